@@ -1,0 +1,1 @@
+"""Durable work queues for BPMN, on SpiffWorkflow."""

@@ -1,0 +1,106 @@
+"""A project: a folder with a maestro.toml, and the files that it names."""
+
+import json
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pydantic import ValidationError
+
+from maestro_queues.errors import Invalid, NotFound, did_you_mean
+from maestro_queues.project.settings import DispatcherSettings, QueueSettings, Settings
+
+SETTINGS_FILE = "maestro.toml"
+DATABASE_VARIABLE = "MAESTRO_QUEUES_DATABASE"
+
+
+class BadProject(Invalid):
+    """maestro.toml, or a file that it names, is missing or wrong."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    root: Path
+    settings: Settings
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.settings.timezone)
+
+    def queue(self, name: str) -> QueueSettings:
+        if name not in self.settings.queues:
+            raise NotFound(f"{SETTINGS_FILE} has no queue '{name}'.{did_you_mean(name, self.settings.queues)}")
+        return self.settings.queues[name]
+
+    def dispatcher(self, name: str) -> DispatcherSettings:
+        known = self.settings.dispatchers
+        if name not in known:
+            raise NotFound(f"{SETTINGS_FILE} has no dispatcher '{name}'.{did_you_mean(name, known)}")
+        return known[name]
+
+    def file(self, name: str) -> Path:
+        path = self.root / name
+        if not path.is_file():
+            raise BadProject(f"{SETTINGS_FILE} names '{name}', but there is no file {path}.")
+        return path
+
+    def schema(self, name: str | None) -> dict[str, Any] | None:
+        """The JSON Schema in the file that a setting names."""
+        if name is None:
+            return None
+        try:
+            schema = json.loads(self.file(name).read_bytes())
+        except (ValueError, OSError, RecursionError) as error:
+            raise BadProject(f"{name} cannot be read as JSON: {error}") from error
+        if not isinstance(schema, dict):
+            raise BadProject(f"{name} must hold a JSON Schema, which is an object.")
+        return schema
+
+    def database_url(self, given: str | None = None) -> str:
+        return given or os.environ.get(DATABASE_VARIABLE) or f"sqlite:///{self.root / '.maestro' / 'queues.db'}"
+
+
+def load_project(folder: Path | str = ".") -> Project:
+    root = Path(folder).resolve()
+    path = root / SETTINGS_FILE
+    if not path.is_file():
+        raise BadProject(
+            f"There is no {SETTINGS_FILE} in {root}. Pass --project DIR, or make a project: maestro-queues init DIR"
+        )
+    try:
+        # Windows editors may put a byte-order mark in front, which tomllib refuses.
+        settings = Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        raise BadProject(f"{path}: {describe_problem(error)}") from error
+    except UnicodeDecodeError as error:
+        raise BadProject(f"{path} is not UTF-8, as TOML requires. Save it again as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, OSError) as error:
+        raise BadProject(f"{path} cannot be read as TOML: {error}") from error
+    _check_names(path, settings)
+    return Project(root=root, settings=settings)
+
+
+def describe_problem(error: ValidationError) -> str:
+    """The first problem, as `queues.invoices.order: ...`."""
+    problem = error.errors()[0]
+    place = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] not in ("value_error", "missing"):
+        message += f", not {problem['input']!r:.80}."
+    return f"{place}: {message}" if place else message
+
+
+def _check_names(path: Path, settings: Settings) -> None:
+    seen: dict[str, str] = {}
+    for name in settings.queues:
+        if seen.setdefault(name.casefold(), name) != name:
+            raise BadProject(f"{path}: the queues '{seen[name.casefold()]}' and '{name}' differ only in letter case.")
+    for name, dispatcher in settings.dispatchers.items():
+        if dispatcher.queue is not None and dispatcher.queue not in settings.queues:
+            raise BadProject(
+                f"{path}: dispatchers.{name}.queue: there is no queue '{dispatcher.queue}'."
+                + did_you_mean(dispatcher.queue, settings.queues)
+            )

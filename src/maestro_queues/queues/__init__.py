@@ -1,0 +1,1 @@
+"""Items, their state table, claims, retries and history. Knows nothing of BPMN."""

@@ -1,0 +1,119 @@
+"""An item, before and after it is stored."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from maestro_queues.times import iso
+
+
+class Status(StrEnum):
+    NEW = "new"
+    IN_PROGRESS = "in_progress"
+    SUCCESSFUL = "successful"
+    FAILED = "failed"
+    ABANDONED = "abandoned"
+    RETRIED = "retried"
+    DELETED = "deleted"
+
+
+class Priority(StrEnum):
+    """Most urgent first."""
+
+    CRITICAL = "critical"
+    HIGH = "high"
+    NORMAL = "normal"
+    LOW = "low"
+
+
+class FailureType(StrEnum):
+    BUSINESS = "business"
+    TECHNICAL = "technical"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Failure:
+    type: FailureType
+    reason: str
+    detail: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class NewItem:
+    """An item on its way into a queue. Its times carry a zone."""
+
+    reference: str | None = None
+    priority: Priority = Priority.NORMAL
+    deadline: datetime | None = None
+    postpone_until: datetime | None = None
+    specific_data: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Item:
+    id: int
+    key: str
+    """A UUID shared by every attempt of one piece of work."""
+    queue_id: int
+    queue: str
+    reference: str | None
+    status: Status
+    priority: Priority
+    deadline: datetime | None
+    postpone_until: datetime | None
+    specific_data: dict[str, Any]
+    output: Any
+    analytics: Any
+    progress: str | None
+    failure: Failure | None
+    attempt: int
+    """Counts from 1."""
+    retry_of: int | None
+    first_attempt: int
+    """The id of the item that began the retry chain: its own, for attempt 1."""
+    retries_used: int
+    """Automatic retries since the item was added or last retried by hand."""
+    postponements: int
+    waiting_for: str | None
+    review: str | None
+    """None, `in_review`, `verified` or `retried`."""
+    agent: str | None
+    machine: str | None
+    awaited: bool
+    """Whether an instance waits for this work to end."""
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+    def is_overdue(self, now: datetime) -> bool:
+        return self.deadline is not None and self.deadline < now and self.status in (Status.NEW, Status.IN_PROGRESS)
+
+    def as_json(self, now: datetime) -> dict[str, Any]:
+        failure = self.failure
+        return {
+            "id": self.id,
+            "key": self.key,
+            "queue": self.queue,
+            "reference": self.reference,
+            "status": self.status.value,
+            "priority": self.priority.value,
+            "deadline": iso(self.deadline),
+            "overdue": self.is_overdue(now),
+            "postpone_until": iso(self.postpone_until),
+            "specific_data": self.specific_data,
+            "output": self.output,
+            "analytics": self.analytics,
+            "progress": self.progress,
+            "failure": failure and {"type": failure.type.value, "reason": failure.reason, "detail": failure.detail},
+            "attempt": self.attempt,
+            "retry_of": self.retry_of,
+            "postponements": self.postponements,
+            "waiting_for": self.waiting_for,
+            "review": self.review,
+            "agent": self.agent,
+            "machine": self.machine,
+            "created_at": iso(self.created_at),
+            "started_at": iso(self.started_at),
+            "ended_at": iso(self.ended_at),
+        }
