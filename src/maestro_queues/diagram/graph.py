@@ -1,0 +1,151 @@
+"""A diagram, and the questions about its shape that the validator and the engine must answer alike."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from maestro_queues.diagram.layout import Layout
+from maestro_queues.diagram.model import Behaviour, Binding, Flow, Node, Problem, Variable
+
+_Key = TypeVar("_Key")
+_Member = TypeVar("_Member")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Diagram:
+    """The process of one file. A scope is the id of a subprocess, or None for the process itself."""
+
+    name: str
+    """The file, as it is named in messages."""
+    source: bytes
+    process_id: str
+    process_name: str
+    line: int
+    nodes: dict[str, Node]
+    """Of every scope, in document order."""
+    flows: dict[str, Flow]
+    """In document order, dangling ones included."""
+    variables: dict[str, Variable]
+    bindings: dict[str, Binding]
+    errors: dict[str, str]
+    """The code of each `bpmn:error`, by its id."""
+    messages: dict[str, str]
+    """The name of each `bpmn:message`, by its id."""
+    documentation: str = ""
+    layout: Layout = field(default_factory=Layout)
+    other_nodes: dict[str, Node] = field(default_factory=dict)
+    """Those of other pools, which are drawn and never run."""
+    other_flows: dict[str, Flow] = field(default_factory=dict)
+    duplicates: tuple[Problem, ...] = ()
+    """Elements whose id was taken, or missing. The first holder of an id is the one kept."""
+    rival_processes: tuple[Problem, ...] = ()
+    """Other processes with as good a claim to be the one that runs."""
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.source).hexdigest()
+
+    @cached_property
+    def handler_steps(self) -> tuple[Node, ...]:
+        """The nodes that need a Python handler."""
+        return self.having(Behaviour.HANDLER)
+
+    def having(self, *behaviours: Behaviour) -> tuple[Node, ...]:
+        return tuple(node for node in self.nodes.values() if node.behaviour in behaviours)
+
+    def outgoing(self, node: str) -> tuple[Flow, ...]:
+        """In document order, which is the order in which an exclusive gateway tries them. None is dangling."""
+        return self._outgoing.get(node, ())
+
+    def incoming(self, node: str) -> tuple[Flow, ...]:
+        return self._incoming.get(node, ())
+
+    def children(self, scope: str | None) -> tuple[Node, ...]:
+        return self._children.get(scope, ())
+
+    def starts(self, scope: str | None = None) -> tuple[Node, ...]:
+        return tuple(node for node in self.children(scope) if node.kind == "startEvent")
+
+    def boundaries(self, node: str) -> tuple[Node, ...]:
+        return self._boundaries.get(node, ())
+
+    def event_starts(self, scope: str | None) -> tuple[Node, ...]:
+        """The start events of the event subprocesses drawn directly in a scope."""
+        return self._event_starts.get(scope, ())
+
+    def ancestors(self, node: str) -> Iterator[Node]:
+        """The subprocesses around a node, innermost first."""
+        scope = self.nodes[node].scope
+        while scope is not None:
+            yield self.nodes[scope]
+            scope = self.nodes[scope].scope
+
+    def link_target(self, node: str) -> Node | None:
+        """The catch event, in the same scope, at which a link throw continues."""
+        return next(iter(self.link_targets(node)), None)
+
+    def link_targets(self, node: str) -> tuple[Node, ...]:
+        return self._links.get(_link_key(self.nodes[node]), ())
+
+    def error_handlers(self, node: str) -> Iterator[Node]:
+        """Every catch event that an error raised at a node is offered to, in order.
+
+        The node's own boundary events come first, then the event subprocesses of its scope, then the boundary
+        events of that scope, and so on outward. At each stop, those that name a code precede the catch-all.
+        An error that leaves an event subprocess is not offered to the event subprocesses beside it.
+        """
+        for holder in (self.nodes[node], *self.ancestors(node)):
+            if holder.behaviour is not Behaviour.EVENT_SUBPROCESS:
+                yield from _specific_first(self.boundaries(holder.id))
+                yield from _specific_first(self.event_starts(holder.scope))
+
+    def error_handler(self, node: str, code: str | None) -> Node | None:
+        """The boundary event or event subprocess start that catches an error. None: the instance faults."""
+        return next((each for each in self.error_handlers(node) if each.events[0].code in (None, code)), None)
+
+    @cached_property
+    def _whole_flows(self) -> list[Flow]:
+        return [flow for flow in self.flows.values() if flow.source in self.nodes and flow.target in self.nodes]
+
+    @cached_property
+    def _outgoing(self) -> dict[str, tuple[Flow, ...]]:
+        return _group(self._whole_flows, lambda flow: flow.source)
+
+    @cached_property
+    def _incoming(self) -> dict[str, tuple[Flow, ...]]:
+        return _group(self._whole_flows, lambda flow: flow.target)
+
+    @cached_property
+    def _children(self) -> dict[str | None, tuple[Node, ...]]:
+        return _group(self.nodes.values(), lambda node: node.scope)
+
+    @cached_property
+    def _boundaries(self) -> dict[str | None, tuple[Node, ...]]:
+        return _group((node for node in self.nodes.values() if node.attached_to), lambda node: node.attached_to)
+
+    @cached_property
+    def _event_starts(self) -> dict[str | None, tuple[Node, ...]]:
+        starts = (start for owner in self.having(Behaviour.EVENT_SUBPROCESS) for start in self.starts(owner.id))
+        return _group(starts, lambda start: self.nodes[start.scope or ""].scope)
+
+    @cached_property
+    def _links(self) -> dict[tuple[str | None, str], tuple[Node, ...]]:
+        return _group(self.having(Behaviour.LINK_CATCH), _link_key)
+
+
+def _link_key(node: Node) -> tuple[str | None, str]:
+    return node.scope, (node.event.name if node.event else None) or node.name
+
+
+def _specific_first(events: Iterable[Node]) -> list[Node]:
+    catching = (event for event in events if event.behaviour is Behaviour.CATCH_ERROR)
+    return sorted(catching, key=lambda event: event.events[0].code is None)
+
+
+def _group(members: Iterable[_Member], key: Callable[[_Member], _Key]) -> dict[_Key, tuple[_Member, ...]]:
+    groups: dict[_Key, list[_Member]] = {}
+    for member in members:
+        groups.setdefault(key(member), []).append(member)
+    return {name: tuple(group) for name, group in groups.items()}

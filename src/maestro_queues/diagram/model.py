@@ -1,0 +1,298 @@
+"""A BPMN file as typed records. Elements refer to each other by id, and every one knows its line."""
+
+import json
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+Outcome = Literal["successful", "failed", "postponed"]
+
+TASKS = frozenset(
+    {"task", "serviceTask", "sendTask", "receiveTask", "userTask", "manualTask", "scriptTask", "businessRuleTask"}
+    | {"callActivity"}
+)
+SUBPROCESSES = frozenset({"subProcess", "transaction", "adHocSubProcess"})
+GATEWAYS = frozenset({"exclusiveGateway", "parallelGateway", "inclusiveGateway", "eventBasedGateway", "complexGateway"})
+EVENTS = frozenset({"startEvent", "endEvent", "boundaryEvent", "intermediateCatchEvent", "intermediateThrowEvent"})
+
+
+class Behaviour(StrEnum):
+    """What a node does when a token reaches it. Whatever it is, the node's output rows apply afterwards."""
+
+    START = "start"
+    """The start of the process or of a plain subprocess. A message or timer on it is released at once."""
+    END = "end"
+    PASS = "pass"
+    ASSIGN = "assign"
+    HANDLER = "handler"
+    MARK = "mark"
+    PROGRESS = "progress"
+    ADD = "add"
+    SCRIPT = "script"
+    HTTP = "http"
+    HUMAN = "human"
+    SEND_MESSAGE = "send_message"
+    AWAIT_MESSAGE = "await_message"
+    """A receive task, a catch event, a boundary event or the start of an event subprocess."""
+    TIMER = "timer"
+    """A catch event, a boundary event or the start of an event subprocess."""
+    CATCH_ERROR = "catch_error"
+    """A boundary event or the start of an event subprocess."""
+    THROW_ERROR = "throw_error"
+    TERMINATE = "terminate"
+    """Ends every token of its own scope. A subprocess that is terminated completes normally."""
+    LINK_THROW = "link_throw"
+    LINK_CATCH = "link_catch"
+    SUBPROCESS = "subprocess"
+    EVENT_SUBPROCESS = "event_subprocess"
+    EXCLUSIVE = "exclusive"
+    PARALLEL = "parallel"
+    INCLUSIVE = "inclusive"
+    EVENT_GATEWAY = "event_gateway"
+    UNSUPPORTED = "unsupported"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Variable:
+    id: str
+    name: str
+    type: str
+    direction: Literal["input", "output", "inputOutput"]
+    default: str | None = None
+    """As written. An empty default is None."""
+    schema: str | None = None
+    """The declaration's text, which is a JSON Schema and never a value."""
+    element: str | None = None
+    scope: str | None = None
+    """The subprocess that declares it. At run time all ids share one namespace."""
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Binding:
+    id: str
+    name: str
+    default: str | None = None
+    resource: str | None = None
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Row:
+    """A `uipath:input` or `uipath:output`."""
+
+    name: str
+    value: str | None
+    """An input's `value` or an output's `source`, else the element's text, else None."""
+    type: str = ""
+    target: str | None = None
+    var: str | None = None
+    options: str | None = None
+    custom: bool = False
+    line: int = 0
+
+    @property
+    def is_json(self) -> bool:
+        """Whether the value is meant as a JSON object or list, whose string leaves may be expressions."""
+        declared = self.type in ("json", "jsonSchema", "object", "array") or self.target in ("body", "bodyField")
+        return (declared or not self.type) and (self.value or "").lstrip()[:1] in ("{", "[")
+
+    @property
+    def data(self) -> Any:
+        """The value as JSON where it is meant as JSON and parses, else as written."""
+        try:
+            return json.loads(self.value or "") if self.is_json else self.value
+        except (ValueError, RecursionError):
+            return self.value
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Wrapper:
+    """A node's `uipath:activity`, `uipath:event` or `uipath:mapping`."""
+
+    tag: str
+    type: str | None
+    version: str | None = None
+    """The type's version. The wrapper's own says v1 whatever it holds."""
+    context: tuple[Row, ...] = ()
+    inputs: tuple[Row, ...] = ()
+    outputs: tuple[Row, ...] = ()
+    skip_condition: str | None = None
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class EventDefinition:
+    kind: str
+    """`message`, `timer`, `error`, `terminate`, `link`, `signal`, `escalation`, `conditional`, `compensate`..."""
+    ref: str | None = None
+    """`errorRef` or `messageRef`, as written."""
+    name: str | None = None
+    """The link's name, or that of the message or error referred to."""
+    code: str | None = None
+    """The error's `errorCode`, else its name, else its id. None without `errorRef`, which catches everything."""
+    timer_kind: Literal["duration", "date", "cycle"] | None = None
+    timer_text: str | None = None
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class MultiInstance:
+    sequential: bool
+    collection: str | None = None
+    element: str | None = None
+    """`inputElement`: `iterator[0]`, or an alias such as `item`."""
+    cardinality: str | None = None
+    completion_condition: str | None = None
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class StandardLoop:
+    """Repeats while its condition holds, at most `maximum` times. With no condition it runs `maximum` times."""
+
+    condition: str | None = None
+    test_before: bool = False
+    maximum: str | None = None
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Retry:
+    """`uipath:retry`. Numbers and durations are as written; `retry_schedule` reads them."""
+
+    max_count: str | None = None
+    backoff: str | None = None
+    exponential: bool = False
+    base: str | None = None
+    max_duration: str | None = None
+    all_errors: bool = False
+    refs: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ErrorMapping:
+    """One row of `uipath:errorMapping`. A node holds them in order of priority, lowest number first."""
+
+    ref: str | None
+    code: str | None
+    condition: str | None = None
+    detail: str | None = None
+    retryable: bool = False
+    priority: int = 0
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Flow:
+    id: str
+    source: str
+    target: str
+    name: str = ""
+    condition: str | None = None
+    """None when there is no condition, or an empty one."""
+    scope: str | None = None
+    line: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
+class Node:
+    id: str
+    kind: str
+    """The BPMN tag in lower camel case: `serviceTask`, `boundaryEvent`."""
+    name: str = ""
+    line: int = 0
+    scope: str | None = None
+    """The id of the subprocess around it, or None in the process itself."""
+    behaviour: Behaviour = Behaviour.UNSUPPORTED
+    mark: Outcome | None = None
+    """What a mark does. None on a `SetTransactionStatus` whose status is not a known literal."""
+    wrapper: Wrapper | None = None
+    events: tuple[EventDefinition, ...] = ()
+    default: str | None = None
+    attached_to: str | None = None
+    interrupting: bool = True
+    """For a boundary event or the start of an event subprocess. Errors always interrupt."""
+    triggered_by_event: bool = False
+    script: str | None = None
+    script_format: str | None = None
+    script_version: str | None = None
+    loop: MultiInstance | StandardLoop | None = None
+    retry: Retry | None = None
+    error_mappings: tuple[ErrorMapping, ...] = ()
+    documentation: str = ""
+    attributes: dict[str, str] = field(default_factory=dict)
+    """Every XML attribute. Those in UiPath's namespace are named `uipath:taskType`."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.id
+
+    @property
+    def type(self) -> str | None:
+        return self.wrapper.type if self.wrapper else None
+
+    @property
+    def event(self) -> EventDefinition | None:
+        return self.events[0] if self.events else None
+
+    @property
+    def inputs(self) -> tuple[Row, ...]:
+        return self.wrapper.inputs if self.wrapper else ()
+
+    @property
+    def outputs(self) -> tuple[Row, ...]:
+        return self.wrapper.outputs if self.wrapper else ()
+
+    @property
+    def context(self) -> tuple[Row, ...]:
+        return self.wrapper.context if self.wrapper else ()
+
+    @property
+    def skip_condition(self) -> str | None:
+        return self.wrapper.skip_condition if self.wrapper else None
+
+    @property
+    def is_activity(self) -> bool:
+        return self.kind in TASKS or self.kind in SUBPROCESSES
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has no type that says what it does. A mapping of variables is not such a type."""
+        return self.type is None or self.type.startswith("BPMN.") or self.type == "uipath:Activity"
+
+    def setting(self, *names: str) -> str | None:
+        """The first of these context rows that has a value."""
+        return next((row.value for name in names for row in self.context if row.name == name and row.value), None)
+
+    def argument(self, name: str) -> Any:
+        """An input, whether it is a row of its own, a key of a JSON body or a context row. Letter case is ignored."""
+        wanted = name.casefold()
+        for row in (*self.inputs, *self.context):
+            if row.name.casefold() == wanted and row.value:
+                return row.data
+            if isinstance(body := row.data, dict):
+                for key, value in body.items():
+                    if key.casefold() == wanted:
+                        return value
+        return None
+
+    @property
+    def queue(self) -> str | None:
+        """The queue that an add names: a literal or an expression."""
+        return self.setting("queueName", "name", "queue")
+
+    @property
+    def message_name(self) -> str:
+        return self.setting("name") or (self.event.name if self.event else None) or self.label
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Problem:
+    """Something that keeps a diagram from running. The message names the cause and the cure."""
+
+    element: str
+    line: int
+    message: str

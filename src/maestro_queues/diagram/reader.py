@@ -1,0 +1,226 @@
+"""Reads a BPMN file. The reader is tolerant: what dangles or repeats is kept, for `problems` to report."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from maestro_queues.diagram import payloads
+from maestro_queues.diagram.behaviour import classify
+from maestro_queues.diagram.document import (
+    MAX_BYTES,
+    UIPATH,
+    DiagramError,
+    Element,
+    bpmn_tag,
+    child,
+    children,
+    extensions,
+    flag,
+    line_of,
+    parse_document,
+    tag_of,
+    text_of,
+)
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.layout import read_layout
+from maestro_queues.diagram.model import (
+    SUBPROCESSES,
+    Binding,
+    EventDefinition,
+    Flow,
+    MultiInstance,
+    Node,
+    Problem,
+    StandardLoop,
+    Variable,
+)
+
+# What a process or subprocess may hold besides nodes and flows. None of it affects a token.
+_INERT = frozenset(
+    {"documentation", "extensionElements", "incoming", "outgoing", "laneSet", "textAnnotation", "association", "group"}
+    | {"dataObject", "dataObjectReference", "dataStoreReference", "dataInputAssociation", "dataOutputAssociation"}
+    | {"ioSpecification", "ioBinding", "property", "auditing", "monitoring", "categoryValueRef", "supports"}
+    | {"multiInstanceLoopCharacteristics", "standardLoopCharacteristics", "supportedInterfaceRef"}
+    | {"performer", "humanPerformer", "potentialOwner", "resourceRole", "correlationSubscription"}
+)
+
+
+def read_diagram(path: Path | str, name: str | None = None) -> Diagram:
+    name = name or str(path)
+    try:
+        with Path(path).open("rb") as file:
+            source = file.read(MAX_BYTES + 1)
+    except FileNotFoundError as error:
+        raise DiagramError(name, "There is no such file. Check the path.") from error
+    except OSError as error:
+        raise DiagramError(name, f"The file cannot be read: {error.strerror}.") from error
+    return parse_diagram(source, name)
+
+
+def parse_diagram(source: bytes, name: str = "diagram") -> Diagram:
+    root = parse_document(source, name)
+    catalogue = _Catalogue(root)
+    processes = [_Process(element, catalogue) for element in children(root, "process")]
+    if not processes:
+        raise DiagramError(name, "The file holds no process. Draw one, with a start event.", line_of(root))
+    main = max(processes, key=_Process.claim)
+    others = [process for process in processes if process is not main]
+    cure = f"Only one process of a file runs: set isExecutable=\"true\" on just one of '{main.id}' and this one."
+    return Diagram(
+        name=name,
+        source=source,
+        process_id=main.id,
+        process_name=main.element.get("name", ""),
+        line=line_of(main.element),
+        nodes=main.nodes,
+        flows=main.flows,
+        variables=main.variables,
+        bindings=main.bindings,
+        errors=catalogue.codes,
+        messages=catalogue.messages,
+        documentation=_documentation(main.element),
+        layout=read_layout(root),
+        other_nodes={node.id: node for process in others for node in process.nodes.values()},
+        other_flows={flow.id: flow for process in others for flow in process.flows.values()},
+        duplicates=tuple(main.duplicates),
+        rival_processes=tuple(
+            Problem(element=process.id, line=line_of(process.element), message=cure)
+            for process in others
+            if process.nodes and process.claim() == main.claim()
+        ),
+    )
+
+
+class _Catalogue:
+    """What the file declares beside its processes."""
+
+    def __init__(self, root: Element) -> None:
+        errors = {each.get("id", ""): each for each in children(root, "error")}
+        self.codes = {key: each.get("errorCode") or each.get("name") or key for key, each in errors.items()}
+        self.error_names = {key: each.get("name", "") for key, each in errors.items()}
+        self.messages = {each.get("id", ""): each.get("name", "") for each in children(root, "message")}
+        self.definitions = {each.get("id"): each for each in root if tag_of(each).endswith("EventDefinition")}
+
+
+class _Process:
+    def __init__(self, element: Element, catalogue: _Catalogue) -> None:
+        self.element, self.catalogue, self.id = element, catalogue, element.get("id", "process")
+        self.nodes: dict[str, Node] = {}
+        self.flows: dict[str, Flow] = {}
+        self.variables: dict[str, Variable] = {}
+        self.bindings: dict[str, Binding] = {}
+        self.duplicates: list[Problem] = []
+        self._read_scope(element, None)
+
+    def claim(self) -> tuple[bool, bool]:
+        # Exports often say isExecutable="false" of their only process, so the flag only settles ties.
+        return bool(self.nodes), flag(self.element, "isExecutable")
+
+    def _read_scope(self, owner: Element, scope: str | None) -> None:
+        for variable in payloads.read_variables(owner, scope):
+            self.variables.setdefault(variable.id, variable)
+        for binding in payloads.read_bindings(owner):
+            self.bindings.setdefault(binding.id, binding)
+        for element in owner:
+            kind = bpmn_tag(element)
+            if kind is None or kind in _INERT:
+                continue
+            identity = element.get("id") or f"{kind}@{line_of(element)}.{owner.index(element)}"
+            if first := self.nodes.get(identity) or self.flows.get(identity):
+                message = f"The id '{identity}' is already used on line {first.line}. Give each element its own."
+                self.duplicates.append(Problem(element=identity, line=line_of(element), message=message))
+            elif kind == "sequenceFlow":
+                self.flows[identity] = _flow(element, identity, scope)
+            else:
+                node = self._node(element, identity, kind, scope)
+                behaviour, mark = classify(node, in_event_subprocess=flag(owner, "triggeredByEvent"))
+                self.nodes[identity] = replace(node, behaviour=behaviour, mark=mark)
+                if kind in SUBPROCESSES:
+                    self._read_scope(element, identity)
+
+    def _node(self, element: Element, identity: str, kind: str, scope: str | None) -> Node:
+        events = self._events(element)
+        interrupts = flag(element, "cancelActivity" if kind == "boundaryEvent" else "isInterrupting", default=True)
+        return Node(
+            id=identity,
+            kind=kind,
+            name=element.get("name", "").strip(),
+            line=line_of(element),
+            scope=scope,
+            wrapper=payloads.read_wrapper(element),
+            events=events,
+            default=element.get("default") or None,
+            attached_to=element.get("attachedToRef") or None,
+            interrupting=interrupts or any(event.kind == "error" for event in events),
+            triggered_by_event=flag(element, "triggeredByEvent"),
+            script=text_of(child(element, "script")),
+            script_format=element.get("scriptFormat") or None,
+            script_version=next((each.get("value") for each in extensions(element, "scriptVersion")), None),
+            loop=_loop(element),
+            retry=payloads.read_retry(element, self.catalogue.codes),
+            error_mappings=payloads.read_error_mappings(element, self.catalogue.codes),
+            documentation=_documentation(element),
+            attributes={str(key).replace(f"{{{UIPATH}}}", "uipath:"): str(value) for key, value in element.items()},
+        )
+
+    def _events(self, node: Element) -> tuple[EventDefinition, ...]:
+        if bpmn_tag(node) == "receiveTask" and node.get("messageRef"):
+            return (self._event(node, "message"),)
+        shared = [self.catalogue.definitions.get(text_of(ref)) for ref in children(node, "eventDefinitionRef")]
+        return tuple(
+            self._event(element, tag_of(element).removesuffix("EventDefinition"))
+            for element in (*node, *shared)
+            if element is not None and (bpmn_tag(element) or "").endswith("EventDefinition")
+        )
+
+    def _event(self, element: Element, kind: str) -> EventDefinition:
+        ref = element.get(f"{kind}Ref") or None
+        names = self.catalogue.messages if kind == "message" else self.catalogue.error_names
+        times = children(element, "timeDuration", "timeDate", "timeCycle")
+        time = next((each for each in times if text_of(each)), None)
+        return EventDefinition(
+            kind=kind,
+            ref=ref,
+            name=(element.get("name") if kind == "link" else names.get(ref or "")) or None,
+            code=self.catalogue.codes.get(ref, ref) if ref and kind == "error" else None,
+            timer_kind=None if time is None else cast(Any, tag_of(time).removeprefix("time").lower()),
+            timer_text=text_of(time),
+            line=line_of(element if time is None else time),
+        )
+
+
+def _flow(element: Element, identity: str, scope: str | None) -> Flow:
+    return Flow(
+        id=identity,
+        source=element.get("sourceRef", ""),
+        target=element.get("targetRef", ""),
+        name=element.get("name", "").strip(),
+        condition=text_of(child(element, "conditionExpression")),
+        scope=scope,
+        line=line_of(element),
+    )
+
+
+def _loop(node: Element) -> MultiInstance | StandardLoop | None:
+    if (element := child(node, "multiInstanceLoopCharacteristics")) is not None:
+        settings = [*extensions(element, "loopCharacteristics"), *extensions(node, "loopCharacteristics"), element][0]
+        return MultiInstance(
+            sequential=flag(element, "isSequential"),
+            collection=settings.get("inputCollection") or None,
+            element=settings.get("inputElement") or None,
+            cardinality=text_of(child(element, "loopCardinality")),
+            completion_condition=text_of(child(element, "completionCondition")),
+            line=line_of(element),
+        )
+    if (element := child(node, "standardLoopCharacteristics")) is not None:
+        return StandardLoop(
+            condition=text_of(child(element, "loopCondition")),
+            test_before=flag(element, "testBefore"),
+            maximum=element.get("loopMaximum") or None,
+            line=line_of(element),
+        )
+    return None
+
+
+def _documentation(element: Element) -> str:
+    return "\n".join(text for each in children(element, "documentation") if (text := text_of(each)))
