@@ -33,6 +33,7 @@ _TRIGGERS = {"message": Behaviour.AWAIT_MESSAGE, "timer": Behaviour.TIMER, "erro
 _EVENTS: dict[str, dict[str | None, Behaviour]] = {
     "startEvent": dict.fromkeys((None, "message", "timer"), Behaviour.START),
     "intermediateCatchEvent": {
+        None: Behaviour.PASS,
         "message": Behaviour.AWAIT_MESSAGE,
         "timer": Behaviour.TIMER,
         "link": Behaviour.LINK_CATCH,

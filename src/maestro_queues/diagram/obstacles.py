@@ -108,8 +108,8 @@ def _why_not_connected(source: Node, target: Node) -> str | None:
         return f"leaves '{source.label}', which can have no outgoing flow. Delete it."
     if target.kind in ("startEvent", "boundaryEvent") or target.triggered_by_event:
         return f"enters '{target.label}', which can have no incoming flow. Lead it to the next step instead."
-    waits = (Behaviour.TIMER, Behaviour.AWAIT_MESSAGE, Behaviour.UNSUPPORTED)
-    if source.behaviour is Behaviour.EVENT_GATEWAY and target.behaviour not in waits:
+    waits = target.kind == "intermediateCatchEvent" or target.behaviour is Behaviour.AWAIT_MESSAGE
+    if source.behaviour is Behaviour.EVENT_GATEWAY and not waits:
         return f"leads from an event-based gateway to '{target.label}'. Lead it to a timer or a message."
     return None
 
