@@ -1,0 +1,134 @@
+"""A diagram's values: literals, `=` expressions, `=js:` expressions, and JSON that holds any of them."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from maestro_queues.expressions.closures import Closure, Scope, build
+from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError, excerpt
+from maestro_queues.expressions.javascript import compile_expression, script_reads
+from maestro_queues.expressions.tree import Binary, Constant, Parts, Path, Tree, Unary, levels, walk
+from maestro_queues.jsondata import MAX_DEPTH
+
+MAX_LENGTH = 100_000
+MAX_NESTING = 150
+
+# Most expressions are a variable, alone or compared with a word. These need no parser to be loaded.
+_COMMON = re.compile(r'((?:vars|bindings|metadata|result)(?:\.[A-Za-z_]\w*)*)(?:\s*([=!]=)=?\s*"([^"\\]*)")?')
+_LOGIC = frozenset({"!", "&&", "||"})
+_COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Expression:
+    text: str
+    is_literal: bool = False
+    is_javascript: bool = False
+    reads: frozenset[Parts] = frozenset()
+    """The fixed paths that it reads. One may end in `Count`, `Length` or `length`."""
+    tree: Tree | None = None
+    """For JavaScript, there is one only if it does no more than compare paths with literals."""
+    closure: Closure = field(repr=False, compare=False)
+
+    def evaluate(self, scope: Scope) -> Any:
+        """The value, which may share lists and objects with the scope. The scope is never changed."""
+        try:
+            return self.closure(scope)
+        except EvaluationError as error:
+            message = f"Cannot evaluate '{excerpt(self.text)}': {error}"
+            raise EvaluationError(message, code=error.code, detail=error.detail) from error
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Template:
+    """A JSON value in which each string that starts with `=` is an expression."""
+
+    expressions: tuple[Expression, ...]
+    evaluate: Closure = field(repr=False, compare=False)
+
+    @property
+    def is_literal(self) -> bool:
+        return not self.expressions
+
+    @property
+    def is_javascript(self) -> bool:
+        return any(expression.is_javascript for expression in self.expressions)
+
+    @property
+    def reads(self) -> frozenset[Parts]:
+        return frozenset(path for expression in self.expressions for path in expression.reads)
+
+
+@lru_cache(maxsize=4096)
+def compile_value(text: str) -> Expression:
+    if not text.startswith("="):
+        return _literal(text, text)
+    source = text[1:].strip()
+    if source.startswith("jsonString:"):
+        return _literal(text, source.removeprefix("jsonString:"))
+    try:
+        if len(source) > MAX_LENGTH:
+            raise ExpressionSyntaxError(f"it is longer than {MAX_LENGTH:,} characters.")
+        if source.startswith("js:"):
+            return _javascript(text, source.removeprefix("js:").strip())
+        tree = _parse(source)
+        reads = frozenset(node.parts for node in walk(tree) if isinstance(node, Path))
+        return Expression(text=text, reads=reads, tree=tree, closure=build(tree))
+    except ExpressionSyntaxError as error:
+        raise type(error)(f"'{excerpt(text)}' is not a valid expression: {error}") from None
+
+
+def compile_template(value: Any) -> Template:
+    expressions: list[Expression] = []
+
+    def compiled(part: Any, room: int) -> Closure:
+        if room < 0:
+            raise ExpressionSyntaxError(f"The JSON is nested more than {MAX_DEPTH} levels deep.")
+        if isinstance(part, dict):
+            fields = [(key, compiled(element, room - 1)) for key, element in part.items()]
+            return lambda scope: {key: closure(scope) for key, closure in fields}
+        if isinstance(part, list):
+            closures = [compiled(element, room - 1) for element in part]
+            return lambda scope: [closure(scope) for closure in closures]
+        if not (isinstance(part, str) and part.startswith("=")):
+            return lambda scope: part
+        expression = compile_value(part)
+        if not expression.is_literal:
+            expressions.append(expression)
+        return expression.evaluate
+
+    evaluate = compiled(value, MAX_DEPTH)
+    return Template(expressions=tuple(expressions), evaluate=evaluate)
+
+
+def _literal(text: str, value: str) -> Expression:
+    return Expression(text=text, is_literal=True, tree=Constant(value), closure=lambda scope: value)
+
+
+def _parse(source: str) -> Tree:
+    if common := _COMMON.fullmatch(source):
+        path = Path(tuple(common[1].split(".")))
+        return Binary(common[2], path, Constant(common[3])) if common[2] else path
+    from maestro_queues.expressions.grammar import parse
+
+    tree = parse(source)
+    if sum(1 for _ in levels(tree)) > MAX_NESTING:
+        raise ExpressionSyntaxError(f"it nests more than {MAX_NESTING} operations. Split it, or use a script.")
+    return tree
+
+
+def _javascript(text: str, source: str) -> Expression:
+    script = compile_expression(source)
+    try:
+        tree = _parse(source.rstrip(";"))
+    except ExpressionSyntaxError:
+        tree = None
+    simple = tree if tree is not None and all(map(_only_compares, walk(tree))) else None
+    return Expression(text=text, is_javascript=True, reads=script_reads(source), tree=simple, closure=script.run)
+
+
+def _only_compares(node: Tree) -> bool:
+    if isinstance(node, Binary) and node.operator in _COMPARISONS:
+        return {type(node.left), type(node.right)} == {Path, Constant}
+    return node.operator in _LOGIC if isinstance(node, (Unary, Binary)) else isinstance(node, (Path, Constant))

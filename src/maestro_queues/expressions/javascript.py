@@ -1,0 +1,127 @@
+"""`=js:` expressions and script tasks: checking their syntax, and choosing the data that they are sent."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from maestro_queues.expressions.closures import Scope, read_root
+from maestro_queues.expressions.errors import AssignmentNotAllowed, EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.tree import Parts
+
+SECONDS = 30.0
+MEGABYTES = 64
+
+_NAME = r"(?:[^\W\d]|\$)[\w$]*"
+_STEP = rf"""\s*\??\.\s*({_NAME})|\[\s*(?:"([^"\\]*)"|'([^'\\]*)'|([0-9]{{1,9}}))\s*\]"""
+_QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"""
+_ROOTS = "vars|bindings|metadata|iterator|result"
+_PATH = rf"{_QUOTED}|(?<![\w$])(?<![^.]\.)(?P<root>{_ROOTS})(?![\w$])(?P<steps>(?:{_STEP})*)"
+_WRITE = r"\s*(?:(?:[-+*/%]|\?\?|\|\||&&)?=(?![=>])|\+\+|--)"
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    code: str
+    """The text of a function that takes no arguments."""
+    needs: dict[str, frozenset[str] | None] | None
+    """Each word of the source, with the only fields read from it, or None for all. None if it may reach anything."""
+
+    def run(self, scope: Scope, *, seconds: float | None = None) -> Any:
+        # Imported here, since lint only parses.
+        from maestro_queues.expressions.sandbox import shared_sandbox
+
+        return shared_sandbox().run(self.code, self._data(scope), seconds=seconds or SECONDS, megabytes=MEGABYTES)
+
+    def _data(self, scope: Scope) -> dict[str, Any]:
+        # Sending every variable would make a loop over a long list quadratic.
+        if self.needs is None:
+            return {name: read_root(scope, name) for name in scope}
+        data = {}
+        for name, fields in self.needs.items():
+            if name in scope:
+                value = read_root(scope, name)
+                if fields is not None and isinstance(value, Mapping):
+                    value = {field: value[field] for field in fields if field in value}
+                data[name] = value
+        return data
+
+
+def compile_expression(source: str) -> Script:
+    if not source.strip():
+        raise ExpressionSyntaxError("nothing follows =js:")
+    writes = (found for found in re.finditer(_PATH, source) if found["root"] == "vars" and found["steps"])
+    if any(re.compile(_WRITE).match(source, found.end()) for found in writes):
+        raise AssignmentNotAllowed
+    code = f"(function () {{ return ({source.strip().rstrip(';')}\n); }})"
+    if (problem := _syntax_problem(code)) is None:
+        return Script(code, _needs(source))
+    if _syntax_problem(source) is None:
+        # Statements: the value is that of the last one.
+        return Script(f"(function () {{ return eval({json.dumps(source)}); }})", _needs(source))
+    if _syntax_problem(_body(source)) is None:
+        return compile_script(source)
+    raise ExpressionSyntaxError(f"{problem}.")
+
+
+@lru_cache(maxsize=1024)
+def compile_script(source: str) -> Script:
+    """A script task's text, which is the body of a function. Raises ExpressionSyntaxError; runs nothing."""
+    if problem := _syntax_problem(_body(source), with_line=True):
+        raise ExpressionSyntaxError(f"The script is not valid JavaScript: {problem}.")
+    return Script(_body(source), _needs(source))
+
+
+def run_script(source: str, globals: Scope, *, seconds: float | None = None) -> Any:
+    """What the script returns. Whatever goes wrong with it is an EvaluationError."""
+    try:
+        script = compile_script(source)
+    except ExpressionSyntaxError as error:
+        raise EvaluationError(str(error), code="SyntaxError") from error
+    return script.run(globals, seconds=seconds)
+
+
+def script_reads(source: str) -> frozenset[Parts]:
+    """The fixed paths that the source names outside its strings and comments. Computed ones cannot be seen."""
+    paths = set()
+    for found in re.finditer(_PATH, source):
+        if found["root"]:
+            steps = [int(d) if d else a or b or c for a, b, c, d in re.findall(_STEP, found["steps"])]
+            called = source.startswith("(", found.end())
+            paths.add((found["root"], *(steps[:-1] if called else steps)))
+    return frozenset(paths)
+
+
+def _body(source: str) -> str:
+    # The source starts on the first line, so that errors give the author's line numbers.
+    return f"(async function () {{ {source}\n}})"
+
+
+def _needs(source: str) -> dict[str, frozenset[str] | None] | None:
+    # This reads strings and comments too: sending too much is harmless, and sending too little is not.
+    needs: dict[str, frozenset[str] | None] = {}
+    for name, field, call in re.findall(rf"({_NAME})(?=\??\.({_NAME})(\s*(?:\?\.)?\()?|)", source):
+        known = needs.get(name, frozenset())
+        needs[name] = None if known is None or not field or call else known | {field}
+    return None if needs.keys() & {"eval", "Function", "globalThis", "this"} or "\\u" in source else needs
+
+
+def _syntax_problem(code: str, *, with_line: bool = False) -> str | None:
+    import quickjs
+
+    if "\x00" in code:
+        return "it holds a NUL character"
+    context = quickjs.Context()
+    context.set_memory_limit(MEGABYTES * 1024 * 1024)
+    context.set_max_stack_size(256 * 1024)
+    try:
+        # The whole text is parsed before any of it runs, and then the first statement ends the run.
+        context.eval(f"throw 'parsed'; {code}")
+    except quickjs.JSException as error:
+        message, _, stack = str(error).partition("\n")
+        if message != "parsed":
+            line = re.search(r"<input>:(\d+)", stack)
+            return message.removeprefix("SyntaxError: ") + (f", on its line {line[1]}" if line and with_line else "")
+    return None
