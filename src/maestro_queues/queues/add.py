@@ -1,0 +1,140 @@
+"""Put items into a queue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import insert
+
+from maestro_queues import jsondata
+from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.queues import history, references
+from maestro_queues.queues.item import NewItem, Status
+from maestro_queues.queues.order import place
+from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.references import DuplicateReference
+from maestro_queues.store import Transaction
+from maestro_queues.store.keys import new_key
+from maestro_queues.store.tables.queues import items
+
+MAX_BATCH = 15_000
+MAX_REFERENCE = 128
+
+_INSERT = insert(items).returning(items.c.key, items.c.id)
+
+
+class BadReference(Invalid):
+    pass
+
+
+class MissingReference(BadReference):
+    pass
+
+
+class BatchTooLarge(Invalid):
+    pass
+
+
+class _Spoiled(Exception):
+    """Leaves the savepoint of an all-or-nothing batch."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Added:
+    ids: list[int]
+    """Of the items stored, in the order given."""
+    refused: list[tuple[int, MaestroError]]
+    """Each refused item's index from 0, with a DuplicateReference or an Invalid."""
+
+
+def check_item(queue: Queue, item: NewItem) -> NewItem:
+    """The item as it would be stored. Raises Invalid if the queue would refuse it, duplicates aside."""
+    reference = jsondata.checked_text(item.reference or "", "the reference").strip() or None
+    if reference is None and queue.policy.unique_reference != "off":
+        raise MissingReference("it has no reference, and this queue's references are unique.")
+    if reference is not None and len(reference) > MAX_REFERENCE:
+        raise BadReference(f"the reference has {len(reference)} characters, and the limit is {MAX_REFERENCE}.")
+    return replace(item, reference=reference, specific_data=check_payload(queue, item.specific_data))
+
+
+def check_payload(queue: Queue, payload: object) -> dict[str, Any]:
+    stored = jsondata.bounded(payload, "the payload")
+    if not isinstance(stored, dict):
+        raise Invalid("the payload must be a JSON object.")
+    queue.payload_contract.check(stored)
+    return stored
+
+
+def add_item(tx: Transaction, queue: Queue, item: NewItem, *, awaited: bool = False) -> int:
+    added = add_items(tx, queue, [item], awaited=awaited)
+    if added.refused:
+        raise added.refused[0][1]
+    return added.ids[0]
+
+
+def add_items(
+    tx: Transaction, queue: Queue, batch: Sequence[NewItem], *, all_or_nothing: bool = False, awaited: bool = False
+) -> Added:
+    """Store a batch. With `all_or_nothing`, one refusal, be it only a duplicate, stores none of it."""
+    if len(batch) > MAX_BATCH:
+        raise BatchTooLarge(f"A batch holds at most {MAX_BATCH:,} items, and this one has {len(batch):,}.")
+    refused: dict[int, MaestroError] = {}
+    accepted: dict[int, tuple[str, NewItem]] = {}
+    for index, item in enumerate(batch):
+        try:
+            accepted[index] = (new_key(), check_item(queue, item))
+        except Invalid as error:
+            refused[index] = error.with_traceback(None)
+    if all_or_nothing:
+        try:
+            with tx.savepoint():
+                refused |= _hold_references(tx, queue, accepted)
+                if refused:
+                    raise _Spoiled
+        except _Spoiled:
+            return Added(ids=[], refused=sorted(refused.items()))
+    else:
+        refused |= _hold_references(tx, queue, accepted)
+    rows = [new_row(tx, queue, *entry) | {"awaited": awaited} for i, entry in accepted.items() if i not in refused]
+    return Added(ids=store_rows(tx, rows, "Added."), refused=sorted(refused.items()))
+
+
+def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str, Any]:
+    return {
+        "key": key,
+        "queue_id": queue.id,
+        "reference": item.reference,
+        "status": Status.NEW.value,
+        "specific_data": item.specific_data,
+        "attempt": 1,
+        "retries_used": 0,
+        "postponements": 0,
+        "created_at": tx.now,
+        **place(queue.policy, tx.now, item.priority, item.deadline, item.postpone_until),
+    }
+
+
+def store_rows(tx: Transaction, rows: list[dict[str, Any]], message: str) -> list[int]:
+    if not rows:
+        return []
+    id_of = {key: item_id for key, item_id in tx.execute(_INSERT, rows)}
+    ids = [id_of[row["key"]] for row in rows]
+    for item_id in ids:
+        history.record(tx, "added", message, queue_id=rows[0]["queue_id"], item_id=item_id, status=Status.NEW.value)
+    tx.wake_workers()
+    return ids
+
+
+def _hold_references(
+    tx: Transaction, queue: Queue, accepted: dict[int, tuple[str, NewItem]]
+) -> dict[int, MaestroError]:
+    """Returns the duplicates. Within the batch, the first item with a reference gets it."""
+    if queue.policy.unique_reference == "off":
+        return {}
+    keys = {str(item.reference): key for key, item in reversed(accepted.values())}
+    free = references.hold(tx, queue, keys)
+    return {
+        index: DuplicateReference(f"the reference '{item.reference}' is already in the queue.")
+        for index, (key, item) in accepted.items()
+        if item.reference not in free or keys[str(item.reference)] != key
+    }

@@ -1,0 +1,63 @@
+"""A retry chain goes on with a new attempt, or it ends."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import bindparam, update
+
+from maestro_queues.queues import history, references
+from maestro_queues.queues.add import new_row, store_rows
+from maestro_queues.queues.item import Item, NewItem
+from maestro_queues.queues.moves import IllegalMove, Move
+from maestro_queues.queues.queue import Queue
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.instances import waits
+from maestro_queues.store.tables.queues import items
+
+_LONGEST_BACK_OFF = timedelta(days=7)
+_RETRY = Move.RETRY.statement().where(items.c.id == bindparam("item"))
+_WAKE = update(waits).where(waits.c.awaited_item == bindparam("chain"), waits.c.due_at.is_(None))
+
+
+def retry_or_end(tx: Transaction, queue: Queue, item: Item) -> int | None:
+    """Follow an item that has just failed or been abandoned with a new attempt, if it has retries left."""
+    policy = queue.policy
+    if item.retries_used >= policy.max_retries:
+        end_chain(tx, queue, item)
+        return None
+    seconds = policy.retry_delay.total_seconds() * 2 ** min(item.retries_used, 40)
+    delay = timedelta(seconds=min(seconds, max(policy.retry_delay, _LONGEST_BACK_OFF).total_seconds()))
+    return next_attempt(tx, queue, item, item.specific_data, tx.now + delay if delay else None, item.retries_used + 1)
+
+
+def next_attempt(
+    tx: Transaction, queue: Queue, item: Item, payload: dict[str, Any], until: datetime | None, retries_used: int
+) -> int:
+    if not tx.execute(_RETRY, {"item": item.id}).rowcount:
+        raise IllegalMove(f"Item {item.id} has changed meanwhile, and was not retried.")
+    again = NewItem(
+        reference=item.reference,
+        priority=item.priority,
+        deadline=item.deadline,
+        postpone_until=until,
+        specific_data=payload,
+    )
+    row = new_row(tx, queue, item.key, again) | {
+        "attempt": item.attempt + 1,
+        "retry_of": item.id,
+        "first_attempt": item.first_attempt,
+        "retries_used": retries_used,
+        "awaited": item.awaited,
+    }
+    [new_id] = store_rows(tx, [row], f"Added as attempt {item.attempt + 1}, a retry of item {item.id}.")
+    history.record_move(tx, item, Move.RETRY, f"Retried as item {new_id}.")
+    return new_id
+
+
+def end_chain(tx: Transaction, queue: Queue, item: Item) -> None:
+    """No attempt follows this one."""
+    if queue.policy.unique_reference == "active":
+        references.release(tx, item)
+    if item.awaited:
+        tx.execute(_WAKE, {"chain": item.first_attempt, "due_at": tx.now})
+        tx.wake_workers()

@@ -1,0 +1,94 @@
+"""A queue's data contract: JSON Schemas for payload, output and analytics."""
+
+import json
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from maestro_queues.errors import Invalid
+from maestro_queues.jsondata import dumps
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+    from jsonschema.protocols import Validator
+
+
+class BadSchema(Invalid):
+    """The contract itself is not a usable JSON Schema."""
+
+
+class ContractViolation(Invalid):
+    """A value does not match the queue's schema."""
+
+
+class Contract:
+    def __init__(self, schema: dict[str, Any] | None, what: str, sensitive: tuple[str, ...] = ()) -> None:
+        self._validator = None if schema is None else _validator(dumps(schema))
+        self._what = what
+        self._sensitive = {name.casefold() for name in sensitive}
+
+    def check(self, value: object) -> None:
+        if self._validator is None:
+            return
+        errors = list(self._validator.iter_errors(value))  # type: ignore[arg-type]
+        if errors:
+            from jsonschema.exceptions import best_match
+
+            raise ContractViolation(f"{self._what} breaks the queue's schema: {self._describe(best_match(errors))}")
+
+    def _describe(self, error: "ValidationError") -> str:
+        path = [str(part) for part in error.absolute_path]
+        message = error.message
+        # Reasons are stored and shown to every role, so they never quote a secret, or an object that may hold one.
+        if isinstance(error.instance, (dict, list)) or self._sensitive & {part.casefold() for part in path}:
+            message = message.replace(repr(error.instance), "the value")
+        message = message if len(message) <= 300 else f"{message[:150]} … {message[-140:]}"
+        return f"{'.'.join(path)}: {message}" if path else message
+
+
+def check_schema(schema: dict[str, Any], what: str) -> None:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    def follow_references(resource: Resource[Any], resolver: Any) -> None:
+        resolver = resolver.in_subresource(resource)
+        if isinstance(resource.contents, dict) and isinstance(resource.contents.get("$ref"), str):
+            resolver.lookup(resource.contents["$ref"])
+        for inner in resource.subresources():
+            follow_references(inner, resolver)
+
+    try:
+        if not isinstance(schema.get("$schema", ""), str):
+            raise SchemaError("$schema must be text")
+        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
+        root = Resource.from_contents(schema, default_specification=DRAFT202012)
+        follow_references(root, Registry().resolver_with_root(root))
+        _validator(dumps(schema)).is_valid({})
+    except SchemaError as error:
+        raise BadSchema(f"{what} is not a valid JSON Schema: {error.json_path}: {error.message:.300}") from error
+    except Unresolvable as error:
+        raise BadSchema(f"{what} has a $ref to '{error.ref}', which is not inside the schema itself.") from error
+    except RecursionError as error:
+        raise BadSchema(f"{what} refers to itself without end.") from error
+
+
+@lru_cache(maxsize=256)
+def _validator(schema_text: str) -> "Validator":
+    from decimal import Decimal
+    from fractions import Fraction
+
+    from jsonschema import Draft202012Validator, ValidationError, validators
+    from referencing import Registry
+
+    def multiple_of(validator: Any, step: float, value: Any, _schema: object) -> Any:
+        # In binary floating point, 19.99 is no multiple of 0.01.
+        if validator.is_type(value, "number") and Fraction(Decimal(repr(value))) % Fraction(Decimal(repr(step))):
+            yield ValidationError(f"{value!r} is not a multiple of {step}")
+
+    schema = json.loads(schema_text)
+    stock = validators.validator_for(schema, default=Draft202012Validator)
+    exact = validators.extend(stock, {"multipleOf": multiple_of})  # type: ignore[no-untyped-call]
+    # An empty registry: by default, jsonschema fetches a $ref over the network.
+    validator: Validator = exact(schema, registry=Registry(), format_checker=stock.FORMAT_CHECKER)
+    return validator

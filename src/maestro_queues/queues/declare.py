@@ -1,0 +1,76 @@
+"""Create a queue, or change its rules and bring its items in line with them."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sqlalchemy import bindparam, insert, select, update
+
+from maestro_queues.project import QueuePolicy
+from maestro_queues.queues import history
+from maestro_queues.queues.contract import check_schema
+from maestro_queues.queues.item import Priority, Status
+from maestro_queues.queues.order import turn
+from maestro_queues.queues.queue import Queue, find_queue, get_queue
+from maestro_queues.queues.references import rebuild_holds
+from maestro_queues.store import Transaction
+from maestro_queues.store.keys import new_key
+from maestro_queues.store.tables.queues import items, queues
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    name: str
+    policy: QueuePolicy = field(default_factory=QueuePolicy)
+    schema: dict[str, Any] | None = None
+    output_schema: dict[str, Any] | None = None
+    analytics_schema: dict[str, Any] | None = None
+    has_performer: bool = False
+    origin: Literal["project", "api"] = "project"
+
+    def describes(self, queue: Queue | None) -> bool:
+        return queue is not None and all(getattr(queue, name) == value for name, value in vars(self).items())
+
+    def check(self) -> None:
+        for setting in ("schema", "output_schema", "analytics_schema"):
+            if (schema := getattr(self, setting)) is not None:
+                check_schema(schema, f"The {setting} of the queue '{self.name}'")
+
+
+def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
+    wanted.check()
+    tx.lock("declare")
+    before = find_queue(tx, wanted.name)
+    if before is not None and wanted.describes(before):
+        return before
+    values = {
+        "name": wanted.name,
+        "origin": wanted.origin,
+        "policy": wanted.policy.model_dump(mode="json"),
+        "schemas": {"payload": wanted.schema, "output": wanted.output_schema, "analytics": wanted.analytics_schema},
+        "has_performer": wanted.has_performer,
+    }
+    if before is None:
+        fresh = {"key": new_key(), "folded_name": wanted.name.casefold(), "failure_streak": 0, "created_at": tx.now}
+        tx.execute(insert(queues), values | fresh)
+        return get_queue(tx, wanted.name)
+    tx.execute(update(queues).where(queues.c.id == before.id).values(values))
+    queue = get_queue(tx, wanted.name)
+    history.record(tx, "configured", "The queue's settings changed.", queue_id=queue.id)
+    if before.policy.unique_reference != queue.policy.unique_reference:
+        rebuild_holds(tx, queue)
+    if before.policy.order != queue.policy.order:
+        _reorder(tx, queue)
+    return queue
+
+
+def _reorder(tx: Transaction, queue: Queue) -> None:
+    """The two orders differ only in where they put items that have no deadline."""
+    undated = select(items.c.id).where(
+        items.c.queue_id == queue.id,
+        items.c.status == Status.NEW.value,
+        items.c.deadline.is_(None),
+        items.c.priority == bindparam("of_priority"),
+    )
+    for priority in Priority:
+        statement = update(items).where(items.c.id.in_(undated)).values(turn=turn(queue.policy, priority, None))
+        tx.execute(statement, {"of_priority": priority.value})

@@ -1,0 +1,154 @@
+"""What an operator may do to one item. Each locks the item, so it acts on the state that it checked."""
+
+from dataclasses import replace
+from datetime import datetime
+from enum import Enum
+from typing import Any, Literal
+
+from sqlalchemy import Update, select, update
+
+from maestro_queues.errors import Invalid
+from maestro_queues.queues import history, references
+from maestro_queues.queues.add import check_payload
+from maestro_queues.queues.chain import end_chain, next_attempt, retry_or_end
+from maestro_queues.queues.item import Item, Priority, Status
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.moves import IllegalMove, Move
+from maestro_queues.queues.order import place
+from maestro_queues.queues.queue import Queue, queue_by_id
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.queues import items
+from maestro_queues.times import describe_duration, iso
+
+Review = Literal["in_review", "verified"]
+
+
+class Keep(Enum):
+    """Leave a field as it is, where None would clear it."""
+
+    KEEP = "keep"
+
+
+KEEP = Keep.KEEP
+
+
+def retry_item(tx: Transaction, item_id: int, payload: dict[str, Any] | None = None) -> int:
+    """Follow a failed or abandoned item with a new attempt, ready at once, and return its id."""
+    queue, item = _locked(tx, item_id)
+    Move.RETRY.require(item)
+    data = item.specific_data if payload is None else check_payload(queue, payload)
+    references.hold_again(tx, queue, item)
+    _write(tx, item, update(items), review="retried")
+    if data != item.specific_data:
+        _note(tx, item, "corrected", f"Corrected for the retry: {_changed_fields(item.specific_data, data)}.")
+    return next_attempt(tx, queue, item, data, None, 0)
+
+
+def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
+    """The item alone. To abandon one that may have an instance, call the runtime's function of this name."""
+    queue, item = _locked(tx, item_id)
+    _move(tx, item, Move.ABANDON, f"Abandoned. {reason}".strip(), ended_at=item.ended_at or tx.now)
+    end_chain(tx, queue, item)
+
+
+def abandon_silent(tx: Transaction, queue: Queue, limit: int = 200) -> int:
+    """One bounded pass over items whose outside performer has said nothing for `abandon_after`."""
+    silent = select(items.c.id).where(items.c.queue_id == queue.id, items.c.abandon_at <= tx.now)
+    ids = tx.execute(silent.limit(limit).with_for_update(skip_locked=True)).scalars().all()
+    for item_id in ids:
+        item = get_item(tx, item_id)
+        message = f"Abandoned: nothing was heard from {item.agent} for {describe_duration(queue.policy.abandon_after)}."
+        _move(tx, item, Move.ABANDON, message, ended_at=tx.now)
+        (retry_or_end if queue.policy.retry_abandoned else end_chain)(tx, queue, item)
+    return len(ids)
+
+
+def delete_item(tx: Transaction, item_id: int, reason: str = "") -> None:
+    """The record stays, and the reference becomes free."""
+    queue, item = _locked(tx, item_id)
+    if item.status is Status.IN_PROGRESS:
+        raise IllegalMove(f"Item {item.id} is in progress, so it cannot be deleted. Abandon it first.")
+    _move(tx, item, Move.DELETE, f"Deleted. {reason}".strip(), ended_at=item.ended_at or tx.now)
+    # A retried item's reference belongs to the attempt that followed it.
+    if item.status is not Status.RETRIED:
+        references.release(tx, item)
+        end_chain(tx, queue, item)
+
+
+def postpone_item(tx: Transaction, item_id: int, until: datetime | None) -> None:
+    """Hold a new item back. None, or a past time, makes it ready now."""
+    queue, item = _locked(tx, item_id)
+    _require_new(item, "postponed")
+    if until is not None and item.deadline is not None and until > max(item.deadline, tx.now):
+        raise Invalid(f"{iso(until)} is after the deadline of item {item.id}, {iso(item.deadline)}. Move that first.")
+    message = f"Postponed until {iso(until)}." if until else "No longer postponed."
+    _move(tx, item, Move.POSTPONE, message, **place(queue.policy, tx.now, item.priority, item.deadline, until))
+    tx.wake_workers()
+
+
+def change_item(
+    tx: Transaction,
+    item_id: int,
+    *,
+    priority: Priority | None = None,
+    deadline: datetime | Keep | None = KEEP,
+    payload: dict[str, Any] | None = None,
+) -> None:
+    """Change a new item. A failed or abandoned one may have the priority and deadline changed that a retry copies."""
+    queue, item = _locked(tx, item_id)
+    if payload is not None or item.status not in Move.RETRY.sources:
+        _require_new(item, "changed")
+    after = replace(
+        item,
+        priority=priority or item.priority,
+        deadline=item.deadline if deadline is KEEP else deadline,
+        specific_data=item.specific_data if payload is None else check_payload(queue, payload),
+    )
+    values = place(queue.policy, tx.now, after.priority, after.deadline, item.postpone_until)
+    if item.status is not Status.NEW:
+        del values["line"]
+    _write(tx, item, update(items), specific_data=after.specific_data, **values)
+    if after.priority != item.priority:
+        _note(tx, item, "changed", f"Priority changed from {item.priority} to {after.priority}.")
+    if after.deadline != item.deadline:
+        before, now = iso(item.deadline) or "none", iso(after.deadline) or "none"
+        _note(tx, item, "changed", f"Deadline changed from {before} to {now}.")
+    if after.specific_data != item.specific_data:
+        _note(tx, item, "changed", f"Payload changed: {_changed_fields(item.specific_data, after.specific_data)}.")
+
+
+def review_item(tx: Transaction, item_id: int, review: Review | None) -> None:
+    item = get_item(tx, item_id, lock=True)
+    if item.status not in Move.RETRY.sources:
+        raise IllegalMove(f"Item {item.id} is {item.status}. Only failed and abandoned items are reviewed.")
+    _write(tx, item, update(items), review=review)
+    _note(tx, item, "reviewed", {"in_review": "In review.", "verified": "Reviewed.", None: "Review cleared."}[review])
+
+
+def _locked(tx: Transaction, item_id: int) -> tuple[Queue, Item]:
+    item = get_item(tx, item_id, lock=True)
+    return queue_by_id(tx, item.queue_id), item
+
+
+def _require_new(item: Item, action: str) -> None:
+    if item.status is not Status.NEW:
+        raise IllegalMove(f"Item {item.id} is {item.status}. Only new items can be {action}.")
+
+
+def _move(tx: Transaction, item: Item, move: Move, message: str, **values: Any) -> None:
+    move.require(item)
+    _write(tx, item, move.statement(), **values)
+    history.record_move(tx, item, move, message)
+
+
+def _write(tx: Transaction, item: Item, statement: Update, **values: Any) -> None:
+    tx.execute(statement.where(items.c.id == item.id).values(values))
+
+
+def _note(tx: Transaction, item: Item, kind: str, message: str) -> None:
+    history.record(tx, kind, message, queue_id=item.queue_id, item_id=item.id)
+
+
+def _changed_fields(before: dict[str, Any], after: dict[str, Any]) -> str:
+    """Names only: history is shown to people who may not see the values."""
+    return ", ".join(name for name in before | after if before.get(name, KEEP) != after.get(name, KEEP))

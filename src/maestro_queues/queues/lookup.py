@@ -1,0 +1,74 @@
+"""Read items."""
+
+from typing import Any
+
+from sqlalchemy import Row, Select, bindparam, or_, select
+
+from maestro_queues.errors import NotFound
+from maestro_queues.queues.item import Failure, FailureType, Item, Priority, Status
+from maestro_queues.store import Transaction
+from maestro_queues.store.columns import is_id
+from maestro_queues.store.tables.queues import items, queues
+
+
+class UnknownItem(NotFound):
+    pass
+
+
+def select_items() -> Select[Any]:
+    """Rows for `item_from`, each with its queue's name. Add conditions on the `items` table."""
+    name = select(queues.c.name).where(queues.c.id == items.c.queue_id).correlate(items).scalar_subquery()
+    return select(items, name.label("queue"))
+
+
+_BY_ID = select_items().where(items.c.id == bindparam("item"))
+_BY_ID_LOCKED = _BY_ID.with_for_update(of=items)
+
+
+def get_item(tx: Transaction, item_id: int, *, lock: bool = False) -> Item:
+    """With `lock`, nobody else changes the item before this transaction ends."""
+    row = tx.execute(_BY_ID_LOCKED if lock else _BY_ID, {"item": item_id}).first() if is_id(item_id) else None
+    if row is None:
+        raise UnknownItem(f"There is no item {item_id}.")
+    return item_from(row)
+
+
+def attempts_of(tx: Transaction, first_attempt: int) -> list[Item]:
+    """A retry chain, oldest first."""
+    chain = or_(items.c.id == first_attempt, items.c.first_attempt == first_attempt)
+    return [item_from(row) for row in tx.execute(select_items().where(chain).order_by(items.c.id))]
+
+
+def item_from(row: Row[Any], queue: str | None = None) -> Item:
+    failure = None
+    if row.failure_type is not None:
+        failure = Failure(type=FailureType(row.failure_type), reason=row.failure_reason, detail=row.failure_detail)
+    return Item(
+        id=row.id,
+        key=row.key,
+        queue_id=row.queue_id,
+        queue=queue or row.queue,
+        reference=row.reference,
+        status=Status(row.status),
+        priority=Priority(row.priority),
+        deadline=row.deadline,
+        postpone_until=row.postpone_until,
+        specific_data=row.specific_data,
+        output=row.output,
+        analytics=row.analytics,
+        progress=row.progress,
+        failure=failure,
+        attempt=row.attempt,
+        retry_of=row.retry_of,
+        first_attempt=row.first_attempt or row.id,
+        retries_used=row.retries_used,
+        postponements=row.postponements,
+        waiting_for=row.waiting_for,
+        review=row.review,
+        agent=row.agent,
+        machine=row.machine,
+        awaited=row.awaited,
+        created_at=row.created_at,
+        started_at=row.started_at,
+        ended_at=row.ended_at,
+    )

@@ -1,0 +1,56 @@
+"""The state table. Every write of an item's status is built from it."""
+
+from enum import Enum
+
+from sqlalchemy import Update, or_, update
+
+from maestro_queues.errors import Conflict
+from maestro_queues.queues.item import Item, Status
+from maestro_queues.store.columns import constant
+from maestro_queues.store.tables.queues import items
+
+
+class IllegalMove(Conflict):
+    """The item's status does not allow this."""
+
+
+class Move(Enum):
+    """Each move's event in history, the statuses it leaves, and the one it reaches."""
+
+    CLAIM = ("claimed", (Status.NEW,), Status.IN_PROGRESS)
+    SUCCEED = ("succeeded", (Status.IN_PROGRESS,), Status.SUCCESSFUL)
+    FAIL = ("failed", (Status.IN_PROGRESS,), Status.FAILED)
+    POSTPONE = ("postponed", (Status.IN_PROGRESS, Status.NEW), Status.NEW)
+    ABANDON = ("abandoned", (Status.NEW, Status.IN_PROGRESS, Status.FAILED), Status.ABANDONED)
+    RETRY = ("retried", (Status.FAILED, Status.ABANDONED), Status.RETRIED)
+    DELETE = (
+        "deleted",
+        (Status.NEW, Status.SUCCESSFUL, Status.FAILED, Status.ABANDONED, Status.RETRIED),
+        Status.DELETED,
+    )
+
+    def __init__(self, event: str, sources: tuple[Status, ...], target: Status) -> None:
+        self.event = event
+        self.sources = sources
+        self.target = target
+
+    def statement(self) -> Update:
+        """An update that can only make this move. The caller says of which items, and what else changes."""
+        allowed = or_(*(items.c.status == constant(source) for source in self.sources))
+        moved = update(items).where(allowed).values(status=constant(self.target))
+        if self.target is not Status.NEW:
+            moved = moved.values(line=None)
+        if self.target is not Status.IN_PROGRESS:
+            moved = moved.values(claim=None, abandon_at=None, waiting_for=None)
+        return moved
+
+    def require(self, item: Item) -> None:
+        if item.status not in self.sources:
+            allowed = ", ".join(self.sources)
+            raise IllegalMove(f"Item {item.id} is {item.status}, so it cannot be {self.event}. It must be: {allowed}.")
+
+
+def state_chart() -> str:
+    """The table as a Mermaid chart, for the docs."""
+    arrows = [f"    {source} --> {move.target}: {move.name.lower()}" for move in Move for source in move.sources]
+    return "\n".join(["stateDiagram-v2", "    [*] --> new: add", *arrows])

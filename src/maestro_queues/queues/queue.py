@@ -1,0 +1,96 @@
+"""A queue as it is stored, and how to find one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from sqlalchemy import Row, select
+
+from maestro_queues.errors import NotFound, did_you_mean
+from maestro_queues.jsondata import storable_text
+from maestro_queues.project import QueuePolicy
+from maestro_queues.queues.contract import Contract
+from maestro_queues.store import Transaction
+from maestro_queues.store.columns import is_id
+from maestro_queues.store.tables.queues import queues
+
+
+class UnknownQueue(NotFound):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Pause:
+    at: datetime
+    by: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Queue:
+    id: int
+    key: str
+    name: str
+    origin: Literal["project", "api"]
+    """Whether maestro.toml declares it, or a client made it."""
+    policy: QueuePolicy
+    schema: dict[str, Any] | None
+    output_schema: dict[str, Any] | None
+    analytics_schema: dict[str, Any] | None
+    has_performer: bool
+    pause: Pause | None
+    created_at: datetime
+
+    @cached_property
+    def payload_contract(self) -> Contract:
+        return Contract(self.schema, "the payload", self.policy.sensitive)
+
+    @cached_property
+    def output_contract(self) -> Contract:
+        return Contract(self.output_schema, "the output", self.policy.sensitive)
+
+    @cached_property
+    def analytics_contract(self) -> Contract:
+        return Contract(self.analytics_schema, "the analytics", self.policy.sensitive)
+
+
+def find_queue(tx: Transaction, name: str) -> Queue | None:
+    """Names match whatever their letter case."""
+    row = tx.execute(select(queues).where(queues.c.folded_name == storable_text(name).casefold())).first()
+    return None if row is None else _queue(row)
+
+
+def get_queue(tx: Transaction, name: str) -> Queue:
+    queue = find_queue(tx, name)
+    if queue is None:
+        known = tx.execute(select(queues.c.name)).scalars()
+        raise UnknownQueue(f"There is no queue '{name}'.{did_you_mean(name, known)}")
+    return queue
+
+
+def queue_by_id(tx: Transaction, queue_id: int) -> Queue:
+    row = tx.execute(select(queues).where(queues.c.id == queue_id)).first() if is_id(queue_id) else None
+    if row is None:
+        raise UnknownQueue(f"There is no queue with the id {queue_id}.")
+    return _queue(row)
+
+
+def list_queues(tx: Transaction) -> list[Queue]:
+    return [_queue(row) for row in tx.execute(select(queues).order_by(queues.c.id))]
+
+
+def _queue(row: Row[Any]) -> Queue:
+    return Queue(
+        id=row.id,
+        key=row.key,
+        name=row.name,
+        origin=row.origin,
+        policy=QueuePolicy.model_validate(row.policy),
+        schema=row.schemas.get("payload"),
+        output_schema=row.schemas.get("output"),
+        analytics_schema=row.schemas.get("analytics"),
+        has_performer=row.has_performer,
+        pause=row.paused_at and Pause(at=row.paused_at, by=row.paused_by, reason=row.paused_reason),
+        created_at=row.created_at,
+    )

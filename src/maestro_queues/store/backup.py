@@ -1,0 +1,29 @@
+"""Copy a SQLite database while it is in use."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.database import Database
+
+
+def back_up(database: Database, target: Path) -> None:
+    """Write one consistent moment of the database to a new file, which appears whole or not at all."""
+    if database.is_postgres:
+        raise Invalid("This copies SQLite databases. Back up PostgreSQL with its own pg_dump.")
+    if target.exists():
+        raise Conflict(f"{target} already exists. Choose another name, or remove it first.")
+    partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(database.url.database or "")) as source, closing(sqlite3.connect(partial)) as copy:
+            # One step reads one snapshot; in several, each commit by a worker would restart the copy.
+            source.backup(copy, pages=-1)
+        partial.replace(target)
+    except (OSError, sqlite3.Error) as error:
+        if partial.exists():
+            partial.unlink()
+        raise DatabaseUnavailable(f"The backup {target} cannot be written: {error}") from error

@@ -1,0 +1,28 @@
+"""The time that is stored: the database's, so that machines with wrong clocks still agree."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection
+
+# A reading is carried forward on the monotonic clock for this long, which spares most transactions a round trip.
+_TRUSTED_SECONDS = 1.0
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._skipped = timedelta()
+        self._reading: tuple[datetime, float] | None = None
+
+    def advance(self, by: timedelta) -> None:
+        """Skip ahead, for tests and trial runs. Only this process sees it."""
+        self._skipped += by
+
+    def now(self, connection: Connection) -> datetime:
+        if connection.dialect.name == "sqlite":
+            return datetime.now(UTC) + self._skipped
+        reading = self._reading
+        if reading is None or time.monotonic() - reading[1] > _TRUSTED_SECONDS:
+            moment = connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one()
+            reading = self._reading = (moment.astimezone(UTC), time.monotonic())
+        return reading[0] + timedelta(seconds=time.monotonic() - reading[1]) + self._skipped

@@ -1,0 +1,57 @@
+"""Column types that behave the same on SQLite and PostgreSQL."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Dialect, Integer, MetaData, Text, TypeDecorator, literal_column
+
+from maestro_queues.jsondata import dumps
+
+metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "uq": "%(table_name)s_%(column_0_N_name)s_uq"})
+
+# SQLite numbers rows by itself only in a column declared exactly INTEGER, which is 64 bits wide there.
+Id = BigInteger().with_variant(Integer(), "sqlite")
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def is_id(number: int) -> bool:
+    """Whether a number that a user typed fits an id column; the drivers raise on one that does not."""
+    return 0 < number < 2**63
+
+
+def constant(word: str) -> ColumnElement[str]:
+    """One of our own words, written into the SQL: a planner uses a partial index only when it can see the value."""
+    return literal_column(f"'{word}'", Text)
+
+
+class Instant(TypeDecorator[datetime]):
+    """Microseconds since 1970 in UTC, so that comparing and bucketing times is the same SQL everywhere."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + _MICROSECOND * value
+
+
+class Json(TypeDecorator[Any]):
+    """Compact JSON as text. PostgreSQL's jsonb would reorder users' keys and respell their numbers."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value)

@@ -1,0 +1,85 @@
+"""From a URL to an engine whose commits are durable."""
+
+import sqlite3
+import time
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+from maestro_queues.errors import Invalid, MaestroError
+
+LOCK_PATIENCE_SECONDS = 60
+_POOL: dict[str, Any] = {"pool_size": 16, "max_overflow": 32, "pool_use_lifo": True, "hide_parameters": True}
+# Without these, a server that vanishes from the network is noticed only after hours.
+_POSTGRES_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "15", "keepalives_interval": "5"}
+
+
+class DatabaseUnavailable(MaestroError):
+    """The database cannot be reached or written. Trying again later may work."""
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = URL.create("unknown")
+    backend = url.get_backend_name()
+    if backend in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if backend != "sqlite" or url.database in (None, "", ":memory:"):
+        raise Invalid("The database URL must look like sqlite:///path/to/queues.db or postgresql://user@host/name.")
+    return URL.create("sqlite", database=str(Path(url.database or "").resolve()))
+
+
+def display(url: URL) -> str:
+    """The URL without its secrets, which may also sit in the query."""
+    return url.set(drivername=url.get_backend_name(), query={}).render_as_string(hide_password=True)
+
+
+def open_engine(url: URL) -> Engine:
+    if url.get_backend_name() == "sqlite":
+        try:
+            Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise DatabaseUnavailable(f"The folder for {display(url)} cannot be made: {error}") from error
+        engine = create_engine(url, connect_args={"timeout": LOCK_PATIENCE_SECONDS, "isolation_level": None}, **_POOL)
+        event.listen(engine, "connect", _prepare_sqlite)
+        return engine
+    settings = {name: value for name, value in _POSTGRES_DEFAULTS.items() if name not in url.query}
+    try:
+        # The claims rely on each statement seeing what was committed before it, whatever the server's default.
+        return create_engine(
+            url, connect_args={**settings, "client_encoding": "utf8"}, isolation_level="READ COMMITTED", **_POOL
+        )
+    except ImportError as error:
+        raise Invalid("PostgreSQL needs its driver: install this package with the 'postgres' extra.") from error
+
+
+def when_unlocked(connection: sqlite3.Connection, statement: str) -> None:
+    """Run a statement that needs SQLite's write lock.
+
+    SQLite's own waiting backs off to a tenth of a second, and a busy worker then starves every
+    other process. Short waits in a loop catch the gaps between its commits.
+    """
+    give_up = time.monotonic() + LOCK_PATIENCE_SECONDS
+    connection.execute("PRAGMA busy_timeout=3")
+    try:
+        while True:
+            try:
+                connection.execute(statement)
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.0005)
+    finally:
+        connection.execute(f"PRAGMA busy_timeout={LOCK_PATIENCE_SECONDS * 1000}")
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    when_unlocked(connection, "PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
+    # On macOS a plain fsync leaves the data in the drive's cache.
+    connection.execute("PRAGMA fullfsync=ON")

@@ -1,0 +1,90 @@
+"""An open database, and the transactions on it."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import timedelta
+from typing import Any, cast
+
+from sqlalchemy import Connection, exc
+
+from maestro_queues.store.clock import Clock
+from maestro_queues.store.connect import DatabaseUnavailable, display, open_engine, parse_url, when_unlocked
+from maestro_queues.store.migrate import migrate
+from maestro_queues.store.transaction import Actor, Transaction
+
+
+class Database:
+    """Opening one brings its schema up to date. Safe to share between threads."""
+
+    def __init__(self, url: str, *, clock: Clock | None = None) -> None:
+        self.url = parse_url(url)
+        self.name = display(self.url)
+        self.is_postgres = self.url.get_backend_name() == "postgresql"
+        self.clock = clock or Clock()
+        self.engine = open_engine(self.url)
+        self._user = Actor.local()
+        # Threads queue here rather than poll for SQLite's one write lock.
+        self._writer: AbstractContextManager[Any] = nullcontext() if self.is_postgres else threading.Lock()
+        try:
+            migrate(self)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self._outages(), self.engine.connect() as connection, connection.begin():
+            if not self.is_postgres:
+                _driver(connection).execute("BEGIN")
+            yield Transaction(connection, self.clock, self._user)
+
+    @contextmanager
+    def write(self, actor: Actor | None = None, *, stall_limit: timedelta | None = None) -> Iterator[Transaction]:
+        """Commit at the end of the block, or roll back if it raises.
+
+        With `stall_limit`, PostgreSQL ends the transaction if this process falls silent for that long,
+        so that a frozen worker cannot hold its row locks for ever.
+        """
+        with self._outages(), self._writer, self.engine.connect() as connection:
+            if self.is_postgres:
+                _limit_stalls(connection, stall_limit)
+            with connection.begin():
+                if not self.is_postgres:
+                    when_unlocked(_driver(connection), "BEGIN IMMEDIATE")
+                transaction = Transaction(connection, self.clock, actor or self._user)
+                yield transaction
+                transaction.flush()
+
+    @contextmanager
+    def _outages(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.DBAPIError, exc.TimeoutError, sqlite3.OperationalError) as error:
+            cause = getattr(error, "orig", error)
+            # A bare DatabaseError is how SQLite says that the file is damaged, or no database at all.
+            if (
+                isinstance(error, exc.DBAPIError)
+                and not isinstance(error, (exc.OperationalError, exc.InterfaceError, exc.InternalError))
+                and type(error) is not exc.DatabaseError
+                and not error.connection_invalidated
+            ):
+                raise
+            reason = str(cause).strip().partition("\n")[0]
+            raise DatabaseUnavailable(f"The database {self.name} cannot be used: {reason}") from error
+
+
+def _driver(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.dbapi_connection)
+
+
+def _limit_stalls(connection: Connection, limit: timedelta | None) -> None:
+    milliseconds = min(round(limit.total_seconds() * 1000), 2**31 - 1) if limit else 0
+    if connection.info.get("stall_limit", 0) != milliseconds:
+        connection.exec_driver_sql(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+        connection.commit()
+        connection.info["stall_limit"] = milliseconds

@@ -1,0 +1,60 @@
+"""Bring a database's schema up to date on first use."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import column, exc, inspect, select, table
+
+from maestro_queues.errors import MaestroError
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    from maestro_queues.store.database import Database
+
+VERSION_TABLE = "maestro_format"
+_SCRIPTS = Path(__file__).parent / "migrations"
+
+
+class NewerDatabase(MaestroError):
+    """A later release has written this database, and this one could damage it."""
+
+
+def known_formats() -> list[str]:
+    """Each migration's file name starts with its revision, so an up-to-date database needs no Alembic."""
+    return sorted(path.name.partition("_")[0] for path in (_SCRIPTS / "versions").glob("[0-9]*.py"))
+
+
+def stored_format(tx: Transaction) -> str | None:
+    """The database's format, or None if it is empty. Raises if this release does not know it."""
+    if not inspect(tx.connection).has_table(VERSION_TABLE):
+        return None
+    found: str | None = tx.execute(select(column("version_num")).select_from(table(VERSION_TABLE))).scalar()
+    if found is not None and found not in known_formats():
+        raise NewerDatabase(
+            f"The database has format {found}, and this release of maestro-queues knows formats up to "
+            f"{known_formats()[-1]}. Upgrade maestro-queues on this machine."
+        )
+    return found
+
+
+def migrate(database: "Database") -> None:
+    with database.read() as tx:
+        if stored_format(tx) == known_formats()[-1]:
+            return
+    from alembic import command
+    from alembic.config import Config
+
+    try:
+        with database.write() as tx:
+            # Whoever comes second waits here, and then finds nothing left to do.
+            tx.lock("migrate")
+            stored_format(tx)
+            config = Config(attributes={"connection": tx.connection})
+            config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
+            command.upgrade(config, "head")
+    except exc.ProgrammingError as error:
+        raise DatabaseUnavailable(
+            f"The tables cannot be made in {database.name}: {str(error.orig).splitlines()[0]}. "
+            "Use an empty database that this user owns."
+        ) from error

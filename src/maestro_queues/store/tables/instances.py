@@ -1,0 +1,115 @@
+"""Process instances, what they wait for, and the workers that run them."""
+
+from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, LargeBinary, Table, Text
+
+from maestro_queues.store.columns import Id, Instant, Json, metadata
+from maestro_queues.store.tables import partial_index
+
+diagrams = Table(
+    "diagrams",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("source", LargeBinary, nullable=False),
+    Column("created_at", Instant, nullable=False),
+)
+
+# One version of a diagram in one role. It is the unit that a worker can or cannot serve.
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Index("deployments_unique", "role", "name", "digest", unique=True),
+    sqlite_autoincrement=True,
+)
+
+instances = Table(
+    "instances",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("deployment_id", BigInteger, nullable=False),
+    Column("queue_id", BigInteger),
+    Column("item_id", BigInteger),
+    Column("claim", Text),
+    Column("dispatch_id", BigInteger),
+    Column("status", Text, nullable=False),
+    Column("worker_id", Text),
+    # Rises whenever the instance changes hands. Every write of its state names the epoch it expects.
+    Column("epoch", Integer, nullable=False),
+    Column("recoveries", Integer, nullable=False),
+    Column("mark", Text),
+    Column("started_at", Instant, nullable=False),
+    Column("ended_at", Instant),
+    Column("fault", Json),
+    Column("steps", Json),
+    Column("trail", Json),
+    Column("variables", Json),
+    Column("state", Text),
+    CheckConstraint(
+        "status IN ('ready', 'running', 'waiting', 'completed', 'faulted', 'cancelled')", name="instances_known_status"
+    ),
+    CheckConstraint("(status = 'running') = (worker_id IS NOT NULL)", name="instances_running_has_worker"),
+    partial_index("instances_running", "queue_id", "worker_id", where="worker_id IS NOT NULL"),
+    partial_index("instances_ready", "deployment_id", "id", where="status = 'ready'"),
+    partial_index("instances_waiting", "deployment_id", where="status = 'waiting'"),
+    partial_index("instances_by_dispatch", "dispatch_id", where="dispatch_id IS NOT NULL"),
+    Index("instances_by_item", "item_id"),
+)
+
+waits = Table(
+    "waits",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("instance_id", Text, nullable=False),
+    Column("request_id", Text, nullable=False),
+    Column("deployment_id", BigInteger, nullable=False),
+    Column("queue_id", BigInteger),
+    Column("item_id", BigInteger),
+    Column("kind", Text, nullable=False),
+    Column("element", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    # A timer's time; for any other wait, the moment it was answered. Workers look at nothing else.
+    Column("due_at", Instant),
+    Column("message_name", Text),
+    Column("correlation", Text),
+    Column("awaited_item", BigInteger),
+    Column("created_at", Instant, nullable=False),
+    Column("details", Json),
+    Column("answer", Json),
+    Index("waits_unique", "instance_id", "request_id", unique=True),
+    partial_index("waits_due", "deployment_id", "due_at", where="due_at IS NOT NULL"),
+    partial_index("waits_for_message", "message_name", "correlation", where="message_name IS NOT NULL"),
+    partial_index("waits_for_item", "awaited_item", where="awaited_item IS NOT NULL"),
+    partial_index("waits_for_person", "id", where="kind = 'task'"),
+    sqlite_autoincrement=True,
+)
+
+# Messages that arrived before anything waited for them.
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("correlation", Text),
+    Column("expires_at", Instant, nullable=False),
+    Column("payload", Json),
+    Index("messages_by_name", "name", "correlation"),
+    Index("messages_by_expiry", "expires_at"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("agent", Text, nullable=False),
+    Column("machine", Text, nullable=False),
+    Column("started_at", Instant, nullable=False),
+    Column("seen_at", Instant, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+    Column("stopping", Boolean, nullable=False),
+    Column("report", Json, nullable=False),
+)

@@ -1,0 +1,113 @@
+"""Queues, their items, and what has happened to them."""
+
+from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text
+
+from maestro_queues.store.columns import Id, Instant, Json, metadata
+from maestro_queues.store.tables import partial_index
+
+queues = Table(
+    "queues",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("folded_name", Text, nullable=False, unique=True),
+    Column("origin", Text, nullable=False),
+    Column("policy", Json, nullable=False),
+    Column("schemas", Json, nullable=False),
+    Column("has_performer", Boolean, nullable=False),
+    Column("failure_streak", Integer, nullable=False),
+    Column("paused_at", Instant),
+    Column("paused_by", Text),
+    Column("paused_reason", Text),
+    Column("created_at", Instant, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+items = Table(
+    "items",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("reference", Text),
+    Column("status", Text, nullable=False),
+    # A new item stands in the line 'ready' or 'postponed'. Claims read only the first, by `turn`.
+    Column("line", Text),
+    Column("turn", BigInteger, nullable=False),
+    Column("priority", Text, nullable=False),
+    Column("deadline", Instant),
+    Column("postpone_until", Instant),
+    Column("attempt", Integer, nullable=False),
+    Column("retry_of", BigInteger),
+    Column("first_attempt", BigInteger),
+    Column("retries_used", Integer, nullable=False),
+    Column("postponements", Integer, nullable=False),
+    Column("awaited", Boolean, nullable=False),
+    Column("claim", Text),
+    # Set only while an outside performer holds the item.
+    Column("abandon_at", Instant),
+    Column("waiting_for", Text),
+    Column("progress", Text),
+    Column("review", Text),
+    Column("agent", Text),
+    Column("machine", Text),
+    Column("created_at", Instant, nullable=False),
+    Column("started_at", Instant),
+    Column("ended_at", Instant),
+    Column("failure_type", Text),
+    Column("failure_reason", Text),
+    # The long values come last: SQLite reads a row from its start, and stops at the last column asked for.
+    Column("failure_detail", Text),
+    Column("output", Json),
+    Column("analytics", Json),
+    Column("specific_data", Json, nullable=False),
+    CheckConstraint(
+        "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",
+        name="items_known_status",
+    ),
+    CheckConstraint("(status = 'new') = (line IS NOT NULL)", name="items_new_stands_in_line"),
+    CheckConstraint("(status = 'in_progress') = (claim IS NOT NULL)", name="items_in_progress_is_claimed"),
+    partial_index("items_ready", "queue_id", "turn", "id", where="line = 'ready'"),
+    partial_index("items_postponed", "queue_id", "postpone_until", where="line = 'postponed'"),
+    partial_index("items_held_outside", "queue_id", "abandon_at", where="abandon_at IS NOT NULL"),
+    partial_index("items_attempts", "first_attempt", where="first_attempt IS NOT NULL"),
+    partial_index("items_one_retry_each", "retry_of", where="retry_of IS NOT NULL", unique=True),
+    partial_index("items_ended", "queue_id", "ended_at", where="ended_at IS NOT NULL"),
+    Index("items_by_status", "queue_id", "status", "id"),
+    Index("items_by_reference", "reference"),
+    # An id must never come back after retention has removed its item.
+    sqlite_autoincrement=True,
+)
+
+# A hold belongs to a retry chain, not to an item, so it outlasts both a retry and a purge.
+held_references = Table(
+    "held_references",
+    metadata,
+    Column("queue_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("reference", Text, primary_key=True),
+    Column("key", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# History and logs together: a row of kind 'log' is what a handler said, any other is something that happened.
+events = Table(
+    "events",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("at", Instant, nullable=False),
+    Column("queue_id", BigInteger),
+    Column("item_id", BigInteger),
+    Column("instance_id", Text),
+    Column("kind", Text, nullable=False),
+    Column("level", Text, nullable=False),
+    Column("status", Text),
+    Column("agent", Text, nullable=False),
+    Column("machine", Text, nullable=False),
+    Column("element", Text),
+    Column("message", Text, nullable=False),
+    Column("data", Json),
+    Index("events_by_item", "item_id"),
+    partial_index("events_without_item", "instance_id", where="item_id IS NULL"),
+    sqlite_autoincrement=True,
+)

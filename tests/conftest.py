@@ -1,0 +1,63 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from maestro_queues.store import Database
+from tests import postgres
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _never_the_developers_database():
+    os.environ.pop("MAESTRO_QUEUES_DATABASE", None)
+
+
+@pytest.fixture(scope="session")
+def postgres_programs():
+    if postgres.programs() is None:
+        message = "PostgreSQL is not installed, so only SQLite is tested"
+        (pytest.fail if os.environ.get("MAESTRO_TEST_EVERYTHING") else pytest.skip)(message)
+
+
+@pytest.fixture(scope="session")
+def cluster(postgres_programs):
+    """Shared by every test. A test that restarts the server makes a `postgres.Cluster` of its own."""
+    with postgres.Cluster() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database, of each kind in turn."""
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path / 'queues.db'}"
+        return
+    cluster = request.getfixturevalue("cluster")
+    url = cluster.create_database()
+    yield url
+    cluster.drop_database(url)
+
+
+@pytest.fixture
+def database(database_url):
+    opened = Database(database_url)
+    yield opened
+    opened.close()
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real program: `cli("status", "--project", folder)` returns the finished process."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "maestro_queues", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
+
+    return run

@@ -1,0 +1,85 @@
+"""A throw-away PostgreSQL cluster on loopback, for tests, the fault harness and benchmarks."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+
+def programs():
+    """The folder that holds the server's programs, or None."""
+    if not shutil.which("pg_config"):
+        return None
+    folder = Path(subprocess.run(["pg_config", "--bindir"], capture_output=True, text=True).stdout.strip())
+    return folder if shutil.which("initdb", path=folder) else None
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Cluster:
+    """Use as a context manager. Commits are durable, as on a real server."""
+
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="maestro-postgres-"))
+        self.port = free_port()
+        self._programs = programs()
+        self._numbers = itertools.count()
+        # PostgreSQL will not run as root.
+        self._user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+
+    def __enter__(self):
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._run("initdb", "-D", "data", "-U", "maestro", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        with (self.folder / "data" / "postgresql.conf").open("a") as settings:
+            settings.write(f"port={self.port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories=''\n")
+            settings.write("max_connections=300\n")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self.stop()
+        finally:
+            shutil.rmtree(self.folder)
+
+    def start(self):
+        self._run("pg_ctl", "-D", "data", "-l", "server.log", "-w", "start")
+
+    def stop(self, mode="immediate"):
+        """`immediate` is a crash: the next start recovers from the write-ahead log."""
+        self._run("pg_ctl", "-D", "data", "-m", mode, "-w", "stop")
+
+    def restart(self, mode="immediate"):
+        self.stop(mode)
+        self.start()
+
+    def url(self, name="postgres"):
+        return f"postgresql://maestro@127.0.0.1:{self.port}/{name}"
+
+    def create_database(self):
+        """The URL of a new, empty database."""
+        name = f"db{next(self._numbers)}"
+        self._administer(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop_database(self, url):
+        self._administer(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _administer(self, statement):
+        import psycopg
+
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(statement)
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, *arguments]
+        done = subprocess.run(command, cwd=self.folder, user=self._user, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
