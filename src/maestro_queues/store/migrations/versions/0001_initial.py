@@ -30,6 +30,57 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name=op.f("diagrams_pk")),
     )
     op.create_table(
+        "dispatch_rows",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("dispatch_id", sa.BigInteger(), nullable=False),
+        sa.Column("file", sa.Text(), nullable=True),
+        sa.Column("first_row", sa.BigInteger(), nullable=False),
+        sa.Column("last_row", sa.BigInteger(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("dispatch_rows_pk")),
+    )
+    op.create_index("dispatch_rows_by_dispatch", "dispatch_rows", ["dispatch_id", "first_row"], unique=False)
+    op.create_table(
+        "dispatches",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("dispatcher", sa.Text(), nullable=True),
+        sa.Column("queue_id", sa.BigInteger(), nullable=True),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("trigger", sa.Text(), nullable=False),
+        sa.Column("instance_id", sa.Text(), nullable=True),
+        sa.Column("cursor_id", sa.BigInteger(), nullable=True),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("machine", sa.Text(), nullable=False),
+        sa.Column("read", sa.BigInteger(), nullable=False),
+        sa.Column("added", sa.BigInteger(), nullable=False),
+        sa.Column("duplicates", sa.BigInteger(), nullable=False),
+        sa.Column("rejected", sa.BigInteger(), nullable=False),
+        sa.Column("warnings", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("dispatches_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "dispatches_by_cursor",
+        "dispatches",
+        ["cursor_id"],
+        unique=False,
+        sqlite_where=sa.text("cursor_id IS NOT NULL"),
+        postgresql_where=sa.text("cursor_id IS NOT NULL"),
+    )
+    op.create_index("dispatches_by_dispatcher", "dispatches", ["dispatcher", "id"], unique=False)
+    op.create_index("dispatches_by_queue", "dispatches", ["queue_id", "id"], unique=False)
+    op.create_index(
+        "dispatches_open",
+        "dispatches",
+        ["dispatcher"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
+    )
+    op.create_table(
         "events",
         sa.Column("id", ID, nullable=False),
         sa.Column("at", sa.BigInteger(), nullable=False),
@@ -64,6 +115,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("queue_id", "reference", name=op.f("held_references_pk")),
         sqlite_with_rowid=False,
     )
+    op.create_table(
+        "import_cursors",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=True),
+        sa.Column("last_row", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("import_cursors_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("import_cursors_unique", "import_cursors", ["fingerprint"], unique=True)
     op.create_table(
         "instances",
         sa.Column("id", sa.Text(), nullable=False),
@@ -246,6 +306,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("queues_pk")),
         sa.UniqueConstraint("folded_name", name=op.f("queues_folded_name_uq")),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("dispatcher", sa.Text(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=True),
+        sa.Column("fired", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("dispatcher", "rule", name=op.f("schedules_pk")),
     )
     op.create_table(
         "waits",
