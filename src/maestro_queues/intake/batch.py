@@ -1,0 +1,138 @@
+"""One batch of rows into a queue, or a preview of that. Files, diagrams and uploads all end here."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import tzinfo
+
+from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.intake.reading import Entry
+from maestro_queues.intake.report import Rejection, Report, Skip
+from maestro_queues.intake.secrets import secret_warnings
+from maestro_queues.intake.source_item import ItemMaker, origin_of
+from maestro_queues.jsondata import storable_text
+from maestro_queues.project import IntakeSettings
+from maestro_queues.queues import (
+    MAX_BATCH,
+    BatchTooLarge,
+    DuplicateReference,
+    NewItem,
+    Queue,
+    add_items,
+    check_item,
+)
+from maestro_queues.queues.references import held
+from maestro_queues.store import Transaction
+
+_RUN_OF_DUPLICATES = "their references are already in the queue."
+
+Refusals = dict[int, MaestroError]
+"""By position among the batch's items."""
+
+
+def to_item(value: object, queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None) -> NewItem:
+    """One source item in any of its three forms. Raises Invalid with the reason."""
+    return ItemMaker(queue.schema, zone, settings or IntakeSettings()).make(value)
+
+
+def to_entries(
+    values: Iterable[object], queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None, first_row: int = 1
+) -> list[Entry]:
+    maker = ItemMaker(queue.schema, zone, settings or IntakeSettings())
+    entries = []
+    for position, value in enumerate(values, first_row):
+        row, file = origin_of(value, position)
+        try:
+            entries.append(Entry(row, maker.make(value), file))
+        except Invalid as error:
+            entries.append(Entry(row, str(error), file))
+    return entries
+
+
+def feed(
+    tx: Transaction,
+    queue: Queue,
+    values: Sequence[object],
+    *,
+    zone: tzinfo,
+    all_or_nothing: bool = False,
+    first_row: int = 1,
+    settings: IntakeSettings | None = None,
+) -> Report:
+    """Add one batch of source items in the caller's transaction."""
+    if all_or_nothing:
+        check_all_or_nothing(len(values))
+    return store(tx, queue, to_entries(values, queue, zone, settings, first_row), all_or_nothing=all_or_nothing)
+
+
+def check_all_or_nothing(count: int) -> None:
+    if count > MAX_BATCH:
+        raise BatchTooLarge(
+            f"All-or-nothing takes at most {MAX_BATCH:,} rows, and this source has {count:,}. "
+            "Split it, or commit per item."
+        )
+
+
+def store(tx: Transaction, queue: Queue, entries: Sequence[Entry], *, all_or_nothing: bool) -> Report:
+    items = _items(entries)
+    if all_or_nothing and len(items) < len(entries):
+        return Preview(queue).of(tx, entries, all_or_nothing=True)
+    return _report(entries, dict(add_items(tx, queue, items, all_or_nothing=all_or_nothing).refused), all_or_nothing)
+
+
+class Preview:
+    """Reports what storing each batch in turn would, and only reads."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._taken: set[str] = set()
+
+    def of(self, tx: Transaction, entries: Sequence[Entry], *, all_or_nothing: bool) -> Report:
+        refusals: Refusals = {}
+        references: dict[int, str] = {}
+        for index, item in enumerate(_items(entries)):
+            try:
+                references[index] = check_item(self._queue, item).reference or ""
+            except Invalid as error:
+                refusals[index] = error.with_traceback(None)
+        if self._queue.policy.unique_reference != "off":
+            stored = held(tx, self._queue, references.values())
+            for index, reference in references.items():
+                if reference in stored or reference in self._taken:
+                    refusals[index] = DuplicateReference(f"the reference '{reference}' is already in the queue.")
+                else:
+                    self._taken.add(reference)
+        return _report(entries, refusals, all_or_nothing)
+
+
+def _items(entries: Sequence[Entry]) -> list[NewItem]:
+    return [entry.item for entry in entries if not isinstance(entry.item, str)]
+
+
+def _report(entries: Sequence[Entry], refusals: Refusals, all_or_nothing: bool) -> Report:
+    rejected: list[Rejection] = []
+    skipped: list[Skip] = []
+    index = duplicates = 0
+    for row, item, file in entries:
+        if isinstance(item, str):
+            rejected.append(Rejection(row=row, reason=storable_text(item), file=file))
+            continue
+        refusal, index = refusals.get(index), index + 1
+        if refusal is None:
+            continue
+        # All-or-nothing has no skipping: a duplicate is a row that failed.
+        if all_or_nothing or not isinstance(refusal, DuplicateReference):
+            rejected.append(Rejection(row=row, reason=storable_text(str(refusal)), file=file))
+            continue
+        duplicates += 1
+        if skipped and (skipped[-1].file, skipped[-1].last_row) == (file, row - 1):
+            skipped[-1] = replace(skipped[-1], last_row=row, reason=_RUN_OF_DUPLICATES)
+        else:
+            skipped.append(Skip(row=row, last_row=row, reason=str(refusal), file=file))
+    return Report(
+        read=len(entries),
+        added=0 if all_or_nothing and rejected else len(entries) - len(rejected) - duplicates,
+        duplicates=duplicates,
+        rejected=tuple(rejected),
+        skipped=tuple(skipped),
+        warnings=secret_warnings(item.specific_data for item in _items(entries)),
+    )

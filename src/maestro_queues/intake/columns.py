@@ -1,0 +1,119 @@
+"""A table's columns: what each one is for, and how a row of cells becomes an item."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any
+
+from maestro_queues.errors import Invalid
+from maestro_queues.intake.cells import Cell, CellReader, as_reference
+from maestro_queues.intake.contract import Field
+from maestro_queues.intake.controls import find_controls
+from maestro_queues.intake.names import Control, column_letter, fold
+from maestro_queues.intake.problems import BadFile, BadValue, quoted
+from maestro_queues.intake.reading import Reading
+from maestro_queues.intake.secrets import looks_secret
+from maestro_queues.intake.source_item import new_item
+from maestro_queues.queues.item import NewItem
+
+_SHEET_ERRORS = frozenset(
+    "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #N/D #VALOR! #NOME? #NÚM! #NULO!".split()  # noqa: SIM905
+)
+_CONTROL_KINDS = {"reference": "reference", "priority": "priority", "deadline": "moment", "postpone": "moment"}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Column:
+    index: int
+    name: str
+    reader: CellReader
+    hidden: bool
+    """Whether messages must leave its values out."""
+    field: Field | None = None
+
+    def read(self, cell: Cell) -> Any:
+        try:
+            if cell in _SHEET_ERRORS:
+                raise BadValue("is a spreadsheet error. Mend the formula, or clear the cell")
+            return self.reader.read(cell)
+        except BadValue as error:
+            raise error.about(self.name, cell, hidden=self.hidden) from error
+
+
+class Columns:
+    def __init__(self, header: list[str], reading: Reading) -> None:
+        self._zone: tzinfo = reading.zone
+        self._positions = {name: index for index, name in enumerate(header) if name}
+        fields = _match_fields(header, reading.fields)
+        try:
+            self.controls = find_controls(list(self._positions), reading.settings.columns)
+        except Invalid as error:
+            raise BadFile(str(error)) from error
+        sensitive = {fold(name) for name in reading.sensitive}
+
+        def column(name: str, kind: str) -> Column:
+            return Column(
+                index=self._positions[name],
+                name=name,
+                reader=CellReader(kind, reading.settings, reading.zone),
+                hidden=fold(name) in sensitive or looks_secret(name),
+                field=fields.get(name),
+            )
+
+        undeclared = "string" if reading.fields else "saved"
+        self._control = {
+            control: column(name, _CONTROL_KINDS[control]) for control, name in self.controls.names.items()
+        }
+        self.payload = [
+            column(name, fields[name].kind if name in fields else undeclared)
+            for name in self._positions
+            if name in fields or name not in self.controls.names.values()
+        ]
+        self.all = [*self._control.values(), *self.payload]
+        parts = self.controls.template[1::2] or [self.controls.names.get("reference", "")]
+        self.reference_indexes = [self._positions[name] for name in parts if name]
+        self.missing = [field.name for field in reading.fields if field.required and field not in fields.values()]
+
+    def item(self, cells: list[Cell]) -> NewItem:
+        payload: dict[str, Any] = {}
+        for column in self.payload:
+            cell, field = cells[column.index], column.field
+            if field is None:
+                payload[column.name] = column.read(cell)
+            elif cell != "":
+                payload[field.name] = column.read(cell)
+            elif field.nullable:
+                payload[field.name] = None
+        given: dict[Control, Any] = {
+            control: column.read(cell)
+            for control, column in self._control.items()
+            if (cell := cells[column.index]) != ""
+        }
+        if self.controls.template:
+            given["reference"] = self.controls.build_reference(lambda name: self._reference_part(name, cells))
+        return new_item(given, payload, self._zone)
+
+    def _reference_part(self, name: str, cells: list[Cell]) -> str:
+        cell = cells[self._positions[name]]
+        try:
+            return as_reference(cell)
+        except BadValue as error:
+            raise error.about(name, cell) from error
+
+
+def _match_fields(header: list[str], fields: list[Field]) -> dict[str, Field]:
+    """The schema's field for each column that has one. No two columns may mean the same."""
+    exact = {field.name: field for field in fields}
+    loose = {fold(field.name): field for field in fields}
+    matched: dict[str, Field] = {}
+    first: dict[Field | str, int] = {}
+    for index, name in enumerate(header):
+        if not name:
+            continue
+        if field := exact.get(name) or loose.get(fold(name)):
+            matched[name] = field
+        if (earlier := first.setdefault(field or name.casefold(), index)) != index:
+            raise BadFile(
+                f"duplicate header: columns {column_letter(earlier)} and {column_letter(index)} "
+                f"are both called {quoted(name)}. Rename or remove one."
+            )
+    return matched

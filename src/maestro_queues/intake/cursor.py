@@ -1,0 +1,71 @@
+"""Resuming the import of a long file, so that each row becomes one item even where references are not unique.
+
+The cursor is the last row dealt with, and it moves in the same transaction as that row's batch. An import of the
+same bytes into the same queue shares it, whether the first was killed or is still running. It is forgotten once the
+last row is in: feeding a finished file again is a new request, and only references can make that harmless.
+"""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select, update
+
+from maestro_queues.intake.reading import Entry
+from maestro_queues.intake.report import Rejection, Report, Skip
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.dispatches import dispatch_rows, dispatches, import_cursors
+
+
+def find_cursor(tx: Transaction, fingerprint: str) -> int | None:
+    return tx.execute(select(import_cursors.c.id).where(import_cursors.c.fingerprint == fingerprint)).scalar()
+
+
+def open_cursor(tx: Transaction, fingerprint: str) -> int:
+    while (cursor := find_cursor(tx, fingerprint)) is None:
+        tx.execute(tx.insert_new(import_cursors), {"fingerprint": fingerprint, "last_row": 0})
+    return cursor
+
+
+def pass_over(
+    tx: Transaction, cursor: int | None, entries: Sequence[Entry], *, advance: bool
+) -> tuple[Report, Sequence[Entry]]:
+    """The report on the entries that another run has dealt with, and the entries that remain."""
+    if cursor is None:
+        return Report(), entries
+    this = import_cursors.c.id == cursor
+    position = select(import_cursors.c.last_row).where(this)
+    last_row = tx.execute(position.with_for_update() if advance else position).scalar_one()
+    if advance and entries[-1].row > last_row:
+        tx.execute(update(import_cursors).where(this).values(last_row=entries[-1].row))
+    done = [entry.row for entry in entries if entry.row <= last_row]
+    return (_earlier_report(tx, cursor, done) if done else Report()), entries[len(done) :]
+
+
+def finish_cursor(tx: Transaction, cursor: int) -> None:
+    tx.execute(update(import_cursors).where(import_cursors.c.id == cursor).values(fingerprint=None))
+    killed = update(dispatches).where(dispatches.c.cursor_id == cursor, dispatches.c.ended_at.is_(None))
+    tx.execute(killed.values(ended_at=tx.now, error="Interrupted. Another run of the same file finished the import."))
+
+
+def _earlier_report(tx: Transaction, cursor: int, rows: list[int]) -> Report:
+    # The stored verdicts, not fresh ones: a row rejected then is not in the queue, even if it would pass today.
+    stored = select(dispatch_rows.c.first_row, dispatch_rows.c.reason).where(
+        dispatch_rows.c.dispatch_id.in_(select(dispatches.c.id).where(dispatches.c.cursor_id == cursor)),
+        dispatch_rows.c.first_row.between(rows[0], rows[-1]),
+        dispatch_rows.c.last_row.is_(None),
+    )
+    reasons = {row.first_row: row.reason for row in tx.execute(stored)}
+    runs: list[list[int]] = []
+    for row in rows:
+        if row in reasons:
+            continue
+        if runs and runs[-1][1] == row - 1:
+            runs[-1][1] = row
+        else:
+            runs.append([row, row])
+    why = "already queued by an earlier run of this import."
+    return Report(
+        read=len(rows),
+        duplicates=len(rows) - len(reasons),
+        rejected=tuple(Rejection(row=row, reason=reasons[row]) for row in sorted(reasons)),
+        skipped=tuple(Skip(row=first, last_row=last, reason=why) for first, last in runs),
+    )

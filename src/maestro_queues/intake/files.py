@@ -1,0 +1,82 @@
+"""Opening a source file of any kind. The content says what it is: names are often wrong, and a pipe has none."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from maestro_queues.errors import NotFound
+from maestro_queues.intake.controls import mapped_names
+from maestro_queues.intake.delimited import read_delimited
+from maestro_queues.intake.header import HeaderFinder
+from maestro_queues.intake.json_file import JsonFile
+from maestro_queues.intake.names import fold
+from maestro_queues.intake.problems import BadFile
+from maestro_queues.intake.reading import Reading
+from maestro_queues.intake.rejects import MARKER, restore_rejects
+from maestro_queues.intake.table import Table
+from maestro_queues.intake.text import encoding_of, read_lines
+from maestro_queues.intake.workbook import read_workbook
+
+MAX_FILE_BYTES = 500 * 1024 * 1024
+TOO_LARGE = "it is larger than 500 MB, the limit for one source file. Split it."
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_FOREIGN = {b"%PDF-": "a PDF", b"\x1f\x8b": "a gzip archive", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture"}
+_JSON = re.compile(r'\{\s*["}]|\[\s*[{\[\]"]')
+_MARKUP = re.compile(r"<(\?xml|!doctype|html|table)", re.IGNORECASE)
+_JSON_LINES = (".jsonl", ".ndjson")
+
+SourceFile = Table | JsonFile
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put the file's name in front of whatever refuses it."""
+    try:
+        yield
+    except BadFile as error:
+        raise BadFile(f"{name}: {error}") from error
+    except FileNotFoundError as error:
+        raise NotFound(f"There is no file {name}.") from error
+    except OSError as error:
+        raise BadFile(f"{name} cannot be read: {error.strerror}.") from error
+
+
+def open_file(path: Path, name: str, reading: Reading) -> SourceFile:
+    """Read the file through once, raising whatever refuses it whole."""
+    settings, suffix = reading.settings, Path(name).suffix.lower()
+    expected = [field.name for field in reading.fields] + mapped_names(settings.columns)
+    finder = HeaderFinder(expected=frozenset(map(fold, expected)), given=settings.header_row)
+    if _is_workbook(path, suffix):
+        return Table(restore_rejects(read_workbook(path, settings.sheet)), finder, reading)
+    encoding = settings.encoding or encoding_of(path)
+    opening = _opening(path, encoding)
+    if _JSON.match(opening) or (suffix in (".json", *_JSON_LINES) and not opening.startswith(MARKER)):
+        return JsonFile(path, encoding, reading, by_line=suffix in _JSON_LINES and not opening.startswith("["))
+    if _MARKUP.match(opening):
+        raise BadFile("it is HTML or XML. Open it in a spreadsheet, and save it as xlsx or CSV.")
+    return Table(restore_rejects(read_delimited(path, encoding, settings.delimiter, finder)), finder, reading)
+
+
+def _is_workbook(path: Path, suffix: str) -> bool:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise BadFile(TOO_LARGE)
+    with path.open("rb") as file:
+        magic = file.read(8)
+    for start, kind in _FOREIGN.items():
+        if magic.startswith(start):
+            raise BadFile(f"it is {kind}. Give a CSV, xlsx, xls, ods, JSON or JSON Lines file.")
+    # Many systems export text under the name .xls, so that one is left to the text readers.
+    return magic.startswith(_WORKBOOKS) or (suffix in (".xlsx", ".xlsm", ".ods") and bool(magic))
+
+
+def _opening(path: Path, encoding: str) -> str:
+    opening = ""
+    for line in read_lines(path, encoding):
+        opening += line.strip()[:100]
+        if len(opening) >= len(MARKER):
+            break
+    if not opening:
+        raise BadFile("it is empty.")
+    return opening

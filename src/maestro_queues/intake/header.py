@@ -1,0 +1,43 @@
+"""Finding the row of column names below whatever title a file has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from maestro_queues.intake.cells import Cell
+from maestro_queues.intake.grid import Row, filled
+from maestro_queues.intake.names import control_named, fold
+
+HEAD_ROWS = 50
+"""How far down the header is looked for."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeaderFinder:
+    expected: frozenset[str]
+    """The folded names that the schema and the settings mention."""
+    given: int | None
+
+    def familiar(self, cells: list[Cell]) -> int:
+        """How many of the cells are names that a header should have."""
+        names = {fold(cell) for cell in cells if isinstance(cell, str) and 0 < len(cell) <= 200}
+        known = {name for name in names if name in self.expected or control_named(name)}
+        # On its own, "priority" or "deadline" may just as well be a value.
+        return len(known) if len(known) > 1 or "reference" in known or known & self.expected else 0
+
+    def find(self, head: Sequence[Row]) -> Row | None:
+        if self.given is not None:
+            return next((row for row in head if row[0] == self.given), None)
+        if familiar := [row for row in head if self.familiar(row[1])]:
+            return max(familiar, key=lambda row: (self.familiar(row[1]), filled(row[1])))
+        return next((row for index, row in enumerate(head) if not _is_title(head, index)), head[0] if head else None)
+
+
+def _is_title(head: Sequence[Row], index: int) -> bool:
+    """A lone cell, or part of a block that a blank row sets apart from a wider row below."""
+    width = filled(head[index][1])
+    if width == 1:
+        return True
+    for (above, _), (number, cells) in zip(head[index:], head[index + 1 :], strict=False):
+        if filled(cells) > width:
+            return number > above + 1 or (str(head[index][1][0]).endswith(":") and width == 2)
+    return False

@@ -1,0 +1,179 @@
+"""Importing one file into a queue: the path that `add`, the API and the console's upload share."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.intake.batch import Preview, check_all_or_nothing, store
+from maestro_queues.intake.cursor import find_cursor, finish_cursor, open_cursor, pass_over
+from maestro_queues.intake.dispatches import close_dispatch, open_dispatch, record_dispatch
+from maestro_queues.intake.files import MAX_FILE_BYTES, TOO_LARGE, SourceFile, naming, open_file
+from maestro_queues.intake.problems import BadFile
+from maestro_queues.intake.reading import Entry, Reading
+from maestro_queues.intake.rejects import check_rejects_path, write_rejects
+from maestro_queues.intake.report import Report
+from maestro_queues.intake.table import Table
+from maestro_queues.project import IntakeSettings
+from maestro_queues.queues import NewItem, Queue, check_item
+from maestro_queues.store import Actor, Database
+
+BATCH_ROWS = 5_000
+"""Small enough that workers sharing a SQLite file never wait long for its write lock."""
+_BATCH_BYTES = 8 * 1024 * 1024
+_SAMPLE = 10
+
+Progress = Callable[[int, int], None]
+"""Called with the rows done, and the rows in all."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    report: Report
+    dispatch_id: int | None
+    """None after a dry run."""
+    sample: tuple[tuple[int, NewItem], ...]
+    """The first valid rows with their items, to show how the file was understood."""
+
+
+def import_file(
+    database: Database,
+    queue: Queue,
+    source: Path | IO[bytes],
+    *,
+    name: str | None = None,
+    settings: IntakeSettings | None = None,
+    zone: tzinfo = UTC,
+    all_or_nothing: bool = False,
+    dry_run: bool = False,
+    rejects: Path | None = None,
+    progress: Progress | None = None,
+    actor: Actor | None = None,
+    trigger: str = "add",
+) -> Imported:
+    """Whatever refuses the file as a whole is raised before anything is stored."""
+    name = name or (str(source) if isinstance(source, Path) else "standard input")
+    reading = Reading.for_queue(queue, settings or IntakeSettings(), zone)
+    with naming(name), _on_disk(source) as path:
+        if rejects is not None:
+            check_rejects_path(rejects, [path])
+        run = _Import(database, queue, path, name, reading, all_or_nothing, progress)
+        dispatch_id = None if dry_run else run.store(actor, trigger)
+        if dry_run:
+            run.preview()
+        report = Report.total([Report(warnings=tuple(run.file.warnings)), *run.reports])
+        if rejects is not None:
+            write_rejects(rejects, [(run.file, {rejection.row: rejection for rejection in report.rejected})])
+        return Imported(report=report, dispatch_id=dispatch_id, sample=tuple(run.sample))
+
+
+class _Import:
+    def __init__(
+        self,
+        database: Database,
+        queue: Queue,
+        path: Path,
+        name: str,
+        reading: Reading,
+        all_or_nothing: bool,
+        progress: Progress | None,
+    ) -> None:
+        self._database, self._queue, self._path, self._name = database, queue, path, name
+        self._all_or_nothing, self._progress = all_or_nothing, progress
+        self._version = _version(path)
+        with path.open("rb") as file:
+            self._fingerprint = f"{queue.id}/{hashlib.file_digest(file, 'sha256').hexdigest()}"
+        self.file: SourceFile = open_file(path, name, reading)
+        if isinstance(self.file, Table):
+            self.file.check_columns(needs_reference=queue.policy.unique_reference != "off")
+            self._fingerprint += f"/{self.file.grid.sheet}"
+        if all_or_nothing:
+            check_all_or_nothing(self.file.count)
+        self.reports: list[Report] = []
+        self.sample: list[tuple[int, NewItem]] = []
+
+    def store(self, actor: Actor | None, trigger: str) -> int:
+        write, queue = self._database.write, self._queue
+        with write(actor) as tx:
+            cursor = None if self._all_or_nothing else open_cursor(tx, self._fingerprint)
+            dispatch = open_dispatch(
+                tx, dispatcher=None, queue_id=queue.id, source=self._name, trigger=trigger, cursor_id=cursor
+            )
+            record_dispatch(tx, dispatch, Report(warnings=tuple(self.file.warnings)))
+        try:
+            for batch in self._batches():
+                with write(actor) as tx:
+                    earlier, fresh = pass_over(tx, cursor, batch, advance=True)
+                    report = earlier + store(tx, queue, fresh, all_or_nothing=self._all_or_nothing)
+                    record_dispatch(tx, dispatch, report)
+                self.reports.append(report)
+        except BaseException as error:
+            # The database may be what failed. The run that resumes this one closes the record in any case.
+            with suppress(MaestroError), write(actor) as tx:
+                close_dispatch(tx, dispatch, str(error) if isinstance(error, MaestroError) else "Interrupted.")
+            raise
+        with write(actor) as tx:
+            if cursor is not None:
+                finish_cursor(tx, cursor)
+            close_dispatch(tx, dispatch)
+        return dispatch
+
+    def preview(self) -> None:
+        preview = Preview(self._queue)
+        with self._database.read() as tx:
+            cursor = None if self._all_or_nothing else find_cursor(tx, self._fingerprint)
+        for batch in self._batches():
+            with self._database.read() as tx:
+                earlier, fresh = pass_over(tx, cursor, batch, advance=False)
+                self.reports.append(earlier + preview.of(tx, fresh, all_or_nothing=self._all_or_nothing))
+
+    def _batches(self) -> Iterator[Sequence[Entry]]:
+        total, done, entries = self.file.count, 0, self.file.entries()
+        size = max(1, min(BATCH_ROWS, _BATCH_BYTES * total // self._version[0]))
+        while True:
+            if self._progress is not None:
+                self._progress(done, total)
+            batch = list(islice(entries, total if self._all_or_nothing else size))
+            if not batch:
+                return
+            if _version(self._path) != self._version:
+                raise BadFile(f"it changed while it was being read, after {done:,} rows. Wait until it is complete.")
+            self._take_sample(batch)
+            yield batch
+            done += len(batch)
+
+    def _take_sample(self, batch: Sequence[Entry]) -> None:
+        for row, item, _ in batch[: 10 * _SAMPLE]:
+            if len(self.sample) < _SAMPLE and not isinstance(item, str):
+                with suppress(Invalid):
+                    self.sample.append((row, check_item(self._queue, item)))
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def _on_disk(source: Path | IO[bytes]) -> Iterator[Path]:
+    """A source is read more than once, so a stream or a pipe is first copied to a file."""
+    if isinstance(source, Path) and source.is_file():
+        yield source
+    elif isinstance(source, Path):
+        with source.open("rb") as pipe, _on_disk(pipe) as path:
+            yield path
+    else:
+        with tempfile.TemporaryDirectory(prefix="maestro-queues-") as folder:
+            path = Path(folder, "source")
+            with path.open("wb") as copy:
+                while block := source.read(1024 * 1024):
+                    if copy.tell() + len(block) > MAX_FILE_BYTES:
+                        raise BadFile(TOO_LARGE)
+                    copy.write(block)
+            yield path

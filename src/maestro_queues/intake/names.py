@@ -1,0 +1,35 @@
+"""Comparing names as people type them, and the names of the control fields."""
+
+import unicodedata
+from functools import lru_cache
+from typing import Literal
+
+Control = Literal["reference", "priority", "deadline", "postpone"]
+
+_CONTROLS: dict[str, Control] = {
+    "reference": "reference",
+    "priority": "priority",
+    "deadline": "deadline",
+    "duedate": "deadline",
+    "postpone": "postpone",
+    "postponeuntil": "postpone",
+    "deferdate": "postpone",
+}
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """The name without its letter case, accents, spaces, hyphens and underscores."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    return "".join(c for c in letters if c not in "_-" and unicodedata.category(c) not in ("Mn", "Zs", "Cc", "Cf"))
+
+
+def control_named(name: str) -> Control | None:
+    # Orchestrator writes DueDate. With an underscore it is an invoice's own field, and belongs in the payload.
+    return None if name.strip().casefold() == "due_date" else _CONTROLS.get(fold(name))
+
+
+def column_letter(index: int) -> str:
+    """A spreadsheet's name for the column at a position counted from 0."""
+    higher, last = divmod(index, 26)
+    return (column_letter(higher - 1) if higher else "") + chr(ord("A") + last)

@@ -1,0 +1,93 @@
+"""Settling a column's day order or decimal mark from all of its values, never from one guess."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Generic, TypeVar
+
+from maestro_queues.intake.dates import date_readings
+from maestro_queues.intake.numbers import number_readings
+from maestro_queues.intake.problems import BadFile, BadValue, quoted
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Generic[Value]):
+    setting: str
+    readings: Callable[[str], Mapping[str, Value]]
+    answers: Mapping[str, str]
+    unreadable: str
+
+    @property
+    def cure(self) -> str:
+        option = " or ".join(f'--{self.setting.replace("_", "-")} "{answer}"' for answer in self.answers)
+        return f"Say which with {option} ({self.setting} in maestro.toml)"
+
+
+DAY_ORDER: Question[date] = Question(
+    setting="day_order",
+    readings=date_readings,
+    answers={"dmy": "the day first", "mdy": "the month first"},
+    unreadable="is not a date. Write it as 2026-07-10 or 2026-07-10 14:30",
+)
+DECIMAL_MARK: Question[Decimal] = Question(
+    setting="decimal_mark",
+    readings=number_readings,
+    answers={",": "a decimal comma", ".": "a decimal point"},
+    unreadable="is not a number",
+)
+
+
+class Notation(Generic[Value]):
+    """One column's answer to a question. `observe` every value, `settle`, then `read`."""
+
+    def __init__(self, question: Question[Value], given: str | None) -> None:
+        self.question = question
+        self.answer = given
+        self._proofs: dict[str, tuple[int, str]] = {}
+        self._doubt: tuple[int, str] | None = None
+
+    def observe(self, row: int, text: str) -> None:
+        readings = self.question.readings(text)
+        if len(readings) == 1:
+            self._proofs.setdefault(next(iter(readings)), (row, text))
+        elif self._doubt is None and len(set(readings.values())) == 2:
+            self._doubt = (row, text)
+
+    def is_doubtful(self, text: str) -> bool:
+        return len(set(self.question.readings(text).values())) == 2
+
+    def settle(self, column: str, *, hidden: bool) -> None:
+        def show(sample: tuple[int, str]) -> str:
+            return f"row {sample[0]}" + ("" if hidden else f" ({quoted(sample[1])})")
+
+        question, given = self.question, self.answer
+        proofs = " and ".join(f"{show(seen)} has {question.answers[answer]}" for answer, seen in self._proofs.items())
+        if len(self._proofs) == 1:
+            (self.answer,) = self._proofs
+            if given and given != self.answer and self._doubt:
+                raise BadFile(
+                    f"in column {quoted(column)}, {proofs}, but {question.setting} asks for "
+                    f"{question.answers[given]}, so {show(self._doubt)} is in doubt. Mend the row or the setting."
+                )
+        elif given is None and self._proofs:
+            raise BadFile(f"in column {quoted(column)}, {proofs}. {question.cure}.")
+        elif given is None and self._doubt:
+            raise BadFile(
+                f"in column {quoted(column)}, {show(self._doubt)} could have {' or '.join(question.answers.values())}, "
+                f"and no other row settles it. {question.cure}."
+            )
+
+    def read(self, text: str) -> Value:
+        question, readings = self.question, self.question.readings(text)
+        if self.answer in readings:
+            return readings[self.answer]
+        if not readings:
+            raise BadValue(question.unreadable)
+        if self.answer is not None:
+            raise BadValue(f"cannot be read with {question.answers[self.answer]}")
+        if len(set(readings.values())) == 2:
+            raise BadValue(f"could have {' or '.join(question.answers.values())}. {question.cure}")
+        return next(iter(readings.values()))

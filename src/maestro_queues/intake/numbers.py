@@ -1,0 +1,69 @@
+"""Numbers as people write them: 1.520,75, 1,520.75, R$ 10,00, (12.50)."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+from maestro_queues.intake.problems import BadValue
+
+# Only codes that are money: "10 KGS" or "3 MIL" must not pass for a plain 10 or 3.
+_MONEY = r"[A-Z]{0,2}\$|[€£¥₹]|BRL|USD|EUR|GBP|CHF|CAD|AUD|MXN|ARS|CLP|COP|JPY|CNY|INR"
+_AMOUNT = re.compile(
+    rf"(?P<lead>[-+(]?) ?(?P<before>{_MONEY})? ?(?P<inner>[-+(]?) ?(?P<digits>[0-9.,]*[0-9](?:[0-9.,' ]*[0-9])?)"
+    rf"(?P<exponent>[eE][-+]?[0-9]{{1,3}})? ?(?P<after>{_MONEY})? ?(?P<tail>[-)]?)"
+)
+_NEGATIVE_BY_SIGNS = {"": False, "+": False, "-": True, "()": True}
+_DIGITS = {
+    mark: re.compile(
+        # The second form of grouping is India's: 12,34,567.
+        rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{other}' ])[0-9]{{3}}(?:(?P=group)[0-9]{{3}})*"
+        rf"|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}(?=\.))(?:[{mark}](?P<fraction>[0-9]+))?"
+    )
+    for mark, other in (".,", ",.")
+}
+_LONGEST = 100
+
+
+def number_readings(text: str) -> dict[str, Decimal]:
+    """What the text is worth under each decimal mark that can read it."""
+    if len(text) > _LONGEST:
+        return {}
+    if not text.isascii():
+        # Not NFKC, which would turn 10² into 102.
+        text = "".join(" " if c.isspace() else str(unicodedata.decimal(c, c)) for c in text)
+        text = text.replace("−", "-").replace("’", "'")
+    amount = _AMOUNT.fullmatch(text)
+    if amount is None:
+        return {}
+    negative = _NEGATIVE_BY_SIGNS.get(amount["lead"] + amount["inner"] + amount["tail"])
+    if negative is None:
+        return {}
+    readings = {}
+    for mark, pattern in _DIGITS.items():
+        if (digits := pattern.fullmatch(amount["digits"])) and not (amount["exponent"] and digits["group"]):
+            whole = digits["whole"].replace(digits["group"] or ",", "")
+            sign = "-" if negative else ""
+            readings[mark] = Decimal(f"{sign}0{whole}.{digits['fraction'] or ''}{amount['exponent'] or ''}")
+    return readings
+
+
+def currency_of(text: str) -> str | None:
+    amount = None if text[0].isdigit() and text[-1].isdigit() else _AMOUNT.fullmatch(text[:_LONGEST])
+    return amount and (amount["before"] or amount["after"])
+
+
+def json_number(value: Decimal) -> int | float:
+    """The JSON number that prints as exactly this value."""
+    if value.adjusted() < _LONGEST and value == value.to_integral_value():
+        return int(value)
+    number = float(value)
+    if Decimal(repr(number)) != value:
+        raise BadValue("has more digits than a JSON number keeps. Round it, or make the field a string")
+    return number
+
+
+def sheet_number(value: float) -> Decimal:
+    """A spreadsheet's number as the spreadsheet shows it: 15 digits, so 0.1 + 0.2 is 0.3."""
+    if not abs(value) < 1e15:
+        raise BadValue("is longer than the 15 digits a spreadsheet keeps. Format the column as text and enter it again")
+    return Decimal(f"{value:.15g}")

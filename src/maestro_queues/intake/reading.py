@@ -1,0 +1,59 @@
+"""What every reader is told, and what it gives back."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from maestro_queues.errors import Invalid
+from maestro_queues.intake.contract import Field, schema_fields
+from maestro_queues.project import IntakeSettings, Project
+from maestro_queues.project.folder import describe_problem
+from maestro_queues.queues import NewItem, Queue
+
+
+class Entry(NamedTuple):
+    row: int
+    item: NewItem | str
+    """The row's item, or the reason why it has none."""
+    file: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    settings: IntakeSettings
+    zone: tzinfo
+    schema: dict[str, Any] | None = None
+    sensitive: tuple[str, ...] = ()
+
+    @staticmethod
+    def for_queue(queue: Queue | None, settings: IntakeSettings, zone: tzinfo) -> "Reading":
+        if queue is None:
+            return Reading(settings=settings, zone=zone)
+        return Reading(settings=settings, zone=zone, schema=queue.schema, sensitive=queue.policy.sensitive)
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        return schema_fields(self.schema)
+
+
+def intake_settings(project: Project, queue: str, dispatcher: str | None = None, **options: Any) -> IntakeSettings:
+    """The queue's settings, under the dispatcher's, under the options that are not None."""
+    sections: list[IntakeSettings] = [
+        section for name, section in project.settings.queues.items() if name.casefold() == queue.casefold()
+    ]
+    if dispatcher is not None:
+        sections.append(project.dispatcher(dispatcher))
+    merged: dict[str, Any] = {"columns": {}}
+    for layer in (
+        *({key: getattr(section, key) for key in IntakeSettings.model_fields} for section in sections),
+        options,
+    ):
+        columns = merged["columns"] | (layer.get("columns") or {})
+        merged |= {key: value for key, value in layer.items() if value is not None} | {"columns": columns}
+    try:
+        return IntakeSettings.model_validate(merged)
+    except ValidationError as error:
+        raise Invalid(describe_problem(error)) from error

@@ -1,0 +1,70 @@
+"""What became of the rows of a source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Rejection:
+    row: int
+    """As the user sees it: a spreadsheet's row, a JSON Lines file's line, or a position in a list, from 1."""
+    reason: str
+    file: str | None = None
+    """Set when the source is a glob."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {"row": self.row, "reason": self.reason} | ({"file": self.file} if self.file else {})
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Skip:
+    """Consecutive rows that were already in the queue. A file fed twice is one of these, not one per row."""
+
+    row: int
+    last_row: int
+    reason: str
+    file: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        rows = {"row": self.row, "last_row": self.last_row, "reason": self.reason}
+        return rows | ({"file": self.file} if self.file else {})
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Report:
+    read: int = 0
+    added: int = 0
+    duplicates: int = 0
+    rejected: tuple[Rejection, ...] = ()
+    skipped: tuple[Skip, ...] = ()
+    """The rows that `duplicates` counts."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def withheld(self) -> int:
+        """Good rows that an all-or-nothing commit left out because others failed."""
+        return self.read - self.added - self.duplicates - len(self.rejected)
+
+    @staticmethod
+    def total(reports: Sequence["Report"]) -> "Report":
+        return Report(
+            read=sum(report.read for report in reports),
+            added=sum(report.added for report in reports),
+            duplicates=sum(report.duplicates for report in reports),
+            rejected=tuple(rejection for report in reports for rejection in report.rejected),
+            skipped=tuple(skip for report in reports for skip in report.skipped),
+            warnings=tuple(dict.fromkeys(warning for report in reports for warning in report.warnings)),
+        )
+
+    def __add__(self, other: "Report") -> "Report":
+        return Report.total((self, other))
+
+    def as_json(self) -> dict[str, Any]:
+        rejected = sorted(self.rejected, key=lambda rejection: (rejection.file or "", rejection.row))
+        return {
+            "read": self.read,
+            "added": self.added,
+            "duplicates": self.duplicates,
+            "rejected": [rejection.as_json() for rejection in rejected],
+        }

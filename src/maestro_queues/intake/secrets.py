@@ -1,0 +1,36 @@
+"""Noticing fields that look like credentials. A payload is stored in the clear and shown to operators."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from maestro_queues.intake.problems import quoted
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-zñ]+")
+_SECRET = re.compile(
+    r"\b(\w*password|passwd|passphrase|pwd|senha|contrase[nñ]a|\w*secret|segredo|\w*token|credentials?|cvv"
+    r"|(api|access|private) ?key)\b"
+)
+
+
+@lru_cache(maxsize=4096)
+def looks_secret(name: str) -> bool:
+    return _SECRET.search(" ".join(_WORDS.findall(name)).lower()) is not None
+
+
+def secret_warnings(payloads: Iterable[dict[str, Any]]) -> tuple[str, ...]:
+    names = {name for payload in payloads for name in _names(payload)}
+    return tuple(
+        f"The field {quoted(name)} looks like a secret. Payloads are stored in the clear: "
+        "keep the secret in a vault or the environment, and queue only its name."
+        for name in sorted(filter(looks_secret, names))
+    )
+
+
+def _names(value: Any) -> Iterator[str]:
+    if type(value) is dict:
+        yield from value
+    for inner in value.values() if type(value) is dict else value:
+        if type(inner) is dict or type(inner) is list:
+            yield from _names(inner)

@@ -1,0 +1,129 @@
+"""A source item in any of its three forms: ours, Maestro's envelope, or a flat row."""
+
+import unicodedata
+from collections.abc import Mapping
+from datetime import date, datetime, tzinfo
+from functools import lru_cache
+from typing import Any
+
+from maestro_queues.errors import Invalid, did_you_mean
+from maestro_queues.intake.cells import as_priority, as_reference
+from maestro_queues.intake.contract import schema_fields
+from maestro_queues.intake.controls import Controls, find_controls
+from maestro_queues.intake.json_text import parse_json
+from maestro_queues.intake.names import Control, fold
+from maestro_queues.intake.notation import DAY_ORDER, Notation
+from maestro_queues.intake.problems import BadValue, quoted
+from maestro_queues.jsondata import plain
+from maestro_queues.project import IntakeSettings
+from maestro_queues.queues.item import NewItem, Priority
+from maestro_queues.times import iso, parse_instant
+
+ORIGIN = "source_row"
+"""The key under which an item read from a file remembers its row, through the diagram to the report."""
+
+_PAYLOADS = ("specificdata", "specificcontent")
+# The rest of Orchestrator's envelope, which has no counterpart on a new item.
+_UNUSED = ("name", "queuename", "progress", "risksladate", "source", "parentoperationid", fold(ORIGIN))
+_KEYS = ("reference", "priority", "deadline", "postpone_until", "specific_data")
+
+
+class ItemMaker:
+    """Makes the items of one queue from objects. Objects with the same keys share the work of matching them."""
+
+    def __init__(self, schema: dict[str, Any] | None, zone: tzinfo, settings: IntakeSettings) -> None:
+        self._declared = {field.name for field in schema_fields(schema)}
+        self._zone = zone
+        self._settings = settings
+        self._dates = Notation(DAY_ORDER, settings.day_order)
+        self._shape = lru_cache(maxsize=256)(self._find_shape)
+
+    def make(self, value: object) -> NewItem:
+        fields = plain(value, "the item")
+        if not isinstance(fields, dict):
+            raise Invalid(f"an item must be an object with named fields, not {quoted(value)}.")
+        payload_key, controls, unknown = self._shape(tuple(fields))
+        if stray := [key for key in unknown if fields[key] is not None]:
+            raise Invalid(
+                f"the key {quoted(stray[0])} is neither a control field nor inside {payload_key}."
+                + did_you_mean(stray[0], _KEYS)
+            )
+        if payload_key is None:
+            moved = set(controls.names.values()) - self._declared
+            payload = {key: inner for key, inner in fields.items() if key not in moved}
+        else:
+            payload = _payload(payload_key, fields[payload_key])
+        given = {control: self._control(control, key, fields[key]) for control, key in controls.names.items()}
+        if controls.template:
+            given["reference"] = controls.build_reference(
+                lambda key: self._control("reference", key, fields[key]) or ""
+            )
+        return new_item(given, payload, self._zone)
+
+    def _find_shape(self, keys: tuple[str, ...]) -> tuple[str | None, Controls, list[str]]:
+        payload_key = next((key for key in keys if fold(key) in _PAYLOADS), None)
+        if payload_key is None:
+            return None, find_controls(keys, self._settings.columns, sparse=True), []
+        controls = find_controls(keys, {})
+        known = {payload_key, *controls.names.values()}
+        return payload_key, controls, [key for key in keys if key not in known and fold(key) not in _UNUSED]
+
+    def _control(self, control: Control, key: str, value: Any) -> Any:
+        if isinstance(value, str):
+            value = unicodedata.normalize("NFC", value.strip())
+        if value is None or value == "":
+            return None
+        try:
+            if isinstance(value, (bool, list, dict)):
+                raise BadValue("must be text or a number")
+            if control == "reference":
+                return as_reference(value)
+            return as_priority(value) if control == "priority" else self._dates.read(str(value))
+        except BadValue as error:
+            raise error.about(key, value) from error
+
+
+def _payload(key: str, value: Any) -> dict[str, Any]:
+    try:
+        # Orchestrator's own records hold SpecificData as JSON text.
+        payload = parse_json(value) if isinstance(value, str) else {} if value is None else value
+    except BadValue as error:
+        raise error.about(key, value, hidden=True) from error
+    if not isinstance(payload, dict):
+        raise Invalid(f"{key} must be an object with named fields.")
+    return payload
+
+
+def new_item(given: Mapping[Control, Any], payload: dict[str, Any], zone: tzinfo) -> NewItem:
+    return NewItem(
+        reference=given.get("reference"),
+        priority=given.get("priority") or Priority.NORMAL,
+        deadline=_instant("deadline", given.get("deadline"), zone),
+        postpone_until=_instant("postpone", given.get("postpone"), zone),
+        specific_data=payload,
+    )
+
+
+def _instant(control: Control, moment: date | None, zone: tzinfo) -> datetime | None:
+    try:
+        return None if moment is None else parse_instant(moment, zone, end_of_day=control == "deadline")
+    except Invalid as error:
+        raise BadValue("is out of range: the year must be between 2 and 9998").about(control, moment) from error
+
+
+def as_source_item(item: NewItem, row: int, file: str | None) -> dict[str, Any]:
+    return {
+        "reference": item.reference,
+        "priority": item.priority.value,
+        "deadline": iso(item.deadline),
+        "postpone_until": iso(item.postpone_until),
+        "specific_data": item.specific_data,
+        ORIGIN: {"row": row, "file": file} if file else row,
+    }
+
+
+def origin_of(value: object, position: int) -> tuple[int, str | None]:
+    """The row and file that a source item came from, or else its position in the list."""
+    origin = value.get(ORIGIN) if isinstance(value, dict) and "specific_data" in value else None
+    row, file = (origin.get("row"), origin.get("file")) if isinstance(origin, dict) else (origin, None)
+    return row if type(row) is int and 0 < row < 2**31 else position, file if isinstance(file, str) else None

@@ -1,0 +1,117 @@
+"""xlsx, xls and ods."""
+
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from maestro_queues.errors import did_you_mean
+from maestro_queues.intake.cells import Cell
+from maestro_queues.intake.controls import list_names
+from maestro_queues.intake.delimited import tidy
+from maestro_queues.intake.grid import Grid, Row, filled
+from maestro_queues.intake.names import fold
+from maestro_queues.intake.problems import BadFile, quoted
+
+_LARGEST_UNPACKED = 1024**3
+
+
+def read_workbook(path: Path, wanted: str | None) -> Grid:
+    try:
+        _check_unpacked_size(path)
+        # From an open file, calamine goes by the content and not by the extension.
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheet, warnings = (_named_sheet(book, wanted), ()) if wanted else _first_sheet(book)
+    except PasswordError as error:
+        raise BadFile("the workbook has a password. Save a copy without one.") from error
+    except (CalamineError, zipfile.BadZipFile) as error:
+        if "limit exceeded" in str(error):
+            raise BadFile("a sheet spans too many cells. Delete the stray cells far from the table.") from error
+        raise BadFile(f"the workbook is truncated or damaged ({error}). Save or download it again.") from error
+    return Grid(rows=partial(_rows, sheet), sheet=sheet.name, typed=True, warnings=warnings)
+
+
+def _check_unpacked_size(path: Path) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
+                raise BadFile("the workbook unpacks to more than 1 GB. Save the sheet as CSV, which is streamed.")
+
+
+def _named_sheet(book: CalamineWorkbook, wanted: str) -> CalamineSheet:
+    names = book.sheet_names
+    matches = [name for name in names if name == wanted] or [name for name in names if fold(name) == fold(wanted)]
+    if not matches:
+        raise BadFile(
+            f"there is no sheet {quoted(wanted)}.{did_you_mean(wanted, names)} The sheets are {list_names(names)}."
+        )
+    return _load(book, matches[0])
+
+
+def _first_sheet(book: CalamineWorkbook) -> tuple[CalamineSheet, tuple[str, ...]]:
+    shown = (
+        _load(book, sheet.name)
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    )
+    used = (sheet for sheet in shown if sheet.start is not None)
+    if (first := next(used, None)) is None:
+        raise BadFile("the workbook is empty.")
+    if others := [sheet.name for sheet in used]:
+        return first, (f"Read the sheet {quoted(first.name)}, and not {list_names(others)}. Choose with --sheet.",)
+    return first, ()
+
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+    if sheet.start is None:
+        return
+    # iter_rows starts at the sheet's first row, but at the first column in use.
+    margin: list[Cell] = [""] * sheet.start[1]
+    merges = _downward_merges(sheet)
+    carried: dict[int, tuple[int, Cell]] = {}
+    for index, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+        cells = margin + [_cell(value) for value in values]
+        blank = not filled(cells)
+        # A cell merged down several rows shows its value in each, and stores it only in the first.
+        carried = {column: held for column, held in carried.items() if held[0] >= index}
+        for column, (_, value) in carried.items():
+            cells[column] = value
+        carried |= {column: (last, cells[column]) for column, last in merges.get(index, ()) if column < len(cells)}
+        if not blank:
+            yield index + 1, cells
+
+
+def _downward_merges(sheet: CalamineSheet) -> dict[int, list[tuple[int, int]]]:
+    """By first row: each merge's column and last row."""
+    merges: dict[int, list[tuple[int, int]]] = {}
+    try:
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if bottom > top:
+                merges.setdefault(top, []).append((left, bottom))
+    except CalamineError:
+        return {}
+    return merges
+
+
+def _cell(value: Cell | CellError) -> Cell:
+    if isinstance(value, CellError):
+        return value.value
+    return tidy(value.replace("\r\n", "\n")) if isinstance(value, str) else value
