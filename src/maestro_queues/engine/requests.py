@@ -50,6 +50,8 @@ class Call(Request):
     """Run a Python handler. A bare task takes a dict of variables or None; a typed one takes its `result`."""
 
     inputs: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The node's context rows, such as the `name` and `folderPath` of a job."""
     iterator: dict[str, Any] | None = None
     """`{"item": ..., "loopCounter": ...}` of the innermost multi-instance element."""
 

@@ -1,0 +1,114 @@
+"""One run of a diagram, as a host drives it: advance, answer the requests, advance again."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, tzinfo
+from typing import Any, Literal, Self
+
+from maestro_queues.engine.program import Program
+from maestro_queues.engine.requests import Fault, Request, StepError
+from maestro_queues.engine.snapshot import restore_snapshot, take_snapshot
+from maestro_queues.engine.tokens import Answer
+from maestro_queues.engine.workflow import MaestroWorkflow
+
+
+class Instance:
+    """Values pass in and out without being copied: give plain JSON, and change nothing that you are shown."""
+
+    __slots__ = ("_workflow",)
+
+    def __init__(self, workflow: MaestroWorkflow) -> None:
+        self._workflow = workflow
+
+    @classmethod
+    def start(
+        cls,
+        program: Program,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        bindings: Mapping[str, Any] | None = None,
+        zone: tzinfo = UTC,
+        message: str | None = None,
+        start: str | None = None,
+    ) -> Self:
+        """A new instance that has run nothing yet. `message` or `start="timer"` chooses among its start events."""
+        return cls(
+            MaestroWorkflow(
+                program, inputs=inputs, metadata=metadata, bindings=bindings, zone=zone, message=message, start=start
+            )
+        )
+
+    @classmethod
+    def restore(
+        cls,
+        program: Program,
+        snapshot: dict[str, Any],
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        bindings: Mapping[str, Any] | None = None,
+        zone: tzinfo = UTC,
+    ) -> Self:
+        return cls(restore_snapshot(program, snapshot, metadata=metadata, bindings=bindings, zone=zone))
+
+    def advance(self, now: datetime) -> None:
+        """Apply the answers, and run until every token waits on a request or the instance ends."""
+        self._workflow.advance(now)
+
+    def complete(self, request_id: str, result: Any = None) -> bool:
+        """Record a request's result. False if it is no longer open."""
+        return self._workflow.answer(request_id, Answer(result))
+
+    def fail(self, request_id: str, error: StepError) -> bool:
+        """Record a request's failure. False if it is no longer open."""
+        return self._workflow.answer(request_id, Answer(None, error))
+
+    def take_changes(self) -> tuple[list[Request], list[str]]:
+        """The requests opened and still open, and the ids of those withdrawn, since the last call."""
+        workflow = self._workflow
+        changes = list(workflow.opened.values()), workflow.withdrawn
+        workflow.opened, workflow.withdrawn = {}, []
+        return changes
+
+    def snapshot(self) -> dict[str, Any]:
+        return take_snapshot(self._workflow)
+
+    def variables_for(self, request_id: str) -> dict[str, Any]:
+        """The variables as the step with this request sees them: parallel iterations each have some of their own."""
+        token = self._workflow.askers.get(request_id)
+        return self.variables if token is None else token.workflow.variables()
+
+    @property
+    def program(self) -> Program:
+        return self._workflow.program
+
+    @property
+    def requests(self) -> dict[str, Request]:
+        return self._workflow.requests
+
+    @property
+    def status(self) -> Literal["running", "completed", "faulted"]:
+        if not self._workflow.completed:
+            return "running"
+        return "completed" if self._workflow.fault is None else "faulted"
+
+    @property
+    def fault(self) -> Fault | None:
+        return self._workflow.fault
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        return self._workflow.data
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        """The process's declared outputs, by name."""
+        return self.program.variables.outputs(self.variables)
+
+    @property
+    def path(self) -> list[str]:
+        """Element ids in the order entered. A long run keeps each distinct element, then its latest steps."""
+        return self._workflow.path
+
+    @property
+    def flows(self) -> set[str]:
+        return self._workflow.flows

@@ -1,0 +1,87 @@
+"""A diagram made ready to run."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from maestro_queues.diagram import BUILT_IN_TYPES, Behaviour, Diagram, Node, Problem, problems, read_diagram
+from maestro_queues.engine.specs.adds import AddTask
+from maestro_queues.engine.specs.base import Element
+from maestro_queues.engine.wiring import Wiring
+from maestro_queues.errors import Invalid, NotFound, did_you_mean
+from maestro_queues.expressions import EvaluationError
+
+_PROBLEMS_SHOWN = 20
+
+
+class CannotRun(Invalid):
+    """The diagram holds something that the engine does not run. Nothing is ever skipped."""
+
+    def __init__(self, diagram: Diagram, found: list[Problem]) -> None:
+        self.problems = sorted(found, key=lambda problem: problem.line)
+        lines = [f"{diagram.name}:{problem.line}: {problem.message}" for problem in self.problems[:_PROBLEMS_SHOWN]]
+        if len(found) > _PROBLEMS_SHOWN:
+            lines.append(f"... and {len(found) - _PROBLEMS_SHOWN} more.")
+        super().__init__("\n".join(lines))
+
+
+class Program:
+    """The specs of one diagram. Running changes nothing in it, so instances and threads share one."""
+
+    def __init__(self, diagram: Diagram) -> None:
+        if found := problems(diagram):
+            raise CannotRun(diagram, found)
+        wiring = Wiring(diagram)
+        if wiring.problems:
+            raise CannotRun(diagram, wiring.problems)
+        self.diagram = diagram
+        self.spec = wiring.processes[None]
+        self.subprocess_specs = {name: spec for name, spec in wiring.processes.items() if name is not None}
+        self.variables = wiring.variables
+        self.runs_javascript = wiring.compiler.runs_javascript
+        self._adds = [spec for spec in wiring.bodies.values() if isinstance(spec, AddTask)]
+        self._bindings = {binding.id: binding.default for binding in diagram.bindings.values()}
+        starts = self.spec.starts
+        self._by_message = {start.node.message_name: start for start in starts if _trigger(start.node) == "message"}
+        self._by_timer = [start for start in starts if _trigger(start.node) == "timer"]
+        self._usual_start = min(starts, key=lambda start: (None, "message", "timer").index(_trigger(start.node)))
+        self.start_messages = tuple(self._by_message)
+        self.start_timers = tuple(start.node.events[0].timer_text or "" for start in self._by_timer)
+
+    def start_for(self, message: str | None, start: str | None) -> Element:
+        if message is not None:
+            if message not in self._by_message:
+                cure = did_you_mean(message, self._by_message)
+                raise NotFound(f"No start event of {self.diagram.name} takes the message '{message}'.{cure}")
+            return self._by_message[message]
+        return self._by_timer[0] if start == "timer" and self._by_timer else self._usual_start
+
+    def bindings(self, overrides: Mapping[str, Any] | None) -> Mapping[str, Any]:
+        """Each binding's value: the override under its id, else the one under its name, else its default."""
+        if not overrides:
+            return self._bindings
+        declared = self.diagram.bindings.values()
+        by_name = {binding.id: overrides[binding.name] for binding in declared if binding.name in overrides}
+        return {**self._bindings, **by_name, **overrides}
+
+    def queue_names(self, bindings: Mapping[str, Any] | None = None) -> set[str | None]:
+        """The queues that add nodes name, where that is known before a run. None is for a node that names none."""
+        found = set()
+        for add in self._adds:
+            if add.queue_is_fixed:
+                # A name that cannot be worked out fails its own step, with the reason.
+                with suppress(EvaluationError):
+                    found.add(add.queue_name({"bindings": self.bindings(bindings)}))
+        return found
+
+
+def load_program(diagram: Diagram | Path | str) -> Program:
+    """Load a diagram, or the file at a path. Raises CannotRun, naming each element that cannot run and its line."""
+    return Program(diagram if isinstance(diagram, Diagram) else read_diagram(diagram))
+
+
+def _trigger(start: Node) -> str | None:
+    if start.event is not None:
+        return start.event.kind
+    return "message" if BUILT_IN_TYPES.get(start.type or "") is Behaviour.AWAIT_MESSAGE else None

@@ -1,0 +1,79 @@
+"""What tasks and subprocesses add to an element: they fail, map their errors, and are tried again."""
+
+from dataclasses import replace
+from typing import Any
+
+from maestro_queues.diagram import Behaviour, Node, retry_schedule
+from maestro_queues.diagram.model import TASKS
+from maestro_queues.engine.evaluation import names_at
+from maestro_queues.engine.failures import StepFailed, error_object
+from maestro_queues.engine.requests import StepError, Timer
+from maestro_queues.engine.specs.base import Element, Loading
+from maestro_queues.engine.tokens import Answer, Token
+from maestro_queues.expressions import EvaluationError, to_text
+
+
+class Activity(Element):
+    """Only a task throws, which is what the validator assumes. Anywhere else a bad value is an incident."""
+
+    asks = True
+
+    def __init__(self, node: Node, loading: Loading, role: str = "") -> None:
+        super().__init__(node, loading, role)
+        compiler = loading.compiler
+        self.throws = node.kind in TASKS and node.behaviour is not Behaviour.MARK
+        self.retry = node.retry and retry_schedule(node.retry)
+        self.error_mappings = [
+            (row, compiler.condition(row.condition) if row.condition else None, compiler.template(row.detail))
+            for row in node.error_mappings
+        ]
+
+    def attempt(self, token: Token) -> bool | None:
+        try:
+            return self.begin(token)
+        except EvaluationError as error:
+            if not self.throws:
+                raise
+            raise StepFailed(StepError(code=error.code, message=str(error), detail=error.detail)) from error
+
+    def answered(self, token: Token, answer: Answer) -> bool | None:
+        if token.internal_data.pop("backing_off", False):
+            return self.attempt(token)
+        if not self.throws:
+            return super().answered(token, answer)
+        if answer.error is not None:
+            raise StepFailed(answer.error)
+        try:
+            return self.resume(token, answer.result)
+        except EvaluationError as error:
+            # The work itself was done, and must not be done again.
+            failure = StepError(code=error.code, message=str(error), detail=error.detail, repeatable=False)
+            raise StepFailed(failure) from error
+
+    def absorb(self, token: Token, error: StepError, origin: str) -> StepError | None:
+        error, retryable = self._mapped(token, error, origin)
+        policy, tries = self.node.retry, token.internal_data.get("retries", 0) + 1
+        if policy and self.retry and error.repeatable and tries <= self.retry.retries:
+            listed = error.code in policy.codes if retryable is None else retryable
+            if listed or policy.all_errors:
+                token.stop_work()
+                token.internal_data.update(retries=tries, backing_off=True)
+                token.top.ask(token, Timer, due=token.top.now + self.retry.delay(tries))
+                return None
+        self.rows.record_error(token, self.shown_error(error_object(error, origin)))
+        return error
+
+    def shown_error(self, error: dict[str, Any]) -> dict[str, Any]:
+        return error
+
+    def _mapped(self, token: Token, error: StepError, origin: str) -> tuple[StepError, bool | None]:
+        """The error after `uipath:errorMapping`, and whether that calls it retryable."""
+        if not self.error_mappings:
+            return error, None
+        seen, outer = error_object(error, origin), names_at(token)
+        names = {**outer, "vars": {**outer["vars"], "error": seen}, "Error": seen}
+        for row, condition, detail in self.error_mappings:
+            if condition is None or condition.holds(names):
+                said = to_text(detail.evaluate(names))
+                return replace(error, code=row.code or error.code, detail=said or error.detail), row.retryable
+        return error, None

@@ -1,0 +1,91 @@
+"""The four gateways."""
+
+from SpiffWorkflow import TaskState
+
+from maestro_queues.diagram import Behaviour, Diagram, Node
+from maestro_queues.engine.scope import Scope
+from maestro_queues.engine.specs.base import Element, Loading
+from maestro_queues.engine.tokens import Caught, Token
+
+
+class ExclusiveGateway(Element):
+    first_flow_only = True
+
+
+class Join(Element):
+    """One waiting token stands for all that have arrived in a scope, and counts them by flow."""
+
+    def load(self, node: Node, loading: Loading) -> None:
+        self.incoming = [flow.id for flow in loading.diagram.incoming(node.id)]
+
+    def arrive(self, scope: Scope, flow: str, caught: Caught | None) -> None:
+        if len(self.incoming) == 1:
+            scope.spawn(self, caught)
+            return
+        waiting = scope.joins.get(self.name)
+        if waiting is None:
+            waiting = scope.joins[self.name] = scope.add(self, None, TaskState.WAITING)
+            waiting.internal_data["arrived"] = {}
+        arrived = waiting.internal_data["arrived"]
+        arrived[flow] = arrived.get(flow, 0) + 1
+        waiting.caught = waiting.caught or caught
+        if len(arrived) == len(self.incoming):
+            self.fire(waiting)
+
+    def fire(self, waiting: Token) -> None:
+        waiting.workflow.spawn(self, waiting.caught)
+        left = {flow: count - 1 for flow, count in waiting.internal_data["arrived"].items() if count > 1}
+        waiting.internal_data["arrived"] = left
+        if not left:
+            waiting.workflow.remove(waiting)
+
+
+class ParallelGateway(Join):
+    pass
+
+
+class InclusiveGateway(Join):
+    """It waits while some token can still reach an empty incoming flow, and none that already holds a token."""
+
+    def load(self, node: Node, loading: Loading) -> None:
+        super().load(node, loading)
+        diagram = loading.diagram
+        self.feeds: dict[str, set[str]] = {}
+        for flow in diagram.incoming(node.id) if len(self.incoming) > 1 else ():
+            for element in _upstream(diagram, flow.source, node.id):
+                self.feeds.setdefault(element, set()).add(flow.id)
+
+    def reconsider(self, token: Token) -> None:
+        arrived = token.internal_data["arrived"]
+        for other in token.workflow.task_tree.children:
+            reachable = self.feeds.get(other.task_spec.name)
+            if reachable and reachable.isdisjoint(arrived):
+                return
+        self.fire(token)
+
+
+def _upstream(diagram: Diagram, start: str, gateway: str) -> set[str]:
+    """The elements from which a token can get to `start` without passing the gateway."""
+    found: set[str] = set()
+    pending = [start]
+    while pending:
+        element = pending.pop()
+        if element == gateway or element in found:
+            continue
+        found.add(element)
+        node = diagram.nodes[element]
+        pending += [flow.source for flow in diagram.incoming(element)]
+        if node.attached_to:
+            pending.append(node.attached_to)
+        if node.behaviour is Behaviour.LINK_CATCH:
+            pending += [
+                link.id for link in diagram.having(Behaviour.LINK_THROW) if diagram.link_target(link.id) is node
+            ]
+    return found
+
+
+class EventGateway(Element):
+    """Its watches race, and the first to fire takes the token. An event that waits for nothing wins at once."""
+
+    def begin(self, token: Token) -> bool | None:
+        return None if self.watches else True

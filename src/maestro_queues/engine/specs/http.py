@@ -1,0 +1,80 @@
+"""HTTP tasks. The engine builds the request, and the host sends it."""
+
+import re
+from typing import Any
+
+from maestro_queues.diagram import Node
+from maestro_queues.engine.evaluation import Names, names_at, typed
+from maestro_queues.engine.requests import HttpCall
+from maestro_queues.engine.specs.activity import Activity
+from maestro_queues.engine.specs.base import Loading
+from maestro_queues.engine.tokens import Token
+from maestro_queues.engine.urls import Url
+from maestro_queues.expressions import EvaluationError, Template, to_text
+
+_WORD = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+class HttpTask(Activity):
+    def load(self, node: Node, loading: Loading) -> None:
+        parts = _parts(node)
+        compiler = loading.compiler
+        url = to_text(parts.get("url") or parts.get("path"))
+        compiler.template(url)
+        self.url = Url(url)
+        self.method = compiler.template(parts.get("method"))
+        self.headers = compiler.template(_document(parts.get("headers")))
+        self.query = compiler.template(_document(parts.get("parameters") or parts.get("query")))
+        self.body = compiler.template(_document(parts.get("body")))
+        self.reads_code = "code" in self.rows.fields_read()
+
+    def begin(self, token: Token) -> None:
+        names = names_at(token)
+        method = to_text(self.method.evaluate(names)).strip().upper() or "GET"
+        if not _WORD.fullmatch(method):
+            raise self._refusal("has a method that is not a word such as GET or POST.")
+        headers = {name: to_text(value) for name, value in self._fields(self.headers, names, "headers").items()}
+        for name, value in headers.items():
+            if not _WORD.fullmatch(name) or _CONTROL.search(value):
+                raise self._refusal(
+                    f"cannot send the header {name!r:.80}: it holds a line break or another bad character."
+                )
+        token.top.ask(
+            token,
+            HttpCall,
+            method=method,
+            url=self.url.evaluate(names),
+            headers=headers,
+            query=self._fields(self.query, names, "parameters"),
+            body=self.body.evaluate(names),
+        )
+
+    def resume(self, token: Token, result: Any) -> bool | None:
+        if self.reads_code and isinstance(result, dict):
+            result = {"code": result.get("statusCode"), **result}
+        return super().resume(token, result)
+
+    def _fields(self, template: Template, names: Names, what: str) -> dict[str, Any]:
+        fields = template.evaluate(names) or {}
+        # Text is not parsed here: JSON glued together from item data would let that data add fields.
+        if not isinstance(fields, dict):
+            raise self._refusal(f'needs its {what} as a JSON object, such as {{"name": "=vars.value"}}.')
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def _refusal(self, reason: str) -> EvaluationError:
+        return EvaluationError(f"'{self.node.label}' {reason}", code="InvalidRequest")
+
+
+def _parts(node: Node) -> dict[str, Any]:
+    parts = {row.name: row.value for row in node.inputs if row.value}
+    if node.type == "Intsvc.UnifiedHttpRequest":
+        # Its context describes the call to UiPath's connector. The request itself is the body row.
+        body = _document(parts.get("body"))
+        if isinstance(body, dict) and ("url" in body or "path" in body):
+            return body
+    return parts | {row.name: row.value for row in node.context if row.value and row.name not in parts}
+
+
+def _document(value: Any) -> Any:
+    return typed(value, "json") if isinstance(value, str) else value

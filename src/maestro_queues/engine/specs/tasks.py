@@ -1,0 +1,143 @@
+"""Tasks done by a Python handler, by a script, or by a person."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from maestro_queues.diagram import Node, Row, is_named
+from maestro_queues.engine.evaluation import Compiler, Names, names_at, row_value, typed
+from maestro_queues.engine.requests import Call, HumanTask
+from maestro_queues.engine.specs.activity import Activity
+from maestro_queues.engine.specs.base import Loading
+from maestro_queues.engine.tokens import Token
+from maestro_queues.engine.variables import OUTCOME
+from maestro_queues.expressions import EvaluationError, compile_script, to_text
+from maestro_queues.expressions.values import describe
+
+_VERDICT = (OUTCOME, "itemOutput", "itemAnalytics", "failureType", "failureReason", "failureDetail")
+_POSTPONEMENT = ("postponeUntil", "postponeDeadline")
+
+
+class Arguments:
+    """A node's input rows as one object. A row that is the whole body gives its fields, and any other its name."""
+
+    def __init__(self, rows: Iterable[Row], compiler: Compiler) -> None:
+        self._rows = [(row.name, _is_body(row), compiler.template(row_value(row))) for row in rows]
+
+    def evaluate(self, names: Names) -> dict[str, Any]:
+        arguments: dict[str, Any] = {}
+        for name, is_body, template in self._rows:
+            value = template.evaluate(names)
+            if is_body and isinstance(value, dict):
+                arguments.update(value)
+            elif not (is_body and value is None):
+                arguments[name] = value
+        return arguments
+
+
+def _is_body(row: Row) -> bool:
+    return row.target == "body" or row.name in ("args", "body", "ItemData") or row.name.endswith("Arguments")
+
+
+class HandlerTask(Activity):
+    def load(self, node: Node, loading: Loading) -> None:
+        self.arguments = Arguments(node.inputs, loading.compiler)
+        self.settings = loading.compiler.rows(row for row in node.context if row.name != "inputSchema")
+        self.is_bare = node.is_bare
+        self.fetches_source = is_named(node, "fetch_source")
+        self.maps_outcome = any(row.variable in self.variables.outcome_ids for row in self.rows.rows)
+
+    def begin(self, token: Token) -> None:
+        names = names_at(token)
+        loops = names.get("iterator")
+        inputs, settings = self.arguments.evaluate(names), self.settings.evaluate(names)
+        token.top.ask(token, Call, inputs=inputs, settings=settings, iterator=loops[-1] if loops else None)
+
+    def resume(self, token: Token, result: Any) -> bool | None:
+        if not isinstance(result, dict):
+            if self.fetches_source and isinstance(result, list) and (self.is_bare or not self.rows.rows):
+                self.variables.write_named(token, {"sourceItems": result})
+            elif self.is_bare and result is not None:
+                raise EvaluationError(
+                    f"The handler of '{self.node.label}' returned {describe(result)}. "
+                    "Return a dict of variables, success(), failure(), defer() or nothing.",
+                    code="InvalidResult",
+                )
+        elif self.is_bare:
+            self.variables.write_named(token, result)
+        elif OUTCOME in result and not self.maps_outcome:
+            # A typed task's handler that returns failure() means it, even though no row maps it.
+            self.variables.write_named(token, {key: result[key] for key in _VERDICT + _POSTPONEMENT if key in result})
+        return super().resume(token, result)
+
+
+class ScriptTask(Activity):
+    def load(self, node: Node, loading: Loading) -> None:
+        source = node.script or ""
+        # A lone word can do nothing but fail. Sketches and editor fixtures use one as a label.
+        placeholder = not source.strip() or (not self.rows.rows and re.fullmatch(r"\s*\w+\s*", source))
+        self.script = None if placeholder else compile_script(source)
+        loading.compiler.runs_javascript |= self.script is not None
+        self.arguments = Arguments(node.inputs, loading.compiler)
+        # The designer's scripts return the value, and Maestro wraps it. Older ones return {response: value}.
+        self.always_wraps = node.script_version == "v3" and node.type != "BPMN.ScriptTask"
+        self.reads_response = any(re.search(r"\bresult\??\.response\b", row.value or "") for row in node.outputs)
+
+    def begin(self, token: Token) -> bool:
+        names = names_at(token)
+        value = self.script.run({**names, **self.arguments.evaluate(names)}) if self.script else None
+        if self.rows.rows:
+            wrapped = isinstance(value, dict) and "response" in value
+            wraps = self.always_wraps or (self.reads_response and not wrapped)
+            self.rows.apply(token, {"response": value} if wraps else value, this={"result": value})
+        return True
+
+    def shown_error(self, error: dict[str, Any]) -> dict[str, Any]:
+        # Maestro capitalises the keys in a script task's own Error row, and files read both spellings.
+        return error | {key.capitalize(): value for key, value in error.items()}
+
+
+class PersonTask(Activity):
+    def load(self, node: Node, loading: Loading) -> None:
+        self.manual = True
+        self.arguments = Arguments(node.inputs, loading.compiler)
+        self.title = loading.compiler.template(node.setting("taskTitle", "HitlTaskTitle", "title"))
+        self.priority = loading.compiler.template(node.setting("priority"))
+        self.assignee = loading.compiler.template(
+            node.argument("assignee") or node.argument("recipient") or node.argument("customAssignees")
+        )
+        self.options = _options(node)
+        self.fields = {
+            name: kind for name, kind in self.rows.fields_read().items() if name not in ("Action", "hitlTask")
+        }
+
+    def begin(self, token: Token) -> None:
+        names = names_at(token)
+        assignee = self.assignee.evaluate(names)
+        if isinstance(assignee, dict):
+            assignee = assignee.get("Value") or assignee.get("value")
+        token.top.ask(
+            token,
+            HumanTask,
+            title=to_text(self.title.evaluate(names)) or self.node.label,
+            options=self.options,
+            inputs=self.arguments.evaluate(names),
+            fields=self.fields,
+            assignee=to_text(assignee) or None,
+            priority=to_text(self.priority.evaluate(names)) or None,
+        )
+
+    def resume(self, token: Token, result: Any) -> bool | None:
+        if self.node.is_bare and not self.rows.rows and isinstance(result, dict):
+            self.variables.write_named(token, result)
+        return super().resume(token, result)
+
+
+def _options(node: Node) -> tuple[str, ...]:
+    rows = sorted(node.outputs, key=lambda row: "Action" not in (row.value or ""))
+    listed = next((typed(row.options, "json") for row in rows if row.options), None)
+    options = listed or typed(node.setting("actions"), "json") or []
+    if not isinstance(options, list):
+        options = to_text(options).split(",")
+    texts = (to_text(each.get("value") if isinstance(each, dict) else each).strip() for each in options)
+    return tuple(dict.fromkeys(filter(None, texts)))

@@ -1,0 +1,121 @@
+"""Spiff's task, as a token that leaves the tree when it finishes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from SpiffWorkflow.task import Task, TaskState
+
+from maestro_queues.engine.requests import Request, StepError
+from maestro_queues.jsondata import plain
+
+if TYPE_CHECKING:
+    from maestro_queues.engine.scope import Scope
+    from maestro_queues.engine.specs.base import Element
+    from maestro_queues.engine.workflow import MaestroWorkflow
+
+STEP_LIMIT = 100_000
+"""How many elements an instance may enter between two waits."""
+
+
+class Answer(NamedTuple):
+    result: Any = None
+    error: StepError | None = None
+
+
+class Caught(NamedTuple):
+    """The error that put a token on its path."""
+
+    error: dict[str, Any]
+    activity: str
+    """Entering this activity again is a fresh try, which forgets the error."""
+    repeatable: bool
+
+
+class Token(Task):
+    """One visit to one element.
+
+    Spiff hangs each task under the one before it, so its tree grows with every step. A token hangs under its scope's
+    root, or under the token that it watches or repeats for, and the tree holds only what is alive.
+    """
+
+    workflow: Scope
+    task_spec: Element
+    internal_data: dict[str, Any]
+    """Plain JSON, saved in snapshots."""
+
+    request: Request | None = None
+    """What the token waits for."""
+    answer: Answer | None = None
+    caught: Caught | None = None
+    occurrence = ""
+
+    def __init__(self, scope: Scope, spec: Element, parent: Token | None, state: int, id: int) -> None:
+        super().__init__(scope, spec, parent, state, id)
+        self.top: MaestroWorkflow = scope.top_workflow
+        self.data = scope.data
+        # A dict, so that thousands of iterations each leave in constant time.
+        self._children: dict[int, None] = {}
+
+    def run(self) -> bool | None:
+        """Take one step. Running a token that waits, such as a person's task, completes it."""
+        if self.request is not None:
+            self.complete()
+            return True
+        return self.top.step(self)
+
+    def complete(self, result: Any = None) -> None:
+        """Answer the token's request. The token moves on at the workflow's next steps."""
+        if self.request is None:
+            super().complete()
+        else:
+            self.top.answer(self.request.id, Answer(plain(result, "the result")))
+
+    def fail(self, error: StepError) -> None:
+        """Answer the token's request with an error, which drawn handlers may catch."""
+        if self.request is not None:
+            self.top.answer(self.request.id, Answer(error=error))
+
+    def cancel(self) -> None:
+        if self.id in self.top.live:
+            self.discard()
+            self.workflow.settle()
+
+    def wake(self, answer: Answer) -> None:
+        self.request = None
+        self.answer = answer
+        self._state = TaskState.READY
+        self.top.ready.append(self)
+
+    def discard(self) -> None:
+        """Remove the token and all that it holds, without asking whether its scope has ended."""
+        self.clear()
+        if not self.has_state(TaskState.FINISHED_MASK):
+            self._state = TaskState.CANCELLED
+            self.task_spec._on_cancel(self)
+        self.workflow.remove(self)
+
+    def clear(self) -> None:
+        """Stop the token's work: its request, its subprocess, its watchers and its iterations."""
+        self.stop_work()
+        for child in self.children:
+            child.discard()
+
+    def stop_work(self) -> None:
+        if self.request is not None:
+            self.top.withdraw(self.request.id)
+            self.request = None
+        if (inner := self.top.subprocesses.pop(self.id, None)) is not None:
+            inner.completed = True
+            inner.discard_all()
+
+    def _child_added_notify(self, child: Token) -> None:
+        self._children[child.id] = None
+
+    def _set_state(self, value: int) -> None:
+        # Spiff builds a log record's fields here whether or not anyone listens, which costs more than the step.
+        self._state = value
+
+    def _ready(self) -> None:
+        self._state = TaskState.READY
+        self.task_spec._on_ready(self)

@@ -1,0 +1,136 @@
+"""Builds Spiff's specs from a diagram, and connects them. Nothing is left to be wired while an instance runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node, Problem
+from maestro_queues.engine.evaluation import Compiler
+from maestro_queues.engine.specs import adds, events, gateways, http, loops, marks, subprocesses, tasks, watches
+from maestro_queues.engine.specs.activity import Activity
+from maestro_queues.engine.specs.base import Element, Loading, Route
+from maestro_queues.engine.specs.process import ProcessSpec
+from maestro_queues.engine.variables import Variables
+from maestro_queues.expressions import ExpressionSyntaxError
+
+SPECS: dict[Behaviour, type[Element]] = {
+    Behaviour.START: events.Start,
+    Behaviour.END: Element,
+    Behaviour.PASS: Activity,
+    Behaviour.ASSIGN: Activity,
+    Behaviour.HANDLER: tasks.HandlerTask,
+    Behaviour.SCRIPT: tasks.ScriptTask,
+    Behaviour.HUMAN: tasks.PersonTask,
+    Behaviour.MARK: marks.MarkTask,
+    Behaviour.PROGRESS: marks.ProgressTask,
+    Behaviour.ADD: adds.AddTask,
+    Behaviour.HTTP: http.HttpTask,
+    Behaviour.SEND_MESSAGE: events.MessageThrow,
+    Behaviour.AWAIT_MESSAGE: events.MessageCatch,
+    Behaviour.TIMER: events.TimerCatch,
+    Behaviour.CATCH_ERROR: events.ErrorCatch,
+    Behaviour.THROW_ERROR: events.ErrorEnd,
+    Behaviour.TERMINATE: events.Terminate,
+    Behaviour.LINK_THROW: events.LinkThrow,
+    Behaviour.LINK_CATCH: Element,
+    Behaviour.SUBPROCESS: subprocesses.Subprocess,
+    Behaviour.EVENT_SUBPROCESS: subprocesses.Subprocess,
+    Behaviour.EXCLUSIVE: gateways.ExclusiveGateway,
+    Behaviour.PARALLEL: gateways.ParallelGateway,
+    Behaviour.INCLUSIVE: gateways.InclusiveGateway,
+    Behaviour.EVENT_GATEWAY: gateways.EventGateway,
+}
+
+
+class Wiring:
+    """The specs of a diagram that has no structural problem. Text that does not compile is listed in `problems`."""
+
+    def __init__(self, diagram: Diagram) -> None:
+        self.diagram = diagram
+        self.compiler = Compiler()
+        self.variables = Variables(diagram)
+        self.problems: list[Problem] = []
+        self.processes: dict[str | None, ProcessSpec] = {
+            None: ProcessSpec(diagram.process_id, diagram.process_name, diagram.name)
+        }
+        for node in diagram.having(Behaviour.SUBPROCESS, Behaviour.EVENT_SUBPROCESS):
+            self.processes[node.id] = ProcessSpec(node.id, node.name, diagram.name)
+        self.specs: dict[str, Element] = {}
+        self.bodies: dict[str, Element] = {}
+        """The spec that does each node's work. For a loop, that is one round."""
+        for node in diagram.nodes.values():
+            with self._blaming(node.id, node.label, node.line):
+                self._build(node)
+        self._conditions = {}
+        for flow in diagram.flows.values():
+            if flow.condition and self._is_tested(flow.id, diagram.nodes[flow.source]):
+                with self._blaming(flow.id, flow.name or flow.id, flow.line):
+                    self._conditions[flow.id] = self.compiler.condition(flow.condition)
+        if not self.problems:
+            for node in diagram.nodes.values():
+                self._connect(node)
+
+    @contextmanager
+    def _blaming(self, element: str, label: str, line: int) -> Iterator[None]:
+        try:
+            yield
+        except ExpressionSyntaxError as error:
+            self.problems.append(Problem(element=element, line=line, message=f"In '{label}': {error}"))
+
+    def _loading(self, scope: str | None) -> Loading:
+        return Loading(self.diagram, self.processes[scope], self.compiler, self.variables)
+
+    def _build(self, node: Node) -> None:
+        loading = self._loading(node.scope)
+        looped = node.loop is not None and node.is_activity
+        spec = self.bodies[node.id] = SPECS[node.behaviour](node, loading, "#each" if looped else "")
+        if looped:
+            loop = (loops.EachLoop if isinstance(node.loop, MultiInstance) else loops.WhileLoop)(node, loading)
+            loop.body, spec = spec, loop
+        self.specs[node.id] = spec
+
+    @staticmethod
+    def _is_tested(flow: str, source: Node) -> bool:
+        return flow != source.default and source.behaviour not in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY)
+
+    def _connect(self, node: Node) -> None:
+        spec = self.specs[node.id]
+        for flow in self.diagram.outgoing(node.id):
+            route = Route(flow.id, self.specs[flow.target], self._conditions.get(flow.id))
+            spec.connect(route.target)
+            if flow.id == node.default and node.behaviour not in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY):
+                spec.default = route
+            else:
+                spec.routes.append(route)
+        if isinstance(spec, events.LinkThrow):
+            spec.target = self.specs[self.diagram.link_targets(node.id)[0].id]
+        elif node.behaviour is Behaviour.EVENT_GATEWAY:
+            self._race(spec)
+        elif node.kind == "boundaryEvent":
+            self._attach(spec, self.specs[node.attached_to or ""])
+        elif node.kind == "startEvent":
+            self.processes[node.scope].starts.append(spec)
+            if node.scope and self.diagram.nodes[node.scope].triggered_by_event:
+                self._guard(spec, self.specs[node.scope])
+
+    def _attach(self, event: Element, host: Element) -> None:
+        if not isinstance(event, events.Catch):
+            host.catchers.setdefault(event.node.events[0].code, event)
+        elif host.node.behaviour is not Behaviour.MARK:
+            # A mark is one transaction, which nothing can interrupt.
+            host.watches.append(watches.Watch(event, event, self._loading(host.node.scope)))
+
+    def _guard(self, start: Element, subprocess: Element) -> None:
+        scope = subprocess.node.scope
+        if isinstance(start, events.Catch):
+            self.processes[scope].watches.append(watches.ScopeWatch(start, subprocess, self._loading(scope)))
+        else:
+            self.processes[scope].catchers.setdefault(start.node.events[0].code, subprocess)
+
+    def _race(self, gateway: Element) -> None:
+        racers = [(route, self.bodies[route.target.bpmn_id]) for route in gateway.routes]
+        gateway.routes = [route for route, event in racers if not isinstance(event, events.Catch)][:1]
+        for route, event in () if gateway.routes else racers:
+            assert isinstance(event, events.Catch)
+            arm = watches.Arm(event, route.target, self._loading(gateway.node.scope), f"#{route.flow}")
+            arm.flow = route.flow
+            gateway.watches.append(arm)

@@ -1,0 +1,264 @@
+"""The Spiff workflow that runs a Maestro diagram.
+
+Invariants, between calls: every live token is ready, waits on one request, holds other tokens (a subprocess, a loop,
+an event gateway), or waits at a join. Answers apply in the order given, and each runs as far as it can before the next.
+"""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, tzinfo
+from typing import Any, TypeVar
+
+from SpiffWorkflow.bpmn import BpmnEvent, BpmnWorkflow
+from SpiffWorkflow.bpmn.util import PendingBpmnEvent
+from SpiffWorkflow.exceptions import TaskNotFoundException, WorkflowException
+from SpiffWorkflow.task import Task, TaskState
+
+from maestro_queues.engine.evaluation import SCRIPT_ENGINE
+from maestro_queues.engine.failures import Incident, StepFailed
+from maestro_queues.engine.program import Program
+from maestro_queues.engine.requests import AddItems, AwaitMessage, Fault, HumanTask, Request, StepError, Timer
+from maestro_queues.engine.routing import route_error
+from maestro_queues.engine.scope import Scope
+from maestro_queues.engine.tokens import STEP_LIMIT, Answer, Token
+from maestro_queues.expressions import EvaluationError
+from maestro_queues.jsondata import plain
+
+_R = TypeVar("_R", bound=Request)
+_Observer = Callable[[Token], object] | None
+_WAITING_STATES = {HumanTask: TaskState.READY, Timer: TaskState.WAITING, AwaitMessage: TaskState.WAITING}
+_PATH_KEPT = 1_000
+
+
+def _system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class MaestroWorkflow(Scope, BpmnWorkflow):
+    """One run of a program. Work for the outside world shows as a task with a `request`."""
+
+    now: datetime
+    """The time at which the present steps are taken."""
+
+    def __init__(
+        self,
+        program: Program,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        bindings: Mapping[str, Any] | None = None,
+        zone: tzinfo = UTC,
+        message: str | None = None,
+        start: str | None = None,
+        clock: Callable[[], datetime] = _system_clock,
+        deserializing: bool = False,
+    ) -> None:
+        BpmnWorkflow.__init__(self, program.spec, program.subprocess_specs, SCRIPT_ENGINE, deserializing=True)
+        self.program = program
+        self.zone = zone
+        self.clock = clock
+        self.names = {"vars": self.data, "bindings": program.bindings(bindings), "metadata": metadata or {}}
+        self.fault: Fault | None = None
+        self.path: list[str] = []
+        self.flows: set[str] = set()
+        self.steps = self.last_token = self.last_request = 0
+        self.live: dict[int, Token] = {}
+        self.ready: deque[Token] = deque()
+        self.answers: deque[tuple[Token, Answer]] = deque()
+        self.unsettled: dict[Scope, None] = {}
+        self.requests: dict[str, Request] = {}
+        self.askers: dict[str, Token] = {}
+        self.passive: set[str] = set()
+        self.opened: dict[str, Request] = {}
+        self.withdrawn: list[str] = []
+        self.plant(-1)
+        if not deserializing:
+            self.data.update(program.variables.initial(inputs or {}))
+            first = program.start_for(message, start)
+            token = self.begin(first)
+            if first.rows.rows:
+                token.internal_data["payload"] = dict(inputs or {})
+
+    # Spiff's own interface.
+
+    def do_engine_steps(self, will_complete_task: _Observer = None, did_complete_task: _Observer = None) -> None:
+        """Run until every token waits for the outside world, firing the timers that are due on the way."""
+        self.advance(self.clock(), will_complete_task, did_complete_task)
+        # A loop through timers that are always due waits for nothing, so the step limit applies to it too.
+        for _ in range(STEP_LIMIT):
+            self.refresh_timers()
+            if not self.answers:
+                return
+            self.advance(self.clock(), will_complete_task, did_complete_task)
+        self._stop_runaway(self.path[-1])
+
+    def run_all(self, use_last_task: bool = True, halt_on_manual: bool = True) -> None:
+        self.do_engine_steps()
+
+    def refresh_timers(self) -> None:
+        now = self.clock()
+        due = [request for request in self.requests.values() if isinstance(request, Timer) and request.due <= now]
+        for timer in sorted(due, key=lambda timer: timer.due):
+            self.answer(timer.id, Answer())
+
+    def waiting_events(self) -> list[PendingBpmnEvent]:
+        return [
+            PendingBpmnEvent(request.element, "Timer", request.due)
+            if isinstance(request, Timer)
+            else PendingBpmnEvent(request.name, "Message", request.correlation)
+            for request in self.requests.values()
+            if isinstance(request, (Timer, AwaitMessage))
+        ]
+
+    def send_event(self, event: BpmnEvent) -> None:
+        """Deliver a message by name. A wait with a correlation needs it as `correlations={"Reference": ...}`."""
+        name, reference = event.event_definition.name, event.correlations.get("Reference")
+        for request in self.requests.values():
+            if isinstance(request, AwaitMessage) and request.name == name and request.correlation in (None, reference):
+                self.answer(request.id, Answer(plain(event.payload, "the message")))
+                return
+        raise WorkflowException(f"No step is waiting for the message '{name}' with that reference.")
+
+    def catch(self, event: BpmnEvent) -> None:
+        self.send_event(event)
+
+    def get_task_from_id(self, task_id: int) -> Token:
+        if task_id not in self.live:
+            raise TaskNotFoundException(f"No live task has the id {task_id}.", task_spec=self.spec)
+        return self.live[task_id]
+
+    def reset_from_task_id(self, task_id: int, data: object = None, remove_subprocess: bool = True) -> list[Task]:
+        raise WorkflowException("A Maestro workflow keeps no finished tasks to go back to. Restore a snapshot instead.")
+
+    def cancel(self, workflow: object = None) -> list[Token]:
+        cancelled = list(self.live.values())
+        self.success = False
+        self.completed = True
+        self.discard_all()
+        self.answers.clear()
+        return cancelled
+
+    # Steps.
+
+    def advance(self, now: datetime, before: _Observer = None, after: _Observer = None) -> None:
+        self.now = now
+        ready, answers = self.ready, self.answers
+        while not self.completed:
+            if ready:
+                token = ready.popleft()
+                if token._state == TaskState.READY and token.request is None:
+                    if before is not None:
+                        before(token)
+                    self._step(token)
+                    if after is not None:
+                        after(token)
+            elif self.unsettled:
+                scope, _ = self.unsettled.popitem()
+                for join in list(scope.joins.values()):
+                    join.task_spec.reconsider(join)
+            elif answers:
+                self._deliver(*answers.popleft())
+            else:
+                if len(self.requests) == len(self.passive):
+                    self._stop_deadlocked()
+                return
+        ready.clear()
+        answers.clear()
+
+    def step(self, token: Token) -> bool | None:
+        """One step out of turn, for a program that runs tasks itself."""
+        if token._state != TaskState.READY:
+            raise WorkflowException(f"'{token.task_spec.bpmn_id}' is not ready to run.")
+        self.now = self.clock()
+        return self._step(token)
+
+    def enter(self, element: str) -> None:
+        path = self.path
+        path.append(element)
+        if len(path) > _PATH_KEPT and len(path) > _PATH_KEPT + 200 + len(self.program.diagram.nodes):
+            path[:-_PATH_KEPT] = dict.fromkeys(path[:-_PATH_KEPT])
+
+    def _step(self, token: Token) -> bool | None:
+        spec = token.task_spec
+        if token.answer is None:
+            self.steps += 1
+            if self.steps > STEP_LIMIT:
+                self._stop_runaway(spec.bpmn_id)
+                return False
+        try:
+            try:
+                done: bool | None = Task.run(token)
+            except StepFailed as failed:
+                if (fault := route_error(token, failed.error)) is not None:
+                    self._stop(fault)
+                return False
+        except (Incident, EvaluationError) as incident:
+            error = StepError(code=incident.code, message=str(incident), detail=incident.detail)
+            self._stop(Fault(kind="incident", element=spec.bpmn_id, error=error))
+            return False
+        if token.request is not None:
+            token._state = _WAITING_STATES.get(type(token.request), TaskState.STARTED)
+        return done
+
+    def _deliver(self, token: Token, answer: Answer) -> None:
+        # An earlier answer may have cancelled the token, or sent its subprocess back for another try.
+        if token.id not in self.live:
+            return
+        request = token.request
+        if type(request) in _WAITING_STATES or (isinstance(request, AddItems) and request.wait):
+            self.steps = 0
+        token.wake(answer)
+
+    def _stop(self, fault: Fault) -> None:
+        self.fault = fault
+        self.cancel()
+
+    def _stop_runaway(self, element: str) -> None:
+        message = (
+            f"The instance took {STEP_LIMIT:,} steps without waiting, and was stopped at '{element}'. "
+            "Look there for a loop whose exit is never taken."
+        )
+        self._stop(Fault(kind="step_limit", element=element, error=StepError(code="StepLimit", message=message)))
+
+    def _stop_deadlocked(self) -> None:
+        join = next(token for token in self.live.values() if token.workflow.joins.get(token.task_spec.name) is token)
+        element = join.task_spec.bpmn_id
+        message = (
+            f"The instance is stuck at '{element}', which waits for a branch that can no longer arrive. "
+            "Join branches with the kind of gateway that split them."
+        )
+        self._stop(Fault(kind="deadlock", element=element, error=StepError(code="Deadlock", message=message)))
+
+    # Requests.
+
+    def ask(self, token: Token, kind: type[_R], **fields: Any) -> None:
+        self.last_request += 1
+        request = kind(
+            id=str(self.last_request), element=token.task_spec.bpmn_id, occurrence=token.occurrence, **fields
+        )
+        self.opened[request.id] = token.request = request
+        self.register(token, request)
+
+    def register(self, token: Token, request: Request) -> None:
+        self.requests[request.id] = request
+        self.askers[request.id] = token
+        if token.task_spec.passive:
+            self.passive.add(request.id)
+
+    def answer(self, request_id: str, answer: Answer) -> bool:
+        if request_id not in self.requests:
+            return False
+        self.opened.pop(request_id, None)
+        self.answers.append((self._close(request_id), answer))
+        return True
+
+    def withdraw(self, request_id: str) -> None:
+        if request_id in self.requests:
+            self._close(request_id)
+            if self.opened.pop(request_id, None) is None:
+                self.withdrawn.append(request_id)
+
+    def _close(self, request_id: str) -> Token:
+        del self.requests[request_id]
+        self.passive.discard(request_id)
+        return self.askers.pop(request_id)
