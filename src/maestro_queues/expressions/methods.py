@@ -31,7 +31,7 @@ def formatted(value: Any, style: str = "") -> str:
     """C#'s `F2`, `N2`, `D5` and `0.00`, in the invariant culture."""
     if not style or not is_number(value):
         return to_text(value)
-    if standard := re.fullmatch(r"([FND])([0-9]{0,2})", style.upper()):
+    if standard := re.fullmatch(r"([FND])([0-9]{0,2})", str.upper(style)):
         letter, digits = standard.groups()
         if letter == "D":
             return f"{value:0{int(digits or 1) + (value < 0)}d}"

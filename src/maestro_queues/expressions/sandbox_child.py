@@ -13,9 +13,9 @@ import threading
 from typing import Any
 
 # It takes what it needs from the globals first, since the job's own names may shadow any of them.
-_RUNNER = """
+_RUNNER = r"""
 (job, data) => {
-  const {stringify, parse} = JSON, {isFinite} = Number, text = String, run = eval, Failure = RangeError;
+  const {stringify, parse, rawJSON} = JSON, {isFinite} = Number, text = String, run = eval, Failure = RangeError;
   let reply = '{"error":{"code":"ScriptError","message":"the script waits for a promise that nothing settles."}}';
   const strict = (key, value) => {
     if (typeof value === "number" && !isFinite(value))
@@ -30,7 +30,11 @@ _RUNNER = """
   };
   const quiet = () => {};
   globalThis.console = {log: quiet, info: quiet, warn: quiet, error: quiet, debug: quiet};
-  const {this: self, ...names} = parse(data);
+  // A JavaScript number would change the last digits of a long account or invoice number.
+  const exact = (key, value, {source}) =>
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
+  BigInt.prototype.toJSON = function () { return rawJSON(text(this)); };
+  const {this: self, ...names} = parse(data, /\d{16}/.test(data) ? exact : undefined);
   Object.assign(globalThis, names);
   (async () => { reply = stringify({value: await run(job).call(self)}, strict); })().catch(failed);
   return () => reply;

@@ -126,6 +126,8 @@ def _arithmetic(verb: str, compute: Callable[[Any, Any], Any]) -> Callable[[Any,
             return _finite(compute(left, right))
         except ZeroDivisionError:
             raise EvaluationError("it divides by zero.") from None
+        except OverflowError:
+            raise EvaluationError("the number is too large.") from None
 
     return computed
 
