@@ -76,6 +76,14 @@ def test_a_long_whole_number_keeps_its_digits():
     ]
 
 
+@pytest.mark.parametrize("error", [None, {"code": "Busy"}])
+def test_the_steps_error_does_not_hide_the_class_of_that_name(error):
+    assert run_script("return Error", {"Error": error}) == error
+    for source in ("throw new Error('No stock')", "throw Error('No stock') // this"):
+        with pytest.raises(EvaluationError, match="No stock"):
+            run_script(source, {"Error": error})
+
+
 def test_only_the_variables_that_a_script_names_are_sent():
     assert run_script("return vars.n", {"vars": {"n": 1, "other": object()}, "metadata": object()}) == 1
 

@@ -7,7 +7,16 @@ from decimal import ROUND_HALF_EVEN, ROUND_HALF_UP
 from typing import Any
 
 from maestro_queues.expressions.errors import EvaluationError
-from maestro_queues.expressions.methods import IGNORE_CASE, REMOVE_EMPTY, equals, formatted, join, rounded, spelt
+from maestro_queues.expressions.methods import (
+    IGNORE_CASE,
+    REMOVE_EMPTY,
+    Methods,
+    equals,
+    formatted,
+    join,
+    rounded,
+    spelt,
+)
 from maestro_queues.expressions.values import to_number, to_text
 from maestro_queues.jsondata import dumps, plain
 
@@ -30,7 +39,7 @@ def _join(separator: str, *values: Any) -> str:
 
 def _round(number: Any, places: int | str = 0, rounding: str = ROUND_HALF_EVEN) -> int | float:
     if isinstance(places, str):
-        places, rounding = 0, places
+        return _round(number, 0, places)
     result = rounded(to_number(number), places, rounding)
     return float(result) if places > 0 else int(result)
 
@@ -50,7 +59,7 @@ def _boolean(value: Any) -> bool:
     return value.strip().lower() == "true"
 
 
-_STRING = {
+_STRING: Methods = {
     "Format": _format,
     "Join": _join,
     "Concat": lambda *values: _join("", *values),

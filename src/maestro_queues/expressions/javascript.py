@@ -28,6 +28,8 @@ class Script:
     """The text of a function that takes no arguments."""
     needs: dict[str, frozenset[str] | None] | None
     """Each word of the source, with the only fields read from it, or None for all. None if it may reach anything."""
+    classes: frozenset[str]
+    """Names used as classes. Data cannot be one, so the step's `Error` must not hide `new Error(...)`."""
 
     def run(self, scope: Scope, *, seconds: float | None = None) -> Any:
         # Imported here, since lint only parses.
@@ -38,10 +40,10 @@ class Script:
     def _data(self, scope: Scope) -> dict[str, Any]:
         # Sending every variable would make a loop over a long list quadratic.
         if self.needs is None:
-            return {name: read_root(scope, name) for name in scope}
+            return {name: read_root(scope, name) for name in scope if name not in self.classes}
         data = {}
         for name, fields in self.needs.items():
-            if name in scope:
+            if name in scope and name not in self.classes:
                 value = read_root(scope, name)
                 if fields is not None and isinstance(value, Mapping):
                     value = {field: value[field] for field in fields if field in value}
@@ -57,10 +59,10 @@ def compile_expression(source: str) -> Script:
         raise AssignmentNotAllowed
     code = f"(function () {{ return ({source.strip().rstrip(';')}\n); }})"
     if (problem := _syntax_problem(code)) is None:
-        return Script(code, _needs(source))
+        return _script(code, source)
     if _syntax_problem(source) is None:
         # Statements: the value is that of the last one.
-        return Script(f"(function () {{ return eval({json.dumps(source)}); }})", _needs(source))
+        return _script(f"(function () {{ return eval({json.dumps(source)}); }})", source)
     if _syntax_problem(_body(source)) is None:
         return compile_script(source)
     raise ExpressionSyntaxError(f"{problem}.")
@@ -71,7 +73,7 @@ def compile_script(source: str) -> Script:
     """A script task's text, which is the body of a function. Raises ExpressionSyntaxError; runs nothing."""
     if problem := _syntax_problem(_body(source), with_line=True):
         raise ExpressionSyntaxError(f"The script is not valid JavaScript: {problem}.")
-    return Script(_body(source), _needs(source))
+    return _script(_body(source), source)
 
 
 def run_script(source: str, globals: Scope, *, seconds: float | None = None) -> Any:
@@ -92,6 +94,11 @@ def script_reads(source: str) -> frozenset[Parts]:
             called = source.startswith("(", found.end())
             paths.add((found["root"], *(steps[:-1] if called else steps)))
     return frozenset(paths)
+
+
+def _script(code: str, source: str) -> Script:
+    uses = re.findall(rf"{_QUOTED}|\b(?:new|instanceof|extends)\s+({_NAME})|\bthrow\s+(Error)\s*\(", source)
+    return Script(code, _needs(source), frozenset(name or thrown for name, thrown in uses))
 
 
 def _body(source: str) -> str:
