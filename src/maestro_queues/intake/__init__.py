@@ -17,6 +17,7 @@ from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.source import Source, check_source, check_source_rejects, read_source, write_source_rejects
+from maestro_queues.intake.source_item import as_source_item
 
 __all__ = [
     "BadFile",
@@ -29,6 +30,7 @@ __all__ = [
     "Skip",
     "Source",
     "UnknownDispatch",
+    "as_source_item",
     "check_all_or_nothing",
     "check_source",
     "check_source_rejects",

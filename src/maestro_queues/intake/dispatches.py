@@ -67,7 +67,7 @@ def open_dispatch(
     instance_id: str | None = None,
     cursor_id: int | None = None,
 ) -> int:
-    row = {
+    row: dict[str, Any] = {
         "dispatcher": dispatcher,
         "queue_id": queue_id,
         "source": source and storable_text(source, 1000),

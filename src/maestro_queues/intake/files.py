@@ -60,21 +60,21 @@ def open_file(path: Path, name: str, reading: Reading) -> SourceFile:
 
 
 def _is_workbook(path: Path, suffix: str) -> bool:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise BadFile(TOO_LARGE)
+    if not 0 < (size := path.stat().st_size) <= MAX_FILE_BYTES:
+        raise BadFile(TOO_LARGE if size else "it is empty.")
     with path.open("rb") as file:
         magic = file.read(8)
     for start, kind in _FOREIGN.items():
         if magic.startswith(start):
             raise BadFile(f"it is {kind}. Give a CSV, xlsx, xls, ods, JSON or JSON Lines file.")
     # Many systems export text under the name .xls, so that one is left to the text readers.
-    return magic.startswith(_WORKBOOKS) or (suffix in (".xlsx", ".xlsm", ".ods") and bool(magic))
+    return magic.startswith(_WORKBOOKS) or suffix in (".xlsx", ".xlsm", ".ods")
 
 
 def _opening(path: Path, encoding: str) -> str:
     opening = ""
     for line in read_lines(path, encoding):
-        opening += line.strip()[:100]
+        opening += line.strip().strip(",;|")[:100]
         if len(opening) >= len(MARKER):
             break
     if not opening:

@@ -17,6 +17,8 @@ class Grid:
     sheet: str = ""
     typed: bool = False
     """Whether cells may be other than text."""
+    exact: bool = False
+    """Whether a row longer than the header is wrong even if its extra cells are blank."""
     warnings: tuple[str, ...] = ()
 
 

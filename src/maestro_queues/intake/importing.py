@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.reading import Entry, Reading
 from maestro_queues.intake.rejects import check_rejects_path, write_rejects
 from maestro_queues.intake.report import Report
+from maestro_queues.intake.secrets import masked
 from maestro_queues.intake.table import Table
 from maestro_queues.project import IntakeSettings
 from maestro_queues.queues import NewItem, Queue, check_item
@@ -39,7 +40,7 @@ class Imported:
     dispatch_id: int | None
     """None after a dry run."""
     sample: tuple[tuple[int, NewItem], ...]
-    """The first valid rows with their items, to show how the file was understood."""
+    """The first valid rows with their items, to show how the file was understood. Secrets are masked."""
 
 
 def import_file(
@@ -152,7 +153,8 @@ class _Import:
         for row, item, _ in batch[: 10 * _SAMPLE]:
             if len(self.sample) < _SAMPLE and not isinstance(item, str):
                 with suppress(Invalid):
-                    self.sample.append((row, check_item(self._queue, item)))
+                    shown = masked(check_item(self._queue, item).specific_data, self._queue.policy.sensitive)
+                    self.sample.append((row, replace(item, specific_data=shown)))
 
 
 def _version(path: Path) -> tuple[int, int]:

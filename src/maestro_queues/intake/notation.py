@@ -82,7 +82,7 @@ class Notation(Generic[Value]):
 
     def read(self, text: str) -> Value:
         question, readings = self.question, self.question.readings(text)
-        if self.answer in readings:
+        if self.answer is not None and self.answer in readings:
             return readings[self.answer]
         if not readings:
             raise BadValue(question.unreadable)

@@ -70,34 +70,41 @@ def _write_csv(path: Path, tables: list[tuple[Table, Mapping[int, Rejection]]]) 
         for table, rejections in tables:
             for number, cells in table.rows() if rejections else ():
                 if rejection := rejections.get(number):
-                    pairs = list(zip(cells, _spell(table, cells), strict=True))
-                    if not same:
-                        pairs = _arrange(pairs, table.header, list(union))
+                    pairs = _spell(table, cells) if same else _arrange(table, cells, list(union))
                     typed = "".join("t" if isinstance(cell, (int, float)) else "." for cell, _ in pairs)
                     place = f"{rejection.file} {number}" if rejection.file else str(number)
                     front = [place, rejection.reason, f"[{typed}]" if table.keeps_types else ""][: len(ours)]
                     writer.writerow(map(_escape, front + [text for _, text in pairs]))
 
 
-def _arrange(pairs: list[tuple[Cell, str]], header: list[str], order: list[str]) -> list[tuple[Cell, str]]:
-    """A row under the columns of several files. Cells that had no column of their own go last."""
-    names = [name.casefold() for name in header] + [""] * len(pairs)
+def _arrange(table: Table, cells: list[Cell], order: list[str]) -> list[tuple[Cell, str]]:
+    """A row under the columns of several files."""
+    pairs = _spell(table, cells)
+    names = [name.casefold() for name in table.header] + [""] * len(pairs)
     named = dict(zip(names, pairs, strict=False))
+    arranged = [named.get(name, ("", "")) for name in order]
+    if table.lines_up(cells):
+        return arranged
+    # Padding would make a ragged row look whole, so it keeps an extra cell until someone mends it.
     loose = [pair for name, pair in zip(names, pairs, strict=False) if not name and pair[1]]
-    return [named.get(name, ("", "")) for name in order] + loose
+    return arranged + (loose or [("", "check the columns, then clear this cell")])
 
 
-def _spell(table: Table, cells: list[Cell]) -> list[str]:
+def _spell(table: Table, cells: list[Cell]) -> list[tuple[Cell, str]]:
+    """Each cell with the text to write for it."""
+    readers = {}
     # The cells of a row that does not line up are not their columns' values, and stay as they were written.
-    readers = {column.index: column.reader for column in reversed(table.columns.all)} if table.lines_up(cells) else {}
+    if table.lines_up(cells):
+        readers = {column.index: column.reader for column in table.columns.all if column.reader.notation}
+        cells = cells[: len(table.header)]
     texts = []
     for index, cell in enumerate(cells):
         try:
             texts.append(readers[index].spell(cell) if index in readers else as_text(cell))
         except BadValue:
-            # Spelled as a spreadsheet would, a number that lost digits is refused again until it is mended.
+            # Spelled as a spreadsheet would, a reference that lost digits is refused again until it is mended.
             texts.append(f"{cell:.14E}" if isinstance(cell, float) else str(cell))
-    return texts
+    return list(zip(cells, texts, strict=True))
 
 
 def _escape(text: str) -> str:
@@ -118,7 +125,7 @@ def restore_rejects(grid: Grid) -> Grid:
             if filled(kept):
                 yield number, kept
 
-    return replace(grid, rows=rows, typed=grid.typed or ours == 3)
+    return replace(grid, rows=rows, exact=True, typed=grid.typed or ours == 3)
 
 
 def _restore(cell: Cell, typed: bool) -> Cell:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from maestro_queues.intake.names import fold
 from maestro_queues.intake.problems import quoted
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-zñ]+")
@@ -26,6 +27,19 @@ def secret_warnings(payloads: Iterable[dict[str, Any]]) -> tuple[str, ...]:
         "keep the secret in a vault or the environment, and queue only its name."
         for name in sorted(filter(looks_secret, names))
     )
+
+
+def masked(value: Any, sensitive: Iterable[str]) -> Any:
+    """A copy to show, without the values of sensitive fields or of those that look secret."""
+    if isinstance(value, list):
+        return [masked(inner, sensitive) for inner in value]
+    if not isinstance(value, dict):
+        return value
+    hidden = {fold(name) for name in sensitive}
+    return {
+        key: "•••" if fold(key) in hidden or looks_secret(key) else masked(inner, hidden)
+        for key, inner in value.items()
+    }
 
 
 def _names(value: Any) -> Iterator[str]:

@@ -11,8 +11,8 @@ from maestro_queues.intake.files import SourceFile, naming, open_file
 from maestro_queues.intake.reading import Reading, intake_settings
 from maestro_queues.intake.rejects import check_rejects_path, write_rejects
 from maestro_queues.intake.report import Rejection, Report
-from maestro_queues.intake.source_item import as_source_item
-from maestro_queues.jsondata import NotJson, TooLarge, plain, storable_text
+from maestro_queues.intake.source_item import as_source_item, with_origin
+from maestro_queues.jsondata import NotJson, TooLarge, bounded, checked_text, storable_text
 from maestro_queues.project import SETTINGS_FILE, BadProject, Project
 from maestro_queues.queues import Queue
 
@@ -46,7 +46,7 @@ def read_source(project: Project, dispatcher: str, queue: Queue | None) -> Sourc
             for row, item, _ in file.entries():
                 try:
                     if not isinstance(item, str):
-                        source.items.append(plain(as_source_item(item, row, label), "the row"))
+                        source.items.append(with_origin(_storable(as_source_item(item)), row, label))
                         continue
                 except (NotJson, TooLarge) as error:
                     item = str(error)
@@ -71,10 +71,16 @@ def write_source_rejects(project: Project, dispatcher: str, queue: Queue | None,
     write_rejects(path, [(file, by_file.get(label, {})) for _, label, file in files])
 
 
+def _storable(item: dict[str, Any]) -> dict[str, Any]:
+    """The items become part of the instance's state, so one that cannot be stored must stop here."""
+    checked_text(item["reference"] or "", "the reference")
+    return item | {"specific_data": bounded(item["specific_data"], "the payload")}
+
+
 def _open(
     project: Project, dispatcher: str, queue: Queue | None, paths: dict[Path, str | None]
 ) -> Iterator[tuple[str, str | None, SourceFile]]:
-    settings = intake_settings(project, queue.name if queue else "", dispatcher)
+    settings = intake_settings(project, queue.name if queue else project.dispatcher(dispatcher).queue or "", dispatcher)
     reading = Reading.for_queue(queue, settings, project.zone)
     for path, label in paths.items():
         name = label or str(project.dispatcher(dispatcher).source)

@@ -111,15 +111,18 @@ def _instant(control: Control, moment: date | None, zone: tzinfo) -> datetime | 
         raise BadValue("is out of range: the year must be between 2 and 9998").about(control, moment) from error
 
 
-def as_source_item(item: NewItem, row: int, file: str | None) -> dict[str, Any]:
+def as_source_item(item: NewItem) -> dict[str, Any]:
     return {
         "reference": item.reference,
         "priority": item.priority.value,
         "deadline": iso(item.deadline),
         "postpone_until": iso(item.postpone_until),
         "specific_data": item.specific_data,
-        ORIGIN: {"row": row, "file": file} if file else row,
     }
+
+
+def with_origin(source_item: dict[str, Any], row: int, file: str | None) -> dict[str, Any]:
+    return source_item | {ORIGIN: {"row": row, "file": file} if file else row}
 
 
 def origin_of(value: object, position: int) -> tuple[int, str | None]:

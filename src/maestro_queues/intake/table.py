@@ -37,7 +37,7 @@ class Table:
         self._width = max(index for index, name in enumerate(self.header) if name) + 1
         self._unnamed = [index for index, name in enumerate(self.header[: self._width]) if not name]
         self._last_row = 0
-        self._longest: int | None = None
+        self._longest = len(self.header) if grid.exact else None
         self._survey()
 
     def rows(self) -> Iterator[Row]:
@@ -106,7 +106,7 @@ class Table:
                 mixed = list_names(sorted(currencies[column.name]))
                 self.warnings.append(f"Column {quoted(column.name)} mixes {mixed}. Only the amounts are kept.")
         # Where the last column may be blank, a stray delimiter pushes only that blank over the edge.
-        if ends_blank:
+        if ends_blank and self._longest is None:
             self._longest = max(len(self.header), min(lengths, key=lambda length: (-lengths[length], length)))
         if not self.count:
             self.warnings.append("The file has a header and no rows.")

@@ -18,14 +18,14 @@ def encoding_of(path: Path) -> str:
 
 
 def _sample(path: Path) -> bytes:
-    """The blocks that hold more than ASCII. A file may be too large to load, and its first accent may come late."""
+    """The first block, and those with more than ASCII: a file may be too large to load, and its first accent late."""
     sample = b""
     with path.open("rb") as file:
         while len(sample) < _SAMPLE and (block := file.read(_BLOCK)):
             # End on ASCII, two bytes at a time, so that no character of UTF-8 or UTF-16 is cut.
             while not block[-2:].isascii() and len(block) < 4 * _BLOCK and (more := file.read(2)):
                 block += more
-            if not block.isascii():
+            if not (sample and block.isascii()):
                 sample += block
     return sample
 

@@ -1,7 +1,7 @@
 """xlsx, xls and ods."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -87,7 +87,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     margin: list[Cell] = [""] * sheet.start[1]
     merges = _downward_merges(sheet)
     carried: dict[int, tuple[int, Cell]] = {}
-    for index, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[Sequence[Cell | CellError]] = sheet.iter_rows(preserve_errors=True)
+    for index, values in enumerate(rows):
         cells = margin + [_cell(value) for value in values]
         blank = not filled(cells)
         # A cell merged down several rows shows its value in each, and stores it only in the first.

@@ -1,0 +1,166 @@
+import csv
+import io
+import unicodedata
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from maestro_queues.intake import BadFile
+from maestro_queues.queues import NewItem
+from tests.intake.samples import INVOICE, items, opened, read, write
+
+CLEAN = "reference,customer,amount\nA-1,João,10.5\nA-2,Açaí São José,7\n"
+ITEMS = [
+    NewItem(reference="A-1", specific_data={"customer": "João", "amount": 10.5}),
+    NewItem(reference="A-2", specific_data={"customer": "Açaí São José", "amount": 7}),
+]
+AS_SAVED = {
+    "clean": CLEAN,
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "bars": CLEAN.replace(",", " | "),
+    "sep line": "sep=:\r\n" + CLEAN.replace(",", ":"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "ctrl-z": CLEAN + "\x1a",
+    "title": "Invoices, July, 2026, all branches\n\n" + CLEAN,
+    "details above": "Exported by,Ana\nReference,July run\n" + CLEAN,
+    "title with commas over semicolons": "a, b, c\nd, e, f\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "trailing columns": CLEAN.replace("\n", ",,\n"),
+    "trailing columns on one row": CLEAN.replace("10.5", "10.5,,"),
+    "leading column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "header spelling": CLEAN.replace("reference,customer,amount", " REFERENCE , Customer,AMOUNT "),
+    "space before a quote": CLEAN.replace(",João", ', "João"'),
+}
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_files_items(tmp_path, form):
+    assert items(write(tmp_path, AS_SAVED[form]), INVOICE) == ITEMS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["é", "Conceição", "ÇÃO", "nº 5", "1ª", "€ ½ m²", "“São” – Tomé"])
+def test_short_portuguese_files_decode(tmp_path, encoding, text):
+    (item,) = items(write(tmp_path, f"reference;nome\n1;{text}".encode(encoding)))
+    assert item.specific_data == {"nome": text}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late(tmp_path, encoding):
+    text = "reference,name\n" + f"R,{'x' * 1000}\n" * 1500 + "R,José\n"
+    assert items(write(tmp_path, text.encode(encoding)))[-1].specific_data == {"name": "José"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(4))
+def test_sampling_cuts_no_character(tmp_path, encoding, shift):
+    text = f"reference,name\n{'R' * shift}" + f"R,{'𝄞語' * 300}\n" * 700
+    assert items(write(tmp_path, text.encode(encoding)))[-1].specific_data == {"name": "𝄞語" * 300}
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    path = write(tmp_path, "reference,name\n1,Иван\n".encode("cp1251"))
+    assert items(path, encoding="cp1251")[0].specific_data == {"name": "Иван"}
+
+
+def test_without_a_schema_cells_stay_text(tmp_path):
+    (item,) = items(write(tmp_path, "Reference,Zip,big,flag,none\n007,00123,12345678901234567890,true,\n"))
+    assert item.reference == "007"
+    assert item.specific_data == {"Zip": "00123", "big": "12345678901234567890", "flag": "true", "none": ""}
+
+
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
+    rows = read(write(tmp_path, 'sep=,\nTitle\n\nreference,note\nA,"one\r\ntwo"\n\nB,x\n'))
+    assert {row: item.specific_data["note"] for row, item in rows.items()} == {4: "one\ntwo", 6: "x"}
+
+
+@pytest.mark.parametrize("title", ["Report\n", "Report,,\n\n", "By,Ana\nOn,Monday\n\n", "By:,Ana\n"])
+def test_a_title_is_passed_over_with_a_warning_even_with_no_known_names(tmp_path, title):
+    file = opened(write(tmp_path, title + "a,b,c\nx,priority,z\n"))
+    assert [entry.item.specific_data for entry in file.entries()] == [{"a": "x", "b": "priority", "c": "z"}]
+    assert "as a title" in file.warnings[0]
+
+
+def test_the_header_row_can_be_given(tmp_path):
+    path = write(tmp_path, "x;y\n2025;2026\na;b\n")
+    assert items(path, header_row=2) == [NewItem(specific_data={"2025": "a", "2026": "b"})]
+
+
+def test_a_single_column_is_not_split(tmp_path):
+    assert [item.reference for item in items(write(tmp_path, "reference\n01|7\n02|8\n"))] == ["01|7", "02|8"]
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("B,Silva, Ana,1,n", "extra cells"),
+        ("B,Ana,1,520,", "extra cells"),
+        ("B,1", "2 of the header's 4 cells"),
+        ("reference,customer,amount,note", "repeats the header"),
+        ("Total,,17.5,", "a total"),
+        ("B,#N/A,1,", "spreadsheet error"),
+        ("B,Ana,NaN,", "'NaN' is not a number"),
+        ("1.23457E+19,Ana,1,", "a spreadsheet rounded"),
+    ],
+)
+def test_a_bad_row_is_rejected_and_its_neighbours_are_not(tmp_path, row, reason):
+    rows = read(write(tmp_path, f"reference,customer,amount,note\nA,Total,10.5,\n{row}\nC,Rui,7,\n"), INVOICE)
+    assert reason in rows[3]
+    assert (rows[2].reference, rows[4].reference) == ("A", "C")
+
+
+def test_a_closing_total_is_not_an_item(tmp_path):
+    assert "a total" in items(write(tmp_path, "customer;amount\nAna;1,5\nTotal geral;1,5\n"))[1]
+
+
+def test_a_value_under_no_header_is_not_dropped(tmp_path):
+    assert items(write(tmp_path, "reference,,note\nA,7,x\n")) == ["column B has a value but no header."]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "empty"),
+        ("\ufeff \r\n", {}, "empty"),
+        (",,\n,,\n", {}, "empty"),
+        ("reference,amount,Amount \nA,1,2\n", {}, "columns B and C are both called"),
+        ('reference,note\nA,"open\nB,x\nC,y\n', {}, "row 2 has a quote"),
+        ('reference,note\nA,"open\nB,"x"\nC,y\n', {}, "row 2 has a quote"),
+        ("A-1,10.50\nA-2,7\n", {}, "looks like a value"),
+        ("reference,deadline,DueDate\n", {}, "--column deadline=NAME"),
+        (CLEAN.encode("ascii", "ignore").decode().encode("utf-16-le"), {}, "NUL"),
+        (b"%PDF-1.7\n", {}, "a PDF"),
+        ("<html><table>", {}, "HTML"),
+        (CLEAN, {"encoding": "klingon"}, "not an encoding"),
+        (CLEAN, {"encoding": "ascii"}, "not ascii text"),
+        (CLEAN, {"delimiter": ";;"}, "cannot be a delimiter"),
+        (CLEAN, {"header_row": 9}, "row 9"),
+        (CLEAN, {"columns": {"priority": "custmer"}}, "Did you mean 'customer'"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, options, message):
+    with pytest.raises(BadFile, match=message):
+        opened(write(tmp_path, content), **options)
+
+
+CELL = st.text(st.sampled_from('ab1 ,;|\t"\nçã€'), max_size=8).map(str.strip)
+
+
+@settings(max_examples=150)
+@given(
+    rows=st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5),
+    delimiter=st.sampled_from(",;\t|"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_whatever_a_csv_writer_writes_is_read_back(tmp_path, rows, delimiter, encoding):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows([("x", "reference", "y"), *((x, "R", y) for x, y in rows)])
+    path = write(tmp_path, f"{text.getvalue()}é{delimiter}R{delimiter}é".encode(encoding))
+    assert [(item.specific_data["x"], item.specific_data["y"]) for item in items(path)] == [*rows, ("é", "é")]
