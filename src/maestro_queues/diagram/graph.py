@@ -82,6 +82,13 @@ class Diagram:
             yield self.nodes[scope]
             scope = self.nodes[scope].scope
 
+    def leads_to(self, node: str) -> Iterator[Node]:
+        """Where tokens can appear because one is at a node: after it, on its border, inside it, or across a link."""
+        yield from (self.nodes[flow.target] for flow in self.outgoing(node))
+        yield from (*self.boundaries(node), *self.starts(node), *self.event_starts(node))
+        if self.nodes[node].behaviour is Behaviour.LINK_THROW:
+            yield from self.link_targets(node)
+
     def link_target(self, node: str) -> Node | None:
         """The catch event, in the same scope, at which a link throw continues."""
         return next(iter(self.link_targets(node)), None)

@@ -194,6 +194,7 @@ class Flow:
     condition: str | None = None
     """None when there is no condition, or an empty one."""
     scope: str | None = None
+    documentation: str = ""
     line: int = 0
 
 

@@ -196,6 +196,7 @@ def _flow(element: Element, identity: str, scope: str | None) -> Flow:
         target=element.get("targetRef", ""),
         name=element.get("name", "").strip(),
         condition=text_of(child(element, "conditionExpression")),
+        documentation=_documentation(element),
         scope=scope,
         line=line_of(element),
     )

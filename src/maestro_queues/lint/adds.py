@@ -1,0 +1,34 @@
+"""What can be told about a node that adds items, without running it."""
+
+from typing import Any
+
+from maestro_queues.diagram import Node
+from maestro_queues.expressions import EvaluationError, ExpressionSyntaxError, compile_value, to_text
+from maestro_queues.lint.case import Case
+
+
+def target_queue(case: Case, node: Node) -> str | None:
+    """The queue's name. It is empty when nothing names one, and None when only a run can tell."""
+    overrides = case.use.bindings if case.use else {}
+    declared = {each.id: overrides.get(each.name, each.default) for each in case.diagram.bindings.values()}
+    try:
+        expression = compile_value(node.queue or "")
+        if expression.is_javascript or any(path[0] != "bindings" for path in expression.reads):
+            return None
+        name = to_text(expression.evaluate({"bindings": declared | overrides})).strip()
+    except (ExpressionSyntaxError, EvaluationError):
+        return None
+    return name or (case.use.default_queue if case.use else None) or ""
+
+
+def literal_items(node: Node) -> list[dict[str, Any]]:
+    """The items whose keys are written out in the node. Their values may be expressions."""
+    bodies = [
+        row.data for row in (*node.inputs, *node.context) if row.name.casefold() == "itemdata" or row.target == "body"
+    ]
+    body = (
+        node.argument("QueueItems") or node.argument("Items")
+        if "Bulk" in (node.type or "")
+        else next(iter(bodies), None)
+    )
+    return [item for item in (body if isinstance(body, list) else [body]) if isinstance(item, dict)]

@@ -1,0 +1,68 @@
+"""One diagram under examination, with what several rules need to know about it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from maestro_queues.diagram import (
+    Behaviour,
+    Diagram,
+    bad_connections,
+    bad_starts,
+    dangling_references,
+    is_named,
+    unsupported,
+)
+from maestro_queues.lint.proof import MAX_STATES, Flaw, Proof, prove
+from maestro_queues.lint.proof.search import Verdict
+from maestro_queues.lint.sites import Site, find_sites
+from maestro_queues.lint.vocabulary import SOURCE, ids_of, item_ids
+from maestro_queues.patterns import load_pattern
+
+if TYPE_CHECKING:
+    from maestro_queues.lint.uses import Use
+
+Role = Literal["performer", "dispatcher"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Case:
+    diagram: Diagram
+    role: Role | None
+    use: Use | None = None
+    """What a project does with it."""
+    max_states: int = MAX_STATES
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        return list(find_sites(self.diagram))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether its tokens can be followed. If not, an error that cannot be suppressed says why."""
+        checks = (unsupported, dangling_references, bad_connections, bad_starts)
+        return not self.diagram.duplicates and not any(True for check in checks for _ in check(self.diagram))
+
+    @cached_property
+    def proof(self) -> Proof | None:
+        goal = Behaviour.MARK if self.role == "performer" else Behaviour.ADD
+        return prove(self.diagram, goal, max_states=self.max_states) if self.is_whole else None
+
+    def flaws(self, *verdicts: Verdict) -> list[Flaw]:
+        return self.proof.having(*verdicts) if self.proof else []
+
+
+def role_by_content(diagram: Diagram) -> Role | None:
+    nodes, adds = diagram.nodes.values(), diagram.having(Behaviour.ADD)
+    mentioned = {*diagram.variables, *(name for site in find_sites(diagram) for name in site.names("vars"))}
+    # A diagram that adds an item often calls the result its queue item.
+    results = {row.var for node in adds for row in node.outputs}
+    if (item_ids(diagram) & mentioned) - results:
+        return "performer"
+    feeds = bool(ids_of(diagram, SOURCE) & mentioned) or any(is_named(node, "bulk_add") for node in nodes)
+    marks = diagram.having(Behaviour.MARK) or any(node.type in load_pattern().invented_types for node in nodes)
+    if marks and not (feeds and any(is_named(node, "fetch_source") for node in nodes)):
+        return "performer"
+    return "dispatcher" if feeds else None

@@ -1,0 +1,1 @@
+"""Findings as text, JSON, SARIF, GitHub annotations or a page."""

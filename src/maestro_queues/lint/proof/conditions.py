@@ -1,0 +1,299 @@
+"""What a run can know about its variables, and what that says about a condition.
+
+The literals that a path is compared with cut its values into a few classes, and one sample stands for each class.
+Every sample of every path has a bit. *Facts* are the bits ruled out so far, so 0 knows nothing, learning is `|`,
+and forgetting is `& ~`. A test that is no comparison with a literal gets two samples of its own, true and false.
+"""
+
+import math
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node, Row, StandardLoop, Variable
+from maestro_queues.expressions import ExpressionSyntaxError, compile_value
+from maestro_queues.expressions.tree import Binary, Constant, Parts, Path, Tree, Unary, walk
+from maestro_queues.expressions.values import is_number, same
+from maestro_queues.lint.vocabulary import MARK_INPUTS, OUTCOME, ids_of
+from maestro_queues.patterns import load_pattern
+
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_STABLE_ROOTS = ("vars", "bindings", "metadata")
+_NUMERIC_TYPES = ("integer", "number", "double", "float")
+_UNKNOWN = object()
+
+
+@dataclass(eq=False)
+class Subject:
+    """A path that conditions compare with literals, or a whole test that is not understood."""
+
+    path: Parts | None
+    variables: frozenset[str]
+    """The variables that it depends on, in folded case."""
+    tests: list["Test"] = field(default_factory=list)
+    assigned: list[Any] = field(default_factory=list)
+    samples: dict[int, Any] = field(default_factory=dict)
+    bits: int = 0
+
+
+@dataclass(eq=False)
+class Test:
+    subject: Subject
+    operator: str
+    """`==`, an ordering, or `truthy`."""
+    literal: Any = None
+    javascript: bool = False
+    true_bits: int = 0
+
+    def holds(self, value: Any) -> bool:
+        if self.operator == "truthy":
+            return bool(value)
+        if self.operator == "==":
+            return same(value, self.literal)
+        value = 0 if value is None and self.javascript else value
+        return is_number(value) and bool(_ORDERINGS[self.operator](value, self.literal))
+
+
+@dataclass(frozen=True)
+class Logic:
+    operator: str
+    operands: tuple["Formula", ...]
+
+
+Formula = Test | Logic | bool | None
+"""None may come out either way, each time it is asked."""
+
+
+class Conditions:
+    """Every condition of one diagram."""
+
+    def __init__(self, diagram: Diagram) -> None:
+        self._diagram = diagram
+        self._outcomes = ids_of(diagram, OUTCOME)
+        self._verdict = {each for name in (OUTCOME, *MARK_INPUTS) for each in ids_of(diagram, name)}
+        self._subjects: dict[str, Subject] = {}
+        self._formulas = {text: self._read(text) for node in diagram.nodes.values() for text in self._texts(node)}
+        self._literals = {node.id: list(self._assignments(node)) for node in diagram.nodes.values()}
+        defaults = list(self._defaults())
+        for subject, value in (*defaults, *(pair for pairs in self._literals.values() for pair in pairs)):
+            subject.assigned.append(value)
+        self.subjects = list(self._subjects.values())
+        self.unset = 0
+        """The samples that stand for a variable with no value, where that takes a way that no value takes."""
+        self._allot_bits()
+        self.initial = _known(defaults)
+
+    def split(self, text: str, facts: int) -> Iterator[tuple[bool, int]]:
+        """Each way that a condition can come out, with the facts that then hold."""
+        return _split(self._formulas[text], facts)
+
+    def is_understood(self, text: str) -> bool:
+        return all(test is not None and test.subject.path is not None for test in _tests(self._formulas[text]))
+
+    def reads(self, node: Node) -> int:
+        tests = (test for text in self._texts(node) for test in _tests(self._formulas[text]))
+        return union(test.subject.bits for test in tests if test)
+
+    def writes(self, node: Node) -> int:
+        """What a node may change when it finishes."""
+        answered = node.is_bare and node.behaviour in (Behaviour.HANDLER, Behaviour.HUMAN, Behaviour.AWAIT_MESSAGE)
+        if answered:
+            return union(subject.bits for subject in self.subjects if subject.variables)
+        # Even a typed task's handler may return success(), failure() or defer().
+        return self.mapped(node) | (self._bits(self._verdict) if node.behaviour is Behaviour.HANDLER else 0)
+
+    def mapped(self, node: Node) -> int:
+        """What a node's rows may change. Some rows apply even when it fails."""
+        owner = node.scope if node.behaviour is Behaviour.CATCH_ERROR else None
+        names = {row.var for row in (*node.inputs, *node.outputs) if row.var}
+        names |= {each.id for each in self._diagram.variables.values() if owner and each.scope == owner}
+        if node.behaviour is Behaviour.CATCH_ERROR or node.error_mappings:
+            names.add("error")
+        return self._bits(names)
+
+    def _bits(self, names: Iterable[str]) -> int:
+        folded = {name.casefold() for name in names}
+        return union(subject.bits for subject in self.subjects if subject.variables & folded)
+
+    def assigns(self, node: Node) -> int:
+        """The facts that hold once a node has set variables to literals."""
+        return _known(self._literals[node.id])
+
+    def _texts(self, node: Node) -> list[str]:
+        flows = (flow for flow in self._diagram.outgoing(node.id) if flow.id != node.default)
+        decides = node.behaviour not in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY)
+        texts = [node.skip_condition, *(flow.condition for flow in flows if decides)]
+        if isinstance(node.loop, StandardLoop):
+            texts.append(node.loop.condition)
+        if isinstance(node.loop, MultiInstance):
+            texts.append(node.loop.completion_condition)
+        return [text for text in texts if text]
+
+    def _read(self, text: str) -> Formula:
+        try:
+            expression = compile_value(text)
+        except ExpressionSyntaxError:
+            return None
+        if expression.is_literal:
+            return {"true": True, "false": False}.get(text.lower())
+        return None if expression.tree is None else self._formula(expression.tree, expression.is_javascript)
+
+    def _formula(self, tree: Tree, javascript: bool) -> Formula:
+        match tree:
+            case Constant(value):
+                return bool(value)
+            case Unary("!", operand):
+                return Logic("!", (self._formula(operand, javascript),))
+            case Binary("&&" | "||" as name, left, right):
+                return Logic(name, (self._formula(left, javascript), self._formula(right, javascript)))
+            case Binary(name, Constant() as left, Path() as right) if name in _MIRRORED:
+                return self._formula(Binary(_MIRRORED[name], right, left), javascript)
+            case Binary("!=", left, right):
+                return Logic("!", (self._formula(Binary("==", left, right), javascript),))
+            case Binary(name, Path() as path, Constant(value)) if name == "==" or (
+                name in _ORDERINGS and is_number(value)
+            ):
+                return self._test(path, name, value, javascript)
+            case Binary("<=" | ">=" as name, left, right):
+                return Logic("!", (self._formula(Binary(">" if name == "<=" else "<", left, right), javascript),))
+            case Binary("==", left, Constant(bool(value))):
+                inner = self._formula(left, javascript)
+                return inner if value else Logic("!", (inner,))
+        return self._test(tree, "truthy", None, javascript)
+
+    def _test(self, tree: Tree, name: str, literal: Any, javascript: bool) -> Test | None:
+        paths = [each.parts for each in walk(tree) if isinstance(each, Path)]
+        # `iterator` and a node's own result differ from token to token, so nothing is remembered about them.
+        if not all(parts[0] in _STABLE_ROOTS and len(parts) > 1 for parts in paths):
+            return None
+        variables = frozenset(str(parts[1]).casefold() for parts in paths if parts[0] == "vars")
+        fresh = Subject(tree.parts if isinstance(tree, Path) else None, variables)
+        # By its text, since Python finds the trees of `x == 1` and `x == true` equal.
+        test = Test(self._subjects.setdefault(repr(tree), fresh), name, literal, javascript)
+        test.subject.tests.append(test)
+        return test
+
+    def _assignments(self, node: Node) -> Iterator[tuple[Subject, Any]]:
+        # Only a node that surely applies its rows, and applies them last.
+        if node.behaviour in (Behaviour.ASSIGN, Behaviour.START, Behaviour.END, Behaviour.PASS):
+            for name, row in {row.var: row for row in node.outputs if row.var}.items():
+                yield from self._setting(name, row.value, row)
+
+    def _defaults(self) -> Iterator[tuple[Subject, Any]]:
+        for variable in self._diagram.variables.values():
+            if variable.direction != "input" and variable.scope is None and variable.name.casefold() != "queueitem":
+                yield from self._setting(variable.id, variable.default, variable)
+
+    def _setting(self, name: str, text: str | None, typed: Row | Variable) -> Iterator[tuple[Subject, Any]]:
+        subject = self._subjects.get(repr(Path(("vars", name))))
+        declared = self._diagram.variables.get(name, typed).type
+        if subject and text and typed.type in ("", declared) and (value := _literal(text, declared)) is not _UNKNOWN:
+            yield subject, value
+
+    def _allot_bits(self) -> None:
+        bit = 1
+        for subject in self.subjects:
+            values = self._samples(subject)
+            answers = [[test.holds(value) for test in subject.tests] for value in (*values, None)]
+            if answers[-1] not in answers[:-1] and subject.path:
+                self.unset |= bit << len(values)
+                values.append(None)
+            for value in values:
+                subject.samples[bit] = value
+                subject.bits |= bit
+                bit <<= 1
+            for test in subject.tests:
+                test.true_bits = union(each for each, value in subject.samples.items() if test.holds(value))
+
+    def _samples(self, subject: Subject) -> list[Any]:
+        """A value from each class, supposing that the variable holds what it is compared with."""
+        path = subject.path or ()
+        literals = [*(test.literal for test in subject.tests if test.operator != "truthy"), *subject.assigned]
+        variable = self._diagram.variables.get(str(path[1])) if len(path) == 2 and path[0] == "vars" else None
+        truthy = any(test.operator == "truthy" for test in subject.tests)
+        words = list(dict.fromkeys(each for each in literals if isinstance(each, str)))
+        numbers = sorted({each for each in literals if is_number(each)})
+        samples: list[Any] = []
+        if len(path) == 2 and path[0] == "vars" and path[1] in self._outcomes:
+            # The engine refuses any other outcome.
+            samples += dict.fromkeys((*load_pattern().outcomes, *words))
+        elif words:
+            other = "other"
+            while other in words:
+                other += "'"
+            samples += dict.fromkeys((*words, other, *[""] * truthy))
+        if numbers:
+            size = len(path) > 2 and path[-1] in ("Count", "Length", "length")
+            whole = size or (variable is not None and variable.type == "integer")
+            spread = _around(sorted({*numbers, *[0] * (truthy or size)}), whole)
+            samples += [each for each in spread if each >= 0 or not size or each in subject.assigned]
+        if not samples or any(isinstance(each, bool) for each in literals):
+            samples += [True, False]
+        return samples + [None] * (None in literals)
+
+
+def union(masks: Iterable[int]) -> int:
+    total = 0
+    for mask in masks:
+        total |= mask
+    return total
+
+
+def _around(numbers: list[float], whole: bool) -> list[float]:
+    found = [*numbers, math.floor(numbers[0]) - 1, math.floor(numbers[-1]) + 1]
+    for low, high in pairwise(numbers):
+        if math.floor(low) + 1 < high:
+            found.append(math.floor(low) + 1)
+        elif not whole:
+            found.append((low + high) / 2)
+    return sorted(found)
+
+
+def _literal(text: str, declared: str) -> Any:
+    """The value that a default or an output row gives, if it is a literal of the variable's own type."""
+    if declared == "string" and not text.startswith(("=", "{", "[")):
+        return text
+    try:
+        tree = compile_value(text if text.startswith("=") else f"={text}").tree
+    except ExpressionSyntaxError:
+        return _UNKNOWN
+    if not isinstance(tree, Constant):
+        return _UNKNOWN
+    types = {bool: ("boolean",), str: ("string",), int: _NUMERIC_TYPES, float: _NUMERIC_TYPES[1:]}
+    return tree.value if declared in types.get(type(tree.value), ()) else _UNKNOWN
+
+
+def _known(settings: Iterable[tuple[Subject, Any]]) -> int:
+    return union(bit for subject, value in settings for bit, each in subject.samples.items() if not same(each, value))
+
+
+def _tests(formula: Formula) -> Iterator[Test | None]:
+    if isinstance(formula, Logic):
+        for operand in formula.operands:
+            yield from _tests(operand)
+    elif not isinstance(formula, bool):
+        yield formula
+
+
+def _split(formula: Formula, facts: int) -> Iterator[tuple[bool, int]]:
+    if formula is None:
+        yield from ((True, facts), (False, facts))
+    elif isinstance(formula, bool):
+        yield formula, facts
+    elif isinstance(formula, Test):
+        false_bits = formula.subject.bits & ~formula.true_bits
+        if formula.true_bits & ~facts:
+            yield True, facts | false_bits
+        if false_bits & ~facts:
+            yield False, facts | formula.true_bits
+    else:
+        for value, learnt in _split(formula.operands[0], facts):
+            if formula.operator == "!":
+                yield not value, learnt
+            elif value == (formula.operator == "||"):
+                yield value, learnt
+            else:
+                yield from _split(formula.operands[1], learnt)

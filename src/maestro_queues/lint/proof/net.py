@@ -1,0 +1,243 @@
+"""What is known about each node before any token moves: what it touches, and where it can lead."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node
+from maestro_queues.lint.proof.conditions import Conditions, union
+
+_SLOW = frozenset(
+    {Behaviour.HANDLER, Behaviour.HTTP, Behaviour.HUMAN, Behaviour.ADD, Behaviour.SCRIPT, Behaviour.PROGRESS}
+    | {Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE, Behaviour.TIMER, Behaviour.EVENT_GATEWAY}
+)
+_TRIGGERS = (Behaviour.TIMER, Behaviour.AWAIT_MESSAGE)
+SUBPROCESSES = (Behaviour.SUBPROCESS, Behaviour.EVENT_SUBPROCESS)
+
+
+class Effect(NamedTuple):
+    """What a node, with all that is inside it, can do that other tokens might notice."""
+
+    reads: int = 0
+    writes: int = 0
+    assigns: int = 0
+    marks: bool = False
+    cancels: bool = False
+
+
+def combined(effects: Iterable[Effect]) -> Effect:
+    reads = writes = assigns = 0
+    marks = cancels = False
+    for effect in effects:
+        reads, writes, assigns = reads | effect.reads, writes | effect.writes, assigns | effect.assigns
+        marks, cancels = marks or effect.marks, cancels or effect.cancels
+    return Effect(reads, writes, assigns, marks, cancels)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Station:
+    """A node, as the tokens see it."""
+
+    node: Node
+    reads: int
+    writes: int
+    assigns: int
+    """The bits of the variables that it sets to literals."""
+    learns: int
+    """The facts that those literals give."""
+    slow: bool
+    """Time passes while a token is here, so timers can fire and messages arrive."""
+    joins: bool
+    catchers: tuple[Node | None, ...]
+    """Where its errors can go: a handler for each code, a subprocess that is retried, or None for a fault."""
+    triggers: tuple[Node, ...]
+    successors: tuple[str, ...]
+
+
+class Net:
+    def __init__(self, diagram: Diagram, goal: Behaviour = Behaviour.MARK) -> None:
+        self.diagram, self.goal = diagram, goal
+        self.conditions = Conditions(diagram)
+        self.stations = {node.id: self._station(node) for node in diagram.nodes.values()}
+        self.effects: dict[str, Effect] = {}
+        # A subprocess precedes its children in the document.
+        for node in reversed(diagram.nodes.values()):
+            inside = (self.effects[child.id] for child in diagram.children(node.id))
+            self.effects[node.id] = combined((self._own_effect(node), *inside))
+        self._reach: dict[str, frozenset[str]] = {}
+        self._ahead: dict[str, Effect] = {}
+        self._feeds: dict[str, dict[str, frozenset[str]]] = {}
+
+    def reach(self, node: str) -> frozenset[str]:
+        """The nodes of its scope that a token here may yet visit, this one included."""
+        if node not in self._reach:
+            self._reach[node] = frozenset(self._walk([node], lambda _: True))
+        return self._reach[node]
+
+    def ahead(self, node: str) -> Effect:
+        if node not in self._ahead:
+            self._ahead[node] = combined(self.effects[each] for each in self.reach(node))
+        return self._ahead[node]
+
+    def feeds(self, join: str, node: str) -> frozenset[str]:
+        """The incoming flows of a join that a token at a node can reach without passing through the join."""
+        if join not in self._feeds:
+            found: dict[str, set[str]] = {}
+            for flow in self.diagram.incoming(join):
+                pending = [flow.source]
+                while pending:
+                    if (each := pending.pop()) != join and flow.id not in found.setdefault(each, set()):
+                        found[each].add(flow.id)
+                        pending += self._predecessors.get(each, ())
+            self._feeds[join] = {each: frozenset(flows) for each, flows in found.items()}
+        return self._feeds[join].get(node, frozenset())
+
+    def meets_a_join(self, node: str) -> bool:
+        return any(self.stations[each].joins for each in self.reach(node))
+
+    def event_triggers(self, scope: str | None) -> list[Node]:
+        return [start for start in self.diagram.event_starts(scope) if start.behaviour in _TRIGGERS]
+
+    def scope_effect(self, scope: str | None) -> Effect:
+        return self._root_effect if scope is None else self.effects[scope]
+
+    def racing_writes(self, scope: str | None) -> int:
+        """What is no longer known once a scope is cut short, since its other tokens might be anywhere."""
+        return self.scope_effect(scope).writes if scope in self._concurrent_scopes else 0
+
+    @cached_property
+    def inclusive_joins(self) -> frozenset[str]:
+        return frozenset(node.id for node in self.diagram.having(Behaviour.INCLUSIVE) if self.stations[node.id].joins)
+
+    @cached_property
+    def read_by_handlers(self) -> int:
+        return union(self.effects[each.id].reads for each in self.diagram.having(Behaviour.EVENT_SUBPROCESS))
+
+    @cached_property
+    def correlated(self) -> int:
+        """The facts worth keeping. What one node alone reads, and never finds unchanged, tells nobody anything."""
+        stations = self.stations.values()
+        kept = union(station.assigns for station in stations)
+        readers = Counter(subject for station in stations for subject in self._subjects(station.reads))
+        kept |= union(bits for bits, count in readers.items() if count > 1 or bits & self.conditions.initial)
+        for station in stations:
+            for bits in self._subjects(station.reads & ~kept):
+                if self._repeats(station.node, unless_written=bits):
+                    kept |= bits
+        return kept
+
+    @cached_property
+    def read_in_loops(self) -> int:
+        """The facts that decide whether a loop has a way out. Forgetting any other only adds runs."""
+        stations = self.stations.values()
+        return self.correlated & union(each.reads for each in stations if each.reads and self._repeats(each.node))
+
+    def _subjects(self, mask: int) -> list[int]:
+        return [subject.bits for subject in self.conditions.subjects if subject.bits & mask] if mask else []
+
+    def _repeats(self, node: Node, unless_written: int = 0) -> bool:
+        def passable(each: str) -> bool:
+            return not self.stations[each].writes & unless_written
+
+        return any(
+            holder.loop or holder.retry or holder.id in self._walk(self.stations[holder.id].successors, passable)
+            for holder in (node, *self.diagram.ancestors(node.id))
+        )
+
+    def _walk(self, origins: Iterable[str], passable: Callable[[str], bool]) -> set[str]:
+        seen, pending = set(), list(origins)
+        while pending:
+            if (node := pending.pop()) not in seen and passable(node):
+                seen.add(node)
+                pending += self.stations[node].successors
+        return seen
+
+    @cached_property
+    def _predecessors(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for node, station in self.stations.items():
+            for successor in station.successors:
+                found.setdefault(successor, []).append(node)
+        return found
+
+    @cached_property
+    def _root_effect(self) -> Effect:
+        return combined(self.effects[node.id] for node in self.diagram.children(None))
+
+    @cached_property
+    def _concurrent_scopes(self) -> set[str | None]:
+        scopes: set[str | None] = set()
+        for node in self.diagram.nodes.values():
+            chooses = node.behaviour in (Behaviour.EXCLUSIVE, Behaviour.EVENT_GATEWAY)
+            side_by_side = isinstance(node.loop, MultiInstance) and not node.loop.sequential
+            if side_by_side or not node.interrupting or (len(self.diagram.outgoing(node.id)) > 1 and not chooses):
+                scopes |= {None, *(each.id for each in self.diagram.ancestors(node.id)), *[node.id] * side_by_side}
+        return scopes
+
+    def _station(self, node: Node) -> Station:
+        diagram, conditions = self.diagram, self.conditions
+        boundaries = diagram.boundaries(node.id)
+        is_mark = node.behaviour is Behaviour.MARK
+        triggers = () if is_mark else tuple(each for each in boundaries if each.behaviour in _TRIGGERS)
+        link = diagram.link_targets(node.id) if node.behaviour is Behaviour.LINK_THROW else ()
+        learns = conditions.assigns(node)
+        return Station(
+            node=node,
+            reads=conditions.reads(node),
+            writes=conditions.writes(node),
+            assigns=union(self._subjects(learns)),
+            learns=learns,
+            slow=node.behaviour in _SLOW or (bool(triggers) and node.behaviour not in SUBPROCESSES),
+            joins=node.behaviour in (Behaviour.PARALLEL, Behaviour.INCLUSIVE) and len(diagram.incoming(node.id)) > 1,
+            catchers=self._catchers(node),
+            triggers=triggers,
+            successors=(*(flow.target for flow in diagram.outgoing(node.id)), *(n.id for n in (*boundaries, *link))),
+        )
+
+    def _catchers(self, node: Node) -> tuple[Node | None, ...]:
+        ends_in_error = node.behaviour is Behaviour.THROW_ERROR
+        if not (ends_in_error or may_throw(self.diagram, node)):
+            return ()
+        around = list(self.diagram.ancestors(node.id))
+        by_code: dict[str | None, Node] = {}
+        for handler in self.diagram.error_handlers(node.id):
+            if None not in by_code:
+                by_code.setdefault(handler.events[0].code, handler)
+        catchers: list[Node | None] = list(by_code.values())
+        # An error end with no code passes on whichever error was caught, and a mapping may change any code.
+        if ends_in_error and node.events[0].code and not any(each.error_mappings for each in around):
+            catchers = [self.diagram.error_handler(node.id, node.events[0].code)]
+        elif ends_in_error and None not in by_code:
+            catchers.append(None)
+        last = catchers[-1] if ends_in_error else by_code.get(None)
+        left = {each.id for each in around} - {each.id for each in (self.diagram.ancestors(last.id) if last else ())}
+        return (*catchers, *(each for each in around if each.id in left and each.retry and each.retry.max_count))
+
+    def _own_effect(self, node: Node) -> Effect:
+        station, flows = self.stations[node.id], self.diagram.outgoing(node.id)
+        cancels = (
+            node.behaviour in (Behaviour.TERMINATE, Behaviour.THROW_ERROR)
+            or any(not catcher or catcher.attached_to != node.id for catcher in station.catchers)
+            or (node.kind == "startEvent" and node.behaviour in _TRIGGERS and node.interrupting)
+            or (isinstance(node.loop, MultiInstance) and bool(node.loop.completion_condition))
+            # With no flow to take, the whole instance faults.
+            or (bool(flows) and not node.default and all(flow.condition for flow in flows))
+        )
+        marks = node.behaviour is Behaviour.MARK and self.goal is Behaviour.MARK
+        return Effect(station.reads, station.writes, station.assigns, marks, cancels)
+
+
+def may_throw(diagram: Diagram, node: Node) -> bool:
+    """Every task may, but for a mark. One that does nothing, or sets literals, may if it has its own boundary."""
+    if not node.is_activity or node.behaviour in (Behaviour.MARK, *SUBPROCESSES):
+        return False
+    if node.behaviour not in (Behaviour.PASS, Behaviour.ASSIGN) or node.loop:
+        return True
+    computes = any(not _is_constant(row.value or "") for row in node.outputs)
+    return computes or any(each.behaviour is Behaviour.CATCH_ERROR for each in diagram.boundaries(node.id))
+
+
+def _is_constant(text: str) -> bool:
+    return not text.startswith("=") or text[1:].strip() in ("true", "false") or text[1:].strip().isdecimal()

@@ -1,0 +1,188 @@
+"""A breadth-first search of the states that a diagram's tokens can reach."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from maestro_queues.lint.proof.moves import Rules
+from maestro_queues.lint.proof.reduction import choose
+from maestro_queues.lint.proof.routing import TooManyWays
+from maestro_queues.lint.proof.state import End, Move, State
+from maestro_queues.lint.proof.transition import apply
+
+Verdict = Literal["unmarked", "double", "stalled", "undecided", "deadlock", "endless"]
+
+
+class Witness(NamedTuple):
+    verdict: Verdict
+    element: str
+    origin: State
+    moves: list[Move]
+    last: State | End
+    cycle: int = 0
+    """How many of the last moves repeat for ever."""
+
+
+class _Edge(NamedTuple):
+    target: int
+    move: Move
+    by_key: bool
+
+
+class Search:
+    def __init__(self, rules: Rules, *, kept: int, max_states: int, reduce: bool) -> None:
+        self.rules, self.kept = rules, kept
+        self.states: list[State | End] = []
+        self.pruned = False
+        """Whether the reduction left any move out."""
+        self.complete = True
+        self.crowded: str | None = None
+        """The node at which tokens pile up, or that splits in too many ways."""
+        self._max_states = max_states
+        self._numbers: dict[State | End, int] = {}
+        self._parents: list[tuple[int, Move] | None] = []
+        self._edges: dict[int, list[_Edge]] = {}
+        self._partial: set[int] = set()
+        self._queue: deque[int] = deque()
+        for state in rules.beginnings():
+            self._number(state, None)
+        self._drain(reduce)
+        while self.complete and (ignored := self._ignoring()):
+            for number in ignored:
+                self._expand(number, reduce=False)
+            self._drain(reduce)
+
+    def witnesses(self) -> list[Witness]:
+        """One for each verdict and element."""
+        found: dict[tuple[str, str], Witness] = {}
+        for witness in (*self._bad_ends(), *self._stuck()):
+            found.setdefault((witness.verdict, witness.element), witness)
+        return list(found.values())
+
+    def _number(self, state: State | End, parent: tuple[int, Move] | None) -> int:
+        number = self._numbers.setdefault(state, len(self.states))
+        if number == len(self.states):
+            self.states.append(state)
+            self._parents.append(parent)
+            if isinstance(state, State):
+                self._queue.append(number)
+            elif state.verdict == "crowded":
+                self.complete, self.crowded = False, state.element
+        return number
+
+    def _drain(self, reduce: bool) -> None:
+        while self._queue:
+            if len(self.states) > self._max_states:
+                self.complete = False
+                return
+            self._expand(self._queue.popleft(), reduce=reduce)
+
+    def _expand(self, number: int, *, reduce: bool) -> None:
+        state = self.states[number]
+        assert isinstance(state, State)
+        try:
+            moves = self.rules.moves(state)
+        except TooManyWays as error:
+            self.complete, self.crowded = False, str(error)
+            self._queue.clear()
+            return
+        self._partial.discard(number)
+        if choice := choose(self.rules, self.kept, state, moves) if reduce else None:
+            moves, self.pruned = choice.moves, True
+            self._partial.add(number)
+        self._edges[number] = [
+            _Edge(
+                self._number(apply(self.rules.net, self.kept, state, move), (number, move)),
+                move,
+                choice is not None and move.actor == choice.key and move.action not in ("throws", "fires"),
+            )
+            for move in moves
+        ]
+
+    def _ignoring(self) -> list[int]:
+        """A state from each loop that keys go round without ever giving the other tokens a turn."""
+        if not self._partial:
+            return []
+        whole = (number for number in range(len(self.states)) if number not in self._partial)
+        seen, found = self._leading_to(whole, lambda edge: edge.by_key), []
+        for number in sorted(self._partial):
+            walked = set()
+            while number not in seen:
+                seen.add(number)
+                walked.add(number)
+                number = next(edge.target for edge in self._edges[number] if edge.by_key)
+            if number in walked:
+                found.append(number)
+        return found
+
+    def _leading_to(self, goals: Iterable[int], usable: Callable[[_Edge], bool]) -> set[int]:
+        sources: dict[int, list[int]] = {}
+        for number, edges in self._edges.items():
+            for edge in edges:
+                if usable(edge):
+                    sources.setdefault(edge.target, []).append(number)
+        seen = set(goals)
+        pending = list(seen)
+        while pending:
+            fresh = [each for each in sources.pop(pending.pop(), ()) if each not in seen]
+            seen.update(fresh)
+            pending += fresh
+        return seen
+
+    def _run_to(self, number: int) -> tuple[State, list[Move]]:
+        moves = []
+        while parent := self._parents[number]:
+            number = parent[0]
+            moves.append(parent[1])
+        origin = self.states[number]
+        assert isinstance(origin, State)
+        return origin, moves[::-1]
+
+    def _bad_ends(self) -> Iterator[Witness]:
+        for number, state in enumerate(self.states):
+            if isinstance(state, End) and state.verdict != "fine" and state.verdict != "crowded":
+                origin, moves = self._run_to(number)
+                element = state.element
+                if state.verdict == "unmarked":
+                    # The end of an event subprocess is a better place to look than the subprocess as a whole.
+                    element = next(move.element for move in reversed(moves) if move.action != "completes")
+                yield Witness(state.verdict, element, origin, moves, state)
+
+    def _stuck(self) -> Iterator[Witness]:
+        # A state that was never expanded may well lead to an end, and so may one that was only expanded in part.
+        unsure = set() if self.complete else self._partial
+        numbers = range(len(self.states))
+        alive = self._leading_to((n for n in numbers if n not in self._edges or n in unsure), self._is_intended)
+        if len(alive) == len(numbers):
+            return
+        dead = [number for number in numbers if self._edges.get(number) == []]
+        for number in dead:
+            state = self.states[number]
+            assert isinstance(state, State)
+            token = state.root.tokens[0]
+            while token.bodies:
+                token = token.bodies[0].tokens[0]
+            yield Witness("deadlock", token.node, *self._run_to(number), state)
+        explained = alive | self._leading_to(dead, self._is_intended)
+        for number in numbers:
+            if number not in explained:
+                entry, cycle = self._cycle_from(number)
+                origin, moves = self._run_to(entry)
+                yield Witness("endless", cycle[0].element, origin, moves + cycle, self.states[entry], len(cycle))
+                explained |= self._leading_to([entry], self._is_intended)
+
+    def _is_intended(self, edge: _Edge) -> bool:
+        """A task's failure into a catch-all event subprocess is an accident, and so no way out of a loop."""
+        if edge.move.action != "throws":
+            return True
+        catcher = self.rules.diagram.nodes[edge.move.catcher or ""]
+        return catcher.kind != "startEvent" or catcher.events[0].code is not None
+
+    def _cycle_from(self, number: int) -> tuple[int, list[Move]]:
+        walked: dict[int, Move] = {}
+        while number not in walked:
+            edge = next(edge for edge in self._edges[number] if self._is_intended(edge))
+            walked[number], number = edge.move, edge.target
+        ring = list(walked)[list(walked).index(number) :]
+        turn = ring.index(min(ring))
+        return ring[turn], [walked[each] for each in ring[turn:] + ring[:turn]]

@@ -1,0 +1,80 @@
+"""Where the tokens of a run are, and one move from there. Equal situations are equal values."""
+
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+Action = Literal["passes", "skips", "throws", "fires", "enters", "repeats", "completes", "stalls", "prepares"]
+Address = tuple[int, ...]
+"""The way down to a frame: the index of a token, the index of one of its bodies, and so on."""
+
+
+class Phase(IntEnum):
+    ARRIVED = 0
+    """It has yet to look at its skip condition, or to count its rounds."""
+    READY = 1
+    ROUND = 2
+    """One round of a task that loops."""
+    RUNNING = 3
+    """It holds the frames of a subprocess, or the rounds of a loop."""
+    CAUGHT = 4
+    """The event that it stands on has happened."""
+
+
+class Token(NamedTuple):
+    node: str
+    phase: Phase
+    via: str = ""
+    """The flow by which it reached a join."""
+    fired: tuple[str, ...] = ()
+    """The boundary timers that have fired, as long as their count matters."""
+    rounds: int = 0
+    bodies: tuple["Frame", ...] = ()
+
+
+class Frame(NamedTuple):
+    """One activation of the process or of a subprocess."""
+
+    tokens: tuple[Token, ...]
+    fired: tuple[str, ...] = ()
+    closed: bool = False
+    """It was interrupted, so its event subprocesses are disarmed."""
+    volatile: int = 0
+    """What tokens that are not represented may write at any time."""
+
+
+class State(NamedTuple):
+    root: Frame
+    facts: int
+    marked: bool
+
+
+class End(NamedTuple):
+    verdict: Literal["fine", "unmarked", "double", "stalled", "undecided", "crowded"]
+    element: str
+
+
+class Move(NamedTuple):
+    element: str
+    action: Action
+    facts: int
+    """Those that hold afterwards."""
+    actor: Address = ()
+    """The frame of the token that moves, then its index. For an event subprocess that fires, the index is -1."""
+    frame: Address = ()
+    """The frame that changes."""
+    removes: tuple[int, ...] = ()
+    adds: tuple[Token, ...] = ()
+    closes: bool = False
+    """It removes every token of the frame."""
+    counted: str = ""
+    """The event subprocess timer whose firing the frame remembers."""
+    cancels: int | None = None
+    """The depth of the outermost frame in which other tokens are lost."""
+    marks: bool = False
+    ends: Literal["fault", "stalled", "undecided"] | None = None
+    reads: int = 0
+    writes: int = 0
+    assigns: int = 0
+    flows: tuple[str, ...] = ()
+    catcher: str | None = None
+    count: int | None = None

@@ -1,0 +1,65 @@
+"""The state that a move leads to."""
+
+from maestro_queues.diagram import Behaviour
+from maestro_queues.lint.proof.conditions import union
+from maestro_queues.lint.proof.net import Net
+from maestro_queues.lint.proof.state import Address, End, Frame, Move, State, Token
+
+_CROWD = 8
+
+
+class _Crowded(Exception):
+    pass
+
+
+def apply(net: Net, kept: int, state: State, move: Move) -> State | End:
+    """`kept` are the facts to remember."""
+    if move.marks and state.marked and net.goal is Behaviour.MARK:
+        return End("double", move.element)
+    marked = state.marked or move.marks
+    if move.ends in ("stalled", "undecided"):
+        return End("stalled" if move.ends == "stalled" else "undecided", move.element)
+    try:
+        root = _edited(net, state.root, move.frame, move)
+    except _Crowded as crowd:
+        return End("crowded", str(crowd))
+    if move.ends or not root.tokens:
+        return End("fine", "") if marked else End("unmarked", move.element)
+    if facts := move.facts & kept:
+        # Dropping what nobody will read again lets states that differ only in their past be one.
+        facts &= net.read_by_handlers | union(net.ahead(token.node).reads for token in root.tokens)
+        facts &= ~(_volatile(state.root) | _volatile(root))
+    return State(root, facts, marked)
+
+
+def _edited(net: Net, frame: Frame, address: Address, move: Move) -> Frame:
+    if address:
+        holder, number = frame.tokens[address[0]], address[1]
+        bodies = list(holder.bodies)
+        bodies[number] = _edited(net, bodies[number], address[2:], move)
+        return _holding(net, frame, address[:1], (holder._replace(bodies=tuple(sorted(bodies))),))
+    if move.closes:
+        return Frame(move.adds, closed=True, volatile=frame.volatile)
+    if move.counted:
+        frame = frame._replace(fired=tuple(sorted((*frame.fired, move.counted))))
+    return _holding(net, frame, move.removes, move.adds)
+
+
+def _holding(net: Net, frame: Frame, removes: tuple[int, ...], adds: tuple[Token, ...]) -> Frame:
+    tokens = [token for index, token in enumerate(frame.tokens) if index not in removes]
+    volatile = frame.volatile
+    for token in adds:
+        alike = tokens.count(token)
+        if alike >= 2 and not net.meets_a_join(token.node):
+            # Tokens that never wait for each other can mark twice or end the run with two as well as with more.
+            # That keeps a repeating reminder finite. Only the variables that a third might write could tell.
+            volatile |= net.ahead(token.node).writes
+        elif alike >= _CROWD and alike >= len(net.diagram.flows):
+            raise _Crowded(token.node)
+        else:
+            tokens.append(token)
+    return Frame(tuple(sorted(tokens)), frame.fired, frame.closed, volatile)
+
+
+def _volatile(frame: Frame) -> int:
+    return frame.volatile | union(_volatile(body) for token in frame.tokens for body in token.bodies)

@@ -1,0 +1,59 @@
+"""What a rule is. Each lives in a module of `rules`, which gives it its name and its summary."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from maestro_queues.diagram import Flow, Node, Problem
+from maestro_queues.lint.case import Case, Role
+from maestro_queues.lint.finding import Severity, Step
+
+
+class Report(NamedTuple):
+    """A finding, before the rule's name and the file are added."""
+
+    element: str | None
+    line: int
+    message: str
+    run: tuple[Step, ...] = ()
+    severity: Severity | None = None
+    """Where it is not the rule's usual one."""
+
+
+Check = Callable[[Case], Iterable[Report | Problem]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    name: str
+    summary: str
+    severity: Severity
+    roles: tuple[Role, ...]
+    """Empty when it applies to every diagram."""
+    suppressible: bool
+    check: Check
+
+
+def rule(severity: Severity, *roles: Role, suppressible: bool = True) -> Callable[[Check], Rule]:
+    def define(check: Check) -> Rule:
+        name = check.__module__.rpartition(".")[2].replace("_", "-")
+        summary = importlib.import_module(check.__module__).__doc__ or name
+        return Rule(name=name, summary=summary, severity=severity, roles=roles, suppressible=suppressible, check=check)
+
+    return define
+
+
+def at(element: Node | Flow, message: str, run: tuple[Step, ...] = (), severity: Severity | None = None) -> Report:
+    return Report(element.id, element.line, message, run, severity)
+
+
+@cache
+def all_rules() -> dict[str, Rule]:
+    package = importlib.import_module("maestro_queues.lint.rules")
+    modules = (
+        importlib.import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__)
+    )
+    return {module.check.name: module.check for module in modules}

@@ -1,0 +1,14 @@
+"""No expression assigns to a variable."""
+
+from collections.abc import Iterator
+
+from maestro_queues.expressions import AssignmentNotAllowed
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import Report, rule
+
+
+@rule("error", suppressible=False)
+def check(case: Case) -> Iterator[Report]:
+    for site in case.sites:
+        if isinstance(site.error, AssignmentNotAllowed):
+            yield Report(site.owner.id, site.line, f"In '{site.label}': {site.error}")

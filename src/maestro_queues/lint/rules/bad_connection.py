@@ -1,0 +1,12 @@
+"""Flows and boundary events connect only what BPMN lets them."""
+
+from collections.abc import Iterable
+
+from maestro_queues.diagram import Problem, bad_connections
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import rule
+
+
+@rule("error", suppressible=False)
+def check(case: Case) -> Iterable[Problem]:
+    return bad_connections(case.diagram)

@@ -1,0 +1,14 @@
+"""Expressions and scripts parse."""
+
+from collections.abc import Iterator
+
+from maestro_queues.expressions import AssignmentNotAllowed
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import Report, rule
+
+
+@rule("error", suppressible=False)
+def check(case: Case) -> Iterator[Report]:
+    for site in case.sites:
+        if site.error and not isinstance(site.error, AssignmentNotAllowed):
+            yield Report(site.owner.id, site.line, f"In '{site.label}': {site.error}")

@@ -1,0 +1,12 @@
+"""Whatever an element refers to exists."""
+
+from collections.abc import Iterable
+
+from maestro_queues.diagram import Problem, dangling_references
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import rule
+
+
+@rule("error", suppressible=False)
+def check(case: Case) -> Iterable[Problem]:
+    return dangling_references(case.diagram)

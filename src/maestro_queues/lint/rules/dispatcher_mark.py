@@ -1,0 +1,13 @@
+"""A dispatcher marks nothing."""
+
+from collections.abc import Iterator
+
+from maestro_queues.diagram import Behaviour
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import Report, at, rule
+
+
+@rule("error", "dispatcher")
+def check(case: Case) -> Iterator[Report]:
+    for node in case.diagram.having(Behaviour.MARK, Behaviour.PROGRESS):
+        yield at(node, f"'{node.label}' acts on an item, and a dispatcher has none. Move it to the performer.")

@@ -1,0 +1,12 @@
+"""No two elements share an id."""
+
+from collections.abc import Iterable
+
+from maestro_queues.diagram import Problem
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import rule
+
+
+@rule("error", suppressible=False)
+def check(case: Case) -> Iterable[Problem]:
+    return case.diagram.duplicates

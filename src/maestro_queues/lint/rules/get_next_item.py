@@ -1,0 +1,46 @@
+"""A performer handles the one item that started it, and fetches no other."""
+
+import re
+from collections.abc import Iterator
+
+from maestro_queues.diagram import (
+    Behaviour,
+    Node,
+    plain_name,
+)
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import Report, at, rule
+
+_FETCH = re.compile(
+    r"(get|fetch|take|claim|pull|read)(the)?(next(queue|transaction|work)?item|nexttransaction|(queue|transaction)item)|dequeue(item)?"
+)
+
+
+@rule("error", "performer")
+def check(case: Case) -> Iterator[Report]:
+    for node in case.diagram.nodes.values():
+        names = (node.id, node.name, (node.type or "").rpartition(".")[2])
+        # Inside a loop over an item's own rows, "get next item" is about those rows.
+        if (
+            node.is_activity
+            and any(_FETCH.fullmatch(plain_name(name)) for name in names)
+            and not _walks_rows(case, node)
+        ):
+            yield at(
+                node,
+                f"'{node.label}' fetches an item, but the queue starts one instance for each. "
+                "Remove the step and any loop back to it: the payload is already in queueItem.",
+            )
+
+
+def _walks_rows(case: Case, node: Node) -> bool:
+    """Whether it is on a loop that passes no mark, and leaves the queue out of its name."""
+    if re.search("queue|transaction", f"{node.id} {node.name} {node.type}", re.IGNORECASE):
+        return False
+    seen, pending = set(), [node.id]
+    while pending:
+        for flow in case.diagram.outgoing(pending.pop()):
+            if flow.target not in seen and case.diagram.nodes[flow.target].behaviour is not Behaviour.MARK:
+                seen.add(flow.target)
+                pending.append(flow.target)
+    return node.id in seen

@@ -1,0 +1,12 @@
+"""The process has a start event, and each subprocess exactly one."""
+
+from collections.abc import Iterable
+
+from maestro_queues.diagram import Problem, bad_starts
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import rule
+
+
+@rule("error", suppressible=False)
+def check(case: Case) -> Iterable[Problem]:
+    return bad_starts(case.diagram)

@@ -1,0 +1,14 @@
+"""Conditions that the proof cannot compare have a default flow beside them."""
+
+from collections.abc import Iterator
+
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import Report, at, rule
+
+
+@rule("warning", "performer", "dispatcher")
+def check(case: Case) -> Iterator[Report]:
+    for flaw in case.flaws("undecided"):
+        node = case.diagram.nodes[flaw.element]
+        message = f"If no condition after '{node.label}' is true, the instance faults. Make one flow the default."
+        yield at(node, message, flaw.run)

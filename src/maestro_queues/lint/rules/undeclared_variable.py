@@ -1,0 +1,35 @@
+"""The variables and bindings that a diagram uses are declared."""
+
+from collections.abc import Iterator
+
+from maestro_queues.errors import did_you_mean
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.vocabulary import ITEM, MARK_INPUTS, OUTCOME, SOURCE
+
+
+@rule("warning")
+def check(case: Case) -> Iterator[Report]:
+    diagram = case.diagram
+    known = {*diagram.variables, "error", *((ITEM, OUTCOME, SOURCE, *MARK_INPUTS) if case.role else ())}
+    uses = [(site.owner, site.line, name) for site in case.sites for name in site.names("vars")]
+    uses += [(node, row.line, row.var) for node in diagram.nodes.values() for row in node.outputs if row.var]
+    ids = {variable.name: variable.id for variable in diagram.variables.values()}
+    for owner, line, name in sorted(uses, key=lambda use: use[1]):
+        if name not in known:
+            cure = (
+                f" Expressions use its id: write vars.{ids[name]}."
+                if name in ids
+                else did_you_mean(name, diagram.variables)
+            )
+            message = f"'{owner.name or owner.id}' uses the variable '{name}', which is not declared."
+            yield Report(owner.id, line, message + (cure or " Declare it under uipath:variables."))
+            known.add(name)
+    bound = {*diagram.bindings, *(case.use.bindings if case.use else ())}
+    for site in case.sites:
+        for name in site.names("bindings"):
+            if name not in bound:
+                cure = did_you_mean(name, bound) or " Declare it under uipath:bindings."
+                yield Report(
+                    site.owner.id, site.line, f"'{site.label}' uses the binding '{name}', which is not declared.{cure}"
+                )

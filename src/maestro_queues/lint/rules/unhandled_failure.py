@@ -1,0 +1,41 @@
+"""A drawn handler catches the failure of each step before the mark."""
+
+from collections.abc import Iterator
+
+from maestro_queues.diagram import Behaviour, Diagram, Node
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.proof.net import may_throw
+from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.suppression import find_suppressions
+
+
+@rule("warning", "performer")
+def check(case: Case) -> Iterator[Report]:
+    diagram = case.diagram
+    exposed = [
+        node
+        for node in (_before_the_mark(diagram) if case.is_whole else ())
+        if may_throw(diagram, node) and diagram.error_handler(node.id, None) is None
+    ]
+    # One finding speaks for all of them, so excusing one step must not silence the rest.
+    for each in find_suppressions(diagram):
+        if each.rule == check.name and each.reason:
+            exposed = [node for node in exposed if not each.covers(diagram, node.id)]
+    if exposed:
+        others = f", or of {len(exposed) - 1} more" if exposed[1:] else ""
+        yield at(
+            exposed[0],
+            f"No drawn handler catches a failure of '{exposed[0].label}'{others}. The runtime fails the item even so, "
+            "but in Maestro it would stay in progress. Add an error event subprocess that leads to set_failed.",
+        )
+
+
+def _before_the_mark(diagram: Diagram) -> list[Node]:
+    """The steps on the way to a mark, leaving out those that already handle an error."""
+    seen, pending = set(), list(diagram.starts())
+    while pending:
+        node = pending.pop()
+        if node.id not in seen and node.behaviour not in (Behaviour.MARK, Behaviour.CATCH_ERROR):
+            seen.add(node.id)
+            pending += diagram.leads_to(node.id)
+    return [node for node in diagram.nodes.values() if node.id in seen]

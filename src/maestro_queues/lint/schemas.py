@@ -1,0 +1,65 @@
+"""Which fields a JSON Schema knows, as far as that can be told without a value."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from maestro_queues.expressions.tree import Parts
+
+_SIZES = ("Count", "Length", "length")
+_OPEN = ("patternProperties", "$dynamicRef")
+
+Schema = dict[str, Any]
+
+
+def first_unknown(root: Schema, path: Parts) -> tuple[int, list[str]] | None:
+    """The position of the first step that the schema lacks, and the fields that it has there."""
+    schemas: Sequence[Any] = [root]
+    for position, step in enumerate(path):
+        parts = list(_parts(root, schemas, ("allOf", "anyOf", "oneOf", "then", "else")))
+        if any(map(_is_open, parts)):
+            return None
+        if isinstance(step, int):
+            schemas = [part.get("items") for part in parts]
+            continue
+        listed = [part["properties"] for part in parts if isinstance(part.get("properties"), dict)]
+        known = [name for fields in listed for name in fields] + [name for part in parts for name in _required(part)]
+        if step not in known:
+            return (position, known) if listed and step not in _SIZES else None
+        schemas = [fields[step] for fields in listed if step in fields]
+    return None
+
+
+def required_fields(root: Schema) -> list[str]:
+    return list(dict.fromkeys(name for part in _parts(root, [root], ("allOf",)) for name in _required(part)))
+
+
+def _required(part: Schema) -> list[str]:
+    names = part.get("required")
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def _is_open(part: Schema) -> bool:
+    elsewhere = not str(part.get("$ref", "#/")).startswith("#/")
+    return elsewhere or isinstance(part.get("additionalProperties"), dict) or any(key in part for key in _OPEN)
+
+
+def _parts(root: Schema, schemas: Sequence[Any], keywords: tuple[str, ...]) -> Iterator[Schema]:
+    """The schemas, and those that they combine or refer to within the file."""
+    pending, seen = list(schemas), set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, list):
+            pending += part
+        elif isinstance(part, dict) and id(part) not in seen:
+            seen.add(id(part))
+            yield part
+            pending += [part.get(keyword) for keyword in keywords]
+            if str(part.get("$ref")).startswith("#/"):
+                pending.append(_pointed_at(root, part["$ref"]))
+
+
+def _pointed_at(root: Schema, reference: str) -> Any:
+    found: Any = root
+    for step in reference.split("/")[1:]:
+        found = found.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
+    return found

@@ -1,0 +1,56 @@
+"""What a project does with each of its diagrams."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from maestro_queues.lint.case import Role
+from maestro_queues.project import BadProject, DispatcherSettings, Project, QueueSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Use:
+    project: Project
+    name: str
+    """Of the queue that the diagram performs, or of the dispatcher that it is."""
+    settings: QueueSettings | DispatcherSettings
+    path: Path
+
+    @property
+    def role(self) -> Role:
+        return "performer" if isinstance(self.settings, QueueSettings) else "dispatcher"
+
+    @property
+    def section(self) -> str:
+        return f"[{'queues' if self.role == 'performer' else 'dispatchers'}.{self.name}]"
+
+    @property
+    def default_queue(self) -> str | None:
+        return self.settings.queue if isinstance(self.settings, DispatcherSettings) else None
+
+    @property
+    def source(self) -> str | None:
+        return self.settings.source if isinstance(self.settings, DispatcherSettings) else None
+
+    @property
+    def bindings(self) -> dict[str, Any]:
+        return {**self.project.settings.bindings, **self.settings.bindings}
+
+    def schema_of(self, queue: str) -> dict[str, Any] | None:
+        """None too if it cannot be read, which `bad-project` reports."""
+        try:
+            return self.project.schema(self.project.queue(queue).payload_schema)
+        except BadProject:
+            return None
+
+
+def uses_in(project: Project) -> list[Use]:
+    named: list[tuple[str, QueueSettings | DispatcherSettings, str | None]] = [
+        *((name, queue, queue.performer) for name, queue in project.settings.queues.items()),
+        *((name, dispatcher, dispatcher.diagram) for name, dispatcher in project.settings.dispatchers.items()),
+    ]
+    return [
+        Use(project=project, name=name, settings=settings, path=(project.root / file).resolve())
+        for name, settings, file in named
+        if file
+    ]
