@@ -80,9 +80,10 @@ def test_a_cell_merged_down_belongs_to_each_of_its_rows(tmp_path):
     assert [item.specific_data["customer"] for item in items(path)] == ["Ana", "Ana", ""]
 
 
-def test_the_first_visible_sheet_is_read_unless_another_is_named(tmp_path):
+def test_the_first_visible_sheet_with_a_table_is_read_unless_another_is_named(tmp_path):
     def more_sheets(book):
         book.active.sheet_state = "hidden"
+        book.create_sheet("Capa").append(["Invoices of 2026"])
         for name in ("Julho", "Março"):
             sheet = book.create_sheet(name)
             sheet.append(["reference"])
@@ -90,9 +91,9 @@ def test_the_first_visible_sheet_is_read_unless_another_is_named(tmp_path):
 
     path = write_xlsx(tmp_path, [["reference"], ["hidden"]], change=more_sheets)
     assert items(path)[0].reference == "Julho"
-    assert opened(path).warnings == ["Read the sheet 'Julho', and not 'Março'. Choose with --sheet."]
+    assert opened(path).warnings == ["Read the sheet 'Julho', and not 'Capa', 'Março'. Choose with --sheet."]
     assert items(path, sheet="marco")[0].reference == "Março"
-    with pytest.raises(BadFile, match="no sheet 'Junho'. Did you mean 'Julho'"):
+    with pytest.raises(BadFile, match=r"no sheet 'Junho'\. Did you mean 'Julho'"):
         opened(path, sheet="Junho")
 
 

@@ -49,7 +49,7 @@ def open_file(path: Path, name: str, reading: Reading) -> SourceFile:
     expected = [field.name for field in reading.fields] + mapped_names(settings.columns)
     finder = HeaderFinder(expected=frozenset(map(fold, expected)), given=settings.header_row)
     if _is_workbook(path, suffix):
-        return Table(restore_rejects(read_workbook(path, settings.sheet)), finder, reading)
+        return Table(restore_rejects(read_workbook(path, settings.sheet, finder)), finder, reading)
     encoding = settings.encoding or encoding_of(path)
     opening = _opening(path, encoding)
     if _JSON.match(opening) or (suffix in (".json", *_JSON_LINES) and not opening.startswith(MARKER)):

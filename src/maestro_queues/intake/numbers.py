@@ -21,6 +21,7 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
+_LOOKALIKES = str.maketrans("−－’．，", "--'.,")
 _LONGEST = 100
 
 
@@ -31,7 +32,7 @@ def number_readings(text: str) -> dict[str, Decimal]:
     if not text.isascii():
         # Not NFKC, which would turn 10² into 102.
         text = "".join(" " if c.isspace() else str(unicodedata.decimal(c, c)) for c in text)
-        text = text.replace("−", "-").replace("’", "'")
+        text = text.translate(_LOOKALIKES)
     amount = _AMOUNT.fullmatch(text)
     if amount is None:
         return {}

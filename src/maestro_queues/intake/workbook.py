@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from python_calamine import (
@@ -21,18 +22,19 @@ from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.controls import list_names
 from maestro_queues.intake.delimited import tidy
 from maestro_queues.intake.grid import Grid, Row, filled
+from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
 from maestro_queues.intake.names import fold
 from maestro_queues.intake.problems import BadFile, quoted
 
 _LARGEST_UNPACKED = 1024**3
 
 
-def read_workbook(path: Path, wanted: str | None) -> Grid:
+def read_workbook(path: Path, wanted: str | None, finder: HeaderFinder) -> Grid:
     try:
         _check_unpacked_size(path)
         # From an open file, calamine goes by the content and not by the extension.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheet, warnings = (_named_sheet(book, wanted), ()) if wanted else _first_sheet(book)
+            sheet, warnings = (_named_sheet(book, wanted), ()) if wanted else _likeliest_sheet(book, finder)
     except PasswordError as error:
         raise BadFile("the workbook has a password. Save a copy without one.") from error
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -59,18 +61,28 @@ def _named_sheet(book: CalamineWorkbook, wanted: str) -> CalamineSheet:
     return _load(book, matches[0])
 
 
-def _first_sheet(book: CalamineWorkbook) -> tuple[CalamineSheet, tuple[str, ...]]:
+def _likeliest_sheet(book: CalamineWorkbook, finder: HeaderFinder) -> tuple[CalamineSheet, tuple[str, ...]]:
+    """The first visible sheet with a familiar header, which passes over a cover page; else the first in use."""
     shown = (
         _load(book, sheet.name)
         for sheet in book.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     )
-    used = (sheet for sheet in shown if sheet.start is not None)
-    if (first := next(used, None)) is None:
+    names: list[str] = []
+    chosen, familiar = None, False
+    for sheet in shown:
+        if sheet.start is None:
+            continue
+        names.append(sheet.name)
+        if not familiar:
+            familiar = any(finder.familiar(cells) for _, cells in islice(_rows(sheet), HEAD_ROWS))
+            if familiar or chosen is None:
+                chosen = sheet
+    if chosen is None:
         raise BadFile("the workbook is empty.")
-    if others := [sheet.name for sheet in used]:
-        return first, (f"Read the sheet {quoted(first.name)}, and not {list_names(others)}. Choose with --sheet.",)
-    return first, ()
+    if others := [name for name in names if name != chosen.name]:
+        return chosen, (f"Read the sheet {quoted(chosen.name)}, and not {list_names(others)}. Choose with --sheet.",)
+    return chosen, ()
 
 
 def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
