@@ -32,11 +32,9 @@ class Instance:
         start: str | None = None,
     ) -> Self:
         """A new instance that has run nothing yet. `message` or `start="timer"` chooses among its start events."""
-        return cls(
-            MaestroWorkflow(
-                program, inputs=inputs, metadata=metadata, bindings=bindings, zone=zone, message=message, start=start
-            )
-        )
+        workflow = MaestroWorkflow(program, metadata=metadata, bindings=bindings, zone=zone, deserializing=True)
+        workflow.start(inputs or {}, message, start)
+        return cls(workflow)
 
     @classmethod
     def restore(

@@ -65,19 +65,22 @@ class Token(Task):
         return self.top.step(self)
 
     def complete(self, result: Any = None) -> None:
-        """Answer the token's request. The token moves on at the workflow's next steps."""
-        if self.request is None:
+        """Answer the token's request with its result."""
+        # Spiff's `run` also calls this, to end the step being taken.
+        if self.top.stepping is self:
             super().complete()
         else:
-            self.top.answer(self.request.id, Answer(plain(result, "the result")))
+            self.top.resolve(self, Answer(plain(result, "the result")))
 
     def fail(self, error: StepError) -> None:
         """Answer the token's request with an error, which drawn handlers may catch."""
-        if self.request is not None:
-            self.top.answer(self.request.id, Answer(error=error))
+        self.top.resolve(self, Answer(error=error))
 
     def cancel(self) -> None:
         if self.id in self.top.live:
+            loop = self.parent if self.task_spec.repeated else None
+            if loop is not None:
+                loop.task_spec.round_ended(loop, self)
             self.discard()
             self.workflow.settle()
 

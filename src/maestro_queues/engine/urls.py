@@ -7,26 +7,31 @@ The expression's text is split here, not its tree, so that one rule covers plain
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from maestro_queues.engine.evaluation import Condition, Names
-from maestro_queues.expressions import EvaluationError, ExpressionSyntaxError, compile_value, to_text
+from maestro_queues.expressions import EvaluationError, Expression, ExpressionSyntaxError, compile_value, to_text
+from maestro_queues.expressions.tree import Path
 
 
 class _Piece(NamedTuple):
     text: str
     is_data: bool = False
     is_encoded: bool = False
+    as_base: Callable[[], str] | None = None
+    """What to use instead if the piece begins the URL."""
 
 
 _Pieces = Callable[[Names], list[_Piece]]
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(rf"{_STRING}|`(?:[^`\\]|\\.)*`|\?\?|\?\.|\|\||.", re.DOTALL)
-_CALL = re.compile(
-    r"(encodeURIComponent|Uri\.EscapeDataString|[sS]tring\.Format|[sS]tring\.Concat|)\s*(\(.*\))", re.DOTALL
-)
+_ENCODERS = r"encodeURIComponent|Uri\.EscapeDataString"
+_CALL = re.compile(rf"({_ENCODERS}|[sS]tring\.Format|[sS]tring\.Concat|)\s*(\(.*\))", re.DOTALL)
+_FIRST_SOURCE = re.compile(r"://|bindings|((?:vars|iterator|metadata)(?:\.[A-Za-z_]\w*(?![\w(])|\[\d+\])*)")
 _ADDRESS = re.compile(r"https?://", re.IGNORECASE)
 _INSIDE_HOST = re.compile(r"[^/?#]*//[^/?#]*[^/?#.:-]")
 
@@ -47,8 +52,10 @@ class Url:
     def evaluate(self, names: Names) -> str:
         url = ""
         spliced: list[int] = []
-        for text, is_data, is_encoded in self._pieces(names):
-            if is_data and url:
+        for text, is_data, is_encoded, as_base in self._pieces(names):
+            if not url:
+                url = as_base() if as_base and text else text
+            elif is_data:
                 if text and _INSIDE_HOST.fullmatch(url):
                     raise self._refusal("would let a value change the host's name. Put a / before the value.")
                 spliced.append(len(url))
@@ -69,8 +76,6 @@ class Url:
 
     def _split(self, source: str) -> _Pieces:
         source = source.strip()
-        if not re.search("[\"'`]|bindings", source):
-            return self._whole(source)
         if marks := list(_outermost(source, "?")):
             return self._choice(source, marks[0])
         if any(_outermost(source, "??", "||")):
@@ -84,8 +89,11 @@ class Url:
         call = _CALL.fullmatch(source)
         if call is None or len(list(_outermost(call[2], ")"))) != 1:
             return self._whole(source)
-        if call[1].endswith(("Component", "DataString")):
+        if re.fullmatch(_ENCODERS, call[1]):
             return self._whole(source, is_encoded=True)
+        if not call[1] and not re.search(r"[\"'`]|bindings", source):
+            # With no text in it, this may be a sum.
+            return self._whole(source)
         arguments = _separated(call[2][1:-1], ",")
         if not call[1].endswith("Format"):
             return _joined([self._split(argument) for argument in arguments])
@@ -119,18 +127,27 @@ class Url:
         expression = compile_value(self._prefix + source)
         is_text = re.fullmatch(rf"{_STRING}|`[^`$]*`", source, re.DOTALL)
         is_data = not is_text and not (expression.reads and all(path[0] == "bindings" for path in expression.reads))
-        # A whole address put together in some other way, by join() or replace(), is given values already encoded.
-        has_shape = is_data and not is_encoded and re.search(r"""https?://[^"'`]|["'`][/?&]|["'`]\{|bindings""", source)
+        is_opaque = is_data and not isinstance(expression.tree, Path) and not re.search(_ENCODERS, source)
 
         def pieces(names: Names) -> list[_Piece]:
             text = to_text(expression.evaluate(names))
-            if has_shape and _ADDRESS.match(text):
-                safe = {name: value if name == "bindings" else _encoded(value) for name, value in names.items()}
-                if _ADDRESS.match(rebuilt := to_text(expression.evaluate(safe))):
-                    return [_Piece(rebuilt, is_data=True)]
-            return [_Piece(text, is_data, is_encoded)]
+            as_base = partial(self._rebuilt, expression, names, text) if is_opaque else None
+            return [_Piece(text, is_data, is_encoded, as_base)]
 
         return pieces
+
+    def _rebuilt(self, expression: Expression, names: Names, text: str) -> str:
+        """An address put together in some other way, such as by join(), is built again from encoded values."""
+        data = {name: value for name, value in names.items() if name != "bindings"}
+        if _holds(data, text) or _holds(dict(names["bindings"]), text):
+            return text
+        first = _FIRST_SOURCE.search(expression.text)
+        base = compile_value(f"={first[1]}").evaluate(names) if first and first[1] else None
+        kept = base if isinstance(base, str) and _ADDRESS.match(base) else None
+        rebuilt = to_text(expression.evaluate({**names, **_encoded(data, kept)}))
+        if _ADDRESS.match(text) and not _ADDRESS.match(rebuilt):
+            raise self._refusal("does not show which part is the address and which is data. Join the parts with +.")
+        return rebuilt
 
 
 def _fixed(text: str) -> _Pieces:
@@ -152,12 +169,18 @@ def _outermost(source: str, *wanted: str) -> Iterator[int]:
 
 def _separated(source: str, separator: str) -> list[str]:
     cuts = [-1, *_outermost(source, separator), len(source)]
-    return [source[start + 1 : end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [source[start + 1 : end] for start, end in pairwise(cuts)]
 
 
-def _encoded(value: Any) -> Any:
+def _holds(value: Any, text: str) -> bool:
+    if isinstance(value, (dict, list)):
+        return any(_holds(each, text) for each in (value.values() if isinstance(value, dict) else value))
+    return bool(value == text)
+
+
+def _encoded(value: Any, kept: str | None) -> Any:
     if isinstance(value, dict):
-        return {key: _encoded(each) for key, each in value.items()}
+        return {key: _encoded(each, kept) for key, each in value.items()}
     if isinstance(value, list):
-        return [_encoded(each) for each in value]
-    return quote(value, safe="", errors="replace") if isinstance(value, str) else value
+        return [_encoded(each, kept) for each in value]
+    return quote(value, safe="", errors="replace") if isinstance(value, str) and value != kept else value

@@ -80,6 +80,14 @@ class Variables:
             for variable in self._ids.get(key) or (key,):
                 scope.assign(variable, value)
 
+    def check_stored_outcome(self, token: Token) -> None:
+        """For a value that came past `write`: an input, or one that a Spiff program put in `task.data`."""
+        for variable in self.outcome_ids:
+            value = token.data.get(variable)
+            if value not in self._outcomes and value != self._defaults.get(variable):
+                token.data[variable] = None
+                self.check_outcome(value)
+
     def check_outcome(self, value: Any) -> None:
         # A gateway's default branch would turn a misspelt "failed" into a success.
         if value is not None and value not in self._outcomes:

@@ -21,7 +21,7 @@ from maestro_queues.engine.requests import AddItems, AwaitMessage, Fault, HumanT
 from maestro_queues.engine.routing import route_error
 from maestro_queues.engine.scope import Scope
 from maestro_queues.engine.tokens import STEP_LIMIT, Answer, Token
-from maestro_queues.expressions import EvaluationError
+from maestro_queues.expressions import EvaluationError, to_text
 from maestro_queues.jsondata import plain
 
 _R = TypeVar("_R", bound=Request)
@@ -39,6 +39,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
 
     now: datetime
     """The time at which the present steps are taken."""
+    stepping: Token | None = None
 
     def __init__(
         self,
@@ -73,11 +74,14 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self.withdrawn: list[str] = []
         self.plant(-1)
         if not deserializing:
-            self.data.update(program.variables.initial(inputs or {}))
-            first = program.start_for(message, start)
-            token = self.begin(first)
-            if first.rows.rows:
-                token.internal_data["payload"] = dict(inputs or {})
+            self.start(plain(inputs or {}, "the inputs"), message, start)
+
+    def start(self, inputs: Mapping[str, Any], message: str | None, start: str | None) -> None:
+        self.data.update(self.program.variables.initial(inputs))
+        first = self.program.start_for(message, start)
+        token = self.begin(first)
+        if first.rows.rows:
+            token.internal_data["payload"] = dict(inputs)
 
     # Spiff's own interface.
 
@@ -112,23 +116,23 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
 
     def send_event(self, event: BpmnEvent) -> None:
         """Deliver a message by name. A wait with a correlation needs it as `correlations={"Reference": ...}`."""
-        name, reference = event.event_definition.name, event.correlations.get("Reference")
+        name, reference = event.event_definition.name, to_text(event.correlations.get("Reference"))
         for request in self.requests.values():
             if isinstance(request, AwaitMessage) and request.name == name and request.correlation in (None, reference):
-                self.answer(request.id, Answer(plain(event.payload, "the message")))
+                self.askers[request.id].complete(event.payload)
                 return
-        raise WorkflowException(f"No step is waiting for the message '{name}' with that reference.")
+        raise WorkflowException(f"No step is waiting for the message '{name}' with that reference")
 
     def catch(self, event: BpmnEvent) -> None:
         self.send_event(event)
 
     def get_task_from_id(self, task_id: int) -> Token:
         if task_id not in self.live:
-            raise TaskNotFoundException(f"No live task has the id {task_id}.", task_spec=self.spec)
+            raise TaskNotFoundException(f"No live task has the id {task_id}", task_spec=self.spec)
         return self.live[task_id]
 
     def reset_from_task_id(self, task_id: int, data: object = None, remove_subprocess: bool = True) -> list[Task]:
-        raise WorkflowException("A Maestro workflow keeps no finished tasks to go back to. Restore a snapshot instead.")
+        raise WorkflowException("A Maestro workflow keeps no finished tasks to go back to. Restore a snapshot instead")
 
     def cancel(self, workflow: object = None) -> list[Token]:
         cancelled = list(self.live.values())
@@ -153,9 +157,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
                     if after is not None:
                         after(token)
             elif self.unsettled:
-                scope, _ = self.unsettled.popitem()
-                for join in list(scope.joins.values()):
-                    join.task_spec.reconsider(join)
+                self._reconsider_joins()
             elif answers:
                 self._deliver(*answers.popleft())
             else:
@@ -168,9 +170,18 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
     def step(self, token: Token) -> bool | None:
         """One step out of turn, for a program that runs tasks itself."""
         if token._state != TaskState.READY:
-            raise WorkflowException(f"'{token.task_spec.bpmn_id}' is not ready to run.")
+            raise WorkflowException(f"'{token.task_spec.bpmn_id}' is not ready to run")
         self.now = self.clock()
-        return self._step(token)
+        done = self._step(token)
+        self._reconsider_joins()
+        return done
+
+    def resolve(self, token: Token, answer: Answer) -> None:
+        """Answer a token's request and take its step at once, as completing a task does in Spiff."""
+        if token.request is None or not self.answer(token.request.id, answer):
+            raise WorkflowException(f"'{token.task_spec.bpmn_id}' is not waiting for an answer")
+        self._deliver(*self.answers.pop())
+        self.step(token)
 
     def enter(self, element: str) -> None:
         path = self.path
@@ -185,6 +196,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
             if self.steps > STEP_LIMIT:
                 self._stop_runaway(spec.bpmn_id)
                 return False
+        self.stepping = token
         try:
             try:
                 done: bool | None = Task.run(token)
@@ -196,9 +208,17 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
             error = StepError(code=incident.code, message=str(incident), detail=incident.detail)
             self._stop(Fault(kind="incident", element=spec.bpmn_id, error=error))
             return False
+        finally:
+            self.stepping = None
         if token.request is not None:
             token._state = _WAITING_STATES.get(type(token.request), TaskState.STARTED)
         return done
+
+    def _reconsider_joins(self) -> None:
+        while self.unsettled:
+            scope, _ = self.unsettled.popitem()
+            for join in list(scope.joins.values()):
+                join.task_spec.reconsider(join)
 
     def _deliver(self, token: Token, answer: Answer) -> None:
         # An earlier answer may have cancelled the token, or sent its subprocess back for another try.
@@ -221,8 +241,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self._stop(Fault(kind="step_limit", element=element, error=StepError(code="StepLimit", message=message)))
 
     def _stop_deadlocked(self) -> None:
-        join = next(token for token in self.live.values() if token.workflow.joins.get(token.task_spec.name) is token)
-        element = join.task_spec.bpmn_id
+        element = max(self.live.values(), key=lambda token: "arrived" in token.internal_data).task_spec.bpmn_id
         message = (
             f"The instance is stuck at '{element}', which waits for a branch that can no longer arrive. "
             "Join branches with the kind of gateway that split them."

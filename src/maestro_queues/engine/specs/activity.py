@@ -44,6 +44,7 @@ class Activity(Element):
         if answer.error is not None:
             raise StepFailed(answer.error)
         try:
+            self.variables.check_stored_outcome(token)
             return self.resume(token, answer.result)
         except EvaluationError as error:
             # The work itself was done, and must not be done again.

@@ -20,6 +20,7 @@ class Start(Element):
     """A message or timer on it has already happened, so it never waits."""
 
     def begin(self, token: Token) -> bool | None:
+        self.variables.check_stored_outcome(token)
         return self.resume(token, token.internal_data.pop("payload", None))
 
 
@@ -83,8 +84,9 @@ class _Address:
         self._name = compiler.template(node.message_name)
         self._reference = compiler.template(node.argument("Reference"))
 
-    def evaluate(self, names: Names) -> dict[str, Any]:
-        name, correlation = to_text(self._name.evaluate(names)), to_text(self._reference.evaluate(names))
+    def evaluate(self, names: Names, otherwise: Any = None) -> dict[str, Any]:
+        name = to_text(self._name.evaluate(names))
+        correlation = to_text(self._reference.evaluate(names)) or to_text(otherwise)
         # Without its reference, a wait would take a message meant for another item.
         if not name or not (correlation or self._reference.is_literal):
             missing = "Reference" if name else "name"
@@ -114,7 +116,7 @@ class MessageThrow(Activity):
         names = names_at(token)
         body = self.arguments.evaluate(names)
         payload = body.get("SpecificContent", {key: value for key, value in body.items() if key not in _ENVELOPE})
-        token.top.ask(token, SendMessage, payload=payload, **self.address.evaluate(names))
+        token.top.ask(token, SendMessage, payload=payload, **self.address.evaluate(names, body.get("Reference")))
 
 
 class ErrorCatch(Element):
