@@ -17,7 +17,9 @@ def test_the_starter_diagram_is_the_shape_that_the_data_describes(name):
     assert drawn == {(node.id, node.element, node.type, node.mark) for node in role.nodes}
     flows = {(flow.source, flow.target, flow.condition) for flow in diagram.flows.values()}
     assert flows == {(flow.source, flow.target, flow.condition) for flow in role.flows}
-    assert {(each.id, each.type) for each in diagram.variables} == {(each.id, each.type) for each in role.variables}
+    assert {(each.id, each.type) for each in diagram.variables.values()} == {
+        (each.id, each.type) for each in role.variables
+    }
 
 
 def test_the_variant_without_defer_has_exactly_the_required_nodes():
