@@ -53,7 +53,9 @@ def parse_document(source: bytes, name: str) -> Element:
         parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
         root = etree.fromstring(source, parser)
     except etree.XMLSyntaxError as error:
-        reason = f"The file is not well-formed XML: {error.msg}. Mend it there, or export it again as BPMN 2.0."
+        # A wrong encoding shows as a fault in the declaration, in words that do not name it.
+        cure = "check that it is saved in the encoding it declares" if error.lineno == 1 else "mend it there"
+        reason = f"The file is not well-formed XML: {error.msg}. Export it again as BPMN 2.0, or {cure}."
         raise DiagramError(name, reason, error.lineno) from error
     if bpmn_tag(root) != "definitions":
         reason = f"The file is XML, but not BPMN 2.0: its root must be 'definitions' in the namespace {BPMN}."

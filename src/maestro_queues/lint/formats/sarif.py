@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -66,4 +67,5 @@ def _uri(file: str) -> str:
 
 def _message(text: str) -> dict[str, str]:
     # SARIF reads `{0}` as a placeholder and `[text](target)` as a link, even in plain text.
-    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "\\](")}
+    escaped = text.replace("{", "{{").replace("}", "}}")
+    return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", escaped) if "](" in text else escaped}

@@ -131,7 +131,7 @@ class Rules:
             elif isinstance(node.loop, MultiInstance):
                 # A dispatcher with nothing to add has not failed to add it.
                 for count in element_counts(node.loop, may_be_empty=self.net.goal is Behaviour.MARK):
-                    counted = move._replace(count=count)
+                    counted = move._replace(elements=count)
                     if not count:
                         yield from self._leaves(station, self._forgetting(counted, station.writes))
                     elif node.loop.sequential:

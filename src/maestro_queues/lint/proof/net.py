@@ -179,8 +179,8 @@ class Net:
     def _station(self, node: Node) -> Station:
         diagram, conditions = self.diagram, self.conditions
         boundaries = diagram.boundaries(node.id)
-        is_mark = node.behaviour is Behaviour.MARK
-        triggers = () if is_mark else tuple(each for each in boundaries if each.behaviour in _TRIGGERS)
+        takes_time = node.behaviour in _SLOW or node.behaviour in SUBPROCESSES
+        triggers = tuple(each for each in boundaries if takes_time and each.behaviour in _TRIGGERS)
         link = diagram.link_targets(node.id) if node.behaviour is Behaviour.LINK_THROW else ()
         learns = conditions.assigns(node)
         return Station(
@@ -189,7 +189,7 @@ class Net:
             writes=conditions.writes(node),
             assigns=union(self._subjects(learns)),
             learns=learns,
-            slow=node.behaviour in _SLOW or (bool(triggers) and node.behaviour not in SUBPROCESSES),
+            slow=node.behaviour in _SLOW,
             joins=node.behaviour in (Behaviour.PARALLEL, Behaviour.INCLUSIVE) and len(diagram.incoming(node.id)) > 1,
             catchers=self._catchers(node),
             triggers=triggers,

@@ -43,7 +43,8 @@ def prove(
     """Explore a diagram that has no `problems`. A run must pass a mark exactly once, or an add at least once."""
     net = Net(diagram, goal)
     search = _settle(Rules(net, net.conditions.unset), max_states, reduce)
-    flaws, if_unset = _flaws(search), ()
+    flaws = _flaws(search)
+    if_unset: tuple[Flaw, ...] = ()
     if net.conditions.unset and search.complete and not flaws:
         if_unset = _flaws(_settle(Rules(net, 0), max_states, reduce))
     return Proof(

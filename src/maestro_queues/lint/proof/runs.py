@@ -52,7 +52,7 @@ def _replayed(rules: Rules, kept: int, state: State | End, wanted: list[Move], e
 
 
 def _choice(move: Move) -> tuple[Any, ...]:
-    return move.element, move.action, move.flows, move.catcher, move.count
+    return move.element, move.action, move.flows, move.catcher, move.elements
 
 
 def steps_of(diagram: Diagram, conditions: Conditions, witness: Witness) -> tuple[Step, ...]:
@@ -83,7 +83,7 @@ def steps_of(diagram: Diagram, conditions: Conditions, witness: Witness) -> tupl
                 text=text,
                 flows=move.flows,
                 code=code,
-                count=move.count,
+                count=move.elements,
                 values={".".join(map(str, path)): value for path, value in values.items()},
             )
         )
@@ -122,8 +122,8 @@ def _deed(diagram: Diagram, node: Node, move: Move, code: str | None) -> str:
         error += f", and '{diagram.nodes[move.catcher].label}' is tried again"
     if node.behaviour is Behaviour.THROW_ERROR:
         return f"throws {error}" + ("" if move.catcher else ", which nothing catches")
-    if move.count is not None:
-        return f"runs for {move.count} element{'s' * (move.count != 1)}"
+    if move.elements is not None:
+        return f"runs for {move.elements} element{'s' * (move.elements != 1)}"
     if move.action == "fires":
         host = f"'{diagram.nodes[node.attached_to].label}'" if node.attached_to else "its scope"
         return _PLAIN[node.behaviour] + (f" and interrupts {host}" if node.interrupting else f" while {host} goes on")

@@ -77,4 +77,4 @@ class Move(NamedTuple):
     assigns: int = 0
     flows: tuple[str, ...] = ()
     catcher: str | None = None
-    count: int | None = None
+    elements: int | None = None

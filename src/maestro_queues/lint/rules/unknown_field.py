@@ -25,7 +25,7 @@ def check(case: Case) -> Iterator[Report]:
                 position, known = unknown
                 cure = did_you_mean(str(fields[position]), known) or " Add it to the schema, or stop reading it."
                 if fields[0] == "SpecificContent" and not inside:
-                    cure = f' queueItem is the payload itself. For the whole item, set queue_item = "record" in {use.section}.'
+                    cure = f' queueItem is the payload. For the record, set queue_item = "record" in {use.section}.'
                 name = ".".join(map(str, fields[: position + 1]))
                 message = f"'{site.label}' reads the field '{name}', which {queue.payload_schema} does not have.{cure}"
                 yield Report(site.owner.id, site.line, message)

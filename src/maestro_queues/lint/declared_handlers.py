@@ -1,0 +1,84 @@
+"""The `@handler(...)` lines of a project's Python, found by reading it.
+
+Nothing is imported: a check in CI or in a commit hook must not run the project's code, nor need its libraries.
+"""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from maestro_queues.errors import Invalid
+
+
+class BadHandlers(Invalid):
+    """The file that `handlers` names is missing, or is not Python."""
+
+
+@dataclass
+class DeclaredHandlers:
+    steps: set[str] = field(default_factory=set)
+    types: set[str] = field(default_factory=set)
+    certain: bool = True
+    """False if there may be more: under computed names, or in an installed module."""
+
+
+def declared_handlers(root: Path, name: str) -> DeclaredHandlers:
+    """Those of a file or module, and of the project's own modules that it imports."""
+    found = DeclaredHandlers()
+    first = root / name if name.endswith(".py") else _module_file(root, name)
+    if first is None:
+        return DeclaredHandlers(certain=False)
+    pending, seen = [first], set()
+    while pending:
+        if (file := pending.pop()) not in seen:
+            seen.add(file)
+            tree = _parsed(file)
+            _collect(tree, found)
+            pending += _imported(tree, file, (first.parent, root))
+    return found
+
+
+def _parsed(file: Path) -> ast.Module:
+    try:
+        return ast.parse(file.read_bytes(), file.name)
+    except OSError as error:
+        raise BadHandlers(f"{file.name} cannot be read: {error.strerror}.") from error
+    except (SyntaxError, ValueError, RecursionError) as error:
+        raise BadHandlers(f"{file.name} is not valid Python: {error}.") from error
+
+
+def _module_file(folder: Path, dotted: str) -> Path | None:
+    stem = folder.joinpath(*dotted.split("."))
+    return next((file for file in (Path(f"{stem}.py"), stem / "__init__.py") if file.is_file()), None)
+
+
+def _imported(tree: ast.Module, file: Path, folders: tuple[Path, ...]) -> Iterator[Path]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names, bases = [alias.name for alias in node.names], folders
+        elif isinstance(node, ast.ImportFrom):
+            names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
+            bases = tuple(file.parents[node.level - 1 : node.level]) if node.level else folders
+        else:
+            continue
+        yield from (found for name in names for base in bases if name and (found := _module_file(base, name)))
+
+
+def _collect(tree: ast.Module, found: DeclaredHandlers) -> None:
+    nodes = list(ast.walk(tree))
+    spellings = {"handler", *(node.asname for node in nodes if isinstance(node, ast.alias) and node.name == "handler")}
+
+    def is_decorator(node: ast.expr) -> bool:
+        return getattr(node, "id" if isinstance(node, ast.Name) else "attr", "") in spellings
+
+    for node in nodes:
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and any(map(is_decorator, node.decorator_list)):
+            found.steps.add(node.name)
+        elif isinstance(node, ast.Call) and is_decorator(node.func):
+            arguments = [(None, value) for value in node.args] + [(each.arg, each.value) for each in node.keywords]
+            for keyword, value in arguments:
+                if isinstance(value, ast.Constant) and isinstance(value.value, str):
+                    (found.types if keyword == "type" else found.steps).add(value.value)
+                elif keyword != "idempotent":
+                    found.certain = False

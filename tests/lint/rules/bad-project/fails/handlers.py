@@ -1,0 +1,6 @@
+from maestro_queues import handler
+
+
+@handler("work")
+def work(task):
+    return None
