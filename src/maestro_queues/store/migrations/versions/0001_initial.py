@@ -201,7 +201,6 @@ def upgrade() -> None:
         sa.Column("first_attempt", sa.BigInteger(), nullable=True),
         sa.Column("retries_used", sa.Integer(), nullable=False),
         sa.Column("postponements", sa.Integer(), nullable=False),
-        sa.Column("awaited", sa.Boolean(), nullable=False),
         sa.Column("claim", sa.Text(), nullable=True),
         sa.Column("abandon_at", sa.BigInteger(), nullable=True),
         sa.Column("waiting_for", sa.Text(), nullable=True),
