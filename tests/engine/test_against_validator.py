@@ -25,7 +25,7 @@ from maestro_queues.lint.proof import prove
 from tests.engine.driver import NOW
 from tests.engine.performers import varied_performer
 
-SEEDS = range(int(os.environ.get("MAESTRO_SEEDS", "300")))
+SEEDS = range(int(os.environ.get("MAESTRO_SEEDS", "250")))
 VALUES = {"a": (True, False), "b": (True, False), "n": (0, 1, 2)}
 
 

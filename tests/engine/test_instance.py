@@ -157,6 +157,23 @@ def test_multi_instance_work_grows_in_step_with_its_elements(sequential):
     assert calls_made(1_000) < 10.5 * calls_made(100)
 
 
+def test_long_parallel_loop_keeps_few_iterations_alive_unless_they_wait():
+    def open_requests(step, count):
+        return len(
+            advanced(d.process("start > a", d.subprocess("a", "start_a > b", step, d.each(count=count)))).requests
+        )
+
+    assert open_requests(d.job("b"), 100) == open_requests(d.job("b"), 3_000) == 64
+    assert open_requests(d.catch("b", d.message("Paid")), 100) == 100
+
+
+def test_late_iterations_of_a_parallel_loop_begin_with_clean_variables():
+    body = [d.variables(d.variable("mine", "integer", "0")), d.assign("add", mine="=vars.mine + iterator.item")]
+    loop = d.subprocess("a", "start_a > add > work", *body, d.mapping(results="=vars.mine"), d.each(count=200))
+    run = MemoryRun(d.process(d.variables(d.variable("results", "array")), "start > a", loop))
+    assert run.variables["results"] == list(range(200))
+
+
 def test_threads_share_one_program():
     work = d.assign("add", d.each(count="=vars.n"), total="=vars.total + iterator.item")
     program = program_of(d.process("start > add > end", work))

@@ -16,6 +16,8 @@ from maestro_queues.engine.tokens import STEP_LIMIT, Answer, Token
 from maestro_queues.expressions import EvaluationError
 from maestro_queues.expressions.values import describe
 
+_SIDE_BY_SIDE = 64
+
 
 class Loop(Element):
     asks = True
@@ -36,6 +38,15 @@ class EachLoop(Loop):
     def load(self, node: Node, loading: Loading) -> None:
         loop, compiler = cast(MultiInstance, node.loop), loading.compiler
         self.sequential = loop.sequential
+        diagram = loading.diagram
+        inside = {
+            each.id: each for each in diagram.nodes.values() if each is node or node in diagram.ancestors(each.id)
+        }
+        # Every live iteration is saved at every checkpoint, so thousands at once would cost their square.
+        # Those that wait for the outside world must all be listening, though.
+        self.width = 1 if loop.sequential else STEP_LIMIT if any(map(_waits, inside.values())) else _SIDE_BY_SIDE
+        # Iterations that run side by side would otherwise read each other's working values.
+        self.private = [each.id for each in diagram.variables.values() if each.scope in inside and not loop.sequential]
         self.counted = loop.collection is None
         self.source = compiler.template(typed(loop.collection or loop.cardinality, "json"))
         self.alias = loop.element if loop.element and loop.element.isidentifier() else None
@@ -49,9 +60,12 @@ class EachLoop(Loop):
                 raise
             raise StepFailed(StepError(code=error.code, message=str(error), detail=error.detail)) from error
         token.internal_data.update(items=items, count=count, done=0, gathered={})
+        if self.private:
+            outer = token.workflow.variables()
+            token.internal_data["own"] = {variable: outer.get(variable) for variable in self.private}
         if not count:
             return self.resume(token, None)
-        for index in range(1 if self.sequential else count):
+        for index in range(min(count, self.width)):
             self.start_round(token, index).internal_data["index"] = index
         return None
 
@@ -63,8 +77,8 @@ class EachLoop(Loop):
                 if other is not ended:
                     other.discard()
             token.wake(Answer())
-        elif self.sequential:
-            self.start_round(token, done).internal_data["index"] = done
+        elif (index := done + self.width - 1) < state["count"]:
+            self.start_round(token, index).internal_data["index"] = index
 
     def resume(self, token: Token, result: Any) -> bool:
         gathered, count = token.internal_data["gathered"], token.internal_data["count"]
@@ -99,6 +113,14 @@ class EachLoop(Loop):
         }
         spelt = {prefix + name: value for name, value in counts.items() for prefix in ("numberOf", "nrOf")}
         return self.enough.holds({**names_at(ended), **spelt})
+
+
+def _waits(node: Node) -> bool:
+    return (
+        node.behaviour in (Behaviour.HUMAN, Behaviour.AWAIT_MESSAGE)
+        or (node.behaviour is Behaviour.TIMER and node.kind == "intermediateCatchEvent")
+        or node.type == "Orchestrator.CreateAndWaitForQueueItem"
+    )
 
 
 class WhileLoop(Loop):
