@@ -141,10 +141,12 @@ def test_multi_instance_work_grows_in_step_with_its_elements(sequential):
     def calls_made(count):
         gates = [d.gateway("inclusive", id) for id in ("fork", "join")]
         parts = ["start_body > fork > work > join", "fork > join", *gates, d.each("=vars.rows", sequential=sequential)]
-        instance = advanced(d.process("start > body", d.subprocess("body", *parts)), inputs={"rows": [0] * count})
+        program = program_of(d.process("start > body", d.subprocess("body", *parts)))
+        instance = Instance.start(program, inputs={"rows": [0] * count})
         events, before = [], sys.getprofile()
         sys.setprofile(lambda frame, event, argument: events.append(None))
         try:
+            instance.advance(NOW)
             while instance.status == "running":
                 for request in instance.take_changes()[0]:
                     instance.complete(request.id)
