@@ -311,7 +311,6 @@ def upgrade() -> None:
         sa.Column("dispatcher", sa.Text(), nullable=False),
         sa.Column("rule", sa.Text(), nullable=False),
         sa.Column("due_at", sa.BigInteger(), nullable=True),
-        sa.Column("fired", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("dispatcher", "rule", name=op.f("schedules_pk")),
     )
