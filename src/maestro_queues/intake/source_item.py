@@ -39,7 +39,7 @@ class ItemMaker:
         self._shape = lru_cache(maxsize=256)(self._find_shape)
 
     def make(self, value: object) -> NewItem:
-        fields = plain(value, "the item")
+        fields = plain(value, "the item", wrapping=1)
         if not isinstance(fields, dict):
             raise Invalid(f"an item must be an object with named fields, not {quoted(value)}.")
         payload_key, controls, unknown = self._shape(tuple(fields))

@@ -1,6 +1,6 @@
 """Each feeding of a queue with its report, and when each schedule fires next."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Column, Index, Table, Text
 
 from maestro_queues.store.columns import Id, Instant, Json, metadata
 from maestro_queues.store.tables import partial_index
@@ -63,6 +63,5 @@ schedules = Table(
     # The cron or timer text with its zone. Changing either starts a new schedule.
     Column("rule", Text, primary_key=True),
     Column("due_at", Instant),
-    Column("fired", Integer, nullable=False),
     Column("created_at", Instant, nullable=False),
 )

@@ -1,0 +1,125 @@
+"""`add`: feed a queue straight from a file."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
+from maestro_queues.cli.reports import print_report, print_warnings, printable
+from maestro_queues.errors import Invalid, NotFound
+
+app = typer.Typer()
+
+
+@app.command()
+def add(
+    queue: Annotated[str, typer.Argument(metavar="QUEUE")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, xls, ods, JSON, JSON Lines, or - for stdin.")
+    ],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=COLUMN",
+            help="The column for reference, priority, deadline or postpone. A reference may join several: {a}|{b}.",
+        ),
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first with a known header.")] = None,
+    day_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Decides dates like 10/07/2026.")] = None,
+    decimal_mark: Annotated[Literal[".", ","] | None, typer.Option(help="Decides numbers like 1.520.")] = None,
+    header_row: Annotated[int | None, typer.Option(metavar="N", help="The row of column names, from 1.")] = None,
+    delimiter: Annotated[str | None, typer.Option(metavar="CHAR", help="One character, or the word tab.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For text that is not UTF-8, UTF-16 or Windows-1252.")
+    ] = None,
+    commit: Annotated[
+        Literal["per-item", "all-or-nothing"], typer.Option(help="Whether one bad row keeps every row out.")
+    ] = "per-item",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and store nothing.")] = False,
+    rejects: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the rejected rows, to mend and add again.")
+    ] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Add one item per row of a file. Exits 1 if any row is rejected."""
+    from maestro_queues import intake
+    from maestro_queues.runtime import Workspace
+
+    columns = _columns(column or [])
+    if file != "-" and not Path(file).exists():
+        raise NotFound(f"There is no file {file}.")
+    with Workspace.open(project, database) as workspace:
+        settings = intake.intake_settings(
+            workspace.project,
+            queue,
+            columns=columns,
+            sheet=sheet,
+            day_order=day_order,
+            decimal_mark=decimal_mark,
+            header_row=header_row,
+            delimiter=delimiter,
+            encoding=encoding,
+        )
+        target = workspace.queue(queue)
+        with _progress_bar("Checking" if dry_run else "Adding") as progress:
+            imported = intake.import_file(
+                workspace.database,
+                target,
+                sys.stdin.buffer if file == "-" else Path(file),
+                settings=settings,
+                zone=workspace.project.zone,
+                all_or_nothing=commit == "all-or-nothing",
+                dry_run=dry_run,
+                rejects=rejects,
+                progress=progress,
+            )
+    report = imported.report
+    if as_json:
+        print_warnings(report)
+        print(json.dumps(report.as_json(), indent=2))
+    else:
+        print_report(report, dry_run=dry_run)
+        if rejects is not None and report.rejected:
+            print(f"The rejected rows are in {rejects}. Mend them, and add that file.")
+        if dry_run:
+            for row, item in imported.sample[:3]:
+                fields = {key: value for key, value in intake.as_source_item(item).items() if value is not None}
+                print(printable(f"Row {row} reads as {json.dumps(fields, ensure_ascii=False):.600}"))
+            print("This was a dry run: nothing was stored.")
+    raise typer.Exit(1 if report.rejected else 0)
+
+
+def _columns(pairs: list[str]) -> dict[str, str]:
+    from maestro_queues.intake.names import control_named
+
+    columns: dict[str, str] = {}
+    for pair in pairs:
+        field, equals, name = pair.partition("=")
+        control = control_named(field)
+        if control is None or not equals:
+            raise Invalid(
+                f"--column {pair}: write FIELD=COLUMN, where FIELD is reference, priority, deadline or postpone."
+            )
+        columns[control] = name.strip()
+    return columns
+
+
+@contextmanager
+def _progress_bar(verb: str) -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda done, total: bar.update(task, description=verb, completed=done, total=total)

@@ -1,0 +1,55 @@
+import json
+import os
+import runpy
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+from http.server import HTTPServer
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "bpmn"
+
+
+def copy_of(name, folder):
+    return shutil.copytree(EXAMPLES / name, folder / name, ignore=shutil.ignore_patterns(".maestro"))
+
+
+def dispatch(cli, project, **variables):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("ERP_", "ORDERS_"))}
+    done = cli("dispatch", "load-orders", "--json", cwd=project, env=environment | {"NO_PROXY": "*"} | variables)
+    report = json.loads(done.stdout)
+    return done.returncode, report["added"], report["duplicates"]
+
+
+def test_the_sql_dispatcher_queues_each_approved_order_once(cli, tmp_path):
+    project = copy_of("sql-dispatcher", tmp_path)
+    assert dispatch(cli, project) == (0, 3, 0)
+    with closing(sqlite3.connect(tmp_path / "erp.db")) as erp:
+        erp.executescript((project / "sample.sql").read_text("utf-8") + "UPDATE orders SET status = 'approved';")
+    assert dispatch(cli, project, ERP_DATABASE=f"sqlite:///{tmp_path / 'erp.db'}") == (0, 1, 3)
+
+
+@pytest.fixture
+def api():
+    class Flaky(runpy.run_path(str(EXAMPLES / "http-dispatcher" / "sample_api.py"))["Orders"]):
+        def do_GET(self):
+            if self.server.failing and "cursor=20" in self.path:
+                self.send_error(503)
+            else:
+                super().do_GET()
+
+    with HTTPServer(("127.0.0.1", 0), Flaky) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_http_dispatcher_queues_every_page_or_none(cli, tmp_path, api):
+    project, address = copy_of("http-dispatcher", tmp_path), f"http://127.0.0.1:{api.server_port}"
+    api.failing = True
+    assert dispatch(cli, project, ORDERS_API=address) == (1, 0, 0)
+    api.failing = False
+    assert dispatch(cli, project, ORDERS_API=address) == (0, 25, 0)
