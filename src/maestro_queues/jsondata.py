@@ -35,9 +35,12 @@ def dumps(value: object) -> str:
     return _ENCODER.encode(value)
 
 
-def plain(value: object, what: str = "the value") -> Any:
-    """A copy made only of JSON's types. Dates, decimals, paths and UUIDs become text."""
-    return _plain(value, what, MAX_DEPTH)
+def plain(value: object, what: str = "the value", *, wrapping: int = 0) -> Any:
+    """A copy made only of JSON's types. Dates, decimals, paths and UUIDs become text.
+
+    `wrapping` is how many levels may lie around a payload inside the value.
+    """
+    return _plain(value, what, MAX_DEPTH + wrapping)
 
 
 def bounded(value: object, what: str) -> Any:

@@ -65,16 +65,14 @@ def check_payload(queue: Queue, payload: object) -> dict[str, Any]:
     return stored
 
 
-def add_item(tx: Transaction, queue: Queue, item: NewItem, *, awaited: bool = False) -> int:
-    added = add_items(tx, queue, [item], awaited=awaited)
+def add_item(tx: Transaction, queue: Queue, item: NewItem) -> int:
+    added = add_items(tx, queue, [item])
     if added.refused:
         raise added.refused[0][1]
     return added.ids[0]
 
 
-def add_items(
-    tx: Transaction, queue: Queue, batch: Sequence[NewItem], *, all_or_nothing: bool = False, awaited: bool = False
-) -> Added:
+def add_items(tx: Transaction, queue: Queue, batch: Sequence[NewItem], *, all_or_nothing: bool = False) -> Added:
     """Store a batch. With `all_or_nothing`, one refusal, be it only a duplicate, stores none of it."""
     if len(batch) > MAX_BATCH:
         raise BatchTooLarge(f"A batch holds at most {MAX_BATCH:,} items, and this one has {len(batch):,}.")
@@ -95,7 +93,7 @@ def add_items(
             return Added(ids=[], refused=sorted(refused.items()))
     else:
         refused |= _hold_references(tx, queue, accepted)
-    rows = [new_row(tx, queue, *entry) | {"awaited": awaited} for i, entry in accepted.items() if i not in refused]
+    rows = [new_row(tx, queue, *entry) for i, entry in accepted.items() if i not in refused]
     return Added(ids=store_rows(tx, rows, "Added."), refused=sorted(refused.items()))
 
 
@@ -117,7 +115,7 @@ def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str,
 def store_rows(tx: Transaction, rows: list[dict[str, Any]], message: str) -> list[int]:
     if not rows:
         return []
-    id_of = {key: item_id for key, item_id in tx.execute(_INSERT, rows)}
+    id_of = {row.key: row.id for row in tx.execute(_INSERT, rows)}
     ids = [id_of[row["key"]] for row in rows]
     for item_id in ids:
         history.record(tx, "added", message, queue_id=rows[0]["queue_id"], item_id=item_id, status=Status.NEW.value)

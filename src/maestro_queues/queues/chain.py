@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, update
 
 from maestro_queues.queues import history, references
 from maestro_queues.queues.add import new_row, store_rows
-from maestro_queues.queues.item import Item, NewItem
+from maestro_queues.queues.item import Item, NewItem, Status
 from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.queue import Queue
 from maestro_queues.store import Transaction
@@ -19,11 +19,11 @@ _RETRY = Move.RETRY.statement().where(items.c.id == bindparam("item"))
 _WAKE = update(waits).where(waits.c.awaited_item == bindparam("chain"), waits.c.due_at.is_(None))
 
 
-def retry_or_end(tx: Transaction, queue: Queue, item: Item) -> int | None:
+def retry_or_end(tx: Transaction, queue: Queue, item: Item, status: Status) -> int | None:
     """Follow an item that has just failed or been abandoned with a new attempt, if it has retries left."""
     policy = queue.policy
     if item.retries_used >= policy.max_retries:
-        end_chain(tx, queue, item)
+        end_chain(tx, queue, item, status)
         return None
     seconds = policy.retry_delay.total_seconds() * 2 ** min(item.retries_used, 40)
     delay = timedelta(seconds=min(seconds, max(policy.retry_delay, _LONGEST_BACK_OFF).total_seconds()))
@@ -47,17 +47,18 @@ def next_attempt(
         "retry_of": item.id,
         "first_attempt": item.first_attempt,
         "retries_used": retries_used,
-        "awaited": item.awaited,
     }
     [new_id] = store_rows(tx, [row], f"Added as attempt {item.attempt + 1}, a retry of item {item.id}.")
     history.record_move(tx, item, Move.RETRY, f"Retried as item {new_id}.")
     return new_id
 
 
-def end_chain(tx: Transaction, queue: Queue, item: Item) -> None:
-    """No attempt follows this one."""
+def end_chain(tx: Transaction, queue: Queue, item: Item, status: Status) -> None:
+    """No attempt follows this one, which has reached `status`. Instances that wait for the work become due."""
     if queue.policy.unique_reference == "active":
         references.release(tx, item)
-    if item.awaited:
-        tx.execute(_WAKE, {"chain": item.first_attempt, "due_at": tx.now})
-        tx.wake_workers()
+    tx.batch(_WAKE, {"chain": item.first_attempt, "due_at": tx.now, "answer": chain_outcome(item, status)}, wakes=True)
+
+
+def chain_outcome(item: Item, status: Status) -> dict[str, Any]:
+    return {"item": item.id, "status": status.value}

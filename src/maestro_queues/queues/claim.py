@@ -114,6 +114,12 @@ def next_due(tx: Transaction, queue: Queue) -> datetime | None:
     return due
 
 
+def retry_due_by(tx: Transaction, queue: Queue, moment: datetime) -> bool:
+    """Whether an automatic retry is waiting out a delay that ends by then."""
+    delayed = (POSTPONED, items.c.postpone_until <= moment, items.c.retries_used > 0, items.c.postponements == 0)
+    return tx.execute(select(items.c.id).where(_IN_QUEUE, *delayed).limit(1), {"queue": queue.id}).first() is not None
+
+
 def any_ready(tx: Transaction, queue: Queue) -> bool:
     return tx.execute(_ANY_READY, {"queue": queue.id}).first() is not None
 

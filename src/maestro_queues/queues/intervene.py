@@ -48,7 +48,7 @@ def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     """The item alone. To abandon one that may have an instance, call the runtime's function of this name."""
     queue, item = _locked(tx, item_id)
     _move(tx, item, Move.ABANDON, f"Abandoned. {reason}".strip(), ended_at=item.ended_at or tx.now)
-    end_chain(tx, queue, item)
+    end_chain(tx, queue, item, Status.ABANDONED)
 
 
 def abandon_silent(tx: Transaction, queue: Queue, limit: int = 200) -> int:
@@ -59,7 +59,7 @@ def abandon_silent(tx: Transaction, queue: Queue, limit: int = 200) -> int:
         item = get_item(tx, item_id)
         message = f"Abandoned: nothing was heard from {item.agent} for {describe_duration(queue.policy.abandon_after)}."
         _move(tx, item, Move.ABANDON, message, ended_at=tx.now)
-        (retry_or_end if queue.policy.retry_abandoned else end_chain)(tx, queue, item)
+        (retry_or_end if queue.policy.retry_abandoned else end_chain)(tx, queue, item, Status.ABANDONED)
     return len(ids)
 
 
@@ -72,7 +72,7 @@ def delete_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     # A retried item's reference belongs to the attempt that followed it.
     if item.status is not Status.RETRIED:
         references.release(tx, item)
-        end_chain(tx, queue, item)
+        end_chain(tx, queue, item, Status.DELETED)
 
 
 def postpone_item(tx: Transaction, item_id: int, until: datetime | None) -> None:

@@ -80,8 +80,6 @@ class Item:
     """None, `in_review`, `verified` or `retried`."""
     agent: str | None
     machine: str | None
-    awaited: bool
-    """Whether an instance waits for this work to end."""
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None

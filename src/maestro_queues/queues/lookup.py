@@ -67,7 +67,6 @@ def item_from(row: Row[Any], queue: str | None = None) -> Item:
         review=row.review,
         agent=row.agent,
         machine=row.machine,
-        awaited=row.awaited,
         created_at=row.created_at,
         started_at=row.started_at,
         ended_at=row.ended_at,

@@ -52,7 +52,7 @@ def succeed(
         return fail(tx, queue, claim, Failure(type=FailureType.BUSINESS, reason=reason), at=at)
     _mark(tx, queue, claim, Move.SUCCEED, "Successful.", at, output=output, analytics=analytics, ended_at=tx.now)
     pause.end_failure_streak(tx, queue)
-    end_chain(tx, queue, claim.item)
+    end_chain(tx, queue, claim.item, Status.SUCCESSFUL)
     return Marked(status=Status.SUCCESSFUL)
 
 
@@ -79,8 +79,8 @@ def fail(
     else:
         pause.end_failure_streak(tx, queue)
     if not (technical and retry):
-        end_chain(tx, queue, claim.item)
-    elif (retry_id := retry_or_end(tx, queue, claim.item)) is not None:
+        end_chain(tx, queue, claim.item, Status.FAILED)
+    elif (retry_id := retry_or_end(tx, queue, claim.item, Status.FAILED)) is not None:
         return Marked(status=Status.RETRIED, failure=failure, retry_id=retry_id)
     return Marked(status=Status.FAILED, failure=failure)
 

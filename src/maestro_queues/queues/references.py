@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, delete, literal, select
 
 from maestro_queues.errors import Conflict
 from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue
 from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import held_references as holds
@@ -44,13 +45,18 @@ def hold_again(tx: Transaction, queue: Queue, item: Item) -> None:
     """Make sure that a finished item's chain holds its reference, before the chain goes on."""
     if queue.policy.unique_reference == "off" or item.reference is None or hold(tx, queue, {item.reference: item.key}):
         return
-    same = (holds.c.queue_id == queue.id, holds.c.reference == item.reference)
-    key = tx.execute(select(holds.c.key).where(*same)).scalar()
-    if key != item.key:
-        holders = select(items.c.id).where(items.c.reference == item.reference, items.c.key == key)
-        holder = tx.execute(holders.order_by(items.c.id.desc()).limit(1)).scalar()
-        name = "an item that retention has removed" if holder is None else f"item {holder}"
+    latest = holder(tx, queue, item.reference)
+    if latest is None or latest.key != item.key:
+        name = "an item that retention has removed" if latest is None else f"item {latest.id}"
         raise DuplicateReference(f"The reference '{item.reference}' is now held by {name}.")
+
+
+def holder(tx: Transaction, queue: Queue, reference: str) -> Item | None:
+    """The latest attempt of the chain that holds a reference, unless retention has removed it."""
+    key = select(holds.c.key).where(holds.c.queue_id == queue.id, holds.c.reference == reference).scalar_subquery()
+    chain = select_items().where(items.c.reference == reference, items.c.key == key)
+    row = tx.execute(chain.order_by(items.c.id.desc()).limit(1)).first()
+    return None if row is None else item_from(row)
 
 
 def release(tx: Transaction, item: Item) -> None:

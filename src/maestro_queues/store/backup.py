@@ -5,21 +5,23 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.store.connect import DatabaseUnavailable
-from maestro_queues.store.database import Database
+from maestro_queues.errors import Conflict, Invalid, NotFound
+from maestro_queues.store.connect import DatabaseUnavailable, parse_url
 
 
-def back_up(database: Database, target: Path) -> None:
+def back_up(database_url: str, target: Path) -> None:
     """Write one consistent moment of the database to a new file, which appears whole or not at all."""
-    if database.is_postgres:
+    url = parse_url(database_url)
+    if url.drivername != "sqlite":
         raise Invalid("This copies SQLite databases. Back up PostgreSQL with its own pg_dump.")
+    if not Path(url.database or "").is_file():
+        raise NotFound(f"There is no database at {url.database}.")
     if target.exists():
         raise Conflict(f"{target} already exists. Choose another name, or remove it first.")
     partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(database.url.database or "")) as source, closing(sqlite3.connect(partial)) as copy:
+        with closing(sqlite3.connect(url.database or "")) as source, closing(sqlite3.connect(partial)) as copy:
             # One step reads one snapshot; in several, each commit by a worker would restart the copy.
             source.backup(copy, pages=-1)
         partial.replace(target)

@@ -5,8 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
 
 from maestro_queues.errors import Invalid, MaestroError
 
@@ -20,10 +19,20 @@ class DatabaseUnavailable(MaestroError):
     """The database cannot be reached or written. Trying again later may work."""
 
 
+def is_outage(error: Exception) -> bool:
+    """Whether the database failed, as opposed to refusing what was asked of it."""
+    if isinstance(
+        error, (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError, sqlite3.OperationalError)
+    ):
+        return True
+    # A bare DatabaseError is how SQLite says that the file is damaged, or no database at all.
+    return type(error) is exc.DatabaseError or (isinstance(error, exc.DBAPIError) and error.connection_invalidated)
+
+
 def parse_url(text: str) -> URL:
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except (exc.ArgumentError, ValueError):
         url = URL.create("unknown")
     backend = url.get_backend_name()
     if backend in ("postgres", "postgresql"):

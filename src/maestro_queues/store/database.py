@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, cast
 
-from sqlalchemy import Connection, exc
+from sqlalchemy import Connection
 
 from maestro_queues.store.clock import Clock
-from maestro_queues.store.connect import DatabaseUnavailable, display, open_engine, parse_url, when_unlocked
+from maestro_queues.store.connect import DatabaseUnavailable, display, is_outage, open_engine, parse_url, when_unlocked
 from maestro_queues.store.migrate import migrate
 from maestro_queues.store.transaction import Actor, Transaction
 
@@ -64,18 +64,12 @@ class Database:
     def _outages(self) -> Iterator[None]:
         try:
             yield
-        except (exc.DBAPIError, exc.TimeoutError, sqlite3.OperationalError) as error:
-            cause = getattr(error, "orig", error)
-            # A bare DatabaseError is how SQLite says that the file is damaged, or no database at all.
-            if (
-                isinstance(error, exc.DBAPIError)
-                and not isinstance(error, (exc.OperationalError, exc.InterfaceError, exc.InternalError))
-                and type(error) is not exc.DatabaseError
-                and not error.connection_invalidated
-            ):
+        except Exception as error:
+            if not is_outage(error):
                 raise
-            reason = str(cause).strip().partition("\n")[0]
-            raise DatabaseUnavailable(f"The database {self.name} cannot be used: {reason}") from error
+            cause = getattr(error, "orig", error)
+            reason = str(cause).strip().partition("\n")[0].rstrip(".")
+            raise DatabaseUnavailable(f"The database {self.name} cannot be used: {reason}.") from error
 
 
 def _driver(connection: Connection) -> sqlite3.Connection:

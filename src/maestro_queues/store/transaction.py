@@ -39,9 +39,9 @@ class Transaction:
         self.actor = actor
         self.is_postgres = connection.dialect.name == "postgresql"
         self._clock = clock
-        self._batches: dict[Executable, tuple[list[Row], Refusal | None]] = {}
+        self._batches: dict[Executable, tuple[list[Row], Refusal | None, bool]] = {}
         self._appended: dict[Executable, list[Row]] = {}
-        self._wakes = False
+        self.wakes = False
 
     @cached_property
     def now(self) -> datetime:
@@ -51,12 +51,13 @@ class Transaction:
         self._send_batches()
         return self.connection.execute(statement, parameters)
 
-    def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None) -> None:
+    def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None, wakes: bool = False) -> None:
         """A write sent together with others of the same statement, before the next `execute` or the commit.
 
         With `unless`, it must change exactly one row, or that error is raised when it is sent.
+        With `wakes`, workers are woken if it changes any.
         """
-        self._batches.setdefault(statement, ([], unless))[0].append(row)
+        self._batches.setdefault(statement, ([], unless, wakes))[0].append(row)
 
     def append(self, statement: Executable, row: Row) -> None:
         """An insert that nothing in this transaction reads, so it waits for the commit."""
@@ -80,29 +81,32 @@ class Transaction:
 
     def wake_workers(self) -> None:
         """Tell listeners, at the commit, that there may be work. On SQLite they notice any commit."""
-        if self.is_postgres and not self._wakes:
-            self._wakes = True
+        if self.is_postgres and not self.wakes:
             self.connection.exec_driver_sql(f"NOTIFY {CHANNEL}")
+        self.wakes = True
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undo the block's writes, and only those, if it raises."""
         self.flush()
-        wakes = self._wakes
+        wakes = self.wakes
         try:
             with self.connection.begin_nested():
                 yield
                 self.flush()
         except BaseException:
-            self._batches, self._appended, self._wakes = {}, {}, wakes
+            self._batches, self._appended, self.wakes = {}, {}, wakes
             raise
 
     def _send_batches(self) -> None:
         batches, self._batches = self._batches, {}
-        for statement, (rows, unless) in batches.items():
+        # Those that wake go last: they must see the waits of whoever held the rows that the others lock.
+        for statement, (rows, unless, wakes) in sorted(batches.items(), key=lambda entry: entry[1][2]):
             changed = self.connection.execute(statement, rows).rowcount
             if unless is not None and changed != len(rows):
                 raise unless()
+            if wakes and changed:
+                self.wake_workers()
 
 
 def _user() -> str:

@@ -43,7 +43,6 @@ items = Table(
     Column("first_attempt", BigInteger),
     Column("retries_used", Integer, nullable=False),
     Column("postponements", Integer, nullable=False),
-    Column("awaited", Boolean, nullable=False),
     Column("claim", Text),
     # Set only while an outside performer holds the item.
     Column("abandon_at", Instant),

@@ -1,0 +1,24 @@
+"""`db`: the database itself."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maestro_queues.cli.options import HERE, DatabaseOption, ProjectOption
+
+app = typer.Typer(name="db", help="Look after the database.", no_args_is_help=True)
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The copy to write. It must not exist yet.")],
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Copy a SQLite database while workers run."""
+    from maestro_queues.project import load_project
+    from maestro_queues.store.backup import back_up
+
+    back_up(load_project(project).database_url(database), file)
+    print(f"Copied to {file}. To work from the copy, pass --database sqlite:///{file.resolve().as_posix()}")

@@ -1,0 +1,58 @@
+"""`dispatch`: feed a queue from a diagram."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maestro_queues.cli.dispatching import dispatches_of, exit_code, show_dispatch
+from maestro_queues.cli.options import HERE, DatabaseOption, InputOption, JsonOption, ProjectOption, named_values
+from maestro_queues.cli.reports import print_report, print_warnings
+from maestro_queues.cli.working import attended, finish
+
+app = typer.Typer()
+
+
+@app.command()
+def dispatch(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A dispatcher in maestro.toml.")],
+    inputs: InputOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what its source file would add. The diagram does not run.")
+    ] = False,
+    rejects: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the source's rejected rows, to mend and add again.")
+    ] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Run one dispatcher now. Exits 1 if it faults or rejects a row."""
+    from maestro_queues import intake
+    from maestro_queues.runtime import Workspace, load_dispatcher
+    from maestro_queues.runtime.preview import preview_dispatch
+    from maestro_queues.worker import Worker
+
+    values = named_values(inputs)
+    with Workspace.open(project, database) as workspace:
+        deployment = load_dispatcher(workspace.project, name)
+        worker = Worker(workspace, [deployment])
+        if rejects is not None:
+            intake.check_source_rejects(workspace.project, name, rejects)
+        if dry_run:
+            report = preview_dispatch(workspace, deployment)
+            print_warnings(report) if as_json else print_report(report, dry_run=True)
+            code = 1 if report.rejected else 0
+        else:
+            with attended(worker, "Dispatching"):
+                worker.run(drain=True, dispatch={name: values})
+            [done] = dispatches_of(workspace, worker)
+            show_dispatch(done, as_json=as_json)
+            report, code = done.report, exit_code([done])
+        if rejects is not None:
+            queue = workspace.queue(deployment.source_queue) if deployment.source_queue else None
+            intake.write_source_rejects(workspace.project, name, queue, report, rejects)
+    if as_json:
+        print(json.dumps(report.as_json(), indent=2))
+    finish(code, worker)

@@ -1,0 +1,56 @@
+"""`run`: the main job."""
+
+import json
+from datetime import timedelta
+
+import typer
+
+from maestro_queues.cli.backlog import backlogs, print_backlogs
+from maestro_queues.cli.dispatching import dispatches_of, exit_code, show_dispatch
+from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, JsonOption, ProjectOption
+from maestro_queues.cli.reports import printable
+from maestro_queues.cli.working import attended, describe_tally, finish
+from maestro_queues.errors import Invalid
+
+app = typer.Typer()
+
+_PATIENCE_WITH_RETRIES = timedelta(seconds=5)
+
+
+@app.command()
+def run(
+    concurrency: ConcurrencyOption = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Run every dispatcher once, drain the queues, and print a summary."""
+    from maestro_queues.runtime import Workspace, load_deployments
+    from maestro_queues.worker import Worker
+
+    with Workspace.open(project, database) as workspace:
+        deployments = load_deployments(workspace.project)
+        if not deployments:
+            raise Invalid("There is nothing to run: maestro.toml names no performer and no dispatcher.")
+        dispatchers = [each for each in deployments if each.role == "dispatcher"]
+        # Every item is in before the first is claimed, so that priorities hold across the whole source.
+        feeder = Worker(workspace, dispatchers)
+        drainer = Worker(workspace, deployments, concurrency=concurrency)
+        with attended(feeder, "Dispatching") as signalled:
+            feeder.run(drain=True, dispatch={each.name: {} for each in dispatchers})
+        dispatches = dispatches_of(workspace, feeder)
+        for dispatch in dispatches:
+            if not as_json:
+                print(printable(f"Dispatcher {dispatch.dispatcher}"))
+            show_dispatch(dispatch, as_json=as_json)
+        if not signalled.is_set():
+            with attended(drainer, "Working", sum(each.ready for each in backlogs(workspace, deployments))):
+                drainer.run(drain=True, patience=_PATIENCE_WITH_RETRIES)
+        dispatches = dispatches_of(workspace, feeder)
+        if as_json:
+            reports = {each.dispatcher: each.report.as_json() | {"error": each.error} for each in dispatches}
+            print(json.dumps({"dispatchers": reports, **drainer.tally.as_json()}, indent=2))
+        elif len(dispatchers) < len(deployments):
+            print(f"{chr(10) if dispatches else ''}Performed: {describe_tally(drainer.tally)}.")
+            print_backlogs(backlogs(workspace, deployments))
+    finish(exit_code(dispatches), feeder, drainer)

@@ -1,0 +1,43 @@
+"""`work`: the queue trigger."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from maestro_queues.cli.backlog import backlogs, print_backlogs
+from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, JsonOption, ProjectOption
+from maestro_queues.cli.working import attended, describe_tally, finish
+from maestro_queues.errors import Invalid
+
+app = typer.Typer()
+
+
+@app.command()
+def work(
+    drain: Annotated[bool, typer.Option("--drain", help="Return when nothing is ready or running.")] = False,
+    concurrency: ConcurrencyOption = None,
+    queue: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this queue, and no dispatchers. May be repeated.")
+    ] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Start one performer instance per item, and run scheduled dispatchers."""
+    from maestro_queues.runtime import Workspace, load_deployments
+    from maestro_queues.worker import Worker
+
+    with Workspace.open(project, database) as workspace:
+        deployments = load_deployments(workspace.project, queue)
+        if not deployments:
+            raise Invalid("There is nothing to run: maestro.toml names no performer and no dispatcher.")
+        worker = Worker(workspace, deployments, concurrency=concurrency)
+        total = sum(each.ready for each in backlogs(workspace, deployments)) if drain and sys.stderr.isatty() else None
+        with attended(worker, "Working", total) as signalled:
+            tally = worker.run(drain=drain)
+        print(json.dumps(tally.as_json(), indent=2) if as_json else f"{describe_tally(tally)}.")
+        if drain and not as_json and not signalled.is_set():
+            print_backlogs(backlogs(workspace, deployments))
+    finish(0, worker)

@@ -1,0 +1,103 @@
+"""What the commands that run a worker share: signals, the progress bar, and the summary."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from datetime import timedelta
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+
+from maestro_queues.cli.reports import printable
+
+if TYPE_CHECKING:
+    from maestro_queues.worker import Tally, Worker
+
+_LAST_CHANCE_SECONDS = 1.0
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(printable(line) for line in super().format(record).splitlines())
+
+
+class _Stderr(logging.Handler):
+    """Looks standard error up for each line, since the progress bar stands in for it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            print(self.format(record), file=sys.stderr)
+        except Exception:
+            self.handleError(record)
+
+
+def log_to_stderr() -> None:
+    handler = _Stderr(logging.WARNING)
+    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(handlers=[handler])
+
+
+@contextmanager
+def attended(worker: "Worker", title: str, total: int | None = None) -> Iterator[threading.Event]:
+    """Around `worker.run`. The event is set if a signal stopped the worker."""
+    signalled = threading.Event()
+
+    def on_signal(number: int, _frame: object) -> None:
+        if not signalled.is_set():
+            signalled.set()
+            os.write(2, b"\nStopping once the running steps have finished. Signal again to stop at once.\n")
+            worker.stop()
+            return
+        worker.stop(timedelta())
+        # Releasing its instances takes one commit. If even that hangs, they are recovered like a dead worker's.
+        timer = threading.Timer(_LAST_CHANCE_SECONDS, os._exit, [128 + number])
+        timer.daemon = True
+        timer.start()
+
+    log_to_stderr()
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, on_signal))
+        if sys.stderr.isatty():
+            stack.enter_context(_progress_bar(worker.tally, title, total))
+        # What handlers print is not a result.
+        stack.enter_context(redirect_stdout(sys.stderr))
+        yield signalled
+
+
+def describe_tally(tally: "Tally") -> str:
+    failed = tally.failed_business + tally.failed_technical
+    kinds = f" ({tally.failed_business:,} business, {tally.failed_technical:,} technical)" if failed else ""
+    return f"{tally.succeeded:,} succeeded, {failed:,} failed{kinds}, {tally.postponed:,} postponed, {tally.retried:,} retried"
+
+
+def finish(code: int, *workers: "Worker") -> NoReturn:
+    # Python waits at exit for threads that a hung handler may have started.
+    if any(worker.has_hung_handlers for worker in workers):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
+    raise typer.Exit(code)
+
+
+@contextmanager
+def _progress_bar(tally: "Tally", title: str, total: int | None) -> Iterator[None]:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(file=sys.stderr)
+    texts = [TextColumn(template, markup=False) for template in ("{task.description}", "{task.fields[tally]}")]
+    bar = Progress(texts[0], BarColumn(20), TimeElapsedColumn(), texts[1], console=console)
+    task = bar.add_task(printable(title), total=total, tally="")
+
+    def current() -> Progress:
+        bar.update(task, completed=tally.marks - tally.retried, tally=describe_tally(tally) if tally.marks else "")
+        return bar
+
+    with Live(get_renderable=current, console=console, transient=True, refresh_per_second=4):
+        yield

@@ -1,0 +1,84 @@
+"""The `@handler` decorator, and finding the handler of a step."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+from maestro_queues.errors import Invalid
+from maestro_queues.times import parse_duration
+
+DECLARATIONS = "__maestro_handlers__"
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Handler:
+    function: Callable[..., Any]
+    element: str | None = None
+    type: str | None = None
+    idempotent: bool = False
+    timeout: timedelta | None = None
+    isolated: bool = False
+    origin: tuple[Path, str] | None = None
+    """The project folder and the `handlers` setting, from which a child process loads it again."""
+
+
+def handler(
+    element: str | None = None,
+    *,
+    type: str | None = None,
+    idempotent: bool = False,
+    timeout: float | str | timedelta | None = None,
+    isolated: bool = False,
+) -> Callable[[_Function], _Function]:
+    """Bind a function, which may be async, to the step with this id or name, or to every step of a type.
+
+    `idempotent`: it may run again when a crash leaves its outcome unknown.
+    `timeout`: seconds, or text such as "5m", after which the step fails as technical.
+    `isolated`: it runs in a child process, which is killed on time-out and whose crash fails only the step.
+    """
+    if not isinstance(element if type is None else type, str) or (element is not None and type is not None):
+        raise Invalid('Write @handler("element_id") or @handler(type="Orchestrator.StartJob").')
+    if isinstance(timeout, str):
+        timeout = parse_duration(timeout)
+    limit = timeout if timeout is None or isinstance(timeout, timedelta) else timedelta(seconds=timeout)
+    if limit is not None and limit <= timedelta():
+        raise Invalid("A handler's timeout must be longer than zero.")
+
+    def declare(function: _Function) -> _Function:
+        declared = Handler(
+            function=function, element=element, type=type, idempotent=idempotent, timeout=limit, isolated=isolated
+        )
+        setattr(function, DECLARATIONS, (*getattr(function, DECLARATIONS, ()), declared))
+        return function
+
+    return declare
+
+
+class Handlers:
+    def __init__(self, declared: Iterable[Handler] = (), *, fallback: Handler | None = None) -> None:
+        self.fallback = fallback
+        """Runs any step that has no handler of its own, HTTP tasks included. For trial runs."""
+        self._bound: dict[tuple[str | None, str | None], Handler] = {}
+        for each in declared:
+            if self._bound.setdefault((each.element, each.type), each).function is not each.function:
+                raise Invalid(f"Two functions are declared as the handler of '{each.element or each.type}'.")
+
+    def find(self, element_id: str, name: str = "", type: str | None = None) -> Handler | None:
+        """By id, else by name, else by type."""
+        bound = self._bound
+        return bound.get((element_id, None)) or bound.get((name, None)) or bound.get((None, type)) or self.fallback
+
+    def bound(self, element: str | None, type: str | None) -> Handler:
+        return self._bound[element, type]
+
+    def replace(self, substitute: Handler) -> None:
+        """Bind a handler in place of any other. It runs in this process: a child would load the original."""
+        self._bound[substitute.element, substitute.type] = replace(substitute, isolated=False)
+
+    @property
+    def elements(self) -> list[str]:
+        return [element for element, _ in self._bound if element is not None]

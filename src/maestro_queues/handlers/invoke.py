@@ -1,0 +1,103 @@
+"""Call a handler, and turn whatever it does into plain JSON or a StepFailure."""
+
+import logging
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
+from maestro_queues.handlers.task import LogLevel, Task
+from maestro_queues.jsondata import plain, storable_text
+
+Await = Callable[[Coroutine[Any, Any, Any]], Any]
+"""Runs a coroutine to its end."""
+
+# A list of source items, or a dict of variables, lies around a payload.
+_WRAPPING = 4
+
+_current: ContextVar[Task | None] = ContextVar("maestro_task", default=None)
+
+
+class TaskLog(logging.Handler):
+    """Copies what is logged during a handler's call to the log of its item."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (task := _current.get()) is None or record.levelno < logging.INFO:
+            return
+        level: LogLevel = "ERROR" if record.levelno >= logging.ERROR else "INFO"
+        if record.levelname in ("WARNING", "SUCCESS"):
+            level = "WARNING" if record.levelname == "WARNING" else "SUCCESS"
+        try:
+            task.log(self.format(record), level)
+        except Exception:
+            self.handleError(record)
+
+
+_TASK_LOG = TaskLog()
+_capturing: list[None] = []
+
+
+@contextmanager
+def capturing_logs() -> Iterator[None]:
+    """Several workers in one process share the one logging handler, so that no line is kept twice."""
+    _capturing.append(None)
+    logging.getLogger().addHandler(_TASK_LOG)
+    try:
+        yield
+    finally:
+        _capturing.pop()
+        if not _capturing:
+            logging.getLogger().removeHandler(_TASK_LOG)
+
+
+def invoke(function: Callable[[Task], Any], task: Task, run: Await) -> Any:
+    """Raises only BusinessError or TechnicalError, with text that can be stored."""
+    token = _current.set(task)
+    try:
+        result = function(task)
+        if not isinstance(result, dict):
+            if isinstance(result, (Awaitable, AsyncIterator)):
+                result = run(_finish(result))
+                if isinstance(result, _Raised):
+                    raise result.error
+            if isinstance(result, Iterator):
+                result = list(result)
+        return plain(result, "the handler's result", wrapping=_WRAPPING)
+    except BaseException as error:  # sys.exit() in a handler must not end the worker.
+        raise _as_failure(error) from None
+    finally:
+        _current.reset(token)
+
+
+class _Raised:
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+async def _finish(result: Awaitable[Any] | AsyncIterator[Any]) -> Any:
+    try:
+        return await result if isinstance(result, Awaitable) else [element async for element in result]
+    except (SystemExit, KeyboardInterrupt) as error:  # asyncio would stop the loop that other handlers share.
+        return _Raised(error)
+
+
+def _as_failure(error: BaseException) -> StepFailure:
+    name = type(error).__name__
+    frames = error.__traceback__ and error.__traceback__.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames))
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    code, detail = name, ""
+    if isinstance(error, StepFailure):
+        # A subclass may not have called our __init__.
+        code, detail = str(getattr(error, "code", name)), str(getattr(error, "detail", ""))
+    elif text:
+        text = f"{name}: {text}"
+    kind = BusinessError if isinstance(error, BusinessError) else TechnicalError
+    if kind is TechnicalError:
+        detail = detail or trace[-20_000:]
+    return kind(storable_text(text or name), code=storable_text(code, 200), detail=storable_text(detail, 100_000))

@@ -1,0 +1,93 @@
+"""What a handler is given. Everything in it is the handler's own copy."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+from maestro_queues.jsondata import dumps
+
+LogLevel = Literal["INFO", "WARNING", "ERROR", "SUCCESS"]
+NoteKind = LogLevel | Literal["progress"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskItem:
+    id: int
+    queue: str
+    reference: str | None
+    priority: str
+    deadline: datetime | None
+    attempt: int
+    """Counts from 1."""
+    postponements: int
+    _payload: dict[str, Any] = field(repr=False)
+
+    @cached_property
+    def specific_data(self) -> dict[str, Any]:
+        return dict(_copy(self._payload))
+
+
+@dataclass(kw_only=True)
+class Task:
+    element: str
+    """The step's id in the diagram."""
+    name: str
+    type: str | None
+    instance_id: str
+    _item: TaskItem | None = field(repr=False)
+    _work: str = field(repr=False)
+    _shared: dict[str, Any] = field(repr=False)
+    _note: Callable[[NoteKind, str], None] | None = field(default=None, repr=False)
+    cancelled: bool = False
+    """Becomes True when the result is no longer wanted: a time-out, a boundary event, an operator or a shutdown."""
+
+    @property
+    def item(self) -> TaskItem:
+        if self._item is None:
+            raise AttributeError(f"The step '{self.element}' is not in a performer, so it has no item.")
+        return self._item
+
+    @cached_property
+    def vars(self) -> dict[str, Any]:
+        """The instance's variables by id. To change one, return it."""
+        return dict(_copy(self._shared["vars"]))
+
+    @cached_property
+    def inputs(self) -> dict[str, Any]:
+        """The step's input rows, evaluated."""
+        return dict(_copy(self._shared["inputs"]))
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """A typed step's context rows, such as a job's name and folder."""
+        return dict(_copy(self._shared["settings"]))
+
+    @cached_property
+    def iterator(self) -> Any:
+        """`{"item": ..., "loopCounter": ...}` inside a multi-instance activity, else None."""
+        return _copy(self._shared["iterator"])
+
+    @cached_property
+    def idempotency_key(self) -> str:
+        """The same for this step of this item through recoveries, retries and postponements."""
+        return hashlib.sha256(self._work.encode()).hexdigest()[:32]
+
+    def progress(self, text: str) -> None:
+        """Show a short line on the item while it is in progress."""
+        if self._note is not None:
+            self._note("progress", str(text))
+
+    def log(self, message: str, level: LogLevel = "INFO") -> None:
+        """Add a line to the item's log. Python's `logging` reaches it too."""
+        if level not in get_args(LogLevel):
+            raise ValueError(f"The level must be one of {', '.join(get_args(LogLevel))}, not {level!r}.")
+        if self._note is not None:
+            self._note(level, str(message))
+
+
+def _copy(value: Any) -> Any:
+    return json.loads(dumps(value))

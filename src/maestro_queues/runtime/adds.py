@@ -1,0 +1,138 @@
+"""Carry out a diagram's queue nodes. Each batch commits with its instance's checkpoint, so a crash cannot repeat it."""
+
+from dataclasses import replace
+from typing import Any
+
+from maestro_queues import intake
+from maestro_queues.engine import AddItems, StepError
+from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.intake import Rejection, Report, Skip
+from maestro_queues.intake.source_item import origin_of
+from maestro_queues.project import IntakeSettings
+from maestro_queues.queues import (
+    MAX_BATCH,
+    DuplicateReference,
+    Item,
+    Queue,
+    Status,
+    UnknownQueue,
+    add_item,
+    attempts_of,
+    get_item,
+    get_queue,
+    references,
+)
+from maestro_queues.queues.chain import chain_outcome
+from maestro_queues.queues.orchestrator_shape import orchestrator_record
+from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.waits import open_wait
+from maestro_queues.store import Transaction
+
+
+class BatchRefused(Invalid):
+    """An all-or-nothing batch had a row that failed."""
+
+
+def add(tx: Transaction, run: Run, request: AddItems) -> None:
+    """One item, or the next batch of a list. A refusal is an error of the step, with its class's name as the code."""
+    deployment = run.deployment
+    try:
+        name = request.queue or (deployment.dispatcher and deployment.dispatcher.queue)
+        if not name:
+            raise UnknownQueue(f"The step '{request.element}' names no queue.")
+        queue = get_queue(tx, name)
+        settings = intake.intake_settings(
+            deployment.project, queue.name, deployment.name if deployment.dispatcher else None
+        )
+        (_add_one if request.single else _add_batch)(tx, run, request, queue, settings)
+    except (Invalid, UnknownQueue, DuplicateReference) as error:
+        run.feeding.pop(request.id, None)
+        business = not isinstance(error, UnknownQueue)
+        run.serve(request, error=StepError(code=type(error).__name__, message=str(error), business=business))
+
+
+def _add_batch(tx: Transaction, run: Run, request: AddItems, queue: Queue, settings: IntakeSettings) -> None:
+    whole, zone = _all_or_nothing(run, request), run.deployment.project.zone
+    if whole:
+        intake.check_all_or_nothing(len(request.items))
+    totals: dict[str, Any] = run.feeding.pop(request.id, Report().as_json())
+    done = totals["read"]
+    batch = request.items[done : done + MAX_BATCH]
+    if whole and run.source_spoiled:
+        entries = intake.to_entries(batch, queue, zone, settings)
+        report = replace(intake.Preview(queue).of(tx, entries, all_or_nothing=True), added=0)
+    else:
+        report = intake.feed(tx, queue, batch, zone=zone, all_or_nothing=whole, first_row=done + 1, settings=settings)
+    _record(tx, run, request, report)
+    if whole and (report.rejected or run.source_spoiled):
+        first = f" Row {report.rejected[0].row}: {report.rejected[0].reason}" if report.rejected else ""
+        raise BatchRefused(f"Nothing was added, since the commit is all-or-nothing and a row was rejected.{first}")
+    totals = {name: totals[name] + value for name, value in report.as_json().items()}
+    if totals["read"] < len(request.items):
+        run.feeding[request.id] = totals
+    else:
+        run.serve(request, totals)
+
+
+def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, settings: IntakeSettings) -> None:
+    run.singles += 1
+    row, file = origin_of(request.items[0], run.singles)
+    item: Item | None = None
+    try:
+        new = intake.to_item(request.items[0], queue, run.deployment.project.zone, settings)
+        item = get_item(tx, add_item(tx, queue, new))
+        _record(tx, run, request, Report(read=1, added=1))
+    except DuplicateReference as error:
+        # The work is in the queue already, as it is when a performer is retried. So the step goes on with that
+        # item, unless the diagram catches this very error.
+        skip = Skip(row=row, last_row=row, reason=str(error), file=file)
+        _record(tx, run, request, Report(read=1, duplicates=1, skipped=(skip,)))
+        item = references.holder(tx, queue, (new.reference or "").strip())
+        if _caught_by(run, request, error) == "name" or (request.wait and item is None):
+            raise
+    except Invalid as error:
+        _record(tx, run, request, Report(read=1, rejected=(Rejection(row=row, reason=str(error), file=file),)))
+        # A dispatcher reports a bad row and goes on. A performer has no report, so it must not.
+        if run.dispatch_id is None or request.wait or _all_or_nothing(run, request) or _caught_by(run, request, error):
+            raise
+    if request.wait and item is not None:
+        _await_item(tx, run, request, item)
+    else:
+        run.serve(request, item and orchestrator_record(item))
+
+
+def _await_item(tx: Transaction, run: Run, request: AddItems, item: Item) -> None:
+    if run.claim is not None and item.key == run.claim.item.key:
+        raise DuplicateReference(
+            f"the reference '{item.reference}' is this instance's own item, which it cannot await."
+        )
+    # Locked, so that the chain cannot end between this look and the commit of the wait.
+    while (item := get_item(tx, item.id, lock=True)).status is Status.RETRIED:
+        item = attempts_of(tx, item.first_attempt)[-1]
+    ended = {}
+    if item.status not in (Status.NEW, Status.IN_PROGRESS):
+        ended = {"due_at": tx.now, "answer": chain_outcome(item, item.status)}
+        tx.wake_workers()
+    description = f"item {item.id} of the queue '{item.queue}'"
+    open_wait(tx, run, request, "item", description, awaited_item=item.first_attempt, **ended)
+
+
+def _all_or_nothing(run: Run, request: AddItems) -> bool:
+    if request.all_or_nothing is not None:
+        return request.all_or_nothing
+    return run.deployment.dispatcher is not None and run.deployment.dispatcher.commit == "all-or-nothing"
+
+
+def _caught_by(run: Run, request: AddItems, error: MaestroError) -> str | None:
+    catcher = run.deployment.program.diagram.error_handler(request.element, type(error).__name__)
+    return None if catcher is None else "name" if catcher.events[0].code else "catch-all"
+
+
+def _record(tx: Transaction, run: Run, request: AddItems, report: Report) -> None:
+    if run.dispatch_id is not None:
+        intake.record_dispatch(tx, run.dispatch_id, report)
+        return
+    message = f"Added {report.added:,} of {report.read:,} to a queue; {report.duplicates:,} were there already."
+    message += "".join(f" Row {rejection.row}: {rejection.reason}" for rejection in report.rejected[:20])
+    note(tx, run, "enqueued", message, request.element, "WARNING" if report.rejected else "INFO")

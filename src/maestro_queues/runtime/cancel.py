@@ -1,0 +1,80 @@
+"""End an instance from outside, together with its item. Its worker, if any, finds out from the epoch."""
+
+import json
+from typing import Any
+
+from sqlalchemy import Row, delete, select, update
+
+from maestro_queues import intake, queues
+from maestro_queues.errors import Conflict
+from maestro_queues.jsondata import storable_text
+from maestro_queues.queues import Claim, Failure, FailureType, Marked, history
+from maestro_queues.runtime.checkpoint import UNFINISHED, InstanceStatus, summary
+from maestro_queues.runtime.records import get_instance
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.instances import instances, waits
+from maestro_queues.store.tables.queues import items
+
+
+def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
+    """Close an item without success, and cancel the instance that holds it."""
+    queues.get_item(tx, item_id, lock=True)
+    claim = select(items.c.claim).where(items.c.id == item_id).scalar_subquery()
+    holding = select(instances).where(instances.c.item_id == item_id, instances.c.claim == claim)
+    for row in tx.execute(holding.with_for_update(of=instances)).all():
+        _stop(tx, row, "cancelled", f"Cancelled, since its item was abandoned. {reason}".strip())
+    queues.abandon_item(tx, item_id, reason)
+
+
+def cancel_instance(tx: Transaction, instance_id: str, reason: str = "") -> None:
+    """An item that the instance has not marked yet is abandoned."""
+    record = get_instance(tx, instance_id)
+    # The item first: a worker's mark locks them in that order.
+    if record.item_id is not None:
+        queues.get_item(tx, record.item_id, lock=True)
+    row = tx.execute(select(instances).where(instances.c.id == record.id).with_for_update()).one()
+    if row.status not in UNFINISHED:
+        raise Conflict(f"The instance {row.id} is {row.status} already.")
+    _stop(tx, row, "cancelled", f"Cancelled. {reason}".strip())
+    if _holds_item(tx, row):
+        queues.abandon_item(tx, row.item_id, f"Its instance was cancelled. {reason}")
+
+
+def fail_instance(tx: Transaction, instance_id: str, epoch: int, reason: str, detail: str = "") -> Marked | None:
+    """Give up on an instance that cannot go on, unless it has changed hands. Its item fails, and is not retried."""
+    this = select(instances).where(instances.c.id == instance_id, instances.c.epoch == epoch)
+    row = tx.execute(this.where(instances.c.status.in_(UNFINISHED)).with_for_update()).first()
+    if row is None:
+        return None
+    _stop(tx, row, "faulted", reason)
+    if not _holds_item(tx, row):
+        return None
+    claim = Claim(item=queues.get_item(tx, row.item_id), token=row.claim, instance_id=row.id)
+    failure = Failure(type=FailureType.TECHNICAL, reason=reason, detail=detail)
+    tx.execute(update(instances).where(instances.c.id == row.id).values(mark="failed"))
+    return queues.fail(tx, queues.queue_by_id(tx, row.queue_id), claim, failure, retry=False)
+
+
+def _holds_item(tx: Transaction, row: Row[Any]) -> bool:
+    held = select(items.c.id).where(items.c.id == row.item_id, items.c.claim == row.claim)
+    return row.item_id is not None and tx.execute(held.with_for_update()).first() is not None
+
+
+def _stop(tx: Transaction, row: Row[Any], status: InstanceStatus, message: str) -> None:
+    state = json.loads(row.state)
+    kept = summary(state.get("path", []), state.get("flows", []), state.get("variables", {}))
+    fault = {"kind": "stopped", "element": None, "code": "Stopped", "message": storable_text(message)}
+    ended = {
+        "status": status,
+        "worker_id": None,
+        "epoch": row.epoch + 1,
+        "ended_at": tx.now,
+        "state": None,
+        "steps": None,
+    }
+    tx.execute(update(instances).where(instances.c.id == row.id).values(**ended, **kept, fault=fault))
+    tx.execute(delete(waits).where(waits.c.instance_id == row.id))
+    if row.dispatch_id is not None:
+        intake.close_dispatch(tx, row.dispatch_id, message)
+    history.record(tx, status, message, queue_id=row.queue_id, item_id=row.item_id, instance_id=row.id, level="WARNING")
+    tx.wake_workers()

@@ -1,0 +1,127 @@
+"""A diagram in its role, with the handlers and settings that it runs with."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from maestro_queues import intake
+from maestro_queues.diagram import Diagram, Node, is_named, parse_diagram, read_diagram
+from maestro_queues.engine import Program, load_program
+from maestro_queues.errors import Invalid, did_you_mean
+from maestro_queues.handlers import Handlers, load_handlers
+from maestro_queues.project import SETTINGS_FILE, DispatcherSettings, Project, QueueSettings
+
+Role = Literal["performer", "dispatcher"]
+
+
+class CannotDeploy(Invalid):
+    """A diagram is not fit to run as the project sets it up."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Deployment:
+    project: Project
+    role: Role
+    name: str
+    """A performer's queue, or a dispatcher's own name."""
+    program: Program
+    handlers: Handlers = field(default_factory=Handlers)
+
+    @cached_property
+    def settings(self) -> QueueSettings | DispatcherSettings:
+        return self.project.queue(self.name) if self.role == "performer" else self.project.dispatcher(self.name)
+
+    @cached_property
+    def dispatcher(self) -> DispatcherSettings | None:
+        return self.settings if isinstance(self.settings, DispatcherSettings) else None
+
+    @cached_property
+    def bindings(self) -> dict[str, Any]:
+        return self.project.settings.bindings | self.settings.bindings
+
+    @cached_property
+    def source_queue(self) -> str | None:
+        """The queue that a dispatcher feeds: its setting, else the only one that its diagram names."""
+        if self.dispatcher is None or self.dispatcher.queue is not None:
+            return self.dispatcher.queue if self.dispatcher else None
+        named = self.program.queue_names(self.bindings)
+        return next(iter(named)) if len(named) == 1 else None
+
+    def reads_source(self, node: Node) -> bool:
+        """Whether a step is the built-in `fetch_source`. A handler of the project's own takes its place."""
+        if self.dispatcher is None or self.dispatcher.source is None or not is_named(node, "fetch_source"):
+            return False
+        return self.handlers.find(node.id, node.name, node.type) is self.handlers.fallback
+
+    @property
+    def has_file_source(self) -> bool:
+        return any(self.reads_source(node) for node in self.program.diagram.handler_steps)
+
+    def check_source(self) -> None:
+        if self.has_file_source:
+            intake.check_source(self.project, self.name)
+
+    def missing_handlers(self) -> list[Node]:
+        steps = self.program.diagram.handler_steps
+        return [n for n in steps if self.handlers.find(n.id, n.name, n.type) is None and not self.reads_source(n)]
+
+    def at_version(self, name: str, source: bytes) -> "Deployment":
+        """The same role and handlers, for instances that began on another version of the diagram."""
+        return replace(self, program=load_program(parse_diagram(source, name)))
+
+    def require_handlers(self) -> None:
+        lines = []
+        for node in self.missing_handlers():
+            cure = f'Write one with @handler("{node.id}") in {self.settings.handlers or "a file named by `handlers`"}'
+            if self.dispatcher is not None and is_named(node, "fetch_source"):
+                cure += ", or set `source`"
+            place = f"{self.program.diagram.name}:{node.line}"
+            hint = did_you_mean(node.id, self.handlers.elements).replace("Did you mean", "Is it the one declared as")
+            lines.append(f"{place}: the step '{node.label}' has no handler. {cure}.{hint}")
+        if lines:
+            raise CannotDeploy("\n".join(lines))
+
+
+def load_performer(project: Project, queue: str, handlers: Handlers | None = None) -> Deployment:
+    """Refuses a diagram that cannot run, or that the validator cannot prove."""
+    from maestro_queues.lint import lint_diagram
+
+    settings = project.queue(queue)
+    if settings.performer is None:
+        raise CannotDeploy(f"The queue '{queue}' has no performer in {SETTINGS_FILE}, so only outside robots drain it.")
+    diagram = _diagram(project, settings.performer)
+    program = load_program(diagram)
+    if errors := [finding for finding in lint_diagram(diagram, role="performer") if finding.severity == "error"]:
+        raise CannotDeploy(f"The performer of the queue '{queue}' has errors:\n" + "\n".join(map(str, errors)))
+    if handlers is None:
+        handlers = load_handlers(project.root, settings.handlers)
+    return Deployment(project=project, role="performer", name=queue, program=program, handlers=handlers)
+
+
+def load_dispatcher(project: Project, name: str, handlers: Handlers | None = None) -> Deployment:
+    """Pass empty `handlers` to start a dispatcher that some worker will run, without importing its code."""
+    settings = project.dispatcher(name)
+    program = load_program(_diagram(project, settings.diagram))
+    if handlers is None:
+        handlers = load_handlers(project.root, settings.handlers)
+    deployment = Deployment(project=project, role="dispatcher", name=name, program=program, handlers=handlers)
+    if settings.queue is None and None in program.queue_names(deployment.bindings):
+        raise CannotDeploy(
+            f"{settings.diagram} adds items without naming a queue. Set `queue` in [dispatchers.{name}]."
+        )
+    return deployment
+
+
+def load_deployments(project: Project, queues: Iterable[str] | None = None) -> list[Deployment]:
+    """The performers of these queues; by default every performer, and every dispatcher too."""
+    if queues is not None:
+        return [load_performer(project, queue) for queue in dict.fromkeys(queues)]
+    performed = [name for name, settings in project.settings.queues.items() if settings.performer is not None]
+    dispatchers = [load_dispatcher(project, name) for name in project.settings.dispatchers]
+    return load_deployments(project, performed) + dispatchers
+
+
+def _diagram(project: Project, name: str) -> Diagram:
+    # Named as in maestro.toml, since the name is stored, and read on other machines.
+    return replace(read_diagram(project.file(name)), name=name)

@@ -1,0 +1,51 @@
+"""How an instance ends by itself. If it has not marked its item, the item fails in the same transaction."""
+
+from typing import Any
+
+from maestro_queues import intake, queues
+from maestro_queues.engine import Fault
+from maestro_queues.queues import Failure, FailureType, Marked
+from maestro_queues.runtime.checkpoint import note, save_end, summary
+from maestro_queues.runtime.run import Run
+from maestro_queues.store import Transaction
+
+
+def end_instance(tx: Transaction, run: Run) -> Marked | None:
+    engine, marked = run.engine, None
+    fault = engine.fault
+    if run.claim is not None and run.queue is not None and run.mark is None:
+        element = fault.element if fault else engine.path[-1]
+        # Only an error may pass. A diagram that ends unmarked or jams would do so again, after doing the work again.
+        retry = fault is not None and fault.kind == "error"
+        marked = queues.fail(tx, run.queue, run.claim, _failure(fault, element), retry=retry, at=element)
+        run.mark = "failed"
+    elif fault is not None and run.claim is not None:
+        message = f"The instance faulted after its mark, which stands: {_reason(fault)}"
+        note(tx, run, "fault_after_mark", message, fault.element, "ERROR")
+    if run.dispatch_id is not None:
+        intake.close_dispatch(tx, run.dispatch_id, f"At '{fault.element}': {fault.error.message}" if fault else None)
+        if fault is None:
+            note(tx, run, "completed", f"The dispatcher '{run.deployment.name}' finished.", level="SUCCESS")
+        else:
+            note(tx, run, "faulted", f"{fault.error.message}\n{fault.error.detail}".strip(), fault.element, "ERROR")
+    kept = summary(engine.path, engine.flows, engine.variables)
+    save_end(tx, run, "faulted" if fault else "completed", _as_json(fault) if fault else None, kept)
+    return marked
+
+
+def _failure(fault: Fault | None, element: str) -> Failure:
+    if fault is None:
+        return Failure(
+            type=FailureType.TECHNICAL, reason=f"The instance ended at '{element}' without marking its item."
+        )
+    kind = FailureType.BUSINESS if fault.error.business else FailureType.TECHNICAL
+    return Failure(type=kind, reason=_reason(fault), detail=fault.error.detail)
+
+
+def _reason(fault: Fault) -> str:
+    message = fault.error.message
+    return message if fault.kind == "error" or fault.element in message else f"At '{fault.element}': {message}"
+
+
+def _as_json(fault: Fault) -> dict[str, Any]:
+    return {"kind": fault.kind, "element": fault.element, "code": fault.error.code, "message": fault.error.message}

@@ -1,0 +1,46 @@
+"""Carry out a diagram's mark on its item. The first one stands."""
+
+from datetime import datetime
+from typing import Any
+
+from maestro_queues import queues
+from maestro_queues.engine import Mark
+from maestro_queues.queues import Claim, Failure, FailureType, Marked, Queue
+from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.run import Run
+from maestro_queues.store import Transaction
+from maestro_queues.times import BadTime, parse_when
+
+
+def apply_mark(tx: Transaction, run: Run, mark: Mark) -> Marked | None:
+    """None if it changed no item."""
+    if run.claim is None or run.queue is None:
+        note(tx, run, "ignored_mark", "Only a performer has an item to mark.", mark.element, "WARNING")
+        return None
+    if run.mark is not None:
+        message = f"A second mark ({mark.outcome}) was ignored. The first ({run.mark}) stands."
+        note(tx, run, "second_mark", message, mark.element, "WARNING")
+        return None
+    marked = _apply(tx, run, run.queue, run.claim, mark)
+    run.mark = "failed" if marked.failure else mark.outcome
+    return marked
+
+
+def _apply(tx: Transaction, run: Run, queue: Queue, claim: Claim, mark: Mark) -> Marked:
+    if mark.outcome == "successful":
+        return queues.succeed(tx, queue, claim, mark.output, mark.analytics, at=mark.element)
+    if mark.outcome == "failed":
+        failure = Failure(type=FailureType(mark.failure_type), reason=mark.reason, detail=mark.detail)
+        return queues.fail(tx, queue, claim, failure, at=mark.element)
+    try:
+        until, deadline = _when(tx, run, mark.until, False), _when(tx, run, mark.deadline, True)
+    except BadTime as error:
+        failure = Failure(type=FailureType.TECHNICAL, reason=f"'{mark.element}' could not postpone the item: {error}")
+        return queues.fail(tx, queue, claim, failure, retry=False, at=mark.element)
+    return queues.postpone(tx, queue, claim, until, deadline, at=mark.element)
+
+
+def _when(tx: Transaction, run: Run, value: Any, end_of_day: bool) -> datetime | None:
+    if value is None or value == "":
+        return None
+    return parse_when(value, run.deployment.project.zone, tx.now, end_of_day=end_of_day)

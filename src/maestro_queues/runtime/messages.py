@@ -1,0 +1,137 @@
+"""Messages. Each goes to one wait, or starts dispatchers, or is kept for a wait that has not begun yet."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import delete, insert, or_, select, update
+
+from maestro_queues.engine import AwaitMessage
+from maestro_queues.errors import Invalid
+from maestro_queues.handlers import Handlers
+from maestro_queues.jsondata import bounded, checked_text
+from maestro_queues.project import Project
+from maestro_queues.queues import history
+from maestro_queues.runtime.deployment import Deployment, load_dispatcher
+from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.start import Started, start_dispatcher
+from maestro_queues.runtime.waits import open_wait
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.instances import messages, waits
+
+_LONGEST_KEY = 256
+# Held by senders and by new waits, so that a message and its wait cannot pass each other unseen.
+_LOCK = "messages"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Delivery:
+    outcome: Literal["delivered", "started", "kept"]
+    instance_id: str | None = None
+    """The instance that was waiting."""
+    started: tuple[Started, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        started = [
+            {"dispatcher": s.dispatcher, "dispatch_id": s.dispatch_id, "instance_id": s.instance_id}
+            for s in self.started
+        ]
+        return {"outcome": self.outcome, "instance_id": self.instance_id, "started": started}
+
+
+def send_message(
+    tx: Transaction, project: Project, name: str, *, correlation: str | None = None, payload: Any = None
+) -> Delivery:
+    """The longest-waiting match gets it. A wait with no correlation matches any message of its name."""
+    _check_keys(name, correlation)
+    payload = bounded(payload, "the message")
+    if (instance_id := _hand_over(tx, name, correlation, payload)) is not None:
+        return Delivery(outcome="delivered", instance_id=instance_id)
+    if listeners := [each for each in _dispatchers(project) if name in each.program.start_messages]:
+        if not isinstance(payload, dict | None):
+            raise Invalid(f"The message '{name}' starts a dispatcher, so its payload must be an object of inputs.")
+        trigger = f"the message '{name}'"
+        started = (start_dispatcher(tx, each, trigger=trigger, inputs=payload, message=name) for each in listeners)
+        return Delivery(outcome="started", started=tuple(started))
+    _keep(tx, project, name, correlation, payload)
+    return Delivery(outcome="kept")
+
+
+def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
+    """Begin a wait. True if a message had come early, and the wait is due at once."""
+    _check_keys(request.name, request.correlation)
+    tx.lock(_LOCK)
+    early = select(messages).where(messages.c.name == request.name, messages.c.expires_at > tx.now)
+    if request.correlation is not None:
+        early = early.where(messages.c.correlation == request.correlation)
+    answer = {}
+    if (message := tx.execute(early.order_by(messages.c.id).limit(1)).first()) is not None:
+        tx.execute(delete(messages).where(messages.c.id == message.id))
+        answer = {"due_at": tx.now, "answer": {"result": message.payload, "correlation": message.correlation}}
+    description = f"the message '{request.name}'" + (f" for '{request.correlation}'" if request.correlation else "")
+    open_wait(
+        tx, run, request, "message", description, message_name=request.name, correlation=request.correlation, **answer
+    )
+    return bool(answer)
+
+
+def pass_on(tx: Transaction, project: Project, unused: Iterable[Any]) -> None:
+    """Offer again the messages of waits that were withdrawn before their instance could read them."""
+    for wait in unused:
+        if wait.message_name is not None and wait.answer is not None:
+            message = (wait.message_name, wait.answer["correlation"], wait.answer["result"])
+            if _hand_over(tx, *message) is None:
+                _keep(tx, project, *message)
+
+
+def expire_messages(tx: Transaction, limit: int = 1000) -> int:
+    old = select(messages.c.id).where(messages.c.expires_at <= tx.now).limit(limit)
+    expired = tx.execute(delete(messages).where(messages.c.id.in_(old)).returning(messages.c.name)).scalars().all()
+    for name in set(expired):
+        text = f"Nothing waited for the message '{name}' within message_ttl, so it was dropped."
+        history.record(tx, "message_expired", text, queue_id=None, level="WARNING")
+    return len(expired)
+
+
+def _hand_over(tx: Transaction, name: str, correlation: str | None, payload: Any) -> str | None:
+    tx.lock(_LOCK)
+    matching = select(waits).where(
+        waits.c.message_name == name,
+        or_(waits.c.correlation.is_(None), waits.c.correlation == correlation),
+        waits.c.due_at.is_(None),
+    )
+    wait = tx.execute(matching.order_by(waits.c.id).limit(1).with_for_update()).first()
+    if wait is None:
+        return None
+    answer = {"result": payload, "correlation": correlation}
+    tx.execute(update(waits).where(waits.c.id == wait.id).values(due_at=tx.now, answer=answer))
+    history.record(
+        tx,
+        "message",
+        f"The message '{name}' arrived.",
+        queue_id=wait.queue_id,
+        item_id=wait.item_id,
+        instance_id=wait.instance_id,
+        element=wait.element,
+    )
+    tx.wake_workers()
+    return str(wait.instance_id)
+
+
+def _keep(tx: Transaction, project: Project, name: str, correlation: str | None, payload: Any) -> None:
+    expires_at = tx.now + project.settings.message_ttl
+    tx.execute(
+        insert(messages), {"name": name, "correlation": correlation, "payload": payload, "expires_at": expires_at}
+    )
+
+
+def _dispatchers(project: Project) -> list[Deployment]:
+    return [load_dispatcher(project, name, Handlers()) for name in project.settings.dispatchers]
+
+
+def _check_keys(name: str, correlation: str | None) -> None:
+    if not name.strip():
+        raise Invalid("A message needs a name.")
+    for what, text in (("The message's name", name), ("The message's correlation", correlation or "")):
+        if len(checked_text(text, what)) > _LONGEST_KEY:
+            raise Invalid(f"{what} has {len(text):,} characters, and the limit is {_LONGEST_KEY}.")

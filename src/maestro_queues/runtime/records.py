@@ -1,0 +1,121 @@
+"""Read instances."""
+
+import json
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from maestro_queues.errors import NotFound
+from maestro_queues.jsondata import storable_text
+from maestro_queues.runtime.checkpoint import InstanceStatus, summary
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.instances import deployments, instances, waits
+from maestro_queues.times import iso
+
+_STATE = ("state", "steps", "trail", "variables", "claim", "epoch", "deployment_id")
+_SUMMARIES = select(
+    *(column for column in instances.c if column.name not in _STATE),
+    deployments.c.role,
+    deployments.c.name,
+    deployments.c.digest,
+).join(deployments, deployments.c.id == instances.c.deployment_id)
+
+
+class UnknownInstance(NotFound):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Wait:
+    id: int
+    kind: str
+    """`timer`, `message`, `task` or `item`."""
+    element: str
+    description: str
+    due_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstanceSummary:
+    id: str
+    role: str
+    name: str
+    """A performer's queue, or a dispatcher's name."""
+    digest: str
+    status: InstanceStatus
+    queue_id: int | None
+    item_id: int | None
+    dispatch_id: int | None
+    worker_id: str | None
+    recoveries: int
+    mark: str | None
+    fault: dict[str, Any] | None
+    """`{kind, element, code, message}`."""
+    started_at: datetime
+    ended_at: datetime | None
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"started_at": iso(self.started_at), "ended_at": iso(self.ended_at)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstanceRecord(InstanceSummary):
+    path: list[str]
+    flows: list[str]
+    variables: dict[str, Any]
+    """Without those that only copy what the items hold."""
+    active: list[str]
+    """The elements at which it runs or waits now."""
+    waits: list[Wait]
+
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | {"waits": [asdict(wait) | {"due_at": iso(wait.due_at)} for wait in self.waits]}
+
+
+def list_instances(
+    tx: Transaction,
+    *,
+    status: str | None = None,
+    queue_ids: Collection[int] | None = None,
+    item_id: int | None = None,
+    before: str | None = None,
+    limit: int | None = 100,
+) -> list[InstanceSummary]:
+    """Newest first. For the next page, pass the last id as `before`."""
+    found = _SUMMARIES.order_by(instances.c.id.desc()).limit(limit)
+    if status is not None:
+        found = found.where(instances.c.status == storable_text(status))
+    if queue_ids is not None:
+        found = found.where(instances.c.queue_id.in_(queue_ids))
+    if item_id is not None:
+        found = found.where(instances.c.item_id == item_id)
+    if before is not None:
+        found = found.where(instances.c.id < storable_text(before))
+    return [InstanceSummary(**row._asdict()) for row in tx.execute(found)]
+
+
+def get_instance(tx: Transaction, instance_id: str) -> InstanceRecord:
+    whole = _SUMMARIES.add_columns(instances.c.state, instances.c.trail, instances.c.variables)
+    row = tx.execute(whole.where(instances.c.id == storable_text(instance_id))).first()
+    if row is None:
+        raise UnknownInstance(f"There is no instance {instance_id}.")
+    columns = (waits.c[name] for name in Wait.__dataclass_fields__)
+    waiting = tx.execute(select(*columns).where(waits.c.instance_id == row.id).order_by(waits.c.id))
+    return InstanceRecord(
+        **{name: getattr(row, name) for name in InstanceSummary.__dataclass_fields__},
+        **_progress(row),
+        waits=[Wait(**wait._asdict()) for wait in waiting],
+    )
+
+
+def _progress(row: Row[Any]) -> dict[str, Any]:
+    if row.state is None:
+        return {**row.trail, "variables": row.variables, "active": []}
+    state = json.loads(row.state)
+    kept = summary(state["path"], state["flows"], state["variables"])
+    # A spec is named for its element, with a suffix if the element has several.
+    active = dict.fromkeys(token["spec"].partition("#")[0] for token in state["tokens"] if "request" in token)
+    return {**kept["trail"], "variables": kept["variables"], "active": list(active)}

@@ -1,0 +1,37 @@
+"""Free the instances of dead workers. Any worker may, at the same time as any other."""
+
+from sqlalchemy import delete, exists, select, update
+
+from maestro_queues.queues import history
+from maestro_queues.runtime.cancel import fail_instance
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.instances import instances, workers
+
+MAX_RECOVERIES = 3
+
+_ORPHANS = (
+    select(instances.c.id, instances.c.epoch, instances.c.recoveries, instances.c.queue_id, instances.c.item_id)
+    .where(instances.c.worker_id.is_not(None), ~exists().where(workers.c.id == instances.c.worker_id))
+    .with_for_update(skip_locked=True, of=instances)
+)
+
+
+def recover_instances(tx: Transaction, worker_id: str, limit: int = 500) -> int:
+    """One bounded pass. A worker is dead when its lease has run out, however long its handlers have been running."""
+    expired = select(workers.c.id).where(workers.c.expires_at < tx.now, workers.c.id != worker_id)
+    if dead := tx.execute(expired.with_for_update(skip_locked=True)).scalars().all():
+        tx.execute(delete(workers).where(workers.c.id.in_(dead)))
+    orphans = tx.execute(_ORPHANS.where(instances.c.worker_id != worker_id).limit(limit)).all()
+    for row in orphans:
+        if row.recoveries >= MAX_RECOVERIES:
+            reason = f"Its worker died again after {MAX_RECOVERIES} recoveries, so this item may be what kills it."
+            fail_instance(tx, row.id, row.epoch, reason)
+            continue
+        freed = {"status": "ready", "worker_id": None, "epoch": row.epoch + 1, "recoveries": row.recoveries + 1}
+        tx.execute(update(instances).where(instances.c.id == row.id).values(freed))
+        message = f"Its worker fell silent. Recovery {row.recoveries + 1} of {MAX_RECOVERIES}."
+        history.record(
+            tx, "recovered", message, queue_id=row.queue_id, item_id=row.item_id, instance_id=row.id, level="WARNING"
+        )
+        tx.wake_workers()
+    return len(orphans)

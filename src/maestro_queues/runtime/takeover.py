@@ -1,0 +1,163 @@
+"""A worker takes stored instances: released or recovered ones, and those whose wait is over."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Executable, Row, Select, bindparam, select, update
+
+from maestro_queues.engine import Call, HttpCall, Instance, StepError
+from maestro_queues.queues import Claim, Queue, item_from, select_items
+from maestro_queues.queues.claim import among
+from maestro_queues.queues.mark import show_wait
+from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.run import Answer, Run
+from maestro_queues.runtime.versions import Versions
+from maestro_queues.store import Transaction
+from maestro_queues.store.columns import constant
+from maestro_queues.store.tables.instances import deployments, instances, waits
+from maestro_queues.store.tables.queues import items
+
+_READY = instances.c.status == constant("ready")
+_WAITING = instances.c.status == constant("waiting")
+_OF_VERSION = instances.c.deployment_id == bindparam("deployment")
+_ANY_READY = select(instances.c.id).where(_OF_VERSION, _READY).order_by(instances.c.id)
+_CHOICES: dict[str, Select[Any]] = {
+    "ready": _ANY_READY.where(instances.c.recoveries.between(bindparam("least"), bindparam("most"))),
+    "due": select(instances.c.id)
+    .select_from(waits.join(instances, instances.c.id == waits.c.instance_id))
+    .where(waits.c.deployment_id == bindparam("deployment"), waits.c.due_at <= bindparam("now"), _WAITING)
+    .order_by(waits.c.due_at),
+}
+_RUNNING = (
+    select(instances.c.id)
+    .join(deployments, deployments.c.id == instances.c.deployment_id)
+    .where(
+        instances.c.worker_id.is_not(None),
+        deployments.c.role == bindparam("role"),
+        deployments.c.name == bindparam("name"),
+    )
+    .limit(1)
+)
+_HELD = select(instances).where(instances.c.worker_id == bindparam("worker"), instances.c.worker_id.is_not(None))
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Stored:
+    """A held instance that is not restored yet. Restoring is a step of its own since it can fail, for that one alone."""
+
+    run: Run
+    state: str
+    steps: dict[str, Any]
+
+    def restore(self) -> Run:
+        run = self.run
+        settings = run.engine_settings(run.item)
+        run.engine = Instance.restore(run.deployment.program, json.loads(self.state), **settings)
+        run.load_steps(self.steps)
+        return run
+
+
+def take(
+    tx: Transaction, choice: str, versions: Versions, queue: Queue | None, worker_id: str, limit: int, **which: Any
+) -> list[Stored]:
+    """`choice` is "due", or "ready" with the `least` and `most` recoveries."""
+    rows: list[Row[Any]] = []
+    for deployment_id in versions.served:
+        if len(rows) < limit:
+            parameters = {"deployment": deployment_id, "count": limit - len(rows), "now": tx.now, "worker": worker_id}
+            rows += tx.execute(_take_statement(tx.is_postgres, choice), parameters | which).all()
+    taken = as_stored(tx, sorted(rows, key=lambda row: row.id), versions, queue)
+    for stored in taken if choice == "due" else ():
+        if stored.run.claim is not None and stored.run.mark is None:
+            show_wait(tx, stored.run.claim, None)
+    return taken
+
+
+def any_to_take(tx: Transaction, choice: str, versions: Versions, **which: Any) -> bool:
+    found = _CHOICES[choice].limit(1)
+    return any(tx.execute(found, {"deployment": each, "now": tx.now} | which).first() for each in versions.served)
+
+
+def any_running(tx: Transaction, deployment: Deployment) -> bool:
+    """On any worker, and on any version of the diagram."""
+    return tx.execute(_RUNNING, {"role": deployment.role, "name": deployment.name}).first() is not None
+
+
+def changed_hands(tx: Transaction, run: Run) -> bool:
+    epoch = tx.execute(select(instances.c.epoch).where(instances.c.id == run.id)).scalar()
+    return epoch is not None and epoch != run.epoch
+
+
+def held_by(tx: Transaction, worker_id: str) -> list[Row[Any]]:
+    return list(tx.execute(_HELD, {"worker": worker_id}))
+
+
+def held_ids(tx: Transaction, worker_id: str) -> set[str]:
+    return set(tx.execute(_HELD.with_only_columns(instances.c.id), {"worker": worker_id}).scalars())
+
+
+def as_stored(tx: Transaction, rows: Collection[Row[Any]], versions: Versions, queue: Queue | None) -> list[Stored]:
+    item_ids = [row.item_id for row in rows if row.item_id is not None]
+    by_id = (
+        {row.id: item_from(row) for row in tx.execute(select_items().where(items.c.id.in_(item_ids)))}
+        if item_ids
+        else {}
+    )
+    stored = []
+    for row in rows:
+        item = by_id.get(row.item_id)
+        run = Run(
+            id=row.id,
+            deployment=versions.served[row.deployment_id],
+            deployment_id=row.deployment_id,
+            queue=queue,
+            claim=None if item is None else Claim(item=item, token=row.claim, instance_id=row.id),
+            dispatch_id=row.dispatch_id,
+            epoch=row.epoch,
+            recoveries=row.recoveries,
+            mark=row.mark,
+            stored=True,
+        )
+        stored.append(Stored(run=run, state=row.state, steps=row.steps or {}))
+    return stored
+
+
+def restart_steps(run: Run, request_ids: Collection[str]) -> None:
+    """Queue again steps that are stored as started, but are known not to be running and safe to run."""
+    run.started.difference_update(request_ids)
+    again = {
+        key: step
+        for key, step in run.engine.requests.items()
+        if key in request_ids and isinstance(step, Call | HttpCall)
+    }
+    run.queued = again | run.queued
+
+
+def resolve_interrupted(tx: Transaction, run: Run) -> None:
+    """Decide about the steps that were running when the instance lost its last worker."""
+    for step in [step for step in run.engine.requests.values() if step.id in run.started]:
+        assert isinstance(step, Call | HttpCall)
+        if run.is_idempotent(step):
+            note(tx, run, "interrupted", "The step was interrupted. It is idempotent, so it runs again.", step.element)
+            restart_steps(run, {step.id})
+            continue
+        message = (
+            f"The step '{step.element}' was interrupted when its worker stopped: outcome unknown. "
+            "Check the target system before a retry."
+        )
+        note(tx, run, "interrupted", message, step.element, "WARNING")
+        run.started.remove(step.id)
+        run.answers.append(Answer(step.id, error=StepError(code="OutcomeUnknown", message=message, repeatable=False)))
+
+
+@cache
+def _take_statement(postgres: bool, choice: str) -> Executable:
+    chosen = _CHOICES[choice].limit(bindparam("count")).correlate(None)
+    taken = update(instances).where(among(instances.c.id, chosen, postgres))
+    return taken.values(status="running", worker_id=bindparam("worker"), epoch=instances.c.epoch + 1).returning(
+        instances
+    )

@@ -1,0 +1,75 @@
+"""Diagram versions. Each is stored once, and an instance finishes on the one it began with."""
+
+import logging
+
+from sqlalchemy import exists, or_, select
+
+from maestro_queues.diagram import Diagram, parse_diagram
+from maestro_queues.errors import MaestroError, NotFound
+from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.store import Transaction
+from maestro_queues.store.columns import constant
+from maestro_queues.store.tables.instances import deployments, diagrams, instances
+
+logger = logging.getLogger(__name__)
+
+_ITS = instances.c.deployment_id == deployments.c.id
+AWAITS_A_WORKER = or_(
+    exists().where(_ITS, instances.c.status == constant("ready")),
+    exists().where(_ITS, instances.c.status == constant("waiting")),
+)
+_AWAITED = select(deployments).where(AWAITS_A_WORKER)
+
+
+def register(tx: Transaction, deployment: Deployment) -> int:
+    diagram = deployment.program.diagram
+    identity = {"role": deployment.role, "name": deployment.name, "digest": diagram.digest}
+    known = select(deployments.c.id).filter_by(**identity)
+    if (found := tx.execute(known).scalar()) is None:
+        stored = {"digest": diagram.digest, "name": diagram.name, "source": diagram.source, "created_at": tx.now}
+        tx.execute(tx.insert_new(diagrams), stored)
+        tx.execute(tx.insert_new(deployments), identity | {"created_at": tx.now})
+        found = tx.execute(known).scalar_one()
+    return int(found)
+
+
+def stored_diagram(tx: Transaction, digest: str) -> Diagram:
+    row = tx.execute(select(diagrams).where(diagrams.c.digest == digest)).first()
+    if row is None:
+        raise NotFound(f"There is no diagram with the digest {digest}.")
+    return parse_diagram(row.source, row.name)
+
+
+class Versions:
+    """The versions of one performer or dispatcher that this process has the handlers for."""
+
+    def __init__(self, tx: Transaction, current: Deployment) -> None:
+        self.current = current
+        self.current_id = register(tx, current)
+        self.served = {self.current_id: current}
+        self._seen = {self.current_id}
+
+    def _consider(self, tx: Transaction, deployment_id: int, digest: str) -> None:
+        row = tx.execute(select(diagrams).where(diagrams.c.digest == digest)).one()
+        self._seen.add(deployment_id)
+        try:
+            other = self.current.at_version(row.name, row.source)
+            other.require_handlers()
+        except MaestroError as error:
+            logger.warning(
+                "Instances of another version of '%s' are left to other workers. %s", self.current.name, error
+            )
+        else:
+            self.served = self.served | {deployment_id: other}
+
+
+def discover_versions(tx: Transaction, known: list[Versions]) -> bool:
+    """Load the other versions that have unfinished instances. True if there was a new one."""
+    by_name = {(versions.current.role, versions.current.name): versions for versions in known}
+    found = False
+    for row in tx.execute(_AWAITED).all():
+        versions = by_name.get((row.role, row.name))
+        if versions is not None and row.id not in versions._seen:
+            versions._consider(tx, row.id, row.digest)
+            found = True
+    return found

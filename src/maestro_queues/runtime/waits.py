@@ -1,0 +1,108 @@
+"""Durable waits: one row for each timer, message, person or item that an instance waits for.
+
+Whoever answers a wait only sets its `due_at`, and never touches the instance. So an answer cannot race with
+the worker that is parking the instance: the next worker to look finds a due wait either way.
+"""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import bindparam, delete, func, insert, select
+
+from maestro_queues.engine import Request, StepError
+from maestro_queues.jsondata import storable_text
+from maestro_queues.queues import Status, attempts_of
+from maestro_queues.queues.item import FailureType
+from maestro_queues.queues.orchestrator_shape import orchestrator_record
+from maestro_queues.runtime.run import Answer, Run
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.instances import waits
+
+_INSERT = insert(waits)
+_BLANK = dict.fromkeys(("due_at", "message_name", "correlation", "awaited_item", "details", "answer"))
+_DUE = (
+    select(waits)
+    .where(waits.c.instance_id.in_(bindparam("instances", expanding=True)), waits.c.due_at <= bindparam("now"))
+    .order_by(waits.c.due_at, waits.c.id)
+)
+_CLOSE = (
+    delete(waits)
+    .where(waits.c.instance_id == bindparam("instance"), waits.c.request_id.in_(bindparam("requests", expanding=True)))
+    .returning(waits.c.request_id, waits.c.message_name, waits.c.answer)
+)
+_NEXT = select(func.min(waits.c.due_at)).where(
+    waits.c.deployment_id == bindparam("deployment"), waits.c.due_at > bindparam("now")
+)
+_DESCRIPTIONS = select(waits.c.description).where(waits.c.instance_id == bindparam("instance")).order_by(waits.c.id)
+_DESCRIBED = 3
+_CLOSED_AT_ONCE = 5000
+
+
+def open_wait(tx: Transaction, run: Run, request: Request, kind: str, description: str, **values: Any) -> None:
+    row = {
+        "instance_id": run.id,
+        "request_id": request.id,
+        "deployment_id": run.deployment_id,
+        "queue_id": run.queue_id,
+        "item_id": run.item_id,
+        "kind": kind,
+        "element": request.element,
+        "description": storable_text(description, 300),
+        "created_at": tx.now,
+    }
+    tx.batch(_INSERT, _BLANK | row | values)
+    run.waits.add(request.id)
+
+
+def close_waits(tx: Transaction, run: Run, request_ids: Iterable[str]) -> list[Any]:
+    """Remove these requests' rows, and return them."""
+    closing = [request_id for request_id in request_ids if request_id in run.waits]
+    run.waits.difference_update(closing)
+    return [
+        row
+        for first in range(0, len(closing), _CLOSED_AT_ONCE)
+        for row in tx.execute(_CLOSE, {"instance": run.id, "requests": closing[first : first + _CLOSED_AT_ONCE]}).all()
+    ]
+
+
+def collect_due(tx: Transaction, runs: Collection[Run]) -> list[Run]:
+    """Give these instances the answers to their due waits, earliest first. Returns those that got one."""
+    by_id, woken = {run.id: run for run in runs}, {}
+    for row in tx.execute(_DUE, {"instances": list(by_id), "now": tx.now}).all() if by_id else ():
+        run = woken[row.instance_id] = by_id[row.instance_id]
+        if row.kind == "item":
+            run.answers.append(_outcome_of_item(tx, row.request_id, row.awaited_item, row.answer))
+        else:
+            run.answers.append(Answer(row.request_id, row.answer and row.answer["result"]))
+    return list(woken.values())
+
+
+def next_wait_due(tx: Transaction, deployment_ids: Iterable[int]) -> datetime | None:
+    times = (tx.execute(_NEXT, {"deployment": each, "now": tx.now}).scalar() for each in deployment_ids)
+    return min(filter(None, times), default=None)
+
+
+def describe_waits(tx: Transaction, run: Run) -> str:
+    first = tx.execute(_DESCRIPTIONS.limit(_DESCRIBED), {"instance": run.id}).scalars().all()
+    more = len(run.waits) - len(first)
+    return "; ".join(first) + (f"; and {more:,} more" if more > 0 else "")
+
+
+def _outcome_of_item(tx: Transaction, request_id: str, first_attempt: int, answer: dict[str, Any]) -> Answer:
+    # By id, not the latest: an operator may have retried the item since it ended.
+    item = next((item for item in attempts_of(tx, first_attempt) if item.id == answer["item"]), None)
+    if item is None:
+        return Answer(request_id, error=StepError(code="QueueItemFailed", message="Retention has removed the item."))
+    record, failure = orchestrator_record(item), item.failure
+    if answer["status"] == Status.SUCCESSFUL:
+        return Answer(request_id, record)
+    outcome = f"failed: {failure.reason}" if failure else f"was {answer['status']}."
+    error = StepError(
+        code="QueueItemFailed",
+        message=f"The item '{item.reference or item.id}' of the queue '{item.queue}' {outcome}",
+        detail=failure.detail if failure else "",
+        business=failure is None or failure.type is FailureType.BUSINESS,
+        response=record,
+    )
+    return Answer(request_id, error=error)

@@ -1,0 +1,71 @@
+"""Which work fills a worker's free slots.
+
+A recovered instance may be what killed its last worker. So while one runs, no new item joins it; and one that
+has been recovered twice runs alone. Each precaution lasts one lease at most, so that none stalls the worker.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.takeover import Stored
+from maestro_queues.worker.commit import Commit
+from maestro_queues.worker.holdings import Held, Holdings
+from maestro_queues.worker.lane import SUSPECT, Lane
+
+
+class Admission:
+    def __init__(self, lanes: Sequence[Lane], worker_id: str, caution: float, inputs: Mapping[str, Any] | None) -> None:
+        self._lanes, self._worker_id, self._caution, self._inputs = lanes, worker_id, caution, inputs
+        self._suspect_seen: float | None = None
+        self._probation: list[tuple[Run, float]] = []
+
+    def fill(self, commit: Commit, holdings: Holdings) -> bool:
+        """True if slots are still free and there may be more work, since what was taken ended at once."""
+        held_before = Counter(held.lane for held in holdings.by_id.values())
+
+        def free(lane: Lane) -> int:
+            return lane.capacity() - held_before[lane] - commit.running[lane]
+
+        if self._on_probation(commit, holdings, SUSPECT):
+            return False
+        if suspicious := [lane for lane in self._lanes if lane.has_suspect]:
+            now = time.monotonic()
+            self._suspect_seen = self._suspect_seen or now
+            overdue = now - self._suspect_seen > self._caution
+            if not overdue and len(holdings.by_id) + commit.running.total():
+                return False
+            for lane in suspicious:
+                if free(lane) > 0 and self._admit(commit, lane, lane.take_suspect(commit.tx, self._worker_id)):
+                    self._suspect_seen = None
+                    return True
+        else:
+            self._suspect_seen = None
+        for lane in self._lanes:
+            if free(lane) > 0:
+                self._admit(commit, lane, lane.resume(commit.tx, self._worker_id, free(lane)))
+        if self._on_probation(commit, holdings, 1):
+            return False
+        for lane in self._lanes:
+            for run in lane.claim(commit.tx, free(lane), self._inputs) if free(lane) > 0 else ():
+                commit.include(Held(run=run, lane=lane), new=True)
+        return any(free(lane) > 0 and lane.may_have_work for lane in self._lanes)
+
+    def _admit(self, commit: Commit, lane: Lane, taken: list[Stored]) -> bool:
+        for stored in taken:
+            commit.include(Held(run=stored.run, lane=lane, stored=stored, taken_over=True), new=True)
+            if stored.run.recoveries and stored.steps.get("started"):
+                self._probation.append((stored.run, time.monotonic() + self._caution))
+        return bool(taken)
+
+    def _on_probation(self, commit: Commit, holdings: Holdings, recoveries: int) -> bool:
+        if self._probation:
+            now = time.monotonic()
+            status = {held.run.id: "running" for held in holdings.by_id.values()}
+            status |= {held.run.id: settled.status for held, settled in commit.settled}
+            self._probation = [
+                (run, end) for run, end in self._probation if end > now and status.get(run.id) == "running"
+            ]
+        return any(run.recoveries >= recoveries for run, _ in self._probation)

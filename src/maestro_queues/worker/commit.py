@@ -1,0 +1,112 @@
+"""One transaction of a worker: store what its instances have done, and fill the slots that frees.
+
+When a transaction fails, memory has run ahead of the database. Nothing is undone by hand: the worker reads its
+instances back, and offers them the same results again. Those that an unconfirmed commit did store are ignored.
+"""
+
+import logging
+import traceback
+from collections import Counter
+from collections.abc import Iterable
+
+from maestro_queues import queues
+from maestro_queues.queues import Failure, FailureType, Marked, history
+from maestro_queues.runtime import takeover, waits
+from maestro_queues.runtime.cancel import fail_instance
+from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
+from maestro_queues.store import Transaction
+from maestro_queues.store.connect import is_outage
+from maestro_queues.worker.execution import Finished
+from maestro_queues.worker.holdings import Held, Holdings
+from maestro_queues.worker.lane import Lane
+
+logger = logging.getLogger(__name__)
+
+
+class Commit:
+    def __init__(self, tx: Transaction, worker_id: str, *, starting: bool, releasing: bool, careful: bool) -> None:
+        """With `careful`, each instance gets a savepoint, so that the one whose writes fail fails alone."""
+        self.tx = tx
+        self.settled: list[tuple[Held, Settled]] = []
+        self.running: Counter[Lane] = Counter()
+        """How many more instances each lane holds after this commit."""
+        self._worker_id = worker_id
+        self._starting, self._releasing, self._careful = starting, releasing, careful
+
+    def reload(self, holdings: Holdings, lanes: Iterable[Lane]) -> None:
+        """Make the holdings what the database says they are."""
+        tx, rows = self.tx, takeover.held_by(self.tx, self._worker_id)
+        epochs = {row.id: row.epoch for row in rows}
+        for held in [held for held in holdings.by_id.values() if epochs.get(held.run.id) != held.run.epoch]:
+            if takeover.changed_hands(tx, held.run):
+                logger.warning(
+                    "Instance %s was recovered or cancelled elsewhere. This worker's writes are refused.", held.run.id
+                )
+                note(
+                    tx,
+                    held.run,
+                    "refused",
+                    "This worker no longer holds the instance. Its writes are refused.",
+                    level="WARNING",
+                )
+            holdings.drop(held)
+        for lane in lanes:
+            its = [row for row in rows if row.deployment_id in lane.versions.served]
+            for stored in takeover.as_stored(tx, its, lane.versions, lane.queue):
+                held = holdings.by_id.setdefault(stored.run.id, Held(run=stored.run, lane=lane))
+                held.run, held.stored, held.advancing = stored.run, stored, False
+                holdings.unsettled[stored.run.id] = held
+
+    def include(self, held: Held, *, new: bool) -> None:
+        settled = self._guarded(held) if self._careful or held.broken else self._settle(held)
+        self.settled.append((held, settled))
+        self.running[held.lane] += new - (settled.status != "running")
+
+    def _settle(self, held: Held) -> Settled:
+        tx, run = self.tx, held.run
+        if held.broken is not None:
+            raise held.broken
+        if held.stored is not None:
+            self._restore(held, held.stored)
+        run.queue = held.lane.queue
+        for event in held.mail:
+            element = event.execution.step.element
+            if isinstance(event, Finished):
+                accept(tx, run, event.answer, event.source_report)
+            elif event.kind == "progress":
+                show_progress(tx, run, event.text, element)
+            else:
+                note(tx, run, history.LOG, event.text, element, event.kind)
+        return settle(tx, run, self._worker_id, starting=self._starting, releasing=self._releasing)
+
+    def _restore(self, held: Held, stored: takeover.Stored) -> None:
+        run = stored.restore()
+        if held.taken_over:
+            takeover.resolve_interrupted(self.tx, run)
+        else:
+            # Only this worker has held it since these were stored as started, so it knows which never ran.
+            finished = {event.answer.request_id for event in held.mail if isinstance(event, Finished)}
+            takeover.restart_steps(run, run.started - finished - held.executions.keys())
+        if run.waits:
+            waits.collect_due(self.tx, [run])
+        held.stored, held.taken_over = None, False
+
+    def _guarded(self, held: Held) -> Settled:
+        tx, run, was_stored = self.tx, held.run, held.run.stored
+        try:
+            with tx.savepoint():
+                return self._settle(held)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            reason = f"The instance cannot go on: {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+            detail = traceback.format_exc()
+        logger.error("Instance %s: %s", run.id, reason)
+        marked: Marked | None = None
+        if was_stored:
+            marked = fail_instance(tx, run.id, run.epoch, reason, detail)
+        elif run.claim is not None and run.queue is not None:
+            failure = Failure(type=FailureType.TECHNICAL, reason=reason, detail=detail)
+            marked = queues.fail(tx, run.queue, run.claim, failure, retry=False)
+        return Settled(run=run, status="faulted", marked=marked)

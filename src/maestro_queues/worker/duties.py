@@ -1,0 +1,77 @@
+"""Background duties. Each is one bounded pass that returns a count, and is safe when two workers run it at once."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from maestro_queues.queues import abandon_silent, list_queues
+from maestro_queues.runtime import Workspace
+from maestro_queues.runtime.messages import expire_messages
+from maestro_queues.store import Actor, DatabaseUnavailable
+
+logger = logging.getLogger(__name__)
+
+_BACKLOG_PAUSE_SECONDS = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Duty:
+    name: str
+    every: float
+    """Seconds. A pass that did something is followed by another almost at once."""
+    run: Callable[[], int]
+
+
+class Duties:
+    """Runs every duty once on entry, and then on a thread until the exit."""
+
+    def __init__(self, duties: Sequence[Duty]) -> None:
+        self._due = dict.fromkeys(duties, 0.0)
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._repeat, name="maestro-duties", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._run_due()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join(2)
+
+    def _repeat(self) -> None:
+        while not self._stopped.wait(max(0, min(self._due.values()) - time.monotonic())):
+            self._run_due()
+
+    def _run_due(self) -> None:
+        for duty, due in self._due.items():
+            if due <= time.monotonic() and not self._stopped.is_set():
+                done = 0
+                try:
+                    done = duty.run()
+                except DatabaseUnavailable as error:
+                    logger.debug("The duty '%s' waits for the database: %s", duty.name, error)
+                except Exception:
+                    logger.exception("The duty '%s' failed, and will be tried again.", duty.name)
+                self._due[duty] = time.monotonic() + (_BACKLOG_PAUSE_SECONDS if done else duty.every)
+
+
+def housekeeping(workspace: Workspace, actor: Actor) -> list[Duty]:
+    """What must go on whether or not anything runs diagrams."""
+    database, stall_limit = workspace.database, workspace.project.settings.lease / 2
+
+    def abandon() -> int:
+        with database.write(actor, stall_limit=stall_limit) as tx:
+            return sum(abandon_silent(tx, queue) for queue in list_queues(tx))
+
+    def expire() -> int:
+        with database.write(actor, stall_limit=stall_limit) as tx:
+            return expire_messages(tx)
+
+    return [
+        Duty(name="abandon silent items", every=1, run=abandon),
+        Duty(name="expire messages", every=60, run=expire),
+    ]

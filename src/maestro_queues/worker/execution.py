@@ -1,0 +1,154 @@
+"""One started step, from its launch to its answer."""
+
+import time
+import traceback
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from maestro_queues import intake
+from maestro_queues.engine import Call, HttpCall, StepError
+from maestro_queues.errors import MaestroError
+from maestro_queues.handlers import BusinessError, Handler, StepFailure, Task, TaskItem
+from maestro_queues.handlers.invoke import invoke
+from maestro_queues.handlers.isolation import Child, HandlerCrashed
+from maestro_queues.handlers.task import NoteKind
+from maestro_queues.jsondata import storable_text
+from maestro_queues.runtime.run import Answer, Run, Step
+from maestro_queues.times import describe_duration
+from maestro_queues.worker.threads import AsyncLoop
+
+_NOTES_PER_STEP = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    execution: "Execution"
+    answer: Answer
+    source_report: intake.Report | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Noted:
+    execution: "Execution"
+    kind: NoteKind
+    text: str
+
+
+class Execution:
+    """Made on the worker's own thread, and then called on another."""
+
+    def __init__(self, run: Run, step: Step, loop: AsyncLoop, post: Callable[[Noted], None]) -> None:
+        self.run, self.step = run, step
+        self._loop, self._post = loop, post
+        self._notes = 0
+        self._interrupt: Callable[[], object] | None = None
+        deployment = run.deployment
+        node = deployment.program.diagram.nodes[step.element]
+        self._reads_source = deployment.reads_source(node)
+        self._handler = None if self._reads_source else deployment.handlers.find(node.id, node.name, node.type)
+        self.timeout: timedelta | None = self._handler.timeout if self._handler else None
+        if self._handler is None and isinstance(step, HttpCall):
+            self.timeout = deployment.project.settings.http_timeout
+        self.began = time.monotonic()
+        item = run.item
+        self.task = Task(
+            element=node.id,
+            name=node.name,
+            type=node.type,
+            instance_id=run.id,
+            _item=None
+            if item is None
+            else TaskItem(
+                id=item.id,
+                queue=item.queue,
+                reference=item.reference,
+                priority=item.priority.value,
+                deadline=item.deadline,
+                attempt=item.attempt,
+                postponements=item.postponements,
+                _payload=item.specific_data,
+            ),
+            _work=f"{item.key if item else run.id}\n{node.id}\n{step.occurrence}",
+            _shared={"vars": dict(run.engine.variables_for(step.id)), **_arguments(step)},
+            _note=self._note,
+        )
+
+    def __call__(self) -> Finished:
+        request_id = self.step.id
+        try:
+            if self._handler is not None:
+                return Finished(self, Answer(request_id, self._call(self._handler)))
+            if self._reads_source:
+                source = intake.read_source(self.run.deployment.project, self.run.deployment.name, self.run.queue)
+                return Finished(self, Answer(request_id, source.items), source.report)
+            from maestro_queues.worker.http import send
+
+            assert isinstance(self.step, HttpCall) and self.timeout is not None
+            reply = send(self.step, self.timeout, lambda: self.task.cancelled)
+            return Finished(
+                self, Answer(request_id, error=reply) if isinstance(reply, StepError) else Answer(request_id, reply)
+            )
+        except Exception as error:
+            return Finished(self, Answer(request_id, error=self._step_error(error)))
+
+    def cancel(self) -> None:
+        """A child process is killed and a coroutine cancelled. A thread can only be told."""
+        self.task.cancelled = True
+        if self._interrupt is not None:
+            self._interrupt()
+
+    def timed_out(self) -> Finished:
+        assert self.timeout is not None
+        limit = (
+            describe_duration(self.timeout)
+            if self.timeout.total_seconds() >= 60
+            else f"{self.timeout.total_seconds():g}s"
+        )
+        message = f"The step '{self.step.element}' timed out after {limit}. It may still have taken effect."
+        error = StepError(code="Timeout", message=message, repeatable=self.run.is_idempotent(self.step))
+        return Finished(self, Answer(self.step.id, error=error))
+
+    def _call(self, handler: Handler) -> Any:
+        if not handler.isolated:
+            return invoke(handler.function, self.task, self._await)
+        child = Child()
+        self._on_cancel(child.kill)
+        return child.call(handler, self.task)
+
+    def _await(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        future = self._loop.submit(coroutine)
+        self._on_cancel(future.cancel)
+        return future.result()
+
+    def _on_cancel(self, interrupt: Callable[[], object]) -> None:
+        self._interrupt = interrupt
+        if self.task.cancelled:
+            interrupt()
+
+    def _note(self, kind: NoteKind, text: str) -> None:
+        self._notes += 1
+        if self._notes < _NOTES_PER_STEP:
+            self._post(Noted(self, kind, storable_text(text)))
+        elif self._notes == _NOTES_PER_STEP:
+            self._post(Noted(self, "WARNING", f"The step has logged {_NOTES_PER_STEP:,} lines. The rest are not kept."))
+
+    def _step_error(self, error: Exception) -> StepError:
+        if isinstance(error, StepFailure):
+            return StepError(
+                code=error.code,
+                message=str(error),
+                detail=error.detail,
+                business=isinstance(error, BusinessError),
+                repeatable=not isinstance(error, HandlerCrashed) or self.run.is_idempotent(self.step),
+            )
+        detail = "" if isinstance(error, MaestroError) else storable_text(traceback.format_exc())
+        return StepError(code=type(error).__name__, message=storable_text(str(error)), detail=detail)
+
+
+def _arguments(step: Step) -> dict[str, Any]:
+    if isinstance(step, Call):
+        return {"inputs": step.inputs, "settings": step.settings, "iterator": step.iterator}
+    request = {name: getattr(step, name) for name in ("method", "url", "headers", "query", "body")}
+    return {"inputs": request, "settings": {}, "iterator": None}

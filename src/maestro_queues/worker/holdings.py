@@ -1,0 +1,152 @@
+"""The instances that a worker holds, with the steps running for them and the results not stored yet."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+from maestro_queues.runtime.roster import RunningStep
+from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.settle import Settled
+from maestro_queues.runtime.takeover import Stored
+from maestro_queues.worker.execution import Execution, Finished, Noted
+from maestro_queues.worker.lane import Lane
+
+_REPORTED_STEPS = 20
+
+
+@dataclass(kw_only=True, eq=False, slots=True)
+class Held:
+    run: Run
+    lane: Lane
+    stored: Stored | None = None
+    """Set while the run has still to be restored from the database."""
+    taken_over: bool = False
+    """Whether steps stored as started were another worker's, or this one's in an earlier epoch."""
+    executions: dict[str, Execution] = field(default_factory=dict)
+    mail: list[Finished | Noted] = field(default_factory=list)
+    """Kept until a commit that includes it has succeeded."""
+    advancing: bool = False
+    broken: Exception | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Advanced:
+    run: Run
+    error: Exception | None = None
+
+
+Event = Finished | Noted | Advanced
+
+
+class Holdings:
+    """Used only by the worker's own thread, except for `longest_steps`."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[str, Held] = {}
+        self.unsettled: dict[str, Held] = {}
+        """Those that the next commit must include."""
+        self._lanes: dict[Execution, Lane] = {}
+        self._deadlines: dict[Execution, float] = {}
+
+    @property
+    def next_deadline(self) -> float:
+        return min(self._deadlines.values(), default=float("inf"))
+
+    @property
+    def has_running_threads(self) -> bool:
+        return bool(self._lanes)
+
+    def receive(self, event: Event) -> None:
+        if isinstance(event, Advanced):
+            held = self.by_id.get(event.run.id)
+            if held is not None and held.run is event.run:
+                held.advancing, held.broken = False, event.error
+                self.unsettled[held.run.id] = held
+            return
+        execution = event.execution
+        if isinstance(event, Finished):
+            self._lanes.pop(execution).hung.discard(execution)
+            self._deadlines.pop(execution, None)
+        self._file(event)
+
+    def expire(self) -> bool:
+        """Fail the steps that have run out of time."""
+        now = time.monotonic()
+        late = [execution for execution, deadline in self._deadlines.items() if deadline <= now]
+        for execution in late:
+            self._file(execution.timed_out())
+            self._cancel(execution)
+        return bool(late)
+
+    def committed(self, held: Held, settled: Settled, now: datetime, *, may_start: bool) -> None:
+        """Act on a checkpoint that is now durable."""
+        run = held.run
+        held.mail.clear()
+        self.unsettled.pop(run.id, None)
+        if (earlier := self.by_id.get(run.id)) is not None and earlier is not held:
+            self.drop(earlier)
+        if settled.status != "running":
+            self.drop(held)
+            return
+        self.by_id[run.id] = held
+        for request_id in settled.stop:
+            if (execution := held.executions.pop(request_id, None)) is not None:
+                self._cancel(execution)
+        for step in settled.start if may_start else ():
+            execution = held.executions[step.id] = Execution(run, step, held.lane.loop, held.lane.deliver)
+            self._lanes[execution] = held.lane
+            if execution.timeout is not None:
+                self._deadlines[execution] = execution.began + execution.timeout.total_seconds()
+            held.lane.threads.submit(execution)
+        if run.can_advance and run.deployment.program.runs_javascript:
+            held.advancing = True
+            held.lane.script_threads.submit(partial(_advance, run, now))
+        elif run.can_advance or run.feeding:
+            self.unsettled[run.id] = held
+
+    def drop(self, held: Held) -> None:
+        self.by_id.pop(held.run.id, None)
+        self.unsettled.pop(held.run.id, None)
+        for execution in held.executions.values():
+            self._cancel(execution)
+        held.executions.clear()
+
+    def longest_steps(self) -> list[RunningStep]:
+        now = time.monotonic()
+        return [
+            RunningStep(
+                instance_id=execution.run.id,
+                item_id=execution.run.item_id,
+                name=execution.run.deployment.name,
+                element=execution.step.element,
+                seconds=round(now - execution.began, 1),
+                hung=execution.task.cancelled,
+            )
+            for execution in list(self._lanes)[:_REPORTED_STEPS]
+        ]
+
+    def _file(self, event: Finished | Noted) -> None:
+        """What a cancelled step says is dropped here."""
+        execution = event.execution
+        held = self.by_id.get(execution.run.id)
+        if held is None or held.executions.get(execution.step.id) is not execution:
+            return
+        if isinstance(event, Finished):
+            del held.executions[execution.step.id]
+        held.mail.append(event)
+        if not held.advancing:
+            self.unsettled[held.run.id] = held
+
+    def _cancel(self, execution: Execution) -> None:
+        self._deadlines.pop(execution, None)
+        execution.cancel()
+        self._lanes[execution].hung.add(execution)
+
+
+def _advance(run: Run, now: datetime) -> Advanced:
+    try:
+        run.advance(now)
+    except Exception as error:
+        return Advanced(run, error)
+    return Advanced(run)

@@ -1,0 +1,66 @@
+"""Send the request of an HTTP task."""
+
+import json
+import ssl
+from collections.abc import Callable
+from datetime import timedelta
+from functools import cache
+from typing import Any
+
+import httpx
+
+from maestro_queues.engine import HttpCall, StepError
+from maestro_queues.errors import Invalid
+from maestro_queues.jsondata import plain, storable_text
+
+MAX_REPLY_BYTES = 5 * 1024 * 1024
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+
+
+def send(call: HttpCall, timeout: timedelta, cancelled: Callable[[], bool]) -> dict[str, Any] | StepError:
+    """Each request has a client of its own, so no cookie passes from one item to the next.
+
+    Redirects are not followed: they would take the task's headers to an address that nobody drew.
+    """
+    safe, target = call.method.upper() in _SAFE_METHODS, call.method.upper()
+    try:
+        url = httpx.URL(call.url)
+        url = url.copy_merge_params(call.query) if call.query else url
+        # No query and no password: the message is stored, and shown.
+        target += f" {url.scheme}://{url.netloc.decode()}{url.path}"
+        headers = httpx.Headers({"Accept-Encoding": "identity"}, encoding="utf-8")
+        headers.update(httpx.Headers(call.headers, encoding="utf-8"))
+        body: dict[str, Any] = {"content": call.body} if isinstance(call.body, str) else {"json": call.body}
+        with httpx.stream(
+            call.method, url, headers=headers, timeout=timeout.total_seconds(), verify=_trust(), **body
+        ) as reply:
+            content = bytearray()
+            for chunk in reply.iter_bytes():
+                content += chunk
+                if len(content) > MAX_REPLY_BYTES or cancelled():
+                    message = f"The reply to {target} is larger than {MAX_REPLY_BYTES // 2**20} MB."
+                    return StepError(code="HttpReplyTooLarge", message=storable_text(message), repeatable=safe)
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        unsent = isinstance(error, (httpx.ConnectError, httpx.ConnectTimeout))
+        code = "Timeout" if isinstance(error, httpx.TimeoutException) else "HttpFailed"
+        return StepError(code=code, message=storable_text(f"{target} failed: {error}"), repeatable=safe or unsent)
+    result = {"statusCode": reply.status_code, "headers": dict(reply.headers), "body": _body(reply, bytes(content))}
+    if reply.is_success:
+        return result
+    message = storable_text(f"{target} was answered with {reply.status_code} {reply.reason_phrase}.")
+    return StepError(code="HttpError", message=message, status=reply.status_code, response=result)
+
+
+def _body(reply: httpx.Response, content: bytes) -> Any:
+    text = content.decode(reply.encoding or "utf-8", errors="replace")
+    if "json" in reply.headers.get("content-type", ""):
+        try:
+            return plain(json.loads(text))
+        except (ValueError, RecursionError, Invalid):
+            pass
+    return storable_text(text, MAX_REPLY_BYTES)
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    return httpx.create_ssl_context()

@@ -1,0 +1,116 @@
+"""One queue's performer, or one dispatcher, within a worker: its slots, and where its next work comes from.
+
+Each lane has slots and threads of its own, so a busy or hung queue cannot starve another.
+"""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from maestro_queues import queues
+from maestro_queues.queues import Queue
+from maestro_queues.queues.claim import PROMOTED_AT_ONCE, retry_due_by, room
+from maestro_queues.runtime import takeover
+from maestro_queues.runtime.run import FAN_OUT, Run
+from maestro_queues.runtime.start import start_performers
+from maestro_queues.runtime.takeover import Stored
+from maestro_queues.runtime.versions import Versions
+from maestro_queues.runtime.waits import next_wait_due
+from maestro_queues.store import Transaction
+from maestro_queues.worker.execution import Execution
+from maestro_queues.worker.threads import AsyncLoop, Threads
+
+SUSPECT = 2
+"""An instance with this many recoveries may be what kills its worker."""
+_ANY = 2**31 - 1
+
+
+class Lane:
+    def __init__(self, versions: Versions, slots: int, deliver: Callable[[Any], None]) -> None:
+        self.versions = versions
+        self.name = versions.current.name
+        self.is_performer = versions.current.role == "performer"
+        self.slots = slots
+        self.queue: Queue | None = None
+        self.threads: Threads[Any] = Threads(self.name, deliver)
+        self.script_threads: Threads[Any] = Threads(f"{self.name}-script", deliver)
+        self.deliver = deliver
+        self.loop = AsyncLoop(self.name)
+        self.hung: set[Execution] = set()
+        """Cancelled steps whose threads have not returned. They hold no slot, until there are too many."""
+        self.next_due: datetime | None = None
+        self.has_suspect = False
+        # What the last look left open. These spare a busy worker a query per commit for things that are not there.
+        self._may_resume = self._may_claim = False
+
+    def close(self) -> None:
+        self.threads.close()
+        self.script_threads.close()
+        self.loop.close()
+
+    def capacity(self) -> int:
+        return self.slots - max(0, len(self.hung) - FAN_OUT)
+
+    def adopt_settings(self, known: Mapping[str, Queue]) -> None:
+        name = self.name if self.is_performer else self.versions.current.source_queue
+        self.queue = known.get(name.casefold()) if name else None
+
+    def look(self, tx: Transaction) -> None:
+        """Something may have changed: promote what is due, and note when to look again."""
+        self._may_resume, self._may_claim = True, self.is_performer
+        due = [next_wait_due(tx, self.versions.served)]
+        if self.is_performer and self.queue is not None:
+            first = queues.next_due(tx, self.queue)
+            if first is not None and first <= tx.now:
+                backlog = queues.promote_due(tx, self.queue) == PROMOTED_AT_ONCE
+                first = queues.next_due(tx, self.queue)
+                # What is still due is locked by another worker, which is promoting it.
+                first = first if backlog or first is None else max(first, tx.now + timedelta(milliseconds=10))
+            due.append(first)
+        self.next_due = min(filter(None, due), default=None)
+        self.has_suspect = takeover.any_to_take(tx, "ready", self.versions, least=SUSPECT, most=_ANY)
+
+    def take_suspect(self, tx: Transaction, worker_id: str) -> list[Stored]:
+        taken = self._take(tx, "ready", worker_id, self._room(tx, 1), least=SUSPECT, most=_ANY)
+        self.has_suspect = bool(taken)
+        return taken
+
+    def resume(self, tx: Transaction, worker_id: str, free: int) -> list[Stored]:
+        """Instances that have begun come before new items."""
+        if not self._may_resume:
+            return []
+        free = self._room(tx, free)
+        taken = self._take(tx, "ready", worker_id, free, least=0, most=SUSPECT - 1)
+        taken += self._take(tx, "due", worker_id, free - len(taken))
+        self._may_resume = bool(taken)
+        return taken
+
+    def claim(self, tx: Transaction, free: int, inputs: Mapping[str, Any] | None) -> list[Run]:
+        if not self._may_claim or self.queue is None:
+            return []
+        runs = start_performers(tx, self.versions, self.queue, free, inputs)
+        self._may_claim = len(runs) == free
+        return runs
+
+    @property
+    def may_have_work(self) -> bool:
+        return self._may_resume or self._may_claim
+
+    def is_drained(self, tx: Transaction, patience: timedelta) -> bool:
+        """Whether nothing is ready: no instance, no answered wait and no item."""
+        if takeover.any_to_take(tx, "ready", self.versions, least=0, most=_ANY):
+            return False
+        if takeover.any_to_take(tx, "due", self.versions):
+            return False
+        if not self.is_performer or (queue := queues.get_queue(tx, self.name)).pause is not None:
+            return True
+        first = queues.next_due(tx, queue)
+        if (first is not None and first <= tx.now) or queues.any_ready(tx, queue):
+            return False
+        return not (patience and retry_due_by(tx, queue, tx.now + patience))
+
+    def _room(self, tx: Transaction, wanted: int) -> int:
+        return room(tx, self.queue, wanted) if self.is_performer and self.queue is not None else wanted
+
+    def _take(self, tx: Transaction, choice: str, worker_id: str, limit: int, **which: int) -> list[Stored]:
+        return takeover.take(tx, choice, self.versions, self.queue, worker_id, limit, **which)

@@ -1,0 +1,277 @@
+"""The queue trigger.
+
+One thread owns every instance and writes to the database; handlers run on others and post their results to it.
+Each transaction carries whatever has arrived since the last, so a busy worker shares its commits by itself.
+"""
+
+import logging
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, Literal
+
+from maestro_queues.handlers.invoke import capturing_logs
+from maestro_queues.project import QueueSettings
+from maestro_queues.queues import list_queues
+from maestro_queues.runtime import Deployment, Workspace, takeover, waits
+from maestro_queues.runtime.recovery import recover_instances
+from maestro_queues.runtime.roster import WorkerReport
+from maestro_queues.runtime.start import start_or_join
+from maestro_queues.runtime.versions import Versions, discover_versions
+from maestro_queues.store import Actor, DatabaseUnavailable, Transaction
+from maestro_queues.store.watch import watching
+from maestro_queues.worker.admission import Admission
+from maestro_queues.worker.commit import Commit
+from maestro_queues.worker.duties import Duties, Duty, housekeeping
+from maestro_queues.worker.holdings import Event, Holdings
+from maestro_queues.worker.lane import Lane
+from maestro_queues.worker.lease import Lease
+from maestro_queues.worker.schedules import fire_schedules, schedules_of
+from maestro_queues.worker.tally import Tally
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 1.0
+_DRAIN_POLL_SECONDS = 0.1
+_OUTAGE_PAUSE_SECONDS = 0.2
+_DISPATCHER_SLOTS = 4
+_SURPRISES_IN_A_ROW = 5
+
+
+class Worker:
+    """Runs once. Making one checks its deployments, and changes nothing."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        deployments: Sequence[Deployment],
+        *,
+        concurrency: int | None = None,
+        inputs: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`concurrency` overrides every queue's. `inputs` go to each performer instance, for trial runs."""
+        for deployment in deployments:
+            deployment.require_handlers()
+            for name in filter(None, deployment.program.queue_names(deployment.bindings)):
+                workspace.require_queue(name)
+        self.tally = Tally()
+        self.dispatch_ids: dict[str, int] = {}
+        self._workspace, self._deployments, self._concurrency = workspace, deployments, concurrency
+        self._schedules, self._inputs = schedules_of(deployments), inputs
+        self._actor = Actor.local(f"worker-{os.getpid()}")
+        self._inbox: SimpleQueue[Event | Literal["look"]] = SimpleQueue()
+        self._holdings = Holdings()
+        self._lanes: list[Lane] = []
+        self._stop_by: float | None = None
+        self._look_at = self._refresh_at = 0.0
+        self._synced_term: int | None = None
+        """The lease's term in which the holdings are known to match the database."""
+        self._surprises = 0
+        self._more_to_admit = False
+
+    @property
+    def has_hung_handlers(self) -> bool:
+        return self._holdings.has_running_threads
+
+    def stop(self, grace: timedelta | None = None) -> None:
+        """Claim no more, let running steps finish for a while, and release the rest. Safe in a signal handler."""
+        grace = self._workspace.project.settings.shutdown_grace if grace is None else grace
+        self._stop_by = min(self._stop_by or float("inf"), time.monotonic() + grace.total_seconds())
+        self._wake()
+
+    def run(
+        self,
+        *,
+        drain: bool = False,
+        patience: timedelta = timedelta(),
+        dispatch: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> Tally:
+        """Work until stopped or, with `drain`, until nothing is ready or running. A drain fires no schedule.
+
+        `patience`: a drain also waits for automatic retries that are due within this time.
+        `dispatch`: dispatchers to start on this worker, with their inputs. See `dispatch_ids` afterwards.
+        """
+        with ExitStack() as stack:
+            self._set_up(stack, dispatch or {}, drain)
+            while not self._is_stopped():
+                self._receive()
+                if self._commit(drain, patience):
+                    break
+        return self.tally
+
+    def _set_up(self, stack: ExitStack, dispatch: Mapping[str, Mapping[str, Any]], drain: bool) -> None:
+        for deployment in self._deployments:
+            if deployment.name in dispatch:
+                deployment.check_source()
+        database, length = self._workspace.database, self._workspace.project.settings.lease
+        with database.write(self._actor) as tx:
+            # Every worker takes the queues' locks in one order.
+            for deployment in sorted(self._deployments, key=lambda each: (each.role, each.name)):
+                self._lanes.append(Lane(Versions(tx, deployment), self._slots(deployment), self._inbox.put))
+                stack.callback(self._lanes[-1].close)
+        lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
+        self._admission = Admission(self._lanes, lease.worker_id, length.total_seconds(), self._inputs)
+        lease.start()
+        stack.callback(self._leave)
+        for lane in self._lanes:
+            if not lane.is_performer and lane.name in dispatch:
+                with database.write(self._actor) as tx:
+                    self.dispatch_ids[lane.name] = start_or_join(
+                        tx, lane.versions.current, dispatch[lane.name], lease.worker_id
+                    )
+        recovery = Duty(name="recover", every=min(_POLL_SECONDS, length.total_seconds() / 4), run=self._recover)
+        stack.enter_context(capturing_logs())
+        stack.enter_context(watching(database, self._wake))
+        duties = [recovery, *housekeeping(self._workspace, self._actor)]
+        if self._schedules and not drain:
+            fire = partial(fire_schedules, database, self._schedules, self._actor)
+            duties.append(Duty(name="fire schedules", every=_POLL_SECONDS, run=fire))
+        stack.enter_context(Duties(duties))
+
+    def _slots(self, deployment: Deployment) -> int:
+        settings = deployment.settings
+        return (self._concurrency or settings.concurrency) if isinstance(settings, QueueSettings) else _DISPATCHER_SLOTS
+
+    def _wake(self) -> None:
+        self._inbox.put("look")
+
+    def _is_stopped(self) -> bool:
+        if self._stop_by is None:
+            return False
+        if not self._lease.stopping:
+            self._lease.stopping = True
+            self._lease.beat_now()
+        return self._synced_term is not None and not self._holdings.by_id
+
+    def _receive(self) -> None:
+        """Wait until there is a reason to commit, and take everything that has arrived."""
+        holdings = self._holdings
+        until = min(self._look_at, holdings.next_deadline, self._stop_by or float("inf"))
+        with suppress(Empty):
+            pause = 0 if holdings.unsettled or self._more_to_admit else until - time.monotonic()
+            self._more_to_admit = False
+            first = self._inbox.get(timeout=pause) if pause > 0 else self._inbox.get_nowait()
+            # Only what is there now: a handler that logs without end must not put off the commit.
+            for event in [first, *(self._inbox.get_nowait() for _ in range(self._inbox.qsize()))]:
+                if event == "look":
+                    self._look_at = 0.0
+                else:
+                    holdings.receive(event)
+        if holdings.expire():
+            self._lease.beat_now()
+
+    def _commit(self, drain: bool, patience: timedelta) -> bool:
+        """True when the work is over."""
+        lease, term = self._lease, self._lease.term
+        releasing = self._stop_by is not None and time.monotonic() >= self._stop_by
+        try:
+            with self._workspace.database.write(self._actor, stall_limit=lease.length / 2) as tx:
+                commit = Commit(
+                    tx,
+                    lease.worker_id,
+                    starting=self._stop_by is None,
+                    releasing=releasing,
+                    careful=self._surprises > 0,
+                )
+                self._write(commit, term, releasing)
+                idle = drain and not commit.settled and not self._holdings.by_id
+                drained = idle and self._is_drained(tx, patience)
+        except Exception as error:
+            self._after_failure(error)
+            return releasing
+        self._surprises = 0
+        # The commit may be long past, if this process was frozen: the instances may be another worker's by now.
+        may_start = term is not None and lease.term == term
+        self._synced_term = term if may_start else None
+        for held, settled in commit.settled:
+            if settled.marked is not None:
+                self.tally.count(settled.marked)
+            self._holdings.committed(held, settled, tx.now, may_start=may_start)
+        if not may_start:
+            # Without a lease there is nothing to do but wait for one.
+            time.sleep(_DRAIN_POLL_SECONDS)
+            self._look_at = 0.0
+        elif idle:
+            self._look_at = min(self._look_at, time.monotonic() + _DRAIN_POLL_SECONDS)
+        elif drain and not self._holdings.by_id:
+            self._look_at = 0.0
+        return drained or releasing
+
+    def _write(self, commit: Commit, term: int | None, releasing: bool) -> None:
+        tx, holdings, now = commit.tx, self._holdings, time.monotonic()
+        if now >= self._refresh_at or self._synced_term is None:
+            self._refresh(tx)
+        if term != self._synced_term or term is None or releasing:
+            commit.reload(holdings, self._lanes)
+        looking = now >= self._look_at
+        if looking:
+            waiting = [held for held in holdings.by_id.values() if held.run.waits and not held.advancing]
+            for run in waits.collect_due(tx, [held.run for held in waiting]):
+                holdings.unsettled[run.id] = holdings.by_id[run.id]
+        for held in holdings.unsettled.values():
+            commit.include(held, new=False)
+        if looking or tx.wakes:
+            self._look(tx)
+        if term is not None and self._stop_by is None:
+            self._more_to_admit = self._admission.fill(commit, holdings)
+        for due in filter(None, (settled.next_due for _, settled in commit.settled)):
+            self._look_at = min(self._look_at, now + (due - tx.now).total_seconds())
+
+    def _look(self, tx: Transaction) -> None:
+        for lane in self._lanes:
+            lane.look(tx)
+        pauses = [(lane.next_due - tx.now).total_seconds() for lane in self._lanes if lane.next_due is not None]
+        self._look_at = time.monotonic() + min([_POLL_SECONDS, *pauses])
+
+    def _refresh(self, tx: Transaction) -> None:
+        """Catch up with what other processes do: changed settings, other diagram versions, cancelled instances."""
+        self._refresh_at = time.monotonic() + _POLL_SECONDS
+        known = {queue.name.casefold(): queue for queue in list_queues(tx)}
+        for lane in self._lanes:
+            lane.adopt_settings(known)
+        self._discover(tx)
+        if self._holdings.by_id and takeover.held_ids(tx, self._lease.worker_id) != self._holdings.by_id.keys():
+            self._synced_term = None
+
+    def _discover(self, tx: Transaction) -> None:
+        if discover_versions(tx, [lane.versions for lane in self._lanes]):
+            self._lease.beat_now()
+
+    def _is_drained(self, tx: Transaction, patience: timedelta) -> bool:
+        # One that runs elsewhere may yet need recovering. In this order, an instance that is being recovered is seen either as running or as ready.
+        if any(takeover.any_running(tx, lane.versions.current) for lane in self._lanes):
+            return False
+        self._discover(tx)
+        return all(lane.is_drained(tx, patience) for lane in self._lanes)
+
+    def _after_failure(self, error: Exception) -> None:
+        first, self._synced_term, self._look_at = self._synced_term is not None, None, 0.0
+        if isinstance(error, DatabaseUnavailable):
+            if first:
+                logger.warning("%s Trying again.", error)
+            time.sleep(_OUTAGE_PAUSE_SECONDS)
+            return
+        self._surprises += 1
+        if self._surprises >= _SURPRISES_IN_A_ROW:
+            raise error
+
+    def _recover(self) -> int:
+        with self._workspace.database.write(self._actor, stall_limit=self._lease.length / 2) as tx:
+            return recover_instances(tx, self._lease.worker_id) if self._lease.may_judge_others() else 0
+
+    def _report(self) -> WorkerReport:
+        return WorkerReport(
+            queues={lane.name: lane.slots for lane in self._lanes if lane.is_performer},
+            dispatchers=[lane.name for lane in self._lanes if not lane.is_performer],
+            deployments=[each for lane in self._lanes for each in lane.versions.served],
+            steps=self._holdings.longest_steps(),
+        )
+
+    def _leave(self) -> None:
+        for held in list(self._holdings.by_id.values()):
+            self._holdings.drop(held)
+        self._lease.close()
