@@ -199,6 +199,9 @@ def test_start_is_chosen_by_message_or_timer():
         "asked",
         "hourly",
     ]
+    assert advanced(diagram, start="asked").path[0] == "asked"
+    with pytest.raises(NotFound, match="Did you mean 'hourly'"):
+        Instance.start(program, start="hourli")
     with pytest.raises(NotFound, match="Did you mean 'Go'"):
         Instance.start(program, message="Goo")
 

@@ -31,7 +31,7 @@ class Instance:
         message: str | None = None,
         start: str | None = None,
     ) -> Self:
-        """A new instance that has run nothing yet. `message` or `start="timer"` chooses among its start events."""
+        """A new instance that has run nothing yet. `message` chooses its start event, or `start`: an id or "timer"."""
         workflow = MaestroWorkflow(program, metadata=metadata, bindings=bindings, zone=zone, deserializing=True)
         workflow.start(inputs or {}, message, start)
         return cls(workflow)

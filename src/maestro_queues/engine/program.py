@@ -43,6 +43,7 @@ class Program:
         self._adds = [spec for spec in wiring.bodies.values() if isinstance(spec, AddTask)]
         self._bindings = {binding.id: binding.default for binding in diagram.bindings.values()}
         starts = self.spec.starts
+        self._by_id = {start.bpmn_id: start for start in starts}
         self._by_message = {start.node.message_name: start for start in starts if _trigger(start.node) == "message"}
         self._by_timer = [start for start in starts if _trigger(start.node) == "timer"]
         self._usual_start = min(starts, key=lambda start: (None, "message", "timer").index(_trigger(start.node)))
@@ -55,7 +56,11 @@ class Program:
                 cure = did_you_mean(message, self._by_message)
                 raise NotFound(f"No start event of {self.diagram.name} takes the message '{message}'.{cure}")
             return self._by_message[message]
-        return self._by_timer[0] if start == "timer" and self._by_timer else self._usual_start
+        if start in self._by_id:
+            return self._by_id[start]
+        if start not in (None, "timer"):
+            raise NotFound(f"{self.diagram.name} has no start event '{start}'.{did_you_mean(start, self._by_id)}")
+        return self._by_timer[0] if start and self._by_timer else self._usual_start
 
     def bindings(self, overrides: Mapping[str, Any] | None) -> Mapping[str, Any]:
         """Each binding's value: the override under its id, else the one under its name, else its default."""
