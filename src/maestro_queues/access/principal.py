@@ -1,0 +1,100 @@
+"""The holder of a token, and the checks on what they ask for.
+
+Whatever lies outside a token's queues does not exist for it: the error is the same as for a wrong name or id.
+"""
+
+from dataclasses import dataclass
+
+from maestro_queues import intake, queues, runtime
+from maestro_queues.access.roles import Right, Role, roles_with
+from maestro_queues.errors import MaestroError, did_you_mean
+from maestro_queues.queues import Item, Queue, UnknownItem, UnknownQueue
+from maestro_queues.store import Actor, Transaction
+
+
+class Forbidden(MaestroError):
+    """The token is good, but not for this."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Principal:
+    token_id: int
+    name: str
+    role: Role
+    queue_ids: frozenset[int] | None = None
+    """None is every queue."""
+
+    @property
+    def sees_sensitive(self) -> bool:
+        """A robot sees them too, but only in the answer to its claim."""
+        return self.role is Role.ADMIN
+
+    def actor(self, machine: str) -> Actor:
+        return Actor(agent=self.name, machine=machine)
+
+    def may(self, right: Right) -> bool:
+        return self.role.has(right)
+
+    def require(self, right: Right) -> None:
+        if not self.may(right):
+            needed = " or ".join(roles_with(right))
+            raise Forbidden(f"The token '{self.name}' has the role {self.role}, which may not {right}. Use: {needed}.")
+
+    def sees(self, queue_id: int | None) -> bool:
+        """What belongs to no queue is only for tokens that are limited to none."""
+        return self.queue_ids is None or queue_id in self.queue_ids
+
+    def require_every_queue(self, action: str) -> None:
+        if self.queue_ids is not None:
+            raise Forbidden(f"The token '{self.name}' is limited to some queues, so it may not {action}.")
+
+    def queues(self, tx: Transaction) -> list[Queue]:
+        return [queue for queue in queues.list_queues(tx) if self.sees(queue.id)]
+
+    def queue(self, tx: Transaction, name: str) -> Queue:
+        queue = queues.find_queue(tx, name)
+        if queue is None or not self.sees(queue.id):
+            name = name[:200]
+            hint = did_you_mean(name, [known.name for known in self.queues(tx)])
+            raise UnknownQueue(f"There is no queue '{name}'.{hint}")
+        return queue
+
+    def queue_by_id(self, tx: Transaction, queue_id: int) -> Queue:
+        if not self.sees(queue_id):
+            raise UnknownQueue(f"There is no queue with the id {queue_id}.")
+        return queues.queue_by_id(tx, queue_id)
+
+    def item(self, tx: Transaction, item_id: int) -> Item:
+        item = queues.get_item(tx, item_id)
+        if not self.sees(item.queue_id):
+            raise UnknownItem(f"There is no item {item_id}.")
+        return item
+
+    def instance(self, tx: Transaction, instance_id: str) -> runtime.InstanceRecord:
+        instance = runtime.get_instance(tx, instance_id)
+        if not self.sees(instance.queue_id):
+            raise runtime.UnknownInstance(f"There is no instance {instance_id}.")
+        return instance
+
+    def task(self, tx: Transaction, task_id: int) -> runtime.OpenTask:
+        task = runtime.get_task(tx, task_id)
+        if not self.sees(task.queue_id):
+            raise runtime.UnknownTask(
+                f"There is no open task {task_id}. It may have been completed, or have timed out."
+            )
+        return task
+
+    def dispatch(self, tx: Transaction, dispatch_id: int) -> intake.Dispatch:
+        dispatch = intake.get_dispatch(tx, dispatch_id)
+        if not self.sees(dispatch.queue_id):
+            raise intake.UnknownDispatch(f"There is no dispatch {dispatch_id}.")
+        return dispatch
+
+    def may_run(self, tx: Transaction, dispatcher: runtime.Deployment) -> bool:
+        """Whether every queue that a dispatcher can feed is one of this token's."""
+        if self.queue_ids is None:
+            return True
+        if dispatcher.source_queue is None:
+            return False
+        named = {dispatcher.source_queue, *filter(None, dispatcher.program.queue_names(dispatcher.bindings))}
+        return {name.casefold() for name in named} <= {queue.name.casefold() for queue in self.queues(tx)}

@@ -1,0 +1,135 @@
+"""Create, verify, list and revoke tokens.
+
+A secret is 256 random bits, so one round of SHA-256 is enough to store it, and looking it up by that leaks nothing.
+"""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Row, bindparam, or_, select, update
+
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.roles import Role
+from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound, did_you_mean
+from maestro_queues.jsondata import storable_text
+from maestro_queues.queues import get_queue, history, list_queues
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.access import tokens
+from maestro_queues.times import iso
+
+_PREFIX = "mq_"
+_NAME = re.compile(r"\w([\w .@+-]{0,62}\w)?")
+_LIVE = select(tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.queue_ids).where(
+    tokens.c.revoked_at.is_(None), or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now"))
+)
+_BY_DIGEST = _LIVE.where(tokens.c.digest == bindparam("wanted"))
+_BY_ID = _LIVE.where(tokens.c.id == bindparam("wanted"))
+
+
+class Unauthenticated(MaestroError):
+    """There is no token, or it is not a live one."""
+
+
+class UnknownToken(NotFound):
+    pass
+
+
+class TokenExists(Conflict):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Token:
+    id: int
+    name: str
+    role: Role
+    queues: tuple[str, ...] | None
+    """None is every queue."""
+    created_by: str
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+    def as_json(self) -> dict[str, Any]:
+        times = {name: iso(getattr(self, name)) for name in ("created_at", "expires_at", "revoked_at")}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__} | times
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Issued:
+    principal: Principal
+    secret: str
+    """Stored nowhere: show it once."""
+
+
+def create_token(
+    tx: Transaction, name: str, role: Role, *, queues: Collection[str] | None = None, lifetime: timedelta | None = None
+) -> Issued:
+    """`queues` limits the token to those; None is every queue, present and future."""
+    if not _NAME.fullmatch(name):
+        raise Invalid("A token's name is 1 to 64 letters and digits, with spaces or . @ + - _ between them.")
+    secret = _PREFIX + secrets.token_urlsafe(32)
+    row = {
+        "name": name,
+        "folded_name": name.casefold(),
+        "digest": digest(secret),
+        "role": role.value,
+        "queue_ids": None if queues is None else sorted({get_queue(tx, queue).id for queue in queues}),
+        "created_by": tx.actor.agent,
+        "created_at": tx.now,
+        "expires_at": None if lifetime is None else tx.now + lifetime,
+    }
+    stored = tx.execute(tx.insert_new(tokens).returning(tokens), row).first()
+    if stored is None:
+        raise TokenExists(f"There is already a token '{name}'. Revoke it first, or choose another name.")
+    history.record(tx, "token_created", f"The {role} token '{name}' was created.", queue_id=None)
+    return Issued(principal=_principal(stored), secret=secret)
+
+
+def verify_token(tx: Transaction, secret: str) -> Principal:
+    return _principal(tx.execute(_BY_DIGEST, {"wanted": digest(secret), "now": tx.now}).first())
+
+
+def principal_of(tx: Transaction, token_id: int) -> Principal:
+    """For whatever outlasts one request, such as a sign-in. Raises once the token is revoked or has expired."""
+    return _principal(tx.execute(_BY_ID, {"wanted": token_id, "now": tx.now}).first())
+
+
+def list_tokens(tx: Transaction, *, revoked: bool = False) -> list[Token]:
+    """Oldest first. With `revoked`, those too."""
+    names = {queue.id: queue.name for queue in list_queues(tx)}
+    found = select(tokens).order_by(tokens.c.id)
+    return [
+        Token(
+            role=Role(row.role),
+            queues=None if row.queue_ids is None else tuple(names[each] for each in row.queue_ids if each in names),
+            **{name: getattr(row, name) for name in Token.__dataclass_fields__ if name not in ("role", "queues")},
+        )
+        for row in tx.execute(found if revoked else found.where(tokens.c.revoked_at.is_(None)))
+    ]
+
+
+def revoke_token(tx: Transaction, name: str) -> None:
+    """Its next request is refused, and its name is free."""
+    live = update(tokens).where(tokens.c.folded_name == storable_text(name).casefold(), tokens.c.revoked_at.is_(None))
+    revoked = tx.execute(live.values(revoked_at=tx.now).returning(tokens.c.name)).scalar()
+    if revoked is None:
+        hint = did_you_mean(name[:64], [token.name for token in list_tokens(tx)])
+        raise UnknownToken(f"There is no token '{name:.64}'.{hint}")
+    history.record(tx, "token_revoked", f"The token '{revoked}' was revoked.", queue_id=None)
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _principal(row: Row[Any] | None) -> Principal:
+    if row is None:
+        raise Unauthenticated("The token is unknown, revoked or expired. Make one: maestro-queues token create")
+    queue_ids = None if row.queue_ids is None else frozenset(row.queue_ids)
+    return Principal(token_id=row.id, name=row.name, role=Role(row.role), queue_ids=queue_ids)

@@ -1,0 +1,36 @@
+"""Who may use the server, and which of their requests have been carried out already."""
+
+from sqlalchemy import BigInteger, Column, Index, Table, Text
+
+from maestro_queues.store.columns import Id, Instant, Json, metadata
+from maestro_queues.store.tables import partial_index
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("folded_name", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    # Null is every queue.
+    Column("queue_ids", Json),
+    Column("created_by", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("expires_at", Instant),
+    Column("revoked_at", Instant),
+    partial_index("tokens_one_per_name", "folded_name", where="revoked_at IS NULL", unique=True),
+    sqlite_autoincrement=True,
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("token_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("key", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+    # Null while a request that takes several transactions is under way.
+    Column("reply", Json),
+    Index("receipts_by_expiry", "expires_at"),
+)
