@@ -1,6 +1,7 @@
 import pytest
 
 from maestro_queues.diagram import parse_diagram
+from maestro_queues.lint import lint_diagram
 from maestro_queues.lint.proof import prove
 from tests.engine import diagrams as d
 from tests.lint.generated import FAILURE_NET, random_performer, wide_performer
@@ -72,3 +73,15 @@ def test_a_flaw_in_one_of_twelve_branches_is_shown_without_the_others():
 
     (flaw,) = prove(parse_diagram(wide_performer(branch=branch))).flaws
     assert [step.element for step in flaw.run] == ["start", "fork", "task_7_0", "task_7_1", "on", "abort"]
+
+
+def test_a_large_search_ends_at_its_flaws_unless_they_are_suppressed():
+    def errors(*extras):
+        source = wide_performer(
+            12, 5, FAILURE_NET, *extras, branch=lambda n, names: [chain([*names[:3], f"postpone_{n}", *names[3:]])]
+        )
+        findings = lint_diagram(parse_diagram(source), max_states=5_500)
+        return {each.rule for each in findings if each.severity == "error"}
+
+    assert errors() == {"double-mark"}
+    assert errors(d.tag("documentation", "lint-ignore double-mark: on purpose")) == {"inconclusive"}

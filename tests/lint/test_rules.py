@@ -250,14 +250,24 @@ class TestProject:
         )
 
     def test_handlers_may_be_in_a_module_that_it_imports(self):
-        assert self.check(self.PERFORMER, performer(), {"handlers.py": "import steps", "steps.py": self.HANDLER}) == []
+        assert (
+            self.check(self.PERFORMER, performer(), {"handlers.py": "from steps import work", "steps.py": self.HANDLER})
+            == []
+        )
 
     def test_a_handler_may_be_for_a_type(self):
         by_type = {"handlers.py": '@handler(type="Orchestrator.StartJob")\ndef job(task): ...'}
         assert self.check(self.PERFORMER, performer(d.job("per_item_action")), by_type) == []
 
     @pytest.mark.parametrize(
-        ("code", "severity"), [("@handler(NAME)\ndef f(t): ...", "warning"), ("def (", "error"), ("", "error")]
+        ("code", "severity"),
+        [
+            ("@handler(NAME)\ndef f(t): ...", "warning"),
+            ("from installed import work", "warning"),
+            ('@handler("other", timeout=LIMIT)\ndef f(t): ...', "error"),
+            ("def (", "error"),
+            ("", "error"),
+        ],
     )
     def test_handlers_that_cannot_be_seen(self, code, severity):
         assert self.check(self.PERFORMER, performer(), {"handlers.py": code}) == [("missing-handler", severity)]
@@ -325,3 +335,7 @@ class TestProject:
         )
         settings = f'[queues.orders]\n[dispatchers.load]\ndiagram = "p.bpmn"\nsource = "rows.csv"\n{setting}'
         assert [rule for rule, _ in self.check(settings, source)] == expected
+
+    def test_an_empty_bulk_add_reads_the_source_items(self):
+        settings = '[queues.orders]\n[dispatchers.load]\ndiagram = "p.bpmn"\n'
+        assert self.check(settings, d.process("start > bulk_add", add(body={}))) == []

@@ -15,6 +15,8 @@ SUBPROCESSES = frozenset({"subProcess", "transaction", "adHocSubProcess"})
 GATEWAYS = frozenset({"exclusiveGateway", "parallelGateway", "inclusiveGateway", "eventBasedGateway", "complexGateway"})
 EVENTS = frozenset({"startEvent", "endEvent", "boundaryEvent", "intermediateCatchEvent", "intermediateThrowEvent"})
 
+_ITEM_ROWS = ("itemdata", "items", "queueitems", "body")
+
 
 class Behaviour(StrEnum):
     """What a node does when a token reaches it. Whatever it is, the node's output rows apply afterwards."""
@@ -284,6 +286,18 @@ class Node:
     def queue(self) -> str | None:
         """The queue that an add names: a literal or an expression."""
         return self.setting("queueName", "name", "queue")
+
+    @property
+    def adds_in_bulk(self) -> bool:
+        return self.is_bare or self.type == "Orchestrator.BulkAddQueueItems"
+
+    @property
+    def item_data(self) -> Any:
+        """What an add is given: an item, a list of them or an expression. None if no one row holds it."""
+        if self.adds_in_bulk and (listed := self.argument("QueueItems") or self.argument("Items")):
+            return listed
+        rows = (row for row in (*self.inputs, *self.context) if row.value)
+        return next((row.data for row in rows if row.name.casefold() in _ITEM_ROWS or row.target == "body"), None)
 
     @property
     def message_name(self) -> str:

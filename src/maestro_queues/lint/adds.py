@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from maestro_queues.diagram import Node
+from maestro_queues.diagram import Node, is_named
 from maestro_queues.expressions import EvaluationError, ExpressionSyntaxError, compile_value, to_text
 from maestro_queues.lint.case import Case
 
@@ -23,12 +23,10 @@ def target_queue(case: Case, node: Node) -> str | None:
 
 def literal_items(node: Node) -> list[dict[str, Any]]:
     """The items whose keys are written out in the node. Their values may be expressions."""
-    bodies = [
-        row.data for row in (*node.inputs, *node.context) if row.name.casefold() == "itemdata" or row.target == "body"
-    ]
-    body = (
-        node.argument("QueueItems") or node.argument("Items")
-        if "Bulk" in (node.type or "")
-        else next(iter(bodies), None)
-    )
+    body = node.item_data
+    if body is None:
+        body = {row.name: row.data for row in node.inputs if row.value and row.name != "CommitType"}
+    # With an empty body, a dispatcher's bulk add reads sourceItems.
+    if not body and (node.adds_in_bulk or is_named(node, "bulk_add")):
+        return []
     return [item for item in (body if isinstance(body, list) else [body]) if isinstance(item, dict)]

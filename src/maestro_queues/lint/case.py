@@ -18,6 +18,7 @@ from maestro_queues.diagram import (
 from maestro_queues.lint.proof import MAX_STATES, Flaw, Proof, prove
 from maestro_queues.lint.proof.search import Verdict
 from maestro_queues.lint.sites import Site, find_sites
+from maestro_queues.lint.suppression import find_suppressions
 from maestro_queues.lint.vocabulary import SOURCE, ids_of, item_ids
 from maestro_queues.patterns import load_pattern
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from maestro_queues.lint.uses import Use
 
 Role = Literal["performer", "dispatcher"]
+
+_FLAW_RULES = ("unmarked-path", "double-mark", "stuck-path", "missing-add")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -48,7 +51,9 @@ class Case:
     @cached_property
     def proof(self) -> Proof | None:
         goal = Behaviour.MARK if self.role == "performer" else Behaviour.ADD
-        return prove(self.diagram, goal, max_states=self.max_states) if self.is_whole else None
+        # A flaw that is suppressed settles nothing, so the search must then go on past it.
+        exhaustive = any(each.rule in _FLAW_RULES for each in find_suppressions(self.diagram))
+        return prove(self.diagram, goal, max_states=self.max_states, exhaustive=exhaustive) if self.is_whole else None
 
     def flaws(self, *verdicts: Verdict) -> list[Flaw]:
         return self.proof.having(*verdicts) if self.proof else []

@@ -4,6 +4,7 @@ Nothing is imported: a check in CI or in a commit hook must not run the project'
 """
 
 import ast
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +25,7 @@ class DeclaredHandlers:
 
 
 def declared_handlers(root: Path, name: str) -> DeclaredHandlers:
-    """Those of a file or module, and of the project's own modules that it imports."""
+    """Those of a file or module, and of the project's own modules that it imports from."""
     found = DeclaredHandlers()
     first = root / name if name.endswith(".py") else _module_file(root, name)
     if first is None:
@@ -35,7 +36,7 @@ def declared_handlers(root: Path, name: str) -> DeclaredHandlers:
             seen.add(file)
             tree = _parsed(file)
             _collect(tree, found)
-            pending += _imported(tree, file, (first.parent, root))
+            pending += _imported(tree, file, (first.parent, root), found)
     return found
 
 
@@ -53,32 +54,30 @@ def _module_file(folder: Path, dotted: str) -> Path | None:
     return next((file for file in (Path(f"{stem}.py"), stem / "__init__.py") if file.is_file()), None)
 
 
-def _imported(tree: ast.Module, file: Path, folders: tuple[Path, ...]) -> Iterator[Path]:
+def _imported(tree: ast.Module, file: Path, folders: tuple[Path, ...], found: DeclaredHandlers) -> Iterator[Path]:
+    """Only `from ... import` brings a function into the module, which is where the runtime looks for handlers."""
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names, bases = [alias.name for alias in node.names], folders
-        elif isinstance(node, ast.ImportFrom):
-            names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
+        if isinstance(node, ast.ImportFrom) and node.module:
             bases = tuple(file.parents[node.level - 1 : node.level]) if node.level else folders
-        else:
-            continue
-        yield from (found for name in names for base in bases if name and (found := _module_file(base, name)))
+            files = [each for base in bases if (each := _module_file(base, node.module))]
+            yield from files[:1]
+            foreign = not files and node.module.partition(".")[0] not in (*sys.stdlib_module_names, "maestro_queues")
+            # A name that is imported and never used may well be a handler.
+            if foreign and any((alias.asname or alias.name) not in used for alias in node.names):
+                found.certain = False
 
 
 def _collect(tree: ast.Module, found: DeclaredHandlers) -> None:
     nodes = list(ast.walk(tree))
     spellings = {"handler", *(node.asname for node in nodes if isinstance(node, ast.alias) and node.name == "handler")}
-
-    def is_decorator(node: ast.expr) -> bool:
-        return getattr(node, "id" if isinstance(node, ast.Name) else "attr", "") in spellings
-
     for node in nodes:
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and any(map(is_decorator, node.decorator_list)):
-            found.steps.add(node.name)
-        elif isinstance(node, ast.Call) and is_decorator(node.func):
-            arguments = [(None, value) for value in node.args] + [(each.arg, each.value) for each in node.keywords]
+        if isinstance(node, ast.Call) and getattr(node.func, "id", getattr(node.func, "attr", "")) in spellings:
+            arguments = [("element", value) for value in node.args] + [(each.arg, each.value) for each in node.keywords]
             for keyword, value in arguments:
+                if keyword not in ("element", "type", None):
+                    continue
                 if isinstance(value, ast.Constant) and isinstance(value.value, str):
                     (found.types if keyword == "type" else found.steps).add(value.value)
-                elif keyword != "idempotent":
+                else:
                     found.certain = False

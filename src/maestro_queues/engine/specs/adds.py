@@ -12,13 +12,12 @@ from maestro_queues.expressions import EvaluationError, to_text
 from maestro_queues.expressions.values import describe
 
 _SOURCE = "sourceItems"
-_ITEM_ROWS = ("itemdata", "items", "queueitems", "body")
 _COMMIT_MODES = {"allornothing": True, "processallindependently": False, "peritem": False, "onebyone": False}
 
 
 class AddTask(Activity):
     def load(self, node: Node, loading: Loading) -> None:
-        self.bulk = node.is_bare or node.type == "Orchestrator.BulkAddQueueItems"
+        self.bulk = node.adds_in_bulk
         self.waits = node.type == "Orchestrator.CreateAndWaitForQueueItem"
         self.queue = loading.compiler.template(node.queue)
         self.queue_is_fixed = all(path[0] == "bindings" for path in self.queue.reads)
@@ -29,11 +28,8 @@ class AddTask(Activity):
         self.items = loading.compiler.template(body or {})
 
     def _body(self, node: Node) -> Any:
-        if self.bulk and (listed := node.argument("QueueItems") or node.argument("Items")):
-            return listed
-        for row in (*node.inputs, *node.context):
-            if row.value and (row.name.casefold() in _ITEM_ROWS or row.target == "body"):
-                return row.data
+        if (written := node.item_data) is not None:
+            return written
         # Old files give the envelope one row for each field.
         return {row.name: row_value(row) for row in node.inputs if row.value and row.name != "CommitType"}
 

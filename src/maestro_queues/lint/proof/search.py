@@ -1,4 +1,8 @@
-"""A breadth-first search of the states that a diagram's tokens can reach."""
+"""A search of the states that a diagram's tokens can reach.
+
+It goes breadth first, which finds the shortest runs. Once it has grown large it goes depth first, so that it comes to
+the end of some runs even if it cannot finish.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,6 +13,8 @@ from maestro_queues.lint.proof.reduction import choose
 from maestro_queues.lint.proof.routing import TooManyWays
 from maestro_queues.lint.proof.state import End, Move, State
 from maestro_queues.lint.proof.transition import apply
+
+SMALL = 2_000
 
 Verdict = Literal["unmarked", "double", "stalled", "undecided", "deadlock", "endless"]
 
@@ -30,7 +36,8 @@ class _Edge(NamedTuple):
 
 
 class Search:
-    def __init__(self, rules: Rules, *, kept: int, max_states: int, reduce: bool) -> None:
+    def __init__(self, rules: Rules, *, kept: int, max_states: int, reduce: bool, patience: int | None = None) -> None:
+        """`patience` is a lower bound, which takes over once a run has gone wrong."""
         self.rules, self.kept = rules, kept
         self.states: list[State | End] = []
         self.pruned = False
@@ -38,7 +45,11 @@ class Search:
         self.complete = True
         self.crowded: str | None = None
         """The node at which tokens pile up, or that splits in too many ways."""
-        self._max_states = max_states
+        self.cut_short = False
+        """Whether it stopped only because it had found enough."""
+        self._max_states, self._patience = max_states, patience
+        self._has_failed = False
+        self._wasted = 0
         self._numbers: dict[State | End, int] = {}
         self._parents: list[tuple[int, Move] | None] = []
         self._edges: dict[int, list[_Edge]] = {}
@@ -68,14 +79,18 @@ class Search:
                 self._queue.append(number)
             elif state.verdict == "crowded":
                 self.complete, self.crowded = False, state.element
+            elif state.verdict not in ("fine", "undecided"):
+                self._has_failed = True
         return number
 
     def _drain(self, reduce: bool) -> None:
         while self._queue:
-            if len(self.states) > self._max_states:
+            effort = len(self.states) + self._wasted
+            self.cut_short = self._has_failed and self._patience is not None and effort > self._patience
+            if self.cut_short or effort > self._max_states:
                 self.complete = False
                 return
-            self._expand(self._queue.popleft(), reduce=reduce)
+            self._expand(self._queue.popleft() if effort <= SMALL else self._queue.pop(), reduce=reduce)
 
     def _expand(self, number: int, *, reduce: bool) -> None:
         state = self.states[number]
@@ -87,7 +102,11 @@ class Search:
             self._queue.clear()
             return
         self._partial.discard(number)
-        if choice := choose(self.rules, self.kept, state, moves) if reduce else None:
+        choice = choose(self.rules, self.kept, state, moves) if reduce else None
+        if reduce and len({move.actor for move in (choice.moves if choice else moves) if move.action != "fires"}) > 1:
+            # Every token was tried as the key. Each try costs as much as a state, so the bound limits time too.
+            self._wasted += len({move.actor for move in moves})
+        if choice:
             moves, self.pruned = choice.moves, True
             self._partial.add(number)
         self._edges[number] = [

@@ -9,7 +9,7 @@ from maestro_queues.lint.rule import Report, at, rule
 @rule("error", "performer", "dispatcher")
 def check(case: Case) -> Iterator[Report]:
     proof = case.proof
-    if proof is None or proof.complete:
+    if proof is None or proof.complete or proof.cut_short:
         return
     if proof.crowded:
         node = case.diagram.nodes[proof.crowded]
@@ -22,6 +22,6 @@ def check(case: Case) -> Iterator[Report]:
         yield Report(
             case.diagram.process_id,
             case.diagram.line,
-            f"Nothing is proved: the search stopped at {case.max_states:,} states. "
+            f"Nothing is proved: the search reached its bound of {case.max_states:,} states. "
             "Mark after the join of parallel branches, draw fewer of them side by side, or raise --max-states.",
         )
