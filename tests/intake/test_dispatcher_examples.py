@@ -53,3 +53,18 @@ def test_the_http_dispatcher_queues_every_page_or_none(cli, tmp_path, api):
     assert dispatch(cli, project, ORDERS_API=address) == (1, 0, 0)
     api.failing = False
     assert dispatch(cli, project, ORDERS_API=address) == (0, 25, 0)
+
+
+@pytest.mark.parametrize(("commit", "added"), [("per-item", 1), ("all-or-nothing", 0)])
+def test_dispatch_and_add_give_one_report_for_one_file(cli, tmp_path, commit, added):
+    shutil.copy(EXAMPLES / "sql-dispatcher" / "dispatcher.bpmn", tmp_path)
+    (tmp_path / "maestro.toml").write_text(
+        f'[queues.orders]\n[dispatchers.load]\ndiagram = "dispatcher.bpmn"\nsource = "a.csv"\ncommit = "{commit}"'
+    )
+    (tmp_path / "a.csv").write_text("Orders\n\nreference,priority\nA,high\nB,soon\nA,low\n,low\n")
+    commands = (["add", "orders", "a.csv", "--commit", commit, "--dry-run"], ["dispatch", "load"])
+    done = [cli(*command, "--json", "--rejects", f"{command[0]}.csv", cwd=tmp_path) for command in commands]
+    assert [process.returncode for process in done] == [1, 1]
+    assert json.loads(done[0].stdout) == json.loads(done[1].stdout)
+    assert json.loads(done[1].stdout)["added"] == added
+    assert (tmp_path / "add.csv").read_bytes() == (tmp_path / "dispatch.csv").read_bytes()

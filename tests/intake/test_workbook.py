@@ -106,6 +106,13 @@ def test_a_truncated_workbook_is_refused(tmp_path, writer, share):
         opened(path)
 
 
+def test_a_damaged_archive_directory_is_refused(tmp_path):
+    content = bytearray(write_xlsx(tmp_path, ROWS).read_bytes())
+    content[content.rindex(b"PK\x01\x02") + 6] = 101
+    with pytest.raises(BadFile, match="truncated or damaged"):
+        opened(write(tmp_path, bytes(content), "damaged.xlsx"))
+
+
 def test_an_empty_or_absurdly_sparse_workbook_is_refused(tmp_path):
     with pytest.raises(BadFile, match="empty"):
         opened(write_xlsx(tmp_path, []))

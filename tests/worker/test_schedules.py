@@ -1,6 +1,10 @@
+import re
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -97,3 +101,34 @@ def test_a_timer_may_come_from_a_binding(tmp_path):
     assert schedules(tmp_path, cycle="=bindings.every")[0].times.text == "R/PT1H"
     with pytest.raises(CannotDeploy, match=r"dispatcher\.bpmn:\d+: the start 'Every 15 minutes'"):
         schedules(tmp_path, cycle="=vars.unset")
+
+
+def test_the_schedule_in_the_manual(tmp_path):
+    (settings,) = re.findall(r"```toml\n(.*?)```", (EXAMPLES.parent / "docs" / "schedules.md").read_text(), re.DOTALL)
+    schedules(tmp_path)
+    (tmp_path / "maestro.toml").write_text(settings)
+    (weekdays,) = schedules_of(load_deployments(load_project(tmp_path)))
+    saturday = datetime(2026, 7, 11, tzinfo=UTC)
+    assert weekdays.times.next_due(saturday, None) == datetime(2026, 7, 13, 10, tzinfo=UTC)
+
+
+def test_two_real_workers_run_a_schedule_without_overlap(database, database_url, tmp_path):
+    schedules(tmp_path, cron="* * * * * *")
+    (tmp_path / "orders.csv").write_text("reference\nA\nB\n")
+    command = [sys.executable, "-m", "maestro_queues", "work", "--database", database_url]
+    workers, ended = [subprocess.Popen(command, cwd=tmp_path) for _ in range(2)], []
+    try:
+        while len(ended) < 3:
+            for worker in workers:
+                with pytest.raises(subprocess.TimeoutExpired):
+                    worker.wait(0.05)
+            with database.read() as tx:
+                ended = [dispatch for dispatch in reversed(intake.list_dispatches(tx)) if dispatch.ended_at]
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+    assert [(dispatch.added, dispatch.duplicates) for dispatch in ended[:3]] == [(2, 0), (0, 2), (0, 2)]
+    for earlier, later in pairwise(ended):
+        assert earlier.ended_at <= later.started_at + timedelta(milliseconds=50)
+        assert earlier.started_at.replace(microsecond=0) < later.started_at.replace(microsecond=0)

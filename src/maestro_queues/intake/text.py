@@ -1,14 +1,15 @@
 """A file's bytes as lines of text."""
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 from maestro_queues.intake.problems import BadFile, quoted
 
-_BLOCK = 64 * 1024
-_SAMPLE = 1024 * 1024
+_BLOCK = 1024 * 1024
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
 
 
 def encoding_of(path: Path) -> str:
@@ -18,16 +19,19 @@ def encoding_of(path: Path) -> str:
 
 
 def _sample(path: Path) -> bytes:
-    """The first block, and those with more than ASCII: a file may be too large to load, and its first accent late."""
-    sample = b""
+    """The first letters beyond ASCII, or the byte-order mark.
+
+    The whole file may be too large to load. And judged whole, UTF-8 with one stray byte would pass for
+    Windows-1252 and be garbled, where it should be refused.
+    """
     with path.open("rb") as file:
-        while len(sample) < _SAMPLE and (block := file.read(_BLOCK)):
-            # End on ASCII, two bytes at a time, so that no character of UTF-8 or UTF-16 is cut.
-            while not block[-2:].isascii() and len(block) < 4 * _BLOCK and (more := file.read(2)):
-                block += more
-            if not (sample and block.isascii()):
-                sample += block
-    return sample
+        while (block := file.read(_BLOCK)) and block.isascii():
+            pass
+        found = _BEYOND_ASCII.search(block)
+        rest = (block[found.start() :] if found else b"") + file.read(_BLOCK)
+    # End on two bytes of ASCII at an even length, so that no character of UTF-8 or UTF-16 is cut.
+    end = next((end for end in range(4, len(rest), 2) if rest[end - 2 : end].isascii()), len(rest))
+    return rest[:end] or b" "
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:

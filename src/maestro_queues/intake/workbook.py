@@ -26,6 +26,7 @@ from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
 from maestro_queues.intake.names import fold
 from maestro_queues.intake.problems import BadFile, quoted
 
+_DAMAGE = (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError)
 _LARGEST_UNPACKED = 1024**3
 
 
@@ -37,7 +38,10 @@ def read_workbook(path: Path, wanted: str | None, finder: HeaderFinder) -> Grid:
             sheet, warnings = (_named_sheet(book, wanted), ()) if wanted else _likeliest_sheet(book, finder)
     except PasswordError as error:
         raise BadFile("the workbook has a password. Save a copy without one.") from error
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except BaseException as error:
+        # Damage can also make calamine panic, with an exception that is no Exception and cannot be imported.
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+            raise
         if "limit exceeded" in str(error):
             raise BadFile("a sheet spans too many cells. Delete the stray cells far from the table.") from error
         raise BadFile(f"the workbook is truncated or damaged ({error}). Save or download it again.") from error
