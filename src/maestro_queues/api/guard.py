@@ -1,0 +1,109 @@
+"""The routes of the API. Each checks the token and its role before it reads a byte of the body."""
+
+import hashlib
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response, params
+from fastapi.routing import APIRoute
+from starlette.concurrency import run_in_threadpool
+
+from maestro_queues.access import Principal, Right, Unauthenticated, roles_with, verify_token
+from maestro_queues.api import bodies
+from maestro_queues.api.caller import Caller, Needs
+from maestro_queues.api.problems import ErrorReply, Malformed
+from maestro_queues.api.receipts import Receipt
+from maestro_queues.runtime import Workspace
+
+_LONGEST_KEY = 255
+_READ_ON_THE_LOOP = 32 * 1024
+
+
+def api_router(tag: str, prefix: str = "/api/v1") -> APIRouter:
+    refusals: dict[int | str, dict[str, Any]] = {
+        "4XX": {"model": ErrorReply, "description": "The request was refused, and nothing was changed."},
+        503: {"model": ErrorReply, "description": "Try again shortly."},
+    }
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=GuardedRoute,
+        responses=refusals,
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+class GuardedRoute(APIRoute):
+    @property
+    def right(self) -> Right:
+        declared = [each.call.right for each in self.dependant.dependencies if isinstance(each.call, Needs)]
+        if len(declared) != 1:
+            raise TypeError(f"{self.path} must take one Reader, Feeder, Performer, Operator or Admin.")
+        return declared[0]
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, right = super().get_route_handler(), self.right
+        size = (self.openapi_extra or {}).get("x-max-bytes", bodies.USUAL)
+        takes_json = self.body_field is not None and not isinstance(self.body_field.field_info, params.Form)
+
+        async def guarded(request: Request) -> Response:
+            workspace: Workspace = request.app.state.workspace
+            principal = await run_in_threadpool(_verify, workspace, _secret(request))
+            principal.require(right)
+            checked = _Checked(request.scope, bodies.limited(request.scope, request.receive, size))
+            if takes_json:
+                await checked.read_json()
+            request.state.caller = Caller(
+                principal=principal,
+                workspace=workspace,
+                actor=principal.actor(request.client.host if request.client else "unknown"),
+                receipt=_receipt(checked, principal),
+            )
+            return await handle(checked)
+
+        return guarded
+
+    def description_for_openapi(self) -> dict[str, Any]:
+        return {"security": [{"token": []}], "x-roles": [role.value for role in roles_with(self.right)]}
+
+
+class _Checked(Request):
+    """Its JSON is read with care for what `json.loads` would lose, and a large one without stalling the server."""
+
+    content = b""
+    _value: Any = None
+
+    async def read_json(self) -> None:
+        self.content = body = await self.body()
+        if not body:
+            return
+        if not self.headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json"):
+            raise Malformed("The body must be JSON, sent with the header Content-Type: application/json.")
+        small = len(body) <= _READ_ON_THE_LOOP
+        self._value = bodies.parse_body(body) if small else await run_in_threadpool(bodies.parse_body, body)
+
+    async def json(self) -> Any:
+        return self._value
+
+
+def _secret(request: Request) -> str:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Unauthenticated("Send a token in the header Authorization: Bearer. Make one: maestro-queues token create")
+    return secret.strip()
+
+
+def _verify(workspace: Workspace, secret: str) -> Principal:
+    with workspace.database.read() as tx:
+        return verify_token(tx, secret)
+
+
+def _receipt(request: _Checked, principal: Principal) -> Receipt | None:
+    key = request.headers.get("idempotency-key")
+    if key is None or request.method in ("GET", "HEAD"):
+        return None
+    if not 0 < len(key) <= _LONGEST_KEY or not (key.isascii() and key.isprintable()):
+        raise Malformed(f"An Idempotency-Key is 1 to {_LONGEST_KEY} printable ASCII characters, such as a UUID.")
+    fingerprint = hashlib.sha256(ascii((request.method, request.scope["path"], request.scope["query_string"])).encode())
+    fingerprint.update(request.content)
+    return Receipt(token_id=principal.token_id, key=key, fingerprint=fingerprint.hexdigest())
