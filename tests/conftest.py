@@ -61,3 +61,11 @@ def cli():
         return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
 
     return run
+
+
+@pytest.fixture
+def sqlite_database(tmp_path):
+    """For rules that no database has a part in."""
+    opened = Database(f"sqlite:///{tmp_path / 'queues.db'}")
+    yield opened
+    opened.close()

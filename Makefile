@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check faults bench
+
+# The example has bad rows on purpose, and `run` reports rejected rows with exit code 1.
+demo: .venv/.product
+	@$(BIN)/maestro-queues run --project bpmn/invoices || test $$? -eq 1
+	@echo
+	@$(BIN)/maestro-queues status --project bpmn/invoices
+
+test: .venv/.development
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+check: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/maestro-queues lint --strict bpmn patterns
+
+faults: .venv/.development
+	$(BIN)/python -m tests.faults
+
+bench: .venv/.development .venv-peers/.installed
+	$(BIN)/python -m benchmarks $(TOPICS)
+
+.venv/.product: pyproject.toml requirements-dev.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements-dev.txt --editable .
+	touch $@
+
+.venv/.development: .venv/.product
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
+	touch $@
+
+# Apart from the product, so that neither decides the other's versions.
+.venv-peers/.installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

@@ -1,0 +1,54 @@
+"""One queue, with each operation in a transaction of its own."""
+
+from datetime import timedelta
+
+from maestro_queues import queues
+from maestro_queues.project import QueuePolicy
+from maestro_queues.queues import Declaration, Failure, FailureType, NewItem
+
+TECHNICAL = Failure(type=FailureType.TECHNICAL, reason="The ERP timed out", detail="at line 3")
+BUSINESS = Failure(type=FailureType.BUSINESS, reason="The customer is blocked")
+
+
+class Desk:
+    def __init__(self, database, name="invoices", **settings):
+        self.database, self.name = database, name
+        self.declare(**settings)
+
+    def declare(self, **settings):
+        schemas = {key: settings.pop(key) for key in list(settings) if key.endswith("schema")}
+        self.queue = self.do(
+            queues.declare_queue, Declaration(name=self.name, policy=QueuePolicy(**settings), **schemas)
+        )
+
+    def do(self, operation, *arguments, **options):
+        with self.database.write() as tx:
+            return operation(tx, *arguments, **options)
+
+    def on_queue(self, operation, *arguments, **options):
+        return self.do(operation, self.queue, *arguments, **options)
+
+    def add(self, reference=None, **fields):
+        return self.on_queue(queues.add_item, NewItem(reference=reference, **fields))
+
+    def claim(self, **narrowed):
+        return self.on_queue(queues.claim_next, **narrowed)
+
+    def finish(self, failure=None):
+        claim = self.claim()
+        return self.on_queue(queues.fail, claim, failure) if failure else self.on_queue(queues.succeed, claim)
+
+    def claim_all(self):
+        return [claim.item.reference for claim in iter(self.claim, None)]
+
+    def item(self, item_id):
+        return self.do(queues.get_item, item_id)
+
+    def story(self, item_id):
+        return [event.kind for event in self.do(queues.history_of, item_id)]
+
+    def later(self, **duration):
+        return self.do(lambda tx: tx.now) + timedelta(**duration)
+
+    def skip(self, **duration):
+        self.database.clock.advance(timedelta(**duration))

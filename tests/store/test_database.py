@@ -1,0 +1,73 @@
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import insert, select, text
+
+from maestro_queues.errors import Invalid
+from maestro_queues.store import Database, DatabaseUnavailable
+from maestro_queues.store.keys import new_key
+from maestro_queues.store.migrate import VERSION_TABLE
+from maestro_queues.store.tables import whole_schema
+from maestro_queues.store.tables.instances import messages
+from tests.postgres import free_port
+
+
+def test_the_migrations_build_the_schema_that_the_code_expects(database):
+    with database.read() as tx:
+        context = MigrationContext.configure(tx.connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, whole_schema()) == []
+
+
+def test_commits_are_durable(database):
+    setting, expected = ("SHOW synchronous_commit", "on") if database.is_postgres else ("PRAGMA synchronous", 2)
+    with database.write() as tx:
+        assert tx.execute(text(setting)).scalar() == expected
+
+
+def test_held_back_writes_share_the_fate_of_their_block(database):
+    statement = insert(messages)
+
+    def write(tx, name):
+        tx.batch(statement, {"name": f"{name} batched", "expires_at": tx.now})
+        tx.append(statement, {"name": f"{name} appended", "expires_at": tx.now})
+
+    with pytest.raises(KeyError), database.write() as tx:
+        write(tx, "lost")
+        tx.flush()
+        raise KeyError
+    with database.write() as tx:
+        write(tx, "kept")
+        with pytest.raises(KeyError), tx.savepoint():
+            write(tx, "undone")
+            tx.execute(select(1))
+            raise KeyError
+    with database.read() as tx:
+        assert set(tx.execute(select(messages.c.name)).scalars()) == {"kept batched", "kept appended"}
+
+
+@pytest.mark.parametrize("url", ["queues.db", "mysql://host/name", "sqlite://", "sqlite:///:memory:"])
+def test_a_url_that_could_not_keep_items_is_refused(url):
+    with pytest.raises(Invalid, match="must look like"):
+        Database(url)
+
+
+def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
+    path = tmp_path / "invoices.csv"
+    path.write_text("reference,amount\n" * 100)
+    with pytest.raises(DatabaseUnavailable, match=r"invoices\.csv cannot be used: file is not a database"):
+        Database(f"sqlite:///{path}")
+    assert path.read_text() == "reference,amount\n" * 100
+
+
+def test_an_unreachable_server_is_reported_without_its_password():
+    with pytest.raises(DatabaseUnavailable, match="cannot be used") as refusal:
+        Database(f"postgresql://me:hunter2@127.0.0.1:{free_port()}/queues?password=hunter2")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_keys_are_distinct_uuids():
+    from uuid import UUID
+
+    keys = {new_key() for _ in range(1000)}
+    assert len(keys) == 1000
+    assert {(UUID(key).version, str(UUID(key)) == key) for key in keys} == {(7, True)}
