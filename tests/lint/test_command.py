@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from lxml import html
 from typer.testing import CliRunner
 
 from maestro_queues.cli.commands.lint import app
@@ -106,6 +107,21 @@ def test_names_from_the_diagram_stay_text():
         "{{0}} \\[a\\](b)"
         in json.loads(lint(".", "--format", "sarif").stdout)["runs"][0]["results"][-1]["message"]["text"]
     )
+
+
+def test_the_page_draws_the_run_and_keeps_names_as_text():
+    source = (ROOT / "bpmn/invoices/performer.bpmn").read_text(encoding="utf-8")
+    source = re.sub(r'(id="postpone") name="[^"]*"', r'\1 name="&lt;script&gt;"', source).replace(
+        '"postpone"', '"wait"'
+    )
+    Path("p.bpmn").write_text(source, encoding="utf-8")
+    Path("empty.bpmn").touch()
+    page = html.fromstring(lint(".", "--format", "html").stdout)
+    (article,) = page.xpath("//article[contains(h3, 'unmarked-path')]")
+    assert article.xpath(".//svg")
+    assert "'<script>' completes" in article.xpath("ol/li/text()")
+    assert page.xpath("//h2/text()") == ["empty.bpmn", "p.bpmn"]
+    assert not page.xpath("//script | //*[@src or @href]")
 
 
 def test_it_loads_no_database_and_no_engine():

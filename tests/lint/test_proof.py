@@ -147,6 +147,18 @@ CASES = {
         "double unmarked",
         twice('=vars.itemOutcome == "failure"', '=vars.itemOutcome != "failure"', d.job("between")),
     ),
+    "a task that fails has not written its result": (
+        "",
+        [
+            "start > g",
+            *choice("g", "set_successful", job="=vars.x"),
+            d.job("job", outputs={"x": "=result"}),
+            "job > set_successful",
+            d.boundary("on", "job", d.error()),
+            "on > again",
+            *choice("again", "end", set_failed="=vars.x"),
+        ],
+    ),
     "no step writes a binding": ("", twice("=bindings.x", "=!bindings.x", d.node("serviceTask", "between"))),
     "another branch may write between two gateways": (
         "double unmarked",

@@ -20,6 +20,7 @@ class Format(StrEnum):
     JSON = "json"
     SARIF = "sarif"
     GITHUB = "github"
+    HTML = "html"
 
 
 @app.command()
@@ -53,6 +54,10 @@ def lint(
         from maestro_queues.lint.formats.sarif import as_sarif
 
         output = as_sarif(findings)
+    elif form is Format.HTML:
+        from maestro_queues.lint.formats.page import as_html
+
+        output = as_html(checked)
     else:
         output = plain.as_github(findings) if form is Format.GITHUB else plain.as_text(findings)
     if output:

@@ -6,65 +6,22 @@ and forgetting is `& ~`. A test that is no comparison with a literal gets two sa
 """
 
 import math
-import operator
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node, Row, StandardLoop, Variable
 from maestro_queues.expressions import ExpressionSyntaxError, compile_value
-from maestro_queues.expressions.tree import Binary, Constant, Parts, Path, Tree, Unary, walk
+from maestro_queues.expressions.tree import Binary, Constant, Path, Tree, Unary, walk
 from maestro_queues.expressions.values import is_number, same
+from maestro_queues.lint.proof.formulas import ORDERINGS, Formula, Logic, Subject, Test, outcomes, tests_in
 from maestro_queues.lint.vocabulary import MARK_INPUTS, OUTCOME, ids_of
 from maestro_queues.patterns import load_pattern
 
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _STABLE_ROOTS = ("vars", "bindings", "metadata")
 _NUMERIC_TYPES = ("integer", "number", "double", "float")
 _UNKNOWN = object()
-
-
-@dataclass(eq=False)
-class Subject:
-    """A path that conditions compare with literals, or a whole test that is not understood."""
-
-    path: Parts | None
-    variables: frozenset[str]
-    """The variables that it depends on, in folded case."""
-    tests: list["Test"] = field(default_factory=list)
-    assigned: list[Any] = field(default_factory=list)
-    samples: dict[int, Any] = field(default_factory=dict)
-    bits: int = 0
-
-
-@dataclass(eq=False)
-class Test:
-    subject: Subject
-    operator: str
-    """`==`, an ordering, or `truthy`."""
-    literal: Any = None
-    javascript: bool = False
-    true_bits: int = 0
-
-    def holds(self, value: Any) -> bool:
-        if self.operator == "truthy":
-            return bool(value)
-        if self.operator == "==":
-            return same(value, self.literal)
-        value = 0 if value is None and self.javascript else value
-        return is_number(value) and bool(_ORDERINGS[self.operator](value, self.literal))
-
-
-@dataclass(frozen=True)
-class Logic:
-    operator: str
-    operands: tuple["Formula", ...]
-
-
-Formula = Test | Logic | bool | None
-"""None may come out either way, each time it is asked."""
 
 
 class Conditions:
@@ -88,25 +45,35 @@ class Conditions:
 
     def split(self, text: str, facts: int) -> Iterator[tuple[bool, int]]:
         """Each way that a condition can come out, with the facts that then hold."""
-        return _split(self._formulas[text], facts)
+        return outcomes(self._formulas[text], facts)
 
     def is_understood(self, text: str) -> bool:
-        return all(test is not None and test.subject.path is not None for test in _tests(self._formulas[text]))
+        return all(test is not None and test.subject.path is not None for test in tests_in(self._formulas[text]))
 
     def reads(self, node: Node) -> int:
-        tests = (test for text in self._texts(node) for test in _tests(self._formulas[text]))
+        tests = (test for text in self._texts(node) for test in tests_in(self._formulas[text]))
         return union(test.subject.bits for test in tests if test)
+
+    def writes_on_failure(self, node: Node) -> int:
+        """A task may fail in its last row, with all else done. The rows that read its error apply too."""
+        if not node.outputs:
+            return 0
+        rows = (*node.outputs[:-1], *(row for row in node.outputs if "Error" in f"{row.name} {row.value}"))
+        return self._answers(node) | self._bits(row.var for row in rows if row.var)
 
     def writes(self, node: Node) -> int:
         """What a node may change when it finishes."""
+        return self._answers(node) | self.mapped(node)
+
+    def _answers(self, node: Node) -> int:
         answered = node.is_bare and node.behaviour in (Behaviour.HANDLER, Behaviour.HUMAN, Behaviour.AWAIT_MESSAGE)
         if answered:
             return union(subject.bits for subject in self.subjects if subject.variables)
         # Even a typed task's handler may return success(), failure() or defer().
-        return self.mapped(node) | (self._bits(self._verdict) if node.behaviour is Behaviour.HANDLER else 0)
+        return self._bits(self._verdict) if node.behaviour is Behaviour.HANDLER else 0
 
     def mapped(self, node: Node) -> int:
-        """What a node's rows may change. Some rows apply even when it fails."""
+        """What a node's rows may change."""
         owner = node.scope if node.behaviour is Behaviour.CATCH_ERROR else None
         names = {row.var for row in (*node.inputs, *node.outputs) if row.var}
         names |= {each.id for each in self._diagram.variables.values() if owner and each.scope == owner}
@@ -154,7 +121,7 @@ class Conditions:
             case Binary("!=", left, right):
                 return Logic("!", (self._formula(Binary("==", left, right), javascript),))
             case Binary(name, Path() as path, Constant(value)) if name == "==" or (
-                name in _ORDERINGS and is_number(value)
+                name in ORDERINGS and is_number(value)
             ):
                 return self._test(path, name, value, javascript)
             case Binary("<=" | ">=" as name, left, right):
@@ -268,32 +235,3 @@ def _literal(text: str, declared: str) -> Any:
 
 def _known(settings: Iterable[tuple[Subject, Any]]) -> int:
     return union(bit for subject, value in settings for bit, each in subject.samples.items() if not same(each, value))
-
-
-def _tests(formula: Formula) -> Iterator[Test | None]:
-    if isinstance(formula, Logic):
-        for operand in formula.operands:
-            yield from _tests(operand)
-    elif not isinstance(formula, bool):
-        yield formula
-
-
-def _split(formula: Formula, facts: int) -> Iterator[tuple[bool, int]]:
-    if formula is None:
-        yield from ((True, facts), (False, facts))
-    elif isinstance(formula, bool):
-        yield formula, facts
-    elif isinstance(formula, Test):
-        false_bits = formula.subject.bits & ~formula.true_bits
-        if formula.true_bits & ~facts:
-            yield True, facts | false_bits
-        if false_bits & ~facts:
-            yield False, facts | formula.true_bits
-    else:
-        for value, learnt in _split(formula.operands[0], facts):
-            if formula.operator == "!":
-                yield not value, learnt
-            elif value == (formula.operator == "||"):
-                yield value, learnt
-            else:
-                yield from _split(formula.operands[1], learnt)

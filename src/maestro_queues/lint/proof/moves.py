@@ -89,7 +89,7 @@ class Rules:
             done = self._written(station, here)._replace(marks=node.behaviour is self.net.goal)
             yield from [done] if token.phase is Phase.ROUND else self._leaves(station, done)
             for catcher in station.catchers:
-                failing = self._forgetting(here._replace(action="throws", reads=0), self.net.conditions.mapped(node))
+                failing = self._forgetting(here._replace(action="throws", reads=0), station.writes_on_failure)
                 yield self._throws(place, index, catcher, failing)
 
     def _forgetting(self, move: Move, bits: int) -> Move:

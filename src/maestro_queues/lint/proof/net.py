@@ -22,6 +22,7 @@ class Effect(NamedTuple):
 
     reads: int = 0
     writes: int = 0
+    """The samples that it can give variables: one for a literal, and otherwise all."""
     assigns: int = 0
     marks: bool = False
     cancels: bool = False
@@ -43,6 +44,7 @@ class Station:
     node: Node
     reads: int
     writes: int
+    writes_on_failure: int
     assigns: int
     """The bits of the variables that it sets to literals."""
     learns: int
@@ -187,6 +189,7 @@ class Net:
             node=node,
             reads=conditions.reads(node),
             writes=conditions.writes(node),
+            writes_on_failure=conditions.writes_on_failure(node),
             assigns=union(self._subjects(learns)),
             learns=learns,
             slow=node.behaviour in _SLOW,
@@ -226,7 +229,7 @@ class Net:
             or (bool(flows) and not node.default and all(flow.condition for flow in flows))
         )
         marks = node.behaviour is Behaviour.MARK and self.goal is Behaviour.MARK
-        return Effect(station.reads, station.writes, station.assigns, marks, cancels)
+        return Effect(station.reads, station.writes & ~station.learns, station.assigns, marks, cancels)
 
 
 def may_throw(diagram: Diagram, node: Node) -> bool:

@@ -12,6 +12,13 @@ from maestro_queues.lint.proof.search import Witness
 from maestro_queues.lint.proof.state import End, Move, State
 from maestro_queues.lint.proof.transition import apply
 
+_DEEDS = {
+    "skips": "is skipped",
+    "stalls": "has no flow to take",
+    "enters": "begins",
+    "repeats": "runs again",
+    "completes": "ends",
+}
 _PLAIN = {
     Behaviour.START: "starts",
     Behaviour.END: "ends this path",
@@ -56,7 +63,7 @@ def _choice(move: Move) -> tuple[Any, ...]:
 
 
 def steps_of(diagram: Diagram, conditions: Conditions, witness: Witness) -> tuple[Step, ...]:
-    steps = []
+    steps: list[Step] = []
     fired = ""
     for move, values in zip(witness.moves, _values(conditions, witness.moves), strict=True):
         node = diagram.nodes[move.element]
@@ -66,6 +73,8 @@ def steps_of(diagram: Diagram, conditions: Conditions, witness: Witness) -> tupl
         fired = node.id if move.action == "fires" else "" if repeated else fired
         if (repeated or move.action in ("prepares", "completes")) and not (values or (chooses and move.flows)):
             continue
+        if steps and steps[-1].element == node.id and steps[-1].action == "prepares" and not chooses:
+            values = {}
         code = _code(node, diagram.nodes.get(move.catcher or ""))
         text = f"'{node.label}' {_deed(diagram, node, move, code)}"
         if chooses and move.flows:
@@ -127,9 +136,10 @@ def _deed(diagram: Diagram, node: Node, move: Move, code: str | None) -> str:
     if move.action == "fires":
         host = f"'{diagram.nodes[node.attached_to].label}'" if node.attached_to else "its scope"
         return _PLAIN[node.behaviour] + (f" and interrupts {host}" if node.interrupting else f" while {host} goes on")
+    if move.action == "throws":
+        return f"fails with {error}"
     if move.action != "passes":
-        deeds = {"throws": f"fails with {error}", "skips": "is skipped", "stalls": "has no flow to take"}
-        return (deeds | {"enters": "begins", "repeats": "runs again", "completes": "ends"}).get(move.action, "goes on")
+        return _DEEDS.get(move.action, "is not skipped" if node.skip_condition else "goes on")
     if node.behaviour is Behaviour.MARK:
         return f"marks the item {node.mark or ''}".strip()
     return _PLAIN.get(node.behaviour, "completes" if node.is_activity else "is passed")
