@@ -97,25 +97,26 @@ def list_instances(
     return [InstanceSummary(**row._asdict()) for row in tx.execute(found)]
 
 
-def get_instance(tx: Transaction, instance_id: str) -> InstanceRecord:
-    whole = _SUMMARIES.add_columns(instances.c.state, instances.c.trail, instances.c.variables)
-    row = tx.execute(whole.where(instances.c.id == storable_text(instance_id))).first()
+def get_instance(tx: Transaction, instance_id: str, *, whole: bool = False) -> InstanceRecord:
+    """With `whole`, an unfinished instance also shows the variables that only copy what the items hold."""
+    found = _SUMMARIES.add_columns(instances.c.state, instances.c.trail, instances.c.variables)
+    row = tx.execute(found.where(instances.c.id == storable_text(instance_id))).first()
     if row is None:
         raise UnknownInstance(f"There is no instance {instance_id}.")
     columns = (waits.c[name] for name in Wait.__dataclass_fields__)
     waiting = tx.execute(select(*columns).where(waits.c.instance_id == row.id).order_by(waits.c.id))
     return InstanceRecord(
         **{name: getattr(row, name) for name in InstanceSummary.__dataclass_fields__},
-        **_progress(row),
+        **_progress(row, whole),
         waits=[Wait(**wait._asdict()) for wait in waiting],
     )
 
 
-def _progress(row: Row[Any]) -> dict[str, Any]:
+def _progress(row: Row[Any], whole: bool) -> dict[str, Any]:
     if row.state is None:
         return {**row.trail, "variables": row.variables, "active": []}
     state = json.loads(row.state)
     kept = summary(state["path"], state["flows"], state["variables"])
     # A spec is named for its element, with a suffix if the element has several.
     active = dict.fromkeys(token["spec"].partition("#")[0] for token in state["tokens"] if "request" in token)
-    return {**kept["trail"], "variables": kept["variables"], "active": list(active)}
+    return {**kept["trail"], "variables": (state if whole else kept)["variables"], "active": list(active)}

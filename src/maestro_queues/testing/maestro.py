@@ -1,0 +1,210 @@
+"""A project on the real runtime, driven step by step. Nothing runs between calls."""
+
+from collections.abc import Callable, Mapping
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any, Self
+
+from maestro_queues import intake, queues, runtime
+from maestro_queues.errors import Invalid, NotFound
+from maestro_queues.handlers import Handler, Task
+from maestro_queues.project import load_project
+from maestro_queues.queues import Event, Item
+from maestro_queues.queues.history import LOG
+from maestro_queues.runtime import Delivery, Deployment, InstanceRecord, OpenTask, Workspace
+from maestro_queues.store import Clock
+from maestro_queues.store.tables.queues import events, items
+from maestro_queues.testing.substitutes import Substitutes
+from maestro_queues.worker import Worker
+
+Work = Item | intake.Dispatch
+"""Something that has instances: an item, or one run of a dispatcher."""
+
+
+class Maestro:
+    """What the `maestro` fixture gives a test. Records are snapshots: ask again after each `drain`."""
+
+    def __init__(self, project: Path | str, database_url: str, *, clock: Clock | None = None) -> None:
+        if not database_url:
+            raise Invalid("A test needs a database URL of its own, so that it cannot touch the project's.")
+        self.clock = clock or Clock()
+        self.workspace = Workspace(load_project(project), database_url, clock=self.clock)
+        self._substitutes = Substitutes()
+        self._loaded: list[Deployment] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.workspace.close()
+
+    @property
+    def deployments(self) -> list[Deployment]:
+        """Loaded on first use, and refused for the same reasons as on a worker."""
+        if self._loaded is None:
+            self._loaded = runtime.load_deployments(self.workspace.project)
+        return self._loaded
+
+    # Acting.
+
+    def add(
+        self,
+        queue: str,
+        payload: Mapping[str, Any] | None = None,
+        *,
+        reference: str | None = None,
+        priority: str | None = None,
+        deadline: date | str | None = None,
+        postpone_until: date | str | None = None,
+    ) -> Item:
+        """Add one item. It must meet the queue's schema and its rule on references."""
+        controls = {"reference": reference, "priority": priority, "deadline": deadline}
+        source_item = controls | {"postpone_until": postpone_until, "specific_data": payload}
+        target = self.workspace.queue(queue)
+        new = intake.to_item(source_item, target, self.workspace.project.zone)
+        with self.workspace.database.write() as tx:
+            return queues.get_item(tx, queues.add_item(tx, target, new))
+
+    def dispatch(self, name: str, inputs: Mapping[str, Any] | None = None) -> intake.Dispatch:
+        """Run one dispatcher until it ends or waits. No item is performed."""
+        self.workspace.project.dispatcher(name)
+        chosen = [each for each in self.deployments if (each.role, each.name) == ("dispatcher", name)]
+        worker = Worker(self.workspace, chosen)
+        worker.run(drain=True, dispatch={name: inputs or {}})
+        self._substitutes.raise_failure()
+        with self.workspace.database.read() as tx:
+            return intake.get_dispatch(tx, worker.dispatch_ids[name])
+
+    def drain(self, *queue_names: str, concurrency: int | None = None) -> int:
+        """Work until nothing is ready or running, on these queues or on everything. Returns the number of marks."""
+        for name in queue_names:
+            if self.workspace.project.queue(name).performer is None:
+                raise Invalid(f"The queue '{name}' has no performer.")
+        chosen = [
+            each
+            for each in self.deployments
+            if not queue_names or (each.role == "performer" and each.name in queue_names)
+        ]
+        tally = Worker(self.workspace, chosen, concurrency=concurrency).run(drain=True)
+        self._substitutes.raise_failure()
+        return tally.marks
+
+    def advance(self, by: timedelta | None = None, **units: float) -> None:
+        """Move the clock forward: `advance(hours=1)`. What has come due runs in the next `drain`."""
+        step = (by or timedelta()) + timedelta(**units)
+        if step < timedelta():
+            raise Invalid("The clock only moves forward.")
+        self.clock.advance(step)
+
+    def complete(self, task: OpenTask | Work, action: str | None = None, /, **answers: Any) -> None:
+        """Answer a human task, or the only open one of an item or dispatch. The next `drain` carries on from it."""
+        if not isinstance(task, OpenTask):
+            if len(found := self.tasks(task)) != 1:
+                raise NotFound(f"It has {len(found)} open tasks, not one. Drain first, or pass one of maestro.tasks().")
+            task = found[0]
+        with self.workspace.database.write() as tx:
+            runtime.complete_task(tx, task.id, action=action, answers=answers)
+
+    def send(self, name: str, payload: Any = None, *, correlation: str | None = None) -> Delivery:
+        """Send a message. The next `drain` carries on from it."""
+        with self.workspace.database.write() as tx:
+            return runtime.send_message(tx, self.workspace.project, name, correlation=correlation, payload=payload)
+
+    def replace(
+        self,
+        element: str | None = None,
+        function: Callable[[Task], Any] | None = None,
+        *,
+        type: str | None = None,
+        returns: Any = None,
+        raises: BaseException | None = None,
+    ) -> list[Task]:
+        """Stand in for the handler or HTTP request of the steps with this id, name or type.
+
+        Returns a list, to which each call adds its Task.
+        """
+        if (element is None) == (type is None):
+            raise Invalid('Write replace("element_id", ...) or replace(type="Orchestrator.StartJob", ...).')
+        if sum(given is not None for given in (function, returns, raises)) > 1:
+            raise Invalid("Give replace() only one of a function, `returns` and `raises`.")
+
+        def fixed(task: Task) -> Any:
+            if raises is not None:
+                raise raises
+            return returns
+
+        return self._substitutes.bind(self.deployments, element, type, function or fixed)
+
+    def stub(self) -> list[Task]:
+        """Let every step without a handler, and every HTTP task, return nothing. Returns the list of their calls."""
+        calls: list[Task] = []
+        for deployment in self.deployments:
+            deployment.handlers.fallback = Handler(function=calls.append)
+        return calls
+
+    # Looking.
+
+    @property
+    def now(self) -> datetime:
+        with self.workspace.database.read() as tx:
+            return tx.now
+
+    def item(self, item: Item) -> Item:
+        """As it is now. After a retry, that is its latest attempt."""
+        return self.attempts_of(item)[-1]
+
+    def attempts_of(self, item: Item) -> list[Item]:
+        """Its retry chain, oldest first."""
+        with self.workspace.database.read() as tx:
+            return queues.attempts_of(tx, item.first_attempt)
+
+    def items(self, queue: str, status: str | None = None) -> list[Item]:
+        """Oldest first."""
+        found = queues.select_items().where(items.c.queue_id == self.workspace.queue(queue).id).order_by(items.c.id)
+        if status is not None:
+            found = found.where(items.c.status == queues.Status(status).value)
+        with self.workspace.database.read() as tx:
+            return [queues.item_from(row) for row in tx.execute(found)]
+
+    def instances_of(self, work: Work) -> list[InstanceRecord]:
+        """Oldest first. An item has one for each attempt and each postponement."""
+        with self.workspace.database.read() as tx:
+            if isinstance(work, intake.Dispatch):
+                ids = [work.instance_id or ""]
+            else:
+                attempts = queues.attempts_of(tx, work.first_attempt)
+                listed = (runtime.list_instances(tx, item_id=attempt.id, limit=None) for attempt in attempts)
+                ids = [each.id for newest_first in listed for each in reversed(newest_first)]
+            return [runtime.get_instance(tx, each, whole=True) for each in ids]
+
+    def instance(self, work: Work) -> InstanceRecord:
+        """The latest: its `status`, `path`, `variables`, `waits` and `fault`."""
+        if not (found := self.instances_of(work)):
+            raise NotFound("The item has no instance yet. Call drain() first.")
+        return found[-1]
+
+    def path(self, work: Work) -> list[str]:
+        """The ids of the elements that the latest instance entered, in order."""
+        return self.instance(work).path
+
+    def tasks(self, work: Work | None = None) -> list[OpenTask]:
+        """The open human tasks, oldest first."""
+        own = None if work is None else {each.id for each in self.instances_of(work)}
+        with self.workspace.database.read() as tx:
+            return [task for task in runtime.list_tasks(tx) if own is None or task.instance_id in own]
+
+    def history(self, work: Work) -> list[Event]:
+        """Everything that was recorded, oldest first, without log lines."""
+        return [event for event in self._events(work) if event.kind != LOG]
+
+    def logs(self, work: Work) -> list[Event]:
+        """The lines that handlers logged, oldest first."""
+        return [event for event in self._events(work) if event.kind == LOG]
+
+    def _events(self, work: Work) -> list[Event]:
+        if isinstance(work, Item):
+            own = events.c.item_id.in_([attempt.id for attempt in self.attempts_of(work)])
+        else:
+            own = events.c.instance_id.in_([work.instance_id])
+        with self.workspace.database.read() as tx:
+            return [Event.from_row(row) for row in tx.execute(events.select().where(own).order_by(events.c.id))]

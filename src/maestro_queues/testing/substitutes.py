@@ -1,0 +1,71 @@
+"""Handlers that stand in for a project's own during a test."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from maestro_queues.diagram import Behaviour
+from maestro_queues.errors import NotFound, did_you_mean
+from maestro_queues.handlers import Handler, Task
+from maestro_queues.runtime import Deployment
+
+
+class Substitutes:
+    def __init__(self) -> None:
+        self._failures: list[BaseException] = []
+
+    def bind(
+        self, deployments: Iterable[Deployment], element: str | None, type: str | None, function: Callable[[Task], Any]
+    ) -> list[Task]:
+        """Put a function behind every step with this id, name or type. Returns the list that gathers its calls."""
+        calls: list[Task] = []
+        watched = self._watched(function, calls)
+        steps = [
+            (deployment.handlers, node)
+            for deployment in deployments
+            for node in deployment.program.diagram.having(Behaviour.HANDLER, Behaviour.HTTP)
+        ]
+        wanted = element or type or ""
+        names = {node: (node.id, node.name) if element else (node.type or "",) for _, node in steps}
+        chosen = [(handlers, node) for handlers, node in steps if wanted and wanted in names[node]]
+        if not chosen:
+            hint = did_you_mean(wanted, {name for each in names.values() for name in each})
+            raise NotFound(
+                f"No step that takes a handler has the {'id or name' if element else 'type'} '{wanted}'.{hint}"
+            )
+        for handlers, node in chosen:
+            original = handlers.find(node.id, node.name, node.type) or Handler(function=watched)
+            # By id, which wins over however the original was bound.
+            handlers.replace(replace(original, function=watched, element=node.id, type=None))
+        return calls
+
+    def raise_failure(self) -> None:
+        """To the runtime a failed `assert` is only a failed step, so it is raised again in the test."""
+        if self._failures:
+            first, self._failures = self._failures[0], []
+            raise first
+
+    def _watched(self, function: Callable[[Task], Any], calls: list[Task]) -> Callable[[Task], Any]:
+        async def finish(result: Awaitable[Any]) -> Any:
+            try:
+                return await result
+            except BaseException as error:
+                self._keep(error)
+                raise
+
+        def call(task: Task) -> Any:
+            calls.append(task)
+            try:
+                result = function(task)
+            except BaseException as error:
+                self._keep(error)
+                raise
+            return finish(result) if inspect.isawaitable(result) else result
+
+        return call
+
+    def _keep(self, error: BaseException) -> None:
+        # pytest.fail() and pytest.raises() raise a class that pytest does not export.
+        if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
+            self._failures.append(error)
