@@ -325,6 +325,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("dispatcher", "rule", name=op.f("schedules_pk")),
     )
     op.create_table(
+        "sign_ins",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("token_id", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("sign_ins_pk")),
+    )
+    op.create_table(
         "tokens",
         sa.Column("id", ID, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
