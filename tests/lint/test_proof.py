@@ -179,6 +179,10 @@ CASES = {
     "a loop whose step cannot": ("endless", polling(d.job("poll"))),
     "the failure net is no way out": ("endless", polling(d.job("poll"), FAILURE_NET)),
     "a boundary is": ("", polling(d.job("poll"), d.boundary("on", "poll", d.error()), "on > set_failed")),
+    "but not on a step that cannot fail": (
+        "endless",
+        polling(d.assign("poll", x="1"), d.boundary("on", "poll", d.error()), "on > set_failed"),
+    ),
     "a loop around a mark": ("double", ["start > work > set_successful > g", *choice("g", "end", work="=vars.more")]),
     "an endless branch beside one that marks twice": (
         "double",

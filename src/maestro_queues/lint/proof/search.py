@@ -194,6 +194,9 @@ class Search:
         """A task's failure into a catch-all event subprocess is an accident, and so no way out of a loop."""
         if edge.move.action != "throws":
             return True
+        # Nor is the failure of a task that asks nothing of the outside world.
+        if not self.rules.net.stations[edge.move.element].slow:
+            return False
         catcher = self.rules.diagram.nodes[edge.move.catcher or ""]
         return catcher.kind != "startEvent" or catcher.events[0].code is not None
 
