@@ -2,29 +2,72 @@
 
 import importlib
 import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
 from importlib.metadata import version
 
+from anyio import CapacityLimiter
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
-from maestro_queues.api import routes
+from maestro_queues.api import openapi, public, routes
+from maestro_queues.api.arrivals import Arrivals
 from maestro_queues.api.bodies import BodyLimit
+from maestro_queues.api.commits import SharedCommits
+from maestro_queues.api.guard import Doorman
 from maestro_queues.api.problems import headers_of, problem_of, status_of
+from maestro_queues.api.receipts import expire_receipts
 from maestro_queues.errors import MaestroError
 from maestro_queues.runtime import Workspace
+from maestro_queues.store import Database
+from maestro_queues.store.watch import watching
+from maestro_queues.worker.duties import Duties, Duty
+
+_INTRODUCTION = (
+    "Send `Authorization: Bearer TOKEN` with every request. `maestro-queues token create` makes a token. "
+    "A change sent again with the same `Idempotency-Key` header acts once. "
+    'An error is `{"error": {"code", "message"}}`. Times are ISO 8601, and answers give them in UTC.'
+)
 
 
 def create_app(workspace: Workspace) -> FastAPI:
-    app = FastAPI(title="maestro-queues", version=version("maestro-queues"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="maestro-queues",
+        version=version("maestro-queues"),
+        description=_INTRODUCTION,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_running,
+    )
     app.state.workspace = workspace
+    app.state.doorman = Doorman(workspace)
+    app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     for module in pkgutil.iter_modules(routes.__path__):
         app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
-    for kind in (MaestroError, RequestValidationError, HTTPException, Exception):
+    app.include_router(public.router)
+    for kind in (MaestroError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer_error)
     app.add_middleware(BodyLimit)
     return app
+
+
+@asynccontextmanager
+async def _running(app: FastAPI) -> AsyncIterator[None]:
+    database: Database = app.state.workspace.database
+    app.state.arrivals = arrivals = Arrivals()
+    app.state.proofs = CapacityLimiter(1)
+
+    def expire() -> int:
+        with database.write() as tx:
+            return expire_receipts(tx)
+
+    duties = Duties([Duty(name="expire receipts", every=60, run=expire)])
+    with SharedCommits(database) as app.state.commits, watching(database, arrivals.announce), duties:
+        yield
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from maestro_queues.access import Principal, Right
+from maestro_queues.access import Principal, Right, principal_of
+from maestro_queues.api.commits import SharedCommits
 from maestro_queues.api.receipts import Receipt, once
 from maestro_queues.errors import Conflict, MaestroError
 from maestro_queues.runtime import Workspace
@@ -23,6 +24,7 @@ class StillRunning(Conflict):
 class Caller:
     principal: Principal
     workspace: Workspace
+    commits: SharedCommits
     actor: Actor
     receipt: Receipt | None = None
 
@@ -37,6 +39,19 @@ class Caller:
         """One transaction, which acts once for each Idempotency-Key. `work` returns the reply as plain JSON."""
         with self.write() as tx:
             return once(tx, self.receipt, work)
+
+    async def share(self, work: Callable[[Transaction], Any]) -> Any:
+        """A performer's short write, which shares its commit with others. It checks that the token is still live."""
+
+        def checked(tx: Transaction) -> Any:
+            principal_of(tx, self.principal.token_id)
+            return work(tx)
+
+        return await self.commits.run(self.actor, checked)
+
+    async def share_once(self, work: Callable[[Transaction], Any]) -> Any:
+        """`share`, acting once for each Idempotency-Key."""
+        return await self.share(lambda tx: once(tx, self.receipt, work))
 
     def act_in_steps(self, work: Callable[[], Any], content: bytes = b"") -> Any:
         """Like `act`, for work that makes several transactions. `content` tells one uploaded file from another."""

@@ -1,6 +1,7 @@
 """The routes of the API. Each checks the token and its role before it reads a byte of the body."""
 
 import hashlib
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -8,14 +9,16 @@ from fastapi import APIRouter, Request, Response, params
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
-from maestro_queues.access import Principal, Right, Unauthenticated, roles_with, verify_token
+from maestro_queues.access import Principal, Right, Unauthenticated, verify_token
+from maestro_queues.access.tokens import digest
 from maestro_queues.api import bodies
 from maestro_queues.api.caller import Caller, Needs
 from maestro_queues.api.problems import ErrorReply, Malformed
 from maestro_queues.api.receipts import Receipt
 from maestro_queues.runtime import Workspace
 
-_LONGEST_KEY = 255
+LONGEST_KEY = 255
+_RECENT_SECONDS = 5
 _READ_ON_THE_LOOP = 32 * 1024
 
 
@@ -47,15 +50,16 @@ class GuardedRoute(APIRoute):
         takes_json = self.body_field is not None and not isinstance(self.body_field.field_info, params.Form)
 
         async def guarded(request: Request) -> Response:
-            workspace: Workspace = request.app.state.workspace
-            principal = await run_in_threadpool(_verify, workspace, _secret(request))
+            state = request.app.state
+            principal = await state.doorman.admit(_secret(request), checked_again=right is Right.PERFORM)
             principal.require(right)
             checked = _Checked(request.scope, bodies.limited(request.scope, request.receive, size))
             if takes_json:
                 await checked.read_json()
             request.state.caller = Caller(
                 principal=principal,
-                workspace=workspace,
+                workspace=state.workspace,
+                commits=state.commits,
                 actor=principal.actor(request.client.host if request.client else "unknown"),
                 receipt=_receipt(checked, principal),
             )
@@ -63,8 +67,26 @@ class GuardedRoute(APIRoute):
 
         return guarded
 
-    def description_for_openapi(self) -> dict[str, Any]:
-        return {"security": [{"token": []}], "x-roles": [role.value for role in roles_with(self.right)]}
+
+class Doorman:
+    """Looks tokens up, every time, so that a revoked one is refused at once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._recent: dict[str, tuple[Principal, float]] = {}
+
+    async def admit(self, secret: str, *, checked_again: bool) -> Principal:
+        """`checked_again`: the route checks the token in its own transaction, so a recent look-up will do here."""
+        recent = self._recent.get(stored := digest(secret))
+        if checked_again and recent is not None and time.monotonic() < recent[1]:
+            return recent[0]
+        principal = await run_in_threadpool(self._verify, secret)
+        self._recent[stored] = (principal, time.monotonic() + _RECENT_SECONDS)
+        return principal
+
+    def _verify(self, secret: str) -> Principal:
+        with self._workspace.database.read() as tx:
+            return verify_token(tx, secret)
 
 
 class _Checked(Request):
@@ -93,17 +115,12 @@ def _secret(request: Request) -> str:
     return secret.strip()
 
 
-def _verify(workspace: Workspace, secret: str) -> Principal:
-    with workspace.database.read() as tx:
-        return verify_token(tx, secret)
-
-
 def _receipt(request: _Checked, principal: Principal) -> Receipt | None:
     key = request.headers.get("idempotency-key")
     if key is None or request.method in ("GET", "HEAD"):
         return None
-    if not 0 < len(key) <= _LONGEST_KEY or not (key.isascii() and key.isprintable()):
-        raise Malformed(f"An Idempotency-Key is 1 to {_LONGEST_KEY} printable ASCII characters, such as a UUID.")
+    if not 0 < len(key) <= LONGEST_KEY or not (key.isascii() and key.isprintable()):
+        raise Malformed(f"An Idempotency-Key is 1 to {LONGEST_KEY} printable ASCII characters, such as a UUID.")
     fingerprint = hashlib.sha256(ascii((request.method, request.scope["path"], request.scope["query_string"])).encode())
     fingerprint.update(request.content)
     return Receipt(token_id=principal.token_id, key=key, fingerprint=fingerprint.hexdigest())

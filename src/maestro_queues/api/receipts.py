@@ -38,19 +38,31 @@ class Receipt:
 
     def take(self, tx: Transaction) -> Any | None:
         """None if this is the first such request. Else the earlier one's row, whose `reply` is None while it runs."""
-        row = {"token_id": self.token_id, "key": self.key, "fingerprint": self.fingerprint}
-        while tx.execute(_insert(tx.is_postgres), row | {"expires_at": tx.now + KEPT_FOR}).first() is None:
-            if (earlier := tx.execute(_FIND, self._where).first()) is not None:
-                if earlier.fingerprint != self.fingerprint:
-                    raise KeyReused("This Idempotency-Key was used for a different request. Use a new key for each.")
+        while not self._insert(tx, None):
+            if (earlier := self.find(tx)) is not None:
                 return earlier
         return None
 
+    def find(self, tx: Transaction) -> Any | None:
+        earlier = tx.execute(_FIND, self._where).first()
+        if earlier is not None and earlier.fingerprint != self.fingerprint:
+            raise KeyReused("This Idempotency-Key was used for a different request. Use a new key for each.")
+        return earlier
+
+    def keep(self, tx: Transaction, reply: Any, *, unless: Exception) -> None:
+        """In place of `take` and `fill`, where only the work shows whether a receipt is needed."""
+        if not self._insert(tx, [reply]):
+            raise unless
+
     def fill(self, tx: Transaction, reply: Any) -> None:
-        tx.append(_FILL, self._where | {"reply": [reply]})
+        tx.batch(_FILL, self._where | {"reply": [reply]})
 
     def drop(self, tx: Transaction) -> None:
         tx.execute(_DROP, self._where)
+
+    def _insert(self, tx: Transaction, reply: Any) -> bool:
+        row = {"token_id": self.token_id, "key": self.key, "fingerprint": self.fingerprint, "reply": reply}
+        return tx.execute(_insert(tx.is_postgres), row | {"expires_at": tx.now + KEPT_FOR}).first() is not None
 
     @property
     def _where(self) -> dict[str, Any]:

@@ -3,12 +3,16 @@
 from typing import Annotated
 
 from fastapi import Path, Query
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from maestro_queues.jsondata import checked_text
 
 LARGEST_ID = 2**63 - 1
 
 Id = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
+Text = Annotated[str, AfterValidator(lambda text: checked_text(text, "the request"))]
+"""Text that may be sent to the database."""
 
 
 class Body(BaseModel):

@@ -1,0 +1,99 @@
+"""Queues that clients make. Their schemas come from outside, and are held to what is cheap to check."""
+
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from maestro_queues import jsondata
+from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.project import SETTINGS_FILE
+from maestro_queues.project.settings import Name
+from maestro_queues.queues import BadSchema, Declaration, Queue, declare_queue, find_queue
+from maestro_queues.store import Transaction
+
+_NAME = TypeAdapter(Name)
+_MOST_PARTS = 5000
+# The cost of each can double with every level of nesting, or it changes what a $ref means.
+_REFUSED = ("$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluatedItems", "patternProperties", "pattern")
+
+
+class QueueExists(Conflict):
+    pass
+
+
+class DeclaredInProject(Conflict):
+    pass
+
+
+def create_queue(tx: Transaction, wanted: Declaration) -> Queue:
+    try:
+        name = _NAME.validate_python(wanted.name)
+    except ValidationError as error:
+        raise Invalid("A queue's name has 1 to 100 characters, and no slash or control character.") from error
+    if name != name.strip() or name in (".", ".."):
+        raise Invalid("A queue's name cannot be only dots, or start or end with a space.")
+    tx.lock("declare")
+    if find_queue(tx, name) is not None:
+        raise QueueExists(f"There is already a queue '{name}'.")
+    return _declare(tx, wanted)
+
+
+def change_queue(tx: Transaction, queue: Queue, wanted: Declaration) -> Queue:
+    require_made_by_client(queue)
+    return _declare(tx, wanted)
+
+
+def require_made_by_client(queue: Queue) -> None:
+    if queue.origin != "api":
+        raise DeclaredInProject(f"The queue '{queue.name}' is declared in {SETTINGS_FILE}. Change it there.")
+
+
+def _declare(tx: Transaction, wanted: Declaration) -> Queue:
+    jsondata.bounded(wanted.policy.model_dump(mode="json"), "the queue's settings")
+    schemas = {name: getattr(wanted, name) for name in ("schema", "output_schema", "analytics_schema")}
+    for name, schema in schemas.items():
+        jsondata.bounded(schema, f"the {name}")
+    try:
+        wanted.check()
+    except (AttributeError, TypeError, ValueError, OverflowError) as error:
+        # The libraries take the shape of a schema on trust in places where the older drafts do not check it.
+        raise BadSchema(f"A schema of this queue cannot be read: {error}") from error
+    for name, schema in schemas.items():
+        if schema is not None:
+            _check_cost(schema, f"The {name}")
+    return declare_queue(tx, wanted)
+
+
+def _check_cost(schema: dict[str, Any], what: str) -> None:
+    """Follows every $ref, so that a schema which is recursive, or small but vast once unfolded, runs out of room."""
+    from referencing import Registry, Resource
+    from referencing.jsonschema import DRAFT202012
+
+    root = Resource.from_contents(schema, default_specification=DRAFT202012)
+    resolver = Registry().resolver_with_root(root)
+    cure = f"Simplify it, or declare the queue in {SETTINGS_FILE}."
+    pending: list[tuple[Any, int]] = [(schema, 0)]
+    for _ in range(_MOST_PARTS):
+        if not pending:
+            return
+        part, depth = pending.pop()
+        if depth > jsondata.MAX_DEPTH:
+            break
+        pending += [(inner, depth + 1) for inner in _inner_schemas(part)]
+        if isinstance(part, dict):
+            refused = [word for word in (*_REFUSED, *(("$id", "id", "$schema") if depth else ())) if word in part]
+            if refused:
+                raise BadSchema(f"{what} uses {refused[0]}, which a schema sent over HTTP may not. {cure}")
+            if "$ref" in part:
+                pending.append((resolver.lookup(part["$ref"]).contents, depth + 1))
+    raise BadSchema(f"{what} is recursive, or has more than {_MOST_PARTS:,} parts once unfolded. {cure}")
+
+
+def _inner_schemas(part: Any) -> list[Any]:
+    if not isinstance(part, dict):
+        return part if isinstance(part, list) else []
+    by_name = ("properties", "dependencies", "dependentSchemas")
+    whole = ("items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames")
+    combined = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "extends", "type", "disallow")
+    named = [inner for word in by_name if isinstance(part.get(word), dict) for inner in part[word].values()]
+    return [inner for inner in (*named, *map(part.get, whole + combined)) if isinstance(inner, (dict, list))]

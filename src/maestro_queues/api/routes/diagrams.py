@@ -1,0 +1,55 @@
+"""Check a diagram, and look up activity templates. Nothing here stores or runs what it is sent."""
+
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
+
+from anyio import to_thread
+from fastapi import Query, Request
+
+from maestro_queues import lint, registry
+from maestro_queues.api.bodies import MEGABYTE, accepting
+from maestro_queues.api.caller import Reader
+from maestro_queues.api.guard import api_router
+from maestro_queues.api.shapes import Reply
+
+router = api_router("Diagrams")
+
+_XML = {"required": True, "content": {"application/xml": {"schema": {"type": "string"}}}}
+
+
+class FindingReply(Reply):
+    file: str
+    line: int
+    element: str | None
+    rule: str
+    severity: Literal["error", "warning"]
+    message: str
+    trace: list[str]
+    """The elements of the shortest run that shows it."""
+    run: list[dict[str, Any]]
+
+
+@router.post("/lint", response_model=list[FindingReply], openapi_extra=accepting(10 * MEGABYTE) | {"requestBody": _XML})
+async def lint_diagram(
+    caller: Reader,
+    request: Request,
+    pattern: Literal["performer", "dispatcher"] | None = None,
+    name: Annotated[str, Query(max_length=200, description="What the findings call the file.")] = "diagram.bpmn",
+) -> object:
+    """The body is the BPMN file. No findings means that it passed."""
+    source = await request.body()
+    # A proof can take seconds of processor time, so they are made one at a time.
+    findings = await to_thread.run_sync(lint.lint_bytes, source, name, pattern, limiter=request.app.state.proofs)
+    return [finding.as_json() for finding in findings]
+
+
+@router.get("/registry", response_model=list[registry.Template])
+def list_templates(caller: Reader, search: Annotated[str, Query(max_length=200)] = "") -> object:
+    """The activity templates, or those that mention every word of `search`."""
+    return [asdict(template) for template in registry.search_templates(search)]
+
+
+@router.get("/registry/{type}", response_model=registry.Template)
+def get_template(caller: Reader, type: str) -> object:
+    """One template. Letter case and the prefix may be left out."""
+    return asdict(registry.get_template(type[:200]))

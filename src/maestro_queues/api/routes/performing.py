@@ -1,0 +1,202 @@
+"""What an outside performer does: claim an item, show signs of life, and mark it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import Request
+from pydantic import Field
+
+from maestro_queues import jsondata, queues
+from maestro_queues.api.arrivals import Arrivals
+from maestro_queues.api.caller import Caller, Performer
+from maestro_queues.api.guard import api_router
+from maestro_queues.api.holding import held_claim
+from maestro_queues.api.item_shapes import FailureReply, ItemReply
+from maestro_queues.api.problems import Unavailable
+from maestro_queues.api.shapes import Body, Id, Reply, Text
+from maestro_queues.queues import Claim, Failure, FailureType, Marked, Queue, Status
+from maestro_queues.store import Transaction
+from maestro_queues.times import iso, parse_when
+
+router = api_router("Performing")
+
+_POLL_SECONDS = 1.0
+_SHORTEST_PAUSE_SECONDS = 0.05
+
+When = Annotated[str, Field(max_length=100, examples=["2h"])]
+
+
+class ClaimRequest(Body):
+    wait: float = Field(0, ge=0, le=60)
+    """Seconds to wait for an item if none is ready."""
+    reference: Text | None = Field(None, max_length=128)
+    """Only an item with this reference."""
+    reference_prefix: Text | None = Field(None, max_length=128)
+    """Only an item whose reference starts with this. Ignored beside `reference`."""
+
+
+class ClaimReply(Reply):
+    item: ItemReply | None = None
+    """Null if nothing is ready. Sensitive fields are not masked here."""
+    token: str | None = None
+    """Name it in every request about this item."""
+    abandon_after: float | None = None
+    """Seconds of silence after which the item is abandoned."""
+    next_due: datetime | None = None
+    """In an empty answer: when the first postponed item is due."""
+    paused: bool = False
+
+
+class Holding(Body):
+    token: str = Field(min_length=1, max_length=100)
+    """From the claim."""
+
+
+class Progress(Holding):
+    progress: str = Field(examples=["2/3 posting"])
+
+
+class Success(Holding):
+    output: Any = None
+    analytics: Any = None
+
+
+class Failed(Holding):
+    type: FailureType = FailureType.BUSINESS
+    """Only a technical failure is retried."""
+    reason: str = Field(min_length=1, examples=["Customer is blocked"])
+    detail: str = ""
+
+
+class Postponement(Holding):
+    until: When | None = None
+    """An ISO 8601 time, or a duration from now. The default is the queue's `postpone_for`."""
+    deadline: When | None = None
+    """A new deadline. By default it stays."""
+
+
+class Alive(Reply):
+    abandon_at: datetime
+    """When the item will be abandoned without another sign."""
+
+
+class MarkReply(Reply):
+    """What became of the item. An output that breaks its schema, or a postponement past the deadline, fails it."""
+
+    status: Status
+    failure: FailureReply | None
+    retry_id: int | None
+    """The new attempt, if the item was retried."""
+
+
+@router.post("/queues/{queue}/claim", response_model=ClaimReply)
+async def claim_item(caller: Performer, request: Request, queue: str, body: ClaimRequest | None = None) -> object:
+    """Take the next ready item. Send an Idempotency-Key, so that a lost answer does not strand it."""
+    wanted = body or ClaimRequest()
+    arrivals: Arrivals = request.app.state.arrivals
+    give_up = time.monotonic() + wanted.wait
+
+    async def look() -> dict[str, Any]:
+        reply: dict[str, Any] = await caller.share(lambda tx: _claim(tx, caller, queue, wanted))
+        return reply
+
+    reply = await look()
+    if "item" in reply or not wanted.wait:
+        return reply
+    async with arrivals.first_in_line((reply["queue_id"], wanted.reference, wanted.reference_prefix), wanted.wait):
+        # An item claimed for a client that has hung up would be stranded until it is abandoned.
+        while not arrivals.closed and not await request.is_disconnected():
+            change = arrivals.next_change
+            reply = await look()
+            if "item" in reply or (left := give_up - time.monotonic()) <= 0:
+                break
+            with suppress(TimeoutError):
+                await asyncio.wait_for(change.wait(), min(left, reply["pause"]))
+    return reply
+
+
+@router.post("/items/{item_id}/heartbeat", response_model=Alive)
+async def heartbeat(caller: Performer, item_id: Id, body: Holding) -> object:
+    """Say that the work goes on."""
+    return await _holding(caller, item_id, body, _alive)
+
+
+@router.post("/items/{item_id}/progress", response_model=Alive)
+async def report_progress(caller: Performer, item_id: Id, body: Progress) -> object:
+    """Show operators how far the work is. It counts as a heartbeat."""
+
+    def report(tx: Transaction, queue: Queue, claim: Claim) -> object:
+        queues.report_progress(tx, claim, body.progress)
+        return _alive(tx, queue, claim)
+
+    return await _holding(caller, item_id, body, report)
+
+
+@router.post("/items/{item_id}/succeed", response_model=MarkReply)
+async def succeed(caller: Performer, item_id: Id, body: Success) -> object:
+    """Mark the item as successful."""
+    return await _holding(
+        caller, item_id, body, lambda *held: _marked(queues.succeed(*held, body.output, body.analytics))
+    )
+
+
+@router.post("/items/{item_id}/fail", response_model=MarkReply)
+async def fail(caller: Performer, item_id: Id, body: Failed) -> object:
+    """Mark the item as failed."""
+    reason, detail = jsondata.storable_text(body.reason), jsondata.storable_text(body.detail, 100_000)
+    failure = Failure(type=body.type, reason=reason, detail=detail)
+    return await _holding(caller, item_id, body, lambda *held: _marked(queues.fail(*held, failure)))
+
+
+@router.post("/items/{item_id}/postpone", response_model=MarkReply)
+async def postpone(caller: Performer, item_id: Id, body: Postponement) -> object:
+    """Give the item back, to be offered again later. It uses no retry."""
+    zone = caller.workspace.project.zone
+
+    def give_back(tx: Transaction, queue: Queue, claim: Claim) -> object:
+        until = None if body.until is None else parse_when(body.until, zone, tx.now)
+        deadline = None if body.deadline is None else parse_when(body.deadline, zone, tx.now, end_of_day=True)
+        return _marked(queues.postpone(tx, queue, claim, until, deadline))
+
+    return await _holding(caller, item_id, body, give_back)
+
+
+def _claim(tx: Transaction, caller: Caller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
+    """An empty answer writes nothing, not even a receipt: any write would wake every waiter."""
+    queue, receipt = caller.principal.queue(tx, name), caller.receipt
+    claim: Claim | None
+    if receipt is not None and (earlier := receipt.find(tx)) is not None:
+        # Raises if the claim has ended since, and the item may be with someone else.
+        claim = queues.outside_claim(tx, *earlier.reply[0])
+        queues.heartbeat(tx, queue, claim)
+    else:
+        claim = queues.claim_next(tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix)
+        if claim is not None and receipt is not None:
+            twin = Unavailable("Another request with this Idempotency-Key has just been answered. Ask again.")
+            receipt.keep(tx, [claim.item.id, claim.token], unless=twin)
+    if claim is not None:
+        silence = queue.policy.abandon_after.total_seconds()
+        return {"item": claim.item.as_json(tx.now), "token": claim.token, "abandon_after": silence}
+    due = queues.next_due(tx, queue)
+    pause = _POLL_SECONDS if due is None else min(_POLL_SECONDS, (due - tx.now).total_seconds())
+    waiting = {"queue_id": queue.id, "pause": max(pause, _SHORTEST_PAUSE_SECONDS)}
+    return {"next_due": iso(due), "paused": queue.pause is not None, **waiting}
+
+
+async def _holding(
+    caller: Caller, item_id: int, body: Holding, work: Callable[[Transaction, Queue, Claim], object]
+) -> object:
+    return await caller.share_once(lambda tx: work(tx, *held_claim(tx, caller.principal, item_id, body.token)))
+
+
+def _alive(tx: Transaction, queue: Queue, claim: Claim) -> object:
+    return {"abandon_at": iso(queues.heartbeat(tx, queue, claim))}
+
+
+def _marked(marked: Marked) -> object:
+    return asdict(marked)
