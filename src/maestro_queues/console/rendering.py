@@ -1,0 +1,83 @@
+"""Templates, and the filters that they share. Everything is escaped unless it is `Markup`."""
+
+import json
+from datetime import datetime, timedelta
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+
+from maestro_queues.console.assets import asset_address
+from maestro_queues.console.links import address, queue_address
+from maestro_queues.drawing.markup import tag
+from maestro_queues.jsondata import storable_text
+from maestro_queues.times import describe_duration, iso
+
+_LONGEST_PAGE = 100_000_000
+
+
+def render(template: str, values: dict[str, Any]) -> str:
+    return storable_text(_environment.get_template(template).render(values), _LONGEST_PAGE)
+
+
+@pass_context
+def _ago(context: Context, moment: datetime | None) -> str:
+    """`5m ago` or `in 2h`, with the exact time as its tooltip."""
+    if moment is None:
+        return "—"
+    gap: timedelta = moment - context["now"]
+    length = describe_duration(abs(gap)).split()[0]
+    words = "just now" if length == "0s" else f"in {length}" if gap > timedelta() else f"{length} ago"
+    return tag("time", words, datetime=iso(moment), title=f"{moment.astimezone(context['zone']):%Y-%m-%d %H:%M:%S %Z}")
+
+
+@pass_context
+def _clock(context: Context, moment: datetime | None, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    """In the project's time zone."""
+    if moment is None:
+        return "—"
+    local = moment.astimezone(context["zone"])
+    return tag("time", local.strftime(form), datetime=iso(moment), title=f"{local:%Y-%m-%d %H:%M:%S %Z}")
+
+
+def _duration(length: timedelta | float | None) -> str:
+    if length is None:
+        return "—"
+    length = length if isinstance(length, timedelta) else timedelta(seconds=length)
+    return f"{length.total_seconds() * 1000:.0f}ms" if length < timedelta(seconds=1) else describe_duration(length)
+
+
+def _percent(share: float | None) -> str:
+    if share is None:
+        return "—"
+    # One failure in 10,000 must not read as 100%.
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def pretty(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+_environment = Environment(
+    loader=PackageLoader("maestro_queues.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.globals |= {"asset": asset_address, "address": address, "queue_address": queue_address}
+_environment.filters |= {
+    "ago": _ago,
+    "clock": _clock,
+    "duration": _duration,
+    "percent": _percent,
+    "counted": counted,
+    "pretty": pretty,
+    "n": "{:,}".format,
+    "words": lambda name: str(name).replace("_", " "),
+}

@@ -1,0 +1,77 @@
+"""Sign-ins. Each names a token and is checked against it on every request, so revoking the token ends them all."""
+
+import hmac
+import secrets
+from datetime import timedelta
+
+from sqlalchemy import delete, insert, select
+
+from maestro_queues.access import Principal, Role, Unauthenticated, create_token, list_tokens, principal_of
+from maestro_queues.access.tokens import digest
+from maestro_queues.runtime import Workspace
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.console import sign_ins
+
+SESSION_LIFETIME = timedelta(days=7)
+LINK_LIFETIME = timedelta(hours=1)
+FIRST_TOKEN = "first-admin"
+
+
+def sign_in_link(workspace: Workspace, base_url: str) -> str | None:
+    """A link that signs in once, as an admin. None unless this is the first start.
+
+    A start counts as the first again while the link is unused and there is no other token to sign in with.
+    """
+    with workspace.database.write() as tx:
+        tx.lock("console/first-start")
+        tokens = list_tokens(tx, revoked=True)
+        first = next((token for token in tokens if token.name.casefold() == FIRST_TOKEN), None)
+        if first is None:
+            token_id = create_token(tx, FIRST_TOKEN, Role.ADMIN).principal.token_id
+        elif [token for token in tokens if token.revoked_at is None] == [first] and _drop_unused_link(tx):
+            token_id = first.id
+        else:
+            return None
+        return f"{base_url.rstrip('/')}/sign-in?code={_issue(tx, 'link', token_id, LINK_LIFETIME)}"
+
+
+def use_link(tx: Transaction, code: str) -> Principal:
+    live = (sign_ins.c.digest == digest(code), sign_ins.c.kind == "link", sign_ins.c.expires_at > tx.now)
+    token_id = tx.execute(delete(sign_ins).where(*live).returning(sign_ins.c.token_id)).scalar()
+    if token_id is None:
+        raise Unauthenticated("That link has been used, or has expired. Sign in with a token.")
+    return principal_of(tx, token_id)
+
+
+def open_session(tx: Transaction, principal: Principal) -> str:
+    """Returns the cookie's value, of which only a digest is stored."""
+    tx.execute(delete(sign_ins).where(sign_ins.c.kind == "session", sign_ins.c.expires_at <= tx.now))
+    return _issue(tx, "session", principal.token_id, SESSION_LIFETIME)
+
+
+def signed_in(tx: Transaction, cookie: str) -> Principal:
+    live = (sign_ins.c.digest == digest(cookie), sign_ins.c.kind == "session", sign_ins.c.expires_at > tx.now)
+    token_id = tx.execute(select(sign_ins.c.token_id).where(*live)).scalar()
+    if token_id is None:
+        raise Unauthenticated("Sign in first.")
+    return principal_of(tx, token_id)
+
+
+def close_session(tx: Transaction, cookie: str) -> None:
+    tx.execute(delete(sign_ins).where(sign_ins.c.digest == digest(cookie)))
+
+
+def form_key(cookie: str) -> str:
+    """What a form must send back. Another site can make a browser send the cookie, but cannot work this out."""
+    return hmac.new(cookie.encode(errors="replace"), b"form", "sha256").hexdigest()
+
+
+def _drop_unused_link(tx: Transaction) -> bool:
+    return bool(tx.execute(delete(sign_ins).where(sign_ins.c.kind == "link")).rowcount)
+
+
+def _issue(tx: Transaction, kind: str, token_id: int, lifetime: timedelta) -> str:
+    secret = secrets.token_urlsafe(32)
+    row = {"digest": digest(secret), "kind": kind, "token_id": token_id, "expires_at": tx.now + lifetime}
+    tx.execute(insert(sign_ins), row)
+    return secret

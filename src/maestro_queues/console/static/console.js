@@ -1,0 +1,146 @@
+// Every page works without this file. It adds live updates, shortcuts and the upload's preview.
+"use strict";
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const one = (selector, root = document) => root.querySelector(selector);
+const parse = (text) => new DOMParser().parseFromString(text, "text/html");
+const on = (type, selector, act) =>
+  document.addEventListener(type, (event) => {
+    const target = event.target.closest?.(selector);
+    if (target) act(target, event);
+  });
+
+// Live regions
+
+const shown = new Map(all("[data-live]").map((region) => [region.id, region.innerHTML]));
+const SCROLLERS = ".scroll, .canvas, pre, nav";
+
+function inUse(region) {
+  const selection = getSelection();
+  return (
+    one(":focus-visible, .menu[open], [type=checkbox]:checked", region) ||
+    (!selection.isCollapsed && region.contains(selection.anchorNode))
+  );
+}
+
+function replace(region, fresh) {
+  const offsets = all(SCROLLERS, region).map((each) => [each.scrollLeft, each.scrollTop]);
+  const opened = all("details", region).map((each) => each.open);
+  shown.set(region.id, fresh.innerHTML);
+  region.replaceChildren(...fresh.childNodes);
+  all("details", region).forEach((each, index) => (each.open = opened[index] ?? each.open));
+  all(SCROLLERS, region).forEach((each, index) => each.scrollTo(...(offsets[index] ?? [0, 0])));
+}
+
+async function refresh() {
+  const began = performance.now();
+  if (!document.hidden) {
+    try {
+      const response = await fetch(location.href, { headers: { "X-Refresh": "1" } });
+      if (new URL(response.url).pathname === "/sign-in") return location.reload();
+      if (!response.ok) throw new Error(response.statusText);
+      const page = parse(await response.text());
+      for (const region of all("[data-live]")) {
+        const fresh = page.getElementById(region.id);
+        if (fresh && fresh.innerHTML !== shown.get(region.id) && !inUse(region)) replace(region, fresh);
+      }
+      one("#stale").hidden = true;
+      document.body.dataset.refresh = page.body.dataset.refresh ?? "";
+    } catch {
+      one("#stale").hidden = false;
+    }
+  }
+  // A server that answers slowly is asked less often.
+  schedule(10 * (performance.now() - began));
+}
+
+function schedule(atLeast = 0) {
+  const seconds = Number(document.body.dataset.refresh);
+  if (seconds) setTimeout(refresh, Math.max(1000 * seconds, Math.min(atLeast, 30000)));
+}
+schedule();
+
+// Forms
+
+on("submit", "form[method=post]", (form, event) => {
+  if (event.submitter?.matches("[data-download]")) return;
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  if (form.dataset.into) {
+    event.preventDefault();
+    submitInPlace(form, event.submitter);
+  }
+});
+addEventListener("pageshow", () => all("form").forEach((form) => (form.ariaBusy = null)));
+
+// The chosen file stays in its field, so what was previewed is what gets added.
+async function submitInPlace(form, submitter) {
+  const region = document.getElementById(form.dataset.into);
+  region.textContent = "Reading the file…";
+  try {
+    const response = await fetch(form.action, { method: "POST", body: new FormData(form, submitter) });
+    if (response.redirected) return location.assign(response.url);
+    const page = parse(await response.text());
+    region.replaceChildren(...(page.getElementById(region.id) ?? one("main", page)).childNodes);
+    region.focus();
+  } catch {
+    region.textContent = "No answer came. The file may be too large or have changed, or the server may be down.";
+  }
+  form.ariaBusy = null;
+}
+on("input", "form[data-into]", (form) => document.getElementById(form.dataset.into).replaceChildren());
+
+on("change", "form[data-picking]", (form, event) => {
+  const boxes = all("[name=id]", form);
+  if (event.target.matches("[data-pick-all]")) boxes.forEach((box) => (box.checked = event.target.checked));
+  const picked = boxes.filter((box) => box.checked).length;
+  const scope = one("[data-scope]", form);
+  scope.textContent = picked ? `${picked} selected` : scope.dataset.scope;
+});
+
+// Buttons
+
+on("click", "[data-theme-switch]", () => {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const wanted = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  root.dataset.theme = wanted === system ? "" : wanted;
+  document.cookie = `maestro_theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+});
+on("click", "[data-zoom]", () => document.body.classList.toggle("zoomed"));
+on("click", "[data-keys]", () => one("#keys").showModal());
+document.addEventListener("click", (event) =>
+  all(".menu[open]").forEach((menu) => (menu.open = menu.contains(event.target))),
+);
+
+// On a narrow screen, bring what matters into view.
+for (const target of all(".canvas .node:is(.failed, .waiting, .running), nav [aria-current]")) {
+  const frame = target.closest(".canvas, nav");
+  frame.scrollLeft += target.getBoundingClientRect().x - frame.getBoundingClientRect().x - frame.clientWidth / 3;
+}
+
+// Keys
+
+let lastKey = "";
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") all(".menu[open]").forEach((menu) => (menu.open = false));
+  const typing = event.target.matches("input:not([type=checkbox]), textarea, select");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || !one("#keys")) return;
+  const rows = all("main tbody tr").filter((row) => one("a", row));
+  const current = rows.indexOf(event.target.closest("tr"));
+  const move = (step) => rows[current + step] && one("a", rows[current + step]).focus();
+  const keys = {
+    "/": () => one("#finder").focus(),
+    "?": () => one("#keys").showModal(),
+    j: () => move(1),
+    k: () => move(-1),
+    x: () => rows[current] && one("[name=id]", rows[current])?.click(),
+  };
+  const link = lastKey === "g" && all("[data-key]").find((each) => each.dataset.key === event.key);
+  lastKey = event.key;
+  if (link) link.click();
+  else if (Object.hasOwn(keys, event.key)) {
+    event.preventDefault();
+    keys[event.key]();
+  }
+});

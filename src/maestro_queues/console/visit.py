@@ -1,0 +1,135 @@
+"""What a page is given: who asks, what they sent, and the ways to answer."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, unquote
+
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from maestro_queues import runtime
+from maestro_queues.access import Principal, Right
+from maestro_queues.api.problems import problem_of, status_of
+from maestro_queues.console.links import address
+from maestro_queues.console.rendering import render
+from maestro_queues.console.sessions import form_key
+from maestro_queues.errors import Invalid
+from maestro_queues.jsondata import checked_text
+from maestro_queues.runtime import Workspace
+from maestro_queues.store import Actor, Transaction
+
+_TASKS_COUNTED = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Knock:
+    """A request from anyone."""
+
+    request: Request
+    form: FormData
+
+    @property
+    def workspace(self) -> Workspace:
+        workspace: Workspace = self.request.app.state.workspace
+        return workspace
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self.workspace.database.read()
+
+    def raw(self, name: str) -> str:
+        """A field of the form, else of the query."""
+        value = self.form.get(name, self.request.query_params.get(name))
+        return checked_text(value.replace("\r\n", "\n"), f"the field '{name}'") if isinstance(value, str) else ""
+
+    def text(self, name: str) -> str:
+        return self.raw(name).strip()
+
+    def texts(self, name: str) -> list[str]:
+        values = self.form.getlist(name) or self.request.query_params.getlist(name)
+        return [checked_text(each, f"the field '{name}'") for each in values if isinstance(each, str) and each]
+
+    def number(self, name: str) -> int | None:
+        return whole_number(self.text(name), name) if self.text(name) else None
+
+    def part(self, name: str) -> str:
+        return checked_text(self.request.path_params[name], "the address")
+
+    def id(self, name: str) -> int:
+        return whole_number(self.part(name), "the id")
+
+    def cookie(self, purpose: str) -> str:
+        return self.request.cookies.get(self._cookie_name(purpose), "")
+
+    def set_cookie(self, response: Response, purpose: str, value: str, seconds: int | None) -> None:
+        secure = self.request.url.scheme == "https"
+        response.set_cookie(self._cookie_name(purpose), value, seconds, secure=secure, httponly=True, samesite="lax")
+
+    def _cookie_name(self, purpose: str) -> str:
+        # Browsers share cookies between ports, and one machine may serve several projects.
+        server = self.request.scope.get("server") or ("", "")
+        return f"maestro_{purpose}_{server[1]}"
+
+    def redirect(self, target: str, notice: str = "") -> Response:
+        response = RedirectResponse(target, 303)
+        if notice:
+            self.set_cookie(response, "notice", quote(notice[:300], safe=""), 30)
+        return response
+
+    def page(self, template: str, /, *, error: Exception | None = None, **values: Any) -> Response:
+        """With `error`, the page says what was refused, and keeps what was typed."""
+        notice = "" if "x-refresh" in self.request.headers else unquote(self.cookie("notice"))
+        shared = {
+            "request": self.request,
+            "sent": {**self.request.query_params, **self.form},
+            "theme": self.request.cookies.get("maestro_theme", ""),
+            "zone": self.workspace.project.zone,
+            "notice": notice,
+            "error": error and problem_of(error).message,
+        }
+        response = HTMLResponse(render(template, shared | self._frame() | values), status_of(error) if error else 200)
+        if notice:
+            self.set_cookie(response, "notice", "", 0)
+        return response
+
+    def _frame(self) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visit(Knock):
+    """A request from someone who is signed in, and whose role allows it."""
+
+    principal: Principal
+
+    @property
+    def actor(self) -> Actor:
+        return self.principal.actor(self.request.client.host if self.request.client else "unknown")
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        return self.workspace.database.write(self.actor)
+
+    def next_page(self, **position: object) -> str:
+        kept = [(key, value) for key, value in self.request.query_params.multi_items() if key not in position]
+        return address(quote(self.request.scope["path"]), kept, **position)
+
+    def _frame(self) -> dict[str, Any]:
+        with self.read() as tx:
+            tasks = runtime.list_tasks(tx, queue_ids=self.principal.queue_ids, limit=_TASKS_COUNTED)
+            return {
+                "principal": self.principal,
+                "may_operate": self.principal.may(Right.OPERATE),
+                "may_feed": self.principal.may(Right.FEED),
+                "may_administer": self.principal.may(Right.ADMINISTER),
+                "csrf": form_key(self.cookie("session")),
+                "queues": self.principal.queues(tx),
+                "open_tasks": len(tasks) if len(tasks) < _TASKS_COUNTED else f"{_TASKS_COUNTED - 1}+",
+                "now": tx.now,
+            }
+
+
+def whole_number(text: str, what: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) <= 18):
+        raise Invalid(f"{what.replace('_', ' ').capitalize()} must be a whole number, not '{text:.40}'.")
+    return int(text)
