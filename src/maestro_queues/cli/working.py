@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, NoReturn
 
@@ -49,8 +49,10 @@ def attended(worker: "Worker", title: str, total: int | None = None) -> Iterator
     def on_signal(number: int, _frame: object) -> None:
         if not signalled.is_set():
             signalled.set()
-            os.write(2, b"\nStopping once the running steps have finished. Signal again to stop at once.\n")
             worker.stop()
+            # The same Ctrl-C may have ended whatever was reading the log.
+            with suppress(OSError):
+                os.write(2, b"\nStopping once the running steps have finished. Signal again to stop at once.\n")
             return
         worker.stop(timedelta())
         # Releasing its instances takes one commit. If even that hangs, they are recovered like a dead worker's.
@@ -72,14 +74,16 @@ def attended(worker: "Worker", title: str, total: int | None = None) -> Iterator
 def describe_tally(tally: "Tally") -> str:
     failed = tally.failed_business + tally.failed_technical
     kinds = f" ({tally.failed_business:,} business, {tally.failed_technical:,} technical)" if failed else ""
-    return f"{tally.succeeded:,} succeeded, {failed:,} failed{kinds}, {tally.postponed:,} postponed, {tally.retried:,} retried"
+    ended = f"{tally.succeeded:,} succeeded, {failed:,} failed{kinds}"
+    return f"{ended}, {tally.postponed:,} postponed, {tally.retried:,} retried"
 
 
 def finish(code: int, *workers: "Worker") -> NoReturn:
     # Python waits at exit for threads that a hung handler may have started.
     if any(worker.has_hung_handlers for worker in workers):
-        sys.stdout.flush()
-        sys.stderr.flush()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
         os._exit(code)
     raise typer.Exit(code)
 

@@ -1,5 +1,7 @@
 """Free the instances of dead workers. Any worker may, at the same time as any other."""
 
+from datetime import datetime
+
 from sqlalchemy import delete, exists, select, update
 
 from maestro_queues.queues import history
@@ -9,19 +11,24 @@ from maestro_queues.store.tables.instances import instances, workers
 
 MAX_RECOVERIES = 3
 
+_HELD = instances.c.worker_id.is_not(None)
+_GONE = select(instances.c.worker_id).where(_HELD, ~exists().where(workers.c.id == instances.c.worker_id)).distinct()
 _ORPHANS = (
     select(instances.c.id, instances.c.epoch, instances.c.recoveries, instances.c.queue_id, instances.c.item_id)
-    .where(instances.c.worker_id.is_not(None), ~exists().where(workers.c.id == instances.c.worker_id))
-    .with_for_update(skip_locked=True, of=instances)
+    .where(_HELD)
+    .with_for_update(skip_locked=True)
 )
 
 
-def recover_instances(tx: Transaction, worker_id: str, limit: int = 500) -> int:
+def recover_instances(tx: Transaction, worker_id: str, now: datetime, limit: int = 500) -> int:
     """One bounded pass. A worker is dead when its lease has run out, however long its handlers have been running."""
-    expired = select(workers.c.id).where(workers.c.expires_at < tx.now, workers.c.id != worker_id)
+    expired = select(workers.c.id).where(workers.c.expires_at < now, workers.c.id != worker_id)
     if dead := tx.execute(expired.with_for_update(skip_locked=True)).scalars().all():
         tx.execute(delete(workers).where(workers.c.id.in_(dead)))
-    orphans = tx.execute(_ORPHANS.where(instances.c.worker_id != worker_id).limit(limit)).all()
+    # Two statements: when a row changes hands under a locking read, PostgreSQL checks the row again but not the join.
+    if not (gone := set(tx.execute(_GONE).scalars()) - {worker_id}):
+        return 0
+    orphans = tx.execute(_ORPHANS.where(instances.c.worker_id.in_(gone)).limit(limit)).all()
     for row in orphans:
         if row.recoveries >= MAX_RECOVERIES:
             reason = f"Its worker died again after {MAX_RECOVERIES} recoveries, so this item may be what kills it."

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import and_, delete, func, or_, select, update
 
 from maestro_queues.runtime.versions import AWAITS_A_WORKER
 from maestro_queues.store import Transaction
@@ -96,15 +96,19 @@ def live_workers(tx: Transaction) -> list[WorkerRecord]:
 
 
 def unserved_instances(tx: Transaction) -> list[Unserved]:
-    served = {each for worker in live_workers(tx) for each in worker.report.deployments}
+    alive = live_workers(tx)
+    served = {each for worker in alive for each in worker.report.deployments}
+    # With no worker left to recover them, a dead one's instances still read as running.
+    orphaned = and_(instances.c.worker_id.is_not(None), instances.c.worker_id.not_in([each.id for each in alive]))
+    stranded = or_(AWAITS_A_WORKER, deployments.c.id.in_(select(instances.c.deployment_id).where(orphaned)))
     versions = select(deployments, diagrams.c.name.label("diagram")).join(
         diagrams, diagrams.c.digest == deployments.c.digest
     )
     found = []
-    for row in tx.execute(versions.where(AWAITS_A_WORKER, deployments.c.id.not_in(served))).all():
+    for row in tx.execute(versions.where(stranded, deployments.c.id.not_in(served))).all():
         count, ids = 0, list[str]()
-        for status in ("ready", "waiting"):
-            these = (instances.c.deployment_id == row.id, instances.c.status == constant(status))
+        for state in (instances.c.status == constant("ready"), instances.c.status == constant("waiting"), orphaned):
+            these = (instances.c.deployment_id == row.id, state)
             count += tx.execute(select(func.count()).where(*these)).scalar_one()
             ids += tx.execute(select(instances.c.id).where(*these).limit(_NAMED)).scalars()
         named = sorted(ids)[:_NAMED]

@@ -47,7 +47,7 @@ _HELD = select(instances).where(instances.c.worker_id == bindparam("worker"), in
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Stored:
-    """A held instance that is not restored yet. Restoring is a step of its own since it can fail, for that one alone."""
+    """A held instance that is not restored yet. Restoring is a step of its own, since it can fail for just one."""
 
     run: Run
     state: str
@@ -93,7 +93,8 @@ def changed_hands(tx: Transaction, run: Run) -> bool:
 
 
 def held_by(tx: Transaction, worker_id: str) -> list[Row[Any]]:
-    return list(tx.execute(_HELD, {"worker": worker_id}))
+    """Locks them, and so waits for a commit that the server is still making after its connection was lost."""
+    return list(tx.execute(_HELD.with_for_update(), {"worker": worker_id}))
 
 
 def held_ids(tx: Transaction, worker_id: str) -> set[str]:

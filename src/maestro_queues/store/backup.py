@@ -1,8 +1,9 @@
 """Copy a SQLite database while it is in use."""
 
 import os
+import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from maestro_queues.errors import Conflict, Invalid, NotFound
@@ -21,11 +22,15 @@ def back_up(database_url: str, target: Path) -> None:
     partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        # The copy is as private as the database.
+        partial.touch(0o600)
         with closing(sqlite3.connect(url.database or "")) as source, closing(sqlite3.connect(partial)) as copy:
             # One step reads one snapshot; in several, each commit by a worker would restart the copy.
             source.backup(copy, pages=-1)
+        shutil.copymode(url.database or "", partial)
         partial.replace(target)
     except (OSError, sqlite3.Error) as error:
-        if partial.exists():
-            partial.unlink()
         raise DatabaseUnavailable(f"The backup {target} cannot be written: {error}") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -4,6 +4,9 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Any, cast
+
+from sqlalchemy.exc import SQLAlchemyError
 
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import CHANNEL
@@ -49,12 +52,20 @@ def _poll_file(database: Database, on_change: Callable[[], object], stopped: thr
 def _listen(database: Database, on_change: Callable[[], object], stopped: threading.Event) -> None:
     import psycopg
 
-    address = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
-    with suppress(psycopg.Error), psycopg.connect(address, autocommit=True) as connection:
-        connection.execute(f"LISTEN {CHANNEL}")
-        # Whatever was committed while nobody listened.
-        on_change()
-        while not stopped.is_set():
-            for _ in connection.notifies(timeout=0.5):
-                if not stopped.is_set():
-                    on_change()
+    # Made by the engine, for its time-outs and keepalives, and then kept out of its pool.
+    with suppress(psycopg.Error, SQLAlchemyError):
+        pooled = database.engine.raw_connection()
+        connection = cast("psycopg.Connection[Any]", pooled.driver_connection)
+        pooled.detach()
+        try:
+            connection.autocommit = True
+            connection.execute(f"LISTEN {CHANNEL}")
+            # Whatever was committed while nobody listened.
+            on_change()
+            while not stopped.is_set():
+                for _ in connection.notifies(timeout=0.5):
+                    if not stopped.is_set():
+                        on_change()
+        finally:
+            # Closing it instead would try a rollback, and log a traceback if the server has gone.
+            pooled.invalidate()

@@ -1,7 +1,8 @@
 """Which work fills a worker's free slots.
 
 A recovered instance may be what killed its last worker. So while one runs, no new item joins it; and one that
-has been recovered twice runs alone. Each precaution lasts one lease at most, so that none stalls the worker.
+has been recovered twice, a suspect, runs alone. Each precaution lasts one lease at most, so that none stalls the
+worker. But two suspects never run together: a slow, innocent one would lose its last recoveries to the other.
 """
 
 import time
@@ -31,7 +32,8 @@ class Admission:
 
         if self._on_probation(commit, holdings, SUSPECT):
             return False
-        if suspicious := [lane for lane in self._lanes if lane.has_suspect]:
+        suspicious = [lane for lane in self._lanes if lane.has_suspect]
+        if suspicious and not any(run.recoveries >= SUSPECT for run in _running(commit, holdings).values()):
             now = time.monotonic()
             self._suspect_seen = self._suspect_seen or now
             overdue = now - self._suspect_seen > self._caution
@@ -62,10 +64,17 @@ class Admission:
 
     def _on_probation(self, commit: Commit, holdings: Holdings, recoveries: int) -> bool:
         if self._probation:
-            now = time.monotonic()
-            status = {held.run.id: "running" for held in holdings.by_id.values()}
-            status |= {held.run.id: settled.status for held, settled in commit.settled}
-            self._probation = [
-                (run, end) for run, end in self._probation if end > now and status.get(run.id) == "running"
-            ]
+            now, running = time.monotonic(), _running(commit, holdings)
+            self._probation = [(run, end) for run, end in self._probation if end > now and run.id in running]
         return any(run.recoveries >= recoveries for run, _ in self._probation)
+
+
+def _running(commit: Commit, holdings: Holdings) -> dict[str, Run]:
+    """What the worker will hold after this commit, as far as it has got."""
+    running = {instance_id: held.run for instance_id, held in holdings.by_id.items()}
+    for held, settled in commit.settled:
+        if settled.status == "running":
+            running[held.run.id] = held.run
+        else:
+            running.pop(held.run.id, None)
+    return running

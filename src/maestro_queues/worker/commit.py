@@ -67,6 +67,7 @@ class Commit:
         tx, run = self.tx, held.run
         if held.broken is not None:
             raise held.broken
+        reloaded = held.stored is not None
         if held.stored is not None:
             self._restore(held, held.stored)
         run.queue = held.lane.queue
@@ -78,7 +79,11 @@ class Commit:
                 show_progress(tx, run, event.text, element)
             else:
                 note(tx, run, history.LOG, event.text, element, event.kind)
-        return settle(tx, run, self._worker_id, starting=self._starting, releasing=self._releasing)
+        settled = settle(tx, run, self._worker_id, starting=self._starting, releasing=self._releasing)
+        if reloaded:
+            # An unconfirmed commit may have withdrawn a step that is still running.
+            settled.stop = list(held.executions.keys() - run.started)
+        return settled
 
     def _restore(self, held: Held, stored: takeover.Stored) -> None:
         run = stored.restore()

@@ -57,7 +57,7 @@ class Lane:
 
     def look(self, tx: Transaction) -> None:
         """Something may have changed: promote what is due, and note when to look again."""
-        self._may_resume, self._may_claim = True, self.is_performer
+        self._may_resume, self._may_claim = True, self.is_performer and self.queue is not None
         due = [next_wait_due(tx, self.versions.served)]
         if self.is_performer and self.queue is not None:
             first = queues.next_due(tx, self.queue)

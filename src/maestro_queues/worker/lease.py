@@ -85,6 +85,7 @@ class Lease:
 
     def _beat(self) -> None:
         pause = interval = min(self._seconds / 3, _LONGEST_BEAT_SECONDS)
+        failing = False
         while True:
             self._nudge.wait(pause)
             self._nudge.clear()
@@ -94,9 +95,10 @@ class Lease:
                 return
             try:
                 self._renew()
-                pause = interval
+                # A renewal that had to wait has used up that much of the lease already.
+                pause, failing = max(0, interval - self._age()), False
             except Exception as error:
-                if pause == interval:
+                if not failing:
                     unexpected = not isinstance(error, DatabaseUnavailable)
                     logger.warning("The lease cannot be renewed. %s", error, exc_info=unexpected)
-                pause = min(_RETRY_SECONDS, interval / 2)
+                pause, failing = min(_RETRY_SECONDS, interval / 2), True

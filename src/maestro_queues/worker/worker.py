@@ -40,6 +40,7 @@ _DRAIN_POLL_SECONDS = 0.1
 _OUTAGE_PAUSE_SECONDS = 0.2
 _DISPATCHER_SLOTS = 4
 _SURPRISES_IN_A_ROW = 5
+_LONGEST_STALL = timedelta(minutes=5)
 
 
 class Worker:
@@ -72,6 +73,8 @@ class Worker:
         """The lease's term in which the holdings are known to match the database."""
         self._surprises = 0
         self._more_to_admit = False
+        self._failed_after = timedelta()
+        """How long the last transaction took, if it failed."""
 
     @property
     def has_hung_handlers(self) -> bool:
@@ -166,14 +169,19 @@ class Worker:
 
     def _commit(self, drain: bool, patience: timedelta) -> bool:
         """True when the work is over."""
-        lease, term = self._lease, self._lease.term
-        releasing = self._stop_by is not None and time.monotonic() >= self._stop_by
+        lease, began = self._lease, time.monotonic()
+        releasing = self._stop_by is not None and began >= self._stop_by
+        # Work that outlasts the limit, such as a large batch under a short lease, would be cut off for ever.
+        stall_limit = max(lease.length / 2, min(self._failed_after * 2, _LONGEST_STALL))
         try:
-            with self._workspace.database.write(self._actor, stall_limit=lease.length / 2) as tx:
+            with self._workspace.database.write(self._actor, stall_limit=stall_limit) as tx:
+                # Read only now, since the wait for SQLite's lock can outlast the lease.
+                term = lease.term
                 commit = Commit(
                     tx,
                     lease.worker_id,
-                    starting=self._stop_by is None,
+                    # A step stored as started, but never run, would be "outcome unknown" to the next worker.
+                    starting=self._stop_by is None and term is not None,
                     releasing=releasing,
                     careful=self._surprises > 0,
                 )
@@ -181,9 +189,10 @@ class Worker:
                 idle = drain and not commit.settled and not self._holdings.by_id
                 drained = idle and self._is_drained(tx, patience)
         except Exception as error:
+            self._failed_after = timedelta(seconds=time.monotonic() - began)
             self._after_failure(error)
             return releasing
-        self._surprises = 0
+        self._surprises, self._failed_after = 0, timedelta()
         # The commit may be long past, if this process was frozen: the instances may be another worker's by now.
         may_start = term is not None and lease.term == term
         self._synced_term = term if may_start else None
@@ -242,7 +251,8 @@ class Worker:
             self._lease.beat_now()
 
     def _is_drained(self, tx: Transaction, patience: timedelta) -> bool:
-        # One that runs elsewhere may yet need recovering. In this order, an instance that is being recovered is seen either as running or as ready.
+        # One that runs elsewhere may yet need recovering.
+        # In this order, an instance that is being recovered is seen either as running or as ready.
         if any(takeover.any_running(tx, lane.versions.current) for lane in self._lanes):
             return False
         self._discover(tx)
@@ -261,7 +271,9 @@ class Worker:
 
     def _recover(self) -> int:
         with self._workspace.database.write(self._actor, stall_limit=self._lease.length / 2) as tx:
-            return recover_instances(tx, self._lease.worker_id) if self._lease.may_judge_others() else 0
+            # The time first: if this process freezes after the check, it must not judge by a later one.
+            now = tx.now
+            return recover_instances(tx, self._lease.worker_id, now) if self._lease.may_judge_others() else 0
 
     def _report(self) -> WorkerReport:
         return WorkerReport(
