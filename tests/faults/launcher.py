@@ -1,0 +1,107 @@
+"""Run the real program in processes that can be signalled.
+
+They are forked from a server that has imported the package, which spares each a second of start-up.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from unittest.mock import ANY
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [
+        *(f"maestro_queues.{name}" for name in ("cli.main", "cli.working", "lint", "worker")),
+        *("alembic.command", "alembic.config", "psycopg", "sqlalchemy.dialects.postgresql.psycopg", "pytest"),
+    ]
+)
+PATIENCE_SECONDS = 90
+
+
+def until(condition, what="the condition", patience=PATIENCE_SECONDS):
+    """Wait for `condition` to return something true, and return that."""
+    give_up = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < give_up, f"Gave up waiting for {what}."
+        time.sleep(0.02)
+    return value
+
+
+class Program:
+    """`maestro-queues ARGUMENTS`, writing to `stem`.out and `stem`.log. `prepare` is called in it first."""
+
+    def __init__(self, arguments, stem, prepare=None):
+        self._out, self._log = Path(f"{stem}.out"), Path(f"{stem}.log")
+        self._out.touch()
+        self._log.touch()
+        self._process = _FORKS.Process(target=_main, args=(list(map(str, arguments)), self._out, self._log, prepare))
+        self._process.start()
+        self.pid = self._process.pid
+
+    @property
+    def code(self):
+        """None while it runs."""
+        return self._process.exitcode
+
+    @property
+    def out(self):
+        return self._out.read_text()
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def send(self, number):
+        if self.code is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def wait(self):
+        self._process.join(PATIENCE_SECONDS)
+        assert self.code is not None, f"The program did not end.\n{self.log}"
+        return self.code
+
+    def kill(self):
+        self.send(signal.SIGKILL)
+        self.wait()
+
+    def limit_files(self, size):
+        """Make its writes beyond this offset of any file fail, as on a full disk. None lifts the limit. Linux only."""
+        import resource
+
+        limit = resource.RLIM_INFINITY if size is None else size
+        if self.code is None:
+            with suppress(ProcessLookupError):
+                resource.prlimit(self.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+
+
+def in_a_new_interpreter():
+    """For tests of how the program exits: a forked one skips the interpreter's own shutdown."""
+    os.execv(sys.executable, [sys.executable, "-m", "maestro_queues", *sys.argv[1:]])
+
+
+def without_fencing():
+    """A worker that never learns that it has lost an instance, and whose writes are never refused."""
+    from maestro_queues.runtime import takeover
+    from maestro_queues.store import Transaction
+    from maestro_queues.worker.lease import Lease
+
+    batch = Transaction.batch
+    Transaction.batch = lambda *arguments, unless=None, **options: batch(*arguments, **options)
+    Lease.term = 1
+    takeover.held_ids = lambda *_: ANY
+
+
+def _main(arguments, out, log, prepare):
+    from maestro_queues.cli.main import main
+
+    for descriptor, path in ((1, out), (2, log)):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), descriptor)
+    sys.argv = ["maestro-queues", *arguments]
+    if prepare is not None:
+        prepare()
+    main()

@@ -1,0 +1,169 @@
+"""Four workers drain a backlog while faults strike them.
+
+The seed fixes the items, the order of the faults and their lengths. Where each one lands is up to the scheduler.
+Faults are paced by progress, not by time, so they meet busy workers on a machine of any speed.
+"""
+
+import signal
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from itertools import count
+from random import Random
+
+from sqlalchemy import text
+
+from maestro_queues.queues import MAX_BATCH, add_items
+from maestro_queues.runtime import Workspace
+from maestro_queues.store import DatabaseUnavailable
+from tests.faults.audit import audit
+from tests.faults.launcher import Program, without_fencing
+from tests.faults.ledger import Ledger
+from tests.faults.workload import plan_items, write_project
+from tests.postgres import Cluster
+
+WORKERS = 4
+CRASHES = "workers that crashed or printed a traceback"
+KILL, TERMINATE, FREEZE = SIGNALS = ("SIGKILL", "SIGTERM", "SIGSTOP/SIGCONT")
+RESTART, FULL_DISK = "PostgreSQL restart", "full disk"
+
+_STUCK_SECONDS = 60
+_UNFINISHED = text("SELECT count(*) FROM items WHERE status IN ('new', 'in_progress')")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    faults: Counter
+    happened: dict
+    found: dict
+    """For each check, what broke it."""
+
+    @property
+    def broken(self):
+        return {check: cases[:5] for check, cases in self.found.items() if cases}
+
+
+def run_storm(folder, database, *, items, faults, seed, lease=2, fencing=True, kinds=None, say=lambda _: None):
+    """`database` is "sqlite" or "postgresql"."""
+    random = Random(seed)
+    write_project(folder, lease)
+    planned = plan_items(items, random)
+    kinds = kinds or [*SIGNALS, *SIGNALS, RESTART if database == "postgresql" else FULL_DISK]
+    deck = [kind for _ in range(0, faults, len(kinds)) for kind in random.sample(kinds, len(kinds))][:faults]
+    with ExitStack() as stack:
+        cluster = stack.enter_context(Cluster()) if database == "postgresql" else None
+        url = cluster.create_database() if cluster else f"sqlite:///{folder / 'queues.db'}"
+        workspace = stack.enter_context(Workspace.open(folder, url))
+        for name, new in planned.items():
+            queue = workspace.queue(name)
+            for first in range(0, len(new), MAX_BATCH):
+                with workspace.database.write() as tx:
+                    add_items(tx, queue, new[first : first + MAX_BATCH])
+        ledger = stack.enter_context(closing(Ledger(folder)))
+        storm = stack.enter_context(closing(_Storm(folder, url, cluster, ledger, lease, fencing)))
+        struck = Counter()
+        for number, kind in enumerate(deck, 1):
+            # The last fault still finds a fifth of the items untouched.
+            if not storm.reach(0.8 * items * number / faults):
+                break
+            storm.strike(kind, Random(random.random()))
+            struck[kind] += 1
+            say(f"fault {number} of {faults}, at {len(storm.begun):,} items: {kind}")
+        storm.finish(workspace.database)
+        plans = {item.reference: item.specific_data for new in planned.values() for item in new}
+        workspace.database.engine.dispose()
+        with workspace.database.read() as tx:
+            found, happened = audit(tx, plans, ledger.effects)
+    return Report(faults=struck, happened=happened, found=found | {CRASHES: storm.crashes})
+
+
+class _Storm:
+    def __init__(self, folder, url, cluster, ledger, lease, fencing):
+        self.begun, self.crashes = set(), []
+        self._folder, self._url, self._cluster, self._ledger, self._lease = folder, url, cluster, ledger, lease
+        self._prepare = None if fencing else without_fencing
+        self._numbers, self._read = count(), 0
+        self._working, self._signalled, self._troubled = set(), set(), {}
+        self._workers = [self._launch() for _ in range(WORKERS)]
+
+    def close(self):
+        for worker in self._workers:
+            worker.kill()
+
+    def reach(self, items):
+        """Wait until this many items have begun and there is a victim. False if the work has come to a halt."""
+        return self._tend_until(lambda: len(self.begun) >= items and self._victims() and len(self._troubled) < 2)
+
+    def strike(self, kind, random):
+        victims = self._victims()
+        victim = random.choice(victims)
+        # Most outlast the lease, and some do not.
+        end = time.monotonic() + self._lease * random.uniform(0.5, 3)
+        if kind == RESTART:
+            self._cluster.stop(random.choice(["immediate", "fast"]))
+            time.sleep(random.choice([0, 0, 1.5]) * self._lease)
+            self._cluster.start()
+        elif kind == FULL_DISK:
+            # A limit inside the write-ahead log lets some commits through, and cuts one off half written.
+            size = random.choice([0, random.randrange(1 + (self._folder / "queues.db-wal").stat().st_size)])
+            for worker in random.choice([[victim], victims]):
+                worker.limit_files(size)
+                self._troubled[worker] = end
+        elif kind == FREEZE:
+            victim.send(signal.SIGSTOP)
+            self._troubled[victim] = end
+        else:
+            victim.send(signal.Signals[kind])
+            self._signalled.add(victim)
+
+    def finish(self, database):
+        def is_done():
+            with suppress(DatabaseUnavailable), database.read() as tx:
+                return not tx.execute(_UNFINISHED).scalar()
+
+        self._tend_until(lambda: not self._troubled and is_done(), pause=0.2)
+        for worker in self._workers:
+            worker.send(signal.SIGTERM)
+            self._signalled.add(worker)
+        for worker in self._workers:
+            worker.wait()
+            self._examine(worker)
+
+    def _launch(self):
+        arguments = ["work", "--project", self._folder, "--database", self._url]
+        return Program(arguments, self._folder / f"worker-{next(self._numbers)}", self._prepare)
+
+    def _victims(self):
+        spared = self._signalled | self._troubled.keys()
+        return [worker for worker in self._workers if worker.pid in self._working and worker not in spared]
+
+    def _tend_until(self, condition, pause=0.01):
+        """Follow the ledger, end the faults whose time is up, and replace the workers that have gone."""
+        moved = time.monotonic()
+        while time.monotonic() - moved < _STUCK_SECONDS:
+            if new := self._ledger.effects[self._read :]:
+                self._read, moved = self._read + len(new), time.monotonic()
+                self.begun.update(effect.reference for effect in new)
+                self._working.update(effect.pid for effect in new)
+            for worker in [worker for worker, end in self._troubled.items() if end <= time.monotonic()]:
+                del self._troubled[worker]
+                worker.send(signal.SIGCONT)
+                if self._cluster is None:
+                    worker.limit_files(None)
+            for place, worker in enumerate(self._workers):
+                if worker.code is not None:
+                    self._examine(worker)
+                    self._workers[place] = self._launch()
+            if condition():
+                return True
+            time.sleep(pause)
+        return False
+
+    def _examine(self, worker):
+        stopped = worker in self._signalled and worker.code in (0, -signal.SIGKILL, -signal.SIGTERM)
+        could_not_start = worker.code == 2 and worker.pid not in self._working and "cannot be used" in worker.log
+        if "Traceback" in worker.log or not (stopped or could_not_start):
+            self.crashes.append(f"exit code {worker.code}: {worker.log[-1500:]}")
+        self._signalled.discard(worker)
+        self._working.discard(worker.pid)
