@@ -77,6 +77,8 @@ class Mark(Request):
     failure_type: Literal["business", "technical"] = "business"
     reason: str = ""
     detail: str = ""
+    error_code: str | None = None
+    """Of the caught error, when a failure is marked on an error path."""
     until: Any = None
     deadline: Any = None
 

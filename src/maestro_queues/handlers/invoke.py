@@ -5,8 +5,10 @@ import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 from typing import Any
 
+from maestro_queues.errors import Invalid
 from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
 from maestro_queues.handlers.task import LogLevel, Task
 from maestro_queues.jsondata import plain, storable_text
@@ -63,12 +65,20 @@ def invoke(function: Callable[[Task], Any], task: Task, run: Await) -> Any:
                 if isinstance(result, _Raised):
                     raise result.error
             if isinstance(result, Iterator):
-                result = list(result)
-        return plain(result, "the handler's result", wrapping=_WRAPPING)
+                result = list(takewhile(lambda _: not task.cancelled, result))
+        return _storable(result)
     except BaseException as error:  # sys.exit() in a handler must not end the worker.
         raise _as_failure(error) from None
     finally:
         _current.reset(token)
+
+
+def _storable(result: Any) -> Any:
+    try:
+        return plain(result, "the result", wrapping=_WRAPPING)
+    except Invalid as error:
+        message = f"The handler finished, but {error}"
+        raise TechnicalError(message, code="InvalidResult", detail="Its work may have taken effect.") from None
 
 
 class _Raised:

@@ -3,6 +3,8 @@
 from datetime import date, timedelta
 from typing import Any
 
+from maestro_queues.jsondata import storable_text
+
 
 class StepFailure(Exception):
     """An error with a code, which an error boundary or event subprocess can name. The default is the class's name."""
@@ -25,12 +27,13 @@ def success(output: Any = None, *, analytics: Any = None) -> dict[str, Any]:
     return {"itemOutcome": "success", "itemOutput": output, "itemAnalytics": analytics}
 
 
-def failure(reason: str, *, detail: str = "", technical: bool = False) -> dict[str, Any]:
+def failure(reason: object, *, detail: object = "", technical: bool = False) -> dict[str, Any]:
+    """The reason may be anything that prints, such as a caught exception."""
     return {
         "itemOutcome": "failure",
         "failureType": "technical" if technical else "business",
-        "failureReason": reason,
-        "failureDetail": detail,
+        "failureReason": storable_text(str(reason)),
+        "failureDetail": storable_text(str(detail or ""), 100_000),
     }
 
 

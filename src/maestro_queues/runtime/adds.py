@@ -8,9 +8,10 @@ from maestro_queues.engine import AddItems, StepError
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.intake import Rejection, Report, Skip
 from maestro_queues.intake.source_item import origin_of
-from maestro_queues.project import IntakeSettings
+from maestro_queues.project import IntakeSettings, QueuePolicy
 from maestro_queues.queues import (
     MAX_BATCH,
+    Declaration,
     DuplicateReference,
     Item,
     Queue,
@@ -18,6 +19,8 @@ from maestro_queues.queues import (
     UnknownQueue,
     add_item,
     attempts_of,
+    declare_queue,
+    find_queue,
     get_item,
     get_queue,
     references,
@@ -41,6 +44,8 @@ def add(tx: Transaction, run: Run, request: AddItems) -> None:
         name = request.queue or (deployment.dispatcher and deployment.dispatcher.queue)
         if not name:
             raise UnknownQueue(f"The step '{request.element}' names no queue.")
+        if deployment.makes_queues and find_queue(tx, name) is None:
+            declare_queue(tx, Declaration(name=name, policy=QueuePolicy(unique_reference="off")))
         queue = get_queue(tx, name)
         settings = intake.intake_settings(
             deployment.project, queue.name, deployment.name if deployment.dispatcher else None
@@ -76,6 +81,8 @@ def _add_batch(tx: Transaction, run: Run, request: AddItems, queue: Queue, setti
 
 
 def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, settings: IntakeSettings) -> None:
+    if _all_or_nothing(run, request):
+        _check_alone(run, request)
     run.singles += 1
     row, file = origin_of(request.items[0], run.singles)
     item: Item | None = None
@@ -100,6 +107,18 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
         _await_item(tx, run, request, item)
     else:
         run.serve(request, item and orchestrator_record(item))
+
+
+def _check_alone(run: Run, request: AddItems) -> None:
+    """Items that a loop adds one by one commit one by one, so a later bad row could not take them back."""
+    diagram = run.deployment.program.diagram
+    if any(node.loop for node in (diagram.nodes[request.element], *diagram.ancestors(request.element))):
+        raise BatchRefused(
+            f"The commit is all-or-nothing, but '{request.element}' adds items one at a time. "
+            'Add the whole list in one step, or set commit = "per-item".'
+        )
+    if run.source_spoiled:
+        raise BatchRefused("Nothing was added, since the commit is all-or-nothing and a row was rejected.")
 
 
 def _await_item(tx: Transaction, run: Run, request: AddItems, item: Item) -> None:

@@ -27,6 +27,10 @@ class Deployment:
     """A performer's queue, or a dispatcher's own name."""
     program: Program
     handlers: Handlers = field(default_factory=Handlers)
+    keeps_copies: bool = False
+    """Whether a finished instance also keeps the variables that only copy what the items hold. For tests and trials."""
+    makes_queues: bool = False
+    """Whether adding to an unknown queue makes it. For trials."""
 
     @cached_property
     def settings(self) -> QueueSettings | DispatcherSettings:

@@ -6,6 +6,7 @@ from maestro_queues import intake, queues
 from maestro_queues.engine import Fault
 from maestro_queues.queues import Failure, FailureType, Marked
 from maestro_queues.runtime.checkpoint import note, save_end, summary
+from maestro_queues.runtime.marks import may_retry
 from maestro_queues.runtime.run import Run
 from maestro_queues.store import Transaction
 
@@ -15,8 +16,8 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
     fault = engine.fault
     if run.claim is not None and run.queue is not None and run.mark is None:
         element = fault.element if fault else engine.path[-1]
-        # Only an error may pass. A diagram that ends unmarked or jams would do so again, after doing the work again.
-        retry = fault is not None and fault.kind == "error"
+        # Only an error may pass. An unmarked end, a jam or an unusable result would recur, after the work was redone.
+        retry = fault is not None and fault.kind == "error" and may_retry(fault.error.code)
         marked = queues.fail(tx, run.queue, run.claim, _failure(fault, element), retry=retry, at=element)
         run.mark = "failed"
     elif fault is not None and run.claim is not None:
@@ -29,6 +30,8 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
         else:
             note(tx, run, "faulted", f"{fault.error.message}\n{fault.error.detail}".strip(), fault.element, "ERROR")
     kept = summary(engine.path, engine.flows, engine.variables)
+    if run.deployment.keeps_copies:
+        kept["variables"] = engine.variables
     save_end(tx, run, "faulted" if fault else "completed", _as_json(fault) if fault else None, kept)
     return marked
 

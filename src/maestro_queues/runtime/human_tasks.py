@@ -88,6 +88,11 @@ def complete_task(
     """Record a person's decision. A worker then carries the instance on."""
     task = get_task(tx, task_id, lock=True)
     result = bounded(dict(answers or {}), "the answer")
+    # The diagram reads `Comment`, so an answer typed as `comment` would be lost.
+    spelling = {name.casefold(): name for name in ("Action", *task.fields)} if task.options or task.fields else {}
+    for name in [name for name in result if name not in task.fields]:
+        if (known := spelling.get(name.casefold(), name)) not in result:
+            result[known] = result.pop(name)
     action = action if action is not None else result.get("Action")
     if task.options:
         chosen = next((option for option in task.options if option.casefold() == str(action).casefold()), None)

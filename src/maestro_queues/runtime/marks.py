@@ -26,12 +26,17 @@ def apply_mark(tx: Transaction, run: Run, mark: Mark) -> Marked | None:
     return marked
 
 
+def may_retry(error_code: str | None) -> bool:
+    """A handler whose result could not be stored has done its work. A retry would do it again, and fail alike."""
+    return error_code != "InvalidResult"
+
+
 def _apply(tx: Transaction, run: Run, queue: Queue, claim: Claim, mark: Mark) -> Marked:
     if mark.outcome == "successful":
         return queues.succeed(tx, queue, claim, mark.output, mark.analytics, at=mark.element)
     if mark.outcome == "failed":
         failure = Failure(type=FailureType(mark.failure_type), reason=mark.reason, detail=mark.detail)
-        return queues.fail(tx, queue, claim, failure, at=mark.element)
+        return queues.fail(tx, queue, claim, failure, retry=may_retry(mark.error_code), at=mark.element)
     try:
         until, deadline = _when(tx, run, mark.until, False), _when(tx, run, mark.deadline, True)
     except BadTime as error:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
-from sqlalchemy import delete, insert, or_, select, update
+from sqlalchemy import delete, insert, select, update
 
-from maestro_queues.engine import AwaitMessage
+from maestro_queues.diagram import parse_diagram
+from maestro_queues.engine import AwaitMessage, load_program
 from maestro_queues.errors import Invalid
 from maestro_queues.handlers import Handlers
 from maestro_queues.jsondata import bounded, checked_text
@@ -42,12 +44,12 @@ class Delivery:
 def send_message(
     tx: Transaction, project: Project, name: str, *, correlation: str | None = None, payload: Any = None
 ) -> Delivery:
-    """The longest-waiting match gets it. A wait with no correlation matches any message of its name."""
+    """The longest wait with its correlation gets it. Failing that, the longest wait that has no correlation."""
     _check_keys(name, correlation)
     payload = bounded(payload, "the message")
     if (instance_id := _hand_over(tx, name, correlation, payload)) is not None:
         return Delivery(outcome="delivered", instance_id=instance_id)
-    if listeners := [each for each in _dispatchers(project) if name in each.program.start_messages]:
+    if listeners := _listeners(project, name):
         if not isinstance(payload, dict | None):
             raise Invalid(f"The message '{name}' starts a dispatcher, so its payload must be an object of inputs.")
         trigger = f"the message '{name}'"
@@ -76,9 +78,16 @@ def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
 
 
 def pass_on(tx: Transaction, project: Project, unused: Iterable[Any]) -> None:
-    """Offer again the messages of waits that were withdrawn before their instance could read them."""
+    """Account for the answers of waits that were withdrawn before their instance could read them.
+
+    A message is offered again. A person's decision is for that task alone, so the history says that it was not used.
+    """
     for wait in unused:
-        if wait.message_name is not None and wait.answer is not None:
+        if wait.kind == "task" and wait.answer is not None:
+            place = {name: getattr(wait, name) for name in ("queue_id", "item_id", "instance_id", "element")}
+            text = "The decision was not used: a timer or another event had ended the task first."
+            history.record(tx, "decided_late", text, level="WARNING", **place)
+        elif wait.message_name is not None and wait.answer is not None:
             message = (wait.message_name, wait.answer["correlation"], wait.answer["result"])
             if _hand_over(tx, *message) is None:
                 _keep(tx, project, *message)
@@ -95,13 +104,12 @@ def expire_messages(tx: Transaction, limit: int = 1000) -> int:
 
 def _hand_over(tx: Transaction, name: str, correlation: str | None, payload: Any) -> str | None:
     tx.lock(_LOCK)
-    matching = select(waits).where(
-        waits.c.message_name == name,
-        or_(waits.c.correlation.is_(None), waits.c.correlation == correlation),
-        waits.c.due_at.is_(None),
-    )
-    wait = tx.execute(matching.order_by(waits.c.id).limit(1).with_for_update()).first()
-    if wait is None:
+    named = select(waits).where(waits.c.message_name == name, waits.c.due_at.is_(None)).order_by(waits.c.id).limit(1)
+    # A wait that takes any message must not take the one that another wait has asked for.
+    for key in dict.fromkeys((correlation, None)):
+        if (wait := tx.execute(named.where(waits.c.correlation == key).with_for_update()).first()) is not None:
+            break
+    else:
         return None
     answer = {"result": payload, "correlation": correlation}
     tx.execute(update(waits).where(waits.c.id == wait.id).values(due_at=tx.now, answer=answer))
@@ -125,8 +133,18 @@ def _keep(tx: Transaction, project: Project, name: str, correlation: str | None,
     )
 
 
-def _dispatchers(project: Project) -> list[Deployment]:
-    return [load_dispatcher(project, name, Handlers()) for name in project.settings.dispatchers]
+def _listeners(project: Project, message: str) -> list[Deployment]:
+    return [
+        load_dispatcher(project, name, Handlers())
+        for name, settings in project.settings.dispatchers.items()
+        if message in _start_messages(project.file(settings.diagram).read_bytes(), settings.diagram)
+    ]
+
+
+@lru_cache(maxsize=64)
+def _start_messages(source: bytes, name: str) -> tuple[str, ...]:
+    """Cached, since every message that nothing waits for asks this inside a transaction."""
+    return load_program(parse_diagram(source, name)).start_messages
 
 
 def _check_keys(name: str, correlation: str | None) -> None:

@@ -29,7 +29,7 @@ _DUE = (
 _CLOSE = (
     delete(waits)
     .where(waits.c.instance_id == bindparam("instance"), waits.c.request_id.in_(bindparam("requests", expanding=True)))
-    .returning(waits.c.request_id, waits.c.message_name, waits.c.answer)
+    .returning(*(column for column in waits.c if column.name != "details"))
 )
 _NEXT = select(func.min(waits.c.due_at)).where(
     waits.c.deployment_id == bindparam("deployment"), waits.c.due_at > bindparam("now")

@@ -1,5 +1,6 @@
 """A project on the real runtime, driven step by step. Nothing runs between calls."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -42,7 +43,8 @@ class Maestro:
     def deployments(self) -> list[Deployment]:
         """Loaded on first use, and refused for the same reasons as on a worker."""
         if self._loaded is None:
-            self._loaded = runtime.load_deployments(self.workspace.project)
+            loaded = runtime.load_deployments(self.workspace.project)
+            self._loaded = [dataclasses.replace(each, keeps_copies=True) for each in loaded]
         return self._loaded
 
     # Acting.

@@ -11,10 +11,11 @@ import httpx
 
 from maestro_queues.engine import HttpCall, StepError
 from maestro_queues.errors import Invalid
-from maestro_queues.jsondata import plain, storable_text
+from maestro_queues.jsondata import dumps, plain, storable_text
 
 MAX_REPLY_BYTES = 5 * 1024 * 1024
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_PACKINGS = ("", "identity", "none", "utf-8", "gzip", "deflate")
 
 
 def send(call: HttpCall, timeout: timedelta, cancelled: Callable[[], bool]) -> dict[str, Any] | StepError:
@@ -25,15 +26,20 @@ def send(call: HttpCall, timeout: timedelta, cancelled: Callable[[], bool]) -> d
     safe, target = call.method.upper() in _SAFE_METHODS, call.method.upper()
     try:
         url = httpx.URL(call.url)
-        url = url.copy_merge_params(call.query) if call.query else url
-        # No query and no password: the message is stored, and shown.
-        target += f" {url.scheme}://{url.netloc.decode()}{url.path}"
+        url = url.copy_merge_params(_parameters(call.query)) if call.query else url
+        # The message is stored and shown, and a webhook's secret is its path. So only the server is named.
+        target += f" {url.scheme}://{url.netloc.decode()}"
         headers = httpx.Headers({"Accept-Encoding": "identity"}, encoding="utf-8")
-        headers.update(httpx.Headers(call.headers, encoding="utf-8"))
+        # A value with a space at either end would be refused, in an error that quotes it.
+        headers.update(httpx.Headers({name: value.strip() for name, value in call.headers.items()}, encoding="utf-8"))
         body: dict[str, Any] = {"content": call.body} if isinstance(call.body, str) else {"json": call.body}
         with httpx.stream(
             call.method, url, headers=headers, timeout=timeout.total_seconds(), verify=_trust(), **body
         ) as reply:
+            # One layer of gzip grows a chunk a thousandfold at most. Other packings could outrun the cap.
+            if (packing := reply.headers.get("content-encoding", "").casefold()) not in _PACKINGS:
+                message = f"The reply to {target} is packed as {packing!r:.80}, which is not read."
+                return StepError(code="HttpFailed", message=storable_text(message), repeatable=safe)
             content = bytearray()
             for chunk in reply.iter_bytes():
                 content += chunk
@@ -51,11 +57,20 @@ def send(call: HttpCall, timeout: timedelta, cancelled: Callable[[], bool]) -> d
     return StepError(code="HttpError", message=message, status=reply.status_code, response=result)
 
 
+def _parameters(query: dict[str, Any]) -> dict[str, Any]:
+    """A list repeats its name. An object goes as JSON, where httpx would send Python's spelling of it."""
+
+    def text(value: Any) -> Any:
+        return dumps(value) if isinstance(value, (dict, list)) else value
+
+    return {name: list(map(text, value)) if isinstance(value, list) else text(value) for name, value in query.items()}
+
+
 def _body(reply: httpx.Response, content: bytes) -> Any:
     text = content.decode(reply.encoding or "utf-8", errors="replace")
-    if "json" in reply.headers.get("content-type", ""):
+    if "json" in reply.headers.get("content-type", "").casefold():
         try:
-            return plain(json.loads(text))
+            return plain(json.loads(text.removeprefix("\ufeff")))
         except (ValueError, RecursionError, Invalid):
             pass
     return storable_text(text, MAX_REPLY_BYTES)

@@ -65,6 +65,7 @@ class MarkTask(Activity):
             "failure_type": kind or "business",
             "reason": to_text(self._read(token, "failureReason") or error.get("message")) or self.node.label,
             "detail": detail,
+            "error_code": error.get("code"),
         }
 
 

@@ -1,0 +1,143 @@
+"""`try`: one run of one diagram, on a throw-away database."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from maestro_queues.cli.options import InputOption, JsonOption, named_values
+from maestro_queues.cli.reports import printable
+from maestro_queues.cli.working import finish, log_to_stderr
+from maestro_queues.errors import Invalid
+from maestro_queues.times import describe_duration, iso
+
+if TYPE_CHECKING:
+    from maestro_queues.diagram import Diagram
+    from maestro_queues.queues import Item
+    from maestro_queues.testing.trial import Outcome
+
+app = typer.Typer()
+
+_LONGEST_VALUE = 200
+_MOST_LINES = 60
+_REMARKS = ("log", "progress", "second_mark", "fault_after_mark", "ignored_mark", "enqueued")
+
+
+@app.command("try")
+def try_(
+    diagram: Annotated[Path, typer.Argument(metavar="DIAGRAM", help="A .bpmn file.")],
+    inputs: InputOption = None,
+    item: Annotated[
+        str | None, typer.Option(metavar="JSON", help="A performer's item: its payload, or a whole source item.")
+    ] = None,
+    stub: Annotated[
+        bool, typer.Option("--stub", help="Steps that have no handler return nothing, and no HTTP request is sent.")
+    ] = False,
+    handlers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file of handlers to use in place of the project's.")
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--as", metavar="NAME", help="Run it as this queue's performer, or as this dispatcher."),
+    ] = None,
+    as_json: JsonOption = False,
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The project. Default: the one around the diagram, if any.")
+    ] = None,
+) -> None:
+    """Run one diagram on a throw-away database, and print its path, variables and mark.
+
+    Timers are skipped ahead. The run stops at a person, a message or another item. Handlers run for real.
+    Exits 1 if the instance faults.
+    """
+    from maestro_queues.testing.staging import stage
+    from maestro_queues.testing.trial import Trial
+
+    values, given = named_values(inputs), None if item is None else named_values([f"item={item}"], "--item")["item"]
+    if item is not None and not isinstance(given, dict):
+        raise Invalid("""--item must be a JSON object, such as '{"amount": 120}'.""")
+    log_to_stderr()
+    deployment = stage(diagram, folder=project, name=name, handlers=handlers, has_item=item is not None)
+    trial = Trial(deployment, stub=stub)
+    # What handlers print is not a result.
+    with redirect_stdout(sys.stderr):
+        outcome = trial.run(values, given)
+    for line in _remarks(outcome):
+        print(printable(line), file=sys.stderr)
+    if as_json:
+        print(json.dumps(outcome.as_json(), indent=2))
+    else:
+        _show(outcome, deployment.program.diagram)
+    finish(1 if outcome.status == "faulted" else 0, *trial.workers)
+
+
+def _remarks(outcome: "Outcome") -> Iterator[str]:
+    for event in outcome.events:
+        if event.kind in _REMARKS:
+            label = "progress" if event.kind == "progress" else event.level
+            yield from (f"{event.element}: {label}: {line}" for line in event.message.splitlines())
+    yield from (f"Warning: {warning}" for warning in (outcome.report.warnings if outcome.report else ()))
+    yield from (f"Stubbed '{element}': it did not run, and returned nothing." for element in outcome.stubbed)
+    if outcome.cut_short:
+        yield outcome.cut_short
+
+
+def _show(outcome: "Outcome", diagram: "Diagram") -> None:
+    instance = outcome.instance
+    steps = (
+        _named(each, diagram.nodes[each].name) + ("  [stubbed]" if each in outcome.stubbed else "")
+        for each in instance.path
+    )
+    _section("Path", steps, _MOST_LINES)
+    names = {variable.id: variable.name for variable in diagram.variables.values()}
+    values = instance.variables.items()
+    _section("Variables", (f"{_named(key, names.get(key))} = {_brief(value)}" for key, value in values))
+    _section("Waiting for", (f"{wait.element}: {wait.description}" for wait in instance.waits), _MOST_LINES)
+    added = (
+        f"{each.queue}: {each.reference or '(no reference)'} {_brief(each.specific_data)}" for each in outcome.added
+    )
+    _section(f"Added ({len(outcome.added):,})", added, 10)
+    if (report := outcome.report) is not None:
+        _section("Skipped", (f"row {each.row}: {each.reason}" for each in report.skipped), 10)
+        _section("Rejected", (f"row {each.row}: {each.reason}" for each in report.rejected), 10)
+    status = outcome.status
+    if instance.fault is not None:
+        status += f" at '{instance.fault['element']}': {instance.fault['message']}"
+    skipped = f" (skipped {describe_duration(outcome.skipped)} of timers)" if outcome.skipped else ""
+    print(printable(f"Status: {status}{skipped}"))
+    if outcome.item is not None:
+        print(printable(f"Mark: {_mark(outcome.item)}"))
+        if outcome.item.failure is not None:
+            _section("Detail", outcome.item.failure.detail.splitlines(), _MOST_LINES)
+
+
+def _mark(item: "Item") -> str:
+    if item.failure is not None:
+        again = " The queue would retry it." if item.status == "retried" else ""
+        return f"failed ({item.failure.type}): {item.failure.reason.rstrip('.')}.{again}"
+    if item.status == "successful":
+        return "successful" + ("" if item.output is None else f", with the output {_brief(item.output)}")
+    if item.status == "new":
+        return f"postponed until {iso(item.postpone_until and item.postpone_until.replace(microsecond=0)) or 'now'}"
+    return "none yet"
+
+
+def _section(title: str, lines: Iterable[str], most: int | None = None) -> None:
+    shown = list(lines)
+    if most is not None and len(shown) > most:
+        shown[most // 2 : -(most // 2)] = [f"... {len(shown) - most:,} more"]
+    if shown:
+        print(f"{title}:", *(f"  {printable(line)}" for line in shown), sep="\n")
+
+
+def _named(key: str, name: str | None) -> str:
+    return f"{key} ({' '.join(name.split())})" if name and name != key else key
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}... (--json shows all)"

@@ -1,0 +1,90 @@
+"""Give one diagram a role, settings and queues, whether or not a project names it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from maestro_queues.diagram import Behaviour, read_diagram
+from maestro_queues.engine import Program, load_program
+from maestro_queues.errors import NotFound, did_you_mean
+from maestro_queues.handlers import load_handlers
+from maestro_queues.lint.case import role_by_content
+from maestro_queues.lint.uses import Use, uses_in
+from maestro_queues.project import SETTINGS_FILE, DispatcherSettings, Project, QueueSettings, Settings, load_project
+from maestro_queues.runtime import Deployment
+
+_OWN_NAME = "trial"
+_ANY_ITEM = QueueSettings(unique_reference="off")
+
+
+def stage(
+    path: Path,
+    *,
+    folder: Path | None = None,
+    name: str | None = None,
+    handlers: Path | None = None,
+    has_item: bool = False,
+) -> Deployment:
+    """`name` chooses among the queues and dispatchers that share the diagram. The validator is not asked."""
+    program = load_program(read_diagram(path))
+    path = path.resolve()
+    project = load_project(folder) if folder is not None else _project_of(path)
+    use = _use(project, path, name) or _new_use(project, path, program, has_item)
+    found = load_handlers(project.root, use.settings.handlers if handlers is None else str(handlers.resolve()))
+    settings = project.settings
+    queues, dispatchers = dict(settings.queues), dict(settings.dispatchers)
+    named = program.queue_names(use.bindings)
+    if isinstance(use.settings, QueueSettings):
+        queues[use.name] = use.settings
+    else:
+        # A diagram that stands alone may add items without saying where.
+        queue = use.settings.queue or (_OWN_NAME if None in named else None)
+        dispatchers[use.name] = use.settings.model_copy(update={"queue": queue})
+        named.add(queue)
+    for wanted in sorted(filter(None, named)):
+        if wanted.casefold() not in {known.casefold() for known in queues}:
+            queues[wanted] = _ANY_ITEM
+    project = replace(project, settings=settings.model_copy(update={"queues": queues, "dispatchers": dispatchers}))
+    return Deployment(
+        project=project,
+        role=use.role,
+        name=use.name,
+        program=program,
+        handlers=found,
+        keeps_copies=True,
+        makes_queues=True,
+    )
+
+
+def _project_of(path: Path) -> Project:
+    """The project around the file, else the current folder's if it names the file, else an empty one."""
+    for folder in path.parents:
+        if (folder / SETTINGS_FILE).is_file():
+            return load_project(folder)
+    if Path(SETTINGS_FILE).is_file() and _use(here := load_project(), path, None) is not None:
+        return here
+    return Project(root=path.parent, settings=Settings())
+
+
+def _use(project: Project, path: Path, name: str | None) -> Use | None:
+    uses = uses_in(project)
+    if name is None:
+        return next((use for use in uses if use.path == path), None)
+    # By name, the diagram may also be a draft of the one that the project runs there.
+    for use in sorted(uses, key=lambda use: use.path != path):
+        if use.name == name:
+            return use
+    hint = did_you_mean(name, [use.name for use in uses])
+    raise NotFound(f"The project has no dispatcher, and no queue with a performer, called '{name}'.{hint}")
+
+
+def _new_use(project: Project, path: Path, program: Program, has_item: bool) -> Use:
+    name = _OWN_NAME
+    taken = {each.casefold() for each in (*project.settings.queues, *project.settings.dispatchers)}
+    while name in taken:
+        name += "_"
+    diagram = program.diagram
+    if not has_item and not diagram.having(Behaviour.MARK) and role_by_content(diagram) != "performer":
+        return Use(project=project, name=name, settings=DispatcherSettings(diagram=str(path)), path=path)
+    performer: dict[str, Any] = {"performer": str(path)}
+    return Use(project=project, name=name, settings=_ANY_ITEM.model_copy(update=performer), path=path)

@@ -1,0 +1,153 @@
+"""One instance of one diagram, on the real runtime and a throw-away database."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from maestro_queues import intake, queues, runtime
+from maestro_queues.errors import Invalid
+from maestro_queues.handlers import Handler, Task
+from maestro_queues.queues import Event, Item
+from maestro_queues.runtime import CannotDeploy, Deployment, InstanceRecord, Workspace
+from maestro_queues.runtime.checkpoint import save_checkpoint
+from maestro_queues.runtime.start import start_performers
+from maestro_queues.runtime.versions import Versions
+from maestro_queues.store import Clock, Transaction
+from maestro_queues.store.tables.queues import events, items
+from maestro_queues.testing.skipping import next_skip
+from maestro_queues.worker import Worker
+
+MAX_SKIPS = 200
+MAX_STUBBED_ROUNDS = 1000
+_REFERENCE = "TRY-1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    instance: InstanceRecord
+    item: Item | None
+    """The performer's own."""
+    added: list[Item]
+    report: intake.Report | None
+    """Of what it added, unless it is a performer."""
+    events: list[Event]
+    stubbed: list[str]
+    skipped: timedelta
+    cut_short: str | None
+    """Why the run was stopped, if it was by one of the bounds."""
+    now: datetime
+
+    @property
+    def status(self) -> Literal["completed", "waiting", "faulted"]:
+        status = self.instance.status
+        return status if status == "completed" or status == "faulted" else "waiting"
+
+    def as_json(self) -> dict[str, Any]:
+        instance = self.instance.as_json()
+        return {
+            "status": self.status,
+            "path": self.instance.path,
+            "variables": self.instance.variables,
+            "item": self.item and self.item.as_json(self.now),
+            **{name: instance[name] for name in ("mark", "fault", "waits")},
+            "stubbed": self.stubbed,
+            "added": [item.as_json(self.now) for item in self.added],
+            "report": self.report and self.report.as_json(),
+        }
+
+
+class Trial:
+    def __init__(self, deployment: Deployment, *, stub: bool = False) -> None:
+        self.workers: list[Worker] = []
+        self._deployment = deployment
+        self._clock = Clock()
+        self._skipped = timedelta()
+        self._stubbed: Counter[str] = Counter()
+        self._cut_short: str | None = None
+        if stub:
+            deployment.handlers.fallback = Handler(function=self._stub)
+        try:
+            deployment.require_handlers()
+        except CannotDeploy as error:
+            raise CannotDeploy(f"{error}\nWith --stub, a step that has no handler returns nothing.") from error
+        deployment.check_source()
+
+    def run(self, inputs: Mapping[str, Any], item: Any = None) -> Outcome:
+        """`item` is a source item, for a performer."""
+        if item is not None and self._deployment.role != "performer":
+            raise Invalid(f"The diagram is the dispatcher '{self._deployment.name}', so it takes no item.")
+        with tempfile.TemporaryDirectory(prefix="maestro-try-", ignore_cleanup_errors=True) as folder:
+            url = f"sqlite:///{Path(folder, 'queues.db')}"
+            with Workspace(self._deployment.project, url, clock=self._clock) as workspace:
+                if self._deployment.role == "performer":
+                    instance_id = self._start_performer(workspace, dict(inputs), item)
+                else:
+                    with workspace.database.write() as tx:
+                        started = runtime.start_dispatcher(tx, self._deployment, trigger="a trial", inputs=inputs)
+                    instance_id = started.instance_id
+                self._carry_on(workspace, instance_id)
+                with workspace.database.read() as tx:
+                    return self._outcome(tx, instance_id)
+
+    def _start_performer(self, workspace: Workspace, inputs: dict[str, Any], given: Any) -> str:
+        project, queue = workspace.project, workspace.queue(self._deployment.name)
+        if given is None and "queueItem" in inputs:
+            given = {"specific_data": inputs.pop("queueItem")}
+        try:
+            settings = intake.intake_settings(project, queue.name)
+            new = intake.to_item({} if given is None else given, queue, project.zone, settings)
+            new = replace(new, reference=new.reference or _REFERENCE, postpone_until=None)
+            queues.check_item(queue, new)
+        except Invalid as error:
+            cure = "The performer needs an item. Pass one with --item JSON" if given is None else "--item is refused"
+            raise Invalid(f"{cure}: {error}") from error
+        with workspace.database.write() as tx:
+            queues.add_item(tx, queue, new)
+            [run] = start_performers(tx, Versions(tx, self._deployment), queue, 1, inputs)
+            save_checkpoint(tx, run, "ready")
+            # One run only: no retry, postponement or added item gets an instance.
+            queues.pause_queue(tx, queue)
+        return run.id
+
+    def _carry_on(self, workspace: Workspace, instance_id: str) -> None:
+        for skips in range(MAX_SKIPS + 1):
+            self.workers[:] = [each for each in self.workers if each.has_hung_handlers]
+            self.workers.append(Worker(workspace, [self._deployment]))
+            self.workers[-1].run(drain=True)
+            with workspace.database.read() as tx:
+                due = next_skip(self._deployment.program.diagram, runtime.get_instance(tx, instance_id).waits)
+                now = tx.now
+            if due is None or self._cut_short:
+                return
+            if skips == MAX_SKIPS:
+                self._cut_short = f"Stopped after skipping {MAX_SKIPS} timers."
+            elif due > now:
+                self._clock.advance(due - now)
+                self._skipped += due - now
+
+    def _stub(self, task: Task) -> None:
+        # A multi-instance loop ends by itself. Any other may be waiting for a value that no stub will give.
+        self._stubbed[task.element] += task.iterator is None
+        if self._stubbed[task.element] >= MAX_STUBBED_ROUNDS:
+            self._cut_short = f"Stopped after {MAX_STUBBED_ROUNDS:,} rounds of the stubbed step '{task.element}'."
+            self.workers[-1].stop()
+
+    def _outcome(self, tx: Transaction, instance_id: str) -> Outcome:
+        instance = runtime.get_instance(tx, instance_id, whole=True)
+        stored = [queues.item_from(row) for row in tx.execute(queues.select_items().order_by(items.c.id))]
+        its_events = events.select().where(events.c.instance_id == instance_id).order_by(events.c.id)
+        return Outcome(
+            instance=instance,
+            item=next((item for item in stored if item.id == instance.item_id), None),
+            added=[item for item in stored if item.first_attempt != instance.item_id],
+            report=None if instance.dispatch_id is None else intake.get_dispatch(tx, instance.dispatch_id).report,
+            events=[Event.from_row(row) for row in tx.execute(its_events)],
+            stubbed=list(self._stubbed),
+            skipped=self._skipped,
+            cut_short=self._cut_short,
+            now=tx.now,
+        )
