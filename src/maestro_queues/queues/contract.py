@@ -1,6 +1,8 @@
 """A queue's data contract: JSON Schemas for payload, output and analytics."""
 
 import json
+import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +75,17 @@ def check_schema(schema: dict[str, Any], what: str) -> None:
         raise BadSchema(f"{what} refers to itself without end.") from error
 
 
+@lru_cache(maxsize=1024)
+def linear_matcher(pattern: str) -> Callable[[str], bool] | None:
+    """A search that cannot backtrack, so no value can hang it. None if the pattern needs look-arounds or the like."""
+    from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")).isinstance_python
+    except SchemaError:
+        return None
+
+
 @lru_cache(maxsize=256)
 def _validator(schema_text: str) -> "Validator":
     from decimal import Decimal
@@ -86,9 +99,15 @@ def _validator(schema_text: str) -> "Validator":
         if validator.is_type(value, "number") and Fraction(Decimal(repr(value))) % Fraction(Decimal(repr(step))):
             yield ValidationError(f"{value!r} is not a multiple of {step}")
 
+    def pattern(validator: Any, expression: str, value: Any, _schema: object) -> Any:
+        if validator.is_type(value, "string"):
+            matches = linear_matcher(expression) or re.compile(expression).search
+            if not matches(value):
+                yield ValidationError(f"{value!r} does not match {expression!r}")
+
     schema = json.loads(schema_text)
     stock = validators.validator_for(schema, default=Draft202012Validator)
-    exact = validators.extend(stock, {"multipleOf": multiple_of})  # type: ignore[no-untyped-call]
+    exact = validators.extend(stock, {"multipleOf": multiple_of, "pattern": pattern})  # type: ignore[no-untyped-call]
     # An empty registry: by default, jsonschema fetches a $ref over the network.
     validator: Validator = exact(schema, registry=Registry(), format_checker=stock.FORMAT_CHECKER)
     return validator
