@@ -126,3 +126,27 @@ def test_a_retry_names_the_item_that_now_holds_its_reference(database):
     with pytest.raises(queues.DuplicateReference, match=f"held by item {rival}"):
         desk.do(queues.retry_item, failed)
     assert desk.item(failed).status == "failed"
+
+
+@pytest.mark.parametrize("each", [1, 20], ids=["row by row", "as sets"])
+def test_marks_that_share_a_commit_each_land_on_their_own_item(database, each):
+    desk = Desk(database, unique_reference="active")
+    awkward = "ação \\ \" ' %s \\u0000 \n 💸"
+    desk.on_queue(queues.add_items, [queues.NewItem(reference=f"{awkward}{n}") for n in range(3 * each)])
+    until = desk.later(hours=1)
+    with database.write() as tx:
+        claims = queues.claim_for_instances(tx, desk.queue, 3 * each)
+        for n in range(each):
+            queues.succeed(tx, desk.queue, claims[3 * n], {awkward: 10**25 + n})
+            queues.fail(tx, desk.queue, claims[3 * n + 1], Failure(type=FailureType.BUSINESS, reason=f"{awkward}{n}"))
+            queues.postpone(tx, desk.queue, claims[3 * n + 2], until + timedelta(microseconds=n))
+    for n in range(each):
+        done, failed, postponed = (desk.item(claim.item.id) for claim in claims[3 * n : 3 * n + 3])
+        assert (done.status, done.output, done.analytics) == ("successful", {awkward: 10**25 + n}, None)
+        assert (failed.status, failed.failure.reason) == ("failed", f"{awkward}{n}")
+        assert (postponed.status, postponed.postpone_until) == ("new", until + timedelta(microseconds=n))
+    again = desk.on_queue(queues.add_items, [queues.NewItem(reference=claim.item.reference) for claim in claims])
+    assert [index for index, _ in again.refused] == list(range(2, 3 * each, 3))
+    with pytest.raises(StaleClaim), database.write() as tx:
+        for claim in [*queues.claim_for_instances(tx, desk.queue, 3 * each), claims[0]]:
+            queues.succeed(tx, desk.queue, claim)

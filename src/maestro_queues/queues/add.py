@@ -115,7 +115,7 @@ def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str,
 def store_rows(tx: Transaction, rows: list[dict[str, Any]], message: str) -> list[int]:
     if not rows:
         return []
-    id_of = {row.key: row.id for row in tx.execute(_INSERT, rows)}
+    id_of = {row.key: row.id for row in tx.fetch(_INSERT, *rows)}
     ids = [id_of[row["key"]] for row in rows]
     for item_id in ids:
         history.record(tx, "added", message, queue_id=rows[0]["queue_id"], item_id=item_id, status=Status.NEW.value)

@@ -139,7 +139,7 @@ def _claim(
         return []
     token = secrets.token_hex(16)
     holder = {"claim": token, "agent": tx.actor.agent, "machine": tx.actor.machine, "abandon_at": abandon_at}
-    rows = tx.execute(statement, parameters | holder | {"queue": queue.id, "started_at": tx.now}).all()
+    rows = tx.fetch(statement, parameters | holder | {"queue": queue.id, "started_at": tx.now})
     rows = sorted(rows, key=lambda row: (row.turn, row.id))
     return [Claim(item=item_from(row, queue.name), token=token) for row in rows]
 

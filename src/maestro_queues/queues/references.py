@@ -12,9 +12,11 @@ from maestro_queues.queues.queue import Queue
 from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import held_references as holds
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import insert_new
 
 _ACTIVE = (Status.NEW, Status.IN_PROGRESS)
 _HOLDING = {"always": (*_ACTIVE, Status.SUCCESSFUL, Status.FAILED, Status.ABANDONED), "active": _ACTIVE, "off": ()}
+_HOLD = {postgres: insert_new(holds, postgres).returning(holds.c.reference) for postgres in (False, True)}
 _RELEASE = delete(holds).where(
     holds.c.queue_id == bindparam("queue"), holds.c.reference == bindparam("held"), holds.c.key == bindparam("chain")
 )
@@ -28,7 +30,7 @@ def hold(tx: Transaction, queue: Queue, keys: Mapping[str, str]) -> set[str]:
     """Hold each reference for the chain with that key. Returns the references that were free."""
     # Two transactions that insert in the same order cannot deadlock.
     rows = [{"queue_id": queue.id, "reference": reference, "key": keys[reference]} for reference in sorted(keys)]
-    return set(tx.execute(tx.insert_new(holds).returning(holds.c.reference), rows).scalars()) if rows else set()
+    return {row.reference for row in tx.fetch(_HOLD[tx.is_postgres], *rows)}
 
 
 def held(tx: Transaction, queue: Queue, references: Iterable[str]) -> set[str]:

@@ -52,7 +52,7 @@ class Database:
         """
         with self._outages(), self._writer, self.engine.connect() as connection:
             if self.is_postgres:
-                _limit_stalls(connection, stall_limit)
+                _set_up_session(connection, stall_limit)
             with connection.begin():
                 if not self.is_postgres:
                     when_unlocked(_driver(connection), "BEGIN IMMEDIATE")
@@ -76,9 +76,14 @@ def _driver(connection: Connection) -> sqlite3.Connection:
     return cast(sqlite3.Connection, connection.connection.dbapi_connection)
 
 
-def _limit_stalls(connection: Connection, limit: timedelta | None) -> None:
+def _set_up_session(connection: Connection, limit: timedelta | None) -> None:
     milliseconds = min(round(limit.total_seconds() * 1000), 2**31 - 1) if limit else 0
     if connection.info.get("stall_limit", 0) != milliseconds:
-        connection.exec_driver_sql(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+        # Those that set a limit are workers, whose statements stay prepared. One planned while its table was nearly
+        # empty would otherwise keep scanning it through the next burst of items.
+        scans = "off" if limit else "DEFAULT"
+        connection.exec_driver_sql(
+            f"SET idle_in_transaction_session_timeout = {milliseconds}; SET enable_seqscan = {scans}; SET jit = off"
+        )
         connection.commit()
         connection.info["stall_limit"] = milliseconds

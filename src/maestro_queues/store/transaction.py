@@ -3,7 +3,7 @@
 import getpass
 import hashlib
 import socket
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,10 +14,10 @@ from sqlalchemy import Connection, CursorResult, Executable, Insert, Table, func
 from sqlalchemy.dialects import postgresql, sqlite
 
 from maestro_queues.store.clock import Clock
+from maestro_queues.store.prepared import Row, send
 
 CHANNEL = "maestro_queues"
 
-Row = Mapping[str, Any]
 Refusal = Callable[[], Exception]
 
 
@@ -51,6 +51,11 @@ class Transaction:
         self._send_batches()
         return self.connection.execute(statement, parameters)
 
+    def fetch(self, statement: Executable, *rows: Row) -> list[Any]:
+        """What a statement returns for these rows. For those that run per item: see `prepared.send` for the terms."""
+        self._send_batches()
+        return send(self.connection, statement, rows)[1] if rows else []
+
     def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None, wakes: bool = False) -> None:
         """A write sent together with others of the same statement, before the next `execute` or the commit.
 
@@ -67,11 +72,11 @@ class Transaction:
         self._send_batches()
         appended, self._appended = self._appended, {}
         for statement, rows in appended.items():
-            self.connection.execute(statement, rows)
+            send(self.connection, statement, rows)
 
     def insert_new(self, table: Table) -> Insert:
         """An insert that skips rows which a unique index already holds."""
-        return (postgresql.insert(table) if self.is_postgres else sqlite.insert(table)).on_conflict_do_nothing()
+        return insert_new(table, self.is_postgres)
 
     def lock(self, name: str) -> None:
         """Exclude other writers that lock this name, until the commit. SQLite has one writer anyway."""
@@ -102,11 +107,15 @@ class Transaction:
         batches, self._batches = self._batches, {}
         # Those that wake go last: they must see the waits of whoever held the rows that the others lock.
         for statement, (rows, unless, wakes) in sorted(batches.items(), key=lambda entry: entry[1][2]):
-            changed = self.connection.execute(statement, rows).rowcount
+            changed, _ = send(self.connection, statement, rows)
             if unless is not None and changed != len(rows):
                 raise unless()
             if wakes and changed:
                 self.wake_workers()
+
+
+def insert_new(table: Table, postgres: bool) -> Insert:
+    return (postgresql.insert(table) if postgres else sqlite.insert(table)).on_conflict_do_nothing()
 
 
 def _user() -> str:

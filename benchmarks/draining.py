@@ -1,0 +1,98 @@
+"""A project with the pattern's performer, filled with 1 KB items and drained by the real `work` command."""
+
+import shutil
+import subprocess
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from sqlalchemy import func, select, text
+
+from benchmarks.harness import command
+from maestro_queues.bundled import bundled
+from maestro_queues.queues import MAX_BATCH, NewItem, add_items
+from maestro_queues.runtime import Workspace
+from maestro_queues.store.tables.queues import items
+
+PERFORMER = bundled("patterns") / "queue-distribution" / "performer.bpmn"
+HANDLERS = """
+import time
+from maestro_queues import handler, success
+
+@handler("per_item_action")
+def perform(task):
+    {work}
+    return success({{"voucher": task.item.specific_data["number"]}})
+"""
+
+
+class Site:
+    def __init__(self, bench, kind, work="pass"):
+        self.folder, self.url = bench.folder(), bench.database_url(kind)
+        self._bench = bench
+        shutil.copy(PERFORMER, self.folder)
+        (self.folder / "handlers.py").write_text(HANDLERS.format(work=work))
+        (self.folder / "maestro.toml").write_text(
+            '[queues.items]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"\n'
+        )
+        self.workspace = Workspace.open(self.folder, self.url)
+        self.queue = self.workspace.queue("items")
+        self._added = 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.workspace.close()
+        if self.workspace.database.is_postgres:
+            self._bench.cluster.drop_database(self.url)
+            return
+        for file in self.workspace.database.url.database, f"{self.workspace.database.url.database}-wal":
+            Path(file).unlink(missing_ok=True)
+
+    def fill(self, count, **fields):
+        numbers = iter(range(self._added, self._added + count))
+        self._added += count
+        while batch := [
+            NewItem(reference=f"N-{n}", specific_data={"number": n, "text": "x" * 1000}, **fields)
+            for n in islice(numbers, MAX_BATCH)
+        ]:
+            with self.workspace.database.write() as tx:
+                assert not add_items(tx, self.queue, batch).refused
+
+    def settle(self):
+        """Leave PostgreSQL as it is some time after a load, so that it does not tidy up during the measurement."""
+        if self.workspace.database.is_postgres:
+            with self.workspace.database.engine.connect() as connection:
+                for statement in ("VACUUM ANALYZE items", "CHECKPOINT"):
+                    connection.execution_options(isolation_level="AUTOCOMMIT").execute(text(statement))
+
+    def start(self, *options):
+        return subprocess.Popen(
+            command("work", "--project", self.folder, "--database", self.url, *options), stdout=subprocess.DEVNULL
+        )
+
+    @contextmanager
+    def working(self, *options):
+        worker = self.start(*options)
+        try:
+            yield worker
+        finally:
+            worker.terminate()
+            worker.wait()
+
+    def drain(self, count, *, concurrency=None, workers=1):
+        """Add items and drain them. Returns items per second, from the first claim to the last mark."""
+        with self.workspace.database.read() as tx:
+            since = tx.now
+        self.fill(count)
+        options = ["--concurrency", concurrency] if concurrency else []
+        for worker in [self.start("--drain", *options) for _ in range(workers)]:
+            assert worker.wait() == 0
+        span = select(func.count(), func.min(items.c.started_at), func.max(items.c.ended_at))
+        with self.workspace.database.read() as tx:
+            done, first, last = tx.execute(
+                span.where(items.c.queue_id == self.queue.id, items.c.ended_at > since, items.c.status == "successful")
+            ).one()
+        assert done == count
+        return count / (last - first).total_seconds()

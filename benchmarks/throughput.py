@@ -1,0 +1,67 @@
+"""Drain 10,000 items of 1 KB, beside the peers."""
+
+import os
+import subprocess
+from functools import partial
+from pathlib import Path
+
+from benchmarks.draining import PERFORMER, Site
+from benchmarks.harness import DATABASES, Figure
+
+_PEERS = Path(__file__).parent / "peers"
+_PEERS_PYTHON = Path(__file__).parent.parent / ".venv-peers" / "bin" / "python"
+_IDEAL_WITH_SLEEP = 64 / 0.05
+
+
+def measure(bench):
+    count = bench.size(10_000)
+
+    def ours(kind, work="pass", **options):
+        with Site(bench, kind, work) as site:
+            return site.drain(count, **options)
+
+    def peer(name, kind=None):
+        target = bench.database_url(kind) if kind else PERFORMER
+        quiet = os.environ | {"OTEL_SDK_DISABLED": "true", "DO_NOT_TRACK": "1"}
+        script = [_PEERS_PYTHON, _PEERS / f"drain_{name}.py", target, str(count)]
+        done = subprocess.run(script, capture_output=True, text=True, env=quiet, cwd=bench.folder())
+        assert done.returncode == 0, done.stderr
+        if kind == "PostgreSQL":
+            bench.cluster.drop_database(target)
+        return float(done.stdout.split()[-1])
+
+    contenders = {"stock SpiffWorkflow in memory": partial(peer, "spiff")}
+    for kind in DATABASES:
+        contenders |= {
+            f"concurrency 1, {kind}": partial(ours, kind),
+            f"concurrency 64, {kind}": partial(ours, kind, concurrency=64),
+            f"DBOS, {kind}": partial(peer, "dbos", kind),
+            f"50 ms handlers, {kind}": partial(ours, kind, "time.sleep(0.05)", concurrency=64),
+        }
+    contenders |= {
+        "two workers, PostgreSQL": partial(ours, "PostgreSQL", concurrency=64, workers=2),
+        "procrastinate, PostgreSQL": partial(peer, "procrastinate", "PostgreSQL"),
+        "pgqueuer, PostgreSQL": partial(peer, "pgqueuer", "PostgreSQL"),
+    }
+    rates = bench.medians(contenders) | {"the ideal": _IDEAL_WITH_SLEEP}
+
+    def ratio(name, other, at_least=None):
+        note = f"{rates[name]:,.0f} against {rates[other]:,.0f} items/s"
+        return Figure(
+            name=f"{name}, against {other.partition(',')[0]}",
+            value=rates[name] / rates[other],
+            unit="×",
+            at_least=at_least,
+            note=note,
+        )
+
+    on_postgres = "concurrency 64, PostgreSQL"
+    return [
+        *(ratio(f"concurrency 64, {kind}", f"DBOS, {kind}", 5) for kind in DATABASES),
+        ratio(on_postgres, "procrastinate, PostgreSQL", 1.5),
+        ratio(on_postgres, "pgqueuer, PostgreSQL"),
+        ratio("concurrency 1, SQLite", "stock SpiffWorkflow in memory", 0.4),
+        ratio("concurrency 1, PostgreSQL", "stock SpiffWorkflow in memory"),
+        *(ratio(f"50 ms handlers, {kind}", "the ideal", 0.85) for kind in DATABASES),
+        ratio("two workers, PostgreSQL", on_postgres, 1.25),
+    ]
