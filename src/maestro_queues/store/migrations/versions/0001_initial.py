@@ -11,6 +11,19 @@ ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "comments",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("item_id", sa.BigInteger(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("edited_at", sa.BigInteger(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("comments_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("comments_by_item", "comments", ["item_id"], unique=False)
+    op.create_table(
         "deployments",
         sa.Column("id", ID, nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
@@ -269,12 +282,28 @@ def upgrade() -> None:
         postgresql_where=sa.text("line = 'postponed'"),
     )
     op.create_index(
+        "items_postponed_deadlines",
+        "items",
+        ["queue_id", "deadline"],
+        unique=False,
+        sqlite_where=sa.text("line = 'postponed' AND deadline IS NOT NULL"),
+        postgresql_where=sa.text("line = 'postponed' AND deadline IS NOT NULL"),
+    )
+    op.create_index(
         "items_ready",
         "items",
         ["queue_id", "turn", "id"],
         unique=False,
         sqlite_where=sa.text("line = 'ready'"),
         postgresql_where=sa.text("line = 'ready'"),
+    )
+    op.create_index(
+        "items_unsuccessful",
+        "items",
+        ["queue_id", "ended_at", "failure_type", "status"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NOT NULL AND status <> 'successful'"),
+        postgresql_where=sa.text("ended_at IS NOT NULL AND status <> 'successful'"),
     )
     op.create_table(
         "messages",
@@ -316,6 +345,51 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("token_id", "key", name=op.f("receipts_pk")),
     )
     op.create_index("receipts_by_expiry", "receipts", ["expires_at"], unique=False)
+    op.create_table(
+        "sample_retries",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("sample", sa.Integer(), nullable=False),
+        sa.Column("batch", sa.Integer(), nullable=False),
+        sa.Column("tolerate", sa.Integer(), nullable=False),
+        sa.Column("total", sa.BigInteger(), nullable=False),
+        sa.Column("released", sa.BigInteger(), nullable=False),
+        sa.Column("succeeded", sa.BigInteger(), nullable=False),
+        sa.Column("failed", sa.BigInteger(), nullable=False),
+        sa.Column("skipped", sa.BigInteger(), nullable=False),
+        sa.Column("owed", sa.Integer(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("machine", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("sample_retries_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "sample_retries_open",
+        "sample_retries",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
+    )
+    op.create_table(
+        "sample_retry_items",
+        sa.Column("sample_retry_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("position", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("item_id", sa.BigInteger(), nullable=False),
+        sa.Column("first_attempt", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("retry_id", sa.BigInteger(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("sample_retry_id", "position", name=op.f("sample_retry_items_pk")),
+    )
+    op.create_index("sample_retry_items_by_chain", "sample_retry_items", ["first_attempt"], unique=False)
+    op.create_index(
+        "sample_retry_items_by_state", "sample_retry_items", ["sample_retry_id", "state", "position"], unique=False
+    )
     op.create_table(
         "schedules",
         sa.Column("dispatcher", sa.Text(), nullable=False),
