@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from maestro_queues.operations import CannotArchive, advance_sample_retries, purge_expired, retention_applies
 from maestro_queues.queues import abandon_silent, list_queues
 from maestro_queues.runtime import Workspace
 from maestro_queues.runtime.messages import expire_messages
@@ -71,7 +72,24 @@ def housekeeping(workspace: Workspace, actor: Actor) -> list[Duty]:
         with database.write(actor, stall_limit=stall_limit) as tx:
             return expire_messages(tx)
 
+    def follow_samples() -> int:
+        return advance_sample_retries(database, stall_limit=stall_limit)
+
+    def purge() -> int:
+        with database.read() as tx:
+            retained = [queue for queue in list_queues(tx) if retention_applies(workspace.project, queue)]
+        more = 0
+        for queue in retained:
+            try:
+                with database.write(actor, stall_limit=stall_limit) as tx:
+                    more += purge_expired(tx, workspace.project, queue).more
+            except CannotArchive as error:
+                logger.error("%s", error)
+        return more
+
     return [
         Duty(name="abandon silent items", every=1, run=abandon),
         Duty(name="expire messages", every=60, run=expire),
+        Duty(name="follow sample-first retries", every=1, run=follow_samples),
+        Duty(name="apply retention", every=300, run=purge),
     ]

@@ -1,0 +1,117 @@
+"""What people note on an item. Only its author changes or removes a comment."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row, delete, insert, select, update
+
+from maestro_queues.errors import Conflict, Invalid, NotFound
+from maestro_queues.jsondata import checked_text
+from maestro_queues.operations.masking import Masking
+from maestro_queues.queues import get_item, history
+from maestro_queues.store import Transaction
+from maestro_queues.store.columns import is_id
+from maestro_queues.store.tables.operations import comments
+from maestro_queues.times import iso
+
+LONGEST_COMMENT = 10_000
+
+
+class UnknownComment(NotFound):
+    pass
+
+
+class NotTheAuthor(Conflict):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Comment:
+    id: int
+    queue_id: int
+    item_id: int
+    author: str
+    text: str
+    created_at: datetime
+    edited_at: datetime | None
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"created_at": iso(self.created_at), "edited_at": iso(self.edited_at)}
+
+
+def add_comment(tx: Transaction, item_id: int, text: str) -> Comment:
+    # The lock keeps retention from removing the item under its new comment.
+    item = get_item(tx, item_id, lock=True)
+    row = {"queue_id": item.queue_id, "item_id": item.id, "author": tx.actor.agent, "created_at": tx.now}
+    added = tx.execute(insert(comments).returning(comments), row | {"text": check_comment(text)}).one()
+    return _recorded(tx, added, "Added a comment.")
+
+
+def edit_comment(tx: Transaction, comment_id: int, text: str) -> Comment:
+    edit = update(comments).where(comments.c.id == _own(tx, comment_id).id)
+    edited = tx.execute(edit.values(text=check_comment(text), edited_at=tx.now).returning(comments)).one()
+    return _recorded(tx, edited, "Edited a comment.")
+
+
+def delete_comment(tx: Transaction, comment_id: int) -> None:
+    row = _own(tx, comment_id)
+    tx.execute(delete(comments).where(comments.c.id == row.id))
+    _recorded(tx, row, "Removed a comment.")
+
+
+def get_comment(tx: Transaction, comment_id: int, *, reveal: bool = False) -> Comment:
+    return _shown(tx, [_stored(tx, comment_id, lock=False)], reveal)[0]
+
+
+def list_comments(
+    tx: Transaction,
+    *,
+    item_ids: Collection[int] | None = None,
+    queue_ids: Collection[int] | None = None,
+    after: int = 0,
+    limit: int | None = None,
+    reveal: bool = False,
+) -> list[Comment]:
+    """Oldest first."""
+    found = select(comments).where(comments.c.id > after).order_by(comments.c.id).limit(limit)
+    if item_ids is not None:
+        found = found.where(comments.c.item_id.in_([each for each in item_ids if is_id(each)]))
+    if queue_ids is not None:
+        found = found.where(comments.c.queue_id.in_(queue_ids))
+    return _shown(tx, list(tx.execute(found)), reveal)
+
+
+def check_comment(text: str) -> str:
+    text = checked_text(text, "The comment").strip()
+    if not text:
+        raise Invalid("A comment needs some text.")
+    if len(text) > LONGEST_COMMENT:
+        raise Invalid(f"The comment has {len(text):,} characters, and the limit is {LONGEST_COMMENT:,}.")
+    return text
+
+
+def _stored(tx: Transaction, comment_id: int, *, lock: bool) -> Row[Any]:
+    found = select(comments).where(comments.c.id == comment_id)
+    row = tx.execute(found.with_for_update() if lock else found).first() if is_id(comment_id) else None
+    if row is None:
+        raise UnknownComment(f"There is no comment {comment_id}.")
+    return row
+
+
+def _own(tx: Transaction, comment_id: int) -> Row[Any]:
+    row = _stored(tx, comment_id, lock=True)
+    if row.author != tx.actor.agent:
+        raise NotTheAuthor(f"Comment {row.id} was written by {row.author}, and only its author can change it.")
+    return row
+
+
+def _recorded(tx: Transaction, row: Row[Any], message: str) -> Comment:
+    history.record(tx, "commented", message, queue_id=row.queue_id, item_id=row.item_id)
+    return Comment(**row._asdict())
+
+
+def _shown(tx: Transaction, rows: list[Row[Any]], reveal: bool) -> list[Comment]:
+    masks = Masking(tx, reveal=reveal).masks(row.item_id for row in rows)
+    return [replace(Comment(**row._asdict()), text=masks[row.item_id].text(row.text)) for row in rows]

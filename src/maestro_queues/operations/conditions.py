@@ -1,0 +1,163 @@
+"""A filter as SQL, and the part of it that is decided on the item as its viewer sees it.
+
+Text, fields and causes are only narrowed down in SQL. Python decides, on the masked item, so both databases
+agree, and a search cannot confirm a guess at a value that the viewer may not see.
+"""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import ColumnElement, Text, and_, false, func, or_, type_coerce
+
+from maestro_queues.jsondata import dumps
+from maestro_queues.operations.causes import cause_key, cause_of
+from maestro_queues.operations.filters import ItemFilter, ReviewState, State
+from maestro_queues.queues import Item, Status, list_queues
+from maestro_queues.queues.claim import POSTPONED, READY
+from maestro_queues.store import Transaction
+from maestro_queues.store.columns import is_id
+from maestro_queues.store.tables.queues import items
+
+PAYLOAD_TEXT = type_coerce(items.c.specific_data, Text)
+
+_NUMBER = re.compile(r"-?[0-9]{1,400}(?:\.[0-9]{1,400})?")
+_PLAIN_RUN = re.compile(r"[ !#-\[\]-~]+")
+_STATUSES = {
+    **dict.fromkeys((State.READY, State.POSTPONED), (Status.NEW,)),
+    **dict.fromkeys((State.RUNNING, State.WAITING, State.SLOW), (Status.IN_PROGRESS,)),
+    State.OVERDUE: (Status.NEW, Status.IN_PROGRESS),
+}
+_HAVE_FAILURES = (Status.FAILED, Status.ABANDONED, Status.RETRIED, Status.DELETED)
+
+
+def statuses_of(wanted: ItemFilter) -> list[Status]:
+    """The statuses that a match can have. Each is a range of an index."""
+    possible = set(wanted.statuses or ((Status.FAILED,) if wanted.cause else Status))
+    if wanted.state is not None:
+        possible &= set(_STATUSES[wanted.state])
+    if wanted.failure_type or wanted.cause:
+        possible &= set(_HAVE_FAILURES)
+    if wanted.ended_after or wanted.ended_before:
+        possible -= {Status.NEW, Status.IN_PROGRESS}
+    return [status for status in Status if status in possible]
+
+
+def scope(wanted: ItemFilter) -> list[ColumnElement[bool]]:
+    """Queue and status, written so that no planner prefers their index to that of an id or a reference."""
+    found: list[ColumnElement[bool]] = [items.c.status.concat("").in_([each.value for each in statuses_of(wanted)])]
+    if wanted.queue_ids is not None:
+        found.append((items.c.queue_id + 0).in_(wanted.queue_ids))
+    return found
+
+
+def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]:
+    """All but queue and status."""
+    c, found = items.c, list[ColumnElement[bool]]()
+    if wanted.ids is not None:
+        found.append(c.id.in_([each for each in wanted.ids if is_id(each)]))
+    if wanted.reference is not None:
+        found.append(c.reference == wanted.reference)
+    if wanted.state is not None:
+        found.append(_state(tx, wanted.state))
+    if wanted.priorities:
+        found.append(c.priority.in_([each.value for each in wanted.priorities]))
+    if wanted.failure_type is not None:
+        found.append(c.failure_type == wanted.failure_type.value)
+    if wanted.review is not None:
+        found.append(c.review.is_(None) if wanted.review is ReviewState.NONE else c.review == wanted.review.value)
+    for column, after, before in (
+        (c.created_at, wanted.added_after, wanted.added_before),
+        (c.ended_at, wanted.ended_after, wanted.ended_before),
+    ):
+        found += [column >= after] if after else []
+        found += [column < before] if before else []
+    if wanted.as_of is not None:
+        found += [or_(each.is_(None), each <= wanted.as_of) for each in (c.created_at, c.started_at, c.ended_at)]
+    if wanted.text:
+        found.append(may_contain(wanted.text, c.reference, c.failure_reason, PAYLOAD_TEXT))
+    for value in wanted.fields.values():
+        if _NUMBER.fullmatch(value):
+            # 1.50 is stored as 1.5, and 0.00001 as 1e-05.
+            number = Decimal(value)
+            spellings = {value, repr(float(number)).removesuffix(".0"), str(int(number))}
+            found.append(or_(*(may_contain(each, PAYLOAD_TEXT) for each in sorted(spellings))))
+        else:
+            found.append(may_contain(value, PAYLOAD_TEXT))
+    return found
+
+
+def may_contain(text: str, *columns: ColumnElement[Any]) -> ColumnElement[bool]:
+    """By the text's longest stretch that JSON does not escape, and whose case both databases fold alike."""
+    stretch = max(_PLAIN_RUN.findall(text), key=len, default="").lower()
+    return or_(*(func.lower(column).contains(stretch, autoescape=True) for column in columns))
+
+
+def fits(wanted: ItemFilter, shown: Item) -> bool:
+    if wanted.reference is not None and shown.reference != wanted.reference:
+        return False
+    if wanted.text:
+        values = (shown.reference, shown.failure and shown.failure.reason, shown.specific_data)
+        if not any(wanted.text.lower() in _as_text(leaf).lower() for leaf in _leaves(list(values))):
+            return False
+    return all(
+        any(_equals(value, text) for value in _at(shown.specific_data, path)) for path, text in wanted.fields.items()
+    )
+
+
+def cause_key_of(masked: Item) -> str | None:
+    """Always from the masked item, so that a group has one key for every role."""
+    if masked.failure is None:
+        return None
+    cause = cause_of(masked.failure.reason, masked.reference, dumps(masked.specific_data))
+    return cause_key(masked.failure.type.value, cause)
+
+
+def _state(tx: Transaction, state: State) -> ColumnElement[bool]:
+    c = items.c
+    match state:
+        case State.READY:
+            return or_(READY, c.postpone_until <= tx.now)
+        case State.POSTPONED:
+            return and_(POSTPONED, c.postpone_until > tx.now)
+        case State.RUNNING:
+            return c.waiting_for.is_(None)
+        case State.WAITING:
+            return c.waiting_for.is_not(None)
+        case State.OVERDUE:
+            return c.deadline < tx.now
+        case State.SLOW:
+            late = (and_(c.queue_id == q.id, c.started_at < tx.now - q.policy.slow_after) for q in list_queues(tx))
+            return and_(c.waiting_for.is_(None), or_(false(), *late))
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(inner)
+    elif value is not None:
+        yield value
+
+
+def _at(value: Any, path: str | None) -> Iterator[Any]:
+    """A list stands for each of its elements, and a field's name may itself hold a dot."""
+    if isinstance(value, list):
+        for inner in value:
+            yield from _at(inner, path)
+    elif path is None:
+        yield value
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            if path == key or path.startswith(f"{key}."):
+                yield from _at(inner, None if path == key else path[len(key) + 1 :])
+
+
+def _equals(value: Any, text: str) -> bool:
+    if type(value) in (int, float):
+        return _NUMBER.fullmatch(text) is not None and Decimal(text) == Decimal(repr(value))
+    return _as_text(value) == text
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else dumps(value)

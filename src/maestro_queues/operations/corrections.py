@@ -1,0 +1,71 @@
+"""Mend a payload, also for someone who was shown it masked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from maestro_queues.errors import Invalid
+from maestro_queues.jsondata import dumps
+from maestro_queues.operations.mask import HIDDEN, Mask
+
+
+def with_changes(payload: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Set fields by dotted path, such as `customer.city` or `lines.0.amount`."""
+    for path, value in changes.items():
+        payload = _set(payload, path, value, path)
+    return payload
+
+
+def unmasked(edited: Any, stored: Any, mask: Mask, path: str = "") -> Any:
+    """The edit, with the stored value wherever the editor left a masked one as it was shown."""
+    if HIDDEN not in dumps(edited):
+        return edited
+    if edited == mask.value(stored):
+        return stored
+    if isinstance(edited, dict) and isinstance(stored, dict):
+        keys = {mask.key(key): key for key in stored}
+        if len(keys) == len(stored):
+            return dict(_field(keys.get(key) or key, value, stored, mask, path) for key, value in edited.items())
+    if isinstance(edited, list) and isinstance(stored, list):
+        return _elements(edited, stored, mask, path)
+    raise _ambiguous(path)
+
+
+def _field(key: str, value: Any, stored: dict[str, Any], mask: Mask, path: str) -> tuple[str, Any]:
+    if key in stored and value == mask.field(key, stored[key]):
+        return key, stored[key]
+    return key, unmasked(value, None if mask.hides(key) else stored.get(key), mask, f"{path}.{key}")
+
+
+def _elements(edited: list[Any], stored: list[Any], mask: Mask, path: str) -> list[Any]:
+    """A hidden account must not end up on another line, so an element that cannot be traced is refused."""
+    shown = [mask.value(element) for element in stored]
+    same_length = len(edited) == len(stored)
+    in_place = same_length and all(
+        a == b or (a not in shown and b not in edited) for a, b in zip(edited, shown, strict=True)
+    )
+    if in_place:
+        return [unmasked(a, b, mask, f"{path}.{n}") for n, (a, b) in enumerate(zip(edited, stored, strict=True))]
+    return [
+        stored[shown.index(element)] if shown.count(element) == 1 else unmasked(element, None, mask, f"{path}.{n}")
+        for n, element in enumerate(edited)
+    ]
+
+
+def _ambiguous(path: str) -> Invalid:
+    return Invalid(
+        f"It is not clear which hidden value {HIDDEN} stands for in '{path.lstrip('.') or 'the payload'}'. "
+        "Leave the field as it was shown, or write its whole value."
+    )
+
+
+def _set(container: Any, rest: str, value: Any, path: str) -> Any:
+    head, dot, tail = rest.partition(".")
+    if isinstance(container, dict):
+        if rest in container or not dot:
+            return container | {rest: value}
+        return container | {head: _set(container.get(head, {}), tail, value, path)}
+    if isinstance(container, list) and head in map(str, range(len(container))):
+        changed = list(container)
+        changed[int(head)] = _set(container[int(head)], tail, value, path) if dot else value
+        return changed
+    raise Invalid(f"The payload has no place for '{path:.200}'.")

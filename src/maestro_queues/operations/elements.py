@@ -1,0 +1,82 @@
+"""Counts on each element of a queue's diagram."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Text, func, select, type_coerce
+
+from maestro_queues.queues import Queue
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.instances import deployments, instances, waits
+from maestro_queues.store.tables.queues import items
+
+LATEST_ENDED = 1000
+_MOST_RUNNING = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class ElementCounts:
+    """By element id, over every version of the diagram."""
+
+    digest: str | None
+    """Of the version that the latest instance ran, for `stored_diagram`. None if no worker has had the queue yet."""
+    examined: int
+    """How many finished instances `passed`, `flows` and `failed` describe: those of the latest items to end."""
+    passed: dict[str, int]
+    flows: dict[str, int]
+    failed: dict[str, int]
+    """Where an instance faulted. A failure that the diagram marks shows as `passed` on its mark."""
+    running: dict[str, int]
+    """Now."""
+    waiting: dict[str, int]
+    """Now."""
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) -> ElementCounts:
+    own = (deployments.c.role == "performer", deployments.c.name == queue.name)
+    digests = {row.id: row.digest for row in tx.execute(select(deployments).where(*own))}
+    latest = select(items.c.id).where(items.c.queue_id == queue.id, items.c.ended_at.is_not(None))
+    ids = tx.execute(latest.order_by(items.c.ended_at.desc()).limit(limit)).scalars().all()
+    ended = select(
+        instances.c.id,
+        instances.c.deployment_id,
+        type_coerce(instances.c.trail, Text).label("trail"),
+        instances.c.fault,
+    )
+    finished = tx.execute(ended.where(instances.c.item_id.in_(ids), instances.c.ended_at.is_not(None))).all()
+    passed, flows = Counter[str](), Counter[str]()
+    for text, count in Counter(row.trail for row in finished).items():
+        trail = json.loads(text)
+        passed.update(dict.fromkeys(trail["path"], count))
+        flows.update(dict.fromkeys(trail["flows"], count))
+
+    held = select(instances.c.id, instances.c.deployment_id, instances.c.state)
+    busy = tx.execute(
+        held.where(instances.c.queue_id == queue.id, instances.c.worker_id.is_not(None)).limit(_MOST_RUNNING)
+    ).all()
+    parked = select(waits.c.instance_id, waits.c.request_id).where(waits.c.instance_id.in_([row.id for row in busy]))
+    not_steps = {(row.instance_id, row.request_id) for row in tx.execute(parked)}
+    running = Counter(element for row in busy for element in _steps(row.id, json.loads(row.state), not_steps))
+    waiting = select(waits.c.element, func.count(waits.c.instance_id.distinct()).label("held")).where(
+        waits.c.deployment_id.in_(digests)
+    )
+    newest = max([*finished, *busy], key=lambda row: row.id, default=None)
+    return ElementCounts(
+        digest=digests.get(newest.deployment_id if newest else max(digests, default=0)),
+        examined=len(finished),
+        passed=dict(passed),
+        flows=dict(flows),
+        failed=dict(Counter(row.fault["element"] for row in finished if row.fault and row.fault["element"])),
+        running=dict(running),
+        waiting={row.element: row.held for row in tx.execute(waiting.group_by(waits.c.element))},
+    )
+
+
+def _steps(instance_id: str, state: dict[str, Any], not_steps: set[tuple[str, str]]) -> set[str]:
+    requests = (token for token in state["tokens"] if "request" in token)
+    return {t["spec"].partition("#")[0] for t in requests if (instance_id, t["request"]["id"]) not in not_steps}

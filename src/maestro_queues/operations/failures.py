@@ -1,0 +1,107 @@
+"""Failures grouped by cause."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import Row, case, or_, select
+
+from maestro_queues.jsondata import dumps
+from maestro_queues.operations.causes import cause_key, cause_of
+from maestro_queues.operations.conditions import PAYLOAD_TEXT
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.search import count_items, matching_ids
+from maestro_queues.queues import FailureType, Status
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.queues import items
+from maestro_queues.times import iso
+
+LATEST_FAILURES = 2000
+_AT_ONCE = 2000
+_QUOTES = or_(items.c.failure_reason.contains("'"), items.c.failure_reason.contains('"'))
+_FAILURES = select(
+    *(items.c[name] for name in ("id", "reference", "failure_type", "failure_reason", "ended_at")),
+    case((_QUOTES, PAYLOAD_TEXT), else_="").label("payload_text"),
+).where(items.c.failure_type.is_not(None))
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class FailureGroup:
+    key: str
+    """For `ItemFilter.cause`."""
+    type: FailureType
+    cause: str
+    count: int
+    first_seen: datetime
+    last_seen: datetime
+    example_id: int
+    example_reason: str
+
+    def as_json(self) -> dict[str, Any]:
+        seen = {"first_seen": iso(self.first_seen), "last_seen": iso(self.last_seen)}
+        return asdict(self) | seen | {"type": self.type.value}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class FailureGroups:
+    groups: list[FailureGroup]
+    """Largest first."""
+    examined: int
+    total: int
+
+    @property
+    def complete(self) -> bool:
+        """If not, the groups describe only the newest `examined` items. Filtering by a key still finds all."""
+        return self.examined >= self.total
+
+    def as_json(self) -> dict[str, Any]:
+        groups = [group.as_json() for group in self.groups]
+        return {"groups": groups, "examined": self.examined, "total": self.total, "complete": self.complete}
+
+
+def failure_groups(
+    tx: Transaction, wanted: ItemFilter, *, limit: int | None = LATEST_FAILURES, reveal: bool = False
+) -> FailureGroups:
+    """Of the failed items, unless the filter names statuses. With `limit=None`, of however many there are."""
+    wanted = replace(wanted, statuses=wanted.statuses or (Status.FAILED,))
+    ids = list(islice(matching_ids(tx, wanted, newest_first=True, reveal=reveal), limit))
+    examples: dict[tuple[str, str], tuple[int, str]] = {}
+    seen: dict[tuple[str, str], list[datetime]] = {}
+    for row, cause, masked_reason in with_causes(tx, ids):
+        group = (row.failure_type, cause)
+        examples.setdefault(group, (row.id, row.failure_reason if reveal else masked_reason))
+        seen.setdefault(group, []).append(row.ended_at)
+    groups = [
+        FailureGroup(
+            key=cause_key(*group),
+            type=FailureType(group[0]),
+            cause=group[1],
+            count=len(times),
+            first_seen=min(times),
+            last_seen=max(times),
+            example_id=examples[group][0],
+            example_reason=examples[group][1],
+        )
+        for group, times in seen.items()
+    ]
+    groups.sort(key=lambda group: (group.count, group.last_seen), reverse=True)
+    total = count_items(tx, wanted, reveal=reveal) if len(ids) == limit else len(ids)
+    return FailureGroups(groups=groups, examined=len(ids), total=total)
+
+
+def with_causes(tx: Transaction, ids: list[int]) -> Iterator[tuple[Row[Any], str, str]]:
+    """Each of these items that has a failure, with its cause and its masked reason."""
+    masking = Masking(tx)
+    for first in range(0, len(ids), _AT_ONCE):
+        some = ids[first : first + _AT_ONCE]
+        masks = masking.masks(some)
+        for row in tx.execute(_FAILURES.where(items.c.id.in_(some)).order_by(items.c.id.desc())).all():
+            mask = masks[row.id]
+            reason, payload = mask.text(row.failure_reason), row.payload_text
+            if payload and mask.names:
+                payload = dumps(mask.value(json.loads(payload)))
+            yield row, cause_of(reason, mask.optional(row.reference), payload), reason

@@ -1,0 +1,251 @@
+"""The figures that say whether a queue is well."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import ColumnElement, Executable, bindparam, func, select
+
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.search import matching_ids
+from maestro_queues.operations.standstill import Standstill, why_nothing_moves
+from maestro_queues.operations.throughput import Bucket, check_window, outcomes
+from maestro_queues.queues import Priority, Queue, Status, list_queues
+from maestro_queues.queues.claim import POSTPONED, READY
+from maestro_queues.queues.order import turn
+from maestro_queues.runtime import Unserved, WorkerRecord, live_workers, unserved_instances
+from maestro_queues.runtime.roster import RunningStep
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.queues import items
+from maestro_queues.times import iso
+
+DAY = timedelta(hours=24)
+LATEST_RETRIES = 1000
+# The pace is that of the latest ends, since an average over the window would count the hours that a queue stood idle.
+_PACE_ENDS = 200
+_PACE_WINDOW = timedelta(minutes=15)
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Retries:
+    """What came of the latest retries, automatic or by hand."""
+
+    cured: int
+    failed_again: int
+    pending: int
+
+    @property
+    def cure_rate(self) -> float | None:
+        return self.cured / ended if (ended := self.cured + self.failed_again) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueueHealth:
+    queue: Queue
+    counts: dict[Status, int]
+    ready: int
+    postponed: int
+    next_due: datetime | None
+    running: int
+    waiting: int
+    overdue: int
+    slow: int
+    """Running for longer than `slow_after`."""
+    window: timedelta
+    arrived: int
+    """Within the window, new attempts included."""
+    ended: Bucket
+    """Within the window."""
+    pace: float
+    """Attempts ending per second, of late."""
+    retries: Retries
+    workers: list[WorkerRecord]
+    """The live ones that drain this queue."""
+    hung: list[RunningStep]
+    standstill: Standstill | None
+    """None while items are moving."""
+
+    @property
+    def success_rate(self) -> float | None:
+        return self.ended.success_rate
+
+    @property
+    def arrivals_per_hour(self) -> float:
+        return self.arrived / (self.window / timedelta(hours=1))
+
+    @property
+    def completions_per_hour(self) -> float:
+        return self.ended.total / (self.window / timedelta(hours=1))
+
+    @property
+    def time_to_drain(self) -> timedelta | None:
+        """For what is ready or running, at the present pace, if nothing more arrives. None if it is not draining."""
+        if not (left := self.ready + self.running):
+            return timedelta()
+        moving = self.pace and (self.standstill is None or self.standstill.code == "max_running")
+        return timedelta(seconds=left / self.pace) if moving else None
+
+    def as_json(self) -> dict[str, Any]:
+        pause, drain = self.queue.pause, self.time_to_drain
+        figures = ("ready", "postponed", "running", "waiting", "overdue", "slow", "arrived", "success_rate")
+        return {
+            "queue": self.queue.name,
+            "counts": {status.value: count for status, count in self.counts.items()},
+            **{name: getattr(self, name) for name in (*figures, "arrivals_per_hour", "completions_per_hour")},
+            "next_due": iso(self.next_due),
+            "window_seconds": self.window.total_seconds(),
+            "ended": self.ended.as_json(),
+            "seconds_to_drain": None if drain is None else round(drain.total_seconds(), 1),
+            "retries": asdict(self.retries) | {"cure_rate": self.retries.cure_rate},
+            "workers": len(self.workers),
+            "hung": [asdict(step) for step in self.hung],
+            "paused": pause and {"at": iso(pause.at), "by": pause.by, "reason": pause.reason},
+            "standstill": self.standstill and asdict(self.standstill),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    at: datetime
+    queues: list[QueueHealth]
+    workers: list[WorkerRecord]
+    unserved: list[Unserved]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "at": iso(self.at),
+            "queues": [health.as_json() for health in self.queues],
+            "workers": [worker.as_json() for worker in self.workers],
+            "unserved": [asdict(each) for each in self.unserved],
+        }
+
+
+def overview(
+    tx: Transaction, queue_ids: Collection[int] | None = None, *, window: timedelta = DAY, reveal: bool = False
+) -> Overview:
+    """With `queue_ids`, nothing in it names another queue, or a dispatcher."""
+    check_window(window)
+    chosen = [queue for queue in list_queues(tx) if queue_ids is None or queue.id in queue_ids]
+    workers, unserved = live_workers(tx), unserved_instances(tx)
+    if queue_ids is not None:
+        names = {queue.name for queue in chosen}
+        workers = [_only(worker, names) for worker in workers if names & worker.report.queues.keys()]
+        unserved = [each for each in unserved if each.role == "performer" and each.name in names]
+    masking, first_new = Masking(tx, reveal=reveal), _first_added_since(tx, tx.now - window)
+    healths = [_health(tx, masking.queue(queue), workers, window, first_new) for queue in chosen]
+    return Overview(at=tx.now, queues=healths, workers=workers, unserved=unserved)
+
+
+def queue_health(tx: Transaction, queue: Queue, *, window: timedelta = DAY, reveal: bool = False) -> QueueHealth:
+    return overview(tx, [queue.id], window=window, reveal=reveal).queues[0]
+
+
+def _health(
+    tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: timedelta, first_new: int
+) -> QueueHealth:
+    c, now = items.c, tx.now
+
+    def count(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
+        return select(func.count()).where(c.queue_id == queue.id, *conditions).scalar_subquery()
+
+    def figures(query: Executable) -> list[Any]:
+        return list(tx.execute(query).one())
+
+    # Each status is counted in two parts, so that one pass over the index also gives the arrivals.
+    halves = [count(c.status == each.value, half) for each in Status for half in (c.id < first_new, c.id >= first_new)]
+    parts = figures(select(*halves))
+    counts = {status: parts[2 * n] + parts[2 * n + 1] for n, status in enumerate(Status)}
+    later = (POSTPONED, c.postpone_until > now)
+    # `turn` holds the deadline, so the ready items that are overdue are one range for each priority.
+    late = [(c.turn >= turn(queue.policy, p, _EARLIEST)) & (c.turn < turn(queue.policy, p, now)) for p in Priority]
+    postponed, next_due, *overdue = figures(
+        select(
+            count(*later),
+            select(func.min(c.postpone_until)).where(c.queue_id == queue.id, *later).scalar_subquery(),
+            count(POSTPONED, c.deadline.is_not(None), c.deadline < now),
+            *(count(READY, each) for each in late),
+        )
+    )
+    runs = c.waiting_for.is_(None)
+    tests = (runs, ~runs, c.deadline < now, runs & (c.started_at < now - queue.policy.slow_after))
+    held = select(*(func.count().filter(test) for test in tests))
+    running, waiting, held_overdue, slow = figures(
+        held.where(c.queue_id == queue.id, c.status == Status.IN_PROGRESS.value)
+    )
+    workers = [worker for worker in roster if queue.name in worker.report.queues]
+    health = QueueHealth(
+        queue=queue,
+        counts=counts,
+        ready=max(0, counts[Status.NEW] - postponed),
+        postponed=postponed,
+        next_due=next_due,
+        running=running,
+        waiting=waiting,
+        overdue=sum(overdue) + held_overdue,
+        slow=slow,
+        window=window,
+        arrived=sum(parts[1::2]),
+        ended=outcomes(tx, [queue.id], now - window, now + timedelta(microseconds=1)),
+        pace=_pace(tx, queue),
+        retries=_retries(tx, queue),
+        workers=workers,
+        hung=[step for each in workers for step in each.report.steps if step.hung and step.name == queue.name],
+        standstill=None,
+    )
+    return replace(health, standstill=why_nothing_moves(tx, health))
+
+
+def _first_added_since(tx: Transaction, moment: datetime) -> int:
+    """Ids rise with time, so halving finds it without an index on the time that every add would pay for."""
+    following = (
+        select(items.c.id, items.c.created_at).where(items.c.id >= bindparam("id")).order_by(items.c.id).limit(1)
+    )
+    low, high = 0, (tx.execute(select(func.max(items.c.id))).scalar() or 0) + 1
+    while low < high:
+        middle = (low + high) // 2
+        row = tx.execute(following, {"id": middle}).first()
+        if row is None or row.created_at >= moment:
+            high = middle
+        else:
+            low = row.id + 1
+    return low
+
+
+def _pace(tx: Transaction, queue: Queue) -> float:
+    c = items.c
+    latest = select(c.started_at, c.ended_at, c.status).where(
+        c.queue_id == queue.id, c.ended_at >= tx.now - _PACE_WINDOW
+    )
+    rows = tx.execute(latest.order_by(c.ended_at.desc()).limit(_PACE_ENDS)).all()
+    worked = [
+        row for row in rows if row.started_at is not None and row.status not in (Status.ABANDONED, Status.DELETED)
+    ]
+    if not worked:
+        return 0.0
+    # One end alone gives no interval, so its own duration stands in.
+    first = worked[-1].ended_at if len(worked) > 1 else worked[0].started_at
+    return float(max(1, len(worked) - 1) / max((tx.now - first).total_seconds(), 0.001))
+
+
+def _retries(tx: Transaction, queue: Queue) -> Retries:
+    wanted = ItemFilter(queue_ids=(queue.id,), statuses=(Status.RETRIED,))
+    retried = list(islice(matching_ids(tx, wanted, newest_first=True, reveal=True), LATEST_RETRIES))
+    following = select(items.c.status).where(items.c.retry_of.is_not(None), items.c.retry_of.in_(retried))
+    found = Counter(tx.execute(following).scalars())
+    return Retries(
+        cured=found[Status.SUCCESSFUL],
+        failed_again=found[Status.FAILED] + found[Status.RETRIED] + found[Status.ABANDONED],
+        pending=found[Status.NEW] + found[Status.IN_PROGRESS],
+    )
+
+
+def _only(worker: WorkerRecord, names: set[str]) -> WorkerRecord:
+    report = worker.report
+    queues = {name: slots for name, slots in report.queues.items() if name in names}
+    steps = [step for step in report.steps if step.name in names and step.item_id is not None]
+    return replace(worker, report=replace(report, queues=queues, dispatchers=[], deployments=[], steps=steps))

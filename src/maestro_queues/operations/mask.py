@@ -1,0 +1,132 @@
+"""Hide the fields that a queue lists as sensitive, and their values wherever else they are quoted."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+from maestro_queues.intake.names import fold
+from maestro_queues.queues import Item
+
+HIDDEN = "•••"
+
+_PUNCTUATION = re.compile(r"[\W_]+")
+# From this many letters and digits on, a value is recognised however it is spaced or punctuated.
+_DISTINCTIVE = 6
+# A message may cut a long value short. This much of its beginning gives it away.
+_TELLTALE = 12
+# A value shorter than this is hidden only where it stands as a word.
+_WORD = 4
+
+
+def sensitive_names(names: Iterable[str]) -> frozenset[str]:
+    """Names match at any depth, so `customer.tax_id` hides every `tax_id`."""
+    return frozenset(fold(part) for name in names for part in (name, name.rpartition(".")[2]))
+
+
+class Mask:
+    def __init__(self, names: frozenset[str] = frozenset(), sources: Iterable[Any] = ()) -> None:
+        """`sources` hold the values to look for in text: a payload, an output, an instance's variables."""
+        self.names = names
+        spellings = {text for source in sources for text in self._secrets(source)} if names else ()
+        squeezed = {text: _squeeze(text) for text in spellings}
+        self._long = {letters for letters in squeezed.values() if len(letters) >= _DISTINCTIVE}
+        self._short = {text for text, letters in squeezed.items() if 0 < len(letters) < _DISTINCTIVE}
+
+    def text(self, text: str) -> str:
+        if not (self._long or self._short):
+            return text
+        parts, shown = [], 0
+        for start, end in sorted([*self._long_spans(text), *self._short_spans(text)]):
+            if start >= shown:
+                parts += [text[shown:start], HIDDEN]
+            shown = max(shown, end)
+        return "".join(parts) + text[shown:]
+
+    def optional(self, text: str | None) -> str | None:
+        return text and self.text(text)
+
+    def value(self, value: Any) -> Any:
+        if not self.names or value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, dict):
+            return {self.key(key): self.field(key, inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.value(inner) for inner in value]
+        if isinstance(value, str):
+            return self.text(value)
+        return value if self.text(str(value)) == str(value) else HIDDEN
+
+    def key(self, key: str) -> str:
+        return key if len(key) < _WORD else self.text(key)
+
+    def field(self, key: str, value: Any) -> Any:
+        return HIDDEN if self.hides(key) else self.value(value)
+
+    def hides(self, key: str) -> bool:
+        return fold(key) in self.names or ("." in key and fold(key.rpartition(".")[2]) in self.names)
+
+    def item(self, item: Item) -> Item:
+        if not self.names:
+            return item
+        failure = item.failure
+        return replace(
+            item,
+            reference=self.optional(item.reference),
+            specific_data=self.value(item.specific_data),
+            output=self.value(item.output),
+            analytics=self.value(item.analytics),
+            progress=self.optional(item.progress),
+            waiting_for=self.optional(item.waiting_for),
+            failure=failure and replace(failure, reason=self.text(failure.reason), detail=self.text(failure.detail)),
+        )
+
+    def _secrets(self, value: Any, inside: bool = False) -> Iterator[str]:
+        if isinstance(value, dict):
+            for key, inner in value.items():
+                yield from self._secrets(inner, inside or self.hides(key))
+        elif isinstance(value, list):
+            for inner in value:
+                yield from self._secrets(inner, inside)
+        elif isinstance(value, str):
+            if inside:
+                yield from (value.strip(), json.dumps(value)[1:-1], repr(value)[1:-1], quote(value, errors="replace"))
+            # Orchestrator's payloads are flat, so its clients send nested data as JSON text.
+            if value.startswith(("{", "[")):
+                with suppress(ValueError, RecursionError):
+                    yield from self._secrets(json.loads(value), inside)
+        elif inside and isinstance(value, int | float) and not isinstance(value, bool):
+            yield from (str(value), f"{value:,}", str(value).removesuffix(".0"))
+            if isinstance(value, float):
+                yield from (f"{value:.2f}", f"{value:,.2f}")
+
+    def _long_spans(self, text: str) -> Iterator[tuple[int, int]]:
+        letters = _squeeze(text) if self._long else ""
+        quoted = [secret for secret in self._long if secret[:_TELLTALE] in letters]
+        places = [place for place, character in enumerate(text) for _ in _squeeze(character)] if quoted else []
+        for secret in quoted:
+            start = letters.find(secret[:_TELLTALE])
+            while start >= 0:
+                pairs = enumerate(zip(secret, letters[start : start + len(secret)], strict=False))
+                length = next((n for n, (a, b) in pairs if a != b), min(len(secret), len(letters) - start))
+                yield places[start], places[start + length - 1] + 1
+                start = letters.find(secret[:_TELLTALE], start + length)
+
+    def _short_spans(self, text: str) -> Iterator[tuple[int, int]]:
+        lowered = text.lower()
+        for secret in self._short:
+            if secret.lower() in lowered:
+                pattern = re.escape(secret)
+                if len(secret) < _WORD:
+                    pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
+                yield from (found.span() for found in re.finditer(pattern, text, re.IGNORECASE))
+
+
+NO_MASK = Mask()
+
+
+def _squeeze(text: str) -> str:
+    return _PUNCTUATION.sub("", text.casefold())

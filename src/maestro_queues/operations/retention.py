@@ -1,0 +1,148 @@
+"""Remove finished work that is older than its queue's `retention`.
+
+A retry chain goes whole, once its last attempt is old enough. It stays while any of its instances is unfinished,
+while an instance waits for it, and while a sample-first retry follows it. A held reference is never removed.
+The archive is on disk before the commit, so a crash in between repeats records there and loses none.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Select, delete, exists, func, or_, select
+
+from maestro_queues import intake
+from maestro_queues.operations.archive import write_archive
+from maestro_queues.operations.comments import list_comments
+from maestro_queues.project import Project
+from maestro_queues.queues import Event, Queue, Status, item_from, select_items
+from maestro_queues.runtime import get_instance
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.dispatches import dispatches
+from maestro_queues.store.tables.instances import instances, waits
+from maestro_queues.store.tables.operations import comments, sample_retries, sample_retry_items
+from maestro_queues.store.tables.queues import events, items
+
+CHAINS_AT_ONCE = 200
+_DISPATCHES_AT_ONCE = 20
+_CHAIN = func.coalesce(items.c.first_attempt, items.c.id)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Purged:
+    items: int = 0
+    dispatches: int = 0
+
+    @property
+    def more(self) -> bool:
+        """Whether the pass was full. Going on after a short one would chase each item as it expires, a file apiece."""
+        return self.items >= CHAINS_AT_ONCE or self.dispatches >= _DISPATCHES_AT_ONCE
+
+
+def retention_applies(project: Project, queue: Queue) -> bool:
+    """Only a project that agrees with the stored rule knows the archive, so any other must remove nothing."""
+    if queue.policy.retention is None:
+        return False
+    settings = project.settings.queues.get(queue.name)
+    return queue.origin == "api" if settings is None else settings.retention == queue.policy.retention
+
+
+def count_expired(tx: Transaction, queue: Queue) -> int:
+    """How many items a purge would remove now, earlier attempts included."""
+    if queue.policy.retention is None:
+        return 0
+    last_attempts = _expired(queue, tx.now - queue.policy.retention).with_only_columns(func.sum(items.c.attempt))
+    return int(tx.execute(last_attempts).scalar() or 0)
+
+
+def purge_expired(tx: Transaction, project: Project, queue: Queue) -> Purged:
+    """One bounded pass."""
+    if queue.policy.retention is None or not retention_applies(project, queue):
+        return Purged()
+    settings, cutoff = project.settings.queues.get(queue.name), tx.now - queue.policy.retention
+    archive = project.root / settings.archive if settings and settings.archive else None
+    tx.lock(f"retention/{queue.id}")
+    return Purged(
+        items=_purge_items(tx, queue, cutoff, archive), dispatches=_purge_dispatches(tx, queue, cutoff, archive)
+    )
+
+
+def _expired(queue: Queue, cutoff: datetime) -> Select[Any]:
+    """The last attempt of each chain that may go."""
+    later, earlier = items.alias("later"), items.alias("earlier")
+    unfinished = instances.c.ended_at.is_(None)
+    following = sample_retries.c.id == sample_retry_items.c.sample_retry_id, sample_retries.c.ended_at.is_(None)
+    keepers = (
+        exists().where(later.c.retry_of == items.c.id),
+        exists().where(instances.c.item_id == items.c.id, unfinished),
+        exists().where(instances.c.item_id == items.c.first_attempt, unfinished),
+        exists().where(
+            earlier.c.first_attempt == items.c.first_attempt, instances.c.item_id == earlier.c.id, unfinished
+        ),
+        exists().where(waits.c.awaited_item == _CHAIN),
+        exists().where(sample_retry_items.c.first_attempt == _CHAIN, *following),
+    )
+    # The status is what PostgreSQL checks again if a retry gets to the row first.
+    ended = (items.c.queue_id == queue.id, items.c.ended_at < cutoff, items.c.status != Status.RETRIED.value)
+    return select(_CHAIN).select_from(items).where(*ended, *(~keeper for keeper in keepers))
+
+
+def _purge_items(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
+    oldest = _expired(queue, cutoff).order_by(items.c.ended_at).limit(CHAINS_AT_ONCE)
+    chains = tx.execute(oldest.with_for_update(of=items, skip_locked=True)).scalars().all()
+    if not chains:
+        return 0
+    attempts = select(items.c.id).where(or_(items.c.id.in_(chains), items.c.first_attempt.in_(chains)))
+    ids = tx.execute(attempts.with_for_update()).scalars().all()
+    if archive is not None:
+        write_archive(archive, "items", tx.now, _item_records(tx, ids))
+    for column in (events.c.item_id, comments.c.item_id, instances.c.item_id, items.c.id):
+        tx.execute(delete(column.table).where(column.in_(ids)))
+    tx.execute(delete(sample_retry_items).where(sample_retry_items.c.first_attempt.in_(chains)))
+    return len(ids)
+
+
+def _item_records(tx: Transaction, ids: Collection[int]) -> Iterator[dict[str, Any]]:
+    parts: dict[int, dict[str, list[Any]]] = defaultdict(lambda: {"events": [], "comments": [], "instances": []})
+    for row in tx.execute(select(events).where(events.c.item_id.in_(ids)).order_by(events.c.id)):
+        parts[row.item_id]["events"].append(Event.from_row(row).as_json())
+    for comment in list_comments(tx, item_ids=ids, reveal=True):
+        parts[comment.item_id]["comments"].append(comment.as_json())
+    for row in tx.execute(select(instances.c.id, instances.c.item_id).where(instances.c.item_id.in_(ids))).all():
+        parts[row.item_id]["instances"].append(get_instance(tx, row.id).as_json())
+    for row in tx.execute(select_items().where(items.c.id.in_(ids)).order_by(items.c.id)):
+        yield item_from(row).as_json(tx.now) | parts[row.id]
+
+
+def _purge_dispatches(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
+    old = select(dispatches.c.id, dispatches.c.instance_id, dispatches.c.ended_at).where(
+        dispatches.c.queue_id == queue.id
+    )
+    oldest = old.where(dispatches.c.ended_at < cutoff).order_by(dispatches.c.ended_at).limit(_DISPATCHES_AT_ONCE)
+    if not (rows := tx.execute(oldest).all()):
+        return 0
+    # The intake decides which of them may go. Each is read first, and archived if it has gone.
+    cutoff = rows[-1].ended_at + timedelta(microseconds=1)
+    rows = tx.execute(old.where(dispatches.c.ended_at < cutoff)).all()
+    records = {row.id: _dispatch_record(tx, row.id, row.instance_id) for row in rows} if archive else {}
+    intake.purge_dispatches(tx, queue.id, cutoff, len(rows))
+    kept = set(tx.execute(old.where(dispatches.c.ended_at < cutoff)).scalars())
+    gone = [row for row in rows if row.id not in kept]
+    if archive is not None and gone:
+        write_archive(archive, "dispatches", tx.now, (records[row.id] for row in gone))
+    instance_ids = [row.instance_id for row in gone if row.instance_id is not None]
+    tx.execute(delete(events).where(events.c.item_id.is_(None), events.c.instance_id.in_(instance_ids)))
+    tx.execute(delete(instances).where(instances.c.id.in_(instance_ids)))
+    return len(gone)
+
+
+def _dispatch_record(tx: Transaction, dispatch_id: int, instance_id: str | None) -> dict[str, Any]:
+    record = intake.get_dispatch(tx, dispatch_id).as_json()
+    if instance_id is None:
+        return record | {"events": [], "instances": []}
+    logged = select(events).where(events.c.item_id.is_(None), events.c.instance_id == instance_id).order_by(events.c.id)
+    entries = [Event.from_row(row).as_json() for row in tx.execute(logged)]
+    return record | {"events": entries, "instances": [get_instance(tx, instance_id).as_json()]}

@@ -1,0 +1,72 @@
+"""Why is nothing moving? One sentence, with the cure."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from sqlalchemy import select
+
+from maestro_queues.queues import running_count
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.instances import deployments, waits
+from maestro_queues.times import describe_duration
+
+if TYPE_CHECKING:
+    from maestro_queues.operations.health import QueueHealth
+
+Code = Literal["paused", "no_worker", "no_performer", "hung", "max_running", "all_postponed", "all_waiting", "empty"]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Standstill:
+    code: Code
+    sentence: str
+    needs_attention: bool
+    """False where time alone will move the queue on, or there is nothing to move."""
+
+
+def why_nothing_moves(tx: Transaction, health: "QueueHealth") -> Standstill | None:
+    queue, limit = health.queue, health.queue.policy.max_running
+    if (pause := queue.pause) is not None:
+        ago = describe_duration(max(tx.now, pause.at) - pause.at)
+        return _stuck(
+            "paused", f"The queue was paused by {pause.by} {ago} ago{': ' + pause.reason if pause.reason else '.'}"
+        )
+    unattended = queue.has_performer and all(worker.stopping for worker in health.workers)
+    if unattended and (health.ready or (health.running and not health.workers) or _has_answered_waits(tx, health)):
+        return _stuck("no_worker", "No live worker drains this queue: start one with `maestro-queues work`.")
+    if health.ready:
+        if health.hung and not health.running:
+            return _stuck("hung", f"The handler of '{health.hung[0].element}' has hung: restart its worker.")
+        if limit is not None and running_count(tx, queue) >= limit:
+            return _calm(
+                "max_running", f"The queue is at max_running ({limit:,}), so the next item waits for one to end."
+            )
+        if not (queue.has_performer or health.running or health.pace):
+            sentence = "The queue has no performer, and no outside robot has taken an item lately."
+            return _stuck("no_performer", sentence)
+        return None
+    if health.running:
+        return None
+    if health.next_due is not None:
+        others = f", or waiting ({health.waiting:,})" if health.waiting else ""
+        due = describe_duration(health.next_due - tx.now)
+        return _calm("all_postponed", f"Every unfinished item is postponed{others}, and the next is due in {due}.")
+    if health.waiting:
+        return _calm("all_waiting", "Every unfinished item waits for a person, a timer, a message or another item.")
+    return _calm("empty", "There is nothing to do: no item is new or in progress.")
+
+
+def _has_answered_waits(tx: Transaction, health: "QueueHealth") -> bool:
+    versions = select(deployments.c.id).where(
+        deployments.c.role == "performer", deployments.c.name == health.queue.name
+    )
+    due = select(waits.c.id).where(waits.c.deployment_id.in_(versions), waits.c.due_at <= tx.now)
+    return tx.execute(due.limit(1)).first() is not None
+
+
+def _stuck(code: Code, sentence: str) -> Standstill:
+    return Standstill(code=code, sentence=sentence, needs_attention=True)
+
+
+def _calm(code: Code, sentence: str) -> Standstill:
+    return Standstill(code=code, sentence=sentence, needs_attention=False)

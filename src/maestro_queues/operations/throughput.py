@@ -1,0 +1,95 @@
+"""How many attempts ended, and how, in spans of time. Counted from indexes alone."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Any
+
+from sqlalchemy import bindparam, func, select
+
+from maestro_queues.errors import Invalid
+from maestro_queues.queues import FailureType, Status
+from maestro_queues.store import Transaction
+from maestro_queues.store.columns import constant, microseconds
+from maestro_queues.store.tables.queues import items, queues
+from maestro_queues.times import iso
+
+MOST_BUCKETS = 400
+_LONGEST_WINDOW = timedelta(days=3660)
+
+_IN_SPAN = (
+    items.c.queue_id.in_(bindparam("queues", expanding=True)),
+    items.c.ended_at.is_not(None),
+    items.c.ended_at >= bindparam("start"),
+    items.c.ended_at < bindparam("end"),
+)
+_UNSUCCESSFUL = (*_IN_SPAN, items.c.status != constant(Status.SUCCESSFUL))
+# No index holds successes alone, since every item would pay for it. They are what is left of all that ended.
+_COUNTS = select(
+    *(
+        select(func.count()).where(*conditions).scalar_subquery()
+        for conditions in (
+            _IN_SPAN,
+            _UNSUCCESSFUL,
+            (*_UNSUCCESSFUL, items.c.failure_type == constant(FailureType.BUSINESS)),
+            (*_UNSUCCESSFUL, items.c.failure_type == constant(FailureType.TECHNICAL)),
+        )
+    )
+)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Bucket:
+    """An attempt that failed counts as a failure even if it was retried since."""
+
+    start: datetime
+    end: datetime
+    successful: int
+    business: int
+    technical: int
+    other: int
+    """Abandoned without a failure, or deleted."""
+
+    @property
+    def total(self) -> int:
+        return self.successful + self.business + self.technical + self.other
+
+    @property
+    def success_rate(self) -> float | None:
+        marked = self.total - self.other
+        return self.successful / marked if marked else None
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"start": iso(self.start), "end": iso(self.end)}
+
+
+def throughput(
+    tx: Transaction,
+    queue_ids: Collection[int] | None = None,
+    *,
+    window: timedelta = timedelta(hours=1),
+    buckets: int = 60,
+) -> list[Bucket]:
+    """Oldest first. The edges are round times, so that a chart stands still, and the last bucket is still filling."""
+    check_window(window)
+    if not 1 <= buckets <= MOST_BUCKETS:
+        raise Invalid(f"A chart has from 1 to {MOST_BUCKETS} buckets.")
+    ids = list(tx.execute(select(queues.c.id)).scalars() if queue_ids is None else queue_ids)
+    width = timedelta(seconds=max(1, round(window.total_seconds() / buckets)))
+    end = tx.now - timedelta(microseconds=microseconds(tx.now)) % width + width
+    return [outcomes(tx, ids, *span) for span in pairwise(end - width * n for n in range(buckets, -1, -1))]
+
+
+def outcomes(tx: Transaction, queue_ids: list[int], start: datetime, end: datetime) -> Bucket:
+    span = {"queues": queue_ids, "start": start, "end": end}
+    ended, unsuccessful, business, technical = list(tx.execute(_COUNTS, span).one())
+    other = unsuccessful - business - technical
+    return Bucket(
+        start=start, end=end, successful=ended - unsuccessful, business=business, technical=technical, other=other
+    )
+
+
+def check_window(window: timedelta) -> None:
+    if not timedelta(seconds=1) <= window <= _LONGEST_WINDOW:
+        raise Invalid("The window must be between a second and ten years.")

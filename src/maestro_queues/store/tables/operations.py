@@ -1,0 +1,75 @@
+"""Comments, sample-first retries, and the indexes that only operators' questions need."""
+
+from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
+
+from maestro_queues.store.columns import Id, Instant, metadata
+from maestro_queues.store.tables import partial_index
+from maestro_queues.store.tables.queues import items
+
+comments = Table(
+    "comments",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("item_id", BigInteger, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("edited_at", Instant),
+    Column("text", Text, nullable=False),
+    Index("comments_by_item", "item_id"),
+    sqlite_autoincrement=True,
+)
+
+sample_retries = Table(
+    "sample_retries",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("sample", Integer, nullable=False),
+    Column("batch", Integer, nullable=False),
+    Column("tolerate", Integer, nullable=False),
+    Column("total", BigInteger, nullable=False),
+    Column("released", BigInteger, nullable=False),
+    Column("succeeded", BigInteger, nullable=False),
+    Column("failed", BigInteger, nullable=False),
+    Column("skipped", BigInteger, nullable=False),
+    # How many of the current batch are still to be released. A large batch takes several transactions.
+    Column("owed", Integer, nullable=False),
+    Column("note", Text),
+    Column("agent", Text, nullable=False),
+    Column("machine", Text, nullable=False),
+    Column("started_at", Instant, nullable=False),
+    Column("ended_at", Instant),
+    partial_index("sample_retries_open", "id", where="ended_at IS NULL"),
+    sqlite_autoincrement=True,
+)
+
+# The items are fixed at the start, so that a retry which fails again is never picked up a second time.
+sample_retry_items = Table(
+    "sample_retry_items",
+    metadata,
+    Column("sample_retry_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    Column("item_id", BigInteger, nullable=False),
+    Column("first_attempt", BigInteger, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("retry_id", BigInteger),
+    Column("note", Text),
+    Index("sample_retry_items_by_state", "sample_retry_id", "state", "position"),
+    Index("sample_retry_items_by_chain", "first_attempt"),
+)
+
+# An item that succeeds at its first delivery enters neither, so they cost the trigger nothing.
+items.append_constraint(
+    partial_index(
+        "items_unsuccessful",
+        *("queue_id", "ended_at", "failure_type", "status"),
+        where="ended_at IS NOT NULL AND status <> 'successful'",
+    )
+)
+items.append_constraint(
+    partial_index(
+        "items_postponed_deadlines", "queue_id", "deadline", where="line = 'postponed' AND deadline IS NOT NULL"
+    )
+)
