@@ -63,9 +63,9 @@ class Site:
     def settle(self):
         """Leave PostgreSQL as it is some time after a load, so that it does not tidy up during the measurement."""
         if self.workspace.database.is_postgres:
-            with self.workspace.database.engine.connect() as connection:
-                for statement in ("VACUUM ANALYZE items", "CHECKPOINT"):
-                    connection.execution_options(isolation_level="AUTOCOMMIT").execute(text(statement))
+            with self.workspace.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                for statement in ("VACUUM ANALYZE", "CHECKPOINT"):
+                    connection.execute(text(statement))
 
     def start(self, *options):
         return subprocess.Popen(

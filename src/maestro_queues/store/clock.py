@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 # A reading is carried forward on the monotonic clock for this long, which spares most transactions a round trip.
 _TRUSTED_SECONDS = 1.0
+_PROMPT_SECONDS = 0.02
 
 
 class Clock:
@@ -23,6 +24,10 @@ class Clock:
             return datetime.now(UTC) + self._skipped
         reading = self._reading
         if reading is None or time.monotonic() - reading[1] > _TRUSTED_SECONDS:
-            moment = connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one()
-            reading = self._reading = (moment.astimezone(UTC), time.monotonic())
+            asked = time.monotonic()
+            moment: datetime = connection.exec_driver_sql("SELECT clock_timestamp()").scalar_one().astimezone(UTC)
+            answered = time.monotonic()
+            # After a stall, nobody knows at which instant in between the reading was taken.
+            self._reading = (moment, answered) if answered - asked < _PROMPT_SECONDS else None
+            return moment + self._skipped
         return reading[0] + timedelta(seconds=time.monotonic() - reading[1]) + self._skipped

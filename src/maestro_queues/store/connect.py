@@ -12,7 +12,12 @@ from maestro_queues.errors import Invalid, MaestroError
 LOCK_PATIENCE_SECONDS = 60
 _POOL: dict[str, Any] = {"pool_size": 16, "max_overflow": 32, "pool_use_lifo": True, "hide_parameters": True}
 # Without these, a server that vanishes from the network is noticed only after hours.
-_POSTGRES_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "15", "keepalives_interval": "5"}
+_POSTGRES_DEFAULTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+}
 
 
 class DatabaseUnavailable(MaestroError):
