@@ -6,7 +6,7 @@ from sqlalchemy import text
 
 from tests.faults.workload import IDEMPOTENT, MAX_RETRIES, NOT_IDEMPOTENT
 
-CHECKS = LOST, IN_PROGRESS, TWO_MARKS, RUN_TWICE, ILLEGAL, RERUN, WRONG_OUTCOME = (
+LOST, IN_PROGRESS, TWO_MARKS, RUN_TWICE, ILLEGAL, RERUN, WRONG_OUTCOME = (
     "items lost",
     "items or instances left in progress",
     "items with two marks",

@@ -1,12 +1,14 @@
 """Four workers drain a backlog while faults strike them.
 
 The seed fixes the items, the order of the faults and their lengths. Where each one lands is up to the scheduler.
-Faults are paced by progress, not by time, so they meet busy workers on a machine of any speed.
+Each fault has its share of the items, and strikes once part of that has begun. So it meets busy workers on a
+machine of any speed.
 """
 
 import signal
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -14,11 +16,11 @@ from random import Random
 
 from sqlalchemy import text
 
-from maestro_queues.queues import MAX_BATCH, add_items
+from maestro_queues.queues import add_items
 from maestro_queues.runtime import Workspace
 from maestro_queues.store import DatabaseUnavailable
 from tests.faults.audit import audit
-from tests.faults.launcher import Program, without_fencing
+from tests.faults.launcher import Program, until, without_fencing
 from tests.faults.ledger import Ledger
 from tests.faults.workload import plan_items, write_project
 from tests.postgres import Cluster
@@ -44,38 +46,54 @@ class Report:
         return {check: cases[:5] for check, cases in self.found.items() if cases}
 
 
-def run_storm(folder, database, *, items, faults, seed, lease=2, fencing=True, kinds=None, say=lambda _: None):
-    """`database` is "sqlite" or "postgresql"."""
+def run_storm(
+    folder, database, *, items, faults, seed, lease=2, slowness=0, fencing=True, kinds=None, say=lambda _: None
+):
+    """`database` is "sqlite" or "postgresql". `slowness` is added to every pause that a handler makes, in seconds."""
     random = Random(seed)
     write_project(folder, lease)
-    planned = plan_items(items, random)
+    planned = plan_items(items, random, slowness)
     kinds = kinds or [*SIGNALS, *SIGNALS, RESTART if database == "postgresql" else FULL_DISK]
     deck = [kind for _ in range(0, faults, len(kinds)) for kind in random.sample(kinds, len(kinds))][:faults]
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster()) if database == "postgresql" else None
         url = cluster.create_database() if cluster else f"sqlite:///{folder / 'queues.db'}"
         workspace = stack.enter_context(Workspace.open(folder, url))
-        for name, new in planned.items():
-            queue = workspace.queue(name)
-            for first in range(0, len(new), MAX_BATCH):
-                with workspace.database.write() as tx:
-                    add_items(tx, queue, new[first : first + MAX_BATCH])
+        queues = {name: workspace.queue(name) for name in workspace.project.settings.queues}
+        # On a thread, since a frozen worker may hold SQLite's lock until this one thaws it.
+        feeder = stack.enter_context(ThreadPoolExecutor(1))
         ledger = stack.enter_context(closing(Ledger(folder)))
         storm = stack.enter_context(closing(_Storm(folder, url, cluster, ledger, lease, fencing)))
-        struck = Counter()
-        for number, kind in enumerate(deck, 1):
-            # The last fault still finds a fifth of the items untouched.
-            if not storm.reach(0.8 * items * number / faults):
+        struck, share = Counter(), items // faults
+        for number, kind in enumerate(deck):
+            storm.await_calm()
+            first, last = number * share, (number + 1) * share if number + 1 < faults else items
+            fed = feeder.submit(_add, workspace.database, queues, planned[first:last])
+            if not storm.reach(first + share * 0.4):
+                fed.result(0)
                 break
             storm.strike(kind, Random(random.random()))
             struck[kind] += 1
-            say(f"fault {number} of {faults}, at {len(storm.begun):,} items: {kind}")
-        storm.finish(workspace.database)
-        plans = {item.reference: item.specific_data for new in planned.values() for item in new}
+            say(f"fault {number + 1} of {faults}, at {len(storm.begun):,} items: {kind}")
+        storm.finish(workspace.database, fed)
+        plans = {item.reference: item.specific_data for _, item in planned}
         workspace.database.engine.dispose()
         with workspace.database.read() as tx:
             found, happened = audit(tx, plans, ledger.effects)
     return Report(faults=struck, happened=happened, found=found | {CRASHES: storm.crashes})
+
+
+def _add(database, queues, planned):
+    """After a lost confirmation, the references keep the second try from adding anything."""
+
+    def attempt():
+        with suppress(DatabaseUnavailable):
+            with database.write() as tx:
+                for name, queue in queues.items():
+                    add_items(tx, queue, [item for its_queue, item in planned if its_queue == name])
+            return True
+
+    until(attempt, "the database")
 
 
 class _Storm:
@@ -91,9 +109,13 @@ class _Storm:
         for worker in self._workers:
             worker.kill()
 
+    def await_calm(self):
+        """Faults overlap, but some workers are always left to recover the others' instances."""
+        self._tend_until(lambda: len(self._troubled) < 2)
+
     def reach(self, items):
         """Wait until this many items have begun and there is a victim. False if the work has come to a halt."""
-        return self._tend_until(lambda: len(self.begun) >= items and self._victims() and len(self._troubled) < 2)
+        return self._tend_until(lambda: len(self.begun) >= items and self._victims())
 
     def strike(self, kind, random):
         victims = self._victims()
@@ -117,12 +139,12 @@ class _Storm:
             victim.send(signal.Signals[kind])
             self._signalled.add(victim)
 
-    def finish(self, database):
+    def finish(self, database, fed):
         def is_done():
             with suppress(DatabaseUnavailable), database.read() as tx:
                 return not tx.execute(_UNFINISHED).scalar()
 
-        self._tend_until(lambda: not self._troubled and is_done(), pause=0.2)
+        self._tend_until(lambda: not self._troubled and fed.done() and is_done(), pause=0.2)
         for worker in self._workers:
             worker.send(signal.SIGTERM)
             self._signalled.add(worker)

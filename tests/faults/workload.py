@@ -30,13 +30,13 @@ def write_project(folder, lease):
     shutil.copy(Path(__file__).with_name("handlers.py"), folder)
 
 
-def plan_items(count, random):
-    """The items of each queue."""
+def plan_items(count, random, slowness):
+    """Each item, with the name of its queue."""
     items = [
         NewItem(
             reference=f"R{number}",
             specific_data={
-                "seconds": random.choices([0, 0.005, 0.1], [50, 48, 2])[0],
+                "seconds": slowness + random.choices([0, 0.005, 0.1], [50, 48, 2])[0],
                 "postponements": random.choices([0, 1, 2], [94, 5, 1])[0],
                 "errors": random.choices([0, 1, MAX_RETRIES + 1], [94, 5, 1])[0],
                 "waits": random.random() < 0.05,
@@ -45,7 +45,7 @@ def plan_items(count, random):
         )
         for number in range(count)
     ]
-    return {"refunds": items[: count // 20], "orders": items[count // 20 :]}
+    return [("orders" if number % 20 else "refunds", item) for number, item in enumerate(items)]
 
 
 def _performer(waits):

@@ -92,6 +92,12 @@ def changed_hands(tx: Transaction, run: Run) -> bool:
     return epoch is not None and epoch != run.epoch
 
 
+def has_marked(tx: Transaction, run: Run) -> bool:
+    """As stored, and in this run's epoch."""
+    found = select(instances.c.mark).where(instances.c.id == run.id, instances.c.epoch == run.epoch)
+    return tx.execute(found).scalar() is not None
+
+
 def held_by(tx: Transaction, worker_id: str) -> list[Row[Any]]:
     """Locks them, and so waits for a commit that the server is still making after its connection was lost."""
     return list(tx.execute(_HELD.with_for_update(), {"worker": worker_id}))

@@ -1,5 +1,6 @@
 """Bring a database's schema up to date on first use."""
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ class NewerDatabase(MaestroError):
     """A later release has written this database, and this one could damage it."""
 
 
+# Cached, since an upgrade may replace the files under a running program.
+@cache
 def known_formats() -> list[str]:
     """Each migration's file name starts with its revision, so an up-to-date database needs no Alembic."""
     return sorted(path.name.partition("_")[0] for path in (_SCRIPTS / "versions").glob("[0-9]*.py"))

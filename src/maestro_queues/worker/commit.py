@@ -58,6 +58,10 @@ class Commit:
                 held.run, held.stored, held.advancing = stored.run, stored, False
                 holdings.unsettled[stored.run.id] = held
 
+    def stored_marks(self, unconfirmed: Iterable[Settled]) -> list[Marked]:
+        """Which marks of a commit that was reported as failed were made all the same."""
+        return [each.marked for each in unconfirmed if each.marked and takeover.has_marked(self.tx, each.run)]
+
     def include(self, held: Held, *, new: bool) -> None:
         settled = self._guarded(held) if self._careful or held.broken else self._settle(held)
         self.settled.append((held, settled))

@@ -136,12 +136,13 @@ class Execution:
 
     def _step_error(self, error: Exception) -> StepError:
         if isinstance(error, StepFailure):
+            in_doubt = isinstance(error, HandlerCrashed) and not self.run.is_idempotent(self.step)
             return StepError(
                 code=error.code,
                 message=str(error),
                 detail=error.detail,
                 business=isinstance(error, BusinessError),
-                repeatable=not isinstance(error, HandlerCrashed) or self.run.is_idempotent(self.step),
+                repeatable=not in_doubt and error.code != "InvalidResult",
             )
         detail = "" if isinstance(error, MaestroError) else storable_text(traceback.format_exc())
         return StepError(code=type(error).__name__, message=storable_text(str(error)), detail=detail)

@@ -141,7 +141,7 @@ class Holdings:
     def _cancel(self, execution: Execution) -> None:
         self._deadlines.pop(execution, None)
         execution.cancel()
-        self._lanes[execution].hung.add(execution)
+        self._lanes[execution].give_up_on(execution)
 
 
 def _advance(run: Run, now: datetime) -> Advanced:

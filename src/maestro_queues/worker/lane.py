@@ -3,11 +3,13 @@
 Each lane has slots and threads of its own, so a busy or hung queue cannot starve another.
 """
 
+import logging
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
 from maestro_queues import queues
+from maestro_queues.project import QueueSettings
 from maestro_queues.queues import Queue
 from maestro_queues.queues.claim import PROMOTED_AT_ONCE, retry_due_by, room
 from maestro_queues.runtime import takeover
@@ -20,17 +22,21 @@ from maestro_queues.store import Transaction
 from maestro_queues.worker.execution import Execution
 from maestro_queues.worker.threads import AsyncLoop, Threads
 
+logger = logging.getLogger(__name__)
+
 SUSPECT = 2
 """An instance with this many recoveries may be what kills its worker."""
+_DISPATCHER_SLOTS = 4
 _ANY = 2**31 - 1
 
 
 class Lane:
-    def __init__(self, versions: Versions, slots: int, deliver: Callable[[Any], None]) -> None:
+    def __init__(self, versions: Versions, concurrency: int | None, deliver: Callable[[Any], None]) -> None:
         self.versions = versions
         self.name = versions.current.name
         self.is_performer = versions.current.role == "performer"
-        self.slots = slots
+        settings = versions.current.settings
+        self.slots = (concurrency or settings.concurrency) if isinstance(settings, QueueSettings) else _DISPATCHER_SLOTS
         self.queue: Queue | None = None
         self.threads: Threads[Any] = Threads(self.name, deliver)
         self.script_threads: Threads[Any] = Threads(f"{self.name}-script", deliver)
@@ -50,6 +56,15 @@ class Lane:
 
     def capacity(self) -> int:
         return self.slots - max(0, len(self.hung) - FAN_OUT)
+
+    def give_up_on(self, execution: Execution) -> None:
+        self.hung.add(execution)
+        if self.capacity() == 0:
+            logger.warning(
+                "%s cancelled steps of '%s' have not returned. This worker takes no more of its work until one does.",
+                len(self.hung),
+                self.name,
+            )
 
     def adopt_settings(self, known: Mapping[str, Queue]) -> None:
         name = self.name if self.is_performer else self.versions.current.source_queue

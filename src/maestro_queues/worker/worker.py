@@ -15,14 +15,16 @@ from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
 from maestro_queues.handlers.invoke import capturing_logs
-from maestro_queues.project import QueueSettings
-from maestro_queues.queues import list_queues
+from maestro_queues.queues import StaleClaim, list_queues
 from maestro_queues.runtime import Deployment, Workspace, takeover, waits
+from maestro_queues.runtime.checkpoint import LeaseLost
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.roster import WorkerReport
+from maestro_queues.runtime.settle import Settled
 from maestro_queues.runtime.start import start_or_join
 from maestro_queues.runtime.versions import Versions, discover_versions
 from maestro_queues.store import Actor, DatabaseUnavailable, Transaction
+from maestro_queues.store.migrate import NewerDatabase, stored_format
 from maestro_queues.store.watch import watching
 from maestro_queues.worker.admission import Admission
 from maestro_queues.worker.commit import Commit
@@ -38,7 +40,6 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
 _DRAIN_POLL_SECONDS = 0.1
 _OUTAGE_PAUSE_SECONDS = 0.2
-_DISPATCHER_SLOTS = 4
 _SURPRISES_IN_A_ROW = 5
 _LONGEST_STALL = timedelta(minutes=5)
 
@@ -75,6 +76,7 @@ class Worker:
         self._more_to_admit = False
         self._failed_after = timedelta()
         """How long the last transaction took, if it failed."""
+        self._unconfirmed: list[Settled] = []
 
     @property
     def has_hung_handlers(self) -> bool:
@@ -114,7 +116,7 @@ class Worker:
         with database.write(self._actor) as tx:
             # Every worker takes the queues' locks in one order.
             for deployment in sorted(self._deployments, key=lambda each: (each.role, each.name)):
-                self._lanes.append(Lane(Versions(tx, deployment), self._slots(deployment), self._inbox.put))
+                self._lanes.append(Lane(Versions(tx, deployment), self._concurrency, self._inbox.put))
                 stack.callback(self._lanes[-1].close)
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
         self._admission = Admission(self._lanes, lease.worker_id, length.total_seconds(), self._inputs)
@@ -134,10 +136,6 @@ class Worker:
             fire = partial(fire_schedules, database, self._schedules, self._actor)
             duties.append(Duty(name="fire schedules", every=_POLL_SECONDS, run=fire))
         stack.enter_context(Duties(duties))
-
-    def _slots(self, deployment: Deployment) -> int:
-        settings = deployment.settings
-        return (self._concurrency or settings.concurrency) if isinstance(settings, QueueSettings) else _DISPATCHER_SLOTS
 
     def _wake(self) -> None:
         self._inbox.put("look")
@@ -173,6 +171,7 @@ class Worker:
         releasing = self._stop_by is not None and began >= self._stop_by
         # Work that outlasts the limit, such as a large batch under a short lease, would be cut off for ever.
         stall_limit = max(lease.length / 2, min(self._failed_after * 2, _LONGEST_STALL))
+        commit = None
         try:
             with self._workspace.database.write(self._actor, stall_limit=stall_limit) as tx:
                 # Read only now, since the wait for SQLite's lock can outlast the lease.
@@ -190,6 +189,7 @@ class Worker:
                 drained = idle and self._is_drained(tx, patience)
         except Exception as error:
             self._failed_after = timedelta(seconds=time.monotonic() - began)
+            self._unconfirmed += [settled for _, settled in commit.settled] if commit else []
             self._after_failure(error)
             return releasing
         self._surprises, self._failed_after = 0, timedelta()
@@ -216,6 +216,9 @@ class Worker:
             self._refresh(tx)
         if term != self._synced_term or term is None or releasing:
             commit.reload(holdings, self._lanes)
+            for marked in commit.stored_marks(self._unconfirmed):
+                self.tally.count(marked)
+            self._unconfirmed = []
         looking = now >= self._look_at
         if looking:
             waiting = [held for held in holdings.by_id.values() if held.run.waits and not held.advancing]
@@ -237,7 +240,8 @@ class Worker:
         self._look_at = time.monotonic() + min([_POLL_SECONDS, *pauses])
 
     def _refresh(self, tx: Transaction) -> None:
-        """Catch up with what other processes do: changed settings, other diagram versions, cancelled instances."""
+        """Catch up with other processes: an upgrade, changed settings, other diagram versions, cancelled instances."""
+        stored_format(tx)
         self._refresh_at = time.monotonic() + _POLL_SECONDS
         known = {queue.name.casefold(): queue for queue in list_queues(tx)}
         for lane in self._lanes:
@@ -266,8 +270,11 @@ class Worker:
             time.sleep(_OUTAGE_PAUSE_SECONDS)
             return
         self._surprises += 1
-        if self._surprises >= _SURPRISES_IN_A_ROW:
+        if self._surprises >= _SURPRISES_IN_A_ROW or isinstance(error, NewerDatabase):
             raise error
+        # A refused write is logged with its instance, when the holdings are read back.
+        if not isinstance(error, (LeaseLost, StaleClaim)):
+            logger.error("A commit failed. Trying again, one instance at a time.", exc_info=error)
 
     def _recover(self) -> int:
         with self._workspace.database.write(self._actor, stall_limit=self._lease.length / 2) as tx:
