@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from maestro_queues.api import openapi, public, routes
+from maestro_queues.api import openapi, orchestrator, public, routes
 from maestro_queues.api.arrivals import Arrivals
 from maestro_queues.api.bodies import BodyLimit
 from maestro_queues.api.commits import SharedCommits
@@ -48,10 +48,19 @@ def create_app(workspace: Workspace) -> FastAPI:
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     for module in pkgutil.iter_modules(routes.__path__):
         app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
-    app.include_router(public.router)
-    for kind in (MaestroError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+    for router in (public.router, *orchestrator.ROUTERS):
+        app.include_router(router)
+    for kind in (
+        MaestroError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        orchestrator.OutcomeUnknown,
+        Exception,
+    ):
         app.add_exception_handler(kind, _answer_error)
     app.add_middleware(BodyLimit)
+    app.add_middleware(orchestrator.Prefixes)
     return app
 
 
@@ -71,4 +80,6 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:
+    if request.scope["path"].startswith("/odata/"):
+        return JSONResponse(*orchestrator.error_reply(error), headers_of(error))
     return JSONResponse({"error": problem_of(error).model_dump()}, status_of(error), headers_of(error))

@@ -12,6 +12,7 @@ from maestro_queues.access import Principal, Right, principal_of
 from maestro_queues.api.commits import SharedCommits
 from maestro_queues.api.receipts import Receipt, once
 from maestro_queues.errors import Conflict, MaestroError
+from maestro_queues.operations import Masking
 from maestro_queues.runtime import Workspace
 from maestro_queues.store import Actor, Transaction
 
@@ -26,6 +27,8 @@ class Caller:
     workspace: Workspace
     commits: SharedCommits
     actor: Actor
+    arrived: float
+    """On the monotonic clock."""
     receipt: Receipt | None = None
 
     def read(self) -> AbstractContextManager[Transaction]:
@@ -34,6 +37,9 @@ class Caller:
     def write(self) -> AbstractContextManager[Transaction]:
         """Takes no notice of an Idempotency-Key: a route changes things through `act` or `act_in_steps`."""
         return self.workspace.database.write(self.actor)
+
+    def masking(self, tx: Transaction) -> Masking:
+        return Masking(tx, reveal=self.principal.sees_sensitive)
 
     def act(self, work: Callable[[Transaction], Any]) -> Any:
         """One transaction, which acts once for each Idempotency-Key. `work` returns the reply as plain JSON."""

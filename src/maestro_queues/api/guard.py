@@ -50,7 +50,7 @@ class GuardedRoute(APIRoute):
         takes_json = self.body_field is not None and not isinstance(self.body_field.field_info, params.Form)
 
         async def guarded(request: Request) -> Response:
-            state = request.app.state
+            state, arrived = request.app.state, time.monotonic()
             principal = await state.doorman.admit(_secret(request), checked_again=right is Right.PERFORM)
             principal.require(right)
             checked = _Checked(request.scope, bodies.limited(request.scope, request.receive, size))
@@ -61,6 +61,7 @@ class GuardedRoute(APIRoute):
                 workspace=state.workspace,
                 commits=state.commits,
                 actor=principal.actor(request.client.host if request.client else "unknown"),
+                arrived=arrived,
                 receipt=_receipt(checked, principal),
             )
             return await handle(checked)

@@ -70,3 +70,49 @@ class ReportReply(Reply):
     duplicates: int
     rejected: list[RejectedRow]
     warnings: list[str]
+
+
+class CommentReply(Reply):
+    id: int
+    item_id: int
+    author: str
+    text: str
+    created_at: datetime
+    edited_at: datetime | None
+
+
+class WaitReply(Reply):
+    id: int
+    kind: str
+    """`timer`, `message`, `task` or `item`."""
+    element: str
+    description: str
+    due_at: datetime | None
+
+
+class InstanceSummary(Reply):
+    id: str
+    role: str
+    """`performer` or `dispatcher`."""
+    name: str
+    """A performer's queue, or a dispatcher's name."""
+    digest: str
+    """Of the version of the diagram that it runs."""
+    status: str
+    item_id: int | None
+    dispatch_id: int | None
+    worker_id: str | None
+    recoveries: int
+    mark: str | None
+    fault: dict[str, Any] | None
+    started_at: datetime
+    ended_at: datetime | None
+
+
+class InstanceReply(InstanceSummary):
+    path: list[str]
+    flows: list[str]
+    active: list[str]
+    """The elements at which it runs or waits now."""
+    variables: dict[str, Any]
+    waits: list[WaitReply]

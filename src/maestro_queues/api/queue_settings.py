@@ -1,5 +1,6 @@
 """Queues that clients make. Their schemas come from outside, and are held to what is cheap to check."""
 
+import re
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -9,12 +10,15 @@ from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.project import SETTINGS_FILE
 from maestro_queues.project.settings import Name
 from maestro_queues.queues import BadSchema, Declaration, Queue, declare_queue, find_queue
+from maestro_queues.queues.contract import linear_matcher
 from maestro_queues.store import Transaction
 
 _NAME = TypeAdapter(Name)
+# A $ref to anywhere else could point at data, which nothing has checked as a schema.
+_DEFINITION = re.compile(r"#/(\$defs|definitions)/[^/%]+")
 _MOST_PARTS = 5000
 # The cost of each can double with every level of nesting, or it changes what a $ref means.
-_REFUSED = ("$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluatedItems", "patternProperties", "pattern")
+_REFUSED = ("$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluatedItems", "patternProperties")
 
 
 class QueueExists(Conflict):
@@ -55,12 +59,11 @@ def _declare(tx: Transaction, wanted: Declaration) -> Queue:
         jsondata.bounded(schema, f"the {name}")
     try:
         wanted.check()
+        for name, schema in schemas.items():
+            _check_cost(schema or {}, f"The {name}")
     except (AttributeError, TypeError, ValueError, OverflowError) as error:
         # The libraries take the shape of a schema on trust in places where the older drafts do not check it.
         raise BadSchema(f"A schema of this queue cannot be read: {error}") from error
-    for name, schema in schemas.items():
-        if schema is not None:
-            _check_cost(schema, f"The {name}")
     return declare_queue(tx, wanted)
 
 
@@ -84,7 +87,11 @@ def _check_cost(schema: dict[str, Any], what: str) -> None:
             refused = [word for word in (*_REFUSED, *(("$id", "id", "$schema") if depth else ())) if word in part]
             if refused:
                 raise BadSchema(f"{what} uses {refused[0]}, which a schema sent over HTTP may not. {cure}")
+            if "pattern" in part and linear_matcher(part["pattern"]) is None:
+                raise BadSchema(f"{what} has a pattern with look-arounds or back-references, or a vast one. {cure}")
             if "$ref" in part:
+                if not _DEFINITION.fullmatch(part["$ref"]):
+                    raise BadSchema(f"{what} has a $ref that is not of the form #/$defs/name. {cure}")
                 pending.append((resolver.lookup(part["$ref"]).contents, depth + 1))
     raise BadSchema(f"{what} is recursive, or has more than {_MOST_PARTS:,} parts once unfolded. {cure}")
 

@@ -47,21 +47,21 @@ def _command(method: str, path: str, operation: Schema, schemas: dict[str, Schem
         parts.append('-H "Authorization: Bearer $MAESTRO_QUEUES_TOKEN"')
     for media, content in operation.get("requestBody", {}).get("content", {}).items():
         if media == "application/json":
-            parts.append(f"--json '{json.dumps(_sample(content['schema'], schemas))}'")
+            parts.append(f"--json '{json.dumps(sample(content['schema'], schemas))}'")
         else:
             parts.append("-F file=@items.csv" if media == "multipart/form-data" else "--data-binary @diagram.bpmn")
     return " \\\n  ".join(parts)
 
 
-def _sample(schema: Schema, schemas: dict[str, Schema]) -> Any:
+def sample(schema: Schema, schemas: dict[str, Schema]) -> Any:
     if choices := schema.get("examples") or schema.get("enum"):
         return choices[0]
     if "$ref" in schema:
-        return _sample(schemas[schema["$ref"].rpartition("/")[2]], schemas)
+        return sample(schemas[schema["$ref"].rpartition("/")[2]], schemas)
     if "anyOf" in schema:
-        return _sample(schema["anyOf"][0], schemas)
+        return sample(schema["anyOf"][0], schemas)
     if "properties" in schema:
         fields = schema["properties"].items()
         shown = {name: field for name, field in fields if name in schema.get("required", ()) or "examples" in field}
-        return {name: _sample(field, schemas) for name, field in shown.items()}
+        return {name: sample(field, schemas) for name, field in shown.items()}
     return _SAMPLES.get(schema.get("type", ""), "...")

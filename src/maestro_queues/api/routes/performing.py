@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Request
@@ -15,9 +16,8 @@ from maestro_queues import jsondata, queues
 from maestro_queues.api.arrivals import Arrivals
 from maestro_queues.api.caller import Caller, Performer
 from maestro_queues.api.guard import api_router
-from maestro_queues.api.holding import held_claim
+from maestro_queues.api.holding import claim_once, held_claim
 from maestro_queues.api.item_shapes import FailureReply, ItemReply
-from maestro_queues.api.problems import Unavailable
 from maestro_queues.api.shapes import Body, Id, Reply, Text
 from maestro_queues.queues import Claim, Failure, FailureType, Marked, Queue, Status
 from maestro_queues.store import Transaction
@@ -167,18 +167,9 @@ async def postpone(caller: Performer, item_id: Id, body: Postponement) -> object
 
 
 def _claim(tx: Transaction, caller: Caller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
-    """An empty answer writes nothing, not even a receipt: any write would wake every waiter."""
-    queue, receipt = caller.principal.queue(tx, name), caller.receipt
-    claim: Claim | None
-    if receipt is not None and (earlier := receipt.find(tx)) is not None:
-        # Raises if the claim has ended since, and the item may be with someone else.
-        claim = queues.outside_claim(tx, *earlier.reply[0])
-        queues.heartbeat(tx, queue, claim)
-    else:
-        claim = queues.claim_next(tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix)
-        if claim is not None and receipt is not None:
-            twin = Unavailable("Another request with this Idempotency-Key has just been answered. Ask again.")
-            receipt.keep(tx, [claim.item.id, claim.token], unless=twin)
+    queue = caller.principal.queue(tx, name)
+    take = partial(queues.claim_next, tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix)
+    claim = claim_once(tx, queue, caller.receipt, take)
     if claim is not None:
         silence = queue.policy.abandon_after.total_seconds()
         return {"item": claim.item.as_json(tx.now), "token": claim.token, "abandon_after": silence}

@@ -25,7 +25,7 @@ def _as_written(name: str) -> tuple[Any, Any]:
     declared = QueuePolicy.model_fields[name].rebuild_annotation()
     if "timedelta" in str(declared):
         return (str | None if default is None else str), Field(default, description="A duration, such as 30s or 2h.")
-    return declared, default
+    return declared, QueuePolicy.model_fields[name].default
 
 
 _FIELDS: dict[str, Any] = {name: _as_written(name) for name in QueuePolicy.model_fields}
@@ -76,7 +76,7 @@ class QueueReply(Reply):
 def list_queues(caller: Reader) -> object:
     """Every queue that this token may see."""
     with caller.read() as tx:
-        return [_shown(queue) for queue in caller.principal.queues(tx)]
+        return [_shown(queue) for queue in map(caller.masking(tx).queue, caller.principal.queues(tx))]
 
 
 @router.post("/queues", response_model=QueueReply, status_code=201)
@@ -90,7 +90,7 @@ def create_queue(caller: Admin, body: NewQueue) -> object:
 def get_queue(caller: Reader, queue: str) -> object:
     """A queue's settings and schemas. Names match whatever their letter case."""
     with caller.read() as tx:
-        return _shown(caller.principal.queue(tx, queue))
+        return _shown(caller.masking(tx).queue(caller.principal.queue(tx, queue)))
 
 
 @router.put("/queues/{queue}", response_model=QueueReply)

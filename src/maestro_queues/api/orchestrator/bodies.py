@@ -1,0 +1,88 @@
+"""Orchestrator's request bodies. Keys match whatever their letter case, as they do there."""
+
+from datetime import datetime, tzinfo
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from maestro_queues.api.shapes import Text
+from maestro_queues.errors import Invalid
+from maestro_queues.queues import NewItem, Priority
+from maestro_queues.times import parse_instant
+
+Content = Annotated[
+    dict[str, Any],
+    BeforeValidator(
+        # Clients may annotate a field with its type, as in "Name@odata.type": "#String".
+        lambda given: {k: v for k, v in given.items() if "@odata." not in k} if isinstance(given, dict) else given
+    ),
+]
+When = Annotated[str, Field(max_length=100)]
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        spelling = _spelling(cls)
+        return {spelling.get(_folded(key), key): value for key, value in given.items() if value is not None}
+
+
+class ItemData(Wire):
+    name: Text | None = None
+    reference: Text | None = None
+    priority: Annotated[Literal["high", "normal", "low"], BeforeValidator(lambda name: str(name).lower())] | None = None
+    specific_content: Content | None = None
+    defer_date: When | None = None
+    due_date: When | None = None
+    progress: str | None = None
+    # Accepted, and not stored.
+    risk_sla_date: Any = None
+    source: Any = None
+    parent_operation_id: Any = None
+
+    @property
+    def queue_name(self) -> str:
+        if not self.name:
+            raise Invalid("Name is required: it is the queue's name.")
+        return self.name
+
+    def as_item(self, zone: tzinfo) -> NewItem:
+        stray = [key for key in self.model_extra or () if "@odata." not in key]
+        if stray and self.specific_content is None:
+            raise Invalid(f"'{stray[0]:.100}' is not a field of an item. Data goes inside SpecificContent.")
+        return NewItem(
+            reference=self.reference,
+            priority=Priority(self.priority or "normal"),
+            deadline=instant(self.due_date, zone, end_of_day=True),
+            postpone_until=instant(self.defer_date, zone),
+            specific_data=self.specific_content or {},
+        )
+
+
+def item_from_row(row: object, zone: tzinfo) -> NewItem:
+    """One row of a bulk add, where a mistake fails only that row."""
+    try:
+        return ItemData.model_validate(row).as_item(zone)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Invalid(f"{'.'.join(map(str, first['loc'])) or 'The item'}: {first['msg']}.") from error
+
+
+def instant(text: str | None, zone: tzinfo, *, end_of_day: bool = False) -> datetime | None:
+    # .NET sends its smallest date for one that was never set.
+    return None if not text or text.startswith("0001-01-01") else parse_instant(text, zone, end_of_day=end_of_day)
+
+
+def _folded(key: str) -> str:
+    return key.lower().replace("_", "")
+
+
+@cache
+def _spelling(model: type[BaseModel]) -> dict[str, str]:
+    return {_folded(name): name for name in model.model_fields}

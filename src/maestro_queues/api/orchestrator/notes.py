@@ -1,0 +1,155 @@
+"""QueueItemComments and QueueItemEvents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi import Request
+from sqlalchemy import ColumnElement, Row, case, select, true
+
+from maestro_queues import operations, queues
+from maestro_queues.access import Forbidden
+from maestro_queues.api.caller import Caller, Operator, Reader
+from maestro_queues.api.orchestrator.bodies import Wire
+from maestro_queues.api.orchestrator.filters import Property, choices
+from maestro_queues.api.orchestrator.items import STATUSES, known_item
+from maestro_queues.api.orchestrator.protocol import Unrepeated, existing, id_from, odata_router
+from maestro_queues.api.orchestrator.query import Query, Record
+from maestro_queues.errors import NotFound
+from maestro_queues.operations import Comment
+from maestro_queues.queues import Event, Status
+from maestro_queues.queues.history import LOG
+from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.operations import comments
+from maestro_queues.store.tables.queues import events
+from maestro_queues.times import iso
+
+router = odata_router()
+
+_ACTION = case(
+    (events.c.kind == "added", "Create"),
+    (events.c.kind == "retried", "Retry"),
+    (events.c.kind == "deleted", "Delete"),
+    (events.c.status.is_not(None), "Status"),
+    else_="Edit",
+)
+_COMMENT_FIELDS = ("Id", "QueueItemId", "Text", "CreationTime", "UserId", "UserName")
+_COMMENT_PROPERTIES = {
+    "Id": Property(comments.c.id, "integer"),
+    "QueueItemId": Property(comments.c.item_id, "integer"),
+    "CreationTime": Property(comments.c.created_at, "time"),
+    "UserName": Property(comments.c.author, "text"),
+}
+_EVENT_FIELDS = ("Id", "QueueItemId", "Timestamp", "Action", "Data", "Status", "ReviewStatus", "UserId", "UserName")
+_EVENT_PROPERTIES = {
+    "Id": Property(events.c.id, "integer"),
+    "QueueItemId": Property(events.c.item_id, "integer"),
+    "Timestamp": Property(events.c.at, "time"),
+    "Action": choices(_ACTION, {name: [name] for name in ("Create", "Edit", "Delete", "Status", "Retry")}),
+    "Status": choices(events.c.status, STATUSES),
+    "UserName": Property(events.c.agent, "text"),
+}
+
+
+class CommentText(Wire):
+    text: str
+
+
+class NewComment(CommentText):
+    queue_item_id: int
+
+
+@router.get("/QueueItemComments")
+@router.get("/QueueItemComments/UiPath.Server.Configuration.OData.GetQueueItemCommentsHistory(queueItemId={item_id})")
+def list_comments(caller: Reader, request: Request) -> object:
+    with caller.read() as tx:
+
+        def shown(rows: Sequence[Row[Any]]) -> list[Record]:
+            masks = caller.masking(tx).masks(row.item_id for row in rows)
+            return [
+                _comment_record(Comment(**row._asdict() | {"text": masks[row.item_id].text(row.text)})) for row in rows
+            ]
+
+        rows = select(comments).where(_within(tx, caller, request, comments.c))
+        return Query(request, _COMMENT_PROPERTIES, caller.workspace.project.zone).page(tx, rows, _COMMENT_FIELDS, shown)
+
+
+@router.post("/QueueItemComments", status_code=201)
+def add_comment(caller: Operator, body: NewComment) -> object:
+    def add(tx: Transaction) -> object:
+        item = known_item(tx, caller, str(body.queue_item_id))
+        return _comment_record(operations.add_comment(tx, item.id, body.text))
+
+    with Unrepeated(caller, add) as work:
+        return caller.act(work)
+
+
+@router.get("/QueueItemComments({comment_id})")
+def get_comment(caller: Reader, request: Request, comment_id: str) -> object:
+    with caller.read() as tx:
+        return Query(request, {}, caller.workspace.project.zone).one(_comment_record(_comment(tx, caller, comment_id)))
+
+
+@router.put("/QueueItemComments({comment_id})")
+def edit_comment(caller: Operator, comment_id: str, body: CommentText) -> object:
+    return caller.act(lambda tx: _comment_record(operations.edit_comment(tx, _own(tx, caller, comment_id), body.text)))
+
+
+@router.delete("/QueueItemComments({comment_id})", status_code=204)
+def delete_comment(caller: Operator, comment_id: str) -> None:
+    caller.act(lambda tx: operations.delete_comment(tx, _own(tx, caller, comment_id)))
+
+
+@router.get("/QueueItemEvents")
+@router.get("/QueueItemEvents/UiPath.Server.Configuration.OData.GetQueueItemEventsHistory(queueItemId={item_id})")
+def list_events(caller: Reader, request: Request) -> object:
+    with caller.read() as tx:
+
+        def shown(rows: Sequence[Row[Any]]) -> list[Record]:
+            found = [Event(**{column.name: row._mapping[column.name] for column in events.c}) for row in rows]
+            masked = caller.masking(tx).events(found)
+            return [_event_record(event, row.action) for event, row in zip(masked, rows, strict=True)]
+
+        rows = select(events, _ACTION.label("action")).where(
+            events.c.item_id.is_not(None),
+            events.c.kind.not_in([LOG, "commented"]),
+            _within(tx, caller, request, events.c),
+        )
+        return Query(request, _EVENT_PROPERTIES, caller.workspace.project.zone).page(tx, rows, _EVENT_FIELDS, shown)
+
+
+def _within(tx: Transaction, caller: Caller, request: Request, columns: Any) -> ColumnElement[bool]:
+    """The retry chain that the path names, or else all of the caller's queues."""
+    within: ColumnElement[bool] = true()
+    if "item_id" in request.path_params:
+        first = known_item(tx, caller, request.path_params["item_id"]).first_attempt
+        within = columns.item_id.in_([attempt.id for attempt in queues.attempts_of(tx, first)])
+    elif caller.principal.queue_ids is not None:
+        within = columns.queue_id.in_(caller.principal.queue_ids)
+    return within
+
+
+def _comment(tx: Transaction, caller: Caller, comment_id: str) -> Comment:
+    with existing(f"Comment {comment_id}"):
+        comment = operations.get_comment(tx, id_from(comment_id), reveal=caller.principal.sees_sensitive)
+        if not caller.principal.sees(comment.queue_id):
+            raise NotFound
+    return comment
+
+
+def _own(tx: Transaction, caller: Caller, comment_id: str) -> int:
+    comment = _comment(tx, caller, comment_id)
+    if comment.author != caller.actor.agent:
+        raise Forbidden(f"Comment {comment.id} was written by {comment.author}, and only its author can change it.")
+    return comment.id
+
+
+def _comment_record(comment: Comment) -> Record:
+    values = (comment.id, comment.item_id, comment.text, iso(comment.created_at), None, comment.author)
+    return dict(zip(_COMMENT_FIELDS, values, strict=True))
+
+
+def _event_record(event: Event, action: str) -> Record:
+    status = event.status and STATUS_NAMES[Status(event.status)]
+    values = (event.id, event.item_id, iso(event.at), action, event.message, status, None, None, event.agent)
+    return dict(zip(_EVENT_FIELDS, values, strict=True))

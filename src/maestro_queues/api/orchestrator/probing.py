@@ -1,0 +1,40 @@
+"""Keep a query from giving masked values away through which items it finds, or in what order."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, case, false, true
+
+from maestro_queues import queues
+from maestro_queues.access import Forbidden
+from maestro_queues.api.orchestrator.query import Query
+from maestro_queues.operations import HIDDEN, Masking
+from maestro_queues.store import Transaction
+from maestro_queues.store.tables.queues import items
+
+
+def reference_as_seen(tx: Transaction, masking: Masking, query: Query, guarded: Collection[int]) -> ColumnElement[Any]:
+    """A reference that quotes a secret is masked, and then does not equal what the filter guesses."""
+    guesses = query.filter.texts() if query.filter else []
+    matches = queues.select_items().where(items.c.reference.in_(guesses), items.c.queue_id.in_(guarded))
+    stored = [queues.item_from(row) for row in tx.execute(matches)] if guesses else []
+    hidden = [
+        item.id for item, shown in zip(stored, masking.items(stored), strict=True) if item.reference != shown.reference
+    ]
+    return case((items.c.id.in_(hidden), HIDDEN), else_=items.c.reference) if hidden else items.c.reference
+
+
+def refuse_probing(tx: Transaction, query: Query, rows: Select[Any], guarded: Collection[int]) -> None:
+    """Raises if a search through text, or an order by it, would decide about an item of these queues."""
+    rows = rows.where(items.c.queue_id.in_(guarded))
+    searches = query.filter is not None and query.filter.searches_text()
+    if query.filter is not None:
+        rows = rows.where(query.filter.condition(searches_give=true()))
+        if not query.orders_by("Reference"):
+            # There is no `not`, so a search decides about a row only if these two differ on it. Neither reads the text.
+            rows = rows.where(query.filter.condition(searches_give=false()).is_not(true()))
+    if (searches or query.orders_by("Reference")) and (row := tx.execute(rows.limit(1)).first()) is not None:
+        raise Forbidden(
+            f"The queue '{row.queue}' has sensitive fields, so only an admin may search or sort by its items' text. "
+            "Name another queue in the filter."
+        )

@@ -1,0 +1,74 @@
+"""Items and queues as Orchestrator's records."""
+
+import base64
+import hashlib
+import uuid
+from typing import Any
+
+from maestro_queues.jsondata import dumps
+from maestro_queues.queues import Item, Queue
+from maestro_queues.queues.orchestrator_shape import FAILURE_NAMES, orchestrator_record
+from maestro_queues.times import iso
+
+REVIEW_NAMES = {None: "None", "in_review": "InReview", "verified": "Verified", "retried": "Retried"}
+FOLDER_ID = 1
+"""There are no folders here, but some clients need a queue to be in one."""
+
+ITEM_FIELDS = (
+    *("Id", "Key", "UniqueKey", "RowVersion", "QueueDefinitionId", "QueueName", "OrganizationUnitId", "Reference"),
+    *("Status", "ReviewStatus", "Priority", "Progress", "RetryNumber", "AncestorId", "Robot", "ReviewerUser"),
+    *("ReviewerUserId", "CreationTime", "DeferDate", "DueDate", "RiskSlaDate", "StartProcessing", "EndProcessing"),
+    *("SpecificContent", "SpecificData", "Output", "OutputData", "Analytics", "AnalyticsData"),
+    *("ProcessingException", "ProcessingExceptionType"),
+)
+QUEUE_FIELDS = (
+    *("Id", "Key", "Name", "Description", "OrganizationUnitId", "CreationTime", "EnforceUniqueReference", "Encrypted"),
+    *("AcceptAutomaticallyRetry", "RetryAbandonedItems", "MaxNumberOfRetries", "SlaInMinutes", "RiskSlaInMinutes"),
+    *("SpecificDataJsonSchema", "OutputDataJsonSchema", "AnalyticsDataJsonSchema"),
+)
+
+
+def item_record(item: Item) -> dict[str, Any]:
+    """Shows all that the item holds: mask it first."""
+    record = orchestrator_record(item)
+    if item.failure is not None:
+        record["ProcessingException"]["CreationTime"] = iso(item.ended_at)
+    state = repr((item.id, item.status, item.review, item.postponements)).encode()
+    return record | {
+        "UniqueKey": str(uuid.uuid5(uuid.UUID(item.key), str(item.attempt))),
+        "RowVersion": base64.b64encode(hashlib.sha256(state).digest()[:8]).decode(),
+        "OrganizationUnitId": FOLDER_ID,
+        "ReviewStatus": REVIEW_NAMES[item.review],
+        "Robot": item.agent and {"Name": item.agent, "MachineName": item.machine},
+        "SpecificData": _mirrored(item.specific_data),
+        "OutputData": _mirrored(item.output),
+        "AnalyticsData": _mirrored(item.analytics),
+        "ProcessingExceptionType": item.failure and FAILURE_NAMES[item.failure.type],
+        **dict.fromkeys(("RiskSlaDate", "ReviewerUser", "ReviewerUserId")),
+    }
+
+
+def queue_record(queue: Queue) -> dict[str, Any]:
+    policy = queue.policy
+    return {
+        "Id": queue.id,
+        "Key": queue.key,
+        "Name": queue.name,
+        "Description": policy.description,
+        "OrganizationUnitId": FOLDER_ID,
+        "CreationTime": iso(queue.created_at),
+        "EnforceUniqueReference": policy.unique_reference != "off",
+        "Encrypted": False,
+        "AcceptAutomaticallyRetry": policy.max_retries > 0,
+        "RetryAbandonedItems": policy.retry_abandoned,
+        "MaxNumberOfRetries": policy.max_retries,
+        "SlaInMinutes": 0,
+        "RiskSlaInMinutes": 0,
+        "SpecificDataJsonSchema": None if queue.schema is None else dumps(queue.schema),
+        "OutputDataJsonSchema": None if queue.output_schema is None else dumps(queue.output_schema),
+        "AnalyticsDataJsonSchema": None if queue.analytics_schema is None else dumps(queue.analytics_schema),
+    }
+
+
+def _mirrored(content: Any) -> str | None:
+    return None if content is None else dumps(content)

@@ -1,0 +1,145 @@
+"""Claim an item, report progress, and set its result."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import StrictBool, field_validator
+
+from maestro_queues import queues
+from maestro_queues.access import Principal, Role
+from maestro_queues.api.caller import Caller, Performer
+from maestro_queues.api.holding import claim_once, held_claim
+from maestro_queues.api.orchestrator.bodies import Content, ItemData, When, Wire, instant
+from maestro_queues.api.orchestrator.protocol import Unrepeated, existing, id_from, odata_router
+from maestro_queues.api.orchestrator.records import item_record
+from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.queues import Claim, Failure, FailureType, Queue, StaleClaim
+from maestro_queues.store import Transaction
+
+router = odata_router()
+
+_FAILURE_TYPES = {
+    **dict.fromkeys(("applicationexception", "application", "0"), FailureType.TECHNICAL),
+    **dict.fromkeys(("businessexception", "business", "1"), FailureType.BUSINESS),
+}
+
+
+class TransactionData(ItemData):
+    robot_identifier: Any = None
+    reference_filter_option: Literal["Equals", "StartsWith"] = "Equals"
+
+
+class StartRequest(Wire):
+    transaction_data: TransactionData
+
+
+class ProcessingException(Wire):
+    type: str = "ApplicationException"
+    reason: str = ""
+    details: str = ""
+
+    def as_failure(self) -> Failure:
+        if self.type.lower() not in _FAILURE_TYPES:
+            raise Invalid("ProcessingException.Type is ApplicationException or BusinessException.")
+        reason = self.reason or "No reason was given."
+        return Failure(type=_FAILURE_TYPES[self.type.lower()], reason=reason, detail=self.details)
+
+
+class Result(Wire):
+    is_successful: StrictBool | None = None
+    processing_exception: ProcessingException | None = None
+    output: Content | None = None
+    analytics: Content | None = None
+    progress: str | None = None
+    defer_date: When | None = None
+    due_date: When | None = None
+
+    @field_validator("processing_exception", mode="before")
+    @classmethod
+    def _take_text_as_the_reason(cls, given: Any) -> Any:
+        return {"reason": given} if isinstance(given, str) and given else given or None
+
+
+class ResultRequest(Wire):
+    transaction_result: Result
+
+
+class ProgressRequest(Wire):
+    progress: str
+
+
+@router.post("/Queues/UiPathODataSvc.StartTransaction")
+async def start_transaction(caller: Performer, request: Request, body: StartRequest) -> Response:
+    data = body.transaction_data
+
+    def start(tx: Transaction) -> Claim | None:
+        with existing(data.queue_name):
+            queue = caller.principal.queue(tx, data.queue_name)
+        return claim_once(tx, queue, caller.receipt, lambda: _take(tx, caller, queue, data))
+
+    with Unrepeated(caller, start) as work:
+        claim = await caller.share(work)
+    if claim is not None:
+        return JSONResponse(item_record(claim.item))
+    # The Python SDK parses every reply as JSON, so it raises on the 204 that other clients test for.
+    from_python = request.headers.get("x-uipath-user-agent", "").startswith("UiPath.Python.Sdk")
+    return JSONResponse(None) if from_python else Response(status_code=204)
+
+
+@router.post("/QueueItems({item_id})/UiPathODataSvc.SetTransactionProgress")
+async def set_transaction_progress(caller: Performer, item_id: str, body: ProgressRequest) -> object:
+    def report(tx: Transaction) -> object:
+        queue, claim = _held(tx, caller.principal, item_id)
+        queues.report_progress(tx, claim, body.progress)
+        queues.heartbeat(tx, queue, claim)
+        return {}
+
+    return await caller.share_once(report)
+
+
+@router.post("/Queues({item_id})/UiPathODataSvc.SetTransactionResult")
+async def set_transaction_result(caller: Performer, item_id: str, body: ResultRequest) -> object:
+    result, zone = body.transaction_result, caller.workspace.project.zone
+    until, deadline = instant(result.defer_date, zone), instant(result.due_date, zone, end_of_day=True)
+    if result.is_successful and (result.processing_exception or (until and result.output)):
+        raise Invalid("The result is ambiguous: a success has no ProcessingException, and a postponement no Output.")
+    if result.is_successful is None and result.processing_exception is None and until is None:
+        raise Invalid("A result needs IsSuccessful, or a DeferDate to postpone the item.")
+
+    def mark(tx: Transaction) -> object:
+        queue, claim = _held(tx, caller.principal, item_id)
+        if result.progress is not None:
+            queues.report_progress(tx, claim, result.progress)
+        if until is not None:
+            queues.postpone(tx, queue, claim, until, deadline)
+        elif result.is_successful:
+            queues.succeed(tx, queue, claim, result.output, result.analytics)
+        else:
+            queues.fail(tx, queue, claim, (result.processing_exception or ProcessingException()).as_failure())
+        return {}
+
+    with Unrepeated(caller, mark) as work:
+        return await caller.share_once(work)
+
+
+def _take(tx: Transaction, caller: Caller, queue: Queue, data: TransactionData) -> Claim | None:
+    if not data.specific_content:
+        narrowing = "prefix" if data.reference_filter_option == "StartsWith" else "reference"
+        wanted: dict[str, Any] = {narrowing: data.reference or None}
+        return queues.claim_next(tx, queue, **wanted)
+    item = replace(data.as_item(caller.workspace.project.zone), postpone_until=None)
+    claim = queues.claim_next(tx, queue, item_id=queues.add_item(tx, queue, item))
+    if claim is None:
+        raise Conflict(f"The queue '{queue.name}' is paused or at max_running, so the item was not added.")
+    return claim
+
+
+def _held(tx: Transaction, principal: Principal, item_id: str) -> tuple[Queue, Claim]:
+    with existing(f"Queue item {item_id}"):
+        queue, claim = held_claim(tx, principal, id_from(item_id), None)
+    # This protocol has no claim token, so the API token is all that tells the holder from a late predecessor.
+    if claim.item.agent != principal.name and principal.role is not Role.ADMIN:
+        raise StaleClaim(f"Item {item_id} is held by '{claim.item.agent}', not by '{principal.name}'.")
+    return queue, claim

@@ -1,0 +1,72 @@
+"""`serve`: the API, the console and a worker."""
+
+import signal
+import sys
+import time
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, ProjectOption
+from maestro_queues.cli.working import attended, finish, log_to_stderr
+
+if TYPE_CHECKING:
+    from maestro_queues.api.server import Server
+    from maestro_queues.runtime import Workspace
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free port.")] = 8000,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Run no diagrams in this process.")] = False,
+    concurrency: ConcurrencyOption = None,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Serve the HTTP API and the console, and run a worker."""
+    from maestro_queues.api import create_app
+    from maestro_queues.api.server import Server
+    from maestro_queues.console import mount_console, sign_in_link
+    from maestro_queues.runtime import Workspace, load_deployments
+    from maestro_queues.worker import Worker
+
+    with Workspace.open(project, database) as workspace, closing(Server(host, port)) as server:
+        deployments = [] if no_worker else load_deployments(workspace.project)
+        workers = [Worker(workspace, deployments, concurrency=concurrency)] if deployments else []
+        link = sign_in_link(workspace, server.url)
+        site = create_app(workspace)
+        mount_console(site, workspace)
+        with server.serving(site):
+            _announce(server, link)
+            for worker in workers:
+                with attended(worker, "Serving"):
+                    worker.run()
+            if not workers:
+                _keep_house(workspace)
+    finish(0, *workers)
+
+
+def _announce(server: "Server", link: str | None) -> None:
+    print(f"Serving at {server.url}\nAPI reference: {server.url}/docs")
+    print(f"Sign in to the console: {link}" if link else "The console asks for a token.", flush=True)
+    if not server.is_local:
+        print("Warning: tokens cross the network in the clear. Put a proxy with TLS in front.", file=sys.stderr)
+
+
+def _keep_house(workspace: "Workspace") -> None:
+    """Until a signal. Silent performers' items must be abandoned even where no diagram runs."""
+    from maestro_queues.store import Actor
+    from maestro_queues.worker.duties import Duties, housekeeping
+
+    signals: list[int] = []
+    log_to_stderr()
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, lambda caught, _: signals.append(caught)))
+        stack.enter_context(Duties(housekeeping(workspace, Actor.local("server"))))
+        while not signals:
+            time.sleep(0.1)

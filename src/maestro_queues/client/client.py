@@ -1,0 +1,93 @@
+"""Feed and drain queues over HTTP."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import date
+from typing import Any, Self
+from urllib.parse import quote
+
+from maestro_queues.client.claimed import ClaimedItem
+from maestro_queues.client.connection import ClaimLost, Connection
+from maestro_queues.errors import Invalid
+
+_POLL_SECONDS = 30
+
+
+class Client:
+    """Safe to share between threads."""
+
+    def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 900) -> None:
+        """The defaults are MAESTRO_QUEUES_URL and MAESTRO_QUEUES_TOKEN.
+
+        `patience` is how many seconds a request is sent again for, while the server does not answer.
+        """
+        token = token or os.environ.get("MAESTRO_QUEUES_TOKEN")
+        if not token:
+            raise Invalid("Pass a token, or set MAESTRO_QUEUES_TOKEN. Make one: maestro-queues token create")
+        url = url or os.environ.get("MAESTRO_QUEUES_URL") or "http://127.0.0.1:8000"
+        self._connection = Connection(url, token, patience)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def add(
+        self,
+        queue: str,
+        specific_data: Mapping[str, Any],
+        *,
+        reference: str | None = None,
+        priority: str = "normal",
+        deadline: date | str | None = None,
+        postpone_until: date | str | None = None,
+    ) -> dict[str, Any]:
+        """Returns the stored item. A duplicate raises Refused with the code `duplicate_reference`."""
+        controls = {
+            "reference": reference,
+            "priority": priority,
+            "deadline": deadline,
+            "postpone_until": postpone_until,
+        }
+        return dict(self._connection.post(_of(queue, "items"), {"specific_data": specific_data, **controls}))
+
+    def add_many(
+        self, queue: str, items: Iterable[Mapping[str, Any]], *, all_or_nothing: bool = False
+    ) -> dict[str, Any]:
+        """Up to 15,000 source items. Returns `{read, added, duplicates, rejected, warnings}`."""
+        body = {"items": list(items), "commit": "all-or-nothing" if all_or_nothing else "per-item"}
+        return dict(self._connection.post(_of(queue, "items/bulk"), body))
+
+    def get_item(self, item_id: int) -> dict[str, Any]:
+        """With its attempts, history and comments."""
+        return dict(self._connection.get(f"/items/{item_id:d}"))
+
+    def claim(self, queue: str, *, wait: float = 0, reference: str | None = None) -> ClaimedItem | None:
+        """The next ready item, waiting up to `wait` seconds (at most 60) for one. Its heartbeat runs until its mark."""
+        while True:
+            # A claim whose answer was lost for so long that it has lapsed is simply made anew.
+            with suppress(ClaimLost):
+                claim = self._connection.post(_of(queue, "claim"), {"wait": wait, "reference": reference})
+                return ClaimedItem(self._connection, claim) if claim["item"] else None
+
+    def items(self, queue: str, *, drain: bool = False) -> Iterator[ClaimedItem]:
+        """Claim one item after another: for ever or, with `drain`, until none is ready."""
+        while (item := self.claim(queue, wait=0 if drain else _POLL_SECONDS)) is not None or not drain:
+            if item is None:
+                continue
+            try:
+                yield item
+            finally:
+                # As in a diagram that ends unmarked: the work may have been done, so it is not retried.
+                if not (item.is_marked or item.is_lost):
+                    with suppress(ClaimLost):
+                        item.fail("The performer left the item without marking it. Work inside `with item:`.")
+
+
+def _of(queue: str, what: str) -> str:
+    return f"/queues/{quote(queue, safe='')}/{what}"

@@ -1,0 +1,91 @@
+"""Requests that outlast a network blip: each is sent again under its Idempotency-Key until it is answered."""
+
+import logging
+import random
+import time
+import uuid
+from typing import Any
+
+import httpx
+
+from maestro_queues.errors import MaestroError
+from maestro_queues.jsondata import dumps, plain
+
+logger = logging.getLogger("maestro_queues.client")
+
+_TRY_AGAIN = {408, 429, 502, 503, 504}
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 10
+# Longer than the longest poll.
+_TIMEOUT = httpx.Timeout(90, connect=10)
+
+
+class Refused(MaestroError):
+    """The server answered no."""
+
+    def __init__(self, message: str, *, status: int, code: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+class ClaimLost(Refused):
+    """The item was abandoned while this performer held it, and may be with another by now."""
+
+
+class Unreachable(MaestroError):
+    """There was no answer within the client's patience, so the request may or may not have been carried out."""
+
+
+class Connection:
+    def __init__(self, url: str, token: str, patience: float) -> None:
+        self._http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/v1", headers={"Authorization": f"Bearer {token.strip()}"}, timeout=_TIMEOUT
+        )
+        self._patience = patience
+        self._has_answered = False
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self._send(self._http.build_request("GET", path, params=query), self._patience)
+
+    def post(self, path: str, body: dict[str, Any], *, repeat: bool = True) -> Any:
+        headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": str(uuid.uuid4())} if repeat else {})
+        content = dumps(plain(body, "the request", wrapping=3))
+        request = self._http.build_request("POST", path, content=content, headers=headers)
+        return self._send(request, self._patience if repeat else 0)
+
+    def _send(self, request: httpx.Request, patience: float) -> Any:
+        pause, give_up = _FIRST_PAUSE_SECONDS, None
+        while True:
+            try:
+                response = self._http.send(request)
+            except httpx.TransportError as error:
+                trouble = str(error) or type(error).__name__
+                if not self._has_answered and isinstance(error, (httpx.ConnectError, httpx.UnsupportedProtocol)):
+                    # A wrong address is likelier than a blip, and no work is at stake yet.
+                    patience = 0
+            else:
+                self._has_answered = True
+                if response.status_code not in _TRY_AGAIN:
+                    return _content(response)
+                trouble = f"HTTP {response.status_code}"
+            give_up = give_up or time.monotonic() + patience
+            if time.monotonic() >= give_up:
+                raise Unreachable(f"{request.url.netloc.decode()} did not answer {request.url.path}: {trouble}")
+            logger.warning("%s: %s. Trying again.", request.url.path, trouble)
+            time.sleep(pause * random.uniform(0.5, 1))
+            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+
+def _content(response: httpx.Response) -> Any:
+    try:
+        if response.is_success:
+            return response.json()
+        problem = response.json()["error"]
+        code, message = problem["code"], problem["message"]
+    except (ValueError, LookupError, TypeError):
+        code, message = "unknown", f"HTTP {response.status_code}, and not an answer of maestro-queues. Check the URL."
+    raise (ClaimLost if code == "stale_claim" else Refused)(message, status=response.status_code, code=code)
