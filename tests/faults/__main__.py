@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -21,6 +22,8 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--no-fencing", dest="fencing", action="store_false", help="show that the checks can fail")
     options = vars(parser.parse_args())
+    # So that its workers and its server go with it.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     chosen, failed = options.pop("database"), False
     for database in [chosen] if chosen else DATABASES:
         folder, began = Path(tempfile.mkdtemp(prefix="maestro-faults-")), time.monotonic()

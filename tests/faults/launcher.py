@@ -86,11 +86,18 @@ def in_a_new_interpreter():
 
 def without_fencing():
     """A worker that never learns that it has lost an instance, and whose writes are never refused."""
-    from maestro_queues.runtime import takeover
+    from maestro_queues.queues import StaleClaim
+    from maestro_queues.runtime import settle, takeover
     from maestro_queues.store import Transaction
     from maestro_queues.worker.lease import Lease
 
-    batch = Transaction.batch
+    batch, report_progress = Transaction.batch, settle.report_progress
+
+    def report_unchecked(*arguments, **options):
+        with suppress(StaleClaim):
+            report_progress(*arguments, **options)
+
+    settle.report_progress = report_unchecked
     Transaction.batch = lambda *arguments, unless=None, **options: batch(*arguments, **options)
     Lease.term = 1
     takeover.held_ids = lambda *_: ANY
