@@ -367,14 +367,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("sample_retries_pk")),
         sqlite_autoincrement=True,
     )
-    op.create_index(
-        "sample_retries_open",
-        "sample_retries",
-        ["id"],
-        unique=False,
-        sqlite_where=sa.text("ended_at IS NULL"),
-        postgresql_where=sa.text("ended_at IS NULL"),
-    )
     op.create_table(
         "sample_retry_items",
         sa.Column("sample_retry_id", sa.BigInteger(), autoincrement=False, nullable=False),
