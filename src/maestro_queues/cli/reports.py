@@ -14,13 +14,13 @@ def print_report(report: "Report", *, dry_run: bool = False) -> None:
     print_warnings(report)
     added = "would add" if dry_run else "added"
     print(
-        f"Read {_count(report.read, 'row')}: {added} {report.added:,}, "
-        f"skipped {_count(report.duplicates, 'duplicate')}, rejected {len(report.rejected):,}."
+        f"Read {counted(report.read, 'row')}: {added} {report.added:,}, "
+        f"skipped {counted(report.duplicates, 'duplicate')}, rejected {len(report.rejected):,}."
     )
     _print_rows("Skipped", report.skipped, "")
     _print_rows("Rejected", report.rejected, " --json lists them all, and --rejects FILE saves them for mending.")
     if report.withheld:
-        print(f"The commit is all-or-nothing, so {_count(report.withheld, 'good row')} stayed out as well.")
+        print(f"The commit is all-or-nothing, so {counted(report.withheld, 'good row')} stayed out as well.")
 
 
 def print_warnings(report: "Report") -> None:
@@ -44,5 +44,5 @@ def _print_rows(title: str, findings: "Sequence[Rejection | Skip]", advice: str)
         print(f"  and more.{advice}")
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

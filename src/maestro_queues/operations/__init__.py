@@ -45,7 +45,13 @@ from maestro_queues.operations.logs import LogFilter, LogLevel, search_logs, str
 from maestro_queues.operations.mask import HIDDEN
 from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.metrics import METRICS_MEDIA_TYPE, metrics_text
-from maestro_queues.operations.retention import Purged, count_expired, purge_expired, retention_applies
+from maestro_queues.operations.retention import (
+    Purged,
+    count_expired,
+    purge_all_expired,
+    purge_expired,
+    retention_applies,
+)
 from maestro_queues.operations.sample_first import (
     SampleRetry,
     SampleRetryItem,
@@ -54,6 +60,7 @@ from maestro_queues.operations.sample_first import (
     cancel_sample_retry,
     get_sample_retry,
     list_sample_retries,
+    sample_retries_due,
     sample_retry_items,
     start_sample_retry,
 )
@@ -127,9 +134,11 @@ __all__ = [
     "parse_filter",
     "parse_past",
     "preview_action",
+    "purge_all_expired",
     "purge_expired",
     "queue_health",
     "retention_applies",
+    "sample_retries_due",
     "sample_retry_items",
     "search_items",
     "search_logs",

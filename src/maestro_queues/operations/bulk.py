@@ -23,7 +23,7 @@ from maestro_queues.times import iso
 
 PER_TRANSACTION = 50
 # Lets the workers have SQLite's one write lock between two of our transactions.
-_BREATH_SECONDS = 0.005
+BREATH_SECONDS = 0.005
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -92,7 +92,7 @@ def act_on_matches(
         outcomes += some
         if progress is not None:
             progress(len(outcomes), len(ids))
-        time.sleep(_BREATH_SECONDS)
+        time.sleep(BREATH_SECONDS)
     return BulkReport(outcomes=outcomes)
 
 

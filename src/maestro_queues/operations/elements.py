@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Text, func, select, type_coerce
 
+from maestro_queues.engine import Call, HttpCall
 from maestro_queues.queues import Queue
 from maestro_queues.store import Transaction
 from maestro_queues.store.tables.instances import deployments, instances, waits
@@ -14,6 +15,7 @@ from maestro_queues.store.tables.queues import items
 
 LATEST_ENDED = 1000
 _MOST_RUNNING = 500
+_STEPS = (Call.__name__, HttpCall.__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +61,7 @@ def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) 
     busy = tx.execute(
         held.where(instances.c.queue_id == queue.id, instances.c.worker_id.is_not(None)).limit(_MOST_RUNNING)
     ).all()
-    parked = select(waits.c.instance_id, waits.c.request_id).where(waits.c.instance_id.in_([row.id for row in busy]))
-    not_steps = {(row.instance_id, row.request_id) for row in tx.execute(parked)}
-    running = Counter(element for row in busy for element in _steps(row.id, json.loads(row.state), not_steps))
+    running = Counter(element for row in busy for element in _steps(json.loads(row.state)))
     waiting = select(waits.c.element, func.count(waits.c.instance_id.distinct()).label("held")).where(
         waits.c.deployment_id.in_(digests)
     )
@@ -77,6 +77,7 @@ def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) 
     )
 
 
-def _steps(instance_id: str, state: dict[str, Any], not_steps: set[tuple[str, str]]) -> set[str]:
-    requests = (token for token in state["tokens"] if "request" in token)
-    return {t["spec"].partition("#")[0] for t in requests if (instance_id, t["request"]["id"]) not in not_steps}
+def _steps(state: dict[str, Any]) -> set[str]:
+    """A spec is named for its element, with a suffix if the element has several."""
+    steps = (token for token in state["tokens"] if token.get("request", {}).get("kind") in _STEPS)
+    return {token["spec"].partition("#")[0] for token in steps}

@@ -5,6 +5,7 @@ while an instance waits for it, and while a sample-first retry follows it. A hel
 The archive is on disk before the commit, so a crash in between repeats records there and loses none.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -15,12 +16,15 @@ from typing import Any
 from sqlalchemy import Select, delete, exists, func, or_, select
 
 from maestro_queues import intake
+from maestro_queues.errors import Conflict
 from maestro_queues.operations.archive import write_archive
+from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
+from maestro_queues.operations.sample_first import FOLLOWING
 from maestro_queues.project import Project
 from maestro_queues.queues import Event, Queue, Status, item_from, select_items
 from maestro_queues.runtime import get_instance
-from maestro_queues.store import Transaction
+from maestro_queues.store import Database, Transaction
 from maestro_queues.store.tables.dispatches import dispatches
 from maestro_queues.store.tables.instances import instances, waits
 from maestro_queues.store.tables.operations import comments, sample_retries, sample_retry_items
@@ -70,11 +74,25 @@ def purge_expired(tx: Transaction, project: Project, queue: Queue) -> Purged:
     )
 
 
+def purge_all_expired(database: Database, project: Project, queue: Queue) -> Purged:
+    """Pass after pass, each in a transaction of its own."""
+    if not retention_applies(project, queue):
+        raise Conflict(f"The queue '{queue.name}' has its retention from another project. Purge it from there.")
+    total = Purged()
+    while True:
+        with database.write() as tx:
+            purged = purge_expired(tx, project, queue)
+        total = Purged(items=total.items + purged.items, dispatches=total.dispatches + purged.dispatches)
+        if not purged.more:
+            return total
+        time.sleep(BREATH_SECONDS)
+
+
 def _expired(queue: Queue, cutoff: datetime) -> Select[Any]:
     """The last attempt of each chain that may go."""
     later, earlier = items.alias("later"), items.alias("earlier")
     unfinished = instances.c.ended_at.is_(None)
-    following = sample_retries.c.id == sample_retry_items.c.sample_retry_id, sample_retries.c.ended_at.is_(None)
+    following = sample_retries.c.id == sample_retry_items.c.sample_retry_id, FOLLOWING
     keepers = (
         exists().where(later.c.retry_of == items.c.id),
         exists().where(instances.c.item_id == items.c.id, unfinished),

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import Row, bindparam, insert, select, update
+from sqlalchemy import Row, bindparam, insert, or_, select, update
 
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.operations.actions import Retry, act
@@ -34,6 +34,12 @@ SampleStatus = Literal["preparing", "sampling", "releasing", "completed", "stopp
 MemberState = Literal["held", "released", "succeeded", "failed", "skipped"]
 
 _RECORDS = select(sample_retries, queues.c.name.label("queue")).join(queues, queues.c.id == sample_retries.c.queue_id)
+FOLLOWING = or_(
+    sample_retries.c.ended_at.is_(None),
+    sample_retries.c.released > sample_retries.c.succeeded + sample_retries.c.failed,
+)
+"""One that has stopped still follows the retries that were out, so that its figures come true."""
+_FOLLOWED = _RECORDS.where(FOLLOWING, sample_retries.c.status != "preparing")
 _MEMBER = update(members).where(members.c.sample_retry_id == bindparam("run"), members.c.position == bindparam("at"))
 _LATEST = select(items.c.status).where(items.c.first_attempt == members.c.first_attempt).order_by(items.c.id.desc())
 
@@ -129,13 +135,17 @@ def start_sample_retry(
 def advance_sample_retries(database: Database, *, stall_limit: timedelta | None = None) -> int:
     """One step for each that is under way, in the name of whoever started it. Returns how many items it released."""
     with database.read() as tx:
-        under_way = select(sample_retries).where(sample_retries.c.ended_at.is_(None))
-        due = [run for run in tx.execute(under_way).all() if run.status != "preparing" and _has_news(tx, run)]
+        due = _with_news(tx)
     released = 0
     for run in due:
         with database.write(Actor(agent=run.agent, machine=run.machine), stall_limit=stall_limit) as tx:
             released += _advance(tx, _locked(tx, run.id))
     return released
+
+
+def sample_retries_due(tx: Transaction, queue_names: Collection[str]) -> bool:
+    """Whether one on these queues is about to take a step, so that a drain should wait for it."""
+    return any(run.queue in queue_names for run in _with_news(tx))
 
 
 def cancel_sample_retry(tx: Transaction, sample_retry_id: int) -> SampleRetry:
@@ -203,8 +213,11 @@ def _enlist(tx: Transaction, run_id: int, ids: list[int], before: int) -> None:
     tx.execute(insert(members).values(state="held"), rows)
 
 
-def _has_news(tx: Transaction, run: Row[Any]) -> bool:
-    return bool(run.owed or run.released == run.succeeded + run.failed or _ended_retries(tx, run))
+def _with_news(tx: Transaction) -> list[Row[Any]]:
+    followed = tx.execute(_FOLLOWED).all()
+    return [
+        run for run in followed if run.owed or run.released == run.succeeded + run.failed or _ended_retries(tx, run)
+    ]
 
 
 def _ended_retries(tx: Transaction, run: Row[Any]) -> list[Row[Any]]:
@@ -215,14 +228,14 @@ def _ended_retries(tx: Transaction, run: Row[Any]) -> list[Row[Any]]:
 
 
 def _advance(tx: Transaction, run: Row[Any]) -> int:
-    if run.ended_at is not None:
-        return 0
     ended = _ended_retries(tx, run)
     failed = [row.item_id for row in ended if row.status != Status.SUCCESSFUL]
     for row in ended:
         state = "succeeded" if row.status == Status.SUCCESSFUL else "failed"
         tx.batch(_MEMBER, {"run": run.id, "at": row.position, "state": state, "retry_id": row.retry_id, "note": None})
     run = _save(tx, run, succeeded=run.succeeded + len(ended) - len(failed), failed=run.failed + len(failed))
+    if run.ended_at is not None:
+        return 0
     if failed and (run.status == "sampling" or run.failed > run.tolerate):
         where = "in the sample " if run.status == "sampling" else ""
         _end(tx, run, "stopped", f"The retry of item {failed[0]} {where}did not succeed, so no more were released.")

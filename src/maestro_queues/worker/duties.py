@@ -90,6 +90,6 @@ def housekeeping(workspace: Workspace, actor: Actor) -> list[Duty]:
     return [
         Duty(name="abandon silent items", every=1, run=abandon),
         Duty(name="expire messages", every=60, run=expire),
-        Duty(name="follow sample-first retries", every=1, run=follow_samples),
+        Duty(name="follow sample-first retries", every=0.5, run=follow_samples),
         Duty(name="apply retention", every=300, run=purge),
     ]

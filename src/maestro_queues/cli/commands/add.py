@@ -2,14 +2,13 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
+from maestro_queues.cli.progress import progress_bar
 from maestro_queues.cli.reports import print_report, print_warnings, printable
 from maestro_queues.errors import Invalid, NotFound
 
@@ -68,7 +67,7 @@ def add(
             encoding=encoding,
         )
         target = workspace.queue(queue)
-        with _progress_bar("Checking" if dry_run else "Adding") as progress:
+        with progress_bar("Checking" if dry_run else "Adding") as progress:
             imported = intake.import_file(
                 workspace.database,
                 target,
@@ -80,7 +79,13 @@ def add(
                 rejects=rejects,
                 progress=progress,
             )
-    report = imported.report
+    raise typer.Exit(1 if imported.report.rejected else 0)
+
+
+def _show(imported: "Imported", *, rejects: Path | None, as_json: bool) -> None:
+    from maestro_queues.intake import as_source_item
+
+    report, dry_run = imported.report, imported.dispatch_id is None
     if as_json:
         print_warnings(report)
         print(json.dumps(report.as_json(), indent=2))
@@ -90,10 +95,10 @@ def add(
             print(f"The rejected rows are in {rejects}. Mend them, and add that file.")
         if dry_run:
             for row, item in imported.sample[:3]:
-                fields = {key: value for key, value in intake.as_source_item(item).items() if value is not None}
+                fields = {key: value for key, value in as_source_item(item).items() if value is not None}
                 print(printable(f"Row {row} reads as {json.dumps(fields, ensure_ascii=False):.600}"))
             print("This was a dry run: nothing was stored.")
-    raise typer.Exit(1 if report.rejected else 0)
+    sys.stdout.flush()
 
 
 def _columns(pairs: list[str]) -> dict[str, str]:
@@ -109,17 +114,3 @@ def _columns(pairs: list[str]) -> dict[str, str]:
             )
         columns[control] = name.strip()
     return columns
-
-
-@contextmanager
-def _progress_bar(verb: str) -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Reading", total=None)
-        yield lambda done, total: bar.update(task, description=verb, completed=done, total=total)

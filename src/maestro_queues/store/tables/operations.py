@@ -41,7 +41,6 @@ sample_retries = Table(
     Column("machine", Text, nullable=False),
     Column("started_at", Instant, nullable=False),
     Column("ended_at", Instant),
-    partial_index("sample_retries_open", "id", where="ended_at IS NULL"),
     sqlite_autoincrement=True,
 )
 

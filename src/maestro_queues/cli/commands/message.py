@@ -1,0 +1,40 @@
+"""`message`: messages to diagrams."""
+
+from typing import Annotated
+
+import typer
+
+from maestro_queues.cli.display import print_json, say
+from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, named_values
+from maestro_queues.times import describe_duration
+
+app = typer.Typer(name="message", help="Send messages to diagrams.", no_args_is_help=True)
+
+
+@app.command()
+def send(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    correlation: Annotated[str | None, typer.Option(metavar="KEY", help="Which waiting instance it is for.")] = None,
+    payload: Annotated[str | None, typer.Option(metavar="JSON", help="What is not JSON is text.")] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Give a message to the instance that waits for it, or start the dispatchers that begin with it."""
+    from maestro_queues.runtime import Workspace, send_message
+
+    value = None if payload is None else named_values([f"JSON={payload}"], "--payload")["JSON"]
+    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
+        delivery = send_message(tx, workspace.project, name, correlation=correlation, payload=value)
+    if as_json:
+        print_json(delivery.as_json())
+    elif delivery.outcome == "delivered":
+        print(f"Delivered to the instance {delivery.instance_id}. A worker will carry it on.")
+    elif delivery.outcome == "kept":
+        kept = describe_duration(workspace.project.settings.message_ttl)
+        print(f"Nothing waits for this message yet. It is kept for {kept}.")
+    else:
+        for started in delivery.started:
+            say(
+                f"Started the dispatcher {started.dispatcher} as the instance {started.instance_id}, for a worker to run."
+            )

@@ -1,0 +1,96 @@
+"""`queues`: list, pause, resume and purge."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from maestro_queues.cli.display import print_json, print_table, say
+from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
+from maestro_queues.cli.reports import counted
+from maestro_queues.errors import Invalid
+
+app = typer.Typer(name="queues", help="List, pause, resume and purge queues.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="QUEUE")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with your name.")]
+
+
+@app.command("list")
+def list_(as_json: JsonOption = False, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
+    """Show one line for each queue."""
+    from maestro_queues.operations import overview
+    from maestro_queues.queues import Status
+    from maestro_queues.runtime import Workspace
+
+    with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
+        healths = overview(tx, reveal=True).queues
+    if as_json:
+        print_json([health.as_json() for health in healths])
+        return
+    rows = []
+    for each in healths:
+        counts = (each.ready, each.postponed, each.running, each.waiting)
+        ended = (each.counts[Status.SUCCESSFUL], each.counts[Status.FAILED])
+        state = each.standstill.code.replace("_", " ") if each.standstill else "moving"
+        rows.append((each.queue.name, *(f"{count:,}" for count in counts + ended), state))
+    print_table(("Queue", "Ready", "Postponed", "Running", "Waiting", "Successful", "Failed", "State"), rows)
+
+
+@app.command()
+def pause(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
+    """Hand out no more items. Those in progress finish, and adding goes on."""
+    from maestro_queues.queues import pause_queue
+    from maestro_queues.runtime import Workspace
+
+    with Workspace.open(project, database, looking=True) as workspace:
+        queue = workspace.queue(name)
+        with workspace.database.write() as tx:
+            changed = pause_queue(tx, queue, reason)
+    before = f", by {queue.pause.by}. {queue.pause.reason}".strip() if queue.pause else "."
+    say(f"The queue {queue.name} is paused." if changed else f"The queue {queue.name} was paused already{before}")
+
+
+@app.command()
+def resume(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
+    """Hand out items again."""
+    from maestro_queues.queues import resume_queue
+    from maestro_queues.runtime import Workspace
+
+    with Workspace.open(project, database, looking=True) as workspace:
+        queue = workspace.queue(name)
+        with workspace.database.write() as tx:
+            changed = resume_queue(tx, queue, reason)
+    say(f"The queue {queue.name} {'is resumed' if changed else 'was not paused'}.")
+
+
+@app.command()
+def purge(
+    name: Name,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and remove nothing.")] = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Apply the queue's retention now, as workers do every few minutes."""
+    from maestro_queues.operations import count_expired, purge_all_expired
+    from maestro_queues.runtime import Workspace
+
+    with Workspace.open(project, database, looking=dry_run) as workspace:
+        queue = workspace.queue(name)
+        if (settings := workspace.project.settings.queues.get(queue.name)) is not None:
+            queue = replace(queue, policy=queue.policy.model_copy(update={"retention": settings.retention}))
+        if queue.policy.retention is None:
+            raise Invalid(f"The queue '{queue.name}' keeps everything. Set `retention` for it, such as \"90d\".")
+        if dry_run:
+            with workspace.database.read() as tx:
+                counts = {"items": count_expired(tx, queue)}
+        else:
+            purged = purge_all_expired(workspace.database, workspace.project, queue)
+            counts = {"items": purged.items, "dispatches": purged.dispatches}
+    if as_json:
+        print_json(counts)
+    elif dry_run:
+        print(f"This would remove {counted(counts['items'], 'item')}. Nothing was changed.")
+    else:
+        print(f"Removed {counted(counts['items'], 'item')} and {counted(counts['dispatches'], 'dispatch report')}.")

@@ -1,0 +1,70 @@
+"""`tasks`: decisions that instances wait for."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from maestro_queues.cli.display import local, print_facts, print_json, remark, say
+from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, named_values
+
+app = typer.Typer(name="tasks", help="List and complete tasks that wait for a person.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_(
+    queue: Annotated[str | None, typer.Argument(metavar="[QUEUE]", help="Default: all.")] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """List the open tasks, oldest first, with what each shows and asks."""
+    from maestro_queues.runtime import Workspace, list_tasks
+
+    with Workspace.open(project, database, looking=True) as workspace:
+        queue_ids = None if queue is None else [workspace.queue(queue).id]
+        with workspace.database.read() as tx:
+            tasks = list_tasks(tx, queue_ids=queue_ids)
+    if as_json:
+        print_json([task.as_json() for task in tasks])
+        return
+    for task in tasks:
+        say(f"Task {task.id}: {task.title}")
+        item = task.item_id and f"{task.item_id} of {task.queue}" + (f" ({task.reference})" if task.reference else "")
+        print_facts(
+            {
+                "Item": item,
+                "Instance": None if item else task.instance_id,
+                "Since": local(task.created_at, workspace.project.zone),
+                "Assignee": task.assignee,
+                "Priority": task.priority,
+                "Shows": json.dumps(task.inputs, ensure_ascii=False) if task.inputs else None,
+                "Actions": ", ".join(task.options),
+                "Answers": ", ".join(f"{name} ({kind})" for name, kind in task.fields.items()),
+            }
+        )
+    if not tasks:
+        remark("No task is open.")
+
+
+@app.command()
+def complete(
+    task_id: Annotated[int, typer.Argument(metavar="ID")],
+    action: Annotated[str | None, typer.Option(metavar="NAME", help="One of the task's actions.")] = None,
+    answer: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=JSON", help="Another answer. What is not JSON is text.")
+    ] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Record a decision. A worker then carries the instance on."""
+    from maestro_queues.runtime import Workspace, complete_task
+
+    answers = named_values(answer, "--answer")
+    with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
+        task = complete_task(tx, task_id, action=action, answers=answers)
+    if as_json:
+        print_json(task.as_json())
+    else:
+        say(f"Task {task.id}, {task.title}, is complete. A worker will carry its instance on.")

@@ -1,0 +1,110 @@
+"""Tables and blocks for people. Every cell passes through `printable`, and nothing is read as markup."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from maestro_queues.cli.reports import printable
+from maestro_queues.errors import Conflict, Invalid
+
+if TYPE_CHECKING:
+    from maestro_queues.queues import Event
+
+_FORMATS: dict[str, Literal["csv", "jsonl"]] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def remark(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def local(moment: datetime | None, zone: tzinfo) -> str:
+    return "" if moment is None else f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+
+
+def shortened(text: str, width: int = 80) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Never wrapped or cut, so that an id can be copied and a line can be searched."""
+    from rich.cells import cell_len
+
+    lines = [["" if cell is None else printable(str(cell)) for cell in row] for row in (header, *rows) if row]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        print(f"{indent}{'  '.join(cells)}".rstrip())
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    print_table((), [(name, value) for name, value in facts.items() if value not in (None, "")], "  ")
+
+
+def print_block(title: str, value: Any) -> None:
+    """Text line by line, and anything else as JSON."""
+    if value not in (None, "", {}):
+        print(f"\n{title}")
+        for line in (value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)).splitlines():
+            say(f"  {line}")
+
+
+def print_event(event: "Event", zone: tzinfo, subject: str = "", indent: str = "") -> None:
+    first, *others = event.message.splitlines() or [""]
+    place = f"[{event.element}] " if event.element else ""
+    say(f"{indent}{local(event.at, zone)}  {event.level:<7}  {subject}{place}{first}  ({event.agent}@{event.machine})")
+    for line in others:
+        say(f"{indent}    {line}")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_json_list(values: Iterable[object]) -> None:
+    """One element a line, each written as it comes."""
+    before = "[\n"
+    for value in values:
+        sys.stdout.write(before + json.dumps(value))
+        before = ",\n"
+    print("[]" if before == "[\n" else "\n]")
+
+
+def export_format(given: Literal["csv", "jsonl"] | None, output: Path | None) -> Literal["csv", "jsonl"]:
+    if given is None and output is not None and output.suffix.lower() not in _FORMATS:
+        raise Invalid(f"Name the file {output.stem}.csv or {output.stem}.jsonl, or pass --format.")
+    return given or (_FORMATS[output.suffix.lower()] if output else "csv")
+
+
+def write_export(pieces: Iterable[str], output: Path | None) -> None:
+    if output is not None:
+        _write_file(pieces, output)
+        remark(f"Wrote {output}.")
+    elif sys.stdout.isatty():
+        for line in (line for piece in pieces for line in piece.lstrip("\ufeff").splitlines()):
+            say(line)
+    else:
+        sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
+
+
+def _write_file(pieces: Iterable[str], output: Path) -> None:
+    try:
+        # An export of the queue `invoices` is all too easily named like its source, invoices.csv.
+        out = output.open("xb")
+        try:
+            with out:
+                out.writelines(piece.encode() for piece in pieces)
+        except BaseException:
+            output.unlink()
+            raise
+    except FileExistsError as error:
+        raise Conflict(f"{output} exists already. Remove it, or name another file.") from error
+    except OSError as error:
+        raise Invalid(f"{output} cannot be written: {error.strerror}.") from error

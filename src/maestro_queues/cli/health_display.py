@@ -1,0 +1,80 @@
+"""The overview of queues and workers, for people."""
+
+from datetime import datetime, timedelta, tzinfo
+from typing import TYPE_CHECKING
+
+from maestro_queues.cli.display import local, print_facts, print_table, say
+from maestro_queues.cli.reports import counted
+from maestro_queues.times import describe_duration
+
+if TYPE_CHECKING:
+    from maestro_queues.operations import Overview, QueueHealth
+
+
+def print_overview(overview: "Overview", zone: tzinfo) -> None:
+    for health in overview.queues:
+        _print_health(health, zone)
+        print()
+    if not overview.queues:
+        print("There are no queues. Declare one in maestro.toml.\n")
+    _print_workers(overview, overview.at)
+    for each in overview.unserved:
+        more = f" and {each.count - len(each.instance_ids):,} more" if each.count > len(each.instance_ids) else ""
+        print()
+        say(
+            f"No live worker can serve {counted(each.count, 'instance')} of the {each.role} {each.name} "
+            f"({each.diagram}, version {each.digest[:12]}). Start one that has this version's handlers:"
+        )
+        print("  " + "\n  ".join(each.instance_ids) + more)
+
+
+def _print_health(health: "QueueHealth", zone: tzinfo) -> None:
+    ended, retries, drain = health.ended, health.retries, health.time_to_drain
+    due = f" (next due {local(health.next_due, zone)})" if health.next_due else ""
+    finished = {status: count for status, count in health.counts.items() if status not in ("new", "in_progress")}
+    slow = f"in progress for over {describe_duration(health.queue.policy.slow_after)}"
+    rate = "" if ended.success_rate is None else f" ({_percent(ended.success_rate)})"
+    say(health.queue.name)
+    print_facts(
+        {
+            "Now": f"{health.ready:,} ready, {health.postponed:,} postponed{due}, "
+            f"{health.running:,} running, {health.waiting:,} waiting",
+            "Attention": _listed({"overdue": health.overdue, slow: health.slow, "hung": len(health.hung)}),
+            "Finished": _listed({status.value: count for status, count in finished.items()}),
+            f"Last {describe_duration(health.window)}": f"{health.arrived:,} arrived, {ended.total:,} ended: "
+            f"{ended.successful:,} successful{rate}, {ended.business:,} business and {ended.technical:,} technical failures",
+            "Retries": _listed(
+                {"cured": retries.cured, "failed again": retries.failed_again, "to come": retries.pending}
+            ),
+            "Drains in": (drain and f"{describe_duration(drain)}, at {health.pace * 60:,.1f} items a minute") or None,
+            "Not moving": health.standstill and health.standstill.sentence,
+        }
+    )
+
+
+def _print_workers(overview: "Overview", now: datetime) -> None:
+    print(f"{counted(len(overview.workers), 'live worker')}{':' if overview.workers else '.'}")
+    for worker in overview.workers:
+        report = worker.report
+        serves = [f"{name} ({counted(slots, 'slot')})" for name, slots in report.queues.items()] + report.dispatchers
+        up = describe_duration(max(now, worker.started_at) - worker.started_at)
+        say(f"  {worker.agent}@{worker.machine}, up {up}{', stopping' * worker.stopping}: {', '.join(serves)}")
+        steps = [
+            (
+                "HUNG" if step.hung else "running",
+                describe_duration(timedelta(seconds=step.seconds)),
+                f"{step.name}/{step.element}",
+                f"item {step.item_id}" if step.item_id else f"instance {step.instance_id}",
+            )
+            for step in report.steps
+        ]
+        print_table((), steps, "    ")
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that 100% means no failure at all."""
+    return f"{int(share * 1000 + 1e-9) / 10:g}%"

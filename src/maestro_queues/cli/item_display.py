@@ -1,0 +1,113 @@
+"""Items and instances, for people."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from typing import TYPE_CHECKING
+
+from maestro_queues.cli.display import local, print_block, print_event, print_facts, print_table, say, shortened
+from maestro_queues.cli.reports import printable
+
+if TYPE_CHECKING:
+    from maestro_queues.operations import ItemDetail
+    from maestro_queues.queues import Item
+    from maestro_queues.runtime import InstanceRecord
+
+_LATEST_STEPS = 60
+
+
+def print_items(items: Sequence["Item"], zone: tzinfo, now: datetime) -> None:
+    rows = [
+        (
+            item.id,
+            item.reference,
+            item.status,
+            item.priority,
+            item.attempt,
+            local(item.created_at, zone),
+            _note(item, zone, now),
+        )
+        for item in items
+    ]
+    print_table(("ID", "Reference", "Status", "Priority", "Attempt", "Added", "Note"), rows)
+
+
+def print_item(detail: "ItemDetail", zone: tzinfo, now: datetime) -> None:
+    item, failure = detail.item, detail.item.failure
+    latest = next(iter(detail.instances), None)
+    say(f"Item {item.id} of {item.queue}: {item.status}")
+    print_facts(
+        {
+            "Reference": item.reference,
+            "Priority": item.priority,
+            "Deadline": local(item.deadline, zone) + " (overdue)" * item.is_overdue(now),
+            "Postponed until": local(item.postpone_until, zone) if _is_postponed(item, now) else None,
+            "Waiting for": item.waiting_for,
+            "Progress": item.progress,
+            "Review": item.review,
+            "Performed by": item.agent and f"{item.agent}@{item.machine}",
+            "Added": local(item.created_at, zone),
+            "Started": local(item.started_at, zone),
+            "Ended": local(item.ended_at, zone),
+            "Instance": latest and f"{latest.id} ({latest.status})",
+            "Path": latest and describe_path(latest),
+        }
+    )
+    if failure is not None:
+        print_block(f"Failure ({failure.type})", f"{failure.reason}\n{failure.detail}")
+    for title, value in (("Payload", item.specific_data), ("Output", item.output), ("Analytics", item.analytics)):
+        print_block(title, value)
+    if len(detail.attempts) > 1:
+        print("\nAttempts")
+        rows = [(each.attempt, f"item {each.id}", each.status, _note(each, zone, now)) for each in detail.attempts]
+        print_table((), rows, "  ")
+    print("\nHistory")
+    for event in sorted(detail.history + detail.logs, key=lambda event: event.id):
+        print_event(event, zone, f"item {event.item_id}  " if len(detail.attempts) > 1 else "", "  ")
+    if detail.truncated:
+        print(f"  Only the latest entries are shown. For all: maestro-queues logs --item {item.id} --limit 0")
+    for comment in detail.comments:
+        print_block(printable(f"Comment by {comment.author}, {local(comment.created_at, zone)}"), comment.text)
+
+
+def print_instance(instance: "InstanceRecord", zone: tzinfo) -> None:
+    fault = instance.fault
+    say(f"Instance {instance.id} of the {instance.role} {instance.name}: {instance.status}")
+    print_facts(
+        {
+            "Item": instance.item_id,
+            "Dispatch": instance.dispatch_id,
+            "Mark": instance.mark,
+            "Diagram version": instance.digest[:12],
+            "Worker": instance.worker_id,
+            "Recoveries": instance.recoveries or None,
+            "Started": local(instance.started_at, zone),
+            "Ended": local(instance.ended_at, zone),
+            "At": ", ".join(instance.active),
+            "Path": describe_path(instance),
+        }
+    )
+    if fault is not None:
+        print_block(printable(f"Fault at {fault['element']}" if fault["element"] else "Fault"), fault["message"])
+    if instance.waits:
+        print("\nWaiting for")
+        print_table((), [(wait.element, wait.description) for wait in instance.waits], "  ")
+    print_block("Variables", instance.variables)
+
+
+def describe_path(instance: "InstanceRecord") -> str:
+    return " > ".join(["…"] * (len(instance.path) > _LATEST_STEPS) + instance.path[-_LATEST_STEPS:])
+
+
+def _note(item: "Item", zone: tzinfo, now: datetime) -> str:
+    notes = [
+        "overdue" if item.is_overdue(now) else None,
+        f"postponed until {local(item.postpone_until, zone)}" if _is_postponed(item, now) else None,
+        item.waiting_for and f"waiting for {item.waiting_for}",
+        item.progress if item.status == "in_progress" else None,
+        item.failure and f"{item.failure.type}: {item.failure.reason}",
+    ]
+    return shortened("; ".join(filter(None, notes)))
+
+
+def _is_postponed(item: "Item", now: datetime) -> bool:
+    return item.status == "new" and item.postpone_until is not None and item.postpone_until > now
