@@ -44,6 +44,16 @@ class Variables:
         )
         self.outcome_ids = frozenset({OUTCOME, *(each.id for each in named.get(OUTCOME, ()))})
         self._outcomes = tuple(dict.fromkeys((*OUTCOMES, *_named_outcomes(diagram, self.outcome_ids))))
+        # A diagram that tests for "success" has told every other outcome apart from it.
+        quoted = set(re.findall(r"""["'`](success|failure|defer)\\?["'`]""", self._text))
+        self._unheeded = () if "success" in quoted else tuple({"failure", "defer"} - quoted)
+
+    def unheeded_outcome(self, values: Mapping[str, Any]) -> str | None:
+        """The present outcome, if it is `failure` or `defer` and the diagram never tests for it."""
+        outcome = self.read(values, OUTCOME)
+        return (
+            str(outcome) if outcome in self._unheeded and outcome != self._defaults.get(self.id_of(OUTCOME)) else None
+        )
 
     def initial(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         values = self._defaults.copy()

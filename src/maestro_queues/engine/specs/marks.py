@@ -33,7 +33,9 @@ class MarkTask(Activity):
 
     def begin(self, token: Token) -> None:
         outcome = self.node.mark or self._status(token)
-        if outcome == "successful":
+        if outcome == "successful" and (unheeded := self.variables.unheeded_outcome(token.workflow.variables())):
+            outcome, fields = "failed", self._not_a_success(token, unheeded)
+        elif outcome == "successful":
             fields = {"output": self._read(token, "itemOutput"), "analytics": self._read(token, "itemAnalytics")}
         elif outcome == "postponed":
             fields = {"until": self._read(token, "postponeUntil"), "deadline": self._read(token, "postponeDeadline")}
@@ -52,6 +54,16 @@ class MarkTask(Activity):
             message = f"The Status of '{self.node.label}' is '{status:.80}'. It must be Successful or Failed."
             raise EvaluationError(message, code="InvalidStatus")
         return outcome
+
+    def _not_a_success(self, token: Token, outcome: str) -> dict[str, Any]:
+        """A default branch must not turn work that was refused or put off into a success."""
+        reason = f"itemOutcome is \"{outcome}\", and the diagram has no branch for it: it led to '{self.node.label}'. "
+        return {
+            "failure_type": "technical",
+            "reason": reason + f'Draw one with the condition =vars.itemOutcome == "{outcome}".',
+            "detail": to_text(self._read(token, "failureReason")),
+            "error_code": "InvalidResult",
+        }
 
     def _failure(self, token: Token) -> dict[str, Any]:
         error = token.caught.error if token.caught else {}
