@@ -12,7 +12,7 @@ import typer
 from maestro_queues.cli.options import InputOption, JsonOption, named_values
 from maestro_queues.cli.reports import printable
 from maestro_queues.cli.working import finish, log_to_stderr
-from maestro_queues.errors import Invalid
+from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.times import describe_duration, iso
 
 if TYPE_CHECKING:
@@ -63,6 +63,12 @@ def try_(
     log_to_stderr()
     deployment = stage(diagram, folder=project, name=name, handlers=handlers, has_item=item is not None)
     trial = Trial(deployment, stub=stub)
+    drawn = deployment.program.diagram
+    declared = {each for variable in drawn.variables.values() for each in (variable.id, variable.name)}
+    for key in values:
+        if key != "queueItem" and key not in declared and key.encode() not in drawn.source:
+            hint = did_you_mean(key, declared)
+            print(printable(f"Warning: the diagram never mentions the input '{key}'.{hint}"), file=sys.stderr)
     # What handlers print is not a result.
     with redirect_stdout(sys.stderr):
         outcome = trial.run(values, given)
@@ -71,7 +77,7 @@ def try_(
     if as_json:
         print(json.dumps(outcome.as_json(), indent=2))
     else:
-        _show(outcome, deployment.program.diagram)
+        _show(outcome, drawn)
     finish(1 if outcome.status == "faulted" else 0, *trial.workers)
 
 

@@ -1,0 +1,218 @@
+"""Queue nodes: one item, a list in batches, all-or-nothing, and waiting for an item."""
+
+import pytest
+
+from maestro_queues import BusinessError, TechnicalError, queues, runtime, success
+from maestro_queues.errors import Invalid
+from maestro_queues.runtime import adds, settle
+from maestro_queues.runtime.preview import preview_dispatch
+from maestro_queues.store import DatabaseUnavailable
+from tests.engine import diagrams as d
+from tests.runtime.projects import kinds, perform, sqlite_only
+
+MARKS = d.process("start > set_successful")
+BULK = d.process("start > bulk_add > end")
+FROM_FILE = d.process("start > fetch_source > bulk_add > end")
+WHOLE = 'commit = "all-or-nothing"\n'
+CHILDREN = '[queues.child]\nperformer = "child.bpmn"\nmax_retries = 2\nretry_delay = "1m"'
+CHILD = {"child.bpmn": d.process("start > do_child > set_successful")}
+
+
+def add_node(item, *children, queue=None, type="CreateQueueItem", **outputs):
+    rows = d.typed(
+        f"Orchestrator.{type}", context=queue and {"queueName": queue}, inputs={"ItemData": item}, outputs=outputs
+    )
+    return d.node("sendTask", "add", rows, *children)
+
+
+def one_by_one(*parts):
+    return d.process("start > add > end", add_node("=iterator.item", d.each("=vars.rows", sequential=True)), *parts)
+
+
+def parent(*parts, type="CreateAndWaitForQueueItem", queue="child"):
+    item = {"Reference": "=vars.queueItem.child", "SpecificContent": {"n": 2}}
+    node = add_node(item, queue=queue, type=type, itemOutput="=result")
+    return d.process("start > add > set_successful", node, *parts)
+
+
+def rows(*references):
+    return [{"reference": reference} for reference in references]
+
+
+def references(maestro, queue="work"):
+    return [item.reference for item in maestro.items(queue)]
+
+
+def counts(dispatch):
+    return dispatch.read, dispatch.added, dispatch.duplicates, [each.row for each in dispatch.report.rejected]
+
+
+@pytest.mark.parametrize("dispatcher", [BULK, one_by_one()], ids=["list", "one by one"])
+def test_duplicates_are_skipped_and_bad_rows_rejected(project, dispatcher):
+    maestro = project(MARKS, dispatcher=dispatcher)
+    inputs = dict.fromkeys(("sourceItems", "rows"), rows("A", "B", "A", None, "C"))
+    first = maestro.dispatch("load", inputs)
+    assert (counts(first), first.error) == ((5, 3, 1, [4]), None)
+    assert counts(maestro.dispatch("load", inputs)) == (5, 0, 4, [4])
+    assert references(maestro) == ["A", "B", "C"]
+
+
+def test_long_list_is_fed_in_batches_and_reported_as_one(project, monkeypatch):
+    monkeypatch.setattr(adds, "MAX_BATCH", 3)
+    diagram = d.process("start > add > end", add_node("=vars.rows", report="=result"))
+    maestro = project(MARKS, dispatcher=diagram)
+    dispatch = maestro.dispatch("load", {"rows": rows(*"ABCD", None, *"AEFGH")})
+    assert (counts(dispatch), references(maestro)) == ((10, 8, 1, [5]), list("ABCDEFGH"))
+    report = maestro.instance(dispatch).variables["report"]
+    assert (report["read"], report["added"], [each["row"] for each in report["rejected"]]) == (10, 8, [5])
+
+
+@pytest.mark.parametrize("dispatcher", [BULK, one_by_one()], ids=["list", "one by one"])
+def test_add_commits_with_its_checkpoint_so_a_lost_commit_repeats_nothing(project, monkeypatch, dispatcher):
+    monkeypatch.setattr(adds, "MAX_BATCH", 2)
+    monkeypatch.setattr(settle, "_ROUNDS_PER_COMMIT", 2)
+    save, saves = settle.save_checkpoint, []
+
+    def lose_the_second(tx, *arguments):
+        save(tx, *arguments)
+        saves.append(None)
+        if len(saves) == 2:
+            tx.flush()
+            raise DatabaseUnavailable("The connection was lost.")
+
+    monkeypatch.setattr(settle, "save_checkpoint", lose_the_second)
+    maestro = project(MARKS, 'unique_reference = "off"', dispatcher=dispatcher)
+    dispatch = maestro.dispatch("load", dict.fromkeys(("sourceItems", "rows"), rows(*"ABCDEFG")))
+    assert len(saves) > 2
+    assert (counts(dispatch), references(maestro)) == ((7, 7, 0, []), list("ABCDEFG"))
+
+
+@pytest.mark.parametrize("spoiler", [None, "A"], ids=["bad row", "duplicate"])
+def test_all_or_nothing_stores_nothing_if_one_row_fails(project, spoiler):
+    maestro = project(MARKS, dispatcher=BULK, feeding=WHOLE)
+    refused = maestro.dispatch("load", {"sourceItems": rows("A", "B", spoiler)})
+    assert (counts(refused), references(maestro)) == ((3, 0, 0, [3]), [])
+    assert "all-or-nothing" in refused.error
+    assert maestro.dispatch("load", {"sourceItems": rows("A", "B")}).added == 2
+
+
+@sqlite_only
+def test_all_or_nothing_refuses_a_source_longer_than_a_batch(project):
+    maestro = project(MARKS, dispatcher=BULK, feeding=WHOLE)
+    dispatch = maestro.dispatch("load", {"sourceItems": rows(*map(str, range(queues.MAX_BATCH + 1)))})
+    assert ("15,000" in dispatch.error, references(maestro)) == (True, [])
+
+
+def test_all_or_nothing_refuses_to_add_one_by_one(project):
+    maestro = project(MARKS, dispatcher=one_by_one(), feeding=WHOLE)
+    dispatch = maestro.dispatch("load", {"rows": rows("A", None)})
+    assert ("one at a time" in dispatch.error, references(maestro)) == (True, [])
+
+
+@pytest.mark.parametrize(("commit", "added"), [("", ["A", "C"]), (WHOLE, [])], ids=["per item", "all or nothing"])
+def test_row_rejected_while_the_file_is_read_counts_as_in_the_dry_run(project, commit, added):
+    source = {"rows.csv": "reference,priority\nA,high\nB,whenever\nC,low\n"}
+    maestro = project(MARKS, dispatcher=FROM_FILE, feeding=f'{commit}source = "rows.csv"', files=source)
+    preview = preview_dispatch(maestro.workspace, maestro.deployments[-1])
+    assert references(maestro) == []
+    dispatch = maestro.dispatch("load")
+    assert (counts(dispatch), references(maestro)) == ((3, len(added), 0, [3]), added)
+    assert preview.as_json() == dispatch.report.as_json()
+
+
+@sqlite_only
+def test_dry_run_needs_a_source_file(project):
+    maestro = project(MARKS, dispatcher=BULK)
+    with pytest.raises(Invalid, match="maestro-queues try"):
+        preview_dispatch(maestro.workspace, maestro.deployments[-1])
+
+
+def test_diagram_can_catch_a_duplicate_by_name(project):
+    maestro = project(MARKS, dispatcher=one_by_one(d.boundary("again", "add", d.error("DuplicateReference"))))
+    assert maestro.path(maestro.dispatch("load", {"rows": rows("A", "A", "B")}))[-1] == "again"
+
+
+@pytest.mark.parametrize(
+    ("payload", "type", "reason"),
+    [
+        ({"to": "child"}, "business", "no reference"),
+        ({"to": "chil", "child": "C"}, "technical", "Did you mean 'child'"),
+    ],
+)
+def test_performer_whose_add_is_refused_does_not_succeed(project, payload, type, reason):
+    item = perform(project(parent(type="CreateQueueItem", queue="=vars.queueItem.to"), "[queues.child]"), payload)
+    assert (item.status, item.failure.type) == ("failed", type)
+    assert reason in item.failure.reason
+
+
+def test_performer_that_adds_again_goes_on_with_the_item_that_is_there(project):
+    maestro = project(parent(type="CreateQueueItem"), "[queues.child]")
+    first, second = (perform(maestro, {"child": "C"}, reference) for reference in "AB")
+    [child] = maestro.items("child")
+    assert first.output["Id"] == second.output["Id"] == child.id
+    assert "enqueued" in kinds(maestro, second)
+
+
+def test_waiting_parent_follows_the_retry_chain_and_gets_the_output(project):
+    def third_time(task):
+        if task.item.attempt < 3:
+            raise TechnicalError("Down")
+        return success({"double": task.item.specific_data["n"] * 2})
+
+    maestro = project(parent(), CHILDREN, files=CHILD)
+    maestro.replace("do_child", third_time)
+    item = perform(maestro, {"child": "C"})
+    for _ in range(2):
+        assert "of the queue 'child'" in maestro.item(item).waiting_for
+        maestro.advance(minutes=2)
+        maestro.drain()
+    record = maestro.item(item).output
+    assert (record["Status"], record["RetryNumber"], record["Output"]) == ("Successful", 2, {"double": 4})
+
+
+@pytest.mark.parametrize("caught", [False, True])
+def test_failed_child_raises_an_error_that_the_parent_can_catch(project, caught):
+    drawn = [d.boundary("lost", "add", d.error("QueueItemFailed")), "lost > set_failed"] if caught else []
+    maestro = project(parent(*drawn), CHILDREN, files=CHILD)
+    maestro.replace("do_child", raises=BusinessError("Out of stock"))
+    item = perform(maestro, {"child": "C"})
+    assert (item.status, item.failure.type, "lost" in maestro.path(item)) == ("failed", "business", caught)
+    assert item.failure.reason == "The item 'C' of the queue 'child' failed: Out of stock"
+
+
+@pytest.mark.parametrize(("end", "word"), [(queues.delete_item, "deleted"), (runtime.abandon_item, "abandoned")])
+def test_parent_wakes_when_an_operator_ends_the_child(project, end, word):
+    maestro = project(parent(), "[queues.child]")
+    item = perform(maestro, {"child": "C"})
+    [child] = maestro.items("child")
+    with maestro.workspace.database.write() as tx:
+        end(tx, child.id)
+    maestro.drain()
+    assert maestro.item(item).failure.reason.endswith(f"was {word}.")
+
+
+def test_parent_of_a_child_that_has_ended_already_goes_on_at_once(project):
+    maestro = project(parent(), CHILDREN, files=CHILD)
+    calls = maestro.replace("do_child", returns=success({"done": True}))
+    outputs = [perform(maestro, {"child": "C"}, reference).output["Output"] for reference in "AB"]
+    assert (outputs, len(calls)) == ([{"done": True}] * 2, 1)
+
+
+def test_item_cannot_wait_for_itself(project):
+    item = perform(project(parent(queue="work")), {"child": "A"})
+    assert "own item" in item.failure.reason
+
+
+def test_parent_waits_for_many_children_at_once(project):
+    node = add_node(
+        {"Reference": "=iterator.item"},
+        d.each("=vars.queueItem.parts"),
+        queue="child",
+        type="CreateAndWaitForQueueItem",
+    )
+    maestro = project(d.process("start > add > set_successful", node), CHILDREN + "\nconcurrency = 4", files=CHILD)
+    calls = maestro.replace("do_child")
+    item = maestro.add("work", {"parts": [f"P{n}" for n in range(80)]}, reference="A")
+    maestro.drain("work")
+    assert maestro.item(item).waiting_for.endswith(" more")
+    assert (maestro.drain(), len(calls), maestro.item(item).status) == (81, 80, "successful")
