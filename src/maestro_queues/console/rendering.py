@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
@@ -62,6 +63,12 @@ def pretty(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 
+def _glimpse(payload: dict[str, Any]) -> str:
+    """The first few plain values, to tell one row of a list from another."""
+    values = (value for value in payload.values() if isinstance(value, str | int | float) and type(value) is not bool)
+    return " · ".join(f"{value!s:.40}" for value in islice(values, 4))
+
+
 _environment = Environment(
     loader=PackageLoader("maestro_queues.console"),
     autoescape=True,
@@ -78,6 +85,8 @@ _environment.filters |= {
     "percent": _percent,
     "counted": counted,
     "pretty": pretty,
+    "glimpse": _glimpse,
     "n": "{:,}".format,
+    "twice": lambda name: (name, name),
     "words": lambda name: str(name).replace("_", " "),
 }

@@ -17,6 +17,8 @@ from maestro_queues.console.rendering import render
 from maestro_queues.console.sessions import form_key
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
+from maestro_queues.operations import Masking
+from maestro_queues.queues import Queue
 from maestro_queues.runtime import Workspace
 from maestro_queues.store import Actor, Transaction
 
@@ -107,6 +109,21 @@ class Visit(Knock):
     def actor(self) -> Actor:
         return self.principal.actor(self.request.client.host if self.request.client else "unknown")
 
+    @property
+    def reveal(self) -> bool:
+        return self.principal.sees_sensitive
+
+    @property
+    def queue_ids(self) -> tuple[int, ...] | None:
+        return None if self.principal.queue_ids is None else tuple(self.principal.queue_ids)
+
+    def masking(self, tx: Transaction) -> Masking:
+        return Masking(tx, reveal=self.reveal)
+
+    def queue(self, tx: Transaction) -> Queue:
+        """The one that the address names."""
+        return self.principal.queue(tx, self.part("queue"))
+
     def write(self) -> AbstractContextManager[Transaction]:
         return self.workspace.database.write(self.actor)
 
@@ -126,6 +143,7 @@ class Visit(Knock):
                 "queues": self.principal.queues(tx),
                 "open_tasks": len(tasks) if len(tasks) < _TASKS_COUNTED else f"{_TASKS_COUNTED - 1}+",
                 "now": tx.now,
+                "first_page": self.next_page(before=None, after=None),
             }
 
 

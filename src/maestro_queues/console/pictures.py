@@ -1,0 +1,79 @@
+"""Which diagram a page shows, and what is laid over it."""
+
+from collections import defaultdict
+
+from markupsafe import Markup
+
+from maestro_queues.diagram import Behaviour, Diagram, DiagramError, read_diagram
+from maestro_queues.drawing import Count, Overlay, draw
+from maestro_queues.operations import ElementCounts
+from maestro_queues.project import Project
+from maestro_queues.queues import Queue
+from maestro_queues.runtime import InstanceRecord, stored_diagram
+from maestro_queues.store import Transaction
+
+
+def picture_of_run(tx: Transaction, instance: InstanceRecord) -> Markup:
+    """On the version that the instance began with. Its notes are quoted, so it must be masked already."""
+    diagram = stored_diagram(tx, instance.digest)
+    # A deadline on a task's border is armed, but the task is where the instance waits.
+    watchers = {
+        node.id
+        for node in diagram.nodes.values()
+        if node.attached_to or (node.kind == "startEvent" and node.scope is not None)
+    }
+    waiting = {wait.element: f"For {wait.description}" for wait in instance.waits if wait.element not in watchers}
+    running = {each: "" for each in instance.active if each not in waiting and each not in watchers}
+    failed = _failures(diagram, instance)
+    return draw(
+        diagram, Overlay(path=instance.path, flows=instance.flows, running=running, waiting=waiting, failed=failed)
+    )
+
+
+def _failures(diagram: Diagram, instance: InstanceRecord) -> dict[str, str]:
+    failed = {}
+    entered = [diagram.nodes[each] for each in dict.fromkeys(instance.path) if each in diagram.nodes]
+    if instance.mark == "failed":
+        marks = [node for node in entered if node.behaviour is Behaviour.MARK]
+        if marks and marks[0].mark in ("failed", None):
+            failed[marks[0].id] = "It marked the item failed"
+        # A caught error leaves no fault behind. It shows as the one task that the run entered and never left.
+        unfinished = [
+            node
+            for node in entered
+            if node.is_activity
+            and not diagram.children(node.id)
+            and (flows := diagram.outgoing(node.id))
+            and not any(flow.id in instance.flows for flow in flows)
+        ]
+        if len(unfinished) == 1 and any(node.behaviour is Behaviour.CATCH_ERROR for node in entered):
+            failed[unfinished[0].id] = "It raised an error, which the diagram caught"
+    if instance.fault and instance.fault["element"]:
+        failed[instance.fault["element"]] = instance.fault["message"]
+    return failed
+
+
+def picture_of_queue(tx: Transaction, project: Project, queue: Queue, found: ElementCounts) -> Markup | None:
+    diagram = stored_diagram(tx, found.digest) if found.digest else performer_of(project, queue)
+    if diagram is None or not queue.has_performer:
+        return None
+    counts: dict[str, list[Count]] = defaultdict(list)
+    for node in diagram.nodes.values():
+        passed, faulted = found.passed.get(node.id, 0), found.failed.get(node.id, 0)
+        failed = passed if node.mark == "failed" else faulted
+        counts[node.id] = [
+            Count(number=max(passed - failed, 0), kind="passed"),
+            Count(number=found.running.get(node.id, 0), kind="running"),
+            Count(number=0 if node.attached_to else found.waiting.get(node.id, 0), kind="waiting"),
+            Count(number=failed, kind="failed"),
+        ]
+    return draw(diagram, Overlay(flows=found.flows.keys(), counts=counts))
+
+
+def performer_of(project: Project, queue: Queue) -> Diagram | None:
+    """The file as it is now, for when nothing has run."""
+    settings = project.settings.queues.get(queue.name)
+    try:
+        return read_diagram(project.root / settings.performer) if settings and settings.performer else None
+    except DiagramError:
+        return None
