@@ -44,7 +44,10 @@ def confirmed(workspace: "Workspace", wanted: "ItemFilter", action: "Action", ma
     others = f", of {preview.matches:,} that match" if preview.matches != preview.eligible else ""
     count = f"{action.verb.lower()} {counted(preview.eligible, 'item')}{others}"
     if manner.dry_run:
-        (print_json(preview.as_json()) if manner.as_json else say(f"This would {count}. Nothing was changed."))
+        if manner.as_json:
+            print_json(preview.as_json())
+        else:
+            say(f"This would {count}. Nothing was changed.")
         raise typer.Exit
     if wanted.ids is not None:
         return wanted
@@ -62,7 +65,10 @@ def carry_out(workspace: "Workspace", wanted: "ItemFilter", action: "Action", ma
     wanted = confirmed(workspace, wanted, action, manner)
     with progress_bar(action.verb) as progress:
         report = act_on_matches(workspace.database, wanted, action, reveal=True, progress=progress)
-    (print_json(report.as_json()) if manner.as_json else _print_report(report, action))
+    if manner.as_json:
+        print_json(report.as_json())
+    else:
+        _print_report(report, action)
     raise typer.Exit(1 if report.refused else 0)
 
 

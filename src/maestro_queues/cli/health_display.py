@@ -42,7 +42,8 @@ def _print_health(health: "QueueHealth", zone: tzinfo) -> None:
             "Attention": _listed({"overdue": health.overdue, slow: health.slow, "hung": len(health.hung)}),
             "Finished": _listed({status.value: count for status, count in finished.items()}),
             f"Last {describe_duration(health.window)}": f"{health.arrived:,} arrived, {ended.total:,} ended: "
-            f"{ended.successful:,} successful{rate}, {ended.business:,} business and {ended.technical:,} technical failures",
+            f"{ended.successful:,} successful{rate}, {ended.business:,} business "
+            f"and {ended.technical:,} technical failures",
             "Retries": _listed(
                 {"cured": retries.cured, "failed again": retries.failed_again, "to come": retries.pending}
             ),

@@ -101,7 +101,10 @@ def retry(
         sizes: dict[str, Any] = pace | {"sample": sample}
         run = start_sample_retry(workspace.database, workspace.queue(queue), wanted, **sizes, reveal=True)
         run = followed(workspace, run) if wait else run
-    (print_json(run.as_json()) if as_json else say(describe_sample_retry(run)))
+    if as_json:
+        print_json(run.as_json())
+    else:
+        say(describe_sample_retry(run))
     if run.ended_at is None:
         remark(f"Any worker carries it on. To follow it: maestro-queues items samples {run.id}")
     raise typer.Exit(1 if run.status in ("stopped", "cancelled") else 0)
@@ -122,12 +125,12 @@ def samples(
     if cancel and number is None:
         raise Invalid("Name the sample-first retry to cancel.")
     with Workspace.open(project, database, looking=True) as workspace:
-        with workspace.database.write() if cancel else workspace.database.read() as tx:
-            if number is None:
-                runs, members = list_sample_retries(tx), []
-            else:
-                runs = [(cancel_sample_retry if cancel else get_sample_retry)(tx, number)]
-                members = sample_retry_items(tx, number, limit=None)
+        if cancel and number is not None:
+            with workspace.database.write() as tx:
+                cancel_sample_retry(tx, number)
+        with workspace.database.read() as tx:
+            runs = list_sample_retries(tx) if number is None else [get_sample_retry(tx, number)]
+            members = [] if number is None else sample_retry_items(tx, number, limit=None)
     if as_json:
         listed = [run.as_json() for run in runs]
         return print_json(listed if number is None else listed[0] | {"items": [each.as_json() for each in members]})

@@ -35,14 +35,14 @@ def export_items(database: Database, wanted: ItemFilter, form: ExportFormat, *, 
     with database.read() as tx:
         now = tx.now
     records = (item.as_json(now) for item in stream_items(database, wanted, reveal=reveal))
-    return _lines(records) if form == "jsonl" else _table(_item_rows(records))
+    return _lines(records) if form == "jsonl" else csv_table(_item_rows(records))
 
 
 def export_logs(database: Database, wanted: LogFilter, form: ExportFormat, *, reveal: bool = False) -> Iterator[str]:
     records = (event.as_json() for event in stream_logs(database, wanted, reveal=reveal))
     if form == "jsonl":
         return _lines(records)
-    return _table(chain([_LOG_COLUMNS], ([record[name] for name in _LOG_COLUMNS] for record in records)))
+    return csv_table(chain([_LOG_COLUMNS], ([record[name] for name in _LOG_COLUMNS] for record in records)))
 
 
 def _item_rows(records: Iterator[dict[str, Any]]) -> Iterator[Iterable[Any]]:
@@ -68,7 +68,7 @@ def json_line(value: Any) -> str:
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", dumps(value))
 
 
-def _table(rows: Iterator[Iterable[Any]]) -> Iterator[str]:
+def csv_table(rows: Iterator[Iterable[Any]]) -> Iterator[str]:
     # The byte-order mark is what makes Excel read UTF-8.
     mark = "\ufeff"
     while some := list(islice(rows, _ROWS_PER_PIECE)):

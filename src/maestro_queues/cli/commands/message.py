@@ -35,6 +35,4 @@ def send(
         print(f"Nothing waits for this message yet. It is kept for {kept}.")
     else:
         for started in delivery.started:
-            say(
-                f"Started the dispatcher {started.dispatcher} as the instance {started.instance_id}, for a worker to run."
-            )
+            say(f"Started the dispatcher {started.dispatcher} as {started.instance_id}. A worker will run it.")

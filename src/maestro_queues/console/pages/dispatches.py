@@ -10,7 +10,7 @@ from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import MaestroError, NotFound
 from maestro_queues.handlers import Handlers
-from maestro_queues.operations.export import _table as csv_table
+from maestro_queues.operations.export import csv_table
 from maestro_queues.store import Transaction
 
 pages = Pages()

@@ -1,0 +1,180 @@
+"""What operators do: to one item, to all that a filter matches, and sample first."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import AwareDatetime, Field
+
+from maestro_queues import operations
+from maestro_queues.api.action_shapes import AnyAction
+from maestro_queues.api.caller import Caller, Operator, Reader
+from maestro_queues.api.guard import api_router
+from maestro_queues.api.item_conditions import ItemConditions
+from maestro_queues.api.routes.health import Why
+from maestro_queues.api.shapes import LARGEST_ID, Body, Id, PageSize, Reply
+from maestro_queues.operations import ItemFilter, SampleRetry, SampleRetryItem, UnknownSampleRetry
+from maestro_queues.operations.sample_first import LARGEST_BATCH, SampleStatus
+from maestro_queues.runtime import cancel_instance
+from maestro_queues.store import Transaction
+
+router = api_router("Operating")
+
+
+class Selected(Body):
+    filter: ItemConditions
+    """`{}` is every item of the queue."""
+
+    def matches(self, caller: Caller, tx: Transaction, queue: str, as_of: datetime | None = None) -> ItemFilter:
+        wanted = self.filter.in_queue(caller, tx, queue, as_of.isoformat() if as_of else None)
+        self.filter.refuse_blanks()
+        return wanted
+
+
+class Intended(Selected):
+    do: AnyAction
+
+
+class Confirmed(Intended):
+    as_of: AwareDatetime
+    """From the preview. Items added, started or ended since are left alone."""
+
+
+class NewSampleRetry(Selected):
+    sample: int = Field(5, ge=1, le=LARGEST_BATCH)
+    batch: int = Field(100, ge=1, le=LARGEST_BATCH)
+    tolerate: int = Field(0, ge=0, le=1_000_000, description="Failures allowed after the sample.")
+    as_of: AwareDatetime | None = None
+    """From a preview of the retry."""
+
+
+class Outcome(Reply):
+    item_id: int
+    reference: str | None
+    done: bool
+    error: str | None
+    retry_id: int | None
+    """The new attempt."""
+
+
+class Preview(Reply):
+    matches: int
+    eligible: int
+    """The matches whose status allows the action."""
+    as_of: datetime
+
+
+class BulkReport(Reply):
+    done: int
+    refused: int
+    items: list[Outcome]
+
+
+class SampleRetryReply(Reply):
+    id: int
+    queue: str
+    status: SampleStatus
+    note: str | None
+    sample: int
+    batch: int
+    tolerate: int
+    total: int
+    held: int
+    """Not retried so far."""
+    skipped: int
+    released: int
+    in_flight: int
+    succeeded: int
+    failed: int
+    agent: str
+    started_at: datetime
+    ended_at: datetime | None
+
+
+@router.post("/items/{item_id}/actions", response_model=Outcome)
+def act_on_item(caller: Operator, item_id: Id, body: AnyAction) -> object:
+    """Retry, mend and retry, abandon, delete, postpone, change, comment on or review one item."""
+
+    def work(tx: Transaction) -> object:
+        caller.principal.item(tx, item_id)
+        action = body.planned(caller.workspace.project.zone, tx.now)
+        return operations.act(tx, item_id, action, reveal=caller.principal.sees_sensitive).as_json()
+
+    return caller.act(work)
+
+
+@router.post("/queues/{queue}/actions/preview", response_model=Preview)
+def preview_action(caller: Operator, queue: str, body: Intended) -> object:
+    """How many items an action would reach. It changes nothing."""
+    with caller.read() as tx:
+        wanted, action = body.matches(caller, tx, queue), body.do.planned(caller.workspace.project.zone, tx.now)
+        return operations.preview_action(tx, wanted, action, reveal=caller.principal.sees_sensitive).as_json()
+
+
+@router.post("/queues/{queue}/actions", response_model=BulkReport)
+def act_on_matches(caller: Operator, queue: str, body: Confirmed) -> object:
+    """Act on everything that a preview counted, and report on each item."""
+    database, reveal = caller.workspace.database, caller.principal.sees_sensitive
+    with caller.read() as tx:
+        wanted = body.matches(caller, tx, queue, body.as_of)
+        action = body.do.planned(caller.workspace.project.zone, tx.now)
+    return caller.act_in_steps(
+        lambda: operations.act_on_matches(database, wanted, action, actor=caller.actor, reveal=reveal).as_json()
+    )
+
+
+@router.post("/queues/{queue}/sample-retries", response_model=SampleRetryReply, status_code=202)
+def start_sample_retry(caller: Operator, queue: str, body: NewSampleRetry) -> object:
+    """Retry a few of the matches, and the rest in batches only while they succeed."""
+    with caller.read() as tx:
+        target, wanted = caller.principal.queue(tx, queue), body.matches(caller, tx, queue, body.as_of)
+    sizes, reveal = body.model_dump(include={"sample", "batch", "tolerate"}), caller.principal.sees_sensitive
+    return caller.act_in_steps(
+        lambda: operations.start_sample_retry(
+            caller.workspace.database, target, wanted, **sizes, actor=caller.actor, reveal=reveal
+        ).as_json()
+    )
+
+
+@router.get("/queues/{queue}/sample-retries", response_model=list[SampleRetryReply])
+def list_sample_retries(caller: Reader, queue: str, limit: PageSize = 50) -> object:
+    """Newest first."""
+    with caller.read() as tx:
+        queue_ids = [caller.principal.queue(tx, queue).id]
+        return [run.as_json() for run in operations.list_sample_retries(tx, queue_ids=queue_ids, limit=limit)]
+
+
+@router.get("/sample-retries/{sample_retry_id}", response_model=SampleRetryReply)
+def get_sample_retry(caller: Reader, sample_retry_id: Id) -> object:
+    """It has ended once `ended_at` is set."""
+    with caller.read() as tx:
+        return _visible(caller, tx, sample_retry_id).as_json()
+
+
+@router.get("/sample-retries/{sample_retry_id}/items")
+def list_sample_retry_items(
+    caller: Reader, sample_retry_id: Id, after: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0, limit: PageSize = 100
+) -> list[SampleRetryItem]:
+    """In the order of release. For the next page, pass the last `position` as `after`."""
+    with caller.read() as tx:
+        return operations.sample_retry_items(tx, _visible(caller, tx, sample_retry_id).id, after=after, limit=limit)
+
+
+@router.post("/sample-retries/{sample_retry_id}/cancel", response_model=SampleRetryReply)
+def cancel_sample_retry(caller: Operator, sample_retry_id: Id) -> object:
+    """Release no more. Retries that are out already go on."""
+    return caller.act(lambda tx: operations.cancel_sample_retry(tx, _visible(caller, tx, sample_retry_id).id).as_json())
+
+
+@router.post("/instances/{instance_id}/cancel", status_code=204, name="cancel_instance")
+def cancel(caller: Operator, instance_id: str, body: Why | None = None) -> None:
+    """End an instance. An item that it has not marked yet is abandoned."""
+    reason = body.reason if body else ""
+    caller.act(lambda tx: cancel_instance(tx, caller.principal.instance(tx, instance_id).id, reason))
+
+
+def _visible(caller: Caller, tx: Transaction, sample_retry_id: int) -> SampleRetry:
+    run = operations.get_sample_retry(tx, sample_retry_id)
+    if not caller.principal.sees(run.queue_id):
+        raise UnknownSampleRetry(f"There is no sample-first retry {sample_retry_id}.")
+    return run
