@@ -1,0 +1,148 @@
+"""Write a small database of the present format as SQL text: python -m tests.store.freeze
+
+Run it once for each new format. A released format's files in tests/store/formats/ never change.
+"""
+
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from unittest.mock import patch
+
+from maestro_queues import TechnicalError, access, operations, queues, runtime
+from maestro_queues.store import Actor
+from maestro_queues.store.migrate import known_formats
+from maestro_queues.testing.maestro import Maestro
+from tests import postgres
+from tests.engine import diagrams as d
+
+FORMATS = Path(__file__).parent / "formats"
+KINDS = ("timer", "message", "person", "child", "backoff", "loop")
+SETTINGS = """\
+message_ttl = "36000d"
+
+[queues.work]
+performer = "performer.bpmn"
+handlers = "handlers.py"
+max_retries = 1
+retry_delay = "1h"
+
+[queues.outside]
+
+[dispatchers.load]
+diagram = "dispatcher.bpmn"
+queue = "outside"
+source = "rows.csv"
+"""
+HANDLERS = """\
+from maestro_queues import defer, failure, handler, success
+
+
+@handler("first")
+def first(task):
+    return {"kind": task.item.reference, "carried": f"before {task.item.reference}"}
+
+
+@handler("backoff")
+def backoff(task):
+    pass
+
+
+@handler("per_item_action", idempotent=True)
+def last(task):
+    if task.item.reference == "failed":
+        return failure("Blocked")
+    if task.item.reference == "retried" and task.item.attempt == 1:
+        return failure("Timed out", technical=True)
+    if task.item.reference == "postponed" and not task.item.postponements:
+        return defer("1h")
+    return success({"carried": task.vars["carried"], "payload": task.item.specific_data})
+"""
+
+
+def performer():
+    child = d.typed(
+        "Orchestrator.CreateAndWaitForQueueItem",
+        context={"queueName": "outside"},
+        inputs={"ItemData": {"Reference": "awaited", "SpecificContent": {"n": 1}}},
+    )
+    return d.process(
+        d.variables(*map(d.variable, ("kind", "carried", "itemOutcome"))),
+        "start > first > which > per_item_action > outcome_gate > set_successful > end_succeeded",
+        d.gateway("exclusive", "which", default="per_item_action"),
+        *(d.flow("which", kind, f'=vars.kind == "{kind}"') for kind in KINDS),
+        *(f"{kind} > per_item_action" for kind in KINDS),
+        d.catch("timer", d.timer("PT1H")),
+        d.catch("message", d.message("paid")),
+        d.node("userTask", "person"),
+        d.node("serviceTask", "child", child),
+        d.node("serviceTask", "backoff", d.retry(1, "PT1H", retryAllErrors=True)),
+        d.subprocess(
+            "loop",
+            d.each(count=2),
+            "start_loop > fork > join > end_loop",
+            "fork > nap > join",
+            d.gateway("parallel", "fork"),
+            d.gateway("parallel", "join"),
+            d.catch("nap", d.timer("PT1H")),
+        ),
+        d.gateway("exclusive", "outcome_gate", default="set_successful"),
+        d.flow("outcome_gate", "set_failed", '=vars.itemOutcome == "failure"'),
+        d.flow("outcome_gate", "postpone", '=vars.itemOutcome == "defer"'),
+        "set_failed > end_failed",
+        "postpone > end_postponed",
+    )
+
+
+def populate(maestro, dump):
+    """Returns the dump, which is taken inside a handler so that it holds a running instance too."""
+    database, outside = maestro.workspace.database, maestro.workspace.queue("outside")
+    maestro.replace("backoff", raises=TechnicalError("Busy", detail="Try later"))
+    maestro.add("outside", reference="claimed")
+    for reference in (*KINDS, "successful", "failed", "retried", "postponed"):
+        maestro.add("work", {"text": "ação", "amount": 1520.75}, reference=reference)
+    maestro.drain()
+    abandoned, deleted = (maestro.add("work", reference=reference) for reference in ("abandoned", "deleted"))
+    with database.write() as tx:
+        runtime.abandon_item(tx, abandoned.id)
+        queues.delete_item(tx, deleted.id)
+        operations.add_comment(tx, abandoned.id, "Paid by hand")
+        access.create_token(tx, "robot", access.Role.ROBOT)
+        queues.claim_next(tx, outside, reference="claimed")
+        runtime.start_dispatcher(tx, maestro.deployments[-1], trigger="schedule")
+    maestro.send("early", {"n": 1})
+    for reference in ("running", "new"):
+        maestro.add("work", reference=reference)
+    dumps = []
+    maestro.replace("per_item_action", lambda task: dumps.append(dump()))
+    maestro.drain("work")
+    return dumps[0]
+
+
+def dump_sqlite(path):
+    with closing(sqlite3.connect(path)) as connection:
+        return "\n".join(connection.iterdump()) + "\n"
+
+
+def dump_postgres(url):
+    options = ("--column-inserts", "--no-owner", "--no-privileges")
+    text = subprocess.check_output([postgres.programs() / "pg_dump", *options, url], encoding="utf-8")
+    return "".join(line for line in text.splitlines(True) if line.strip() and not line.startswith(("--", "\\", "SET ")))
+
+
+if __name__ == "__main__":
+    folder = FORMATS / known_formats()[-1]
+    folder.mkdir()
+    (folder / "maestro.toml").write_text(SETTINGS)
+    (folder / "handlers.py").write_text(HANDLERS)
+    (folder / "rows.csv").write_text("reference,amount\ndispatched,1\nclaimed,2\n")
+    (folder / "performer.bpmn").write_bytes(performer())
+    (folder / "dispatcher.bpmn").write_bytes(d.process("start > fetch_source > bulk_add > end_queued"))
+    anybody = patch.object(Actor, "local", lambda agent=None: Actor(agent="worker" if agent else "ana", machine="vm-1"))
+    with anybody, tempfile.TemporaryDirectory() as scratch, postgres.Cluster() as cluster:
+        file, url = Path(scratch, "queues.db"), cluster.create_database()
+        with Maestro(folder, f"sqlite:///{file}") as maestro:
+            (folder / "sqlite.sql").write_text(populate(maestro, lambda: dump_sqlite(file)), "utf-8")
+        with Maestro(folder, url) as maestro:
+            (folder / "postgresql.sql").write_text(populate(maestro, lambda: dump_postgres(url)), "utf-8")

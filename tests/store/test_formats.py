@@ -1,0 +1,79 @@
+"""A database of every released format opens, whole, and its work can be finished."""
+
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from maestro_queues import access, operations, queues
+from maestro_queues.queues import Status
+from maestro_queues.store.migrate import VERSION_TABLE, known_formats
+from maestro_queues.store.tables import whole_schema
+from maestro_queues.testing.maestro import Maestro
+from tests.store.freeze import FORMATS, KINDS
+
+
+def load(folder, url):
+    if url.startswith("sqlite"):
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
+            connection.executescript((folder / "sqlite.sql").read_text("utf-8"))
+        return
+    import psycopg
+
+    with psycopg.connect(url) as connection:
+        connection.execute((folder / "postgresql.sql").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("number", known_formats())
+def test_stored_work_is_finished(number, database_url):
+    load(FORMATS / number, database_url)
+    with Maestro(FORMATS / number, database_url) as maestro:
+        database, stored = maestro.workspace.database, {item.reference: item for item in maestro.items("work")}
+        assert {item.status for item in maestro.items("work")} == set(Status)
+        assert {wait.kind for kind in KINDS for wait in maestro.instance(stored[kind]).waits} == {
+            "timer",
+            "message",
+            "task",
+            "item",
+        }
+        with database.read() as tx:
+            context = MigrationContext.configure(tx.connection, opts={"version_table": VERSION_TABLE})
+            assert compare_metadata(context, whole_schema()) == []
+            assert [token.name for token in access.list_tokens(tx)] == ["robot"]
+            assert [each.text for each in operations.item_detail(tx, stored["abandoned"].id).comments] == [
+                "Paid by hand"
+            ]
+
+        # Whatever today's date, two days after the database was written.
+        maestro.clock.advance(stored["new"].created_at + timedelta(days=2) - maestro.now)
+        maestro.complete(stored["person"])
+        assert maestro.send("paid").outcome == "delivered"
+        outside = maestro.workspace.queue("outside")
+        with database.write() as tx:
+            queues.succeed(tx, outside, queues.claim_next(tx, outside, reference="awaited"))
+        first_step = maestro.replace("first", lambda task: {"carried": "afresh"})
+        maestro.drain()
+
+        ended = {reference: maestro.item(item) for reference, item in stored.items()}
+        unsuccessful = {reference: item.status for reference, item in ended.items() if item.status != "successful"}
+        assert unsuccessful == {"failed": "failed", "abandoned": "abandoned", "deleted": "deleted"}
+        for reference in (*KINDS, "successful"):
+            assert ended[reference].output == {
+                "carried": f"before {reference}",
+                "payload": {"text": "ação", "amount": 1520.75},
+            }
+        assert (ended["running"].output["carried"], maestro.instance(ended["running"]).recoveries) == (
+            "before running",
+            1,
+        )
+        assert sorted(task.item.reference for task in first_step) == ["new", "postponed", "retried"]
+        assert [(item.reference, item.status) for item in maestro.items("outside")] == [
+            ("claimed", "abandoned"),
+            ("awaited", "successful"),
+            ("dispatched", "new"),
+        ]
+        with pytest.raises(queues.DuplicateReference):
+            maestro.add("work", reference="successful")
