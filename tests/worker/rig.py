@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from maestro_queues import queues
 from maestro_queues.queues import NewItem
 from maestro_queues.runtime import Workspace, live_workers
 from maestro_queues.store import Database
+from maestro_queues.worker.commit import Commit
 from tests.engine.diagrams import flow, gateway, process
 from tests.faults.launcher import Program, until
 from tests.faults.ledger import Ledger
@@ -25,6 +27,25 @@ def performer(steps, *parts):
         "set_failed > end_failed",
         *parts,
     )
+
+
+def after_a_commit(which, action):
+    """In a worker: call `action` right after the first commit with a `Settled` that `which` accepts."""
+    include, write, chosen = Commit.include, Database.write, []
+
+    def choosing(commit, *arguments, **options):
+        include(commit, *arguments, **options)
+        if not chosen and which(commit.settled[-1][1]):
+            chosen.append(commit.tx)
+
+    @contextmanager
+    def acting(*arguments, **options):
+        with write(*arguments, **options) as tx:
+            yield tx
+        if tx in chosen:
+            action()
+
+    Commit.include, Database.write = choosing, acting
 
 
 def is_running(pid):

@@ -5,11 +5,13 @@ from datetime import timedelta
 import pytest
 
 from maestro_queues.project import load_project
+from maestro_queues.queues import history_of
 from maestro_queues.runtime import load_performer, takeover
 from maestro_queues.runtime.checkpoint import LeaseLost, save_checkpoint
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.versions import Versions
 from tests.faults.launcher import until
+from tests.worker.rig import after_a_commit
 
 
 def test_a_handler_that_outlasts_the_lease_is_not_handed_out_again(rig):
@@ -46,6 +48,41 @@ def test_a_stalled_workers_writes_are_refused_and_logged(rig):
     assert "This worker's writes are refused" in stalled.log
     assert rig.item("A") == verdict
     assert "last" not in rig.steps("A")
+
+
+def test_a_worker_that_was_cut_off_itself_gives_the_others_a_lease_in_which_to_return(rig):
+    rig.deploy("safe")
+    rig.add("A", safe="hold")
+    holder = rig.work()
+    rig.await_step("A", "safe")
+    rig.deploy("safe", lease="1s")
+    judge = rig.work()
+    rig.freeze(judge)
+    until(lambda: not rig.on_roster(judge))
+    rig.bury(holder)
+
+    woken = rig.read(lambda tx: tx.now)
+    judge.send(signal.SIGCONT)
+    rig.await_step("A", "safe", times=2)
+    [recovery] = [event for event in rig.read(history_of, rig.item("A").id) if event.kind == "recovered"]
+    assert recovery.at > woken + timedelta(seconds=0.9)
+
+
+def freezing_before_its_first_handler():
+    after_a_commit(lambda settled: settled.start, lambda: signal.raise_signal(signal.SIGSTOP))
+
+
+def test_a_step_is_not_started_on_the_strength_of_a_commit_from_before_a_freeze(postgres_rig):
+    rig = postgres_rig
+    rig.deploy("pay", lease="1s")
+    rig.add("A")
+    stalled = rig.start("work", prepare=freezing_before_its_first_handler)
+    rig.await_status("A", "in_progress")
+    rig.drain()
+    stalled.send(signal.SIGCONT)
+    rig.add("B")
+    rig.await_status("B", "successful")
+    assert "outcome unknown" in rig.item("A").failure.reason and rig.steps("A") == []
 
 
 def test_the_epoch_alone_refuses_a_write_when_the_same_worker_holds_the_instance_again(rig):

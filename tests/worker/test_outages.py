@@ -14,10 +14,10 @@ from maestro_queues.runtime import adds
 from maestro_queues.store import Database, DatabaseUnavailable
 from maestro_queues.worker import Worker
 from maestro_queues.worker import worker as worker_module
-from tests.engine.diagrams import catch, process, timer
+from tests.engine.diagrams import boundary, catch, process, timer
 from tests.faults.launcher import until
 from tests.postgres import Cluster
-from tests.worker.rig import Rig
+from tests.worker.rig import Rig, after_a_commit
 from tests.worker.test_machines import without_polling
 
 
@@ -124,6 +124,22 @@ def test_commits_that_fail_or_whose_confirmation_is_lost_repeat_and_skip_nothing
     done = Counter((effect.reference, effect.step) for effect in rig.ledger.effects)
     assert done == Counter((str(n), step) for n in range(50) for step in ("first", "pay", "last"))
     assert rig.sql("SELECT count(*) FROM events WHERE kind = 'succeeded'") == [(50,)]
+
+
+def losing_the_confirmation_of_a_withdrawal():
+    def lose():
+        raise DatabaseUnavailable("The confirmation was lost.")
+
+    after_a_commit(lambda settled: settled.stop, lose)
+
+
+def test_a_step_withdrawn_by_an_unconfirmed_commit_is_cancelled(sqlite_rig):
+    rig = sqlite_rig
+    rig.deploy("pay", boundary("late", "pay", timer("PT0.2S")), "late > last > outcome")
+    rig.add("A", pay="hold until cancelled", last="hold")
+    worker = rig.work(prepare=losing_the_confirmation_of_a_withdrawal)
+    rig.await_step("A", "cancelled")
+    assert "The confirmation was lost" in worker.log
 
 
 def test_a_backup_taken_under_load_can_be_finished(sqlite_rig):

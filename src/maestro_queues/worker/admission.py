@@ -2,7 +2,7 @@
 
 A recovered instance may be what killed its last worker. So while one runs, no new item joins it; and one that
 has been recovered twice, a suspect, runs alone. Each precaution lasts one lease at most, so that none stalls the
-worker. But two suspects never run together: a slow, innocent one would lose its last recoveries to the other.
+worker. But no suspect is recovered beside another: a slow, innocent one would lose its last recoveries that way.
 """
 
 import time
