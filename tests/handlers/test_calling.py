@@ -211,7 +211,7 @@ def test_flood_of_log_lines_is_cut_off(project, monkeypatch):
 @sqlite_only
 @pytest.mark.parametrize("form", ["thread", "coroutine", "generator"])
 def test_time_out_fails_the_step_and_tells_the_handler(project, form):
-    maestro = project(handlers='post = handler("per_item_action", timeout=0.3)(lambda task: None)')
+    maestro = project(handlers='post = handler("per_item_action", timeout=0.5)(lambda task: None)')
     released, stopped = Signal(), Signal()
 
     def thread(task):

@@ -1,4 +1,4 @@
-"""Small projects on the real runtime. One database of each kind is emptied and reused, which is quicker than a new one."""
+"""Small projects on the real runtime. One database of each kind is emptied and reused, for speed."""
 
 import sys
 import threading

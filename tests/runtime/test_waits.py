@@ -1,15 +1,16 @@
 """Timers, messages and people, as rows that outlive any worker."""
 
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from maestro_queues import TechnicalError, runtime, success
 from maestro_queues.errors import Invalid, NotFound
+from maestro_queues.worker.execution import Finished
+from maestro_queues.worker.holdings import Holdings
 from tests.engine import diagrams as d
-from tests.runtime.projects import PATIENCE, Signal, kinds, net, output_from, perform, receive, sqlite_only
+from tests.runtime.projects import Signal, kinds, net, output_from, perform, receive, sqlite_only
 
 
 def awaiting_payment(*parts, reference="=metadata.QueueItem.Reference"):
@@ -59,10 +60,15 @@ def test_back_off_survives_a_restart_and_keeps_its_count_and_key(project):
     assert len({call.idempotency_key for call in calls}) == 1
 
 
-def test_boundary_timer_interrupts_a_running_handler_and_its_late_result_is_dropped(project):
+def test_boundary_timer_interrupts_a_running_handler_and_its_late_result_is_dropped(project, monkeypatch):
     late = d.boundary("late", "per_item_action", d.timer("PT0.05S"))
     maestro = project(d.performer(late, "late > tidy > set_failed_2"))
-    moved_on = Signal()
+    moved_on, delivered, receive_event = Signal(), Signal(), Holdings.receive
+
+    def watch(holdings, event):
+        receive_event(holdings, event)
+        if isinstance(event, Finished) and event.execution.step.element == "per_item_action":
+            delivered.set()
 
     def slow(task):
         moved_on.must_come()
@@ -70,12 +76,9 @@ def test_boundary_timer_interrupts_a_running_handler_and_its_late_result_is_drop
 
     def tidy(task):
         moved_on.set()
-        # The late result reaches the worker before this one does.
-        deadline = time.monotonic() + PATIENCE
-        while not slow_calls[0].cancelled and time.monotonic() < deadline:
-            time.sleep(0.005)
-        time.sleep(0.05)
+        delivered.must_come()
 
+    monkeypatch.setattr(Holdings, "receive", watch)
     slow_calls = maestro.replace("per_item_action", slow)
     maestro.replace("tidy", tidy)
     item = perform(maestro)

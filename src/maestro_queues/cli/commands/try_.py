@@ -110,7 +110,7 @@ def _show(outcome: "Outcome", diagram: "Diagram") -> None:
     if (report := outcome.report) is not None:
         _section("Skipped", (f"row {each.row}: {each.reason}" for each in report.skipped), 10)
         _section("Rejected", (f"row {each.row}: {each.reason}" for each in report.rejected), 10)
-    status = outcome.status
+    status: str = outcome.status
     if instance.fault is not None:
         status += f" at '{instance.fault['element']}': {instance.fault['message']}"
     skipped = f" (skipped {describe_duration(outcome.skipped)} of timers)" if outcome.skipped else ""
