@@ -1,18 +1,18 @@
 """A real server on a loopback port, in this process."""
 
-import socket
-import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from itertools import count
 
 import httpx
-import uvicorn
 
 from maestro_queues.access import Role, create_token
 from maestro_queues.api import create_app
-from maestro_queues.runtime import Workspace
+from maestro_queues.api.server import Server
+from maestro_queues.runtime import Workspace, load_deployments
+from maestro_queues.worker import Worker
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Served:
     url: str
     workspace: Workspace
     stack: ExitStack
+    app: object
     numbers: count = field(default_factory=count)
 
     def token(self, role="admin", queues=None, name=None):
@@ -33,21 +34,36 @@ class Served:
         client = httpx.Client(base_url=self.url + prefix, headers=headers, timeout=60, trust_env=False, verify=False)
         return self.stack.enter_context(client)
 
+    def drain(self):
+        return Worker(self.workspace, load_deployments(self.workspace.project)).run(drain=True)
+
+    def now(self):
+        with self.workspace.database.read() as tx:
+            return tx.now
+
+    def skip(self, **duration):
+        self.workspace.database.clock.advance(timedelta(**duration))
+
 
 @contextmanager
 def serving(workspace, app=None):
-    server = uvicorn.Server(uvicorn.Config(app or create_app(workspace), log_config=None, access_log=False))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        thread.start()
-        while not server.started:
-            assert thread.is_alive()
-            time.sleep(0.002)
-        try:
-            with ExitStack() as stack:
-                yield Served(url, workspace, stack)
-        finally:
-            server.should_exit = True
-            thread.join()
+    app = app or create_app(workspace)
+    with closing(Server("127.0.0.1", 0)) as server, server.serving(app), ExitStack() as stack:
+        yield Served(server.url, workspace, stack, app)
+
+
+def ok(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json() if response.content else None
+
+
+def refusal(response):
+    return response.status_code, response.json()["error"]["code"]
+
+
+def eventually(check):
+    give_up = time.monotonic() + 30
+    while not (result := check()):
+        assert time.monotonic() < give_up
+        time.sleep(0.02)
+    return result

@@ -15,7 +15,7 @@ from maestro_queues.store import Transaction
 
 _NAME = TypeAdapter(Name)
 # A $ref to anywhere else could point at data, which nothing has checked as a schema.
-_DEFINITION = re.compile(r"#/(\$defs|definitions)/[^/%]+")
+_DEFINITION = re.compile(r"#/(\$defs|definitions)/([^/%~]+)")
 _MOST_PARTS = 5000
 # The cost of each can double with every level of nesting, or it changes what a $ref means.
 _REFUSED = ("$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluatedItems", "patternProperties")
@@ -58,22 +58,18 @@ def _declare(tx: Transaction, wanted: Declaration) -> Queue:
     for name, schema in schemas.items():
         jsondata.bounded(schema, f"the {name}")
     try:
-        wanted.check()
+        # The cost first: checking a schema also tries it out.
         for name, schema in schemas.items():
             _check_cost(schema or {}, f"The {name}")
+        wanted.check()
     except (AttributeError, TypeError, ValueError, OverflowError) as error:
-        # The libraries take the shape of a schema on trust in places where the older drafts do not check it.
+        # A keyword holds a value of the wrong type, where nothing has checked that yet.
         raise BadSchema(f"A schema of this queue cannot be read: {error}") from error
     return declare_queue(tx, wanted)
 
 
 def _check_cost(schema: dict[str, Any], what: str) -> None:
     """Follows every $ref, so that a schema which is recursive, or small but vast once unfolded, runs out of room."""
-    from referencing import Registry, Resource
-    from referencing.jsonschema import DRAFT202012
-
-    root = Resource.from_contents(schema, default_specification=DRAFT202012)
-    resolver = Registry().resolver_with_root(root)
     cure = f"Simplify it, or declare the queue in {SETTINGS_FILE}."
     pending: list[tuple[Any, int]] = [(schema, 0)]
     for _ in range(_MOST_PARTS):
@@ -90,9 +86,10 @@ def _check_cost(schema: dict[str, Any], what: str) -> None:
             if "pattern" in part and linear_matcher(part["pattern"]) is None:
                 raise BadSchema(f"{what} has a pattern with look-arounds or back-references, or a vast one. {cure}")
             if "$ref" in part:
-                if not _DEFINITION.fullmatch(part["$ref"]):
-                    raise BadSchema(f"{what} has a $ref that is not of the form #/$defs/name. {cure}")
-                pending.append((resolver.lookup(part["$ref"]).contents, depth + 1))
+                target = _DEFINITION.fullmatch(part["$ref"])
+                if target is None or target[2] not in schema.get(target[1], ()):
+                    raise BadSchema(f"{what} has a $ref that is not #/$defs/ and the name of a definition. {cure}")
+                pending.append((schema[target[1]][target[2]], depth + 1))
     raise BadSchema(f"{what} is recursive, or has more than {_MOST_PARTS:,} parts once unfolded. {cure}")
 
 

@@ -28,8 +28,8 @@ def render(document: dict[str, Any]) -> str:
 def _type(schema: Schema) -> Markup:
     if "$ref" in schema:
         return Markup('<a href="#type-{0}">{0}</a>').format(schema["$ref"].rpartition("/")[2])
-    if "anyOf" in schema:
-        return Markup(" or ").join(map(_type, schema["anyOf"]))
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return Markup(" or ").join(map(_type, options))
     if "enum" in schema or "const" in schema:
         return Markup(" | ").join(json.dumps(value) for value in schema.get("enum") or [schema["const"]])
     if schema.get("type") == "array":
@@ -58,8 +58,10 @@ def sample(schema: Schema, schemas: dict[str, Schema]) -> Any:
         return choices[0]
     if "$ref" in schema:
         return sample(schemas[schema["$ref"].rpartition("/")[2]], schemas)
-    if "anyOf" in schema:
-        return sample(schema["anyOf"][0], schemas)
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return sample(options[0], schemas)
+    if "const" in schema:
+        return schema["const"]
     if "properties" in schema:
         fields = schema["properties"].items()
         shown = {name: field for name, field in fields if name in schema.get("required", ()) or "examples" in field}

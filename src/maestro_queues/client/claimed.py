@@ -20,7 +20,7 @@ class AlreadyMarked(Conflict):
 
 
 class ClaimedItem:
-    """Work on it inside `with item:`. An exception fails it and goes no further. Otherwise it succeeds, unless marked."""
+    """Work on it inside `with item:`. Unless it is marked there, an exception fails it, and the end succeeds."""
 
     def __init__(self, connection: Connection, claim: dict[str, Any]) -> None:
         self.record: dict[str, Any] = claim["item"]

@@ -49,7 +49,7 @@ class TaskPage(Reply):
 class Decision(Body):
     action: str | None = Field(None, max_length=1000, examples=["Approve"])
     """One of the task's `options`."""
-    answers: dict[str, Any] = {}
+    answers: dict[str, Any] = Field({})
 
 
 @router.get("/instances", response_model=InstancePage)

@@ -1,0 +1,212 @@
+"""Walks the application's own list of routes, so that one added later is checked without being named here."""
+
+import re
+from dataclasses import dataclass
+
+import pytest
+from fastapi import APIRouter
+from fastapi.routing import iter_route_contexts
+from sqlalchemy import select
+
+from maestro_queues import operations
+from maestro_queues.api.guard import GuardedRoute
+from maestro_queues.api.reference import sample
+from maestro_queues.console import mount_console
+from maestro_queues.queues import get_queue
+from maestro_queues.store.tables import whole_schema
+from tests.api.office import office_served
+from tests.api.server import ok
+from tests.console.visitor import csrf, sign_in
+
+MARKER = "only-in-payroll"
+SECRET = "PT50000201231234567890154"
+ROLES = ("viewer", "robot", "operator", "admin")
+
+OPEN = r"/healthz|/sign-in.*|/static/.*|/docs|/api/v1/docs|/openapi\.json"
+# The first match decides. Any other GET is for every role, and any other change for operators and admins.
+POLICY = {
+    r"\w+ .*/tokens.*": {"admin"},
+    r"(POST|PUT|DELETE) (/api/v1/queues(/{queue})?|/odata/QueueDefinitions.*)": {"admin"},
+    r"POST /api/v1/(queues/{queue}/claim|items/{item_id}/(heartbeat|progress|succeed|fail|postpone))": {
+        "robot",
+        "admin",
+    },
+    r"POST /odata/.*Transaction.*": {"robot", "admin"},
+    r"POST /api/v1/(queues/{queue}/(items|items/bulk|uploads)|dispatchers/.*|messages)": {"robot", "operator", "admin"},
+    r"POST /odata/.*AddQueueItems?": {"robot", "operator", "admin"},
+    r"POST (/api/v1/lint|/sign-out)": set(ROLES),
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+
+    @property
+    def is_api(self):
+        return self.path.startswith(("/api/", "/odata/", "/metrics"))
+
+    @property
+    def roles(self):
+        usual = set(ROLES) if self.method == "GET" else {"operator", "admin"}
+        return next(
+            (roles for rule, roles in POLICY.items() if re.fullmatch(rule, f"{self.method} {self.path}")), usual
+        )
+
+
+def routes_of(routes, prefix=""):
+    for context in iter_route_contexts(routes):
+        path = prefix + re.sub(r":\w+}", "}", context.path)
+        if inner := getattr(context.original_route, "routes", None):
+            yield from routes_of(inner, path)
+        elif context.methods is None:
+            yield Route("GET", f"{path}/anything")
+        else:
+            yield from (Route(method, path) for method in sorted(context.methods - {"HEAD"}))
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The payroll queue has one of everything, and the orders queue an item."""
+    with office_served(tmp_path_factory.mktemp("site"), extend=mount_console) as served:
+        admin = served.client()
+        ok(admin.post("/queues/orders/items", json={"reference": "mine"}), 201)
+        rows = [{"reference": f"{MARKER}-{n}", "iban": SECRET, "note": MARKER} for n in range(2)]
+        started = ok(admin.post("/dispatchers/load-payroll/start", json={"inputs": {"sourceItems": rows}}), 202)
+        held = ok(
+            admin.post("/queues/payroll/items", json={"reference": MARKER, "specific_data": {"iban": SECRET}}), 201
+        )
+        token = ok(admin.post("/queues/payroll/claim"))["token"]
+        ok(admin.post(f"/items/{held['id']}/progress", json={"token": token, "progress": f"Paying {SECRET}"}))
+        ok(admin.post(f"/items/{held['id']}/fail", json={"token": token, "reason": f"{MARKER}: {SECRET} is closed"}))
+        served.drain()
+        task = ok(admin.get("/tasks"))["tasks"][0]
+        with served.workspace.database.write() as tx:
+            queue = get_queue(tx, "payroll")
+            comment = operations.add_comment(tx, task["item_id"], f"{MARKER}, {SECRET}")
+        retry = operations.start_sample_retry(served.workspace.database, queue, operations.ItemFilter(), sample=1)
+        served.theirs = {
+            "queue": ["payroll"],
+            "queue_id": [queue.id],
+            "item_id": [task["item_id"], held["id"]],
+            "instance_id": [task["instance_id"], started["instance_id"]],
+            "task_id": [task["id"]],
+            "dispatch_id": [started["dispatch_id"]],
+            "dispatcher": ["load-payroll"],
+            "comment_id": [comment.id],
+            "sample_retry_id": [retry.id],
+            "retry_id": [retry.id],
+        }
+        served.routes = [route for route in routes_of(served.app.routes) if not re.fullmatch(OPEN, route.path)]
+        yield served
+
+
+def visitor(site, role, queues=None):
+    """Asks for a route, with a bearer token or through the console's sign-in, as that route expects."""
+    api, browser = site.client(role, queues, prefix=""), site.client(None, prefix="")
+    secret = role and api.headers["authorization"].removeprefix("Bearer ")
+
+    def ask(route, path, query=None):
+        if route.is_api:
+            return api.request(route.method, path, params=query, **content_for(site, route))
+        if role and browser.get("/").status_code != 200:
+            sign_in(browser, secret)
+        form = None if route.method == "GET" else {"csrf": csrf(browser, "/" if role else "/sign-in")}
+        return browser.request(route.method, path, params=query, data=form)
+
+    return ask
+
+
+def content_for(site, route):
+    """A well-formed request that points at the payroll queue wherever it can."""
+    item_id = site.theirs["item_id"][1]
+    if route.method == "GET":
+        return {}
+    if route.path.startswith("/odata/"):
+        named = {"Name": "payroll", "Reference": "new"}
+        fields = {"itemData": named, "transactionData": named, "transactionResult": {"IsSuccessful": True}, **named}
+        fields |= {"queueName": "payroll", "commitType": "AllOrNothing", "queueItems": [{"Id": item_id}]}
+        return {"json": fields | {"progress": "x", "status": "Verified", "QueueItemId": item_id, "Text": "x"}}
+    document = site.app.openapi()
+    content = document["paths"][route.path][route.method.lower()].get("requestBody", {}).get("content", {})
+    if "application/json" in content:
+        return {"json": sample(content["application/json"]["schema"], document["components"]["schemas"])}
+    return {"files": {"file": ("a.csv", b"reference\nnew\n")}} if "multipart/form-data" in content else {}
+
+
+def paths_of(route, values):
+    names = re.findall(r"{(\w+)}", route.path)
+    assert set(names) <= {*values, "name", "type"}, f"Give the site something for {route.path} to name."
+    fill = [{name: values.get(name, ["nothing"])[turn] for name in names} for turn in (0, -1)]
+    return sorted({route.path.format(**each) for each in fill})
+
+
+def stored(site):
+    with site.workspace.database.read() as tx:
+        tables = [table for table in whole_schema().sorted_tables if "queue_id" in table.c or table.name == "queues"]
+        return {table.name: tx.execute(select(table)).all() for table in tables}
+
+
+def test_the_walk_sees_all_three_faces(site):
+    paths = {route.path for route in site.routes}
+    assert {"/api/v1/queues/{queue}/claim", "/odata/QueueItems", "/metrics", "/"} <= paths
+
+
+def test_nothing_else_answers_without_a_token(site):
+    ask, before = visitor(site, None), stored(site)
+    for route in site.routes:
+        for path in paths_of(route, site.theirs):
+            answer = ask(route, path)
+            sent_to_sign_in = not route.is_api and answer.headers.get("location", "").startswith("/sign-in")
+            assert answer.status_code in ((401,) if route.is_api else (401, 403)) or sent_to_sign_in, route
+            assert MARKER not in answer.text
+    assert stored(site) == before
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_role_is_refused_what_is_not_its_own(site, role):
+    ask, before = visitor(site, role), stored(site)
+    for route in site.routes:
+        if role not in route.roles and (route.is_api or role != "robot"):
+            for path in paths_of(route, site.theirs):
+                assert ask(route, path).status_code == 403, route
+        elif route.is_api and route.method == "GET":
+            assert ask(route, paths_of(route, site.theirs)[0]).status_code in (200, 404), route
+    assert stored(site) == before
+    described = [(route, site.app.openapi()["paths"].get(route.path)) for route in site.routes]
+    for route, methods in described:
+        assert methods is None or set(methods[route.method.lower()]["x-roles"]) == route.roles, route
+
+
+def test_a_limited_token_neither_sees_nor_changes_another_queue(site):
+    ask, before = visitor(site, "admin", ["orders"]), stored(site)
+    for route in site.routes:
+        names_theirs = set(re.findall(r"{(\w+)}", route.path)) & set(site.theirs)
+        for path in paths_of(route, site.theirs):
+            for query in (None, {"queue": "payroll"}, {"item_id": site.theirs["item_id"][0]}):
+                answer = ask(route, path, query)
+                assert MARKER not in answer.text, route
+                if query is None and names_theirs:
+                    assert answer.status_code in (403, 404), (route, answer.text[:300])
+                elif query is None and route.method == "GET":
+                    assert "payroll" not in answer.text, route
+    assert stored(site) == before
+
+
+def test_only_an_admin_is_shown_a_sensitive_value(site):
+    def showing(role):
+        ask = visitor(site, role)
+        asked = [
+            (route, path) for route in site.routes if route.method == "GET" for path in paths_of(route, site.theirs)
+        ]
+        return {route.path for route, path in asked if SECRET in ask(route, path).text}
+
+    expected = {"/api/v1/tasks", "/api/v1/instances/{instance_id}", "/odata/QueueItems", "/odata/QueueItemEvents"}
+    assert showing("admin") >= expected | {"/api/v1/items/{item_id}", "/odata/QueueItemComments"}
+    assert showing("viewer") == showing("robot") == showing("operator") == set()
+
+
+def test_a_route_that_names_no_right_cannot_be_made():
+    with pytest.raises(TypeError, match="must take one Reader"):
+        APIRouter(route_class=GuardedRoute).get("/open")(lambda: None)

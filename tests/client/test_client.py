@@ -1,0 +1,154 @@
+"""The Python client against a real server."""
+
+import threading
+from datetime import timedelta
+
+import httpx
+import pytest
+
+from maestro_queues import BusinessError
+from maestro_queues.client import Client, Refused, Unreachable
+from maestro_queues.client.claimed import AlreadyMarked
+from maestro_queues.queues import abandon_item, abandon_silent, get_queue
+from tests.api.conftest import _offices, small_office  # noqa: F401
+from tests.api.server import eventually
+
+
+@pytest.fixture
+def office(small_office):  # noqa: F811
+    return small_office
+
+
+@pytest.fixture
+def client(office):
+    with Client(office.url, office.token("robot"), patience=20) as opened:
+        yield opened
+
+
+def losing(monkeypatch, lose):
+    """Delivers every request, and drops the answer whenever `lose(request)` says so."""
+    send = httpx.HTTPTransport.handle_request
+
+    def flaky(self, request):
+        response = send(self, request)
+        if lose(request):
+            response.read()
+            response.close()
+            raise httpx.ReadError("connection reset")
+        return response
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", flaky)
+
+
+def outcome(client, item):
+    stored = client.get_item(item["id"])
+    return stored["status"], stored["failure"] and (stored["failure"]["type"], stored["failure"]["reason"])
+
+
+def raising(error):
+    def work(_item):
+        raise error
+
+    return work
+
+
+@pytest.mark.parametrize(
+    ("work", "status", "failure"),
+    [
+        (lambda item: None, "successful", None),
+        (lambda item: item.postpone(timedelta(hours=1)), "new", None),
+        (lambda item: item.fail("No"), "failed", ("business", "No")),
+        (raising(BusinessError("Blocked")), "failed", ("business", "Blocked")),
+        (raising(KeyError("iban")), "failed", ("technical", "KeyError: 'iban'")),
+        (lambda item: item.postpone("soon"), "failed", ("technical", "Refused: 'soon' is not a date")),
+        (lambda item: item.succeed({1, 2}), "failed", ("business", "The work was reported as successful, but")),
+    ],
+)
+def test_every_way_out_of_the_block_marks_the_item_and_the_loop_goes_on(client, work, status, failure):
+    added = [client.add("loose", {}) for _ in range(2)]
+    for item in client.items("loose", drain=True):
+        with item:
+            work(item)
+    for each in added:
+        found, why = outcome(client, each)
+        assert (found, why and (why[0], why[1][: len(failure[1])])) == (status, failure)
+
+
+def test_an_item_left_unmarked_fails_and_is_not_retried(client):
+    first, second = (client.add("orders", {}, reference=name) for name in "ab")
+    for item in client.items("orders"):
+        if item.reference == "b":
+            break
+    assert outcome(client, first)[0] == outcome(client, second)[0] == "failed"
+
+
+def test_an_interrupt_fails_the_item_and_stops_the_program(client):
+    added = client.add("loose", {})
+    with pytest.raises(KeyboardInterrupt), client.claim("loose"):
+        raise KeyboardInterrupt
+    assert outcome(client, added) == ("failed", ("technical", "KeyboardInterrupt"))
+
+
+def test_the_first_mark_stands(client):
+    added = client.add("loose", {})
+    with pytest.raises(AlreadyMarked), client.claim("loose") as item:
+        item.succeed()
+        item.fail("Second thoughts")
+    assert outcome(client, added) == ("successful", None)
+
+
+def test_lost_answers_neither_lose_nor_repeat_anything(client, office, monkeypatch):
+    seen = set()
+
+    def the_first_of_each(request):
+        key = request.headers.get("idempotency-key")
+        return key is not None and key not in seen and not seen.add(key)
+
+    losing(monkeypatch, the_first_of_each)
+    added = client.add("loose", {"n": 1})
+    assert client.add_many("loose", [{"n": 2}])["added"] == 1
+    worked = []
+    for item in client.items("loose", drain=True):
+        worked.append((item.specific_data["n"], item.succeed()["status"]))
+    assert worked == [(1, "successful"), (2, "successful")]
+    assert [event["kind"] for event in client.get_item(added["id"])["history"]] == ["added", "claimed", "succeeded"]
+
+
+def test_a_success_that_cannot_be_delivered_is_not_turned_into_a_failure(office, monkeypatch):
+    sent = []
+    with Client(office.url, office.token("robot"), patience=0) as client:
+        client.add("loose", {})
+        item = client.claim("loose")
+        losing(monkeypatch, lambda request: not sent.append(request.url.path.rpartition("/")[2]))
+        with pytest.raises(Unreachable), item:
+            item.succeed()
+    assert sent == ["succeed"]
+
+
+def test_heartbeats_keep_a_slow_item_and_stop_at_its_mark(client, office, monkeypatch):
+    beats = []
+    losing(monkeypatch, lambda request: request.url.path.endswith("heartbeat") and beats.append(1))
+    added = client.add("brief", {}, reference="a")
+    with client.claim("brief"):
+        eventually(lambda: len(beats) > 4)
+        with office.workspace.database.write() as tx:
+            assert abandon_silent(tx, get_queue(tx, "brief")) == 0
+    assert outcome(client, added) == ("successful", None)
+    eventually(lambda: not any(thread.name.startswith("heartbeat-") for thread in threading.enumerate()))
+
+
+def test_a_lost_item_is_noticed_and_left_alone(client, office):
+    added = client.add("brief", {}, reference="a")
+    with client.claim("brief") as item:
+        with office.workspace.database.write() as tx:
+            abandon_item(tx, item.id)
+        eventually(lambda: item.is_lost)
+        item.succeed()
+    assert outcome(client, added) == ("abandoned", None)
+
+
+def test_refusals_carry_their_code(client):
+    client.add("Ann's & co", {}, reference="a")
+    with pytest.raises(Refused, match="already in the queue") as refused:
+        client.add("Ann's & co", {}, reference="a")
+    assert (refused.value.status, refused.value.code) == (409, "duplicate_reference")
