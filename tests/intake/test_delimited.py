@@ -73,7 +73,46 @@ def test_another_encoding_can_be_named(tmp_path):
 def test_without_a_schema_cells_stay_text(tmp_path):
     (item,) = items(write(tmp_path, "Reference,Zip,big,flag,none\n007,00123,12345678901234567890,true,\n"))
     assert item.reference == "007"
-    assert item.specific_data == {"Zip": "00123", "big": "12345678901234567890", "flag": "true", "none": ""}
+    assert item.specific_data == {"zip": "00123", "big": "12345678901234567890", "flag": "true", "none": ""}
+
+
+@pytest.mark.parametrize("header", ["razão social", " Razão Social ", "RAZÃO  SOCIAL"])
+def test_without_a_schema_a_headers_letter_case_does_not_change_the_key(tmp_path, header):
+    (item,) = items(write(tmp_path, f"{header},customerId\nAna,7\n"))
+    assert item.specific_data == {"razão social": "Ana", "customerId": "7"}
+
+
+def test_a_cell_protected_from_excel_is_its_text(tmp_path):
+    path = write(tmp_path, 'reference;zip;note\n="00123";"=""01310""";=A1\n')
+    assert items(path) == [NewItem(reference="00123", specific_data={"zip": "01310", "note": "=A1"})]
+
+
+def test_a_comma_in_a_single_column_does_not_make_its_row_the_header(tmp_path):
+    rows = read(write(tmp_path, "nome\nAna\nSilva, Rui\nEva\n"))
+    assert [item.specific_data["nome"] for item in rows.values()] == ["Ana", "Silva, Rui", "Eva"]
+
+
+def test_a_german_sheet_as_libreoffice_saves_it(tmp_path):
+    text = (
+        "Rechnungen März;;;;;\n;;;;;\nReference;Amount;Issued;Paid;Seen;Priority\n"
+        "1; 1.520,75 € ;10. März 2026;WAHR;25.07.2026 14:30 Uhr;Hoch\n"
+        "2; -   € ;Dienstag, 1. Dezember 2026;FALSCH;;niedrig\n"
+        "3;1.520,- €;05. Okt 26;ja;;\n"
+    )
+    found = items(write(tmp_path, text.encode("cp1252")), INVOICE)
+    assert [(item.priority, *item.specific_data.values()) for item in found] == [
+        ("high", 1520.75, "2026-03-10", True, "2026-07-25T14:30:00-03:00"),
+        ("low", 0, "2026-12-01", False),
+        ("normal", 1520, "2026-10-05", True),
+    ]
+
+
+def test_a_brazilian_sheet_with_accounting_and_long_date_formats(tmp_path):
+    text = "amount;issued\n R$ -   ;sexta-feira, 10 de julho de 2026\n-R$    1.520,75 ;11/jul/26\n-;\n"
+    zero, negative, dash = items(write(tmp_path, text), INVOICE)
+    assert zero.specific_data == {"amount": 0, "issued": "2026-07-10"}
+    assert negative.specific_data == {"amount": -1520.75, "issued": "2026-07-11"}
+    assert "not a number" in dash
 
 
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
@@ -105,7 +144,9 @@ def test_a_single_column_is_not_split(tmp_path):
         ("B,1", "2 of the header's 4 cells"),
         ("reference,customer,amount,note", "repeats the header"),
         ("Total,,17.5,", "a total"),
-        ("B,#N/A,1,", "spreadsheet error"),
+        *((f"B,{error},1,", "spreadsheet error") for error in ("#N/A", "#NV", "#WERT!", "Err:502", "########")),
+        ("Summe,,17.5,", "a total"),
+        ("1E+15,Ana,1,", "a spreadsheet rounded"),
         ("B,Ana,NaN,", "'NaN' is not a number"),
         ("1.23457E+19,Ana,1,", "a spreadsheet rounded"),
     ],

@@ -68,3 +68,13 @@ def test_dispatch_and_add_give_one_report_for_one_file(cli, tmp_path, commit, ad
     assert json.loads(done[0].stdout) == json.loads(done[1].stdout)
     assert json.loads(done[1].stdout)["added"] == added
     assert (tmp_path / "add.csv").read_bytes() == (tmp_path / "dispatch.csv").read_bytes()
+
+
+def test_a_dispatcher_that_adds_one_at_a_time_reports_the_files_rows(cli, tmp_path):
+    shutil.copy(
+        EXAMPLES.parent / "patterns" / "queue-distribution" / "dispatcher-single-item.bpmn", tmp_path / "a.bpmn"
+    )
+    (tmp_path / "maestro.toml").write_text('[queues.orders]\n[dispatchers.load]\ndiagram = "a.bpmn"\nsource = "a.csv"')
+    (tmp_path / "a.csv").write_text("reference,priority\nA,soon\n\nB,low\n,low\n")
+    report = json.loads(cli("dispatch", "load", "--json", cwd=tmp_path).stdout)
+    assert (report["added"], [rejection["row"] for rejection in report["rejected"]]) == (1, [2, 5])

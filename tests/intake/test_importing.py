@@ -2,15 +2,17 @@ import csv
 import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 import pytest
 from sqlalchemy import select
 
 from maestro_queues import intake
 from maestro_queues.errors import Invalid, NotFound
-from maestro_queues.intake import BadFile, import_file, importing
-from maestro_queues.project import QueuePolicy
+from maestro_queues.intake import BadFile, files, import_file, importing
+from maestro_queues.jsondata import plain
+from maestro_queues.project import IntakeSettings, QueuePolicy
 from maestro_queues.queues import BatchTooLarge, Declaration, declare_queue
 from maestro_queues.store import Actor, Database
 from maestro_queues.store.tables.queues import items as items_table
@@ -112,6 +114,18 @@ def test_an_interrupted_import_resumes(database, tmp_path, small_batches, unique
     assert import_file(database, queue, path).report.added == (9 if unique == "off" else 0)
 
 
+@pytest.mark.parametrize("all_or_nothing", [False, True])
+def test_an_import_that_died_before_its_report_is_not_repeated(database, tmp_path, all_or_nothing):
+    def die(imported):
+        raise KeyboardInterrupt
+
+    queue, path = declare(database, None, unique_reference="off"), write(tmp_path, "reference\nA\nB\n")
+    with pytest.raises(KeyboardInterrupt):
+        import_file(database, queue, path, all_or_nothing=all_or_nothing, announce=die)
+    report = import_file(database, queue, path, all_or_nothing=all_or_nothing).report
+    assert (report.added, report.duplicates, stored(database)) == (0, 2, ["A", "B"])
+
+
 def test_two_imports_of_one_file_at_once_share_its_rows(database, tmp_path, small_batches):
     queue = declare(database, None, unique_reference="off")
     path = write(tmp_path, "reference\n" + "".join(f"R{n}\n" for n in range(60)))
@@ -156,7 +170,7 @@ def test_missing_files_and_columns_are_named(sqlite, tmp_path, monkeypatch):
         import_file(sqlite, queue, write(tmp_path, "id,amount\nA,1\n"))
     with pytest.raises(BadFile, match="requires a column for 'amount'"):
         import_file(sqlite, queue, write(tmp_path, "reference,valor\nA,1\n"))
-    monkeypatch.setattr(importing, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10)
     with pytest.raises(BadFile, match=r"standard input: .*larger than"):
         import_file(sqlite, queue, io.BytesIO(MIXED.encode()))
 
@@ -173,6 +187,24 @@ def test_feed_numbers_rows_by_origin_or_position(database):
     with database.write() as tx:
         report = intake.feed(tx, queue, values, zone=SAO_PAULO, first_row=101)
     assert (report.added, [rejection.row for rejection in report.rejected]) == (1, [102, 7])
+
+
+def test_a_databases_values_take_the_schemas_types(sqlite):
+    noon = datetime.fromisoformat("2026-07-10T12:00")
+    rows = [{"amount": Decimal("12.500"), "paid": 1, "seen": noon}, {"amount": Decimal("1520.750")}]
+    first, second = (entry.item.specific_data for entry in intake.to_entries(plain(rows), declare(sqlite), SAO_PAULO))
+    assert (repr(first), second) == (
+        repr({"amount": 12.5, "paid": True, "seen": "2026-07-10T12:00:00-03:00"}),
+        {"amount": 1520.75},
+    )
+
+
+@pytest.mark.parametrize("mark", [None, ","])
+def test_a_programs_decimal_is_never_taken_for_thousands(sqlite, mark):
+    queue, row = declare(sqlite), {"amount": Decimal("12.500")}
+    with pytest.raises(Invalid, match="decimal point or a thousands mark"):
+        intake.to_item(row, queue, SAO_PAULO, IntakeSettings(decimal_mark=mark))
+    assert intake.to_item(row, queue, SAO_PAULO, IntakeSettings(decimal_mark=".")).specific_data == {"amount": 12.5}
 
 
 def rejects_of(database, path, schema):
@@ -210,6 +242,21 @@ def test_a_workbooks_rejects_feed_back_the_same(sqlite, tmp_path, schema):
     ]
     path = write_xlsx(tmp_path, rows)
     assert repr(items(rejects_of(sqlite, path, schema), schema)) == repr(items(path, schema))
+
+
+def test_rejects_keep_digits_that_a_spreadsheet_would_lose(sqlite, tmp_path):
+    path = write(tmp_path, "reference;barcode;n\n00123;34191790010104351004;'007\n")
+    rejects = rejects_of(sqlite, path, None)
+    assert rejects.read_text("utf-8").endswith(";'00123;'34191790010104351004;''007\n")
+    assert items(rejects) == items(path)
+
+
+@pytest.mark.parametrize("mended", ["12345678901234567891", "00123"])
+def test_a_number_that_a_workbook_rounded_can_be_mended(sqlite, tmp_path, mended):
+    path, rejects = write_xlsx(tmp_path, [["reference"], [12345678901234567891]]), tmp_path / "rejects.csv"
+    import_file(sqlite, declare(sqlite, None), path, rejects=rejects)
+    text = rejects.read_text("utf-8").replace(",1.23456789012346E+19", f",{mended}")
+    assert items(write(tmp_path, text))[0].reference == mended
 
 
 def test_json_rejects_feed_back_the_same(sqlite, tmp_path):

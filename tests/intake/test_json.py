@@ -5,7 +5,7 @@ import pytest
 
 from maestro_queues.intake import BadFile
 from maestro_queues.queues import NewItem, Priority
-from tests.intake.samples import items, opened, read, write
+from tests.intake.samples import INVOICE, items, opened, read, write
 
 ITEM = NewItem(
     reference="88421",
@@ -61,7 +61,7 @@ def test_an_order_with_its_own_items_is_one_item(tmp_path):
         ('{"a": 1, "a": 2}', "the key 'a' twice"),
         ('{"a": "\\u0000"}', "NUL"),
         ('{"reference": true}', "must be text or a number"),
-        ('{"deadline": "10/07/2026"}', "--day-order"),
+        ('{"deadline": "soon"}', "not a date"),
         ('{"specific_data": {}, "priorty": "high"}', "Did you mean 'priority'"),
         ('{"specific_data": [1]}', "must be an object"),
         ("7", "must be an object"),
@@ -88,3 +88,20 @@ def test_column_settings_apply_to_flat_objects(tmp_path):
     path = write(tmp_path, '[{"b": 1, "n": 7, "prio": "low"}, {"b": 1, "n": 8}]', "a.json")
     found = items(path, columns={"reference": "{b}|{n}", "priority": "prio"})
     assert [(item.reference, item.priority) for item in found] == [("1|7", "low"), ("1|8", "normal")]
+
+
+def test_the_schema_reads_text_as_it_reads_cells_and_a_field_settles_its_own_notation(tmp_path):
+    rows = [
+        {"amount": "1.520", "issued": "10/07/2026", "paid": "sim", "deadline": "01/07/2026", "customer": "007"},
+        {"specific_data": {"amount": "R$ 10,50", "issued": "25/07/2026", "quantity": "?"}, "deadline": "25/07/2026"},
+    ]
+    first, second = items(write(tmp_path, json.dumps(rows), "a.json"), INVOICE)
+    assert first.specific_data == {"amount": 1520, "issued": "2026-07-10", "paid": True, "customer": "007"}
+    assert first.deadline == datetime(2026, 7, 2, 2, 59, 59, tzinfo=UTC)
+    assert second.specific_data == {"amount": 10.5, "issued": "2026-07-25", "quantity": "?"}
+
+
+@pytest.mark.parametrize(("row", "option"), [({"amount": "1.520"}, "--decimal"), ({"DueDate": "10/07/2026"}, "--day")])
+def test_a_field_that_nothing_settles_refuses_the_file(tmp_path, row, option):
+    with pytest.raises(BadFile, match=option):
+        opened(write(tmp_path, json.dumps([row]), "a.json"), INVOICE)

@@ -65,3 +65,18 @@ def test_a_row_that_cannot_be_stored_never_reaches_the_diagram(tmp_path):
     write(tmp_path, f"nota,note\nA,\x00\nB,{'x' * 300_000}\nC,fine\n", "a[1].csv")
     source = intake.read_source(project_with(tmp_path, "a[1].csv"), "load", None)
     assert ([item["reference"] for item in source.items], [r.row for r in source.rejected]) == (["C"], [2, 3])
+
+
+def test_rejects_from_files_of_different_notations_read_as_one_file(database, tmp_path):
+    project, inbox = project_with(tmp_path, "inbox/*"), tmp_path / "inbox"
+    write(inbox, "nota;amount;issued;paid\nA;1.520,75;25/07/2026;?\n", "a.csv")
+    write(inbox, "nota,amount,issued,paid\nB,10.5,07/26/2026,?\n", "b.csv")
+    with database.write() as tx:
+        queue = declare_queue(tx, Declaration(name="invoices", schema=INVOICE))
+    rejects = tmp_path / "rejects.csv"
+    intake.write_source_rejects(project, "load", queue, intake.read_source(project, "load", queue).report, rejects)
+    mended = items(write(tmp_path, rejects.read_bytes().replace(b";?", b";")), INVOICE)
+    assert [item.specific_data for item in mended] == [
+        {"nota": "A", "amount": 1520.75, "issued": "2026-07-25"},
+        {"nota": "B", "amount": 10.5, "issued": "2026-07-26"},
+    ]

@@ -159,7 +159,7 @@ def test_mapped_columns_and_a_built_reference(tmp_path):
     columns = {"reference": "{filial}|{titulo}", "priority": "prioridade", "deadline": ""}
     good, unnamed, unknown = items(path, columns=columns)
     assert (good.reference, good.priority) == ("01|77", Priority.HIGH)
-    assert good.specific_data == {"Filial": "01", "Título": "77", "deadline": "x"}
+    assert good.specific_data == {"filial": "01", "título": "77", "deadline": "x"}
     assert unnamed == "Filial: it is empty, and the reference is built from it."
     assert "'urgente' is not a priority" in unknown
 

@@ -122,3 +122,20 @@ def test_an_empty_or_absurdly_sparse_workbook_is_refused(tmp_path):
 
 def test_text_exported_under_the_name_xls_is_read(tmp_path):
     assert items(write(tmp_path, "reference\tn\nA\t1\n", "export.xls"))[0].reference == "A"
+
+
+def test_damage_that_makes_calamine_panic_is_refused(tmp_path):
+    path = write_xls(tmp_path)
+    path.write_bytes(path.read_bytes().replace(b"deadline\x05\x00", b"deadline\xff\x00"))
+    with pytest.raises(BadFile, match="truncated or damaged"):
+        opened(path)
+
+
+@pytest.mark.parametrize(("number", "shown"), [(-12345678000195, "DD/MM/YYYY"), (12345678000195, "[h]:mm")])
+def test_a_huge_number_formatted_as_a_date_is_refused(tmp_path, number, shown):
+    def as_date(book):
+        book.active["B60"].number_format = shown
+
+    rows = [["reference", "n"], *[["A", 1]] * 58, ["B", number]]
+    with pytest.raises(BadFile, match="formatted as a date"):
+        opened(write_xlsx(tmp_path, rows, change=as_date))

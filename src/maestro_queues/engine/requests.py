@@ -103,6 +103,8 @@ class AddItems(Request):
     wait: bool = False
     all_or_nothing: bool | None = None
     """None leaves the choice to the dispatcher's `commit` setting."""
+    looped: Any = None
+    """What the innermost multi-instance element is at, when one item is added. It may know its row in a file."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

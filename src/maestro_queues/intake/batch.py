@@ -1,11 +1,11 @@
 """One batch of rows into a queue, or a preview of that. Files, diagrams and uploads all end here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import tzinfo
 
 from maestro_queues.errors import Invalid, MaestroError
-from maestro_queues.intake.reading import Entry
+from maestro_queues.intake.reading import Entry, Reading
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.secrets import secret_warnings
 from maestro_queues.intake.source_item import ItemMaker, origin_of
@@ -30,14 +30,21 @@ Refusals = dict[int, MaestroError]
 
 
 def to_item(value: object, queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None) -> NewItem:
-    """One source item in any of its three forms. Raises Invalid with the reason."""
-    return ItemMaker(queue.schema, zone, settings or IntakeSettings()).make(value)
+    """One source item in any of its three forms. Raises Invalid with the reason.
+
+    With `settings` it is a row of a source, whose text the schema converts. Without, its payload is taken as given.
+    """
+    reading = (
+        Reading(settings=IntakeSettings(), zone=zone) if settings is None else Reading.for_queue(queue, settings, zone)
+    )
+    return ItemMaker(reading, from_program=True).make(value)
 
 
 def to_entries(
-    values: Iterable[object], queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None, first_row: int = 1
+    values: Sequence[object], queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None, first_row: int = 1
 ) -> list[Entry]:
-    maker = ItemMaker(queue.schema, zone, settings or IntakeSettings())
+    maker = ItemMaker(Reading.for_queue(queue, settings or IntakeSettings(), zone), from_program=True)
+    maker.survey(enumerate(values, first_row))
     entries = []
     for position, value in enumerate(values, first_row):
         row, file = origin_of(value, position)

@@ -19,17 +19,19 @@ Cell = str | bool | int | float | date | time | timedelta
 """Text from a CSV file, or whatever a workbook holds. An empty cell is empty text."""
 
 _BOOLEANS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "sim", "s", "si", "verdadeiro", "verdadero", "v"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "nao", "falso"), False),
+    **dict.fromkeys(
+        ("true", "t", "yes", "y", "1", "sim", "s", "si", "verdadeiro", "verdadero", "v", "wahr", "ja", "j"), True
+    ),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "nao", "falso", "falsch", "nein"), False),
 }
 # The numbers are those of Orchestrator's uploads.
 _PRIORITIES = {
-    **dict.fromkeys(("critical", "critica", "critico"), Priority.CRITICAL),
-    **dict.fromkeys(("high", "alta", "alto", "3"), Priority.HIGH),
-    **dict.fromkeys(("normal", "medium", "media", "medio", "2"), Priority.NORMAL),
-    **dict.fromkeys(("low", "baixa", "baixo", "baja", "1"), Priority.LOW),
+    **dict.fromkeys(("critical", "critica", "critico", "kritisch"), Priority.CRITICAL),
+    **dict.fromkeys(("high", "alta", "alto", "hoch", "3"), Priority.HIGH),
+    **dict.fromkeys(("normal", "medium", "media", "medio", "mittel", "2"), Priority.NORMAL),
+    **dict.fromkeys(("low", "baixa", "baixo", "baja", "niedrig", "1"), Priority.LOW),
 }
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 
 def as_text(cell: Cell) -> str:
@@ -96,14 +98,18 @@ class CellReader:
         }
         self.read, self.notation = kinds[kind]
 
-    def spell(self, cell: Cell) -> str:
-        """Text that reads the same when the rows that settled this column's notation are gone."""
-        if self.notation is self._dates and isinstance(cell, str) and self._dates.is_doubtful(cell):
-            return self._dates.read(cell).isoformat()
-        if self.notation is self._numbers and (
-            isinstance(cell, float) or (isinstance(cell, str) and self._numbers.is_doubtful(cell))
-        ):
-            text = f"{self._decimal(cell):f}".replace(".", self._numbers.answer or ".")
+    def spell(self, cell: Cell, mark: str | None) -> str:
+        """Text that reads the same when the rows that settled this column's notation are gone.
+
+        With a decimal `mark`, it also reads the same beside rows from files with other notations.
+        """
+        if self.notation is None or cell == "":
+            return as_text(cell)
+        respell = isinstance(cell, str) and (mark is not None or self.notation.is_doubtful(cell))
+        if self.notation is self._dates:
+            return self._moment(cell).isoformat() if respell else as_text(cell)
+        if respell or isinstance(cell, float):
+            text = f"{self._decimal(cell):f}".replace(".", mark or self._numbers.answer or ".")
             return text + "0" if self._numbers.is_doubtful(text) else text
         return as_text(cell)
 

@@ -1,22 +1,23 @@
 """A table's columns: what each one is for, and how a row of cells becomes an item."""
 
+import re
 from dataclasses import dataclass
-from datetime import tzinfo
 from typing import Any
 
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.cells import Cell, CellReader, as_reference
 from maestro_queues.intake.contract import Field
 from maestro_queues.intake.controls import find_controls
-from maestro_queues.intake.names import Control, column_letter, fold
+from maestro_queues.intake.names import Control, column_letter, fold, payload_key
 from maestro_queues.intake.problems import BadFile, BadValue, quoted
 from maestro_queues.intake.reading import Reading
-from maestro_queues.intake.secrets import looks_secret
 from maestro_queues.intake.source_item import new_item
 from maestro_queues.queues.item import NewItem
 
-_SHEET_ERRORS = frozenset(
-    "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #N/D #VALOR! #NOME? #NÚM! #NULO!".split()  # noqa: SIM905
+# In English, Portuguese and German. Err:502 is LibreOffice's, and ##### is what a narrow column shows.
+_SHEET_ERROR = re.compile(
+    r"#(N/A|N/D|NV|(DIV/0|VALUE|VALOR|WERT|REF|BEZUG|NUM|NÚM|ZAHL|NULL|NULO|SPILL|DESPEJAR|ÜBERLAUF|CALC|KALK)!"
+    r"|(NAME|NOME)\?|#{4,})|(Err|Erro|Fehler):[57]\d\d"
 )
 _CONTROL_KINDS = {"reference": "reference", "priority": "priority", "deadline": "moment", "postpone": "moment"}
 
@@ -25,6 +26,8 @@ _CONTROL_KINDS = {"reference": "reference", "priority": "priority", "deadline": 
 class Column:
     index: int
     name: str
+    key: str
+    """Its name in the payload."""
     reader: CellReader
     hidden: bool
     """Whether messages must leave its values out."""
@@ -32,7 +35,7 @@ class Column:
 
     def read(self, cell: Cell) -> Any:
         try:
-            if cell in _SHEET_ERRORS:
+            if type(cell) is str and _SHEET_ERROR.fullmatch(cell):
                 raise BadValue("is a spreadsheet error. Mend the formula, or clear the cell")
             return self.reader.read(cell)
         except BadValue as error:
@@ -41,21 +44,21 @@ class Column:
 
 class Columns:
     def __init__(self, header: list[str], reading: Reading) -> None:
-        self._zone: tzinfo = reading.zone
+        self._zone = reading.zone
         self._positions = {name: index for index, name in enumerate(header) if name}
         fields = _match_fields(header, reading.fields)
         try:
             self.controls = find_controls(list(self._positions), reading.settings.columns)
         except Invalid as error:
             raise BadFile(str(error)) from error
-        sensitive = {fold(name) for name in reading.sensitive}
 
         def column(name: str, kind: str) -> Column:
             return Column(
                 index=self._positions[name],
                 name=name,
+                key=fields[name].name if name in fields else payload_key(name),
                 reader=CellReader(kind, reading.settings, reading.zone),
-                hidden=fold(name) in sensitive or looks_secret(name),
+                hidden=reading.hides(name),
                 field=fields.get(name),
             )
 
@@ -77,12 +80,10 @@ class Columns:
         payload: dict[str, Any] = {}
         for column in self.payload:
             cell, field = cells[column.index], column.field
-            if field is None:
-                payload[column.name] = column.read(cell)
-            elif cell != "":
-                payload[field.name] = column.read(cell)
+            if field is None or cell != "":
+                payload[column.key] = column.read(cell)
             elif field.nullable:
-                payload[field.name] = None
+                payload[column.key] = None
         given: dict[Control, Any] = {
             control: column.read(cell)
             for control, column in self._control.items()

@@ -1,8 +1,9 @@
 """Resuming the import of a long file, so that each row becomes one item even where references are not unique.
 
 The cursor is the last row dealt with, and it moves in the same transaction as that row's batch. An import of the
-same bytes into the same queue shares it, whether the first was killed or is still running. It is forgotten once the
-last row is in: feeding a finished file again is a new request, and only references can make that harmless.
+same bytes into the same queue shares it, whether the first was killed or is still running. It is forgotten only once
+the report is out, since whoever saw no report will run the import again. After that, feeding the file is a new
+request, and only references can make that harmless.
 """
 
 from collections.abc import Sequence
@@ -26,18 +27,19 @@ def open_cursor(tx: Transaction, fingerprint: str) -> int:
 
 
 def pass_over(
-    tx: Transaction, cursor: int | None, entries: Sequence[Entry], *, advance: bool
+    tx: Transaction, cursor: int | None, entries: Sequence[Entry], *, lock: bool
 ) -> tuple[Report, Sequence[Entry]]:
     """The report on the entries that another run has dealt with, and the entries that remain."""
     if cursor is None:
         return Report(), entries
-    this = import_cursors.c.id == cursor
-    position = select(import_cursors.c.last_row).where(this)
-    last_row = tx.execute(position.with_for_update() if advance else position).scalar_one()
-    if advance and entries[-1].row > last_row:
-        tx.execute(update(import_cursors).where(this).values(last_row=entries[-1].row))
+    position = select(import_cursors.c.last_row).where(import_cursors.c.id == cursor)
+    last_row = tx.execute(position.with_for_update() if lock else position).scalar_one()
     done = [entry.row for entry in entries if entry.row <= last_row]
     return (_earlier_report(tx, cursor, done) if done else Report()), entries[len(done) :]
+
+
+def advance_cursor(tx: Transaction, cursor: int, last_row: int) -> None:
+    tx.execute(update(import_cursors).where(import_cursors.c.id == cursor).values(last_row=last_row))
 
 
 def finish_cursor(tx: Transaction, cursor: int) -> None:

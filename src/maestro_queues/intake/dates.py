@@ -10,23 +10,26 @@ _MONTH_NAMES = (
     "january february march april may june july august september october november december",
     "janeiro fevereiro marco abril maio junho julho agosto setembro outubro novembro dezembro",
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "januar februar marz april mai juni juli august september oktober november dezember",
 )
 _MONTHS = {
     spelling: number
     for names in _MONTH_NAMES
     for number, name in enumerate(names.split(), 1)
     for spelling in (name, name[:3], name[:4])
-}
+} | {"mrz": 3}
 _CLOCK = (
     r"(?P<hour>\d{1,2})(?:[:h](?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?|h|(?= ?[ap]\.?m))"
-    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<offset>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<offset>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?(?:uhr)?"
 )
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|º)?"
-_MONTH = r"(?P<month>[a-zç]{3,10})\.?"
+_MONTH = r"(?P<month>[a-zçä]{3,10})\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_GAP = r"(?: de |,? |[-/.])"
+_GAP = r"(?: de |[,.]? |[-/.])"
+# Spreadsheets' long date format starts with the weekday.
+_WEEKDAY = r"(?:[a-z]{3,6}(?:day|tag)|mittwoch|[a-zç]{5,7}-feira|sábado|domingo)"
 _FORMS = [
-    re.compile(rf"{day}(?:(?:t|,? (?:at |às |- )?){_CLOCK})?")
+    re.compile(rf"(?:{_WEEKDAY},? )?{day}(?:(?:t|,? (?:at |às |um |- )?){_CLOCK})?")
     for day in (
         r"(?P<year>\d{4})[-/. ](?P<month>\d{1,2})[-/. ](?P<day>\d{1,2})",
         rf"(?P<first>\d{{1,2}})(?P<mark>[-/.])(?P<next>\d{{1,2}})(?P=mark){_YEAR}",

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,12 +12,14 @@ from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.grid import Grid, Row, filled
 from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
 from maestro_queues.intake.problems import BadFile, quoted
-from maestro_queues.intake.text import read_lines
+from maestro_queues.intake.text import read_lines, tidy
 
 # In the order that wins a tie: a comma is the likeliest to be part of a value.
 _DELIMITERS = "\t;,|"
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n?', re.IGNORECASE)
+# How exporters keep Excel from dropping the zeros of 00123.
+_PROTECTED = re.compile(r'="([^"]*)"')
 _LONGEST_CELL = 16 * 1024 * 1024
 
 # The limit is global to the process. At its default, one oversized cell would refuse the file instead of its row.
@@ -48,6 +49,9 @@ def _fit(rows: Iterator[Row], finder: HeaderFinder) -> tuple[int, bool, int, int
         return 0, False, 0, 0
     number, names = header
     matching = sum(len(cells) == len(names) for row, cells in head if row >= number)
+    # A lone row that splits, further down, is a value with a comma in a file of one column.
+    if matching == 1 and number != head[0][0] and not finder.familiar(names):
+        return 0, False, 0, 0
     return finder.familiar(names), filled(names) > 1, matching, filled(names)
 
 
@@ -61,7 +65,7 @@ def _rows(path: Path, encoding: str, delimiter: str, *, strict: bool) -> Iterato
         for number, record in enumerate(
             csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
         ):
-            cells: list[Cell] = [cell.strip() if cell.isascii() else tidy(cell) for cell in record]
+            cells: list[Cell] = [cell.strip() if cell.isascii() and "=" not in cell else _text(cell) for cell in record]
             # Old exporters end a file with Ctrl-Z.
             if any(cells) and cells != ["\x1a"]:
                 yield number, cells
@@ -74,6 +78,6 @@ def _rows(path: Path, encoding: str, delimiter: str, *, strict: bool) -> Iterato
         ) from error
 
 
-def tidy(text: str) -> str:
-    """Without what the eye cannot see: surrounding space, and macOS's way of storing accents."""
-    return unicodedata.normalize("NFC", text.strip().strip("\ufeff\u200b"))
+def _text(cell: str) -> str:
+    protected = _PROTECTED.fullmatch(cell.strip())
+    return tidy(protected[1] if protected else cell)

@@ -1,9 +1,11 @@
 """Opening a source file of any kind. The content says what it is: names are often wrong, and a pipe has none."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from maestro_queues.errors import NotFound
 from maestro_queues.intake.controls import mapped_names
@@ -19,7 +21,7 @@ from maestro_queues.intake.text import encoding_of, read_lines
 from maestro_queues.intake.workbook import read_workbook
 
 MAX_FILE_BYTES = 500 * 1024 * 1024
-TOO_LARGE = "it is larger than 500 MB, the limit for one source file. Split it."
+_TOO_LARGE = "it is larger than 500 MB, the limit for one source file. Split it."
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FOREIGN = {b"%PDF-": "a PDF", b"\x1f\x8b": "a gzip archive", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture"}
@@ -43,6 +45,25 @@ def naming(name: str) -> Iterator[None]:
         raise BadFile(f"{name} cannot be read: {error.strerror}.") from error
 
 
+@contextmanager
+def on_disk(source: Path | IO[bytes]) -> Iterator[Path]:
+    """A source is read more than once, so a stream or a pipe is first copied to a file."""
+    if isinstance(source, Path) and source.is_file():
+        yield source
+    elif isinstance(source, Path):
+        with source.open("rb") as pipe, on_disk(pipe) as path:
+            yield path
+    else:
+        with tempfile.TemporaryDirectory(prefix="maestro-queues-") as folder:
+            path = Path(folder, "source")
+            with path.open("wb") as copy:
+                while block := source.read(1024 * 1024):
+                    if copy.tell() + len(block) > MAX_FILE_BYTES:
+                        raise BadFile(_TOO_LARGE)
+                    copy.write(block)
+            yield path
+
+
 def open_file(path: Path, name: str, reading: Reading) -> SourceFile:
     """Read the file through once, raising whatever refuses it whole."""
     settings, suffix = reading.settings, Path(name).suffix.lower()
@@ -61,7 +82,7 @@ def open_file(path: Path, name: str, reading: Reading) -> SourceFile:
 
 def _is_workbook(path: Path, suffix: str) -> bool:
     if not 0 < (size := path.stat().st_size) <= MAX_FILE_BYTES:
-        raise BadFile(TOO_LARGE if size else "it is empty.")
+        raise BadFile(_TOO_LARGE if size else "it is empty.")
     with path.open("rb") as file:
         magic = file.read(8)
     for start, kind in _FOREIGN.items():

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from maestro_queues.intake.cells import Cell
+from maestro_queues.intake.dates import date_readings
 from maestro_queues.intake.grid import Row, filled
 from maestro_queues.intake.names import control_named, fold
+from maestro_queues.intake.numbers import number_readings
+from maestro_queues.intake.problems import BadFile, quoted
 
 HEAD_ROWS = 50
 """How far down the header is looked for."""
@@ -41,3 +44,16 @@ def _is_title(head: Sequence[Row], index: int) -> bool:
         if filled(cells) > width:
             return number > above + 1 or (str(head[index][1][0]).endswith(":") and width == 2)
     return False
+
+
+def column_name(cell: Cell) -> str:
+    return " ".join(str(cell).split()) if isinstance(cell, str) else str(cell).removesuffix(".0")
+
+
+def check_names(number: int, cells: list[Cell]) -> None:
+    for name in map(column_name, cells):
+        if number_readings(name) or date_readings(name):
+            raise BadFile(
+                f"row {number} holds {quoted(name)}, which looks like a value and not a column's name. "
+                "Add a header row, or say where it is with --header-row."
+            )

@@ -1,9 +1,8 @@
 """Importing one file into a queue: the path that `add`, the API and the console's upload share."""
 
 import hashlib
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from itertools import islice
@@ -12,9 +11,9 @@ from typing import IO
 
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.intake.batch import Preview, check_all_or_nothing, store
-from maestro_queues.intake.cursor import find_cursor, finish_cursor, open_cursor, pass_over
+from maestro_queues.intake.cursor import advance_cursor, find_cursor, finish_cursor, open_cursor, pass_over
 from maestro_queues.intake.dispatches import close_dispatch, open_dispatch, record_dispatch
-from maestro_queues.intake.files import MAX_FILE_BYTES, TOO_LARGE, SourceFile, naming, open_file
+from maestro_queues.intake.files import SourceFile, naming, on_disk, open_file
 from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.reading import Entry, Reading
 from maestro_queues.intake.rejects import check_rejects_path, write_rejects
@@ -57,21 +56,31 @@ def import_file(
     progress: Progress | None = None,
     actor: Actor | None = None,
     trigger: str = "add",
+    announce: Callable[[Imported], None] | None = None,
 ) -> Imported:
-    """Whatever refuses the file as a whole is raised before anything is stored."""
+    """Whatever refuses the file as a whole is raised before anything is stored.
+
+    Until `announce` has returned, another import of the same file resumes this one.
+    """
     name = name or (str(source) if isinstance(source, Path) else "standard input")
     reading = Reading.for_queue(queue, settings or IntakeSettings(), zone)
-    with naming(name), _on_disk(source) as path:
+    with naming(name), on_disk(source) as path:
         if rejects is not None:
             check_rejects_path(rejects, [path])
         run = _Import(database, queue, path, name, reading, all_or_nothing, progress)
-        dispatch_id = None if dry_run else run.store(actor, trigger)
+        dispatch_id = None
         if dry_run:
             run.preview()
+        else:
+            dispatch_id = run.store(actor, trigger)
         report = Report.total([Report(warnings=tuple(run.file.warnings)), *run.reports])
         if rejects is not None:
             write_rejects(rejects, [(run.file, {rejection.row: rejection for rejection in report.rejected})])
-        return Imported(report=report, dispatch_id=dispatch_id, sample=tuple(run.sample))
+    imported = Imported(report=report, dispatch_id=dispatch_id, sample=tuple(run.sample))
+    if announce is not None:
+        announce(imported)
+    run.finish(actor)
+    return imported
 
 
 class _Import:
@@ -96,13 +105,15 @@ class _Import:
             self._fingerprint += f"/{self.file.grid.sheet}"
         if all_or_nothing:
             check_all_or_nothing(self.file.count)
+            self._fingerprint += "/all-or-nothing"
+        self._cursor: int | None = None
         self.reports: list[Report] = []
         self.sample: list[tuple[int, NewItem]] = []
 
     def store(self, actor: Actor | None, trigger: str) -> int:
         write, queue = self._database.write, self._queue
         with write(actor) as tx:
-            cursor = None if self._all_or_nothing else open_cursor(tx, self._fingerprint)
+            cursor = self._cursor = open_cursor(tx, self._fingerprint)
             dispatch = open_dispatch(
                 tx, dispatcher=None, queue_id=queue.id, source=self._name, trigger=trigger, cursor_id=cursor
             )
@@ -110,8 +121,13 @@ class _Import:
         try:
             for batch in self._batches():
                 with write(actor) as tx:
-                    earlier, fresh = pass_over(tx, cursor, batch, advance=True)
+                    earlier, fresh = pass_over(tx, cursor, batch, lock=True)
                     report = earlier + store(tx, queue, fresh, all_or_nothing=self._all_or_nothing)
+                    if self._all_or_nothing and report.rejected:
+                        # Nothing went in, so these verdicts must not bind the next run.
+                        finish_cursor(tx, cursor)
+                    elif fresh:
+                        advance_cursor(tx, cursor, fresh[-1].row)
                     record_dispatch(tx, dispatch, report)
                 self.reports.append(report)
         except BaseException as error:
@@ -120,18 +136,21 @@ class _Import:
                 close_dispatch(tx, dispatch, str(error) if isinstance(error, MaestroError) else "Interrupted.")
             raise
         with write(actor) as tx:
-            if cursor is not None:
-                finish_cursor(tx, cursor)
             close_dispatch(tx, dispatch)
         return dispatch
+
+    def finish(self, actor: Actor | None) -> None:
+        if self._cursor is not None:
+            with self._database.write(actor) as tx:
+                finish_cursor(tx, self._cursor)
 
     def preview(self) -> None:
         preview = Preview(self._queue)
         with self._database.read() as tx:
-            cursor = None if self._all_or_nothing else find_cursor(tx, self._fingerprint)
+            cursor = find_cursor(tx, self._fingerprint)
         for batch in self._batches():
             with self._database.read() as tx:
-                earlier, fresh = pass_over(tx, cursor, batch, advance=False)
+                earlier, fresh = pass_over(tx, cursor, batch, lock=False)
                 self.reports.append(earlier + preview.of(tx, fresh, all_or_nothing=self._all_or_nothing))
 
     def _batches(self) -> Iterator[Sequence[Entry]]:
@@ -160,22 +179,3 @@ class _Import:
 def _version(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-@contextmanager
-def _on_disk(source: Path | IO[bytes]) -> Iterator[Path]:
-    """A source is read more than once, so a stream or a pipe is first copied to a file."""
-    if isinstance(source, Path) and source.is_file():
-        yield source
-    elif isinstance(source, Path):
-        with source.open("rb") as pipe, _on_disk(pipe) as path:
-            yield path
-    else:
-        with tempfile.TemporaryDirectory(prefix="maestro-queues-") as folder:
-            path = Path(folder, "source")
-            with path.open("wb") as copy:
-                while block := source.read(1024 * 1024):
-                    if copy.tell() + len(block) > MAX_FILE_BYTES:
-                        raise BadFile(TOO_LARGE)
-                    copy.write(block)
-            yield path

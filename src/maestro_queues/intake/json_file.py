@@ -1,8 +1,9 @@
-"""JSON and JSON Lines. Their values already have types, so the schema only checks them."""
+"""JSON and JSON Lines."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from maestro_queues.errors import Invalid
@@ -19,11 +20,12 @@ _WRAPPER = re.compile(r'\s*\{\s*"(?:items|value|data|rows|queueItems|sourceItems
 class JsonFile:
     def __init__(self, path: Path, encoding: str, reading: Reading, *, by_line: bool) -> None:
         self._path, self._encoding = path, encoding
-        self._maker = ItemMaker(reading.schema, reading.zone, reading.settings)
+        self._maker = ItemMaker(reading, from_program=False)
         self._elements: list[str] | None = None
         if not (by_line or self._starts_with_whole_lines()):
             self._elements = _split("".join(read_lines(path, encoding)))
-        self.count = sum(1 for _ in self.rows())
+        self.count = 0
+        self._maker.survey(self._parsed())
         self.warnings = [] if self.count else ["The file holds an empty list."]
 
     def rows(self) -> Iterator[tuple[int, str]]:
@@ -38,6 +40,12 @@ class JsonFile:
                 yield Entry(number, f"the item {error}.")
             except Invalid as error:
                 yield Entry(number, str(error))
+
+    def _parsed(self) -> Iterator[tuple[int, object]]:
+        for number, text in self.rows():
+            self.count += 1
+            with suppress(ValueError, RecursionError):
+                yield number, json.loads(text)
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         lines = enumerate(read_lines(self._path, self._encoding), 1)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 Control = Literal["reference", "priority", "deadline", "postpone"]
@@ -22,6 +23,11 @@ def fold(name: str) -> str:
     """The name without its letter case, accents, spaces, hyphens and underscores."""
     letters = unicodedata.normalize("NFKD", name.casefold())
     return "".join(c for c in letters if c not in "_-" and unicodedata.category(c) not in ("Mn", "Zs", "Cc", "Cf"))
+
+
+def payload_key(header: str) -> str:
+    """Valor and VALOR are one field. Capitals inside a word, as in customerId, are a program's name and stay."""
+    return header if any(a.islower() and b.isupper() for a, b in pairwise(header)) else header.lower()
 
 
 def control_named(name: str) -> Control | None:

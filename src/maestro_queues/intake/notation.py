@@ -68,6 +68,7 @@ class Notation(Generic[Value]):
         if len(self._proofs) == 1:
             (self.answer,) = self._proofs
             if given and given != self.answer and self._doubt:
+                self.answer = None
                 raise BadFile(
                     f"in column {quoted(column)}, {proofs}, but {question.setting} asks for "
                     f"{question.answers[given]}, so {show(self._doubt)} is in doubt. Mend the row or the setting."

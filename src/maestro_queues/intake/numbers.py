@@ -12,6 +12,8 @@ _AMOUNT = re.compile(
     rf"(?P<lead>[-+(]?) ?(?P<before>{_MONEY})? ?(?P<inner>[-+(]?) ?(?P<digits>[0-9.,]*[0-9](?:[0-9.,' ]*[0-9])?)"
     rf"(?P<exponent>[eE][-+]?[0-9]{{1,3}})? ?(?P<after>{_MONEY})? ?(?P<tail>[-)]?)"
 )
+# The accounting format shows zero as "R$ -" or "- €", and Germans write whole amounts as "1.520,-".
+_DASH_FOR_ZERO = re.compile(rf"(?P<money>^(?:{_MONEY})(?= *-$)|^(?=- *(?:{_MONEY})$)|(?<=[0-9]),) *--? *")
 _NEGATIVE_BY_SIGNS = {"": False, "+": False, "-": True, "()": True}
 _DIGITS = {
     mark: re.compile(
@@ -21,18 +23,30 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_LOOKALIKES = str.maketrans("−－’．，", "--'.,")
+# Most amounts have cents, which leave no doubt and need none of the work above.
+_USUAL = re.compile(
+    r"-?(?:(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,4})(?P<comma>,)"
+    r"|(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4})\.)[0-9]{1,2}"
+)
+_LOOKALIKES = str.maketrans("−－–’．，", "---'.,")
 _LONGEST = 100
 
 
 def number_readings(text: str) -> dict[str, Decimal]:
     """What the text is worth under each decimal mark that can read it."""
+    if usual := _USUAL.fullmatch(text):
+        mark, other = (",", ".") if usual["comma"] else (".", ",")
+        return {mark: Decimal(text.replace(other, "").replace(mark, "."))}
     if len(text) > _LONGEST:
         return {}
     if not text.isascii():
         # Not NFKC, which would turn 10² into 102.
         text = "".join(" " if c.isspace() else str(unicodedata.decimal(c, c)) for c in text)
         text = text.translate(_LOOKALIKES)
+    if "  " in text:
+        text = " ".join(text.split())
+    if "-" in text:
+        text = _DASH_FOR_ZERO.sub(r"\g<money>0", text)
     amount = _AMOUNT.fullmatch(text)
     if amount is None:
         return {}

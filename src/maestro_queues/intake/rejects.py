@@ -1,7 +1,7 @@
 """The rejects file: rejected rows as they were written, to be mended and fed again.
 
 A table's rejects are CSV with a few columns of ours in front, so that a ragged row stays ragged. Those columns
-also tell the reader to undo the apostrophe that keeps a spreadsheet from running a cell as a formula.
+also tell the reader to undo the apostrophe that keeps a spreadsheet from running or changing a cell.
 """
 
 import csv
@@ -23,7 +23,8 @@ _REASON = "rejected_because"
 _TYPED = "rejected_typed_cells"
 """Which cells were a workbook's numbers and booleans. Without a schema, nothing else would say so."""
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r＝＋－＠]")
+# What a spreadsheet would run as a formula, or damage as a number: 00123 loses its zeros, and a long one its digits.
+_FRAGILE = re.compile(r"'*([=+\-@\t\r＝＋－＠]|0[0-9]+$|[0-9]{12,}$)")
 _NEGATIVE = re.compile(r"-[0-9][0-9.,]*")
 
 Rejected = tuple[Table | JsonFile, Mapping[int, Rejection]]
@@ -63,34 +64,37 @@ def _write_csv(path: Path, tables: list[tuple[Table, Mapping[int, Rejection]]]) 
     union = {name.casefold(): name for table, _ in tables for name in table.header if name}
     header = tables[0][0].header if same else list(union.values())
     ours = [MARKER, _REASON] + [_TYPED] * any(table.keeps_types for table, _ in tables)
+    delimiter = tables[0][0].grid.delimiter
+    mark = None if len(tables) == 1 else "," if delimiter == ";" else "."
     # The byte-order mark is what makes Excel read UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as out:
-        writer = csv.writer(out, delimiter=tables[0][0].grid.delimiter)
+        writer = csv.writer(out, delimiter=delimiter)
         writer.writerow(map(_escape, ours + header))
         for table, rejections in tables:
             for number, cells in table.rows() if rejections else ():
                 if rejection := rejections.get(number):
-                    pairs = _spell(table, cells) if same else _arrange(table, cells, list(union))
+                    pairs = _spell(table, cells, mark)
+                    if not same:
+                        pairs = _arrange(table, pairs, list(union))
                     typed = "".join("t" if isinstance(cell, (int, float)) else "." for cell, _ in pairs)
                     place = f"{rejection.file} {number}" if rejection.file else str(number)
                     front = [place, rejection.reason, f"[{typed}]" if table.keeps_types else ""][: len(ours)]
                     writer.writerow(map(_escape, front + [text for _, text in pairs]))
 
 
-def _arrange(table: Table, cells: list[Cell], order: list[str]) -> list[tuple[Cell, str]]:
+def _arrange(table: Table, pairs: list[tuple[Cell, str]], order: list[str]) -> list[tuple[Cell, str]]:
     """A row under the columns of several files."""
-    pairs = _spell(table, cells)
     names = [name.casefold() for name in table.header] + [""] * len(pairs)
     named = dict(zip(names, pairs, strict=False))
     arranged = [named.get(name, ("", "")) for name in order]
-    if table.lines_up(cells):
+    if table.lines_up([cell for cell, _ in pairs]):
         return arranged
     # Padding would make a ragged row look whole, so it keeps an extra cell until someone mends it.
     loose = [pair for name, pair in zip(names, pairs, strict=False) if not name and pair[1]]
     return arranged + (loose or [("", "check the columns, then clear this cell")])
 
 
-def _spell(table: Table, cells: list[Cell]) -> list[tuple[Cell, str]]:
+def _spell(table: Table, cells: list[Cell], mark: str | None) -> list[tuple[Cell, str]]:
     """Each cell with the text to write for it."""
     readers = {}
     # The cells of a row that does not line up are not their columns' values, and stay as they were written.
@@ -100,7 +104,7 @@ def _spell(table: Table, cells: list[Cell]) -> list[tuple[Cell, str]]:
     texts = []
     for index, cell in enumerate(cells):
         try:
-            texts.append(readers[index].spell(cell) if index in readers else as_text(cell))
+            texts.append(readers[index].spell(cell, mark) if index in readers else as_text(cell))
         except BadValue:
             # Spelled as a spreadsheet would, a reference that lost digits is refused again until it is mended.
             texts.append(f"{cell:.14E}" if isinstance(cell, float) else str(cell))
@@ -108,7 +112,7 @@ def _spell(table: Table, cells: list[Cell]) -> list[tuple[Cell, str]]:
 
 
 def _escape(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
+    return f"'{text}" if _FRAGILE.match(text) and not _NEGATIVE.fullmatch(text) else text
 
 
 def restore_rejects(grid: Grid) -> Grid:
@@ -131,8 +135,11 @@ def restore_rejects(grid: Grid) -> Grid:
 def _restore(cell: Cell, typed: bool) -> Cell:
     if not isinstance(cell, str):
         return cell
+    if cell.startswith("'") and _FRAGILE.match(cell):
+        cell = cell[1:]
     if typed and cell.lower() in ("true", "false"):
         return cell.lower() == "true"
-    if typed and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(E\+[0-9]+)?", cell):
+    # Mended to 00123, or to more digits than a spreadsheet's number holds, the cell is text.
+    if typed and re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?(E\+[0-9]+)?", cell):
         return float(cell)
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell

@@ -10,7 +10,7 @@ from maestro_queues.intake.problems import quoted
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-zñ]+")
 _SECRET = re.compile(
-    r"\b(\w*password|passwd|passphrase|pwd|senha|contrase[nñ]a|\w*secret|segredo|\w*token|credentials?|cvv"
+    r"\b(\w*password|passwort|kennwort|passwd|passphrase|pwd|senha|contrase[nñ]a|\w*secret|segredo|\w*token|credentials?|cvv"
     r"|(api|access|private) ?key)\b"
 )
 

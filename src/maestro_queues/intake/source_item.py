@@ -1,21 +1,21 @@
 """A source item in any of its three forms: ours, Maestro's envelope, or a flat row."""
 
-import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date, datetime, tzinfo
 from functools import lru_cache
 from typing import Any
 
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.intake.cells import as_priority, as_reference
-from maestro_queues.intake.contract import schema_fields
 from maestro_queues.intake.controls import Controls, find_controls
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.names import Control, fold
-from maestro_queues.intake.notation import DAY_ORDER, Notation
 from maestro_queues.intake.problems import BadValue, quoted
+from maestro_queues.intake.reading import Reading
+from maestro_queues.intake.text import tidy
+from maestro_queues.intake.text_values import TextValues
 from maestro_queues.jsondata import plain
-from maestro_queues.project import IntakeSettings
 from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.times import iso, parse_instant
 
@@ -31,12 +31,23 @@ _KEYS = ("reference", "priority", "deadline", "postpone_until", "specific_data")
 class ItemMaker:
     """Makes the items of one queue from objects. Objects with the same keys share the work of matching them."""
 
-    def __init__(self, schema: dict[str, Any] | None, zone: tzinfo, settings: IntakeSettings) -> None:
-        self._declared = {field.name for field in schema_fields(schema)}
-        self._zone = zone
-        self._settings = settings
-        self._dates = Notation(DAY_ORDER, settings.day_order)
+    def __init__(self, reading: Reading, *, from_program: bool) -> None:
+        self._declared = {field.name for field in reading.fields}
+        self._zone, self._settings = reading.zone, reading.settings
+        self._payloads = TextValues.of_payload(reading, from_program=from_program)
+        self._moments = TextValues({"deadline": "moment", "postpone": "moment"}, reading, from_program=from_program)
         self._shape = lru_cache(maxsize=256)(self._find_shape)
+
+    def survey(self, rows: Iterable[tuple[int, object]]) -> None:
+        """Settle each field's day order and decimal mark from all the objects."""
+        for row, fields in rows:
+            if isinstance(fields, dict) and all(type(key) is str for key in fields):
+                with suppress(Invalid):
+                    payload_key, controls, _ = self._shape(tuple(fields))
+                    self._moments.observe(row, {control: fields[key] for control, key in controls.names.items()})
+                    self._payloads.observe(row, _payload(payload_key, fields[payload_key]) if payload_key else fields)
+        self._moments.settle()
+        self._payloads.settle()
 
     def make(self, value: object) -> NewItem:
         fields = plain(value, "the item", wrapping=1)
@@ -53,6 +64,7 @@ class ItemMaker:
             payload = {key: inner for key, inner in fields.items() if key not in moved}
         else:
             payload = _payload(payload_key, fields[payload_key])
+        self._payloads.convert(payload)
         given = {control: self._control(control, key, fields[key]) for control, key in controls.names.items()}
         if controls.template:
             given["reference"] = controls.build_reference(
@@ -70,7 +82,7 @@ class ItemMaker:
 
     def _control(self, control: Control, key: str, value: Any) -> Any:
         if isinstance(value, str):
-            value = unicodedata.normalize("NFC", value.strip())
+            value = tidy(value)
         if value is None or value == "":
             return None
         try:
@@ -78,7 +90,7 @@ class ItemMaker:
                 raise BadValue("must be text or a number")
             if control == "reference":
                 return as_reference(value)
-            return as_priority(value) if control == "priority" else self._dates.read(str(value))
+            return as_priority(value) if control == "priority" else self._moments.read(control, str(value))
         except BadValue as error:
             raise error.about(key, value) from error
 

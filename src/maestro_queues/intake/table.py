@@ -13,16 +13,18 @@ from maestro_queues.errors import Invalid
 from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.columns import Columns
 from maestro_queues.intake.controls import list_names
-from maestro_queues.intake.dates import date_readings
 from maestro_queues.intake.grid import Grid, Row
-from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
+from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder, check_names, column_name
 from maestro_queues.intake.names import column_letter, control_named
 from maestro_queues.intake.notation import DECIMAL_MARK
 from maestro_queues.intake.numbers import currency_of, number_readings
 from maestro_queues.intake.problems import BadFile, quoted
 from maestro_queues.intake.reading import Entry, Reading
 
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|totais|sum|soma)( geral| general)?:?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(grand |sub-?|valor |zwischen|gesamt|end)?(totals?|totais|sum|soma|summe|gesamt|ergebnis)( geral| general)?:?",
+    re.IGNORECASE,
+)
 
 
 class Table:
@@ -32,7 +34,7 @@ class Table:
         self.count = 0
         self.warnings = list(grid.warnings)
         self._header_row, self._header_cells = self._find_header(finder)
-        self.header = [_name(cell) for cell in self._header_cells]
+        self.header = [column_name(cell) for cell in self._header_cells]
         self.columns = Columns(self.header, reading)
         self._width = max(index for index, name in enumerate(self.header) if name) + 1
         self._unnamed = [index for index, name in enumerate(self.header[: self._width]) if not name]
@@ -76,7 +78,7 @@ class Table:
             raise BadFile("its header holds NUL characters. If it is text at all, try --encoding utf-16-le.")
         if finder.given is None:
             if not finder.familiar(cells) and not any(control_named(str(cell)) for cell in cells):
-                _check_names(number, cells)
+                check_names(number, cells)
             if number != head[0][0]:
                 self.warnings.append(
                     f"Read row {number} as the header, and the rows above it as a title. Choose with --header-row."
@@ -137,16 +139,3 @@ class Table:
             if len(words) == 1:
                 return "the row is a total, not an item."
         return None
-
-
-def _name(cell: Cell) -> str:
-    return " ".join(str(cell).split()) if isinstance(cell, str) else str(cell).removesuffix(".0")
-
-
-def _check_names(number: int, cells: list[Cell]) -> None:
-    for name in map(_name, cells):
-        if number_readings(name) or date_readings(name):
-            raise BadFile(
-                f"row {number} holds {quoted(name)}, which looks like a value and not a column's name. "
-                "Add a header row, or say where it is with --header-row."
-            )

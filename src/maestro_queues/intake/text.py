@@ -1,37 +1,22 @@
-"""A file's bytes as lines of text."""
+"""A file's bytes as text."""
 
 import io
-import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 from maestro_queues.intake.problems import BadFile, quoted
 
-_BLOCK = 1024 * 1024
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
-
 
 def encoding_of(path: Path) -> str:
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(_sample(path), user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
-
-
-def _sample(path: Path) -> bytes:
-    """The first letters beyond ASCII, or the byte-order mark.
-
-    The whole file may be too large to load. And judged whole, UTF-8 with one stray byte would pass for
-    Windows-1252 and be garbled, where it should be refused.
-    """
+    # One line, since the file may be too large to load. UTF-16's line feed has a second byte.
     with path.open("rb") as file:
-        while (block := file.read(_BLOCK)) and block.isascii():
-            pass
-        found = _BEYOND_ASCII.search(block)
-        rest = (block[found.start() :] if found else b"") + file.read(_BLOCK)
-    # End on two bytes of ASCII at an even length, so that no character of UTF-8 or UTF-16 is cut.
-    end = next((end for end in range(4, len(rest), 2) if rest[end - 2 : end].isascii()), len(rest))
-    return rest[:end] or b" "
+        line = next((line for line in file if not line.isascii()), b" ")
+    line += b"\0" * (len(line) % 2)
+    return UnicodeDammit(line, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
@@ -45,3 +30,8 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
         raise BadFile(
             f"it is not {encoding} text throughout. Save it again as UTF-8, or name its encoding with --encoding."
         ) from error
+
+
+def tidy(text: str) -> str:
+    """Without what the eye cannot see: surrounding space, and macOS's way of storing accents."""
+    return unicodedata.normalize("NFC", text.strip().strip("\ufeff\u200b"))

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,22 +21,29 @@ from python_calamine import (
 from maestro_queues.errors import did_you_mean
 from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.controls import list_names
-from maestro_queues.intake.delimited import tidy
 from maestro_queues.intake.grid import Grid, Row, filled
 from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
 from maestro_queues.intake.names import fold
 from maestro_queues.intake.problems import BadFile, quoted
+from maestro_queues.intake.text import tidy
 
-_DAMAGE = (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError)
+_DAMAGE = (CalamineError, zipfile.BadZipFile, NotImplementedError, OverflowError, UnicodeError)
 _LARGEST_UNPACKED = 1024**3
 
 
 def read_workbook(path: Path, wanted: str | None, finder: HeaderFinder) -> Grid:
-    try:
+    with _refusing_damage():
         _check_unpacked_size(path)
         # From an open file, calamine goes by the content and not by the extension.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet, warnings = (_named_sheet(book, wanted), ()) if wanted else _likeliest_sheet(book, finder)
+    return Grid(rows=partial(_rows, sheet), sheet=sheet.name, typed=True, warnings=warnings)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
     except PasswordError as error:
         raise BadFile("the workbook has a password. Save a copy without one.") from error
     except BaseException as error:
@@ -44,8 +52,9 @@ def read_workbook(path: Path, wanted: str | None, finder: HeaderFinder) -> Grid:
             raise
         if "limit exceeded" in str(error):
             raise BadFile("a sheet spans too many cells. Delete the stray cells far from the table.") from error
+        if isinstance(error, OverflowError) or "TimeDelta" in str(error):
+            raise BadFile("a cell formatted as a date or a duration holds a huge number. Change its format.") from error
         raise BadFile(f"the workbook is truncated or damaged ({error}). Save or download it again.") from error
-    return Grid(rows=partial(_rows, sheet), sheet=sheet.name, typed=True, warnings=warnings)
 
 
 def _check_unpacked_size(path: Path) -> None:
@@ -103,8 +112,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     margin: list[Cell] = [""] * sheet.start[1]
     merges = _downward_merges(sheet)
     carried: dict[int, tuple[int, Cell]] = {}
-    rows: Iterator[Sequence[Cell | CellError]] = sheet.iter_rows(preserve_errors=True)
-    for index, values in enumerate(rows):
+    for index, values in enumerate(_values(sheet)):
         cells = margin + [_cell(value) for value in values]
         blank = not filled(cells)
         # A cell merged down several rows shows its value in each, and stores it only in the first.
@@ -114,6 +122,11 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
         carried |= {column: (last, cells[column]) for column, last in merges.get(index, ()) if column < len(cells)}
         if not blank:
             yield index + 1, cells
+
+
+def _values(sheet: CalamineSheet) -> Iterator[Sequence[Cell | CellError]]:
+    with _refusing_damage():
+        yield from sheet.iter_rows(preserve_errors=True)
 
 
 def _downward_merges(sheet: CalamineSheet) -> dict[int, list[tuple[int, int]]]:

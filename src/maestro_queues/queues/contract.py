@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 
+_PLAIN_KEYWORDS = frozenset(
+    {"type", "enum", "format", "pattern", "minimum", "maximum", "minLength", "maxLength", "title", "description"}
+)
+
+
 class BadSchema(Invalid):
     """The contract itself is not a usable JSON Schema."""
 
@@ -105,9 +110,26 @@ def _validator(schema_text: str) -> "Validator":
             if not matches(value):
                 yield ValidationError(f"{value!r} does not match {expression!r}")
 
+    def properties(validator: Any, described: dict[str, Any], value: Any, parent: object) -> Any:
+        # Descending builds a validator for each field of each item, which is a quarter of a large batch's time.
+        def passes(inner: Any, field: Any) -> bool:
+            if not (isinstance(inner, dict) and inner.keys() <= _PLAIN_KEYWORDS):
+                return False
+            checks = validator.VALIDATORS
+            return not any(
+                True for word in inner if word in checks for _ in checks[word](validator, inner[word], field, inner)
+            )
+
+        if isinstance(value, dict):
+            described = {
+                name: inner for name, inner in described.items() if not (name in value and passes(inner, value[name]))
+            }
+        return stock.VALIDATORS["properties"](validator, described, value, parent)
+
     schema = json.loads(schema_text)
     stock = validators.validator_for(schema, default=Draft202012Validator)
-    exact = validators.extend(stock, {"multipleOf": multiple_of, "pattern": pattern})  # type: ignore[no-untyped-call]
+    keywords = {"multipleOf": multiple_of, "pattern": pattern, "properties": properties}
+    exact = validators.extend(stock, keywords)  # type: ignore[no-untyped-call]
     # An empty registry: by default, jsonschema fetches a $ref over the network.
     validator: Validator = exact(schema, registry=Registry(), format_checker=stock.FORMAT_CHECKER)
     return validator

@@ -84,7 +84,7 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
     if _all_or_nothing(run, request):
         _check_alone(run, request)
     run.singles += 1
-    row, file = origin_of(request.items[0], run.singles)
+    row, file = origin_of(request.looped or request.items[0], run.singles)
     item: Item | None = None
     try:
         new = intake.to_item(request.items[0], queue, run.deployment.project.zone, settings)

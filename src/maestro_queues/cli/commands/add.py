@@ -2,8 +2,9 @@
 
 import json
 import sys
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,6 +12,9 @@ from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, Project
 from maestro_queues.cli.progress import progress_bar
 from maestro_queues.cli.reports import print_report, print_warnings, printable
 from maestro_queues.errors import Invalid, NotFound
+
+if TYPE_CHECKING:
+    from maestro_queues.intake import Imported
 
 app = typer.Typer()
 
@@ -67,7 +71,12 @@ def add(
             encoding=encoding,
         )
         target = workspace.queue(queue)
-        with progress_bar("Checking" if dry_run else "Adding") as progress:
+        with ExitStack() as bar:
+
+            def announce(imported: intake.Imported) -> None:
+                bar.close()
+                _show(imported, rejects=rejects, as_json=as_json)
+
             imported = intake.import_file(
                 workspace.database,
                 target,
@@ -77,7 +86,8 @@ def add(
                 all_or_nothing=commit == "all-or-nothing",
                 dry_run=dry_run,
                 rejects=rejects,
-                progress=progress,
+                progress=bar.enter_context(progress_bar("Checking" if dry_run else "Adding")),
+                announce=announce,
             )
     raise typer.Exit(1 if imported.report.rejected else 0)
 

@@ -57,6 +57,7 @@ class AddTask(Activity):
         commit = to_text(self.commit.evaluate(names))
         if commit and plain_name(commit) not in _COMMIT_MODES:
             raise self._refusal(f"has the CommitType '{commit:.80}'. Write AllOrNothing or ProcessAllIndependently.")
+        loops = names.get("iterator")
         token.top.ask(
             token,
             AddItems,
@@ -64,6 +65,7 @@ class AddTask(Activity):
             items=[items] if single else items,
             single=single,
             wait=self.waits,
+            looped=loops[-1]["item"] if loops and single else None,
             all_or_nothing=_COMMIT_MODES.get(plain_name(commit)),
         )
 
