@@ -21,7 +21,7 @@ def test_a_timeout_fails_the_step_frees_the_slot_and_shows_the_thread_until_it_r
     until(lambda: [step.hung for step in rig.on_roster(worker).report.steps] == [True, True])
     [shown] = json.loads(rig.run("status", "--json").out)["workers"]
     assert [(step["element"], step["hung"]) for step in shown["steps"]] == [("timed", True)] * 2
-    assert "timed" in rig.run("status").out
+    assert rig.run("status").out.count("HUNG") == 2
 
     rig.let_go()
     rig.await_step("A", "timed returned")

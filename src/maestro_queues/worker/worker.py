@@ -15,6 +15,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
 from maestro_queues.handlers.invoke import capturing_logs
+from maestro_queues.operations import sample_retries_due
 from maestro_queues.queues import StaleClaim, list_queues
 from maestro_queues.runtime import Deployment, Workspace, takeover, waits
 from maestro_queues.runtime.checkpoint import LeaseLost
@@ -255,6 +256,8 @@ class Worker:
             self._lease.beat_now()
 
     def _is_drained(self, tx: Transaction, patience: timedelta) -> bool:
+        if sample_retries_due(tx, [lane.name for lane in self._lanes if lane.is_performer]):
+            return False
         # One that runs elsewhere may yet need recovering.
         # In this order, an instance that is being recovered is seen either as running or as ready.
         if any(takeover.any_running(tx, lane.versions.current) for lane in self._lanes):

@@ -1,0 +1,28 @@
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer
+
+from maestro_queues.cli.main import build_app
+from maestro_queues.project.settings import Settings
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.parametrize("page", ["crashes.md", "machines.md"])
+def test_the_examples_are_valid(page):
+    text = (DOCS / page).read_text()
+    [settings] = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
+    Settings.model_validate(tomllib.loads(settings))
+    for source in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(source, {})
+    commands = re.findall(r"^\$ maestro-queues (.*)", text, re.MULTILINE)
+    assert commands
+    for line in commands:
+        command, words = typer.main.get_command(build_app()), shlex.split(line)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context(line, words)
