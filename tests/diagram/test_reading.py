@@ -176,3 +176,9 @@ def test_bad_durations(text):
 def test_a_retrys_delay_grows_up_to_its_limit():
     schedule = retry_schedule(Retry(max_count="9", backoff="PT2S", exponential=True, base="3", max_duration="PT1M"))
     assert [schedule.delay(retry).total_seconds() for retry in (1, 2, 5, 5000)] == [2, 6, 60, 60]
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_lines_are_counted_whatever_ends_them(line_end):
+    diagram = parse_diagram(d.process("start > work").replace(b"\n", line_end))
+    assert [node.line for node in diagram.nodes.values()] == [4, 5]

@@ -131,6 +131,45 @@ CASES = {
     "JavaScript comparisons": ("", twice("=js:vars.x === 'a'", '=vars.x != "a"')),
     "the same call twice": ("", twice('=vars.x.Contains("a")', '=!vars.x.Contains("a")')),
     "two variables compared": ("", twice("=vars.x > vars.y", "=vars.x <= vars.y")),
+    "and written the other way round": ("", twice("=vars.x > vars.y", "=vars.y >= vars.x")),
+    "two variables may be equal": ("unmarked", twice("=vars.x > vars.y", "=vars.y > vars.x")),
+    "a converted value has ranges too": (
+        "unmarked",
+        twice("=Convert.ToDecimal(vars.x) > 500", "=Convert.ToDecimal(vars.x) < 100"),
+    ),
+    "a computed text equals one word at most": (
+        "unmarked",
+        twice('=vars.x.ToLower() == "a"', '=vars.x.ToLower() == "b"'),
+    ),
+    "a person who ran out of time has written nothing": (
+        "",
+        [
+            d.variables(d.variable("approved", "boolean", "false")),
+            "start > approve > set_successful",
+            d.node("userTask", "approve"),
+            d.boundary("late", "approve", HOUR),
+            "late > g",
+            *choice("g", "end", set_failed="=vars.approved == false"),
+        ],
+    ),
+    "nor has a step that a cancelled branch never came to": (
+        "",
+        [
+            d.variables(d.variable("paid", "boolean", "false")),
+            *inside(
+                "start_sub > f > a > j > pay",
+                "f > b > j",
+                *fork("f", "j"),
+                d.job("a"),
+                d.job("b"),
+                d.job("pay", outputs={"paid": "=result"}),
+            ),
+            "sub > set_successful",
+            d.boundary("late", "sub", HOUR),
+            "late > g",
+            *choice("g", "end", set_failed="=vars.paid == false"),
+        ],
+    ),
     "other JavaScript may differ each time": (
         "double unmarked",
         twice("=js:Math.random() > 0.5", "=js:!(Math.random() > 0.5)"),

@@ -1,13 +1,17 @@
 import csv
 import json
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from maestro_queues.diagram import parse_diagram
+from maestro_queues.handlers import Handlers
 from maestro_queues.lint import all_rules, lint_bytes, lint_paths
 from maestro_queues.lint.case import role_by_content
+from maestro_queues.project import load_project
+from maestro_queues.runtime import CannotDeploy, load_performer
 from tests.engine import diagrams as d
 from tests.lint.generated import FAILURE_NET
 
@@ -135,6 +139,38 @@ def test_a_nested_or_second_start():
 def test_a_loop_over_an_items_own_rows_fetches_nothing():
     rows = [d.flow("outcome_gate", "get_next_item", "=vars.queueItem.more"), "get_next_item > per_item_action"]
     assert found(performer(*rows)) == []
+
+
+def test_reading_the_payload_fetches_nothing():
+    steps = "start > read_queue_item > get_queue_item > set_successful"
+    assert found(d.process(steps, d.script("get_queue_item", "return 1"), FAILURE_NET)) == []
+
+
+def opposites(value, limit="100"):
+    """Two gateways, of which one marks whenever the value is set."""
+    return [
+        "high > low > end",
+        "set_failed > end",
+        FAILURE_NET,
+        d.gateway("exclusive", "high", default="low"),
+        d.gateway("exclusive", "low", default="end"),
+        d.flow("high", "set_failed", f"={value} > {limit}"),
+        d.flow("low", "set_successful", f"={value} <= {limit}"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("bypass", "severity"), [([], "warning"), ([d.flow("g", "high", "=vars.queueItem.x")], "error")]
+)
+def test_a_run_that_goes_round_the_only_writer_of_a_variable_is_an_error(bypass, severity):
+    rating = [d.variables(d.variable("score", "number")), d.job("rate", outputs={"score": "=result"})]
+    parts = ["start > g > rate > high", d.gateway("exclusive", "g", default="rate"), *rating, *bypass]
+    assert found(d.process(*parts, *opposites("vars.score"))) == [("unset-variable", severity)]
+
+
+@pytest.mark.parametrize("limit", ["vars.queueItem.limit", '"2024-01-01"'])
+def test_any_ordering_is_false_both_ways_with_no_value(limit):
+    assert found(d.process("start > high", *opposites("vars.queueItem.x", limit))) == [("unset-variable", "warning")]
 
 
 def test_a_typed_mark_with_a_computed_status_is_both_marks():
@@ -295,6 +331,22 @@ class TestProject:
         source = performer(d.flow("outcome_gate", "postpone_2", f"={path} == 1"))
         findings = self.check(f'{self.PERFORMER}schema = "s.json"\n{setting}', source, {"s.json": json.dumps(schema)})
         assert findings == [("unknown-field", "error")] * (not known)
+
+    @pytest.mark.parametrize(
+        ("type", "required", "expected"),
+        [
+            ("number", ["amount"], []),
+            ("number", [], [("unmarked-path", "error")]),
+            (["number", "null"], ["amount"], [("unmarked-path", "error")]),
+        ],
+    )
+    def test_the_schema_says_whether_a_field_can_be_unset(self, type, required, expected):
+        schema = json.dumps({"properties": {"amount": {"type": type}}, "required": required})
+        source = d.process("start > high", *opposites("vars.queueItem.amount"))
+        assert self.check(f'{self.PERFORMER}schema = "s.json"', source, {"s.json": schema}) == expected
+        refusal = pytest.raises(CannotDeploy, match="queueItem.amount = null") if expected else nullcontext()
+        with refusal:
+            load_performer(load_project(self.folder), "orders", Handlers())
 
     def test_a_schema_that_cannot_be_read(self):
         assert self.check(f'{self.PERFORMER}schema = "s.json"', performer(), {"s.json": "{"}) == [

@@ -1,5 +1,6 @@
 """Bytes to an XML tree, safely, and the few ways in which the readers look at an element."""
 
+import re
 from functools import lru_cache
 
 from lxml import etree
@@ -48,6 +49,9 @@ def parse_document(source: bytes, name: str) -> Element:
         raise DiagramError(name, "The file is larger than 10 MB, the limit for a diagram.")
     if not source.strip():
         raise DiagramError(name, "The file is empty. Save the diagram again as BPMN 2.0 XML.")
+    # XML takes a lone CR for a line end, but libxml2 does not count it. In UTF-16 that byte may be half of a letter.
+    if b"\0" not in source:
+        source = re.sub(rb"\r(?!\n)", b"\n", source)
     try:
         _refuse_doctype(source, name)
         parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)

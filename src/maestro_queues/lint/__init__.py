@@ -1,7 +1,7 @@
 """The validator: a proof that every run of a performer marks once, and the rules of the pattern. No database."""
 
 from maestro_queues.lint.case import Role
-from maestro_queues.lint.checking import lint_bytes, lint_diagram
+from maestro_queues.lint.checking import lint_bytes, lint_diagram, lint_performer
 from maestro_queues.lint.files import Checked, lint_paths
 from maestro_queues.lint.finding import Finding, Step
 from maestro_queues.lint.proof import MAX_STATES
@@ -18,4 +18,5 @@ __all__ = [
     "lint_bytes",
     "lint_diagram",
     "lint_paths",
+    "lint_performer",
 ]

@@ -15,8 +15,10 @@ from maestro_queues.diagram import (
     is_named,
     unsupported,
 )
+from maestro_queues.expressions.tree import Parts
 from maestro_queues.lint.proof import MAX_STATES, Flaw, Proof, prove
 from maestro_queues.lint.proof.search import Verdict
+from maestro_queues.lint.schemas import Schema, is_always_set
 from maestro_queues.lint.sites import Site, find_sites
 from maestro_queues.lint.suppression import find_suppressions
 from maestro_queues.lint.vocabulary import SOURCE, ids_of, item_ids
@@ -50,10 +52,33 @@ class Case:
 
     @cached_property
     def proof(self) -> Proof | None:
+        if not self.is_whole:
+            return None
         goal = Behaviour.MARK if self.role == "performer" else Behaviour.ADD
         # A flaw that is suppressed settles nothing, so the search must then go on past it.
         exhaustive = any(each.rule in _FLAW_RULES for each in find_suppressions(self.diagram))
-        return prove(self.diagram, goal, max_states=self.max_states, exhaustive=exhaustive) if self.is_whole else None
+        return prove(
+            self.diagram, goal, max_states=self.max_states, exhaustive=exhaustive, is_always_set=self._is_always_set
+        )
+
+    @cached_property
+    def item_schema(self) -> Schema | None:
+        """That of the queue which it performs."""
+        return self.use.schema_of(self.use.name) if self.use and self.role == "performer" else None
+
+    @cached_property
+    def _payloads(self) -> list[Parts]:
+        """The paths at which a performer in a project finds its item's payload."""
+        as_record = self.use is not None and self.use.project.queue(self.use.name).queue_item == "record"
+        variables = [("vars", each, *["SpecificContent"] * as_record) for each in item_ids(self.diagram)]
+        return [*variables, ("metadata", "QueueItem", "SpecificContent")]
+
+    def field_of(self, path: Parts) -> Parts:
+        """The part of a path that lies inside the payload."""
+        return next((path[len(start) :] for start in self._payloads if path[: len(start)] == start), ())
+
+    def _is_always_set(self, path: Parts) -> bool | None:
+        return is_always_set(self.item_schema, self.field_of(path)) if self.item_schema else None
 
     def flaws(self, *verdicts: Verdict) -> list[Flaw]:
         return self.proof.having(*verdicts) if self.proof else []

@@ -14,6 +14,7 @@ from maestro_queues.lint.suppression import find_suppressions
 
 if TYPE_CHECKING:
     from maestro_queues.lint.uses import Use
+    from maestro_queues.project import Project
 
 
 def lint_diagram(
@@ -25,6 +26,14 @@ def lint_diagram(
     ]
     found = {(each.rule, each.element, each.message): each for case in cases for each in _findings(case)}
     return sorted(_unsuppressed(diagram, list(found.values())), key=lambda each: (each.line, each.severity, each.rule))
+
+
+def lint_performer(diagram: Diagram, project: Project, queue: str) -> list[Finding]:
+    """As the trigger checks it. The runtime imports the handlers, so what reading them suggests is left out."""
+    from maestro_queues.lint.uses import uses_in
+
+    uses = [use for use in uses_in(project) if (use.role, use.name) == ("performer", queue)]
+    return [each for each in lint_diagram(diagram, "performer", uses=uses) if each.rule != "missing-handler"]
 
 
 def lint_bytes(source: bytes, name: str = "diagram", role: Role | None = None) -> list[Finding]:

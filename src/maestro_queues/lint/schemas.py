@@ -7,6 +7,7 @@ from maestro_queues.expressions.tree import Parts
 
 _SIZES = ("Count", "Length", "length")
 _OPEN = ("patternProperties", "$dynamicRef")
+_CONDITIONAL = ("anyOf", "oneOf", "if", "dependentRequired", "dependentSchemas")
 
 Schema = dict[str, Any]
 
@@ -27,6 +28,21 @@ def first_unknown(root: Schema, path: Parts) -> tuple[int, list[str]] | None:
             return (position, known) if listed and step not in _SIZES else None
         schemas = [fields[step] for fields in listed if step in fields]
     return None
+
+
+def is_always_set(root: Schema, path: Parts) -> bool | None:
+    """False for a field that is listed and optional, or may be null. None where the schema does not plainly say."""
+    schemas: Sequence[Any] = [root]
+    for step in path:
+        parts = list(_parts(root, schemas, ("allOf",)))
+        schemas = [each[step] for part in parts if isinstance(each := part.get("properties"), dict) and step in each]
+        inner = list(_parts(root, schemas, ("allOf",)))
+        types = [part["type"] for part in inner if "type" in part]
+        if not types or any(key in part for part in parts for key in _CONDITIONAL):
+            return None
+        if all("null" in each for each in types) or not any(step in _required(part) for part in parts):
+            return False
+    return True if path else None
 
 
 def required_fields(root: Schema) -> list[str]:

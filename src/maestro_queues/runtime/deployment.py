@@ -89,14 +89,14 @@ class Deployment:
 
 def load_performer(project: Project, queue: str, handlers: Handlers | None = None) -> Deployment:
     """Refuses a diagram that cannot run, or that the validator cannot prove."""
-    from maestro_queues.lint import lint_diagram
+    from maestro_queues.lint import lint_performer
 
     settings = project.queue(queue)
     if settings.performer is None:
         raise CannotDeploy(f"The queue '{queue}' has no performer in {SETTINGS_FILE}, so only outside robots drain it.")
     diagram = _diagram(project, settings.performer)
     program = load_program(diagram)
-    if errors := [finding for finding in lint_diagram(diagram, role="performer") if finding.severity == "error"]:
+    if errors := [finding for finding in lint_performer(diagram, project, queue) if finding.severity == "error"]:
         raise CannotDeploy(f"The performer of the queue '{queue}' has errors:\n" + "\n".join(map(str, errors)))
     if handlers is None:
         handlers = load_handlers(project.root, settings.handlers)

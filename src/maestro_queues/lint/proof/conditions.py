@@ -2,7 +2,7 @@
 
 The literals that a path is compared with cut its values into a few classes, and one sample stands for each class.
 Every sample of every path has a bit. *Facts* are the bits ruled out so far, so 0 knows nothing, learning is `|`,
-and forgetting is `& ~`. A test that is no comparison with a literal gets two samples of its own, true and false.
+and forgetting is `& ~`. A computed value is treated as a path is, and a test that compares nothing gets two samples.
 """
 
 import math
@@ -22,6 +22,8 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _STABLE_ROOTS = ("vars", "bindings", "metadata")
 _NUMERIC_TYPES = ("integer", "number", "double", "float")
 _UNKNOWN = object()
+_ORDER = "<=>"
+"""Two computed sides are one subject, whose sign says which is larger."""
 
 
 class Conditions:
@@ -51,8 +53,10 @@ class Conditions:
         return all(test is not None and test.subject.path is not None for test in tests_in(self._formulas[text]))
 
     def reads(self, node: Node) -> int:
-        tests = (test for text in self._texts(node) for test in tests_in(self._formulas[text]))
-        return union(test.subject.bits for test in tests if test)
+        return union(map(self.bits, self._texts(node)))
+
+    def bits(self, text: str) -> int:
+        return union(test.subject.bits for test in tests_in(self._formulas[text]) if test)
 
     def writes_on_failure(self, node: Node) -> int:
         """A task may fail in its last row, with all else done. The rows that read its error apply too."""
@@ -66,8 +70,7 @@ class Conditions:
         return self._answers(node) | self.mapped(node)
 
     def _answers(self, node: Node) -> int:
-        answered = node.is_bare and node.behaviour in (Behaviour.HANDLER, Behaviour.HUMAN, Behaviour.AWAIT_MESSAGE)
-        if answered:
+        if writes_anything(node):
             return union(subject.bits for subject in self.subjects if subject.variables)
         # Even a typed task's handler may return success(), failure() or defer().
         return self._bits(self._verdict) if node.behaviour is Behaviour.HANDLER else 0
@@ -116,19 +119,17 @@ class Conditions:
                 return Logic("!", (self._formula(operand, javascript),))
             case Binary("&&" | "||" as name, left, right):
                 return Logic(name, (self._formula(left, javascript), self._formula(right, javascript)))
-            case Binary(name, Constant() as left, Path() as right) if name in _MIRRORED:
+            case Binary(name, left, right) if name in _MIRRORED and _rank(left) > _rank(right):
                 return self._formula(Binary(_MIRRORED[name], right, left), javascript)
             case Binary("!=", left, right):
                 return Logic("!", (self._formula(Binary("==", left, right), javascript),))
-            case Binary(name, Path() as path, Constant(value)) if name == "==" or (
-                name in ORDERINGS and is_number(value)
-            ):
-                return self._test(path, name, value, javascript)
-            case Binary("<=" | ">=" as name, left, right):
-                return Logic("!", (self._formula(Binary(">" if name == "<=" else "<", left, right), javascript),))
-            case Binary("==", left, Constant(bool(value))):
+            case Binary("==", left, Constant(bool(value))) if not isinstance(left, Path):
                 inner = self._formula(left, javascript)
                 return inner if value else Logic("!", (inner,))
+            case Binary(name, left, Constant(value)) if name == "==" or (name in ORDERINGS and is_number(value)):
+                return self._test(left, name, value, javascript)
+            case Binary(name, left, right) if name in _MIRRORED:
+                return self._test(Binary(_ORDER, left, right), name, 0, javascript)
         return self._test(tree, "truthy", None, javascript)
 
     def _test(self, tree: Tree, name: str, literal: Any, javascript: bool) -> Test | None:
@@ -137,7 +138,9 @@ class Conditions:
         if not all(parts[0] in _STABLE_ROOTS and len(parts) > 1 for parts in paths):
             return None
         variables = frozenset(str(parts[1]).casefold() for parts in paths if parts[0] == "vars")
-        fresh = Subject(tree.parts if isinstance(tree, Path) else None, variables)
+        sides = (tree.left, tree.right) if isinstance(tree, Binary) and tree.operator == _ORDER else (tree,)
+        operands = tuple(each.parts for each in sides if isinstance(each, Path))
+        fresh = Subject(tree.parts if isinstance(tree, Path) else None, variables, operands)
         # By its text, since Python finds the trees of `x == 1` and `x == true` equal.
         test = Test(self._subjects.setdefault(repr(tree), fresh), name, literal, javascript)
         test.subject.tests.append(test)
@@ -165,7 +168,7 @@ class Conditions:
         for subject in self.subjects:
             values = self._samples(subject)
             answers = [[test.holds(value) for test in subject.tests] for value in (*values, None)]
-            if answers[-1] not in answers[:-1] and subject.path:
+            if answers[-1] not in answers[:-1] and subject.operands:
                 self.unset |= bit << len(values)
                 values.append(None)
             for value in values:
@@ -202,11 +205,20 @@ class Conditions:
         return samples + [None] * (None in literals)
 
 
+def writes_anything(node: Node) -> bool:
+    return node.is_bare and node.behaviour in (Behaviour.HANDLER, Behaviour.HUMAN, Behaviour.AWAIT_MESSAGE)
+
+
 def union(masks: Iterable[int]) -> int:
     total = 0
     for mask in masks:
         total |= mask
     return total
+
+
+def _rank(side: Tree) -> tuple[bool, str]:
+    """One order for the sides of a comparison, however it is written. A literal goes last."""
+    return isinstance(side, Constant), repr(side)
 
 
 def _around(numbers: list[float], whole: bool) -> list[float]:

@@ -13,11 +13,13 @@ ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operat
 
 @dataclass(eq=False)
 class Subject:
-    """A path that conditions compare with literals, or a whole test that is not understood."""
+    """A path that conditions compare with literals, or a computed value, whose range is not known."""
 
     path: Parts | None
     variables: frozenset[str]
     """The variables that it depends on, in folded case."""
+    operands: tuple[Parts, ...]
+    """The paths that leave it with no value when one of them has none."""
     tests: list["Test"] = field(default_factory=list)
     assigned: list[Any] = field(default_factory=list)
     samples: dict[int, Any] = field(default_factory=dict)

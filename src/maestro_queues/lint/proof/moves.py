@@ -4,10 +4,12 @@ Tasks, waits and people take time; gateways, events and marks take none. So a ti
 scope only while something in it is waiting, and never between a mark and the end event after it.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from maestro_queues.diagram import Behaviour, MultiInstance, Node, StandardLoop, parse_timer
+from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node, StandardLoop, parse_timer
+from maestro_queues.lint.proof.bundles import Bundle, bundles_at
 from maestro_queues.lint.proof.loops import ANY_NUMBER, another_round, element_counts
 from maestro_queues.lint.proof.net import Net, Station
 from maestro_queues.lint.proof.routing import is_open, ways_out
@@ -30,10 +32,19 @@ class Place(NamedTuple):
         return len(self.address) // 2
 
 
+@dataclass(frozen=True)
 class Rules:
-    def __init__(self, net: Net, assumed: int) -> None:
-        self.net, self.diagram = net, net.diagram
-        self._assumed = assumed
+    net: Net
+    assumed: int
+    """The facts that always hold."""
+    splits: Literal["exact", "bundled", "fewest"] = "exact"
+    """Bundling the ways out of a wide split only adds runs, and taking the fewest flows only leaves some out."""
+    in_every_order: bool = False
+    """Whether the search tries every order of moves, and so knows what a scope had written when it was cut short."""
+
+    @property
+    def diagram(self) -> Diagram:
+        return self.net.diagram
 
     def beginnings(self) -> list[State]:
         initial = self.net.conditions.initial
@@ -41,7 +52,7 @@ class Rules:
 
     def moves(self, state: State) -> list[Move]:
         found: list[Move] = []
-        self._in_frame(Place(state.root), state.facts | self._assumed, found)
+        self._in_frame(Place(state.root), state.facts | self.assumed, found)
         return found
 
     def is_slow(self, token: Token) -> bool:
@@ -74,6 +85,8 @@ class Rules:
         elif station.joins:
             if consumed := is_open(self.net, place.frame, index):
                 yield from self._leaves(station, here._replace(removes=consumed))
+        elif node.behaviour is Behaviour.INCLUSIVE and self.splits == "bundled":
+            yield from self._leaves(station, self._written(station, here), bundles_at(self.net, place.frame, index))
         elif node.behaviour is Behaviour.SUBPROCESS:
             yield self._runs(token, here._replace(action="enters"), 1)
         elif node.behaviour is Behaviour.EVENT_GATEWAY and (flows := self.diagram.outgoing(node.id)):
@@ -93,20 +106,23 @@ class Rules:
                 yield self._throws(place, index, catcher, failing)
 
     def _forgetting(self, move: Move, bits: int) -> Move:
-        return move._replace(facts=move.facts & ~bits | self._assumed, writes=move.writes | bits) if bits else move
+        return move._replace(facts=move.facts & ~bits | self.assumed, writes=move.writes | bits) if bits else move
+
+    def _cutting_short(self, move: Move, scope: str | None) -> Move:
+        return move if self.in_every_order else self._forgetting(move, self.net.racing_writes(scope))
 
     def _written(self, station: Station, move: Move) -> Move:
         if not station.writes:
             return move
-        facts = move.facts & ~station.writes | station.learns | self._assumed
+        facts = move.facts & ~station.writes | station.learns | self.assumed
         return move._replace(facts=facts, writes=move.writes | station.writes, assigns=station.assigns)
 
-    def _leaves(self, station: Station, move: Move) -> Iterator[Move]:
+    def _leaves(self, station: Station, move: Move, bundles: Sequence[Bundle] = ()) -> Iterator[Move]:
         node = station.node
         if node.behaviour is Behaviour.LINK_THROW:
             yield move._replace(adds=tuple(Token(target, Phase.CAUGHT) for target in station.successors))
             return
-        for flows, facts in ways_out(self.net, node, move.facts):
+        for flows, facts in ways_out(self.net, node, move.facts, bundles, fewest=self.splits == "fewest"):
             if flows is None:
                 texts = (flow.condition or "" for flow in self.diagram.outgoing(node.id))
                 certain = all(map(self.net.conditions.is_understood, texts))
@@ -192,7 +208,7 @@ class Rules:
         return self._closes(place, move)
 
     def _closes(self, place: Place, move: Move) -> Move:
-        move = self._forgetting(move, self.net.racing_writes(place.scope))
+        move = self._cutting_short(move, place.scope)
         return move._replace(frame=place.address, closes=True, cancels=place.depth)
 
     def _throws(self, place: Place, index: int, catcher: Node | None, move: Move) -> Move:
@@ -208,7 +224,7 @@ class Rules:
         while place.outer and place.scope != catcher.scope:
             move = self._escaping(place, move)._replace(cancels=place.depth)
             place, index = place.outer, place.address[-2]
-        move = self._forgetting(move, self.net.racing_writes(catcher.attached_to or catcher.id))
+        move = self._cutting_short(move, catcher.attached_to or catcher.id)
         token = Token(catcher.id, Phase.CAUGHT) if catcher.attached_to else self._arrival(catcher.id, "")
         return move._replace(frame=place.address, removes=(index,), adds=(token,))
 
@@ -227,7 +243,7 @@ class Rules:
         token, caught = place.frame.tokens[index], Token(event.id, Phase.CAUGHT)
         move = self._fires(event, facts, place, index)._replace(removes=(index,))
         if event.interrupting:
-            move = self._forgetting(move, self.net.effects[token.node].writes)
+            move = self._cutting_short(move, token.node)
             return move._replace(adds=(caught,), cancels=place.depth + 1 if token.bodies else None)
         fired = tuple(sorted((*token.fired, event.id))) if _firings(event) else token.fired
         return move._replace(adds=(token._replace(fired=fired), caught))
@@ -235,7 +251,7 @@ class Rules:
     def _event_subprocess_fires(self, place: Place, event: Node, facts: int) -> Move:
         move = self._fires(event, facts, place, -1)._replace(adds=(_event_subprocess(event),))
         if event.interrupting:
-            return self._closes(place, self._forgetting(move, self.net.scope_effect(place.scope).writes))
+            return self._closes(place, move)
         return move._replace(counted=event.id if _firings(event) else "")
 
     def _fires(self, event: Node, facts: int, place: Place, index: int) -> Move:

@@ -14,6 +14,7 @@ _SLOW = frozenset(
     | {Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE, Behaviour.TIMER, Behaviour.EVENT_GATEWAY}
 )
 _TRIGGERS = (Behaviour.TIMER, Behaviour.AWAIT_MESSAGE)
+_WIDE = 7
 SUBPROCESSES = (Behaviour.SUBPROCESS, Behaviour.EVENT_SUBPROCESS)
 
 
@@ -75,7 +76,7 @@ class Net:
     def reach(self, node: str) -> frozenset[str]:
         """The nodes of its scope that a token here may yet visit, this one included."""
         if node not in self._reach:
-            self._reach[node] = frozenset(self._walk([node], lambda _: True))
+            self._reach[node] = frozenset(self.walk([node], lambda _: True))
         return self._reach[node]
 
     def ahead(self, node: str) -> Effect:
@@ -99,15 +100,33 @@ class Net:
     def meets_a_join(self, node: str) -> bool:
         return any(self.stations[each].joins for each in self.reach(node))
 
+    @cached_property
+    def has_wide_split(self) -> bool:
+        splits = (node for node in self.diagram.nodes.values() if node.behaviour is not Behaviour.EXCLUSIVE)
+        return any(sum(bool(flow.condition) for flow in self.diagram.outgoing(node.id)) >= _WIDE for node in splits)
+
     def event_triggers(self, scope: str | None) -> list[Node]:
         return [start for start in self.diagram.event_starts(scope) if start.behaviour in _TRIGGERS]
 
-    def scope_effect(self, scope: str | None) -> Effect:
-        return self._root_effect if scope is None else self.effects[scope]
-
     def racing_writes(self, scope: str | None) -> int:
         """What is no longer known once a scope is cut short, since its other tokens might be anywhere."""
-        return self.scope_effect(scope).writes if scope in self._concurrent_scopes else 0
+        effect = self._root_effect if scope is None else self.effects[scope]
+        return effect.writes if scope in self._concurrent_scopes else 0
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        """An order of the nodes in which each branch is one stretch: depth first, and last finished first."""
+        ranks: dict[str, int] = {}
+        seen = set()
+        pending = [(node.id, False) for node in self.diagram.nodes.values() if node.kind == "startEvent"]
+        while pending:
+            node, finished = pending.pop()
+            if finished:
+                ranks[node] = -len(ranks)
+            elif node not in seen:
+                seen.add(node)
+                pending += [(node, True), *((each, False) for each in self.stations[node].successors)]
+        return dict.fromkeys(self.stations, 1) | ranks
 
     @cached_property
     def inclusive_joins(self) -> frozenset[str]:
@@ -144,11 +163,11 @@ class Net:
             return not self.stations[each].writes & unless_written
 
         return any(
-            holder.loop or holder.retry or holder.id in self._walk(self.stations[holder.id].successors, passable)
+            holder.loop or holder.retry or holder.id in self.walk(self.stations[holder.id].successors, passable)
             for holder in (node, *self.diagram.ancestors(node.id))
         )
 
-    def _walk(self, origins: Iterable[str], passable: Callable[[str], bool]) -> set[str]:
+    def walk(self, origins: Iterable[str], passable: Callable[[str], bool]) -> set[str]:
         seen, pending = set(), list(origins)
         while pending:
             if (node := pending.pop()) not in seen and passable(node):

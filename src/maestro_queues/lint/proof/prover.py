@@ -1,8 +1,10 @@
 """Runs the searches that settle a diagram, cheapest first."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from maestro_queues.diagram import Behaviour, Diagram
+from maestro_queues.expressions.tree import Parts
 from maestro_queues.lint.finding import Step
 from maestro_queues.lint.proof.moves import Rules
 from maestro_queues.lint.proof.net import Net
@@ -46,18 +48,28 @@ def prove(
     max_states: int = MAX_STATES,
     reduce: bool = True,
     exhaustive: bool = True,
+    is_always_set: Callable[[Parts], bool | None] = lambda _: None,
 ) -> Proof:
     """Explore a diagram that has no `problems`. A run must pass a mark exactly once, or an add at least once.
 
-    Unless `exhaustive`, a large search ends soon after its first flaw.
+    Unless `exhaustive`, a large search ends soon after its first flaw. Where `is_always_set` cannot tell, a path is
+    supposed to have a value, and what happens otherwise is in `if_unset`.
     """
-    patience = None if exhaustive else _PATIENCE
     net = Net(diagram, goal)
-    search = _settle(Rules(net, net.conditions.unset), max_states, reduce, patience)
-    flaws = _flaws(search)
+    supposed = certain = net.conditions.unset
+    for subject in net.conditions.subjects:
+        # A run shows the first as the one with no value.
+        subject.operands = tuple(
+            sorted(subject.operands, key=lambda path: (False, None, True).index(is_always_set(path)))
+        )
+        answers = [is_always_set(path) for path in subject.operands]
+        supposed &= ~subject.bits if False in answers else -1
+        certain &= -1 if all(answers) else ~subject.bits
+    search, flaws = _examine(Rules(net, supposed), max_states, reduce, None if exhaustive else _PATIENCE)
     if_unset: tuple[Flaw, ...] = ()
-    if net.conditions.unset and search.complete and not flaws:
-        if_unset = _flaws(_settle(Rules(net, 0), max_states, reduce, _PATIENCE))
+    if supposed != certain and search.complete and all(flaw.verdict == "undecided" for flaw in flaws):
+        _, found = _examine(Rules(net, certain), max_states, reduce, _PATIENCE)
+        if_unset = tuple(flaw for flaw in found if flaw.verdict != "undecided")
     return Proof(
         flaws=flaws,
         complete=search.complete,
@@ -68,26 +80,56 @@ def prove(
     )
 
 
-def _settle(rules: Rules, max_states: int, reduce: bool, patience: int | None) -> Search:
+def _examine(rules: Rules, max_states: int, reduce: bool, patience: int | None) -> tuple[Search, tuple[Flaw, ...]]:
+    if not reduce:
+        search = _in_every_order(rules, max_states)
+        return search, _flaws(rules, search.witnesses())
+    search = _settle(rules, max_states, patience)
+    witnesses = search.witnesses()
+    if not (witnesses or rules.net.read_in_loops):
+        return search, ()
+    # The reduced search moves bystanders first, and forgets what a scope that is cut short might have written.
+    # That can add a flaw, or a way out of a loop. The full one has the last word where it is affordable.
+    full = _in_every_order(rules, min(SMALL, max_states))
+    if full.complete:
+        return full, _flaws(rules, full.witnesses())
+    shortest = {each[:2]: each for each in full.witnesses()}
+    return search, _flaws(rules, [shortest.get(w[:2]) or shortened(search.rules, search.kept, w) for w in witnesses])
+
+
+def _in_every_order(rules: Rules, max_states: int) -> Search:
+    return Search(replace(rules, in_every_order=True), kept=rules.net.correlated, max_states=max_states, reduce=False)
+
+
+def _settle(rules: Rules, max_states: int, patience: int | None) -> Search:
     net = rules.net
-    if reduce and net.read_in_loops != net.correlated and max_states > SMALL:
-        search = Search(rules, kept=net.correlated, max_states=SMALL, reduce=True)
-        if search.complete:
+    # Facts tie branches together. Forgetting them only adds runs, as bundles do, so a proof that way holds without.
+    shortcuts = []
+    if net.has_wide_split:
+        shortcuts = [(replace(rules, splits="bundled"), kept) for kept in sorted({net.read_in_loops, net.correlated})]
+    elif net.read_in_loops != net.correlated and max_states > SMALL:
+        if (search := Search(rules, kept=net.correlated, max_states=SMALL, reduce=True)).complete:
             return search
-        # Facts tie branches together. Forgetting them only adds runs, so a proof without them holds with them.
-        search = Search(rules, kept=net.read_in_loops, max_states=max_states, reduce=True, patience=0)
-        if search.complete and all(witness.verdict == "undecided" for witness in search.witnesses()):
+        shortcuts = [(rules, net.read_in_loops)]
+    for looser, kept in shortcuts:
+        search = Search(looser, kept=kept, max_states=max_states, reduce=True, patience=0)
+        if search.complete and not _verdicts(search):
             return search
-    return Search(rules, kept=net.correlated, max_states=max_states, reduce=reduce, patience=patience)
+    if net.has_wide_split and patience is not None:
+        fewest = replace(rules, splits="fewest")
+        search = Search(fewest, kept=net.correlated, max_states=max_states, reduce=True, patience=patience)
+        # A way that was left out may be the way out of a loop. Any other flaw is real.
+        if (verdicts := _verdicts(search)) and "endless" not in verdicts:
+            search.complete, search.cut_short = False, True
+            return search
+    return Search(rules, kept=net.correlated, max_states=max_states, reduce=True, patience=patience)
 
 
-def _flaws(search: Search) -> tuple[Flaw, ...]:
-    rules, witnesses = search.rules, search.witnesses()
-    if witnesses and (search.pruned or len(search.states) > SMALL):
-        # The reduced search moves bystanders first. The full one finds the shortest run, where it is affordable.
-        full = Search(rules, kept=search.kept, max_states=SMALL, reduce=False).witnesses()
-        shortest = {(each.verdict, each.element): each for each in full}
-        witnesses = [shortest.get(each[:2]) or shortened(rules, search.kept, each) for each in witnesses]
+def _verdicts(search: Search) -> set[Verdict]:
+    return {witness.verdict for witness in search.witnesses()} - {"undecided"}
+
+
+def _flaws(rules: Rules, witnesses: list[Witness]) -> tuple[Flaw, ...]:
     return tuple(
         Flaw(
             verdict=witness.verdict,

@@ -45,13 +45,19 @@ def choose(rules: Rules, kept: int, state: State, moves: list[Move]) -> Choice |
     """Some of the moves that are enough, or None if all are needed."""
     best = None
     keys = dict.fromkeys(move.actor for move in moves if move.action != "fires")
-    for key in keys if len(keys) > 1 else ():
+    # One branch is followed to its join before the next. Taking turns would keep every branch's choices apart.
+    for key in sorted(keys, key=lambda key: _ranks(rules.net, state.root, key)) if len(keys) > 1 else ():
         chosen = _Around(rules, kept, state, moves, key).enough()
         if chosen is not None and len(chosen) < len(best.moves if best else moves):
             best = Choice(chosen, key)
             if all(move.actor == key or move.action == "fires" for move in chosen):
                 break
     return best
+
+
+def _ranks(net: Net, frame: Frame, key: Address) -> tuple[int, ...]:
+    token = frame.tokens[key[0]]
+    return net.ranks[token.node], *(_ranks(net, token.bodies[key[1]], key[2:]) if key[1:] else ())
 
 
 class _Around:

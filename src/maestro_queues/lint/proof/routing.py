@@ -1,38 +1,62 @@
 """Which flows a token takes out of a node, and when a join lets it through."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import and_
+
 from maestro_queues.diagram import Behaviour, Flow, Node
+from maestro_queues.lint.proof.bundles import Bundle
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.state import Frame
 
 MAX_WAYS = 20_000
+_FEW = 16
 
 
 class TooManyWays(Exception):
     """One node can split in more ways than can be listed."""
 
 
-def ways_out(net: Net, node: Node, facts: int) -> list[tuple[tuple[Flow, ...] | None, int]]:
-    """Each set of flows that can be taken, with the facts that then hold. None: there are flows, and none is open."""
+def ways_out(
+    net: Net, node: Node, facts: int, bundles: Sequence[Bundle] = (), *, fewest: bool = False
+) -> list[tuple[tuple[Flow, ...] | None, int]]:
+    """Each set of flows that can be taken, with the facts that then hold. None: there are flows, and none is open.
+
+    With `fewest`, a wide split gives only its smallest sets.
+    """
     flows = net.diagram.outgoing(node.id)
     if not flows or node.behaviour is Behaviour.PARALLEL:
         return [(flows, facts)]
     exclusive = node.behaviour is Behaviour.EXCLUSIVE
+    apart = {node.default, *(flow.id for bundle in bundles for flow in bundle)}
     ways: list[tuple[tuple[Flow, ...], int]] = [((), facts)]
-    for flow in flows:
-        if flow.id == node.default:
-            continue
+    for bundle in (*((flow,) for flow in flows if flow.id not in apart), *bundles):
         longer = []
         for taken, known in ways:
             if exclusive and taken:
                 longer.append((taken, known))
                 continue
-            for holds, learnt in net.conditions.split(flow.condition, known) if flow.condition else [(True, known)]:
-                longer.append(((*taken, flow) if holds else taken, learnt))
+            for more, learnt in _taken(net, bundle, known):
+                longer.append(((*taken, *more), learnt))
                 if len(longer) > MAX_WAYS:
                     raise TooManyWays(node.id)
-        ways = longer
+        ways = sorted(longer, key=lambda way: len(way[0]))[: len(flows) + _FEW] if fewest else longer
     default = tuple(flow for flow in flows if flow.id == node.default) or None
     return [(taken or default, known) for taken, known in ways]
+
+
+def _taken(net: Net, bundle: Bundle, facts: int) -> list[tuple[Bundle, int]]:
+    """One flow is taken or not. Of several, it is none, or all that can be, with nothing learnt."""
+    if len(bundle) == 1:
+        outcomes = net.conditions.split(bundle[0].condition, facts) if bundle[0].condition else [(True, facts)]
+        return [(bundle if holds else (), learnt) for holds, learnt in outcomes]
+    possible = tuple(flow for flow in bundle if any(taken for taken, _ in _taken(net, (flow,), facts)))
+    none = {facts}
+    for flow in possible:
+        none = {learnt for known in none for taken, learnt in _taken(net, (flow,), known) if not taken}
+        if len(none) > _FEW:
+            none = {reduce(and_, none)}
+    return [*[(possible, facts)] * bool(possible), *(((), known) for known in sorted(none))]
 
 
 def is_open(net: Net, frame: Frame, index: int) -> tuple[int, ...]:

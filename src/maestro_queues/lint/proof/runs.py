@@ -115,10 +115,11 @@ def _values(conditions: Conditions, moves: list[Move]) -> list[dict[tuple[str | 
         for subject in conditions.subjects:
             allowed = subject.bits & ~move.facts
             narrowed = allowed not in (subject.bits, subject.bits & ~conditions.unset)
-            if subject.path and subject.bits & move.reads and narrowed:
+            if subject.operands and subject.bits & move.reads and narrowed:
                 allowed = allowed & ~later or allowed
                 bit = allowed & -allowed
-                values[subject.path] = subject.samples[bit]
+                if subject.path or subject.samples[bit] is None:
+                    values[subject.operands[0]] = subject.samples[bit]
                 later = later & ~subject.bits | subject.bits & ~bit
         later &= ~move.writes
         found.append(values)

@@ -1,11 +1,12 @@
 """A search of the states that a diagram's tokens can reach.
 
-It goes breadth first, which finds the shortest runs. Once it has grown large it goes depth first, so that it comes to
-the end of some runs even if it cannot finish.
+It goes breadth first. Once it has grown large it goes depth first, so that it comes to the end of some runs even if it
+cannot finish.
 """
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from maestro_queues.lint.proof.moves import Rules
@@ -40,8 +41,6 @@ class Search:
         """`patience` is a lower bound, which takes over once a run has gone wrong."""
         self.rules, self.kept = rules, kept
         self.states: list[State | End] = []
-        self.pruned = False
-        """Whether the reduction left any move out."""
         self.complete = True
         self.crowded: str | None = None
         """The node at which tokens pile up, or that splits in too many ways."""
@@ -51,12 +50,12 @@ class Search:
         self._has_failed = False
         self._wasted = 0
         self._numbers: dict[State | End, int] = {}
-        self._parents: list[tuple[int, Move] | None] = []
         self._edges: dict[int, list[_Edge]] = {}
         self._partial: set[int] = set()
         self._queue: deque[int] = deque()
         for state in rules.beginnings():
-            self._number(state, None)
+            self._number(state)
+        self._beginnings = len(self.states)
         self._drain(reduce)
         while self.complete and (ignored := self._ignoring()):
             for number in ignored:
@@ -67,14 +66,14 @@ class Search:
         """One for each verdict and element."""
         found: dict[tuple[str, str], Witness] = {}
         for witness in (*self._bad_ends(), *self._stuck()):
-            found.setdefault((witness.verdict, witness.element), witness)
+            if len(witness.moves) < len(found.setdefault(witness[:2], witness).moves):
+                found[witness[:2]] = witness
         return list(found.values())
 
-    def _number(self, state: State | End, parent: tuple[int, Move] | None) -> int:
+    def _number(self, state: State | End) -> int:
         number = self._numbers.setdefault(state, len(self.states))
         if number == len(self.states):
             self.states.append(state)
-            self._parents.append(parent)
             if isinstance(state, State):
                 self._queue.append(number)
             elif state.verdict == "crowded":
@@ -107,11 +106,11 @@ class Search:
             # Every token was tried as the key. Each try costs as much as a state, so the bound limits time too.
             self._wasted += len({move.actor for move in moves})
         if choice:
-            moves, self.pruned = choice.moves, True
+            moves = choice.moves
             self._partial.add(number)
         self._edges[number] = [
             _Edge(
-                self._number(apply(self.rules.net, self.kept, state, move), (number, move)),
+                self._number(apply(self.rules.net, self.kept, state, move)),
                 move,
                 choice is not None and move.actor == choice.key and move.action not in ("throws", "fires"),
             )
@@ -147,6 +146,18 @@ class Search:
             seen.update(fresh)
             pending += fresh
         return seen
+
+    @cached_property
+    def _parents(self) -> dict[int, tuple[int, Move] | None]:
+        """The last move of the shortest way to each state, however the search came upon it."""
+        parents: dict[int, tuple[int, Move] | None] = dict.fromkeys(range(self._beginnings))
+        pending = deque(parents)
+        while pending:
+            for edge in self._edges.get(number := pending.popleft(), ()):
+                if edge.target not in parents:
+                    parents[edge.target] = number, edge.move
+                    pending.append(edge.target)
+        return parents
 
     def _run_to(self, number: int) -> tuple[State, list[Move]]:
         moves = []

@@ -3,10 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from maestro_queues.diagram import (
-    Problem,
-    bad_timers,
-)
+from maestro_queues.diagram import Problem, bad_timers
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
 

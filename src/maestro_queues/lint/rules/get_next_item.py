@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from maestro_queues.diagram import (
-    Behaviour,
-    Node,
-    plain_name,
-)
+from maestro_queues.diagram import Behaviour, Node, plain_name
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
 
 _FETCH = re.compile(
-    r"(get|fetch|take|claim|pull|read)(the)?(next(queue|transaction|work)?item|nexttransaction|(queue|transaction)item)|dequeue(item)?"
+    r"(get|fetch|take|claim|pull|read)(the)?next((queue|transaction|work)?item|transaction)"
+    r"|(get|fetch|take|claim|pull)(the)?(queue|transaction)item|dequeue(item)?"
 )
+# These reach nothing outside the instance, so "Read queue item" on one of them unpacks the payload.
+_LOCAL = (Behaviour.SCRIPT, Behaviour.ASSIGN)
 
 
 @rule("error", "performer")
@@ -23,6 +22,7 @@ def check(case: Case) -> Iterator[Report]:
         # Inside a loop over an item's own rows, "get next item" is about those rows.
         if (
             node.is_activity
+            and node.behaviour not in _LOCAL
             and any(_FETCH.fullmatch(plain_name(name)) for name in names)
             and not _walks_rows(case, node)
         ):

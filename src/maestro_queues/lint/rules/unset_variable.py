@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 
+from maestro_queues.diagram import Diagram, Node
 from maestro_queues.lint.case import Case
+from maestro_queues.lint.finding import Step
+from maestro_queues.lint.proof.conditions import writes_anything
 from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.vocabulary import item_ids
 
 
 @rule("warning", "performer", "dispatcher")
@@ -14,13 +18,23 @@ def check(case: Case) -> Iterator[Report]:
         else {"unmarked": "adds nothing"}
     )
     for flaw in case.proof.if_unset if case.proof else ():
-        for step in flaw.run:
+        for position, step in enumerate(flaw.run):
             if unset := [path for path, value in step.values.items() if value is None]:
-                yield Report(
-                    step.element,
-                    step.line,
-                    f"If {unset[0]} has no value, a run {consequences.get(flaw.verdict, 'gets stuck')}. "
-                    "Draw the last case as a default flow, and not as the opposite condition.",
-                    flaw.run,
-                )
+                outcome = f"a run {consequences.get(flaw.verdict, 'gets stuck')}"
+                cure = "Draw the last case as a default flow, and not as the opposite condition."
+                if writer := _bypassed_writer(case.diagram, unset[0], flaw.run[:position]):
+                    message = f"{unset[0]} has no value unless '{writer.label}' has completed, so {outcome}. {cure}"
+                else:
+                    message = f"If {unset[0]} has no value, {outcome}. {cure}"
+                yield Report(step.element, step.line, message, flaw.run, "error" if writer else None)
                 break
+
+
+def _bypassed_writer(diagram: Diagram, path: str, before: tuple[Step, ...]) -> Node | None:
+    """The step that sets a variable, if a run went round it and nothing else can have given the variable a value."""
+    variable = diagram.variables.get(path.split(".")[1]) if path.startswith("vars.") else None
+    if variable is None or variable.default or variable.direction == "input" or variable.id in item_ids(diagram):
+        return None
+    writers = [node for node in diagram.nodes.values() if any(row.var == variable.id for row in node.outputs)]
+    passed = [diagram.nodes[step.element] for step in before if step.action not in ("throws", "skips")]
+    return None if any(node in writers or writes_anything(node) for node in passed) else next(iter(writers), None)
