@@ -139,3 +139,9 @@ def test_a_huge_number_formatted_as_a_date_is_refused(tmp_path, number, shown):
     rows = [["reference", "n"], *[["A", 1]] * 58, ["B", number]]
     with pytest.raises(BadFile, match="formatted as a date"):
         opened(write_xlsx(tmp_path, rows, change=as_date))
+
+
+@pytest.mark.parametrize(("day", "warned"), [(7, True), (13, False)])
+def test_dates_that_another_region_may_have_swapped_get_a_warning(tmp_path, day, warned):
+    file = opened(write_xlsx(tmp_path, [["issued"], [date(2026, 10, day)], ["25/07/2026"]]), INVOICE)
+    assert ["swaps the day and month" in warning for warning in file.warnings] == [True] * warned

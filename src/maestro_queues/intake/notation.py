@@ -56,6 +56,11 @@ class Notation(Generic[Value]):
         elif self._doubt is None and len(set(readings.values())) == 2:
             self._doubt = (row, text)
 
+    @property
+    def is_only_proven(self) -> bool:
+        """Whether some values could be read only one way, and none both ways."""
+        return bool(self._proofs) and self._doubt is None
+
     def is_doubtful(self, text: str) -> bool:
         return len(set(self.question.readings(text).values())) == 2
 

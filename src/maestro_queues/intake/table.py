@@ -7,6 +7,7 @@ that nothing has been stored by then. The second makes the items. Neither holds 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date
 from itertools import islice
 
 from maestro_queues.errors import Invalid
@@ -88,6 +89,7 @@ class Table:
     def _survey(self) -> None:
         watched = [(column, column.reader.notation) for column in self.columns.all if column.reader.notation]
         currencies: dict[str, set[str]] = {column.name: set() for column, _ in watched}
+        days: dict[str, set[int]] = {column.name: set() for column, _ in watched}
         lengths: Counter[int] = Counter()
         ends_blank = False
         for number, cells in self.rows():
@@ -101,12 +103,19 @@ class Table:
                     notation.observe(number, cell)
                     if notation.question is DECIMAL_MARK and (currency := currency_of(cell)):
                         currencies[column.name].add(currency)
+                elif isinstance(cell, date) and cell.day != cell.month:
+                    days[column.name].add(cell.day)
         self.count = lengths.total()
         for column, notation in watched:
             notation.settle(column.name, hidden=column.hidden)
             if len(currencies[column.name]) > 1:
                 mixed = list_names(sorted(currencies[column.name]))
                 self.warnings.append(f"Column {quoted(column.name)} mixes {mixed}. Only the amounts are kept.")
+            if notation.is_only_proven and 0 < max(days[column.name], default=0) <= 12:
+                self.warnings.append(
+                    f"Column {quoted(column.name)} has dates after the 12th only as text. A spreadsheet set to another "
+                    "region does that, and swaps the day and month of the others. Check them, or use the original CSV."
+                )
         # Where the last column may be blank, a stray delimiter pushes only that blank over the edge.
         if ends_blank and self._longest is None:
             self._longest = max(len(self.header), min(lengths, key=lambda length: (-lengths[length], length)))
