@@ -70,9 +70,9 @@ def test_claims_are_paid_reviewed_timed_out_or_caught_by_the_net(cli, tmp_path):
             assert tasks["EXP-103"].inputs["concerns"] == ["No receipt for: Taxi"]
             complete_task(tx, tasks["EXP-102"].id, action="Approve")
             complete_task(tx, tasks["EXP-103"].id, action="Reject", answers={"Comment": "Ask the driver"})
-        Worker(workspace, deployments, schedules=False).run(drain=True)
+        Worker(workspace, deployments).run(drain=True)
         workspace.database.clock.advance(timedelta(days=2))
-        Worker(workspace, deployments, schedules=False).run(drain=True)
+        Worker(workspace, deployments).run(drain=True)
 
     results = {
         item["reference"]: item["output"] or (item["failure"]["type"], item["failure"]["reason"])

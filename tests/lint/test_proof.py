@@ -432,3 +432,11 @@ def test_a_split_with_too_many_ways_is_inconclusive():
     flows = [d.flow("split", f"check_{number}", f"=vars.x{number}") for number in range(40)]
     proof = proof_of("start > split > set_successful", d.gateway("inclusive", "split"), *flows)
     assert (proof.complete, proof.crowded) == (False, "split")
+
+
+def test_a_terminate_opens_no_way_out_of_a_loop_by_what_it_might_have_written():
+    body = ["start_sub > f > kill", "f > j", "f > never", *choice("never", "j", poll="=false"), "poll > j"]
+    parts = [*body, *fork("f"), d.gateway("exclusive", "j"), end("kill", d.terminate())]
+    step = d.subprocess("sub", *parts, d.job("poll", outputs={"ready": "=result"}))
+    proof = proof_of("start > sub > gate", step, *choice("gate", "sub", set_successful="=vars.ready == true"), DONE)
+    assert [flaw.verdict for flaw in proof.flaws] == ["endless"]

@@ -132,11 +132,11 @@ def finished(folder):
             ids = {}
             for type in ANSWERS:
                 (ids[type],) = add_items(tx, get_queue(tx, type), [NewItem(reference=type, specific_data={})]).ids
-        Worker(workspace, deployments, schedules=False).run(drain=True)
+        Worker(workspace, deployments).run(drain=True)
         with workspace.database.write() as tx:
             (task,) = list_tasks(tx)
             complete_task(tx, task.id, action="Approve")
-        Worker(workspace, deployments, schedules=False).run(drain=True)
+        Worker(workspace, deployments).run(drain=True)
         with workspace.database.read() as tx:
             return {type: get_item(tx, id) for type, id in ids.items()}
 

@@ -59,7 +59,7 @@ def project(kind, kept_databases, tmp_path, monkeypatch, own_imports):
 
     The validator is left out, since the runtime must keep its promises for diagrams that were never proved.
     """
-    monkeypatch.setattr("maestro_queues.lint.lint_diagram", lambda diagram, role: [])
+    monkeypatch.setattr("maestro_queues.lint.lint_performer", lambda diagram, project, queue: [])
     url, clock, opened = kept_databases(kind), Clock(), []
 
     def make(performer=None, settings="", *, top="", handlers="", dispatcher=None, feeding="", files=None):
