@@ -22,10 +22,12 @@ MARKER = "only-in-payroll"
 SECRET = "PT50000201231234567890154"
 ROLES = ("viewer", "robot", "operator", "admin")
 
-OPEN = r"/healthz|/sign-in.*|/static/.*|/docs|/api/v1/docs|/openapi\.json"
+FORM = {"queue": "payroll", "dispatcher": "load-payroll", "action": "retry", "text": "x"}
+
+OPEN = r"/healthz|/sign-in|/sign-out|/static/.*|/docs|/api/v1/docs|/openapi\.json"
 # The first match decides. Any other GET is for every role, and any other change for operators and admins.
 POLICY = {
-    r"\w+ .*/tokens.*": {"admin"},
+    r"\w+ .*/tokens.*|POST .*/purge": {"admin"},
     r"(POST|PUT|DELETE) (/api/v1/queues(/{queue})?|/odata/QueueDefinitions.*)": {"admin"},
     r"POST /api/v1/(queues/{queue}/claim|items/{item_id}/(heartbeat|progress|succeed|fail|postpone))": {
         "robot",
@@ -33,8 +35,8 @@ POLICY = {
     },
     r"POST /odata/.*Transaction.*": {"robot", "admin"},
     r"POST /api/v1/(queues/{queue}/(items|items/bulk|uploads)|dispatchers/.*|messages)": {"robot", "operator", "admin"},
-    r"POST /odata/.*AddQueueItems?": {"robot", "operator", "admin"},
-    r"POST (/api/v1/lint|/sign-out)": set(ROLES),
+    r"POST (/odata/.*AddQueueItems?|/upload|/dispatches)": {"robot", "operator", "admin"},
+    r"POST /api/v1/lint": set(ROLES),
 }
 
 
@@ -105,14 +107,15 @@ def site(tmp_path_factory):
 def visitor(site, role, queues=None):
     """Asks for a route, with a bearer token or through the console's sign-in, as that route expects."""
     api, browser = site.client(role, queues, prefix=""), site.client(None, prefix="")
-    secret = role and api.headers["authorization"].removeprefix("Bearer ")
+    if role:
+        sign_in(browser, api.headers["authorization"].removeprefix("Bearer "))
+    forgery_guard = csrf(browser, "/" if role else "/sign-in")
 
     def ask(route, path, query=None):
         if route.is_api:
             return api.request(route.method, path, params=query, **content_for(site, route))
-        if role and browser.get("/").status_code != 200:
-            sign_in(browser, secret)
-        form = None if route.method == "GET" else {"csrf": csrf(browser, "/" if role else "/sign-in")}
+        form = None if route.method == "GET" else FORM | {"csrf": forgery_guard}
+        query = (query or {}) | ({"action": "retry"} if path.endswith("/actions") else {})
         return browser.request(route.method, path, params=query, data=form)
 
     return ask
@@ -168,7 +171,7 @@ def test_nothing_else_answers_without_a_token(site):
 def test_a_role_is_refused_what_is_not_its_own(site, role):
     ask, before = visitor(site, role), stored(site)
     for route in site.routes:
-        if role not in route.roles and (route.is_api or role != "robot"):
+        if role not in route.roles:
             for path in paths_of(route, site.theirs):
                 assert ask(route, path).status_code == 403, route
         elif route.is_api and route.method == "GET":

@@ -3,6 +3,7 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from functools import partial
 
 import httpx
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from maestro_queues.access import revoke_token
 from maestro_queues.api.receipts import expire_receipts
 from maestro_queues.queues import abandon_silent, get_queue, pause_queue
-from tests.api.server import eventually, ok, refusal
+from tests.api.server import eventually, ok, refusal, serving
 
 
 def add(client, reference, queue="orders", **fields):
@@ -147,6 +148,20 @@ def test_a_repeated_request_acts_once(office):
     assert [item["status"] for item in ok(robot.get("/queues/loose/items"))["items"]] == ["successful", "new"]
     late = robot.post("/queues/loose/claim", json={}, headers={"Idempotency-Key": "claim"})
     assert refusal(late) == (409, "stale_claim")
+
+
+def test_a_request_repeated_to_a_second_server_acts_once(office):
+    robot = office.client("robot")
+    ok(robot.post("/queues/orders/items/bulk", json={"items": [{"reference": f"r{n}"} for n in range(12)]}))
+    with serving(office.workspace) as second, ThreadPoolExecutor(2) as pool:
+        twin = second.client(None)
+        twin.headers["authorization"] = robot.headers["authorization"]
+        for turn in range(6):
+            held, again = pool.map(partial(claim, key=f"claim-{turn}"), (robot, twin))
+            assert (held["item"]["id"], held["token"]) == (again["item"]["id"], again["token"])
+            marks = pool.map(partial(say, held=held, verb="succeed", key=f"mark-{turn}"), (robot, twin))
+            assert [ok(mark)["status"] for mark in marks] == ["successful"] * 2
+    assert len(ok(robot.get("/queues/orders/items?status=new"))["items"]) == 6
 
 
 def test_a_refusal_leaves_no_receipt_and_receipts_expire(office):

@@ -66,9 +66,12 @@ class Principal:
 
     def item(self, tx: Transaction, item_id: int) -> Item:
         item = queues.get_item(tx, item_id)
-        if not self.sees(item.queue_id):
-            raise UnknownItem(f"There is no item {item_id}.")
+        self.require_sight_of(item)
         return item
+
+    def require_sight_of(self, item: Item) -> None:
+        if not self.sees(item.queue_id):
+            raise UnknownItem(f"There is no item {item.id}.")
 
     def instance(self, tx: Transaction, instance_id: str) -> runtime.InstanceRecord:
         instance = runtime.get_instance(tx, instance_id)

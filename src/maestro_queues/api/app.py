@@ -46,8 +46,9 @@ def create_app(workspace: Workspace) -> FastAPI:
     app.state.workspace = workspace
     app.state.doorman = Doorman(workspace)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
-    for module in pkgutil.iter_modules(routes.__path__):
-        app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
+    # Routes are tried in order, and nearly every request is a performer's.
+    for name in sorted((each.name for each in pkgutil.iter_modules(routes.__path__)), key="performing".__ne__):
+        app.include_router(importlib.import_module(f"{routes.__name__}.{name}").router)
     for router in (public.router, *orchestrator.ROUTERS):
         app.include_router(router)
     for kind in (

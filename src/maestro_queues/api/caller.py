@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from maestro_queues.access import Principal, Right, principal_of
-from maestro_queues.api.commits import SharedCommits
+from maestro_queues.access import Principal, Right
+from maestro_queues.api.commits import Job, Shared, SharedCommits
 from maestro_queues.api.receipts import Receipt, once
 from maestro_queues.errors import Conflict, MaestroError
 from maestro_queues.operations import Masking
@@ -46,18 +46,22 @@ class Caller:
         with self.write() as tx:
             return once(tx, self.receipt, work)
 
-    async def share(self, work: Callable[[Transaction], Any]) -> Any:
-        """A performer's short write, which shares its commit with others. It checks that the token is still live."""
+    async def share(self, work: Callable[[Shared], Any]) -> Any:
+        """A performer's short write, which shares its commit with others. `work` sees to the receipt."""
+        job = Job(token_id=self.principal.token_id, actor=self.actor, receipt=self.receipt, work=work)
+        return await self.commits.run(job)
 
-        def checked(tx: Transaction) -> Any:
-            principal_of(tx, self.principal.token_id)
-            return work(tx)
-
-        return await self.commits.run(self.actor, checked)
-
-    async def share_once(self, work: Callable[[Transaction], Any]) -> Any:
+    async def share_once(self, work: Callable[[Shared], Any]) -> Any:
         """`share`, acting once for each Idempotency-Key."""
-        return await self.share(lambda tx: once(tx, self.receipt, work))
+
+        def unless_repeated(shared: Shared) -> Any:
+            if (earlier := shared.receipts.earlier(self.receipt)) is not None:
+                return earlier[0]
+            reply = work(shared)
+            shared.receipts.keep(self.receipt, reply)
+            return reply
+
+        return await self.share(unless_repeated)
 
     def act_in_steps(self, work: Callable[[], Any], content: bytes = b"") -> Any:
         """Like `act`, for work that makes several transactions. `content` tells one uploaded file from another."""

@@ -1,8 +1,8 @@
 """Short writes that share a commit.
 
 Claims and marks from many performers arrive together. One thread runs whatever has arrived in one transaction, so
-they share its wait for the disk, and no crowd of threads fights over the interpreter. If one of them is refused,
-the transaction is rolled back and each runs again alone: `work` must therefore change nothing but the database.
+they share its wait for the disk and its look-ups, and no crowd of threads fights over the interpreter. If one of them
+is refused, the transaction is rolled back and each runs again alone: work must change nothing but the database.
 """
 
 import asyncio
@@ -10,25 +10,44 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, Self
 
+from maestro_queues.access import Principal, principal_of
+from maestro_queues.api.receipts import Receipt, Receipts
+from maestro_queues.errors import Conflict
+from maestro_queues.queues import promote_due, queue_by_id
 from maestro_queues.store import Actor, Database, DatabaseUnavailable, Transaction
 
 _MOST_AT_ONCE = 64
 
 
-@dataclass(frozen=True, slots=True)
-class _Job:
+class Shared:
+    """A transaction, and what its jobs would otherwise each ask the database."""
+
+    def __init__(self, tx: Transaction, receipts: Sequence[Receipt]) -> None:
+        self.tx = tx
+        self.receipts = Receipts(tx, receipts)
+        self.principal_of = cache(partial(principal_of, tx))
+        self.queue = cache(lambda principal, name: Principal.queue(principal, tx, name))
+        self.queue_by_id = by_id = cache(partial(queue_by_id, tx))
+        self.promote_due = cache(lambda queue_id: promote_due(tx, by_id(queue_id)))
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Job:
+    token_id: int
     actor: Actor
-    work: Callable[[Transaction], Any]
+    receipt: Receipt | None
+    work: Callable[[Shared], Any]
     outcome: Future[Any] = field(default_factory=Future)
 
 
 class SharedCommits:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._inbox: SimpleQueue[_Job | None] = SimpleQueue()
+        self._inbox: SimpleQueue[Job | None] = SimpleQueue()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._serve, name="maestro-commits", daemon=True).start()
@@ -37,9 +56,8 @@ class SharedCommits:
     def __exit__(self, *_: object) -> None:
         self._inbox.put(None)
 
-    async def run(self, actor: Actor, work: Callable[[Transaction], Any]) -> Any:
-        """What `work` returned, once it is committed."""
-        job = _Job(actor, work)
+    async def run(self, job: Job) -> Any:
+        """What its work returned, once that is committed. It runs only if its token is still live."""
         self._inbox.put(job)
         return await asyncio.wrap_future(job.outcome)
 
@@ -49,21 +67,28 @@ class SharedCommits:
             arrived = [first, *(self._inbox.get() for _ in range(min(self._inbox.qsize(), _MOST_AT_ONCE - 1)))]
             if jobs := [job for job in arrived if job and job.outcome.set_running_or_notify_cancel()]:
                 self._commit(jobs)
-            if None in arrived:
+            if any(job is None for job in arrived):
                 return
 
-    def _commit(self, jobs: Sequence[_Job]) -> None:
+    def _commit(self, jobs: Sequence[Job], *, again: bool = False) -> None:
         try:
             with self._database.write() as tx:
-                results = []
+                shared, results = Shared(tx, [job.receipt for job in jobs if job.receipt]), []
                 for job in jobs:
                     tx.actor = job.actor
-                    results.append(job.work(tx))
+                    shared.principal_of(job.token_id)
+                    results.append(job.work(shared))
+                shared.receipts.store()
         except Exception as error:
-            # After an outage nobody knows whether the commit landed, so nothing is run again.
-            final = len(jobs) == 1 or isinstance(error, DatabaseUnavailable)
+            # After an outage nobody knows whether the commit landed, so nothing is run again. A conflict may come from
+            # the same request on another server, whose receipt is there by now.
+            beaten = isinstance(error, Conflict) and jobs[0].receipt is not None and not again
+            final = isinstance(error, DatabaseUnavailable) or (len(jobs) == 1 and not beaten)
             for job in jobs:
-                job.outcome.set_exception(error) if final else self._commit([job])
+                if final:
+                    job.outcome.set_exception(error)
+                else:
+                    self._commit([job], again=len(jobs) == 1)
         else:
             for job, result in zip(jobs, results, strict=True):
                 job.outcome.set_result(result)

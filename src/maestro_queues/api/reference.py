@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 Schema = dict[str, Any]
 
-_SAMPLES = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
+_SAMPLES = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}, "date-time": "2030-01-31T09:00:00Z"}
 
 
 def render(document: dict[str, Any]) -> str:
@@ -66,4 +66,4 @@ def sample(schema: Schema, schemas: dict[str, Schema]) -> Any:
         fields = schema["properties"].items()
         shown = {name: field for name, field in fields if name in schema.get("required", ()) or "examples" in field}
         return {name: sample(field, schemas) for name, field in shown.items()}
-    return _SAMPLES.get(schema.get("type", ""), "...")
+    return _SAMPLES.get(schema.get("format") or schema.get("type", ""), "...")

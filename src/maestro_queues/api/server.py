@@ -15,8 +15,7 @@ from maestro_queues.errors import MaestroError
 _GRACE_SECONDS = 25
 # Longer than clients and proxies keep an idle connection, so that none is closed just as a request goes out.
 _KEEP_ALIVE_SECONDS = 75
-# The count may include the last read of the previous body, which is at most 256 KB.
-_LARGEST_HEAD = 512 * 1024
+_LARGEST_HEAD = 128 * 1024
 
 
 class CannotListen(MaestroError):
@@ -26,21 +25,21 @@ class CannotListen(MaestroError):
 class _Http(HttpToolsProtocol):
     """uvicorn's fast parser would gather headers without limit, before any token is asked for."""
 
-    _head_size: int | None = 0
+    _gathered = 0
+    """Bytes since the parser last handed anything on."""
 
     def data_received(self, data: bytes) -> None:
+        self._gathered += len(data)
         super().data_received(data)
-        if self._head_size is not None and not self.transport.is_closing():
-            self._head_size += len(data)
-            if self._head_size > _LARGEST_HEAD:
-                self.send_400_response("The request's headers are too large.")
+        if self._gathered > _LARGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response("The request's headers are too large.")
 
-    def on_headers_complete(self) -> None:
-        self._head_size = None
-        super().on_headers_complete()
+    def on_body(self, body: bytes) -> None:
+        self._gathered = 0
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._head_size = 0
+        self._gathered = 0
         super().on_message_complete()
 
 

@@ -7,7 +7,7 @@ from datetime import tzinfo
 from functools import cache
 from typing import Any, Literal
 
-from lark import Lark, Token, Tree, UnexpectedInput
+from lark import Lark, Token, UnexpectedInput
 from sqlalchemy import ColumnElement, and_, case, false, func, or_
 
 from maestro_queues.errors import Invalid, did_you_mean
@@ -99,7 +99,6 @@ class Filter:
         return [_unquoted(token) for token in quoted]
 
     def _build(self, tree: Any, searches_give: Condition | None, depth: int) -> Condition:
-        assert isinstance(tree, Tree)
         if tree.data in ("either", "both"):
             if depth == _DEEPEST:
                 raise BadQuery(f"$filter is nested more than {_DEEPEST} levels deep.")

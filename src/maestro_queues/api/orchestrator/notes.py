@@ -1,6 +1,7 @@
 """QueueItemComments and QueueItemEvents."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Request
@@ -66,9 +67,8 @@ def list_comments(caller: Reader, request: Request) -> object:
 
         def shown(rows: Sequence[Row[Any]]) -> list[Record]:
             masks = caller.masking(tx).masks(row.item_id for row in rows)
-            return [
-                _comment_record(Comment(**row._asdict() | {"text": masks[row.item_id].text(row.text)})) for row in rows
-            ]
+            found = [Comment(**row._asdict()) for row in rows]
+            return [_comment_record(replace(each, text=masks[each.item_id].text(each.text))) for each in found]
 
         rows = select(comments).where(_within(tx, caller, request, comments.c))
         return Query(request, _COMMENT_PROPERTIES, caller.workspace.project.zone).page(tx, rows, _COMMENT_FIELDS, shown)

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from maestro_queues import queues
 from maestro_queues.api.caller import Caller
+from maestro_queues.api.commits import Shared
 from maestro_queues.api.guard import GuardedRoute
 from maestro_queues.api.problems import Unavailable, problem_of, status_of
 from maestro_queues.api.queue_settings import QueueExists
@@ -93,13 +94,14 @@ def id_from(text: str) -> int:
 class Unrepeated:
     """Work whose client sends it again, with no key, after a time-out or a 503. So neither may follow a commit."""
 
-    def __init__(self, caller: Caller, work: Callable[[Transaction], Any]) -> None:
+    def __init__(self, caller: Caller, work: Callable[[Any], Any]) -> None:
         self._give_up, self._work, self._committing = caller.arrived + PATIENCE_SECONDS, work, False
 
-    def __call__(self, tx: Transaction) -> Any:
+    def __call__(self, within: Transaction | Shared) -> Any:
         self._committing = False
-        reply = self._work(tx)
-        tx.flush()
+        reply = self._work(within)
+        # The last writes may be what takes the time.
+        (within.tx if isinstance(within, Shared) else within).flush()
         if time.monotonic() > self._give_up:
             raise Unavailable("The server was too busy to answer in time, and changed nothing. Try again.")
         self._committing = True

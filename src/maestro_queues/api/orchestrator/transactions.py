@@ -10,6 +10,7 @@ from pydantic import StrictBool, field_validator
 from maestro_queues import queues
 from maestro_queues.access import Principal, Role
 from maestro_queues.api.caller import Caller, Performer
+from maestro_queues.api.commits import Shared
 from maestro_queues.api.holding import claim_once, held_claim
 from maestro_queues.api.orchestrator.bodies import Content, ItemData, When, Wire, instant
 from maestro_queues.api.orchestrator.protocol import Unrepeated, existing, id_from, odata_router
@@ -74,10 +75,10 @@ class ProgressRequest(Wire):
 async def start_transaction(caller: Performer, request: Request, body: StartRequest) -> Response:
     data = body.transaction_data
 
-    def start(tx: Transaction) -> Claim | None:
+    def start(shared: Shared) -> Claim | None:
         with existing(data.queue_name):
-            queue = caller.principal.queue(tx, data.queue_name)
-        return claim_once(tx, queue, caller.receipt, lambda: _take(tx, caller, queue, data))
+            queue = shared.queue(caller.principal, data.queue_name)
+        return claim_once(shared, queue, caller.receipt, lambda: _take(shared.tx, caller, queue, data))
 
     with Unrepeated(caller, start) as work:
         claim = await caller.share(work)
@@ -90,8 +91,8 @@ async def start_transaction(caller: Performer, request: Request, body: StartRequ
 
 @router.post("/QueueItems({item_id})/UiPathODataSvc.SetTransactionProgress")
 async def set_transaction_progress(caller: Performer, item_id: str, body: ProgressRequest) -> object:
-    def report(tx: Transaction) -> object:
-        queue, claim = _held(tx, caller.principal, item_id)
+    def report(shared: Shared) -> object:
+        tx, (queue, claim) = shared.tx, _held(shared, caller.principal, item_id)
         queues.report_progress(tx, claim, body.progress)
         queues.heartbeat(tx, queue, claim)
         return {}
@@ -108,8 +109,8 @@ async def set_transaction_result(caller: Performer, item_id: str, body: ResultRe
     if result.is_successful is None and result.processing_exception is None and until is None:
         raise Invalid("A result needs IsSuccessful, or a DeferDate to postpone the item.")
 
-    def mark(tx: Transaction) -> object:
-        queue, claim = _held(tx, caller.principal, item_id)
+    def mark(shared: Shared) -> object:
+        tx, (queue, claim) = shared.tx, _held(shared, caller.principal, item_id)
         if result.progress is not None:
             queues.report_progress(tx, claim, result.progress)
         if until is not None:
@@ -136,9 +137,9 @@ def _take(tx: Transaction, caller: Caller, queue: Queue, data: TransactionData) 
     return claim
 
 
-def _held(tx: Transaction, principal: Principal, item_id: str) -> tuple[Queue, Claim]:
+def _held(shared: Shared, principal: Principal, item_id: str) -> tuple[Queue, Claim]:
     with existing(f"Queue item {item_id}"):
-        queue, claim = held_claim(tx, principal, id_from(item_id), None)
+        queue, claim = held_claim(shared, principal, id_from(item_id), None)
     # This protocol has no claim token, so the API token is all that tells the holder from a late predecessor.
     if claim.item.agent != principal.name and principal.role is not Role.ADMIN:
         raise StaleClaim(f"Item {item_id} is held by '{claim.item.agent}', not by '{principal.name}'.")

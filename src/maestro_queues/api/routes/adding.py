@@ -111,7 +111,7 @@ def upload_file(caller: Feeder, queue: str, file: UploadFile, options: Annotated
         )
         return _shown(imported.report) | {"dispatch_id": imported.dispatch_id}
 
-    return caller.act_in_steps(read, hashlib.file_digest(file.file, "sha256").digest())  # type: ignore[arg-type]
+    return caller.act_in_steps(read, hashlib.file_digest(file.file, "sha256").digest())  # type: ignore[call-overload]
 
 
 def _shown(report: intake.Report) -> dict[str, Any]:

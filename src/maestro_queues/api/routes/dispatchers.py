@@ -26,7 +26,7 @@ class Dispatcher(Reply):
 
 
 class Start(Body):
-    inputs: dict[str, Any] = Field({})
+    inputs: dict[str, Any] = Field(default={})
     """Values for the diagram's variables. They are data, and are never evaluated."""
 
 

@@ -15,11 +15,12 @@ from pydantic import Field
 from maestro_queues import jsondata, queues
 from maestro_queues.api.arrivals import Arrivals
 from maestro_queues.api.caller import Caller, Performer
+from maestro_queues.api.commits import Shared
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.holding import claim_once, held_claim
 from maestro_queues.api.item_shapes import FailureReply, ItemReply
 from maestro_queues.api.shapes import Body, Id, Reply, Text
-from maestro_queues.queues import Claim, Failure, FailureType, Marked, Queue, Status
+from maestro_queues.queues import Claim, Failure, FailureType, Queue, Status
 from maestro_queues.store import Transaction
 from maestro_queues.times import iso, parse_when
 
@@ -32,11 +33,11 @@ When = Annotated[str, Field(max_length=100, examples=["2h"])]
 
 
 class ClaimRequest(Body):
-    wait: float = Field(0, ge=0, le=60)
+    wait: float = Field(default=0, ge=0, le=60)
     """Seconds to wait for an item if none is ready."""
-    reference: Text | None = Field(None, max_length=128)
+    reference: Text | None = Field(default=None, max_length=128)
     """Only an item with this reference."""
-    reference_prefix: Text | None = Field(None, max_length=128)
+    reference_prefix: Text | None = Field(default=None, max_length=128)
     """Only an item whose reference starts with this. Ignored beside `reference`."""
 
 
@@ -102,7 +103,7 @@ async def claim_item(caller: Performer, request: Request, queue: str, body: Clai
     give_up = time.monotonic() + wanted.wait
 
     async def look() -> dict[str, Any]:
-        reply: dict[str, Any] = await caller.share(lambda tx: _claim(tx, caller, queue, wanted))
+        reply: dict[str, Any] = await caller.share(lambda shared: _claim(shared, caller, queue, wanted))
         return reply
 
     reply = await look()
@@ -141,7 +142,10 @@ async def report_progress(caller: Performer, item_id: Id, body: Progress) -> obj
 async def succeed(caller: Performer, item_id: Id, body: Success) -> object:
     """Mark the item as successful."""
     return await _holding(
-        caller, item_id, body, lambda *held: _marked(queues.succeed(*held, body.output, body.analytics))
+        caller,
+        item_id,
+        body,
+        lambda tx, queue, claim: asdict(queues.succeed(tx, queue, claim, body.output, body.analytics)),
     )
 
 
@@ -150,7 +154,9 @@ async def fail(caller: Performer, item_id: Id, body: Failed) -> object:
     """Mark the item as failed."""
     reason, detail = jsondata.storable_text(body.reason), jsondata.storable_text(body.detail, 100_000)
     failure = Failure(type=body.type, reason=reason, detail=detail)
-    return await _holding(caller, item_id, body, lambda *held: _marked(queues.fail(*held, failure)))
+    return await _holding(
+        caller, item_id, body, lambda tx, queue, claim: asdict(queues.fail(tx, queue, claim, failure))
+    )
 
 
 @router.post("/items/{item_id}/postpone", response_model=MarkReply)
@@ -161,15 +167,15 @@ async def postpone(caller: Performer, item_id: Id, body: Postponement) -> object
     def give_back(tx: Transaction, queue: Queue, claim: Claim) -> object:
         until = None if body.until is None else parse_when(body.until, zone, tx.now)
         deadline = None if body.deadline is None else parse_when(body.deadline, zone, tx.now, end_of_day=True)
-        return _marked(queues.postpone(tx, queue, claim, until, deadline))
+        return asdict(queues.postpone(tx, queue, claim, until, deadline))
 
     return await _holding(caller, item_id, body, give_back)
 
 
-def _claim(tx: Transaction, caller: Caller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
-    queue = caller.principal.queue(tx, name)
+def _claim(shared: Shared, caller: Caller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
+    tx, queue = shared.tx, shared.queue(caller.principal, name)
     take = partial(queues.claim_next, tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix)
-    claim = claim_once(tx, queue, caller.receipt, take)
+    claim = claim_once(shared, queue, caller.receipt, take)
     if claim is not None:
         silence = queue.policy.abandon_after.total_seconds()
         return {"item": claim.item.as_json(tx.now), "token": claim.token, "abandon_after": silence}
@@ -182,12 +188,10 @@ def _claim(tx: Transaction, caller: Caller, name: str, wanted: ClaimRequest) -> 
 async def _holding(
     caller: Caller, item_id: int, body: Holding, work: Callable[[Transaction, Queue, Claim], object]
 ) -> object:
-    return await caller.share_once(lambda tx: work(tx, *held_claim(tx, caller.principal, item_id, body.token)))
+    return await caller.share_once(
+        lambda shared: work(shared.tx, *held_claim(shared, caller.principal, item_id, body.token))
+    )
 
 
 def _alive(tx: Transaction, queue: Queue, claim: Claim) -> object:
     return {"abandon_at": iso(queues.heartbeat(tx, queue, claim))}
-
-
-def _marked(marked: Marked) -> object:
-    return asdict(marked)

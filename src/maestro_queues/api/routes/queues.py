@@ -44,7 +44,7 @@ class QueueRules(Body):
             policy = QueuePolicy.model_validate(self.settings.model_dump())
         except ValidationError as error:
             raise Invalid(f"settings.{describe_problem(error)}") from error
-        schemas = {"output_schema": self.output_schema, "analytics_schema": self.analytics_schema}
+        schemas: dict[str, Any] = {"output_schema": self.output_schema, "analytics_schema": self.analytics_schema}
         return Declaration(name=name, policy=policy, schema=self.payload_schema, origin="api", **schemas)
 
 
