@@ -18,3 +18,17 @@ def csrf(client, path="/"):
 def sign_in(client, secret, **fields):
     """The client's base URL is the server's root."""
     return client.post("/sign-in", data={"csrf": csrf(client, "/sign-in"), "token": secret, **fields})
+
+
+def submit(client, response, button, **fields):
+    """Send the form that has this button, as it stands but for these fields."""
+    (pressed,) = page(response).xpath("//button[normalize-space()=$label]", label=button)
+    (form,) = pressed.iterancestors("form")
+    values = dict(form.form_values()) | ({pressed.get("name"): pressed.get("value")} if pressed.get("name") else {})
+    if form.method == "POST":
+        return client.post(form.action, data=values | fields)
+    return client.get(form.action or response.url.path, params=values | fields)
+
+
+def follow(client, response, label):
+    return client.get(page(response).xpath("//a[normalize-space()=$label]/@href", label=label)[0])

@@ -1,6 +1,7 @@
 """Templates, and the filters that they share. Everything is escaped unless it is `Markup`."""
 
 import json
+import re
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -15,6 +16,7 @@ from maestro_queues.jsondata import storable_text
 from maestro_queues.times import describe_duration, iso
 
 _LONGEST_PAGE = 100_000_000
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 
 
 def render(template: str, values: dict[str, Any]) -> str:
@@ -39,6 +41,19 @@ def _clock(context: Context, moment: datetime | None, form: str = "%Y-%m-%d %H:%
         return "—"
     local = moment.astimezone(context["zone"])
     return tag("time", local.strftime(form), datetime=iso(moment), title=f"{local:%Y-%m-%d %H:%M:%S %Z}")
+
+
+@pass_context
+def _local_times(context: Context, text: str) -> str:
+    """The runtime's sentences give times in UTC, to the microsecond."""
+
+    def local(found: re.Match[str]) -> str:
+        try:
+            return f"{datetime.fromisoformat(found[0]).astimezone(context['zone']):%Y-%m-%d %H:%M:%S %Z}"
+        except (ValueError, OverflowError):
+            return found[0]
+
+    return _INSTANT.sub(local, text)
 
 
 def _duration(length: timedelta | float | None) -> str:
@@ -81,6 +96,7 @@ _environment.globals |= {"asset": asset_address, "address": address, "queue_addr
 _environment.filters |= {
     "ago": _ago,
     "clock": _clock,
+    "local_times": _local_times,
     "duration": _duration,
     "percent": _percent,
     "counted": counted,

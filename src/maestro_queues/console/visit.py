@@ -81,7 +81,7 @@ class Knock:
 
     def page(self, template: str, /, *, error: Exception | None = None, **values: Any) -> Response:
         """With `error`, the page says what was refused, and keeps what was typed."""
-        notice = "" if "x-refresh" in self.request.headers else unquote(self.cookie("notice"))
+        notice = "" if "x-background" in self.request.headers else unquote(self.cookie("notice"))
         shared = {
             "request": self.request,
             "sent": {**self.request.query_params, **self.form},

@@ -1,4 +1,4 @@
-// Every page works without this file. It adds live updates, shortcuts and the upload's preview.
+// The pages work without this file. It adds live updates, shortcuts and the upload's preview.
 "use strict";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -10,6 +10,9 @@ const on = (type, selector, act) =>
     if (target) act(target, event);
   });
 
+// The server keeps a pending notice for the next page that is really shown.
+const IN_BACKGROUND = { "X-Background": "1" };
+
 // Live regions
 
 const shown = new Map(all("[data-live]").map((region) => [region.id, region.innerHTML]));
@@ -18,7 +21,7 @@ const SCROLLERS = ".scroll, .canvas, pre, nav";
 function inUse(region) {
   const selection = getSelection();
   return (
-    one(":focus-visible, .menu[open], [type=checkbox]:checked", region) ||
+    one(":active, :focus-visible, .menu[open], [type=checkbox]:checked", region) ||
     (!selection.isCollapsed && region.contains(selection.anchorNode))
   );
 }
@@ -36,16 +39,19 @@ async function refresh() {
   const began = performance.now();
   if (!document.hidden) {
     try {
-      const response = await fetch(location.href, { headers: { "X-Refresh": "1" } });
+      const response = await fetch(location.href, { headers: IN_BACKGROUND });
       if (new URL(response.url).pathname === "/sign-in") return location.reload();
       if (!response.ok) throw new Error(response.statusText);
       const page = parse(await response.text());
+      let behind = false;
       for (const region of all("[data-live]")) {
         const fresh = page.getElementById(region.id);
-        if (fresh && fresh.innerHTML !== shown.get(region.id) && !inUse(region)) replace(region, fresh);
+        if (!fresh || fresh.innerHTML === shown.get(region.id)) continue;
+        if (inUse(region)) behind = true;
+        else replace(region, fresh);
       }
       one("#stale").hidden = true;
-      document.body.dataset.refresh = page.body.dataset.refresh ?? "";
+      if (!behind) document.body.dataset.refresh = page.body.dataset.refresh ?? "";
     } catch {
       one("#stale").hidden = false;
     }
@@ -76,9 +82,11 @@ addEventListener("pageshow", () => all("form").forEach((form) => (form.ariaBusy 
 // The chosen file stays in its field, so what was previewed is what gets added.
 async function submitInPlace(form, submitter) {
   const region = document.getElementById(form.dataset.into);
+  const body = new FormData(form, submitter);
+  form.inert = true;
   region.textContent = "Reading the file…";
   try {
-    const response = await fetch(form.action, { method: "POST", body: new FormData(form, submitter) });
+    const response = await fetch(form.action, { method: "POST", body, headers: IN_BACKGROUND });
     if (response.redirected) return location.assign(response.url);
     const page = parse(await response.text());
     region.replaceChildren(...(page.getElementById(region.id) ?? one("main", page)).childNodes);
@@ -86,6 +94,7 @@ async function submitInPlace(form, submitter) {
   } catch {
     region.textContent = "No answer came. The file may be too large or have changed, or the server may be down.";
   }
+  form.inert = false;
   form.ariaBusy = null;
 }
 on("input", "form[data-into]", (form) => document.getElementById(form.dataset.into).replaceChildren());

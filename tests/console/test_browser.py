@@ -1,0 +1,167 @@
+"""An operator's day in Chromium, against `serve` itself. Any error in the browser's console fails the test."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from maestro_queues.access import revoke_token
+from tests.api.server import eventually
+from tests.console.shop import EXAMPLES, MARKUP
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=30_000)
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+HEADER = "reference,supplier,amount,currency,issued,purchase_order,goods_received\n"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        (pytest.fail if os.environ.get("MAESTRO_TEST_EVERYTHING") else pytest.skip)("Chromium is not on PATH")
+    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=program, args=QUIET) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    problems = []
+    with browser.new_context() as context:
+        opened = context.new_page()
+        opened.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        opened.on("pageerror", problems.append)
+        opened.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        opened.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request.url))
+        yield opened
+    assert problems == []
+
+
+@contextmanager
+def serve(example, folder, page):
+    """Signs in with the link that it prints."""
+    shutil.copytree(EXAMPLES / example, folder, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    command = [sys.executable, "-m", "maestro_queues", "serve", "--port", "0", "--project", folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            page.goto(next(found[0] for line in server.stdout if (found := re.search(r"http\S+/sign-in\S+", line))))
+            yield
+            page.close()
+        finally:
+            server.terminate()
+
+
+def enter(page, shop, name="ana"):
+    page.goto(shop.url)
+    page.get_by_label("Token").fill(shop.served.token("operator", name=name))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+
+
+def click(page, name, role="link"):
+    page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def test_upload_find_the_failure_group_fix_one_and_retry_the_rest_sample_first(page, tmp_path):
+    rows = [f"N-{number},Alder,{6000 + number},EUR,2026-03-02,,true\n" for number in range(6)]
+    rows += ["N-ok,Alder,10,EUR,2026-03-02,,true\n", "N-bad,Alder,plenty,EUR,2026-03-02,,true\n"]
+    file = {"name": "march.csv", "mimeType": "text/csv", "buffer": (HEADER + "".join(rows)).encode()}
+    with serve("invoices", tmp_path / "invoices", page):
+        click(page, "Upload a file")
+        page.get_by_label("File").set_input_files(file)
+        click(page, "Preview", "button")
+        expect(page.locator("#outcome")).to_contain_text("'plenty' is not a number")
+        with page.expect_download() as download:
+            click(page, "Download the rejected rows", "button")
+        assert download.value.suggested_filename == "rejected-rows.csv"
+        click(page, "Add 7 items", "button")
+        expect(page.get_by_role("status")).to_have_text("Added 7 items.")
+
+        click(page, "invoices")
+        group = page.locator("#causes").get_by_role("row").filter(has_text="needs a purchase order")
+        expect(group.get_by_role("cell", name="6", exact=True)).to_be_visible()
+        group.get_by_role("link").first.click()
+        click(page, "N-0")
+        expect(page.locator(".node.failed")).to_have_attribute("data-element", "set_failed")
+        click(page, "Fix and retry")
+        payload = page.get_by_role("textbox", name="Payload")
+        payload.fill(payload.input_value().replace("6000", "600"))
+        click(page, "Save and retry", "button")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Successful")
+        expect(page.get_by_role("region", name="Attempts")).to_contain_text("needs a purchase order")
+
+        # The cause is not mended, so the sample fails, and the others must not be retried.
+        click(page, "invoices")
+        click(page, "Retry a sample first")
+        page.get_by_label("Sample size").fill("1")
+        click(page, "Retry the sample", "button")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Stopped")
+        expect(page.get_by_role("link", name="Held back")).to_contain_text("4")
+
+
+def test_a_sample_that_succeeds_releases_the_rest(page, shop):
+    shop.failed(5)
+    shop.maestro.replace("per_item_action", returns={})
+    enter(page, shop)
+    click(page, "claims")
+    click(page, "Retry a sample first")
+    page.get_by_label("Sample size").fill("2")
+    click(page, "Retry the sample", "button")
+    expect(page.get_by_role("link", name="Held back")).to_contain_text("3")
+    eventually(lambda: shop.maestro.drain() == 0 and not shop.maestro.items("claims", "failed"))
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Completed")
+    assert len(shop.maestro.items("claims", "successful")) == 5
+
+
+def test_run_a_dispatcher_and_complete_a_human_task(page, tmp_path):
+    with serve("expenses", tmp_path / "expenses", page):
+        click(page, "Dispatchers")
+        click(page, "Run now", "button")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Completed")
+        page.get_by_role("link", name="Inbox").click()
+        click(page, "Review the claim of Jonas Weber")
+        expect(page.locator(".node.waiting")).to_have_attribute("data-element", "review")
+        page.get_by_label("Comment").fill("Too dear")
+        click(page, "Reject", "button")
+        expect(page.get_by_role("status")).to_contain_text("Reject: Review the claim of Jonas Weber")
+        page.keyboard.press("/")
+        page.keyboard.type("EXP-102\n")
+        expect(page.locator("#heading")).to_contain_text("Too dear")
+
+
+def test_the_overview_keeps_itself_current_until_the_token_is_revoked(page, shop):
+    page.clock.install()
+    enter(page, shop)
+    expect(page.locator("#throughput rect.business")).to_have_count(0)
+    shop.failed(2)
+    page.clock.fast_forward(3000)
+    expect(page.locator("#throughput")).to_contain_text("2 business failures")
+    with shop.maestro.workspace.database.write() as tx:
+        revoke_token(tx, "ana")
+    page.clock.fast_forward(30_000)
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_keys_themes_and_a_narrow_screen(page, shop):
+    shop.fill()
+    enter(page, shop)
+    page.goto(f"{shop.url}/queues/claims/items")
+    page.keyboard.type("jxjx")
+    expect(page.locator("[data-scope]")).to_have_text("2 selected")
+    page.keyboard.type("gi")
+    expect(page.get_by_role("link", name=f"Review the claim of {MARKUP}")).to_be_visible()
+
+    click(page, "Switch between light and dark", "button")
+    page.reload()
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ("", "queues/claims", "queues/claims/items", "items/1", "items/4", "tasks/1", "logs", "dispatches/1"):
+        page.goto(f"{shop.url}/{path}")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
