@@ -63,10 +63,8 @@ class Retry(Action):
         Move.RETRY.require(item)
         if self.payload is None and not self.changes:
             return queues.retry_item(tx, item.id)
-        payload = item.specific_data if self.payload is None else self.payload
-        if mask.names and self.payload is not None:
-            payload = unmasked(payload, item.specific_data, mask)
-        return queues.retry_item(tx, item.id, with_changes(payload, self.changes))
+        payload = with_changes(item.specific_data if self.payload is None else self.payload, self.changes)
+        return queues.retry_item(tx, item.id, unmasked(payload, item.specific_data, mask) if mask.names else payload)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,13 +37,10 @@ def _field(key: str, value: Any, stored: dict[str, Any], mask: Mask, path: str) 
 
 
 def _elements(edited: list[Any], stored: list[Any], mask: Mask, path: str) -> list[Any]:
-    """A hidden account must not end up on another line, so an element that cannot be traced is refused."""
+    """A hidden account must not end up on another line, so only one element may be edited where it stands."""
     shown = [mask.value(element) for element in stored]
-    same_length = len(edited) == len(stored)
-    in_place = same_length and all(
-        a == b or (a not in shown and b not in edited) for a, b in zip(edited, shown, strict=True)
-    )
-    if in_place:
+    as_they_were = (a in pair for a, pair in zip(edited, zip(shown, stored, strict=True), strict=False))
+    if len(edited) == len(stored) and sum(as_they_were) >= len(stored) - 1:
         return [unmasked(a, b, mask, f"{path}.{n}") for n, (a, b) in enumerate(zip(edited, stored, strict=True))]
     return [
         stored[shown.index(element)] if shown.count(element) == 1 else unmasked(element, None, mask, f"{path}.{n}")
@@ -54,7 +51,7 @@ def _elements(edited: list[Any], stored: list[Any], mask: Mask, path: str) -> li
 def _ambiguous(path: str) -> Invalid:
     return Invalid(
         f"It is not clear which hidden value {HIDDEN} stands for in '{path.lstrip('.') or 'the payload'}'. "
-        "Leave the field as it was shown, or write its whole value."
+        "Leave the field as it was shown, set single fields, or write its whole value."
     )
 
 

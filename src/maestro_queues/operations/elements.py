@@ -5,10 +5,11 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Text, func, select, type_coerce
+from sqlalchemy import Row, Text, func, select, type_coerce
 
 from maestro_queues.engine import Call, HttpCall
 from maestro_queues.queues import Queue
+from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.store import Transaction
 from maestro_queues.store.tables.instances import deployments, instances, waits
 from maestro_queues.store.tables.queues import items
@@ -25,7 +26,7 @@ class ElementCounts:
     digest: str | None
     """Of the version that the latest instance ran, for `stored_diagram`. None if no worker has had the queue yet."""
     examined: int
-    """How many finished instances `passed`, `flows` and `failed` describe: those of the latest items to end."""
+    """How many finished instances `passed`, `flows` and `failed` describe: the latest."""
     passed: dict[str, int]
     flows: dict[str, int]
     failed: dict[str, int]
@@ -42,15 +43,7 @@ class ElementCounts:
 def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) -> ElementCounts:
     own = (deployments.c.role == "performer", deployments.c.name == queue.name)
     digests = {row.id: row.digest for row in tx.execute(select(deployments).where(*own))}
-    latest = select(items.c.id).where(items.c.queue_id == queue.id, items.c.ended_at.is_not(None))
-    ids = tx.execute(latest.order_by(items.c.ended_at.desc()).limit(limit)).scalars().all()
-    ended = select(
-        instances.c.id,
-        instances.c.deployment_id,
-        type_coerce(instances.c.trail, Text).label("trail"),
-        instances.c.fault,
-    )
-    finished = tx.execute(ended.where(instances.c.item_id.in_(ids), instances.c.ended_at.is_not(None))).all()
+    finished = _latest_finished(tx, queue, limit)
     passed, flows = Counter[str](), Counter[str]()
     for text, count in Counter(row.trail for row in finished).items():
         trail = json.loads(text)
@@ -75,6 +68,17 @@ def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) 
         running=dict(running),
         waiting={row.element: row.held for row in tx.execute(waiting.group_by(waits.c.element))},
     )
+
+
+def _latest_finished(tx: Transaction, queue: Queue, limit: int) -> list[Row[Any]]:
+    """Found through their items, since no index orders instances by their end. A postponed item has not ended."""
+    c, own = instances.c, select(items.c.id).where(items.c.queue_id == queue.id).limit(limit)
+    ended = own.where(items.c.ended_at.is_not(None)).order_by(items.c.ended_at.desc())
+    postponed = own.where(POSTPONED).order_by(items.c.postpone_until.desc())
+    ids = [*tx.execute(ended).scalars(), *tx.execute(postponed).scalars()]
+    found = select(c.id, c.deployment_id, type_coerce(c.trail, Text).label("trail"), c.fault)
+    found = found.where(c.item_id.in_(ids), c.ended_at.is_not(None)).order_by(c.ended_at.desc())
+    return list(tx.execute(found.limit(limit)))
 
 
 def _steps(state: dict[str, Any]) -> set[str]:

@@ -13,13 +13,14 @@ from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import matching_ids
 from maestro_queues.operations.standstill import Standstill, why_nothing_moves
-from maestro_queues.operations.throughput import Bucket, check_window, outcomes
+from maestro_queues.operations.throughput import UNSUCCESSFUL, Bucket, check_window, outcomes
 from maestro_queues.queues import Priority, Queue, Status, list_queues
 from maestro_queues.queues.claim import POSTPONED, READY
 from maestro_queues.queues.order import turn
 from maestro_queues.runtime import Unserved, WorkerRecord, live_workers, unserved_instances
 from maestro_queues.runtime.roster import RunningStep
 from maestro_queues.store import Transaction
+from maestro_queues.store.columns import constant
 from maestro_queues.store.tables.queues import items
 from maestro_queues.times import iso
 
@@ -136,8 +137,8 @@ def overview(
         names = {queue.name for queue in chosen}
         workers = [_only(worker, names) for worker in workers if names & worker.report.queues.keys()]
         unserved = [each for each in unserved if each.role == "performer" and each.name in names]
-    masking, first_new = Masking(tx, reveal=reveal), _first_added_since(tx, tx.now - window)
-    healths = [_health(tx, masking.queue(queue), workers, window, first_new) for queue in chosen]
+    masking, recent = Masking(tx, reveal=reveal), _ids_added_since(tx, tx.now - window)
+    healths = [_health(tx, masking.queue(queue), workers, window, recent) for queue in chosen]
     return Overview(at=tx.now, queues=healths, workers=workers, unserved=unserved)
 
 
@@ -145,9 +146,7 @@ def queue_health(tx: Transaction, queue: Queue, *, window: timedelta = DAY, reve
     return overview(tx, [queue.id], window=window, reveal=reveal).queues[0]
 
 
-def _health(
-    tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: timedelta, first_new: int
-) -> QueueHealth:
+def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: timedelta, recent: range) -> QueueHealth:
     c, now = items.c, tx.now
 
     def count(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
@@ -157,8 +156,12 @@ def _health(
         return list(tx.execute(query).one())
 
     # Each status is counted in two parts, so that one pass over the index also gives the arrivals.
-    halves = [count(c.status == each.value, half) for each in Status for half in (c.id < first_new, c.id >= first_new)]
-    parts = figures(select(*halves))
+    sides = (c.id < recent.start, c.id >= recent.start)
+    halves = [count(c.status == constant(each), side) for each in Status for side in sides]
+    # The successes are counted on the shorter side of the window's edge.
+    inside = len(recent) < recent.start
+    span = (c.ended_at.is_not(None), c.ended_at >= now - window if inside else c.ended_at < now - window)
+    successes, *parts = figures(select(count(*span) - count(*span, UNSUCCESSFUL), *halves))
     counts = {status: parts[2 * n] + parts[2 * n + 1] for n, status in enumerate(Status)}
     later = (POSTPONED, c.postpone_until > now)
     # `turn` holds the deadline, so the ready items that are overdue are one range for each priority.
@@ -175,7 +178,7 @@ def _health(
     tests = (runs, ~runs, c.deadline < now, runs & (c.started_at < now - queue.policy.slow_after))
     held = select(*(func.count().filter(test) for test in tests))
     running, waiting, held_overdue, slow = figures(
-        held.where(c.queue_id == queue.id, c.status == Status.IN_PROGRESS.value)
+        held.where(c.queue_id == queue.id, c.status == constant(Status.IN_PROGRESS))
     )
     workers = [worker for worker in roster if queue.name in worker.report.queues]
     health = QueueHealth(
@@ -190,7 +193,13 @@ def _health(
         slow=slow,
         window=window,
         arrived=sum(parts[1::2]),
-        ended=outcomes(tx, [queue.id], now - window, now + timedelta(microseconds=1)),
+        ended=outcomes(
+            tx,
+            [queue.id],
+            now - window,
+            now + timedelta(microseconds=1),
+            successes if inside else counts[Status.SUCCESSFUL] - successes,
+        ),
         pace=_pace(tx, queue),
         retries=_retries(tx, queue),
         workers=workers,
@@ -200,12 +209,13 @@ def _health(
     return replace(health, standstill=why_nothing_moves(tx, health))
 
 
-def _first_added_since(tx: Transaction, moment: datetime) -> int:
-    """Ids rise with time, so halving finds it without an index on the time that every add would pay for."""
+def _ids_added_since(tx: Transaction, moment: datetime) -> range:
+    """Ids rise with time, so halving finds the first without an index on the time that every add would pay for."""
     following = (
         select(items.c.id, items.c.created_at).where(items.c.id >= bindparam("id")).order_by(items.c.id).limit(1)
     )
-    low, high = 0, (tx.execute(select(func.max(items.c.id))).scalar() or 0) + 1
+    low, end = 0, (tx.execute(select(func.max(items.c.id))).scalar() or 0) + 1
+    high = end
     while low < high:
         middle = (low + high) // 2
         row = tx.execute(following, {"id": middle}).first()
@@ -213,7 +223,7 @@ def _first_added_since(tx: Transaction, moment: datetime) -> int:
             high = middle
         else:
             low = row.id + 1
-    return low
+    return range(low, end)
 
 
 def _pace(tx: Transaction, queue: Queue) -> float:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from maestro_queues.intake import DispatchSummary
 from maestro_queues.operations.mask import HIDDEN, NO_MASK, Mask, sensitive_names
@@ -28,6 +28,8 @@ _OUR_OWN = {"added", "claimed", "succeeded", "retried", "postponed", "changed", 
 _ABOUT_A_QUEUE = {"configured", "resumed", "started", "completed", "released", "message_expired", "sample_retry"}
 _LAST_FAILURE = " The last: "
 _AT_ONCE = 2000
+
+CHAIN = func.coalesce(items.c.first_attempt, items.c.id)
 
 Instance = TypeVar("Instance", bound=InstanceSummary)
 Dispatch = TypeVar("Dispatch", bound=DispatchSummary)
@@ -50,24 +52,23 @@ class Masking:
         """Each item's mask. With `any_queue` it hides every queue's names, as an instance may hold others' items."""
         found: dict[int | None, Mask] = defaultdict(lambda: NO_MASK)
         ids = sorted({item_id for item_id in item_ids if item_id is not None}) if self._names else []
-        data = select(items.c.id, items.c.queue_id, items.c.specific_data, items.c.output, items.c.analytics)
-        if not any_queue:
-            data = data.where((items.c.queue_id + 0).in_(self._names))
+        owners = select(items.c.id, items.c.queue_id, CHAIN.label("chain"))
         for first in range(0, len(ids), _AT_ONCE):
-            rows = self._tx.execute(data.where(items.c.id.in_(ids[first : first + _AT_ONCE]))).all()
-            variables = self._variables([row.id for row in rows])
-            for row in rows:
-                sources = [row.specific_data, row.output, row.analytics, *variables[row.id]]
-                found[row.id] = Mask(self.names(None if any_queue else [row.queue_id]), sources)
+            rows = self._tx.execute(owners.where(items.c.id.in_(ids[first : first + _AT_ONCE]))).all()
+            rows = [row for row in rows if any_queue or row.queue_id in self._names]
+            held = self._held({row.chain for row in rows})
+            found.update(
+                {row.id: Mask(self.names(None if any_queue else [row.queue_id]), held[row.chain]) for row in rows}
+            )
         return found
 
     def item(self, item: Item) -> Item:
         return self.items([item])[0]
 
     def items(self, found: Sequence[Item]) -> list[Item]:
-        variables = self._variables([item.id for item in found if item.queue_id in self._names])
+        held = self._held({item.first_attempt for item in found if item.queue_id in self._names})
         return [
-            Mask(names, [item.specific_data, item.output, item.analytics, *variables[item.id]]).item(item)
+            Mask(names, held[item.first_attempt] or [item.specific_data, item.output, item.analytics]).item(item)
             if (names := self._names.get(item.queue_id))
             else item
             for item in found
@@ -98,18 +99,25 @@ class Masking:
     def _guards(self, queue_id: int | None) -> bool:
         return bool(self._names) if queue_id is None else queue_id in self._names
 
-    def _variables(self, item_ids: Sequence[int]) -> dict[int, list[Any]]:
+    def _held(self, chains: set[int]) -> dict[int, list[Any]]:
+        """What each retry chain holds. A comment on one attempt may quote the value that the next was mended with."""
         found: dict[int, list[Any]] = defaultdict(list)
-        stored = select(instances.c.item_id, instances.c.variables, instances.c.state)
-        for first in range(0, len(item_ids), _AT_ONCE):
-            for row in self._tx.execute(stored.where(instances.c.item_id.in_(item_ids[first : first + _AT_ONCE]))):
-                found[row.item_id].append(row.variables if row.state is None else json.loads(row.state))
+        c, ordered = items.c, sorted(chains)
+        data = select(
+            CHAIN.label("chain"), c.specific_data, c.output, c.analytics, instances.c.variables, instances.c.state
+        )
+        data = data.select_from(items.outerjoin(instances, instances.c.item_id == c.id))
+        for first in range(0, len(ordered), _AT_ONCE):
+            some = ordered[first : first + _AT_ONCE]
+            for row in self._tx.execute(data.where(c.id.in_(some) | c.first_attempt.in_(some))):
+                variables = row.variables if row.state is None else json.loads(row.state)
+                found[row.chain] += [row.specific_data, row.output, row.analytics, variables]
         return found
 
     def _event(self, event: Event, mask: Mask) -> Event:
         if not self._guards(event.queue_id) or event.kind in _OUR_OWN or event.kind in _ABOUT_A_QUEUE:
             return event
-        if event.item_id is not None:
+        if mask is not NO_MASK:
             return replace(event, message=mask.text(event.message), data=mask.value(event.data))
         message = event.message.partition(_LAST_FAILURE)[0] if event.kind == "paused" else WITHHELD
         return replace(event, message=message, data=None)

@@ -20,6 +20,7 @@ from maestro_queues.errors import Conflict
 from maestro_queues.operations.archive import write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
+from maestro_queues.operations.masking import CHAIN
 from maestro_queues.operations.sample_first import FOLLOWING
 from maestro_queues.project import Project
 from maestro_queues.queues import Event, Queue, Status, item_from, select_items
@@ -32,7 +33,6 @@ from maestro_queues.store.tables.queues import events, items
 
 CHAINS_AT_ONCE = 200
 _DISPATCHES_AT_ONCE = 20
-_CHAIN = func.coalesce(items.c.first_attempt, items.c.id)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -100,12 +100,12 @@ def _expired(queue: Queue, cutoff: datetime) -> Select[Any]:
         exists().where(
             earlier.c.first_attempt == items.c.first_attempt, instances.c.item_id == earlier.c.id, unfinished
         ),
-        exists().where(waits.c.awaited_item == _CHAIN),
-        exists().where(sample_retry_items.c.first_attempt == _CHAIN, *following),
+        exists().where(waits.c.awaited_item == CHAIN),
+        exists().where(sample_retry_items.c.first_attempt == CHAIN, *following),
     )
     # The status is what PostgreSQL checks again if a retry gets to the row first.
     ended = (items.c.queue_id == queue.id, items.c.ended_at < cutoff, items.c.status != Status.RETRIED.value)
-    return select(_CHAIN).select_from(items).where(*ended, *(~keeper for keeper in keepers))
+    return select(CHAIN).select_from(items).where(*ended, *(~keeper for keeper in keepers))
 
 
 def _purge_items(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:

@@ -1,13 +1,12 @@
 """Find, page through and count the items that a filter matches."""
 
-import heapq
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_, union_all
 
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.conditions import cause_key_of, conditions, fits, scope, statuses_of
@@ -20,7 +19,8 @@ from maestro_queues.store.tables.queues import items, queues
 
 LONGEST_PAGE = 1000
 LAST_ID = 2**63 - 1
-_IDS_AT_ONCE = 5000
+_IDS_AT_ONCE = 20_000
+_FIRST_IDS = 2000
 _ITEMS_AT_ONCE = 500
 
 Source = Database | Transaction
@@ -67,7 +67,7 @@ def matching_ids(
     with reading(source) as tx:
         in_sql = decided_in_sql(tx, wanted, reveal)
     if in_sql:
-        return _candidates(source, wanted, None, newest_first, _ITEMS_AT_ONCE)
+        return _candidates(source, wanted, None, newest_first, _FIRST_IDS)
     return (item.id for item in stream_items(source, wanted, newest_first=newest_first, reveal=reveal))
 
 
@@ -130,47 +130,60 @@ def _matches(
 
 
 def _candidates(source: Source, wanted: ItemFilter, cursor: int | None, newest_first: bool, size: int) -> Iterator[int]:
-    """Ids in order. No index orders a whole queue by id, so each status is read by itself and they are merged."""
-    with reading(source) as tx:
-        found = select(items.c.id).where(*conditions(tx, wanted))
-        ranges: list[tuple[Select[Any], Status | None]] = [(found.where(*scope(wanted)), None)]
-        if not _is_pinpointed(wanted):
-            in_queue = [found.where(items.c.queue_id == queue_id) for queue_id in _queue_ids(tx, wanted)]
-            ranges = [(each, status) for each in in_queue for status in statuses_of(wanted)]
-    start = (LAST_ID if newest_first else 0) if cursor is None else max(0, min(cursor, LAST_ID))
-
-    def read(query: Select[Any], status: Status | None, last: int, size: int) -> Iterator[int]:
-        while True:
-            with reading(source) as tx:
-                ids = tx.execute(_beyond(query, status, last, newest_first, tx.is_postgres).limit(size)).scalars().all()
-            yield from ids
-            if len(ids) < size:
-                return
-            last, size = ids[-1], min(size * 4, _IDS_AT_ONCE)
-
-    merged = heapq.merge(*(read(query, status, start, size) for query, status in ranges), reverse=newest_first)
-    previous = None
-    for item_id in merged:
-        # An item that changes its status meanwhile can turn up in two ranges.
-        if item_id != previous:
-            yield item_id
-        previous = item_id
+    """Ids in order, a stretch at a time."""
+    last: int | None = (LAST_ID if newest_first else 0) if cursor is None else max(0, min(cursor, LAST_ID))
+    by_status = not _is_pinpointed(wanted) and len(wanted.queue_ids or ()) == 1 and statuses_of(wanted)
+    while last is not None:
+        with reading(source) as tx:
+            ids, last = (_stretch_of_queue if by_status else _stretch)(tx, wanted, last, newest_first, size)
+        yield from ids
+        size = min(size * 4, _IDS_AT_ONCE)
 
 
-def _beyond(query: Select[Any], status: Status | None, last: int, newest_first: bool, postgres: bool) -> Select[Any]:
-    order: list[ColumnElement[Any]] = [items.c.id]
-    if status is None:
-        query = query.where(items.c.id + 0 < last if newest_first else items.c.id + 0 > last)
-        order = [items.c.id + 0]
-    elif postgres:
-        # With `status = ...`, the planner may walk the primary key instead, through every item of other statuses.
-        order = [items.c.status, items.c.id]
-        place, edge = tuple_(*order), tuple_(literal(status.value), literal(last, items.c.id.type))
-        query = query.where(place < edge if newest_first else place > edge)
-        query = query.where(items.c.status >= status.value if newest_first else items.c.status <= status.value)
-    else:
-        query = query.where(items.c.status == status.value, items.c.id < last if newest_first else items.c.id > last)
-    return query.order_by(*(column.desc() if newest_first else column for column in order))
+def _stretch(
+    tx: Transaction, wanted: ItemFilter, last: int, newest_first: bool, size: int
+) -> tuple[list[int], int | None]:
+    place = items.c.id + 0 if _is_pinpointed(wanted) else items.c.id
+    found = select(items.c.id).where(*scope(wanted), *conditions(tx, wanted), _after(place, last, newest_first))
+    ids = list(tx.execute(found.order_by(*_ordered(newest_first, place)).limit(size)).scalars())
+    return ids, ids[-1] if len(ids) == size else None
+
+
+def _stretch_of_queue(
+    tx: Transaction, wanted: ItemFilter, last: int, newest_first: bool, size: int
+) -> tuple[list[int], int | None]:
+    """No index orders a whole queue by id, so each status is read by itself.
+
+    They are merged in one statement, or an item that changed its status between two would be missed.
+    """
+    in_queue, statuses = items.c.queue_id.in_(wanted.queue_ids or ()), statuses_of(wanted)
+    heads = (_head(status, last, newest_first, tx.is_postgres).where(in_queue).limit(size) for status in statuses)
+    merged = union_all(*(select(head.subquery()) for head in heads)).subquery()
+    ids = list(tx.execute(select(merged).order_by(*_ordered(newest_first, merged.c.id)).limit(size)).scalars())
+    end = ids[-1] if len(ids) == size else None
+    if ids and (others := conditions(tx, wanted)):
+        span = (in_queue, items.c.status.in_([each.value for each in statuses]), items.c.id.between(min(ids), max(ids)))
+        ids = sorted(tx.execute(select(items.c.id).where(*span, *others)).scalars(), reverse=newest_first)
+    return ids, end
+
+
+def _head(status: Status, last: int, newest_first: bool, postgres: bool) -> Select[Any]:
+    c = items.c
+    if not postgres:
+        found = select(c.id).where(c.status == status.value, _after(c.id, last, newest_first))
+        return found.order_by(*_ordered(newest_first, c.id))
+    # With `status = ...`, the planner may walk the primary key instead, through every item of other statuses.
+    beyond = _after(tuple_(c.status, c.id), tuple_(literal(status.value), literal(last, c.id.type)), newest_first)
+    found = select(c.id).where(beyond, c.status >= status.value if newest_first else c.status <= status.value)
+    return found.order_by(*_ordered(newest_first, c.status, c.id))
+
+
+def _after(place: ColumnElement[Any], last: object, newest_first: bool) -> ColumnElement[bool]:
+    return place < last if newest_first else place > last
+
+
+def _ordered(newest_first: bool, *columns: ColumnElement[Any]) -> list[ColumnElement[Any]]:
+    return [column.desc() if newest_first else column for column in columns]
 
 
 def _is_pinpointed(wanted: ItemFilter) -> bool:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from maestro_queues.errors import Invalid
 from maestro_queues.queues import FailureType, Status
@@ -24,19 +24,21 @@ _IN_SPAN = (
     items.c.ended_at >= bindparam("start"),
     items.c.ended_at < bindparam("end"),
 )
-_UNSUCCESSFUL = (*_IN_SPAN, items.c.status != constant(Status.SUCCESSFUL))
+UNSUCCESSFUL = items.c.status != constant(Status.SUCCESSFUL)
+_OUTCOMES = {
+    "business": items.c.failure_type == constant(FailureType.BUSINESS),
+    "technical": items.c.failure_type == constant(FailureType.TECHNICAL),
+    "other": items.c.failure_type.is_(None),
+}
+
+
+def _count(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
+    return select(func.count()).where(*_IN_SPAN, *conditions).scalar_subquery()
+
+
+_FAILURES = select(*(_count(UNSUCCESSFUL, outcome).label(name) for name, outcome in _OUTCOMES.items()))
 # No index holds successes alone, since every item would pay for it. They are what is left of all that ended.
-_COUNTS = select(
-    *(
-        select(func.count()).where(*conditions).scalar_subquery()
-        for conditions in (
-            _IN_SPAN,
-            _UNSUCCESSFUL,
-            (*_UNSUCCESSFUL, items.c.failure_type == constant(FailureType.BUSINESS)),
-            (*_UNSUCCESSFUL, items.c.failure_type == constant(FailureType.TECHNICAL)),
-        )
-    )
-)
+_EVERYTHING = _FAILURES.add_columns((_count() - _count(UNSUCCESSFUL)).label("successful"))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -81,13 +83,13 @@ def throughput(
     return [outcomes(tx, ids, *span) for span in pairwise(end - width * n for n in range(buckets, -1, -1))]
 
 
-def outcomes(tx: Transaction, queue_ids: list[int], start: datetime, end: datetime) -> Bucket:
+def outcomes(
+    tx: Transaction, queue_ids: list[int], start: datetime, end: datetime, successful: int | None = None
+) -> Bucket:
+    """Pass the successes if they are known: they are most of the work."""
     span = {"queues": queue_ids, "start": start, "end": end}
-    ended, unsuccessful, business, technical = list(tx.execute(_COUNTS, span).one())
-    other = unsuccessful - business - technical
-    return Bucket(
-        start=start, end=end, successful=ended - unsuccessful, business=business, technical=technical, other=other
-    )
+    counts = tx.execute(_EVERYTHING if successful is None else _FAILURES, span).one()._asdict()
+    return Bucket(start=start, end=end, **{"successful": successful or 0} | counts)
 
 
 def check_window(window: timedelta) -> None:

@@ -1,0 +1,222 @@
+"""The operator's commands, in this process. The manual's test runs them as a real program."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from maestro_queues import operations
+from maestro_queues.cli.main import build_app
+from maestro_queues.errors import MaestroError
+from tests.engine import diagrams as d
+from tests.operations.counter import with_review
+from tests.runtime.projects import kept_databases, kind, own_imports, project, sqlite_only  # noqa: F401
+
+STEERING = "\x1b]0;owned\x07[red]x[/red]\r\x9b"
+
+
+@pytest.fixture(scope="module")
+def app():
+    return build_app()
+
+
+@pytest.fixture
+def office(project, app, tmp_path):  # noqa: F811
+    """`office(...)` is a project whose `run(*arguments)` returns a command's standard output."""
+
+    def make(*arguments, **options):
+        maestro = project(*arguments, **options)
+        url = maestro.workspace.database.url.render_as_string(hide_password=False)
+
+        def run(*words, exits=0, **more):
+            words = [*map(str, words), "--project", str(tmp_path), "--database", url]
+            maestro.last = result = CliRunner().invoke(app, words, catch_exceptions=False, **more)
+            assert result.exit_code == exits, result.output
+            return json.loads(result.stdout) if "--json" in words else result.stdout
+
+        maestro.run = run
+        return maestro
+
+    return make
+
+
+def failing(maestro, count):
+    maestro.replace("per_item_action", lambda task: 1 / task.item.specific_data["by"] and None)
+    items = [maestro.add("work", {"by": 0, "n": n}, reference=f"R{n}") for n in range(count)]
+    maestro.drain()
+    return items
+
+
+def test_json_lists_every_match_and_text_says_what_it_leaves_out(office):
+    maestro = office()
+    assert maestro.run("items", "list", "work", "--json") == []
+    for n in range(52):
+        maestro.add("work", {"odd": n % 2 == 1}, reference=f"R{n}")
+    assert [item["reference"] for item in maestro.run("items", "list", "WORK", "--json")] == [
+        f"R{n}" for n in range(52)
+    ]
+    assert len(maestro.run("items", "list", "work").splitlines()) == 51 and "50 of 52" in maestro.last.stderr
+    [newest] = maestro.run("items", "list", "work", "--field", "odd=false", "--newest-first", "--limit", 1, "--json")
+    assert newest["reference"] == "R50"
+
+
+def test_a_filter_acts_only_after_its_count_is_confirmed(office):
+    maestro = office()
+    failing(maestro, 3)
+    [group] = maestro.run("items", "failures", "work", "--json")
+    retry = ("items", "retry", "--queue", "work", "--cause", group["key"], "--set", "by=2")
+    assert "would retry 3 items" in maestro.run(*retry, "--dry-run")
+    with pytest.raises(MaestroError, match="Pass --yes"):
+        maestro.run(*retry)
+    assert maestro.drain() == 0
+    assert maestro.run(*retry, "--yes", "--json")["done"] == maestro.drain() == 3
+    [health] = maestro.run("status", "--json")["queues"]
+    assert (health["counts"]["successful"], health["retries"]["cured"]) == (3, 3)
+
+
+def test_each_action_by_id(office, tmp_path):
+    maestro = office()
+    [failed] = failing(maestro, 1)
+    new = maestro.add("work", reference="new")
+    maestro.run("items", "postpone", new.id, "--until", "2h")
+    maestro.run("items", "change", new.id, failed.id, "--set-priority", "HIGH", "--set-deadline", "2099-01-31")
+    maestro.run("items", "comment", failed.id, "--text", "Asked finance")
+    assert "Only failed" in maestro.run("items", "review", failed.id, new.id, exits=1)
+    shown = maestro.run("items", "show", failed.id, "--json")
+    assert (shown["priority"], shown["deadline"], shown["review"]) == ("high", "2099-01-31T23:59:59Z", "verified")
+    assert shown["comments"][0]["text"] == "Asked finance" and maestro.drain() == 0
+    maestro.run("items", "abandon", new.id, "--reason", "Paid by hand")
+    maestro.run("items", "delete", new.id)
+    assert "Abandoned. Paid by hand" in maestro.run("logs", "--item", new.id, "--level", "warning")
+    (tmp_path / "mended.json").write_text('{"by": 1, "é": 2}', "utf-16")
+    maestro.run("items", "retry", failed.id, "--payload", tmp_path / "mended.json")
+    assert (maestro.item(new).status, maestro.item(failed).specific_data) == ("deleted", {"by": 1, "é": 2})
+
+
+def test_a_sample_first_retry_is_started_shown_and_cancelled(office):
+    maestro = office()
+    failing(maestro, 4)
+    start = ("items", "retry", "--queue", "work", "--sample", 2, "--yes", "--json")
+    cancelled = maestro.run(*start)
+    assert "cancelled" in maestro.run("items", "samples", cancelled["id"], "--cancel")
+    maestro.drain()
+    run = maestro.run(*start)
+    maestro.drain()
+    operations.advance_sample_retries(maestro.workspace.database)
+    shown = maestro.run("items", "samples", run["id"], "--json")
+    assert (shown["status"], [each["state"] for each in shown["items"]]) == ("stopped", ["failed"] * 2 + ["held"] * 2)
+    assert len(maestro.run("items", "samples").splitlines()) == 2
+
+
+def test_pause_and_resume_say_who_and_why(office):
+    maestro = office()
+    maestro.replace("per_item_action")
+    maestro.add("work", reference="a")
+    maestro.run("queues", "pause", "work", "--reason", "ERP upgrade")
+    assert "ERP upgrade" in maestro.run("status", "work") and "paused already" in maestro.run("queues", "pause", "work")
+    assert maestro.drain() == 0 and "paused" in maestro.run("queues", "list")
+    assert 'maestro_queues_paused{queue="work"} 1.0' in maestro.run("status", "--metrics")
+    maestro.run("queues", "resume", "work")
+    assert maestro.drain() == 1
+
+
+def test_tasks_are_completed_and_instances_cancelled(office):
+    maestro = office(with_review())
+    maestro.stub()
+    approved, cancelled, abandoned = (maestro.add("work", reference=name) for name in "abc")
+    maestro.drain()
+    task = maestro.run("tasks", "list", "work", "--json")[0]
+    maestro.run("tasks", "complete", task["id"], "--answer", "note=fine")
+    [instance] = maestro.run("instances", "list", "--item", cancelled.id, "--status", "waiting", "--json")
+    assert "start > prepare > review" in maestro.run("instances", "show", instance["id"])
+    assert "is abandoned" in maestro.run("instances", "cancel", instance["id"])
+    maestro.run("items", "abandon", abandoned.id)
+    maestro.drain()
+    assert (maestro.instance(approved).variables["note"], maestro.item(approved).status) == ("fine", "successful")
+    assert maestro.instance(abandoned).status == "cancelled" and maestro.run("tasks", "list", "--json") == []
+
+
+def test_a_message_is_delivered_or_kept(office):
+    maestro = office(dispatcher=d.process("start > paid > end", d.catch("paid", d.message("paid"))))
+    maestro.stub()
+    dispatch = maestro.dispatch("load")
+    assert maestro.run("message", "send", "paid", "--payload", '{"by": 7}', "--json")["outcome"] == "delivered"
+    maestro.drain()
+    assert (maestro.instance(dispatch).status, maestro.instance(dispatch).variables["by"]) == ("completed", 7)
+    assert "kept for 1h" in maestro.run("message", "send", "paid", "--correlation", "x")
+
+
+@sqlite_only
+def test_users_text_cannot_steer_the_terminal(office):
+    maestro = office(with_review(d.typed("Actions.HITL", inputs={"HitlTaskArguments": {"x": "=vars.queueItem"}})))
+
+    def prepare(task):
+        task.log(STEERING)
+        task.progress(STEERING)
+        if task.item.reference != "waits":
+            raise ValueError(STEERING)
+
+    maestro.replace("prepare", prepare)
+    maestro.replace("per_item_action")
+    item, _ = (maestro.add("work", {STEERING: STEERING}, reference=name) for name in (STEERING, "waits"))
+    maestro.drain()
+    maestro.run("queues", "pause", "work", "--reason", STEERING)
+    commands = [
+        *(("items", "comment", item.id, "--text", STEERING), ("items", "list", "work"), ("items", "show", item.id)),
+        *(("items", "failures", "work"), ("status",), ("logs",), ("tasks", "list"), ("instances", "list")),
+        *(("instances", "show", maestro.instance(item).id), ("items", "export", "work", "--format", "jsonl")),
+    ]
+    for command in commands:
+        shown = maestro.run(*command, color=True)
+        assert "[red]x[/red]" in shown and shown.replace("\n", "").isprintable(), command
+
+
+@sqlite_only
+def test_an_export_is_masked_on_request_and_overwrites_nothing(office, tmp_path):
+    maestro = office(settings='sensitive = ["iban"]')
+    maestro.add("work", {"iban": "PT500002"}, reference="a")
+    assert "PT500002" in maestro.run("items", "export", "work")
+    maestro.run("items", "export", "work", "--masked", "--output", tmp_path / "out.jsonl")
+    with pytest.raises(MaestroError, match="exists already"):
+        maestro.run("logs", "--output", tmp_path / "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_bytes())["specific_data"] == {"iban": "•••"}
+
+
+@sqlite_only
+def test_a_mistake_is_named_and_changes_nothing(office, tmp_path):
+    maestro = office()
+    [item] = failing(maestro, 1)
+    (tmp_path / "list.json").write_text("[1]")
+    mistakes = {
+        ("items", "list", "wrok"): "Did you mean 'work'",
+        ("items", "show", 10**30): "There is no item",
+        ("items", "delete"): "Name the items",
+        ("items", "delete", item.id, 999_999): "There is no item 999999",
+        ("items", "delete", "--queue", "work", "--reference", "", "--yes"): "--reference is empty",
+        ("items", "delete", "--queue", "", "--yes"): "There is no queue",
+        ("items", "change", item.id, "--priority", "high"): "--set-priority",
+        ("items", "retry", item.id, "--payload", tmp_path / "list.json"): "one JSON object",
+        ("items", "retry", item.id, "--payload", tmp_path / "none.json"): "cannot be read",
+        ("items", "retry", item.id, "--batch", 5): "Add --sample",
+        ("items", "retry", "--queue", "work", "--sample", 0, "--yes"): "from 1 to",
+        ("items", "export", "work", "--output", tmp_path / "a.xlsx"): "a.csv",
+        ("instances", "show", "nothing"): "There is no instance",
+        ("tasks", "complete", 7): "There is no open task",
+        ("logs", "--level", "loud"): "Choose from",
+        ("queues", "purge", "work"): "keeps everything",
+        ("status", "--window", "0s"): "The window",
+    }
+    before = maestro.history(item)
+    for words, message in mistakes.items():
+        with pytest.raises(MaestroError, match=message):
+            maestro.run(*words)
+    assert maestro.history(item) == before
+
+
+@sqlite_only
+def test_a_purge_is_counted_and_then_done(office):
+    maestro = office()
+    failing(maestro, 2)
+    maestro = office(settings='retention = "1ms"')
+    assert maestro.run("queues", "purge", "work", "--dry-run", "--json") == {"items": 2}
+    assert maestro.run("queues", "purge", "work") == "Removed 2 items and 0 dispatch reports.\n"

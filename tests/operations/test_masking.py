@@ -1,0 +1,163 @@
+import json
+from urllib.parse import quote
+
+import pytest
+
+from maestro_queues import operations as ops
+from maestro_queues import runtime
+from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.intake import get_dispatch
+from maestro_queues.operations import HIDDEN
+from maestro_queues.operations.corrections import unmasked
+from maestro_queues.operations.mask import Mask, sensitive_names
+from tests.engine import diagrams as d
+from tests.operations.counter import with_review
+
+IBAN = "PT50 0002 0123 1234 5678 9015 4"
+NAMES = sensitive_names(["iban", "Tax ID", "holder.name"])
+
+
+@pytest.mark.parametrize(
+    ("secret", "quoted"),
+    [
+        (IBAN, IBAN.replace(" ", "").lower()),
+        (IBAN, IBAN[:19]),
+        ("123.456.789-00", "12345678900"),
+        ("João d'Ávila", repr("João d'Ávila")[1:-1]),
+        ("João d'Ávila", json.dumps("João d'Ávila")[1:-1]),
+        ("João d'Ávila", quote("João d'Ávila")),
+        ("Straße 12", "STRASSE 12"),
+        (1234.5, "1,234.50"),
+        (42, "42"),
+        ({"deep": ["Lima"]}, "LIMA"),
+    ],
+)
+def test_a_value_is_hidden_however_a_message_spells_it(secret, quoted):
+    assert Mask(NAMES, [{"iban": secret}]).text(f"No {quoted}, try 420.") == f"No {HIDDEN}, try 420."
+
+
+def test_fields_are_hidden_at_any_depth_with_their_copies():
+    payload = {"TAX_ID": 98765, "to": [{"name": "Ana Lima", "n": 1}], "copy": 98765, "by": {"Ana Lima": None}}
+    payload["flat"] = json.dumps({"iban": "GB29NWBK"})
+    assert Mask(NAMES, [payload]).value(payload) == {
+        "TAX_ID": HIDDEN,
+        "to": [{"name": HIDDEN, "n": 1}],
+        "copy": HIDDEN,
+        "by": {HIDDEN: None},
+        "flat": f'{{"iban": "{HIDDEN}"}}',
+    }
+
+
+def test_nothing_that_can_be_asked_shows_a_sensitive_value(project):
+    review = d.typed("Actions.HITL", inputs={"HitlTaskArguments": {"to": "=vars.queueItem.bank.iban"}})
+    maestro = project(
+        with_review(review),
+        'sensitive = ["iban", "pin"]\npause_after_failures = 1',
+        dispatcher=d.process("start > fetch_source > end"),
+    )
+
+    def prepare(task):
+        task.log(f"Checking {IBAN} with 9-8-7-6-5-4")
+        task.progress(f"Paying {IBAN}")
+        return {"copied": f"to {IBAN}", "pin": "987654"}
+
+    def work(task):
+        if task.item.reference == "paid":
+            return {"itemOutput": {"to": IBAN, "pin": "987654"}, "itemAnalytics": {"a": [IBAN]}}
+        raise ConnectionError(f"The bank refused {IBAN!r}")
+
+    maestro.replace("prepare", prepare)
+    maestro.replace("per_item_action", work)
+    maestro.replace("fetch_source", raises=ValueError(f"Bad row {IBAN}"))
+    dispatch = maestro.dispatch("load")
+    items = [maestro.add("work", {"bank": {"iban": IBAN}}, reference=name) for name in ("paid", "fails", IBAN)]
+    maestro.drain()
+    for item in items[:2]:
+        maestro.complete(item)
+    maestro.drain()
+    database, everything = maestro.workspace.database, ops.ItemFilter()
+    with database.write() as tx:
+        ops.add_comment(tx, items[1].id, f"Is {IBAN} right?")
+
+    def answers(reveal):
+        with database.read() as tx:
+            masking, summaries = ops.Masking(tx, reveal=reveal), runtime.list_instances(tx)
+            return {
+                **{f"detail {n}": ops.item_detail(tx, item.id, reveal=reveal) for n, item in enumerate(items)},
+                "search": ops.search_items(tx, everything, reveal=reveal),
+                "groups": ops.failure_groups(tx, everything, reveal=reveal),
+                "overview": ops.overview(tx, reveal=reveal),
+                "logs": ops.search_logs(tx, ops.LogFilter(), reveal=reveal),
+                "comments": ops.list_comments(tx, reveal=reveal),
+                "tasks": masking.tasks(runtime.list_tasks(tx)),
+                "summaries": masking.instances(summaries),
+                "instances": masking.instances([runtime.get_instance(tx, each.id) for each in summaries]),
+                "dispatch": masking.dispatch(get_dispatch(tx, dispatch.id)),
+                **{
+                    f"items {form}": list(ops.export_items(database, everything, form, reveal=reveal))
+                    for form in ops.MEDIA_TYPES
+                },
+                "log export": list(ops.export_logs(database, ops.LogFilter(), "csv", reveal=reveal)),
+            }
+
+    assert [name for name, answer in answers(True).items() if IBAN not in repr(answer)] == []
+    secrets = (IBAN[:9], "'987654'", "9-8-7")
+    assert [name for name, answer in answers(False).items() if any(each in repr(answer) for each in secrets)] == []
+
+
+def test_a_search_cannot_confirm_a_guess(desk):
+    queue = desk(sensitive=["iban"])
+    item_id = queue.failed(f"pay {IBAN}", f"{IBAN} is closed", bank={"iban": IBAN}, copy=IBAN)
+    for guess in ({"text": "0123 1234"}, {"reference": f"pay {IBAN}"}, {"field": f"copy={IBAN}"}):
+        assert (queue.find(**guess), queue.find(reveal=True, **guess)) == ([], [f"pay {IBAN}"])
+        assert queue.ask(ops.preview_action, queue.filter(**guess), ops.Retry()).matches == 0
+        assert queue.ask(ops.failure_groups, queue.filter(**guess)).total == queue.bulk(ops.Retry(), **guess).done == 0
+    for field in (f"bank.iban={IBAN}", "bank.IBAN=wrong"):
+        with pytest.raises(ops.HiddenField):
+            queue.find(field=field)
+    logged = [queue.ask(ops.search_logs, ops.LogFilter(text="0123"), reveal=each).items for each in (False, True)]
+    assert [len(entries) for entries in logged] == [0, 1]
+    keys = {queue.ask(ops.failure_groups, queue.filter(), reveal=each).groups[0].key for each in (False, True)}
+    assert queue.find(cause=keys.pop()) == [f"pay {HIDDEN}"] and not keys
+    assert queue.act(item_id, ops.MarkReviewed()).reference == f"pay {HIDDEN}"
+
+
+def test_a_refusal_does_not_quote_a_sensitive_reference(desk):
+    queue = desk(sensitive=["iban"], unique_reference="active")
+    item_id = queue.failed(IBAN, iban=IBAN)
+    queue.add(IBAN)
+    with pytest.raises(Conflict, match=f"'{HIDDEN}' is now held"):
+        queue.act(item_id, ops.Retry())
+
+
+def test_mending_a_masked_payload_keeps_the_hidden_values(desk):
+    queue = desk(sensitive=["iban"])
+    item_id = queue.failed("a", iban=IBAN, memo=f"to {IBAN}", amount=0)
+    shown = queue.ask(ops.item_detail, item_id).item.specific_data
+    for moved in ({"other": HIDDEN}, {"memo": f"for {HIDDEN}"}):
+        with pytest.raises(Invalid, match="not clear which hidden value"):
+            queue.act(item_id, ops.Retry(payload=shown | moved))
+    with pytest.raises(Invalid, match="not clear which hidden value"):
+        queue.act(item_id, ops.Retry(changes={"other": HIDDEN}))
+    retry_id = queue.act(item_id, ops.Retry(payload=shown | {"amount": 5})).retry_id
+    assert queue.item(retry_id).specific_data == {"iban": IBAN, "memo": f"to {IBAN}", "amount": 5}
+
+
+def test_a_comment_is_masked_by_the_value_that_a_later_attempt_was_mended_with(desk):
+    queue = desk(sensitive=["iban"])
+    item_id = queue.failed("a", iban="mistyped")
+    queue.act(item_id, ops.AddComment(text=f"It should be {IBAN}"))
+    queue.act(item_id, ops.Retry(changes={"iban": IBAN}))
+    assert queue.ask(ops.item_detail, item_id).comments[0].text == f"It should be {HIDDEN}"
+
+
+def test_a_hidden_account_stays_with_its_line():
+    stored = [{"iban": "AAAAAA", "n": 1}, {"iban": "BBBBBB", "n": 2}]
+    mask = Mask(NAMES, [stored])
+    first, second = mask.value(stored)
+    assert unmasked([second, first], stored, mask) == stored[::-1]
+    assert unmasked([second], stored, mask) == stored[1:]
+    assert unmasked([first, second | {"n": 3}], stored, mask) == [stored[0], {"iban": "BBBBBB", "n": 3}]
+    for untraceable in ([second | {"n": 3}], [second | {"n": 3}, first], [second | {"n": 3}, first | {"n": 4}]):
+        with pytest.raises(Invalid):
+            unmasked(untraceable, stored, mask)
