@@ -129,6 +129,20 @@ def test_outcomes_in_mappings(value, wrong):
     assert found(performer(d.assign("per_item_action", itemOutcome=value))) == [("misspelt-outcome", "error")] * wrong
 
 
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ('=itemOutcome == "failure"', ["misspelt-outcome", "undeclared-variable"]),
+        ('=vars.ItemOutcome == "failure"', ["misspelt-outcome", "undeclared-variable"]),
+        ('=vars.item_outcome == "failure"', ["misspelt-outcome", "undeclared-variable"]),
+        ("=amount > 5", ["undeclared-variable"]),
+        ("=Math.Abs(vars.queueItem.amount) > 5 && Error == null", []),
+    ],
+)
+def test_a_condition_that_reads_a_name_which_nothing_sets(condition, expected):
+    assert [rule for rule, _ in found(performer(d.flow("outcome_gate", "set_failed_3", condition)))] == expected
+
+
 def test_a_nested_or_second_start():
     nested = d.subprocess("per_item_action", d.node("startEvent", "start_sub", d.message("Item")), "start_sub > work")
     assert found(performer(nested)) == [("performer-start", "error")]
@@ -232,6 +246,9 @@ class TestSuppression:
     def test_of_one_element(self):
         excused = d.node("endEvent", "end_1", ignoring("Old items.\n  lint-ignore unmarked-path: swept at night"))
         assert self.early_exits(excused) == ["end_2"]
+
+    def test_saved_as_rich_text(self):
+        assert self.early_exits(ignoring("&lt;p>Old.&lt;/p>&lt;p>lint-ignore unmarked-path: swept&lt;/p>")) == []
 
     def test_of_the_file(self):
         assert self.early_exits(ignoring("lint-ignore double-mark, unmarked-path: swept at night")) == []

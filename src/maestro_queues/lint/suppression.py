@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from maestro_queues.diagram import Diagram
 
 _DIRECTIVE = re.compile(r"^[ \t]*lint-ignore\b([^:\n]*):?(.*)$", re.MULTILINE | re.IGNORECASE)
+# Some modelers edit documentation as rich text, and save its lines as HTML.
+_PARAGRAPH = re.compile(r"</?(?:p|div|br)\s*/?>", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,6 @@ def find_suppressions(diagram: Diagram) -> list[Suppression]:
     return [
         Suppression(rule=name.strip(), reason=reason.strip(), element=element, line=line)
         for element, line, text in documented
-        for names, reason in _DIRECTIVE.findall(text)
+        for names, reason in _DIRECTIVE.findall(_PARAGRAPH.sub("\n", text))
         for name in names.split(",")
     ]

@@ -19,6 +19,11 @@ def check(case: Case) -> Iterator[Report]:
     known = f"The outcomes are {', '.join(outcomes)}."
     named = set(outcomes)
     for site in case.sites:
+        if miswritten := _miswritten(case, site, ids):
+            right = min(ids, key=lambda each: each not in case.diagram.variables)
+            yield Report(
+                site.owner.id, site.line, f"'{site.label}' reads {miswritten}, which nothing sets. Write vars.{right}."
+            )
         for word in _compared(site, ids):
             named.add(word)
             # A diagram may add outcomes of its own, so only a near miss is a mistake.
@@ -31,6 +36,18 @@ def check(case: Case) -> Iterator[Report]:
             if word and word not in named:
                 cure = f'Write "{meant}".' if (meant := _meant(word, outcomes)) else "No condition names it."
                 yield Report(node.id, row.line, f"'{node.label}' sets {OUTCOME} to \"{word}\". {cure} {known}")
+
+
+def _miswritten(case: Case, site: Site, ids: set[str]) -> str | None:
+    """The outcome without `vars.`, or in other letter case. It reads as null, so every item takes the default flow."""
+    if site.kind != "condition":
+        return None
+    written = {row.var for node in case.diagram.nodes.values() for row in node.outputs}
+    unknown = set(site.names("vars")) - ids - written - case.diagram.variables.keys()
+    names = {name: f"vars.{name}" for name in unknown} | {str(path[0]): str(path[0]) for path in site.reads}
+    return min(
+        (text for name, text in names.items() if name.casefold().replace("_", "") == OUTCOME.casefold()), default=None
+    )
 
 
 def _compared(site: Site, ids: set[str]) -> Iterator[str]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from maestro_queues.diagram import Flow, MultiInstance
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, rule
 from maestro_queues.lint.vocabulary import ITEM, MARK_INPUTS, OUTCOME, SOURCE
+
+_ROOTS = ("vars", "bindings", "metadata", "iterator", "Error")
 
 
 @rule("warning")
@@ -26,7 +29,15 @@ def check(case: Case) -> Iterator[Report]:
             yield Report(owner.id, line, message + (cure or " Declare it under uipath:variables."))
             known.add(name)
     bound = {*diagram.bindings, *(case.use.bindings if case.use else ())}
+    roots = {*_ROOTS, *(node.loop.element for node in diagram.nodes.values() if isinstance(node.loop, MultiInstance))}
     for site in case.sites:
+        # Elsewhere a name by itself can be a field of a result, or JavaScript's own.
+        if isinstance(site.owner, Flow) and site.tree:
+            for name in sorted({str(path[0]) for path in site.reads} - roots):
+                message = (
+                    f"'{site.label}' reads '{name}' by itself, which is never set. Write vars.{ids.get(name, name)}."
+                )
+                yield Report(site.owner.id, site.line, message)
         for name in site.names("bindings"):
             if name not in bound:
                 cure = did_you_mean(name, bound) or " Declare it under uipath:bindings."
