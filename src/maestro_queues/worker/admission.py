@@ -7,8 +7,7 @@ worker. But no suspect is recovered beside another: a slow, innocent one would l
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.takeover import Stored
@@ -18,8 +17,8 @@ from maestro_queues.worker.lane import SUSPECT, Lane
 
 
 class Admission:
-    def __init__(self, lanes: Sequence[Lane], worker_id: str, caution: float, inputs: Mapping[str, Any] | None) -> None:
-        self._lanes, self._worker_id, self._caution, self._inputs = lanes, worker_id, caution, inputs
+    def __init__(self, lanes: Sequence[Lane], worker_id: str, caution: float) -> None:
+        self._lanes, self._worker_id, self._caution = lanes, worker_id, caution
         self._suspect_seen: float | None = None
         self._probation: list[tuple[Run, float]] = []
 
@@ -51,7 +50,7 @@ class Admission:
         if self._on_probation(commit, holdings, 1):
             return False
         for lane in self._lanes:
-            for run in lane.claim(commit.tx, free(lane), self._inputs) if free(lane) > 0 else ():
+            for run in lane.claim(commit.tx, free(lane)) if free(lane) > 0 else ():
                 commit.include(Held(run=run, lane=lane), new=True)
         return any(free(lane) > 0 and lane.may_have_work for lane in self._lanes)
 

@@ -100,10 +100,10 @@ class Lane:
         self._may_resume = bool(taken)
         return taken
 
-    def claim(self, tx: Transaction, free: int, inputs: Mapping[str, Any] | None) -> list[Run]:
+    def claim(self, tx: Transaction, free: int) -> list[Run]:
         if not self._may_claim or self.queue is None:
             return []
-        runs = start_performers(tx, self.versions, self.queue, free, inputs)
+        runs = start_performers(tx, self.versions, self.queue, free)
         self._may_claim = len(runs) == free
         return runs
 

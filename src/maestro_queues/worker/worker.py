@@ -54,9 +54,8 @@ class Worker:
         deployments: Sequence[Deployment],
         *,
         concurrency: int | None = None,
-        inputs: Mapping[str, Any] | None = None,
     ) -> None:
-        """`concurrency` overrides every queue's. `inputs` go to each performer instance, for trial runs."""
+        """`concurrency` overrides every queue's."""
         for deployment in deployments:
             deployment.require_handlers()
             for name in filter(None, deployment.program.queue_names(deployment.bindings)):
@@ -64,7 +63,7 @@ class Worker:
         self.tally = Tally()
         self.dispatch_ids: dict[str, int] = {}
         self._workspace, self._deployments, self._concurrency = workspace, deployments, concurrency
-        self._schedules, self._inputs = schedules_of(deployments), inputs
+        self._schedules = schedules_of(deployments)
         self._actor = Actor.local(f"worker-{os.getpid()}")
         self._inbox: SimpleQueue[Event | Literal["look"]] = SimpleQueue()
         self._holdings = Holdings()
@@ -120,7 +119,7 @@ class Worker:
                 self._lanes.append(Lane(Versions(tx, deployment), self._concurrency, self._inbox.put))
                 stack.callback(self._lanes[-1].close)
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
-        self._admission = Admission(self._lanes, lease.worker_id, length.total_seconds(), self._inputs)
+        self._admission = Admission(self._lanes, lease.worker_id, length.total_seconds())
         lease.start()
         stack.callback(self._leave)
         for lane in self._lanes:
