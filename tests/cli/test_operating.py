@@ -187,7 +187,9 @@ def test_a_mistake_is_named_and_changes_nothing(office, tmp_path):
     maestro = office()
     [item] = failing(maestro, 1)
     (tmp_path / "list.json").write_text("[1]")
+    (tmp_path / "twice.json").write_text('{"by": 1, "by": 2}')
     mistakes = {
+        ("items", "retry", item.id, "--payload", tmp_path / "twice.json"): "twice.json has the key .by. twice",
         ("items", "list", "wrok"): "Did you mean 'work'",
         ("items", "show", 10**30): "There is no item",
         ("items", "delete"): "Name the items",

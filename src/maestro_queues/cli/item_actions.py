@@ -212,18 +212,21 @@ def review(*, mark: Annotated[Literal["verified", "in_review", "none"], typer.Op
 
 
 def _read_payload(file: str) -> dict[str, Any]:
+    from maestro_queues.intake.json_text import parse_json
+    from maestro_queues.intake.problems import BadValue
+
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
             content = source.read(_LARGEST_FILE + 1)
         if len(content) > _LARGEST_FILE:
             raise Invalid(f"{file} is too large for a payload, whose limit is {MAX_BYTES // 1024} KB.")
-        payload = json.loads(content)
+        payload = parse_json(content.decode(json.detect_encoding(content)))
     except OSError as error:
         raise Invalid(f"{file} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise Invalid(f"{file} is not UTF-8 or UTF-16, as JSON requires. Save it again as UTF-8.") from error
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"{file} is not valid JSON: {error}") from error
+    except BadValue as error:
+        raise Invalid(f"{file} {error}.") from error
     if not isinstance(payload, dict):
         raise Invalid(f"{file} must hold one JSON object: the item's payload.")
     return payload
