@@ -112,6 +112,8 @@ def _fill(folder, url, copies):
                 _copy(tx, range(first, min(first + _COPIES_AT_ONCE, copies)), _DAY // copies, last_event)
         if database.is_postgres:
             with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                # The copies chose their own ids, and the server is about to add to the history.
+                connection.execute(text("SELECT setval(pg_get_serial_sequence('events', 'id'), max(id)) FROM events"))
                 for statement in ("VACUUM ANALYZE", "CHECKPOINT"):
                     connection.execute(text(statement))
     return secret

@@ -21,6 +21,7 @@ def item_page(visit: Visit) -> Response:
         queue = visit.principal.queue_by_id(tx, stored.queue_id)
         detail = operations.item_detail(tx, stored.id, reveal=visit.reveal)
         instance = next(iter(detail.instances), None)
+        picture: str | None
         if instance is not None:
             picture = picture_of_run(tx, instance)
         else:

@@ -18,6 +18,8 @@ from maestro_queues.operations.failures import LATEST_FAILURES
 pages = Pages()
 
 _PURGE_SECONDS = 10
+# Each is read and masked, and the summary is asked for again every few seconds.
+_FAILURES_IN_SUMMARY = 250
 
 
 @pages.get("/queues/{queue}")
@@ -25,14 +27,12 @@ def queue_page(visit: Visit) -> Response:
     project = visit.workspace.project
     with visit.read() as tx:
         queue = visit.queue(tx)
-        counts = operations.element_counts(tx, queue)
+        counts, whole_queue = operations.element_counts(tx, queue), operations.ItemFilter(queue_ids=(queue.id,))
         values = {
             "health": operations.queue_health(tx, queue, reveal=visit.reveal),
             "picture": picture_of_queue(tx, project, queue, counts),
             "chart": throughput_chart(tx, [queue.id], visit.text("window"), project.zone),
-            "failures": operations.failure_groups(
-                tx, operations.ItemFilter(queue_ids=(queue.id,)), reveal=visit.reveal
-            ),
+            "failures": operations.failure_groups(tx, whole_queue, limit=_FAILURES_IN_SUMMARY, reveal=visit.reveal),
             "samples": operations.list_sample_retries(tx, queue_ids=[queue.id], under_way=True),
         }
     return visit.page("queue.html", queue=queue, examined=counts.examined, error=None, **values)
