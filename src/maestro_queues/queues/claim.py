@@ -14,11 +14,11 @@ from sqlalchemy import ColumnElement, Executable, Select, any_, bindparam, exist
 from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Item
-from maestro_queues.queues.lookup import get_item, item_from
+from maestro_queues.queues.lookup import UnknownItem, item_from, select_items
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.queue import Queue
 from maestro_queues.store import Transaction
-from maestro_queues.store.columns import constant
+from maestro_queues.store.columns import constant, is_id
 from maestro_queues.store.tables.instances import instances
 from maestro_queues.store.tables.queues import items, queues
 
@@ -27,6 +27,7 @@ PROMOTED_AT_ONCE = 5000
 READY = items.c.line == constant("ready")
 POSTPONED = items.c.line == constant("postponed")
 _IN_QUEUE = items.c.queue_id == bindparam("queue")
+_LOCKED = select_items().where(items.c.id == bindparam("item")).with_for_update(of=items)
 _NEXT_DUE = select(func.min(items.c.postpone_until)).where(_IN_QUEUE, POSTPONED)
 _ANY_READY = select(items.c.id).where(_IN_QUEUE, READY).order_by(items.c.turn, items.c.id).limit(1)
 _RUNNING = select(
@@ -64,9 +65,11 @@ def claim_next(
     reference: str | None = None,
     prefix: str | None = None,
     item_id: int | None = None,
+    promote: bool = True,
 ) -> Claim | None:
-    """For an outside performer: the next item, or the next one that matches."""
-    promote_due(tx, queue)
+    """For an outside performer: the next item, or the next that matches. One `promote` does for a transaction."""
+    if promote:
+        promote_due(tx, queue)
     choices = {"reference": reference, "prefix": prefix, "id": item_id}
     narrowed_by = next((name for name, value in choices.items() if value is not None), None)
     parameters = {"count": room(tx, queue, 1)} | ({"wanted": choices[narrowed_by]} if narrowed_by else {})
@@ -79,9 +82,10 @@ def claim_next(
 
 def outside_claim(tx: Transaction, item_id: int, token: str | None) -> Claim:
     """Lock an item that an outside performer holds. Pass None for protocols that carry no token."""
-    item = get_item(tx, item_id, lock=True)
-    held = select(items.c.claim).where(items.c.id == item_id, items.c.abandon_at.is_not(None))
-    current = tx.execute(held).scalar()
+    rows = tx.fetch(_LOCKED, {"item": item_id}) if is_id(item_id) else []
+    if not rows:
+        raise UnknownItem(f"There is no item {item_id}.")
+    item, current = item_from(rows[0]), rows[0].claim if rows[0].abandon_at is not None else None
     if current is None:
         holder = "held by a process instance" if item.status == "in_progress" else item.status
         raise StaleClaim(f"Item {item_id} is {holder}, so this claim is over.")

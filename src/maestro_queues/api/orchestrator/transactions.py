@@ -129,7 +129,7 @@ def _take(tx: Transaction, caller: Caller, queue: Queue, data: TransactionData) 
     if not data.specific_content:
         narrowing = "prefix" if data.reference_filter_option == "StartsWith" else "reference"
         wanted: dict[str, Any] = {narrowing: data.reference or None}
-        return queues.claim_next(tx, queue, **wanted)
+        return queues.claim_next(tx, queue, promote=False, **wanted)
     item = replace(data.as_item(caller.workspace.project.zone), postpone_until=None)
     claim = queues.claim_next(tx, queue, item_id=queues.add_item(tx, queue, item))
     if claim is None:

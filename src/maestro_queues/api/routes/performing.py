@@ -174,7 +174,9 @@ async def postpone(caller: Performer, item_id: Id, body: Postponement) -> object
 
 def _claim(shared: Shared, caller: Caller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
     tx, queue = shared.tx, shared.queue(caller.principal, name)
-    take = partial(queues.claim_next, tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix)
+    take = partial(
+        queues.claim_next, tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix, promote=False
+    )
     claim = claim_once(shared, queue, caller.receipt, take)
     if claim is not None:
         silence = queue.policy.abandon_after.total_seconds()
