@@ -1,6 +1,7 @@
 """Outside performers: claims, signs of life and marks."""
 
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from functools import partial
@@ -9,8 +10,10 @@ import httpx
 import pytest
 
 from maestro_queues.access import revoke_token
+from maestro_queues.api.commits import Job
 from maestro_queues.api.receipts import expire_receipts
 from maestro_queues.queues import abandon_silent, get_queue, pause_queue
+from maestro_queues.store import Actor
 from tests.api.server import eventually, ok, refusal, serving
 
 
@@ -233,3 +236,38 @@ def test_a_revoked_token_claims_nothing_more(small_office, wait):
             revoke_token(tx, "leaving")
         assert poll.result(20).status_code == (401 if wait else 200)
     assert robot.post("/queues/orders/claim").status_code == 401
+
+
+def test_jobs_that_share_a_commit_keep_their_own_outcomes(office):
+    robot, commits = office.client("robot"), office.app.state.commits
+    ok(robot.post("/queues/orders/items/bulk", json={"items": [{"reference": f"r{n}"} for n in range(16)]}))
+    held = [claim(robot) for _ in range(16)]
+
+    def together(*requests):
+        """The commits' thread is kept busy until all of them have arrived."""
+        with ThreadPoolExecutor(len(requests)) as pool:
+            arrived, busy = threading.Event(), threading.Event()
+            job = Job(
+                token_id=token_id,
+                actor=Actor.local(),
+                receipt=None,
+                item_id=None,
+                work=lambda _: busy.set() or arrived.wait(30),
+            )
+            commits._inbox.put(job)
+            busy.wait(30)
+            answers = [pool.submit(say, robot, each, verb, **body) for each, verb, body in requests]
+            eventually(lambda: commits._inbox.qsize() == len(requests))
+            arrived.set()
+            return [answer.result().status_code for answer in answers]
+
+    token_id = ok(office.client().get("/tokens"))[0]["id"]
+    assert together(*((each, "succeed", {"output": each["item"]["id"]}) for each in held[:8])) == [200] * 8
+    rivals = together(
+        (held[8], "succeed", {}), (held[8], "fail", {"reason": "no"}), *((each, "postpone", {}) for each in held[9:])
+    )
+    assert (sorted(rivals[:2]), rivals[2:]) == ([200, 409], [200] * 7)
+    items = ok(robot.get("/queues/orders/items"))["items"]
+    assert [item["output"] for item in items[:8]] == [item["id"] for item in items[:8]]
+    assert items[8]["status"] == ("successful" if rivals[0] == 200 else "failed")
+    assert [item["postponements"] for item in items[9:]] == [1] * 7

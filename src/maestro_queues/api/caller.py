@@ -46,13 +46,13 @@ class Caller:
         with self.write() as tx:
             return once(tx, self.receipt, work)
 
-    async def share(self, work: Callable[[Shared], Any]) -> Any:
+    async def share(self, work: Callable[[Shared], Any], item_id: int | None = None) -> Any:
         """A performer's short write, which shares its commit with others. `work` sees to the receipt."""
-        job = Job(token_id=self.principal.token_id, actor=self.actor, receipt=self.receipt, work=work)
+        job = Job(token_id=self.principal.token_id, actor=self.actor, receipt=self.receipt, item_id=item_id, work=work)
         return await self.commits.run(job)
 
-    async def share_once(self, work: Callable[[Shared], Any]) -> Any:
-        """`share`, acting once for each Idempotency-Key."""
+    async def share_once(self, item_id: int, work: Callable[[Shared], Any]) -> Any:
+        """`share` for an item that the caller holds, acting once for each Idempotency-Key."""
 
         def unless_repeated(shared: Shared) -> Any:
             if (earlier := shared.receipts.earlier(self.receipt)) is not None:
@@ -61,7 +61,7 @@ class Caller:
             shared.receipts.keep(self.receipt, reply)
             return reply
 
-        return await self.share(unless_repeated)
+        return await self.share(unless_repeated, item_id)
 
     def act_in_steps(self, work: Callable[[], Any], content: bytes = b"") -> Any:
         """Like `act`, for work that makes several transactions. `content` tells one uploaded file from another."""

@@ -18,6 +18,7 @@ from maestro_queues.access import Principal, principal_of
 from maestro_queues.api.receipts import Receipt, Receipts
 from maestro_queues.errors import Conflict
 from maestro_queues.queues import promote_due, queue_by_id
+from maestro_queues.queues.claim import outside_claims
 from maestro_queues.store import Actor, Database, DatabaseUnavailable, Transaction
 
 _MOST_AT_ONCE = 64
@@ -26,9 +27,11 @@ _MOST_AT_ONCE = 64
 class Shared:
     """A transaction, and what its jobs would otherwise each ask the database."""
 
-    def __init__(self, tx: Transaction, receipts: Sequence[Receipt]) -> None:
+    def __init__(self, tx: Transaction, jobs: Sequence["Job"]) -> None:
         self.tx = tx
-        self.receipts = Receipts(tx, receipts)
+        self.receipts = Receipts(tx, [job.receipt for job in jobs if job.receipt])
+        self.claims = outside_claims(tx, [job.item_id for job in jobs if job.item_id is not None])
+        """Good for one use each, since the job that takes one may end it."""
         self.principal_of = cache(partial(principal_of, tx))
         self.queue = cache(lambda principal, name: Principal.queue(principal, tx, name))
         self.queue_by_id = by_id = cache(partial(queue_by_id, tx))
@@ -40,6 +43,8 @@ class Job:
     token_id: int
     actor: Actor
     receipt: Receipt | None
+    item_id: int | None
+    """The held item that it is about."""
     work: Callable[[Shared], Any]
     outcome: Future[Any] = field(default_factory=Future)
 
@@ -66,14 +71,15 @@ class SharedCommits:
             first = self._inbox.get()
             arrived = [first, *(self._inbox.get() for _ in range(min(self._inbox.qsize(), _MOST_AT_ONCE - 1)))]
             if jobs := [job for job in arrived if job and job.outcome.set_running_or_notify_cancel()]:
-                self._commit(jobs)
+                # With no claim between them, the marks go to the database as one statement.
+                self._commit(sorted(jobs, key=lambda job: job.item_id is None))
             if any(job is None for job in arrived):
                 return
 
     def _commit(self, jobs: Sequence[Job], *, again: bool = False) -> None:
         try:
             with self._database.write() as tx:
-                shared, results = Shared(tx, [job.receipt for job in jobs if job.receipt]), []
+                shared, results = Shared(tx, jobs), []
                 for job in jobs:
                     tx.actor = job.actor
                     shared.principal_of(job.token_id)

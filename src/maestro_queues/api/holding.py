@@ -24,7 +24,7 @@ def claim_once(shared: Shared, queue: Queue, receipt: Receipt | None, take: Call
 def held_claim(shared: Shared, principal: Principal, item_id: int, token: str | None) -> tuple[Queue, Claim]:
     """Locks the item. Raises unless it is in one of the principal's queues, and held by an outside performer."""
     try:
-        claim = outside_claim(shared.tx, item_id, token)
+        claim = (shared.claims.pop(item_id, None) or outside_claim(shared.tx, item_id, None)).named_by(token)
     except StaleClaim:
         # This refusal tells the item's status, so for another queue's item the look-up must raise instead.
         principal.item(shared.tx, item_id)

@@ -4,6 +4,7 @@ Postponed items stand in a line of their own and are promoted when due, so a cla
 """
 
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -28,6 +29,12 @@ READY = items.c.line == constant("ready")
 POSTPONED = items.c.line == constant("postponed")
 _IN_QUEUE = items.c.queue_id == bindparam("queue")
 _LOCKED = select_items().where(items.c.id == bindparam("item")).with_for_update(of=items)
+_ALL_LOCKED = (
+    select_items()
+    .where(items.c.id.in_(bindparam("items", expanding=True)))
+    .order_by(items.c.id)
+    .with_for_update(of=items)
+)
 _NEXT_DUE = select(func.min(items.c.postpone_until)).where(_IN_QUEUE, POSTPONED)
 _ANY_READY = select(items.c.id).where(_IN_QUEUE, READY).order_by(items.c.turn, items.c.id).limit(1)
 _RUNNING = select(
@@ -51,6 +58,12 @@ class Claim:
     token: str
     """Every write for this delivery names it. A later delivery of the same item has another."""
     instance_id: str | None = None
+
+    def named_by(self, token: str | None) -> "Claim":
+        """Itself, unless the token is another delivery's."""
+        if token is not None and not secrets.compare_digest(token.encode(errors="replace"), self.token.encode()):
+            raise StaleClaim(f"Item {self.item.id} has been claimed again, so this token is stale.")
+        return self
 
 
 def claim_for_instances(tx: Transaction, queue: Queue, limit: int) -> list[Claim]:
@@ -89,9 +102,14 @@ def outside_claim(tx: Transaction, item_id: int, token: str | None) -> Claim:
     if current is None:
         holder = "held by a process instance" if item.status == "in_progress" else item.status
         raise StaleClaim(f"Item {item_id} is {holder}, so this claim is over.")
-    if token is not None and not secrets.compare_digest(token.encode(errors="replace"), current.encode()):
-        raise StaleClaim(f"Item {item_id} has been claimed again, so this token is stale.")
-    return Claim(item=item, token=current)
+    return Claim(item=item, token=current).named_by(token)
+
+
+def outside_claims(tx: Transaction, item_ids: Iterable[int]) -> dict[int, Claim]:
+    """Lock, at one stroke, those of these items that outside performers hold."""
+    ids = [item_id for item_id in item_ids if is_id(item_id)]
+    rows = tx.execute(_ALL_LOCKED, {"items": ids}) if ids else ()
+    return {row.id: Claim(item=item_from(row), token=row.claim) for row in rows if row.abandon_at is not None}
 
 
 def room(tx: Transaction, queue: Queue, wanted: int) -> int:

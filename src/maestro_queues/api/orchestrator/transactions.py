@@ -97,7 +97,7 @@ async def set_transaction_progress(caller: Performer, item_id: str, body: Progre
         queues.heartbeat(tx, queue, claim)
         return {}
 
-    return await caller.share_once(report)
+    return await caller.share_once(id_from(item_id), report)
 
 
 @router.post("/Queues({item_id})/UiPathODataSvc.SetTransactionResult")
@@ -122,7 +122,7 @@ async def set_transaction_result(caller: Performer, item_id: str, body: ResultRe
         return {}
 
     with Unrepeated(caller, mark) as work:
-        return await caller.share_once(work)
+        return await caller.share_once(id_from(item_id), work)
 
 
 def _take(tx: Transaction, caller: Caller, queue: Queue, data: TransactionData) -> Claim | None:

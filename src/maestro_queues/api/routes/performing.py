@@ -191,7 +191,7 @@ async def _holding(
     caller: Caller, item_id: int, body: Holding, work: Callable[[Transaction, Queue, Claim], object]
 ) -> object:
     return await caller.share_once(
-        lambda shared: work(shared.tx, *held_claim(shared, caller.principal, item_id, body.token))
+        item_id, lambda shared: work(shared.tx, *held_claim(shared, caller.principal, item_id, body.token))
     )
 
 
