@@ -27,6 +27,7 @@ from tests.postgres import Cluster
 
 WORKERS = 4
 CRASHES = "workers that crashed or printed a traceback"
+HALTS = "times the work came to a halt"
 KILL, TERMINATE, FREEZE = SIGNALS = ("SIGKILL", "SIGTERM", "SIGSTOP/SIGCONT")
 RESTART, FULL_DISK = "PostgreSQL restart", "full disk"
 
@@ -76,11 +77,11 @@ def run_storm(
             struck[kind] += 1
             say(f"fault {number + 1} of {faults}, at {len(storm.begun):,} items: {kind}")
         storm.finish(workspace.database, fed)
-        plans = {item.reference: item.specific_data for _, item in planned}
+        plans = {item.reference: item.specific_data for _, item in planned[:last]}
         workspace.database.engine.dispose()
         with workspace.database.read() as tx:
             found, happened = audit(tx, plans, ledger.effects)
-    return Report(faults=struck, happened=happened, found=found | {CRASHES: storm.crashes})
+    return Report(faults=struck, happened=happened, found=found | {CRASHES: storm.crashes, HALTS: storm.halts})
 
 
 def _add(database, queues, planned):
@@ -98,7 +99,7 @@ def _add(database, queues, planned):
 
 class _Storm:
     def __init__(self, folder, url, cluster, ledger, lease, fencing):
-        self.begun, self.crashes = set(), []
+        self.begun, self.crashes, self.halts = set(), [], []
         self._folder, self._url, self._cluster, self._ledger, self._lease = folder, url, cluster, ledger, lease
         self._prepare = None if fencing else without_fencing
         self._numbers, self._read = count(), 0
@@ -180,6 +181,7 @@ class _Storm:
             if condition():
                 return True
             time.sleep(pause)
+        self.halts.append(f"no handler ran for {_STUCK_SECONDS} s, at {len(self.begun):,} items")
         return False
 
     def _examine(self, worker):

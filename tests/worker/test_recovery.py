@@ -4,10 +4,12 @@ import signal
 import time
 from itertools import count
 
-from maestro_queues import intake
+import pytest
+
+from maestro_queues import intake, queues
 from maestro_queues.runtime import adds
 from maestro_queues.worker import worker as worker_module
-from tests.engine.diagrams import boundary, error, node, process, retry
+from tests.engine.diagrams import assign, boundary, error, node, process, retry, variable, variables
 from tests.faults.launcher import until
 
 
@@ -184,3 +186,23 @@ def test_a_batch_that_takes_longer_than_a_frozen_worker_is_allowed_still_goes_in
     dispatch = postgres_rig.run("dispatch", "load", prepare=with_slow_batches)
     assert "Trying again" in dispatch.log
     assert postgres_rig.count("new") == 5
+
+
+def unable_to_store_one_mark():
+    succeed = queues.succeed
+
+    def succeed_unless_cursed(tx, queue, claim, *arguments, **options):
+        assert claim.item.reference != "cursed"
+        return succeed(tx, queue, claim, *arguments, **options)
+
+    queues.succeed = succeed_unless_cursed
+
+
+@pytest.mark.parametrize("value", ["=1", "=js:Math.max(0, 1)"])
+def test_an_instance_whose_write_always_fails_fails_alone(rig, value):
+    rig.deploy("pay > note", assign("note", one=value), variables(variable("one", "number")), concurrency=3)
+    rig.add("A", "cursed", "B")
+    assert rig.start("work", "--drain", prepare=unable_to_store_one_mark).wait() == 0
+
+    assert "The instance cannot go on" in rig.item("cursed").failure.reason
+    assert rig.count("successful") == 2 and len(rig.ledger.effects) == 3

@@ -13,7 +13,7 @@ from maestro_queues import queues
 from maestro_queues.queues import Failure, FailureType, Marked, history
 from maestro_queues.runtime import takeover, waits
 from maestro_queues.runtime.cancel import fail_instance
-from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.checkpoint import LeaseLost, note
 from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
 from maestro_queues.store import Transaction
 from maestro_queues.store.connect import is_outage
@@ -63,7 +63,8 @@ class Commit:
         return [each.marked for each in unconfirmed if each.marked and takeover.has_marked(self.tx, each.run)]
 
     def include(self, held: Held, *, new: bool) -> None:
-        settled = self._guarded(held) if self._careful or held.broken else self._settle(held)
+        held.careful |= self._careful
+        settled = self._guarded(held) if held.careful or held.broken else self._settle(held)
         self.settled.append((held, settled))
         self.running[held.lane] += new - (settled.status != "running")
 
@@ -109,6 +110,8 @@ class Commit:
         except Exception as error:
             if is_outage(error):
                 raise
+            if takeover.changed_hands(tx, run):
+                raise LeaseLost from error
             reason = f"The instance cannot go on: {type(error).__name__}: {str(error).partition(chr(10))[0]}"
             detail = traceback.format_exc()
         logger.error("Instance %s: %s", run.id, reason)

@@ -26,6 +26,8 @@ class Held:
     executions: dict[str, Execution] = field(default_factory=dict)
     mail: list[Finished | Noted] = field(default_factory=list)
     """Kept until a commit that includes it has succeeded."""
+    careful: bool = False
+    """Its writes get a savepoint. This lasts, since with JavaScript the write that failed recurs a commit later."""
     advancing: bool = False
     broken: Exception | None = None
 
