@@ -1,5 +1,6 @@
 import pytest
 
+from maestro_queues import defer, failure, success
 from maestro_queues.engine import Instance, Progress, StepError
 from tests.engine import diagrams as d
 from tests.engine.driver import NOW, MemoryRun, failing, program_of, returning
@@ -126,3 +127,84 @@ def test_timer_on_a_mark_is_never_armed():
     )
     instance.advance(NOW)
     assert [request.element for request in instance.requests.values()] == ["postpone"]
+
+
+def in_turn(*results):
+    remaining = list(results)
+    return lambda step: remaining.pop(0)
+
+
+def gate(id):
+    return d.gateway("exclusive", id, default="lines"), d.flow(id, "set_failed", '=vars.itemOutcome == "failure"')
+
+
+@pytest.mark.parametrize("sequential", [True, False])
+@pytest.mark.parametrize(
+    ("results", "outcome", "reason"),
+    [
+        ([failure("Line 1"), success(), success()], "failed", "Line 1"),
+        ([success(), failure("Line 2"), defer()], "failed", "Line 2"),
+        ([defer(), success(), success()], "postponed", ""),
+        ([defer(), success(), failure("Line 3")], "failed", "Line 3"),
+        ([success(), success(), success()], "successful", ""),
+    ],
+)
+def test_worst_outcome_among_rounds_stands(results, outcome, reason, sequential):
+    mark = mark_after(
+        in_turn(*results), d.node("serviceTask", "per_item_action", d.each(count=3, sequential=sequential))
+    )
+    assert (mark.outcome, mark.reason) == (outcome, reason)
+
+
+def test_earlier_gateway_does_not_let_rounds_overrule_each_other():
+    diagram = d.process(
+        "start > check > first > lines > second > set_successful",
+        *gate("first"),
+        d.node("serviceTask", "lines", d.each(count=2)),
+        d.gateway("exclusive", "second", default="set_successful"),
+        d.flow("second", "set_failed", '=vars.itemOutcome == "failure"'),
+    )
+    handlers = {"check": returning(success()), "lines": in_turn(failure("Line 1"), success())}
+    assert [mark.reason for mark in MemoryRun(diagram, handlers, reload=True).marks] == ["Line 1"]
+
+
+@pytest.mark.parametrize("failing_branch", ["post", "notify"])
+@pytest.mark.parametrize(("review", "outcome"), [(None, "failed"), (success(), "successful")])
+def test_failure_on_a_parallel_branch_stands_until_the_join(failing_branch, review, outcome):
+    diagram = d.process(
+        "start > fork > post > join > review > gate > set_successful",
+        "fork > notify > join",
+        d.gateway("parallel", "fork"),
+        d.gateway("parallel", "join"),
+        d.gateway("exclusive", "gate", default="set_successful"),
+        d.flow("gate", "set_failed", '=vars.itemOutcome == "failure"'),
+    )
+    results = {"post": success(), "notify": success(), failing_branch: failure("No"), "review": review}
+    run = MemoryRun(diagram, {step: returning(result) for step, result in results.items()}, reload=True)
+    assert [mark.outcome for mark in run.marks] == [outcome]
+
+
+@pytest.mark.parametrize(
+    ("default", "other", "condition"),
+    [
+        ("set_successful", "lines", '=vars.itemOutcome == "failure"'),
+        ("set_successful", "lines", '=js:vars.itemOutcome !== "success"'),
+        ("lines", "set_successful", '=js:vars.itemOutcome === "success"'),
+    ],
+)
+def test_step_on_the_failure_branch_may_mend_it(default, other, condition):
+    diagram = d.process(
+        f"start > post > gate > {default}",
+        "lines > set_successful",
+        d.gateway("exclusive", "gate", default=default),
+        d.flow("gate", other, condition),
+        d.node("serviceTask", "lines", d.each(count=2)),
+    )
+    run = MemoryRun(diagram, {"post": returning(failure("No")), "lines": returning(success("mended"))})
+    assert [mark.output for mark in run.marks] == ["mended"]
+
+
+@pytest.mark.parametrize("key", ["item_outcome", "ItemOutcome"])
+def test_misspelt_outcome_key_is_no_success(key):
+    mark = mark_after(returning({key: "failure"}), NET)
+    assert (mark.outcome, mark.error_code, key in mark.reason) == ("failed", "InvalidResult", True)

@@ -4,11 +4,13 @@ import pytest
 
 from maestro_queues import BusinessError, TechnicalError, queues, runtime, success
 from maestro_queues.errors import Invalid
+from maestro_queues.lint import lint_performer
+from maestro_queues.project import QueuePolicy
 from maestro_queues.runtime import adds, settle
 from maestro_queues.runtime.preview import preview_dispatch
 from maestro_queues.store import DatabaseUnavailable
 from tests.engine import diagrams as d
-from tests.runtime.projects import kinds, perform, sqlite_only
+from tests.runtime.projects import kinds, net, perform, sqlite_only
 
 MARKS = d.process("start > set_successful")
 BULK = d.process("start > bulk_add > end")
@@ -216,3 +218,26 @@ def test_parent_waits_for_many_children_at_once(project):
     maestro.drain("work")
     assert maestro.item(item).waiting_for.endswith(" more")
     assert (maestro.drain(), len(calls), maestro.item(item).status) == (81, 80, "successful")
+
+
+@sqlite_only
+def test_performer_may_add_to_a_queue_that_only_the_database_has(project, monkeypatch):
+    adding = add_node({"Reference": "B"}, queue="later")
+    maestro = project(d.process("start > add > set_successful > end", adding, net()))
+    monkeypatch.setattr("maestro_queues.lint.lint_performer", lint_performer)
+    with pytest.raises(queues.UnknownQueue, match="later"):
+        perform(maestro)
+    with maestro.workspace.database.write() as tx:
+        queues.declare_queue(tx, queues.Declaration(name="later", policy=QueuePolicy()))
+    assert maestro.drain() == 1
+    assert [item.reference for item in maestro.items("later")] == ["B"]
+
+
+@sqlite_only
+@pytest.mark.parametrize(("named", "status"), [("=vars.added", "failed"), ("=metadata.QueueItem", "successful")])
+def test_typed_mark_for_an_added_item_does_not_land_on_the_performers_own(project, named, status):
+    mark = d.typed("Orchestrator.SetTransactionStatus", inputs={"QueueItem": named, "Status": "Successful"})
+    adding = add_node({"Reference": "B"}, queue="other", added="=result")
+    maestro = project(d.process("start > add > mark", adding, d.node("serviceTask", "mark", mark)), "[queues.other]")
+    assert perform(maestro).status == status
+    assert [item.status for item in maestro.items("other")] == ["new"]

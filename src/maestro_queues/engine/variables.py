@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from maestro_queues.diagram import Diagram, Variable
 from maestro_queues.engine.evaluation import typed
+from maestro_queues.engine.siblings import steps_with_siblings
 from maestro_queues.engine.tokens import Token
 from maestro_queues.errors import did_you_mean
 from maestro_queues.expressions import EvaluationError
@@ -14,6 +15,7 @@ from maestro_queues.expressions import EvaluationError
 OUTCOME = "itemOutcome"
 OUTCOMES = ("success", "failure", "defer")
 
+_GRAVITY = ("success", "defer", "failure")
 _QUOTED = re.compile(r""""([^"\\]*)"|'([^'\\]*)'""")
 
 
@@ -47,13 +49,27 @@ class Variables:
         # A diagram that tests for "success" has told every other outcome apart from it.
         quoted = set(re.findall(r"""["'`](success|failure|defer)\\?["'`]""", self._text))
         self._unheeded = () if "success" in quoted else tuple({"failure", "defer"} - quoted)
+        self._with_siblings = steps_with_siblings(diagram, self.outcome_ids)
 
     def unheeded_outcome(self, values: Mapping[str, Any]) -> str | None:
         """The present outcome, if it is `failure` or `defer` and the diagram never tests for it."""
+        outcome = self._reported(values)
+        return str(outcome) if outcome in self._unheeded else None
+
+    def is_outweighed(self, token: Token, outcome: Any) -> bool:
+        """Whether a step beside this one has reported worse. Otherwise the last to finish would decide the mark."""
+        if token.task_spec.bpmn_id not in self._with_siblings or outcome not in _GRAVITY:
+            return False
+        return self._reported(token.workflow.variables()) in _GRAVITY[_GRAVITY.index(outcome) + 1 :]
+
+    def _reported(self, values: Mapping[str, Any]) -> Any:
         outcome = self.read(values, OUTCOME)
-        return (
-            str(outcome) if outcome in self._unheeded and outcome != self._defaults.get(self.id_of(OUTCOME)) else None
-        )
+        return None if outcome == self._defaults.get(self.id_of(OUTCOME)) else outcome
+
+    def misspelt_outcome(self, keys: Iterable[str]) -> str | None:
+        """A key such as `item_outcome`, which is meant for the gateway and which nothing in the diagram reads."""
+        alike = (key for key in keys if key != OUTCOME and key.replace("_", "").casefold() == "itemoutcome")
+        return next((key for key in alike if key not in (*self.declared, *self._ids) and key not in self._text), None)
 
     def initial(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         values = self._defaults.copy()

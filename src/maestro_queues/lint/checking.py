@@ -29,11 +29,12 @@ def lint_diagram(
 
 
 def lint_performer(diagram: Diagram, project: Project, queue: str) -> list[Finding]:
-    """As the trigger checks it. The runtime imports the handlers, so what reading them suggests is left out."""
+    """As the trigger checks it. The runtime imports the handlers and finds queues in the database for itself."""
     from maestro_queues.lint.uses import uses_in
 
     uses = [use for use in uses_in(project) if (use.role, use.name) == ("performer", queue)]
-    return [each for each in lint_diagram(diagram, "performer", uses=uses) if each.rule != "missing-handler"]
+    findings = lint_diagram(diagram, "performer", uses=uses)
+    return [each for each in findings if each.rule not in ("missing-handler", "unknown-queue")]
 
 
 def lint_bytes(source: bytes, name: str = "diagram", role: Role | None = None) -> list[Finding]:

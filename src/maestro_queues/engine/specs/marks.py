@@ -3,7 +3,7 @@
 from typing import Any
 
 from maestro_queues.diagram import Node
-from maestro_queues.engine.evaluation import names_at
+from maestro_queues.engine.evaluation import Names, names_at
 from maestro_queues.engine.requests import Mark, Progress
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Loading
@@ -30,8 +30,12 @@ class MarkTask(Activity):
         given = {} if node.is_bare else {name: node.argument(row) for name, row in _INPUTS.items()}
         self.given = {name: loading.compiler.template(value) for name, value in given.items() if value is not None}
         self.status = loading.compiler.template(node.argument("Status")) if node.mark is None else None
+        self.item = None if node.is_bare else loading.compiler.template(node.argument("QueueItem"))
 
     def begin(self, token: Token) -> None:
+        if self.item is not None:
+            names = names_at(token)
+            self._check_item(self.item.evaluate(names), names)
         outcome = self.node.mark or self._status(token)
         if outcome == "successful" and (unheeded := self.variables.unheeded_outcome(token.workflow.variables())):
             outcome, fields = "failed", self._not_a_success(token, unheeded)
@@ -42,6 +46,15 @@ class MarkTask(Activity):
         else:
             fields = self._failure(token)
         token.top.ask(token, Mark, outcome=outcome, **fields)
+
+    def _check_item(self, named: Any, names: Names) -> None:
+        """A mark meant for another item, such as one that this instance added, must not land on its own."""
+        own, given = names["metadata"].get("QueueItem"), names["vars"].get("queueItem")
+        # A payload may have an Id too, or even be the record of an item in another system.
+        is_record = isinstance(named, dict) and "QueueDefinitionId" in named and named != given
+        if is_record and isinstance(own, dict) and named.get("Id") != own.get("Id"):
+            message = f"The QueueItem of '{self.node.label}' is another item. A performer marks only its own."
+            raise EvaluationError(message, code="InvalidItem")
 
     def _read(self, token: Token, name: str) -> Any:
         if name in self.given and (value := self.given[name].evaluate(names_at(token))) not in (None, ""):

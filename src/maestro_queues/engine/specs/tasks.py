@@ -14,8 +14,16 @@ from maestro_queues.engine.variables import OUTCOME
 from maestro_queues.expressions import EvaluationError, compile_script, to_text
 from maestro_queues.expressions.values import describe
 
-_VERDICT = (OUTCOME, "itemOutput", "itemAnalytics", "failureType", "failureReason", "failureDetail")
-_POSTPONEMENT = ("postponeUntil", "postponeDeadline")
+_VERDICT = (
+    OUTCOME,
+    "itemOutput",
+    "itemAnalytics",
+    "failureType",
+    "failureReason",
+    "failureDetail",
+    "postponeUntil",
+    "postponeDeadline",
+)
 
 
 class Arguments:
@@ -64,11 +72,19 @@ class HandlerTask(Activity):
                     code="InvalidResult",
                 )
         elif self.is_bare:
-            self.variables.write_named(token, result)
+            if key := self.variables.misspelt_outcome(result):
+                message = f"The handler of '{self.node.label}' returned '{key}', which nothing reads. Write {OUTCOME}."
+                raise EvaluationError(message, code="InvalidResult")
+            self._write(token, result)
         elif OUTCOME in result and not self.maps_outcome:
             # A typed task's handler that returns failure() means it, even though no row maps it.
-            self.variables.write_named(token, {key: result[key] for key in _VERDICT + _POSTPONEMENT if key in result})
+            self._write(token, {key: result[key] for key in _VERDICT if key in result})
         return super().resume(token, result)
+
+    def _write(self, token: Token, values: dict[str, Any]) -> None:
+        if self.variables.is_outweighed(token, values.get(OUTCOME)):
+            values = {key: value for key, value in values.items() if key not in _VERDICT}
+        self.variables.write_named(token, values)
 
 
 class ScriptTask(Activity):
