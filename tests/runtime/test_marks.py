@@ -106,6 +106,7 @@ ENDS_BADLY = {
         "join",
     ),
     "step limit": (d.process("start > spin > spin", d.gateway("exclusive", "spin")), "spin"),
+    "timer that never waits": (d.process("start > spin > spin", d.catch("spin", d.timer("PT0S"))), "spin"),
     "no way on": (
         d.process("start > gate", d.gateway("exclusive", "gate"), d.flow("gate", "set_successful", "=false")),
         "gate",
@@ -115,7 +116,7 @@ ENDS_BADLY = {
 
 @pytest.mark.parametrize("case", ENDS_BADLY)
 def test_instance_that_cannot_mark_fails_its_item_at_once_and_for_good(project, monkeypatch, case):
-    monkeypatch.setattr("maestro_queues.engine.workflow.STEP_LIMIT", 1000)
+    monkeypatch.setattr("maestro_queues.engine.workflow.STEP_LIMIT", 20)
     diagram, element = ENDS_BADLY[case]
     item = perform(project(diagram, RETRIES))
     assert (item.status, item.attempt) == ("failed", 1)

@@ -183,17 +183,21 @@ def test_timers(try_, case):
 
 @pytest.mark.parametrize(
     ("parts", "remark"),
-    [(["start > a > a", nap("a", "PT1H")], "after skipping 5 timers"), (["start > poll > poll"], "after 5 rounds")],
+    [
+        (["start > a > a", nap("a", "PT1H")], "after skipping 4 timers"),
+        (["start > a > a", nap("a", "PT0S")], "after 5 rounds of 'a'"),
+        (["start > poll > poll"], "after 5 rounds of 'poll'"),
+    ],
 )
 def test_endless_loop_is_cut_short(try_, monkeypatch, parts, remark):
-    monkeypatch.setattr("maestro_queues.testing.trial.MAX_SKIPS", 5)
-    monkeypatch.setattr("maestro_queues.testing.trial.MAX_STUBBED_ROUNDS", 5)
+    monkeypatch.setattr("maestro_queues.testing.trial.MAX_SKIPS", 4)
+    monkeypatch.setattr("maestro_queues.testing.trial.MAX_ROUNDS", 5)
     result = try_(d.process(*parts), "--stub", "--json")
     assert (result.json["status"], remark in result.stderr) == ("waiting", True)
 
 
 def test_stubbed_multi_instance_step_is_not_taken_for_an_endless_loop(try_, monkeypatch):
-    monkeypatch.setattr("maestro_queues.testing.trial.MAX_STUBBED_ROUNDS", 5)
+    monkeypatch.setattr("maestro_queues.testing.trial.MAX_ROUNDS", 5)
     shown = try_(
         d.process("start > work > end", d.job("work", d.each(count=20, sequential=True))), "--stub", "--json"
     ).json

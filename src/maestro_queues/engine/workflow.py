@@ -88,7 +88,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
     def do_engine_steps(self, will_complete_task: _Observer = None, did_complete_task: _Observer = None) -> None:
         """Run until every token waits for the outside world, firing the timers that are due on the way."""
         self.advance(self.clock(), will_complete_task, did_complete_task)
-        # A loop through timers that are always due waits for nothing, so the step limit applies to it too.
+        # A loop through timers that come due faster than it runs waits for nothing, so the step limit applies to it too.
         for _ in range(STEP_LIMIT):
             self.refresh_timers()
             if not self.answers:
@@ -225,7 +225,8 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         if token.id not in self.live:
             return
         request = token.request
-        if type(request) in _WAITING_STATES or (isinstance(request, AddItems) and request.wait):
+        waited = type(request) in _WAITING_STATES or (isinstance(request, AddItems) and request.wait)
+        if waited and not token.internal_data.pop("due_at_once", False):
             self.steps = 0
         token.wake(answer)
 
@@ -255,6 +256,9 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         request = kind(
             id=str(self.last_request), element=token.task_spec.bpmn_id, occurrence=token.occurrence, **fields
         )
+        if isinstance(request, Timer) and request.due <= self.now:
+            # It is no wait, so a loop through it stays under the step limit.
+            token.internal_data["due_at_once"] = True
         self.opened[request.id] = token.request = request
         self.register(token, request)
 

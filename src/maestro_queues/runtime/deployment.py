@@ -1,13 +1,13 @@
 """A diagram in its role, with the handlers and settings that it runs with."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from maestro_queues import intake
 from maestro_queues.diagram import Diagram, Node, is_named, parse_diagram, read_diagram
-from maestro_queues.engine import Program, load_program
+from maestro_queues.engine import Program, Request, load_program
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.handlers import Handlers, load_handlers
 from maestro_queues.project import SETTINGS_FILE, DispatcherSettings, Project, QueueSettings
@@ -31,6 +31,8 @@ class Deployment:
     """Whether a finished instance also keeps the variables that only copy what the items hold. For tests and trials."""
     makes_queues: bool = False
     """Whether adding to an unknown queue makes it. For trials."""
+    on_answer: Callable[[Request], None] | None = None
+    """Told of each request whose answer is about to be applied. For trials."""
 
     @cached_property
     def settings(self) -> QueueSettings | DispatcherSettings:

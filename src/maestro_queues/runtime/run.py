@@ -96,6 +96,8 @@ class Run:
         while self.can_advance:
             if not self.moved:
                 request_id, result, error = self.answers.popleft()
+                if self.deployment.on_answer is not None and request_id in engine.requests:
+                    self.deployment.on_answer(engine.requests[request_id])
                 if not (engine.complete(request_id, result) if error is None else engine.fail(request_id, error)):
                     continue
                 self.answered.append(request_id)

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from maestro_queues import intake, queues, runtime
+from maestro_queues.diagram import MultiInstance
+from maestro_queues.engine import AwaitMessage, Request, Timer
 from maestro_queues.errors import Invalid
 from maestro_queues.handlers import Handler, Task
 from maestro_queues.queues import Event, Item
@@ -22,7 +24,7 @@ from maestro_queues.testing.skipping import next_skip
 from maestro_queues.worker import Worker
 
 MAX_SKIPS = 200
-MAX_STUBBED_ROUNDS = 1000
+MAX_ROUNDS = 1000
 _REFERENCE = "TRY-1"
 
 
@@ -63,10 +65,11 @@ class Outcome:
 class Trial:
     def __init__(self, deployment: Deployment, *, stub: bool = False) -> None:
         self.workers: list[Worker] = []
-        self._deployment = deployment
+        self._deployment = replace(deployment, on_answer=self._count_round)
         self._clock = Clock()
         self._skipped = timedelta()
-        self._stubbed: Counter[str] = Counter()
+        self._stubbed: dict[str, None] = {}
+        self._rounds: Counter[str] = Counter()
         self._cut_short: str | None = None
         if stub:
             deployment.handlers.fallback = Handler(function=self._stub)
@@ -130,10 +133,19 @@ class Trial:
                 self._skipped += due - now
 
     def _stub(self, task: Task) -> None:
-        # A multi-instance loop ends by itself. Any other may be waiting for a value that no stub will give.
-        self._stubbed[task.element] += task.iterator is None
-        if self._stubbed[task.element] >= MAX_STUBBED_ROUNDS:
-            self._cut_short = f"Stopped after {MAX_STUBBED_ROUNDS:,} rounds of the stubbed step '{task.element}'."
+        self._stubbed[task.element] = None
+
+    def _count_round(self, request: Request) -> None:
+        """A loop may be waiting for a value that no stub will give, on timers too short to be skipped."""
+        element, diagram = request.element, self._deployment.program.diagram
+        if element not in self._stubbed and not isinstance(request, (Timer, AwaitMessage)):
+            return
+        # A multi-instance loop ends by itself, and a loop inside it at the step limit.
+        if any(isinstance(each.loop, MultiInstance) for each in (diagram.nodes[element], *diagram.ancestors(element))):
+            return
+        self._rounds[element] += 1
+        if self._rounds[element] >= MAX_ROUNDS:
+            self._cut_short = f"Stopped after {MAX_ROUNDS:,} rounds of '{element}'."
             self.workers[-1].stop()
 
     def _outcome(self, tx: Transaction, instance_id: str) -> Outcome:
