@@ -184,6 +184,8 @@ def test_logs_and_progress_reach_their_own_item(project, form):
             logging.getLogger("some.library").info("not kept")
             logging.getLogger("some.library").warning("library")
             ledger.log.info("sibling")
+            logging.info("root")
+            logging.debug("not kept")
     """
     sibling = {"ledger.py": "import logging\nlog = logging.getLogger(__name__)"}
     maestro = project(settings="concurrency = 2", handlers=code, files=sibling)
@@ -196,6 +198,7 @@ def test_logs_and_progress_reach_their_own_item(project, form):
             ("INFO", f"module {item.reference}"),
             ("WARNING", "library"),
             ("INFO", "sibling"),
+            ("INFO", "root"),
         ]
 
 

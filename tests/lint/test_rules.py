@@ -392,6 +392,7 @@ class TestProject:
         [
             ('queue = "orders"', []),
             ('bindings.q = "orders"', []),
+            ('bindings.q = "Orders"', []),
             ('bindings.q = "x"', ["unknown-queue"]),
             ("", ["unbound-queue"]),
         ],

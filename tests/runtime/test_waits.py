@@ -276,3 +276,13 @@ def test_endless_script_fails_its_own_step_and_nothing_else(project, monkeypatch
     assert (good.output, spinning.status, spinning.failure.type) == (7, "failed", "technical")
     assert "set_failed_9" in maestro.path(spinning)
     assert perform(maestro, {"spin": False}, "C").output == 7
+
+
+@sqlite_only
+def test_digits_typed_into_a_text_answer_are_text(project):
+    rows = d.typed("Actions.HITL", outputs={"itemOutput": {"source": "=account", "type": "string"}})
+    maestro = project(d.process("start > review > set_successful", d.node("userTask", "review", rows)))
+    item = perform(maestro)
+    maestro.complete(item, account=1234)
+    maestro.drain()
+    assert maestro.item(item).output == "1234"

@@ -90,18 +90,21 @@ def finish(code: int, *workers: "Worker") -> NoReturn:
 
 @contextmanager
 def _progress_bar(tally: "Tally", title: str, total: int | None) -> Iterator[None]:
-    from rich.console import Console
+    from rich.console import Console, Group
     from rich.live import Live
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.text import Text
 
     console = Console(file=sys.stderr)
-    texts = [TextColumn(template, markup=False) for template in ("{task.description}", "{task.fields[tally]}")]
-    bar = Progress(texts[0], BarColumn(20), TimeElapsedColumn(), texts[1], console=console)
-    task = bar.add_task(printable(title), total=total, tally="")
+    texts = [TextColumn(template, markup=False) for template in ("{task.description}", "{task.fields[count]}")]
+    bar = Progress(texts[0], BarColumn(30), texts[1], TimeElapsedColumn(), console=console)
+    task = bar.add_task(printable(title), total=total, count="")
 
-    def current() -> Progress:
-        bar.update(task, completed=tally.marks - tally.retried, tally=describe_tally(tally) if tally.marks else "")
-        return bar
+    def current() -> Progress | Group:
+        done = tally.marks - tally.retried
+        bar.update(task, completed=done, count=f"{done:,} of {max(total, done):,}" if total else "")
+        # On a line of its own: beside the bar, it would crowd the bar out of 80 columns.
+        return Group(bar, Text(describe_tally(tally))) if tally.marks else bar
 
     with Live(get_renderable=current, console=console, transient=True, refresh_per_second=4):
         yield

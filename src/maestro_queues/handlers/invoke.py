@@ -41,17 +41,26 @@ _TASK_LOG = TaskLog()
 _capturing: list[None] = []
 
 
+def _root_is_enabled_for(level: int) -> bool:
+    """Lets a handler's `logging.info(...)` through. Lowering the root's level would let in every library's too."""
+    root = logging.getLogger()
+    return logging.Logger.isEnabledFor(root, level) or (level >= logging.INFO and _current.get() is not None)
+
+
 @contextmanager
 def capturing_logs() -> Iterator[None]:
     """Several workers in one process share the one logging handler, so that no line is kept twice."""
     _capturing.append(None)
-    logging.getLogger().addHandler(_TASK_LOG)
+    root = logging.getLogger()
+    root.addHandler(_TASK_LOG)
+    vars(root)["isEnabledFor"] = _root_is_enabled_for
     try:
         yield
     finally:
         _capturing.pop()
         if not _capturing:
-            logging.getLogger().removeHandler(_TASK_LOG)
+            root.removeHandler(_TASK_LOG)
+            vars(root).pop("isEnabledFor", None)
 
 
 def invoke(function: Callable[[Task], Any], task: Task, run: Await) -> Any:

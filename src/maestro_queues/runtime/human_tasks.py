@@ -9,7 +9,7 @@ from sqlalchemy import Row, select, update
 
 from maestro_queues.engine import HumanTask
 from maestro_queues.errors import Invalid, NotFound, did_you_mean
-from maestro_queues.jsondata import bounded
+from maestro_queues.jsondata import bounded, dumps
 from maestro_queues.queues import history
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.waits import open_wait
@@ -103,6 +103,9 @@ def complete_task(
     if action is not None:
         result["Action"] = bounded(action, "the action")
     for name, declared in task.fields.items():
+        if declared == "string" and isinstance(result.get(name), int):
+            # `--answer account=1234` arrives as a number.
+            result[name] = dumps(result[name])
         if result.get(name) is not None and declared in _KINDS and type(result[name]) not in _KINDS[declared]:
             raise Invalid(f"The answer '{name}' must be of type {declared}, not {result[name]!r:.80}.")
     tx.execute(update(waits).where(waits.c.id == task.id).values(due_at=tx.now, answer={"result": result}))
