@@ -20,6 +20,7 @@ def main():
     parser.add_argument("--items", type=int, default=50_000)
     parser.add_argument("--faults", type=int, default=210)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--slowness", type=float, default=0, help="seconds added to each pause in a handler")
     parser.add_argument("--no-fencing", dest="fencing", action="store_false", help="show that the checks can fail")
     options = vars(parser.parse_args())
     # So that its workers and its server go with it.
