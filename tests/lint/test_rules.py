@@ -361,7 +361,7 @@ class TestProject:
         schema = json.dumps({"properties": {"amount": {"type": type}}, "required": required})
         source = d.process("start > high", *opposites("vars.queueItem.amount"))
         assert self.check(f'{self.PERFORMER}schema = "s.json"', source, {"s.json": schema}) == expected
-        refusal = pytest.raises(CannotDeploy, match="queueItem.amount = null") if expected else nullcontext()
+        refusal = pytest.raises(CannotDeploy, match=r"queueItem.amount = null") if expected else nullcontext()
         with refusal:
             load_performer(load_project(self.folder), "orders", Handlers())
 

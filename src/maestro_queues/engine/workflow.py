@@ -88,7 +88,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
     def do_engine_steps(self, will_complete_task: _Observer = None, did_complete_task: _Observer = None) -> None:
         """Run until every token waits for the outside world, firing the timers that are due on the way."""
         self.advance(self.clock(), will_complete_task, did_complete_task)
-        # A loop through timers that come due faster than it runs waits for nothing, so the step limit applies to it too.
+        # A loop through timers that come due as fast as it runs waits for nothing, so it gets a limit too.
         for _ in range(STEP_LIMIT):
             self.refresh_timers()
             if not self.answers:
