@@ -12,27 +12,29 @@ from typing import Any, TypeVar
 
 from sqlalchemy import func, select
 
-from maestro_queues.intake import DispatchSummary
-from maestro_queues.operations.mask import HIDDEN, NO_MASK, Mask, sensitive_names
+from maestro_queues.intake import Dispatch
+from maestro_queues.operations.mask import HIDDEN, NO_MASK, Mask
+from maestro_queues.project.field_names import sensitive_names
 from maestro_queues.queues import Event, Item, Queue
 from maestro_queues.runtime import InstanceRecord, InstanceSummary, OpenTask
 from maestro_queues.store import Transaction
 from maestro_queues.store.tables.dispatches import dispatches
 from maestro_queues.store.tables.instances import instances
-from maestro_queues.store.tables.queues import items, queues
+from maestro_queues.store.tables.queues import events, items, queues
 
 WITHHELD = f"{HIDDEN} (shown to admins only, since it may quote a sensitive field)"
 
 # These are worded by us alone. Hiding a value that happens to match a word in them would give it away.
 _OUR_OWN = {"added", "claimed", "succeeded", "retried", "postponed", "changed", "corrected", "reviewed", "recovered"}
 _ABOUT_A_QUEUE = {"configured", "resumed", "started", "completed", "released", "message_expired", "sample_retry"}
+_ABOUT_A_TOKEN = {"token_created", "token_revoked"}
+_A_DUPLICATE = "it is already in the queue."
 _LAST_FAILURE = " The last: "
 _AT_ONCE = 2000
 
 CHAIN = func.coalesce(items.c.first_attempt, items.c.id)
 
 Instance = TypeVar("Instance", bound=InstanceSummary)
-Dispatch = TypeVar("Dispatch", bound=DispatchSummary)
 
 
 class Masking:
@@ -94,29 +96,46 @@ class Masking:
         return replace(queue, pause=replace(queue.pause, reason=queue.pause.reason.partition(_LAST_FAILURE)[0]))
 
     def dispatch(self, dispatch: Dispatch) -> Dispatch:
-        return replace(dispatch, error=WITHHELD) if dispatch.error and self._guards(dispatch.queue_id) else dispatch
+        """A duplicate's reason quotes its reference, which may be made of a sensitive value."""
+        if not self._guards(dispatch.queue_id):
+            return dispatch
+        skipped = (
+            replace(skip, reason=_A_DUPLICATE) if skip.row == skip.last_row else skip
+            for skip in dispatch.report.skipped
+        )
+        report = replace(dispatch.report, skipped=tuple(skipped))
+        return replace(dispatch, error=dispatch.error and WITHHELD, report=report)
 
     def _guards(self, queue_id: int | None) -> bool:
         return bool(self._names) if queue_id is None else queue_id in self._names
 
     def _held(self, chains: set[int]) -> dict[int, list[Any]]:
-        """What each retry chain holds. A comment on one attempt may quote the value that the next was mended with."""
+        """What each retry chain holds or held. A comment on one attempt may quote the next one's value."""
         found: dict[int, list[Any]] = defaultdict(list)
         c, ordered = items.c, sorted(chains)
         data = select(
             CHAIN.label("chain"), c.specific_data, c.output, c.analytics, instances.c.variables, instances.c.state
         )
         data = data.select_from(items.outerjoin(instances, instances.c.item_id == c.id))
+        replaced = select(CHAIN.label("chain"), events.c.data).join_from(items, events, events.c.item_id == c.id)
+        replaced = replaced.where(events.c.kind == "changed")
         for first in range(0, len(ordered), _AT_ONCE):
             some = ordered[first : first + _AT_ONCE]
+            for row in self._tx.execute(replaced.where(c.id.in_(some) | c.first_attempt.in_(some))):
+                found[row.chain].append(row.data)
             for row in self._tx.execute(data.where(c.id.in_(some) | c.first_attempt.in_(some))):
                 variables = row.variables if row.state is None else json.loads(row.state)
                 found[row.chain] += [row.specific_data, row.output, row.analytics, variables]
         return found
 
     def _event(self, event: Event, mask: Mask) -> Event:
-        if not self._guards(event.queue_id) or event.kind in _OUR_OWN or event.kind in _ABOUT_A_QUEUE:
+        if event.kind == "changed" and self._guards(event.queue_id):
+            # Its data is the payload that was replaced.
+            return replace(event, data=None)
+        if not self._guards(event.queue_id) or event.kind in _ABOUT_A_QUEUE or event.kind in _ABOUT_A_TOKEN:
             return event
+        if event.kind in _OUR_OWN:
+            return replace(event, data=None)
         if mask is not NO_MASK:
             return replace(event, message=mask.text(event.message), data=mask.value(event.data))
         message = event.message.partition(_LAST_FAILURE)[0] if event.kind == "paused" else WITHHELD

@@ -114,7 +114,10 @@ def change_item(
         before, now = iso(item.deadline) or "none", iso(after.deadline) or "none"
         _note(tx, item, "changed", f"Deadline changed from {before} to {now}.")
     if after.specific_data != item.specific_data:
-        _note(tx, item, "changed", f"Payload changed: {_changed_fields(item.specific_data, after.specific_data)}.")
+        message = f"Payload changed: {_changed_fields(item.specific_data, after.specific_data)}."
+        # Earlier logs may quote a sensitive value that is gone now, and masking must still know it.
+        history.record(tx, "changed", message, queue_id=item.queue_id, item_id=item.id, data=item.specific_data)
+        tx.flush()
 
 
 def review_item(tx: Transaction, item_id: int, review: Review | None) -> None:
