@@ -99,7 +99,7 @@ def test_comments_and_cancelling_an_instance(office):
     office.drain()
     assert ok(ana.get("/queues/payroll/elements"))["waiting"] == {"review": 1}
     path = f"/comments/{ok(ana.post(f'/items/{item_id}/comments', json={'text': 'Hm'}), 201)['id']}"
-    assert refusal(bo.delete(path)) == (409, "not_the_author")
+    assert refusal(bo.delete(path)) == (403, "not_the_author")
     assert ok(ana.put(path, json={"text": "Wrong month"}))["edited_at"]
     ok(ana.delete(path), 204)
     [instance] = ok(ana.get(f"/items/{item_id}"))["instances"]

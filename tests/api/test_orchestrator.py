@@ -78,6 +78,64 @@ def test_a_result_must_be_clear_from_the_holder_and_the_first(small_office):
     assert ok(robot.get(f"/QueueItems({item['Id']})", params={"$select": "status"})) == {"Status": "Successful"}
 
 
+def test_a_success_may_carry_an_exception_with_nothing_filled_in(small_office):
+    robot = odata(small_office, "robot")
+    for blank in (
+        {},
+        "",
+        {"Type": None, "Reason": None},
+        {"Type": "ApplicationException", "Reason": "", "Details": ""},
+    ):
+        item = ok(start(robot, "loose", SpecificContent={"n": 1}))
+        ok(finish(robot, item, IsSuccessful=True, ProcessingException=blank))
+        assert ok(robot.get(f"/QueueItems({item['Id']})"))["Status"] == "Successful"
+
+
+def test_a_failure_keeps_its_output_and_analytics_whatever_the_schema(office):
+    robot = odata(office, "robot")
+    item = ok(start(robot, "typed", Reference="a", SpecificContent={"amount": 1}))
+    ok(finish(robot, item, IsSuccessful=False, Output={"draft": "D-1"}, Analytics={"ms": 2}))
+    failed = ok(robot.get(f"/QueueItems({item['Id']})"))
+    assert (failed["Status"], failed["Output"], failed["Analytics"]) == ("Failed", {"draft": "D-1"}, {"ms": 2})
+
+
+@pytest.mark.parametrize("deadline", [None, "2080-01-01T00:00:00Z"])
+def test_a_defer_date_does_not_turn_a_failure_into_a_postponement(office, deadline):
+    robot, later = odata(office, "robot"), "2090-01-01T00:00:00Z"
+    for kind in ("Business", "Application"):
+        item = ok(start(robot, Reference=kind, SpecificContent={"n": 1}, DueDate=deadline))
+        exception = {"Type": f"{kind}Exception", "Reason": "no"}
+        ok(finish(robot, item, IsSuccessful=False, ProcessingException=exception, DeferDate=later))
+    assert [(each["Status"], each["DeferDate"]) for each in ok(robot.get("/QueueItems"))["value"]] == [
+        ("Failed", None),
+        ("Retried", None),
+        ("New", deadline or later),
+    ]
+
+
+def test_only_type_annotations_are_dropped_from_content(small_office):
+    content = {"ann@odata.org": 1, "n": 2, "n@odata.type": "#Int32"}
+    item = ok(add(odata(small_office), "a", SpecificContent=content), 201)
+    assert item["SpecificContent"] == {"ann@odata.org": 1, "n": 2}
+
+
+def test_a_refusal_spells_the_field_as_orchestrator_does(small_office):
+    refused = start(odata(small_office), ReferenceFilterOption="Like")
+    assert "TransactionData.ReferenceFilterOption" in refused.json()["message"]
+
+
+def test_a_sensitive_value_that_was_replaced_stays_masked_where_it_was_quoted(office):
+    robot, operator = odata(office, "robot"), odata(office, "operator")
+    item = ok(start(robot, "cards", Reference="a", SpecificContent={"iban": "PT50-0002-77"}))
+    ok(finish(robot, item, Progress="paying PT50-0002-77", DeferDate="2090-01-01"))
+    changed = ok(operator.put(f"/QueueItems({item['Id']})", json={"SpecificContent": {"iban": "DE89-3704"}}))
+    assert changed["Progress"] == "paying •••"
+    viewer = office.client("viewer")
+    for path in (f"/items/{item['Id']}", "/logs", "/logs/export?format=jsonl"):
+        shown = viewer.get(path).text
+        assert ("paying" in shown, "PT50" in shown) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("commit", "rows", "stored", "failed"),
     [
@@ -123,12 +181,14 @@ def test_filters_and_orders(office):
         f"Key eq {a['Key'].upper()}": ["a"],
         "DueDate ge 2090-01-01T00:00:00Z and DueDate lt 2090-01-01T00:00:00-01:00": ["a"],
         "CreationTime lt 2020-01-01": [],
+        "RiskSlaDate lt 2090-01-01T00:00:00Z or Reference eq 'a'": ["a"],
         """contains(SpecificData,'"k":"v"')""": ["a"],
         "contains(SpecificData,'%')": [],
         "RetryNumber eq 999999999999999999": [],
     }
     assert {text: references(client, filter=text) for text in expected} == expected
     assert references(client, orderby="Id desc", top=2, skip=1, expand="Robot,ReviewerUser") == ["o'b", "a"]
+    assert references(client, orderby="RiskSlaDate", select="Reference,ManualAncestorId") == ["a", "o'b", None]
     assert references(client, orderby="Priority") == [None, "a", "o'b"]
     assert references(client, orderby="DueDate desc, CreationTime desc") == ["a", None, "o'b"]
     assert references(client, orderby="QueueDefinitionName") == [None, "a", "o'b"]
@@ -221,6 +281,7 @@ def test_review_retry_delete_comments_and_events(office):
         reply = ok(bob.post("/QueueItems/UiPathODataSvc.SetItemReviewStatus", json=chosen | {"status": status}))
         assert reply["FailedItems"] == [10**17]
     first, second = ok(bob.get(f"/QueueItems({item['Id']})/UiPathODataSvc.GetItemProcessingHistory"))["value"]
+    assert ok(bob.get(f"/QueueItems({item['Id']})/UiPathODataSvc.GetItemProcessingHistory()"))["@odata.count"] == 2
     assert (first["ReviewStatus"], second["Status"]) == ("Retried", "New")
     assert ok(bob.post("/QueueItems/UiPathODataSvc.DeleteBulk", json={"queueItems": [{"Id": second["Id"]}]}))["Success"]
 

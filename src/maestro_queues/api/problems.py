@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from maestro_queues.access import Forbidden, Unauthenticated
 from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound
 from maestro_queues.jsondata import TooLarge, storable_text
+from maestro_queues.operations import NotTheAuthor
 from maestro_queues.queues import BatchTooLarge
 from maestro_queues.store import DatabaseUnavailable
 
@@ -27,7 +28,7 @@ class Unavailable(MaestroError):
 
 _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     (Unauthenticated, 401),
-    (Forbidden, 403),
+    ((Forbidden, NotTheAuthor), 403),
     (NotFound, 404),
     (Conflict, 409),
     ((TooLarge, BatchTooLarge), 413),

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import Path, Query
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from maestro_queues.jsondata import checked_text
 
@@ -13,6 +13,8 @@ Id = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 Text = Annotated[str, AfterValidator(lambda text: checked_text(text, "the request"))]
 """Text that may be sent to the database."""
+When = Annotated[str, Field(max_length=100)]
+"""A time or a duration, still to be read."""
 
 
 class Body(BaseModel):

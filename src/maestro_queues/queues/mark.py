@@ -57,9 +57,20 @@ def succeed(
 
 
 def fail(
-    tx: Transaction, queue: Queue, claim: Claim, failure: Failure, *, retry: bool = True, at: str | None = None
+    tx: Transaction,
+    queue: Queue,
+    claim: Claim,
+    failure: Failure,
+    *,
+    retry: bool = True,
+    at: str | None = None,
+    output: Any = None,
+    analytics: Any = None,
 ) -> Marked:
-    """A technical failure is retried while the queue allows, unless `retry` is False."""
+    """A technical failure is retried while the queue allows, unless `retry` is False.
+
+    What a failure reports as output or analytics is partial, so it is kept without regard to the schemas.
+    """
     reason = jsondata.storable_text(failure.reason)
     _mark(
         tx,
@@ -71,6 +82,8 @@ def fail(
         failure_type=failure.type.value,
         failure_reason=reason,
         failure_detail=jsondata.storable_text(failure.detail, _MAX_DETAIL),
+        output=jsondata.bounded(output, "the output"),
+        analytics=jsondata.bounded(analytics, "the analytics"),
         ended_at=tx.now,
     )
     technical = failure.type is FailureType.TECHNICAL

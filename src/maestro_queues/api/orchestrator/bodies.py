@@ -4,9 +4,10 @@ from datetime import datetime, tzinfo
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic.alias_generators import to_pascal
 
-from maestro_queues.api.shapes import Text
+from maestro_queues.api.shapes import Text, When
 from maestro_queues.errors import Invalid
 from maestro_queues.queues import NewItem, Priority
 from maestro_queues.times import parse_instant
@@ -15,14 +16,15 @@ Content = Annotated[
     dict[str, Any],
     BeforeValidator(
         # Clients may annotate a field with its type, as in "Name@odata.type": "#String".
-        lambda given: {k: v for k, v in given.items() if "@odata." not in k} if isinstance(given, dict) else given
+        lambda given: (
+            {k: v for k, v in given.items() if not k.endswith("@odata.type")} if isinstance(given, dict) else given
+        )
     ),
 ]
-When = Annotated[str, Field(max_length=100)]
 
 
 class Wire(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, extra="allow", coerce_numbers_to_str=True, alias_generator=to_pascal)
 
     @model_validator(mode="before")
     @classmethod
@@ -85,4 +87,4 @@ def _folded(key: str) -> str:
 
 @cache
 def _spelling(model: type[BaseModel]) -> dict[str, str]:
-    return {_folded(name): name for name in model.model_fields}
+    return {_folded(name): to_pascal(name) for name in model.model_fields}

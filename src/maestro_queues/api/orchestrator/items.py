@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fastapi import Request
 from pydantic import Field
-from sqlalchemy import BigInteger, Select, Text, cast, or_, type_coerce
+from sqlalchemy import BigInteger, Select, Text, cast, null, or_, type_coerce
 
 from maestro_queues import queues
 from maestro_queues.api.caller import Caller, Operator, Reader
@@ -47,6 +47,7 @@ _PROPERTIES = {
     "CreationTime": Property(items.c.created_at, "time"),
     "DeferDate": Property(items.c.postpone_until, "time"),
     "DueDate": Property(items.c.deadline, "time"),
+    "RiskSlaDate": Property(cast(null(), items.c.deadline.type), "time"),
     "StartProcessing": Property(items.c.started_at, "time"),
     "EndProcessing": Property(items.c.ended_at, "time"),
     "SpecificData": Property(type_coerce(items.c.specific_data, Text), "content"),
@@ -80,6 +81,7 @@ def get_queue_item(caller: Reader, request: Request, item_id: str) -> object:
 
 
 @router.get("/QueueItems({item_id})/UiPathODataSvc.GetItemProcessingHistory")
+@router.get("/QueueItems({item_id})/UiPathODataSvc.GetItemProcessingHistory()")
 def get_item_processing_history(caller: Reader, request: Request, item_id: str) -> object:
     with caller.read() as tx:
         first = known_item(tx, caller, item_id).first_attempt
@@ -98,15 +100,12 @@ def change_queue_item(caller: Operator, item_id: str, body: ItemData) -> object:
         item = known_item(tx, caller, item_id)
         mask = caller.masking(tx).masks([item.id])[item.id]
         # A client that sends back what it read must not turn critical into high, or a secret into its mask.
-        same_priority = "priority" not in given or (item.priority, wanted.priority) == (
-            Priority.CRITICAL,
-            Priority.HIGH,
-        )
+        as_read = item.priority is Priority.CRITICAL and wanted.priority is Priority.HIGH
         payload = None if body.specific_content is None else unmasked(wanted.specific_data, item.specific_data, mask)
         queues.change_item(
             tx,
             item.id,
-            priority=None if same_priority else wanted.priority,
+            priority=wanted.priority if "priority" in given and not as_read else None,
             deadline=wanted.deadline if "due_date" in given else queues.KEEP,
             payload=None if payload == item.specific_data else payload,
         )

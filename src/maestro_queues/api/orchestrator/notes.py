@@ -8,7 +8,6 @@ from fastapi import Request
 from sqlalchemy import ColumnElement, Row, case, select, true
 
 from maestro_queues import operations, queues
-from maestro_queues.access import Forbidden
 from maestro_queues.api.caller import Caller, Operator, Reader
 from maestro_queues.api.orchestrator.bodies import Wire
 from maestro_queues.api.orchestrator.filters import Property, choices
@@ -92,12 +91,14 @@ def get_comment(caller: Reader, request: Request, comment_id: str) -> object:
 
 @router.put("/QueueItemComments({comment_id})")
 def edit_comment(caller: Operator, comment_id: str, body: CommentText) -> object:
-    return caller.act(lambda tx: _comment_record(operations.edit_comment(tx, _own(tx, caller, comment_id), body.text)))
+    return caller.act(
+        lambda tx: _comment_record(operations.edit_comment(tx, _comment(tx, caller, comment_id).id, body.text))
+    )
 
 
 @router.delete("/QueueItemComments({comment_id})", status_code=204)
 def delete_comment(caller: Operator, comment_id: str) -> None:
-    caller.act(lambda tx: operations.delete_comment(tx, _own(tx, caller, comment_id)))
+    caller.act(lambda tx: operations.delete_comment(tx, _comment(tx, caller, comment_id).id))
 
 
 @router.get("/QueueItemEvents")
@@ -135,13 +136,6 @@ def _comment(tx: Transaction, caller: Caller, comment_id: str) -> Comment:
         if not caller.principal.sees(comment.queue_id):
             raise NotFound
     return comment
-
-
-def _own(tx: Transaction, caller: Caller, comment_id: str) -> int:
-    comment = _comment(tx, caller, comment_id)
-    if comment.author != caller.actor.agent:
-        raise Forbidden(f"Comment {comment.id} was written by {comment.author}, and only its author can change it.")
-    return comment.id
 
 
 def _comment_record(comment: Comment) -> Record:

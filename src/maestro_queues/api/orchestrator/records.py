@@ -14,12 +14,17 @@ REVIEW_NAMES = {None: "None", "in_review": "InReview", "verified": "Verified", "
 FOLDER_ID = 1
 """There are no folders here, but some clients need a queue to be in one."""
 
+_NOT_KEPT = (
+    *("RiskSlaDate", "ReviewerUser", "ReviewerUserId"),
+    *("ManualAncestorId", "ManualRetryNumber", "SecondsInPreviousAttempts"),
+)
 ITEM_FIELDS = (
     *("Id", "Key", "UniqueKey", "RowVersion", "QueueDefinitionId", "QueueName", "OrganizationUnitId", "Reference"),
-    *("Status", "ReviewStatus", "Priority", "Progress", "RetryNumber", "AncestorId", "Robot", "ReviewerUser"),
-    *("ReviewerUserId", "CreationTime", "DeferDate", "DueDate", "RiskSlaDate", "StartProcessing", "EndProcessing"),
+    *("Status", "ReviewStatus", "Priority", "Progress", "RetryNumber", "AncestorId", "Robot"),
+    *("CreationTime", "DeferDate", "DueDate", "StartProcessing", "EndProcessing"),
     *("SpecificContent", "SpecificData", "Output", "OutputData", "Analytics", "AnalyticsData"),
     *("ProcessingException", "ProcessingExceptionType"),
+    *_NOT_KEPT,
 )
 QUEUE_FIELDS = (
     *("Id", "Key", "Name", "Description", "OrganizationUnitId", "CreationTime", "EnforceUniqueReference", "Encrypted"),
@@ -44,7 +49,7 @@ def item_record(item: Item) -> dict[str, Any]:
         "OutputData": _mirrored(item.output),
         "AnalyticsData": _mirrored(item.analytics),
         "ProcessingExceptionType": item.failure and FAILURE_NAMES[item.failure.type],
-        **dict.fromkeys(("RiskSlaDate", "ReviewerUser", "ReviewerUserId")),
+        **dict.fromkeys(_NOT_KEPT),
     }
 
 

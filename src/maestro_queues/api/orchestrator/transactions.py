@@ -12,9 +12,10 @@ from maestro_queues.access import Principal, Role
 from maestro_queues.api.caller import Caller, Performer
 from maestro_queues.api.commits import Shared
 from maestro_queues.api.holding import claim_once, held_claim
-from maestro_queues.api.orchestrator.bodies import Content, ItemData, When, Wire, instant
+from maestro_queues.api.orchestrator.bodies import Content, ItemData, Wire, instant
 from maestro_queues.api.orchestrator.protocol import Unrepeated, existing, id_from, odata_router
 from maestro_queues.api.orchestrator.records import item_record
+from maestro_queues.api.shapes import When
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.queues import Claim, Failure, FailureType, Queue, StaleClaim
 from maestro_queues.store import Transaction
@@ -41,6 +42,11 @@ class ProcessingException(Wire):
     reason: str = ""
     details: str = ""
 
+    @property
+    def is_blank(self) -> bool:
+        """Typed clients send one with nothing filled in, whatever the result."""
+        return not (self.reason or self.details) and _FAILURE_TYPES.get(self.type.lower()) is FailureType.TECHNICAL
+
     def as_failure(self) -> Failure:
         if self.type.lower() not in _FAILURE_TYPES:
             raise Invalid("ProcessingException.Type is ApplicationException or BusinessException.")
@@ -50,7 +56,7 @@ class ProcessingException(Wire):
 
 class Result(Wire):
     is_successful: StrictBool | None = None
-    processing_exception: ProcessingException | None = None
+    processing_exception: ProcessingException = ProcessingException()
     output: Content | None = None
     analytics: Content | None = None
     progress: str | None = None
@@ -60,7 +66,7 @@ class Result(Wire):
     @field_validator("processing_exception", mode="before")
     @classmethod
     def _take_text_as_the_reason(cls, given: Any) -> Any:
-        return {"reason": given} if isinstance(given, str) and given else given or None
+        return {"reason": given} if isinstance(given, str) else given
 
 
 class ResultRequest(Wire):
@@ -104,21 +110,25 @@ async def set_transaction_progress(caller: Performer, item_id: str, body: Progre
 async def set_transaction_result(caller: Performer, item_id: str, body: ResultRequest) -> object:
     result, zone = body.transaction_result, caller.workspace.project.zone
     until, deadline = instant(result.defer_date, zone), instant(result.due_date, zone, end_of_day=True)
-    if result.is_successful and (result.processing_exception or (until and result.output)):
+    has_exception = not result.processing_exception.is_blank
+    if result.is_successful and (has_exception or (until and result.output)):
         raise Invalid("The result is ambiguous: a success has no ProcessingException, and a postponement no Output.")
-    if result.is_successful is None and result.processing_exception is None and until is None:
+    if result.is_successful is None and not has_exception and until is None:
         raise Invalid("A result needs IsSuccessful, or a DeferDate to postpone the item.")
 
     def mark(shared: Shared) -> object:
         tx, (queue, claim) = shared.tx, _held(shared, caller.principal, item_id)
         if result.progress is not None:
             queues.report_progress(tx, claim, result.progress)
-        if until is not None:
+        if until is not None and not has_exception:
             queues.postpone(tx, queue, claim, until, deadline)
         elif result.is_successful:
             queues.succeed(tx, queue, claim, result.output, result.analytics)
         else:
-            queues.fail(tx, queue, claim, (result.processing_exception or ProcessingException()).as_failure())
+            failure = result.processing_exception.as_failure()
+            marked = queues.fail(tx, queue, claim, failure, output=result.output, analytics=result.analytics)
+            if until is not None and marked.retry_id is not None:
+                queues.postpone_item(tx, marked.retry_id, min(until, claim.item.deadline or until))
         return {}
 
     with Unrepeated(caller, mark) as work:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import Request
 from pydantic import Field
@@ -19,7 +19,7 @@ from maestro_queues.api.commits import Shared
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.holding import claim_once, held_claim
 from maestro_queues.api.item_shapes import FailureReply, ItemReply
-from maestro_queues.api.shapes import Body, Id, Reply, Text
+from maestro_queues.api.shapes import Body, Id, Reply, Text, When
 from maestro_queues.queues import Claim, Failure, FailureType, Queue, Status
 from maestro_queues.store import Transaction
 from maestro_queues.times import iso, parse_when
@@ -28,8 +28,6 @@ router = api_router("Performing")
 
 _POLL_SECONDS = 1.0
 _SHORTEST_PAUSE_SECONDS = 0.05
-
-When = Annotated[str, Field(max_length=100, examples=["2h"])]
 
 
 class ClaimRequest(Body):
@@ -75,7 +73,7 @@ class Failed(Holding):
 
 
 class Postponement(Holding):
-    until: When | None = None
+    until: When | None = Field(default=None, examples=["2h"])
     """An ISO 8601 time, or a duration from now. The default is the queue's `postpone_for`."""
     deadline: When | None = None
     """A new deadline. By default it stays."""
