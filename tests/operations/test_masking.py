@@ -1,15 +1,17 @@
 import json
+from datetime import UTC
 from urllib.parse import quote
 
 import pytest
 
+from maestro_queues import intake, queues, runtime
 from maestro_queues import operations as ops
-from maestro_queues import runtime
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake import get_dispatch
 from maestro_queues.operations import HIDDEN
 from maestro_queues.operations.corrections import unmasked
-from maestro_queues.operations.mask import Mask, sensitive_names
+from maestro_queues.operations.mask import Mask
+from maestro_queues.project.field_names import sensitive_names
 from tests.engine import diagrams as d
 from tests.operations.counter import with_review
 
@@ -161,3 +163,28 @@ def test_a_hidden_account_stays_with_its_line():
     for untraceable in ([second | {"n": 3}], [second | {"n": 3}, first], [second | {"n": 3}, first | {"n": 4}]):
         with pytest.raises(Invalid):
             unmasked(untraceable, stored, mask)
+
+
+def test_a_value_stays_hidden_after_the_payload_is_edited_in_place(desk):
+    queue = desk(sensitive=["iban"])
+    item_id = queue.add("a", specific_data={"bank": {"iban": IBAN}})
+    queue.act(item_id, ops.AddComment(text=f"Not {IBAN}"))
+    queue.do(queues.history.record, "log", f"Trying {IBAN}", queue_id=queue.queue.id, item_id=item_id)
+    queue.do(queues.change_item, item_id, payload={"bank": {"iban": "GB29NWBK"}})
+    detail = queue.ask(ops.item_detail, item_id)
+    assert (detail.comments[0].text, detail.logs[0].message) == (f"Not {HIDDEN}", f"Trying {HIDDEN}")
+    assert IBAN not in json.dumps(detail.as_json(queue.later()))
+
+
+@pytest.mark.parametrize("listed", ["tax_id", "Tax ID", "customer.tax_id"])
+@pytest.mark.parametrize("kind_of_field", [{"type": "string", "maxLength": 3}, {"type": "number"}])
+def test_a_runs_report_quotes_no_sensitive_value(desk, listed, kind_of_field):
+    queue = desk(sensitive=[listed], schema={"type": "object", "properties": {"tax_id": kind_of_field}})
+    queue.add(IBAN)
+    rows = [{"reference": "a", "tax_id": IBAN}, {"reference": IBAN}]
+    with queue.database.write() as tx:
+        run = intake.open_dispatch(tx, dispatcher=None, queue_id=queue.queue.id, source=None, trigger="a test")
+        intake.record_dispatch(tx, run, intake.feed(tx, queue.queue, rows, zone=UTC, all_or_nothing=False))
+    shown = queue.ask(lambda tx: ops.Masking(tx).dispatch(get_dispatch(tx, run)))
+    assert (shown.rejected, shown.duplicates) == (1, 1)
+    assert "PT50" not in json.dumps(shown.as_json())

@@ -8,10 +8,11 @@ from maestro_queues.errors import Invalid
 from maestro_queues.intake.cells import Cell, CellReader, as_reference
 from maestro_queues.intake.contract import Field
 from maestro_queues.intake.controls import find_controls
-from maestro_queues.intake.names import Control, column_letter, fold, payload_key
+from maestro_queues.intake.names import Control, column_letter, payload_key
 from maestro_queues.intake.problems import BadFile, BadValue, quoted
 from maestro_queues.intake.reading import Reading
 from maestro_queues.intake.source_item import new_item
+from maestro_queues.project.field_names import fold
 from maestro_queues.queues.item import NewItem
 
 # In English, Portuguese and German. Err:502 is LibreOffice's, and ##### is what a narrow column shows.

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from maestro_queues.errors import Invalid, did_you_mean
-from maestro_queues.intake.names import Control, control_named, fold
+from maestro_queues.intake.names import Control, control_named
 from maestro_queues.intake.problems import quoted
+from maestro_queues.project.field_names import fold
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _ALL: tuple[Control, ...] = ("reference", "priority", "deadline", "postpone")

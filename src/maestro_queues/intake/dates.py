@@ -4,7 +4,7 @@ import re
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 
-from maestro_queues.intake.names import fold
+from maestro_queues.project.field_names import fold
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",

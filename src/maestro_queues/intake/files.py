@@ -12,13 +12,13 @@ from maestro_queues.intake.controls import mapped_names
 from maestro_queues.intake.delimited import read_delimited
 from maestro_queues.intake.header import HeaderFinder
 from maestro_queues.intake.json_file import JsonFile
-from maestro_queues.intake.names import fold
 from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.reading import Reading
 from maestro_queues.intake.rejects import MARKER, restore_rejects
 from maestro_queues.intake.table import Table
 from maestro_queues.intake.text import encoding_of, read_lines
 from maestro_queues.intake.workbook import read_workbook
+from maestro_queues.project.field_names import fold
 
 MAX_FILE_BYTES = 500 * 1024 * 1024
 _TOO_LARGE = "it is larger than 500 MB, the limit for one source file. Split it."

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.dates import date_readings
 from maestro_queues.intake.grid import Row, filled
-from maestro_queues.intake.names import control_named, fold
+from maestro_queues.intake.names import control_named
 from maestro_queues.intake.numbers import number_readings
 from maestro_queues.intake.problems import BadFile, quoted
+from maestro_queues.project.field_names import fold
 
 HEAD_ROWS = 50
 """How far down the header is looked for."""

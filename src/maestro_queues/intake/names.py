@@ -1,9 +1,9 @@
-"""Comparing names as people type them, and the names of the control fields."""
+"""What a header means: a control field, or a key of the payload."""
 
-import unicodedata
-from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
+
+from maestro_queues.project.field_names import fold
 
 Control = Literal["reference", "priority", "deadline", "postpone"]
 
@@ -16,13 +16,6 @@ _CONTROLS: dict[str, Control] = {
     "postponeuntil": "postpone",
     "deferdate": "postpone",
 }
-
-
-@lru_cache(maxsize=4096)
-def fold(name: str) -> str:
-    """The name without its letter case, accents, spaces, hyphens and underscores."""
-    letters = unicodedata.normalize("NFKD", name.casefold())
-    return "".join(c for c in letters if c not in "_-" and unicodedata.category(c) not in ("Mn", "Zs", "Cc", "Cf"))
 
 
 def payload_key(header: str) -> str:

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.contract import Field, schema_fields
-from maestro_queues.intake.names import fold
 from maestro_queues.intake.secrets import looks_secret
 from maestro_queues.project import IntakeSettings, Project
+from maestro_queues.project.field_names import is_sensitive, sensitive_names
 from maestro_queues.project.folder import describe_problem
 from maestro_queues.queues import NewItem, Queue
 
@@ -42,7 +42,7 @@ class Reading:
 
     def hides(self, name: str) -> bool:
         """Whether messages must leave this field's values out."""
-        return fold(name) in map(fold, self.sensitive) or looks_secret(name)
+        return is_sensitive(name, sensitive_names(self.sensitive)) or looks_secret(name)
 
 
 def intake_settings(project: Project, queue: str, dispatcher: str | None = None, **options: Any) -> IntakeSettings:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from maestro_queues.intake.names import fold
 from maestro_queues.intake.problems import quoted
+from maestro_queues.project.field_names import is_sensitive, sensitive_names
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-zñ]+")
 _SECRET = re.compile(
@@ -35,9 +35,9 @@ def masked(value: Any, sensitive: Iterable[str]) -> Any:
         return [masked(inner, sensitive) for inner in value]
     if not isinstance(value, dict):
         return value
-    hidden = {fold(name) for name in sensitive}
+    hidden = sensitive_names(sensitive)
     return {
-        key: "•••" if fold(key) in hidden or looks_secret(key) else masked(inner, hidden)
+        key: "•••" if is_sensitive(key, hidden) or looks_secret(key) else masked(inner, hidden)
         for key, inner in value.items()
     }
 

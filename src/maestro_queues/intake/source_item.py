@@ -10,12 +10,13 @@ from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.intake.cells import as_priority, as_reference
 from maestro_queues.intake.controls import Controls, find_controls
 from maestro_queues.intake.json_text import parse_json
-from maestro_queues.intake.names import Control, fold
+from maestro_queues.intake.names import Control
 from maestro_queues.intake.problems import BadValue, quoted
 from maestro_queues.intake.reading import Reading
 from maestro_queues.intake.text import tidy
 from maestro_queues.intake.text_values import TextValues
 from maestro_queues.jsondata import plain
+from maestro_queues.project.field_names import fold
 from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.times import iso, parse_instant
 

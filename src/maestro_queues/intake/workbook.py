@@ -23,9 +23,9 @@ from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.controls import list_names
 from maestro_queues.intake.grid import Grid, Row, filled
 from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
-from maestro_queues.intake.names import fold
 from maestro_queues.intake.problems import BadFile, quoted
 from maestro_queues.intake.text import tidy
+from maestro_queues.project.field_names import fold
 
 _DAMAGE = (CalamineError, zipfile.BadZipFile, NotImplementedError, OverflowError, UnicodeError)
 _LARGEST_UNPACKED = 1024**3

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from maestro_queues.intake.names import fold
+from maestro_queues.project.field_names import is_sensitive
 from maestro_queues.queues import Item
 
 HIDDEN = "•••"
@@ -20,11 +20,6 @@ _DISTINCTIVE = 6
 _TELLTALE = 12
 # A value shorter than this is hidden only where it stands as a word.
 _WORD = 4
-
-
-def sensitive_names(names: Iterable[str]) -> frozenset[str]:
-    """Names match at any depth, so `customer.tax_id` hides every `tax_id`."""
-    return frozenset(fold(part) for name in names for part in (name, name.rpartition(".")[2]))
 
 
 class Mask:
@@ -67,7 +62,7 @@ class Mask:
         return HIDDEN if self.hides(key) else self.value(value)
 
     def hides(self, key: str) -> bool:
-        return fold(key) in self.names or ("." in key and fold(key.rpartition(".")[2]) in self.names)
+        return is_sensitive(key, self.names)
 
     def item(self, item: Item) -> Item:
         if not self.names:

@@ -11,8 +11,8 @@ from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_, uni
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.conditions import cause_key_of, conditions, fits, scope, statuses_of
 from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.mask import Mask
 from maestro_queues.operations.masking import Masking
+from maestro_queues.project.field_names import is_sensitive
 from maestro_queues.queues import Item, Status, item_from, select_items
 from maestro_queues.store import Database, Transaction
 from maestro_queues.store.tables.queues import items, queues
@@ -96,11 +96,11 @@ def still_matching(
 
 
 def decided_in_sql(tx: Transaction, wanted: ItemFilter, reveal: bool) -> bool:
-    mask = Mask(Masking(tx, reveal=reveal).names(wanted.queue_ids))
+    hidden = Masking(tx, reveal=reveal).names(wanted.queue_ids)
     for path in wanted.fields:
-        if any(map(mask.hides, (path, *path.split(".")))):
+        if is_sensitive(path, hidden):
             raise HiddenField(f"The field '{path}' is sensitive, so only admins can search by it.")
-    return not (wanted.text or wanted.fields or wanted.cause or (mask.names and wanted.reference is not None))
+    return not (wanted.text or wanted.fields or wanted.cause or (hidden and wanted.reference is not None))
 
 
 def check_limit(limit: int) -> None:

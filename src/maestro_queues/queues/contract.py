@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps
+from maestro_queues.project.field_names import is_sensitive, sensitive_names
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -31,7 +32,7 @@ class Contract:
     def __init__(self, schema: dict[str, Any] | None, what: str, sensitive: tuple[str, ...] = ()) -> None:
         self._validator = None if schema is None else _validator(dumps(schema))
         self._what = what
-        self._sensitive = {name.casefold() for name in sensitive}
+        self._sensitive = sensitive_names(sensitive)
 
     def check(self, value: object) -> None:
         if self._validator is None:
@@ -46,7 +47,7 @@ class Contract:
         path = [str(part) for part in error.absolute_path]
         message = error.message
         # Reasons are stored and shown to every role, so they never quote a secret, or an object that may hold one.
-        if isinstance(error.instance, (dict, list)) or self._sensitive & {part.casefold() for part in path}:
+        if isinstance(error.instance, (dict, list)) or any(is_sensitive(part, self._sensitive) for part in path):
             message = message.replace(repr(error.instance), "the value")
         message = message if len(message) <= 300 else f"{message[:150]} … {message[-140:]}"
         return f"{'.'.join(path)}: {message}" if path else message

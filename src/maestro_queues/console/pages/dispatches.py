@@ -67,7 +67,7 @@ def dispatch_page(visit: Visit) -> Response:
 @pages.get("/dispatches/{dispatch_id}/rejected.csv")
 def rejected_rows(visit: Visit) -> Response:
     with visit.read() as tx:
-        run = visit.principal.dispatch(tx, visit.id("dispatch_id"))
+        run = visit.masking(tx).dispatch(visit.principal.dispatch(tx, visit.id("dispatch_id")))
     rows = ((each.file or run.source, each.row, each.reason) for each in run.report.rejected)
     return download(csv_table(iter([("file", "row", "reason"), *rows])), f"run-{run.id}-rejections", "csv")
 
