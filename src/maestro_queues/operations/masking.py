@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import func, select
 
-from maestro_queues.intake import Dispatch
+from maestro_queues.intake import Dispatch, DispatchSummary
 from maestro_queues.operations.mask import HIDDEN, NO_MASK, Mask
 from maestro_queues.project.field_names import sensitive_names
 from maestro_queues.queues import Event, Item, Queue
@@ -35,6 +35,7 @@ _AT_ONCE = 2000
 CHAIN = func.coalesce(items.c.first_attempt, items.c.id)
 
 Instance = TypeVar("Instance", bound=InstanceSummary)
+Run = TypeVar("Run", bound=DispatchSummary)
 
 
 class Masking:
@@ -95,16 +96,18 @@ class Masking:
             return queue
         return replace(queue, pause=replace(queue.pause, reason=queue.pause.reason.partition(_LAST_FAILURE)[0]))
 
-    def dispatch(self, dispatch: Dispatch) -> Dispatch:
+    def dispatch(self, dispatch: Run) -> Run:
         """A duplicate's reason quotes its reference, which may be made of a sensitive value."""
         if not self._guards(dispatch.queue_id):
             return dispatch
-        skipped = (
-            replace(skip, reason=_A_DUPLICATE) if skip.row == skip.last_row else skip
-            for skip in dispatch.report.skipped
-        )
-        report = replace(dispatch.report, skipped=tuple(skipped))
-        return replace(dispatch, error=dispatch.error and WITHHELD, report=report)
+        changes: dict[str, Any] = {"error": dispatch.error and WITHHELD}
+        if isinstance(dispatch, Dispatch):
+            skipped = (
+                replace(skip, reason=_A_DUPLICATE) if skip.row == skip.last_row else skip
+                for skip in dispatch.report.skipped
+            )
+            changes["report"] = replace(dispatch.report, skipped=tuple(skipped))
+        return replace(dispatch, **changes)
 
     def _guards(self, queue_id: int | None) -> bool:
         return bool(self._names) if queue_id is None else queue_id in self._names
@@ -129,12 +132,10 @@ class Masking:
         return found
 
     def _event(self, event: Event, mask: Mask) -> Event:
-        if event.kind == "changed" and self._guards(event.queue_id):
-            # Its data is the payload that was replaced.
-            return replace(event, data=None)
         if not self._guards(event.queue_id) or event.kind in _ABOUT_A_QUEUE or event.kind in _ABOUT_A_TOKEN:
             return event
         if event.kind in _OUR_OWN:
+            # The data of a change is the payload that was replaced.
             return replace(event, data=None)
         if mask is not NO_MASK:
             return replace(event, message=mask.text(event.message), data=mask.value(event.data))
