@@ -13,6 +13,7 @@ from random import Random
 import pytest
 
 from maestro_queues.queues import NewItem, Priority
+from maestro_queues.store import clock
 from maestro_queues.store.migrate import known_formats
 from maestro_queues.worker import Worker
 from maestro_queues.worker import worker as worker_module
@@ -132,3 +133,14 @@ def test_a_running_worker_stops_when_a_newer_release_upgrades_the_database(rig):
     worker = rig.work()
     rig.sql("UPDATE maestro_format SET version_num = '9999'")
     assert worker.wait() == 2 and "Upgrade maestro-queues" in worker.log and "Traceback" not in worker.log
+
+
+def always_asking_the_server_for_the_time():
+    clock._TRUSTED_SECONDS = -1
+
+
+def test_the_time_is_read_while_the_transaction_is_open(postgres_rig):
+    postgres_rig.deploy("first > pay > last")
+    postgres_rig.add(*range(5))
+    postgres_rig.drain(prepare=always_asking_the_server_for_the_time)
+    assert postgres_rig.count("successful") == 5

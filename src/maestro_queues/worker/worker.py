@@ -175,7 +175,7 @@ class Worker:
         try:
             with self._workspace.database.write(self._actor, stall_limit=stall_limit) as tx:
                 # Read only now, since the wait for SQLite's lock can outlast the lease.
-                term = lease.term
+                term, now = lease.term, tx.now
                 commit = Commit(
                     tx,
                     lease.worker_id,
@@ -199,7 +199,7 @@ class Worker:
         for held, settled in commit.settled:
             if settled.marked is not None:
                 self.tally.count(settled.marked)
-            self._holdings.committed(held, settled, tx.now, may_start=may_start)
+            self._holdings.committed(held, settled, now, may_start=may_start)
         if not may_start:
             # Without a lease there is nothing to do but wait for one.
             time.sleep(_DRAIN_POLL_SECONDS)
