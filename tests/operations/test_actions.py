@@ -127,3 +127,22 @@ def test_only_its_author_changes_a_comment(desk):
         queue.ask(ops.get_comment, removed.id)
     [comment] = queue.ask(ops.item_detail, queue.act(item_id, ops.Retry()).retry_id).comments
     assert (comment.author, comment.text) == ("ana", "Called twice") and comment.edited_at
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [{"state": "overdue"}, {"state": "ready"}, {"priority": "high"}, {"status": "abandoned"}, {"added_before": "1h"}],
+    ids=str,
+)
+def test_an_item_that_comes_to_match_after_the_count_is_left_alone(desk, condition):
+    queue = desk()
+    failed = queue.failed("abandoned later")
+    queue.add("falls due", postpone_until=queue.later(minutes=10), deadline=queue.later(minutes=20))
+    hurried = queue.add("hurried later", postpone_until=queue.later(days=1))
+    preview = queue.ask(ops.preview_action, queue.filter(**condition), ops.Delete())
+    queue.skip(hours=2)
+    queue.act(failed, ops.Abandon())
+    queue.act(hurried, ops.Change(priority=Priority.HIGH))
+    assert preview.eligible == 0
+    assert queue.find(**condition)
+    assert queue.bulk(ops.Delete(), as_of=preview.as_of.isoformat(), **condition).outcomes == []

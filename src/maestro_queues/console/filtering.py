@@ -5,7 +5,6 @@ from datetime import datetime
 
 from maestro_queues.console.visit import Visit
 from maestro_queues.operations import ItemFilter, parse_filter
-from maestro_queues.times import parse_instant
 
 _NOT_CONDITIONS = ("action", "before", "format", "every")
 
@@ -15,8 +14,4 @@ def filter_pairs(visit: Visit) -> list[tuple[str, str]]:
 
 
 def item_filter(visit: Visit, queue_ids: Iterable[int] | None, now: datetime) -> ItemFilter:
-    zone = visit.workspace.project.zone
-    # "Added before 2h" must mean on confirming what it meant when the items were counted.
-    if counted_at := visit.request.query_params.get("as_of"):
-        now = parse_instant(counted_at, zone)
-    return parse_filter(filter_pairs(visit), queue_ids=queue_ids, zone=zone, now=now)
+    return parse_filter(filter_pairs(visit), queue_ids=queue_ids, zone=visit.workspace.project.zone, now=now)

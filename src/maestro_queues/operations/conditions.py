@@ -6,19 +6,21 @@ agree, and a search cannot confirm a guess at a value that the viewer may not se
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, and_, false, func, or_, type_coerce
+from sqlalchemy import ColumnElement, Text, and_, false, func, or_, select, type_coerce
 
 from maestro_queues.jsondata import dumps
 from maestro_queues.operations.causes import cause_key, cause_of
 from maestro_queues.operations.filters import ItemFilter, ReviewState, State
 from maestro_queues.queues import Item, Status, list_queues
-from maestro_queues.queues.claim import POSTPONED, READY
+from maestro_queues.queues.claim import POSTPONED
+from maestro_queues.queues.history import LOG
 from maestro_queues.store import Transaction
 from maestro_queues.store.columns import is_id
-from maestro_queues.store.tables.queues import items
+from maestro_queues.store.tables.queues import events, items
 
 PAYLOAD_TEXT = type_coerce(items.c.specific_data, Text)
 
@@ -60,7 +62,7 @@ def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]
     if wanted.reference is not None:
         found.append(c.reference == wanted.reference)
     if wanted.state is not None:
-        found.append(_state(tx, wanted.state))
+        found.append(_state(tx, wanted.state, tx.now))
     if wanted.priorities:
         found.append(c.priority.in_([each.value for each in wanted.priorities]))
     if wanted.failure_type is not None:
@@ -74,7 +76,7 @@ def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]
         found += [column >= after] if after else []
         found += [column < before] if before else []
     if wanted.as_of is not None:
-        found += [or_(each.is_(None), each <= wanted.as_of) for each in (c.created_at, c.started_at, c.ended_at)]
+        found += _as_counted(tx, wanted, wanted.as_of)
     if wanted.text:
         found.append(may_contain(wanted.text, c.reference, c.failure_reason, PAYLOAD_TEXT))
     for value in wanted.fields.values():
@@ -114,21 +116,33 @@ def cause_key_of(masked: Item) -> str | None:
     return cause_key(masked.failure.type.value, cause)
 
 
-def _state(tx: Transaction, state: State) -> ColumnElement[bool]:
+def _as_counted(tx: Transaction, wanted: ItemFilter, as_of: datetime) -> Iterator[ColumnElement[bool]]:
+    """An item can come to match by a move, by someone's edit, or by time alone."""
+    c, e = items.c, events.c
+    yield from (or_(each.is_(None), each <= as_of) for each in (c.created_at, c.started_at, c.ended_at))
+    changes = [e.status.is_not(None), e.kind.in_(("changed", "reviewed"))]
+    if wanted.state is not None:
+        yield _state(tx, wanted.state, as_of)
+        changes.append(e.kind.not_in((LOG, "commented")))
+    # As NOT EXISTS, PostgreSQL may read every event instead of each item's own.
+    yield select(e.id).where(e.item_id == c.id, e.at > as_of, or_(*changes)).limit(1).scalar_subquery().is_(None)
+
+
+def _state(tx: Transaction, state: State, now: datetime) -> ColumnElement[bool]:
     c = items.c
     match state:
         case State.READY:
-            return or_(READY, c.postpone_until <= tx.now)
+            return or_(c.postpone_until.is_(None), c.postpone_until <= now)
         case State.POSTPONED:
-            return and_(POSTPONED, c.postpone_until > tx.now)
+            return and_(POSTPONED, c.postpone_until > now)
         case State.RUNNING:
             return c.waiting_for.is_(None)
         case State.WAITING:
             return c.waiting_for.is_not(None)
         case State.OVERDUE:
-            return c.deadline < tx.now
+            return c.deadline < now
         case State.SLOW:
-            late = (and_(c.queue_id == q.id, c.started_at < tx.now - q.policy.slow_after) for q in list_queues(tx))
+            late = (and_(c.queue_id == q.id, c.started_at < now - q.policy.slow_after) for q in list_queues(tx))
             return and_(c.waiting_for.is_(None), or_(false(), *late))
 
 

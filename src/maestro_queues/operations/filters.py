@@ -62,7 +62,7 @@ class ItemFilter:
     ended_after: datetime | None = None
     ended_before: datetime | None = None
     as_of: datetime | None = None
-    """Leaves out items added, started or ended since: an action then reaches none that its count did not show."""
+    """Leaves out items added or changed since: an action then reaches none that its count did not show."""
 
     def __post_init__(self) -> None:
         if len(self.ids or ()) > MOST_IDS or len(self.fields) > _MOST_FIELDS:
@@ -103,6 +103,9 @@ def parse_filter(
     def choice(kind: type[Choice], key: str) -> Choice | None:
         return None if (text := one(key)) is None else parse_choice(kind, text, key)
 
+    # "Added before 2h" must mean on confirming what it meant when the items were counted.
+    if counted_at := one("as_of"):
+        now = parse_instant(counted_at, zone)
     times: dict[str, Any] = {key: parse_past(text, zone, now) for key in FILTER_KEYS[-5:] if (text := one(key))}
     return ItemFilter(
         queue_ids=None if queue_ids is None else tuple(queue_ids),
