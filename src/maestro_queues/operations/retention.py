@@ -16,7 +16,7 @@ from typing import Any
 from sqlalchemy import Select, delete, exists, func, or_, select
 
 from maestro_queues import intake
-from maestro_queues.errors import Conflict
+from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.operations.archive import write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
@@ -54,6 +54,11 @@ def retention_applies(project: Project, queue: Queue) -> bool:
     return queue.origin == "api" if settings is None else settings.retention == queue.policy.retention
 
 
+def require_retention(queue: Queue) -> None:
+    if queue.policy.retention is None:
+        raise Invalid(f"The queue '{queue.name}' keeps everything. Set `retention` for it, such as \"90d\".")
+
+
 def count_expired(tx: Transaction, queue: Queue) -> int:
     """How many items a purge would remove now, earlier attempts included."""
     if queue.policy.retention is None:
@@ -76,6 +81,7 @@ def purge_expired(tx: Transaction, project: Project, queue: Queue) -> Purged:
 
 def purge_all_expired(database: Database, project: Project, queue: Queue) -> Purged:
     """Pass after pass, each in a transaction of its own."""
+    require_retention(queue)
     if not retention_applies(project, queue):
         raise Conflict(f"The queue '{queue.name}' has its retention from another project. Purge it from there.")
     total = Purged()

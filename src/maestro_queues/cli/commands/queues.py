@@ -8,7 +8,6 @@ import typer
 from maestro_queues.cli.display import print_json, print_table, say
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
 from maestro_queues.cli.reports import counted
-from maestro_queues.errors import Invalid
 
 app = typer.Typer(name="queues", help="List, pause, resume and purge queues.", no_args_is_help=True)
 
@@ -74,14 +73,14 @@ def purge(
 ) -> None:
     """Apply the queue's retention now, as workers do every few minutes."""
     from maestro_queues.operations import count_expired, purge_all_expired
+    from maestro_queues.operations.retention import require_retention
     from maestro_queues.runtime import Workspace
 
     with Workspace.open(project, database, looking=dry_run) as workspace:
         queue = workspace.queue(name)
         if (settings := workspace.project.settings.queues.get(queue.name)) is not None:
             queue = replace(queue, policy=queue.policy.model_copy(update={"retention": settings.retention}))
-        if queue.policy.retention is None:
-            raise Invalid(f"The queue '{queue.name}' keeps everything. Set `retention` for it, such as \"90d\".")
+        require_retention(queue)
         if dry_run:
             with workspace.database.read() as tx:
                 counts = {"items": count_expired(tx, queue)}
