@@ -222,3 +222,10 @@ def test_a_purge_is_counted_and_then_done(office):
     maestro = office(settings='retention = "1ms"')
     assert maestro.run("queues", "purge", "work", "--dry-run", "--json") == {"items": 2}
     assert maestro.run("queues", "purge", "work") == "Removed 2 items and 0 dispatch reports.\n"
+
+
+def test_times_in_the_history_are_shown_in_the_projects_zone(office):
+    maestro = office(top='timezone = "America/Sao_Paulo"')
+    item = maestro.add("work", {}, reference="A")
+    maestro.run("items", "postpone", item.id, "--until", "2999-07-10T14:30:00.25")
+    assert "Postponed until 2999-07-10 14:30:00 -03." in maestro.run("items", "show", item.id)

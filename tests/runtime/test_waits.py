@@ -37,7 +37,7 @@ OVERDUE = (d.boundary("late", "review", d.timer("PT1H")), "late > set_failed")
 def test_timer_survives_a_restart_and_fires_once(project):
     diagram = d.process("start > nap > set_successful", d.catch("nap", d.timer("PT1H")))
     item = perform(project(diagram))
-    assert item.waiting_for.startswith("a timer, until 2")
+    assert item.waiting_for.startswith("a timer, until 2") and "." not in item.waiting_for
     maestro = project(diagram)
     marks = []
     for minutes in (59, 1, 60):

@@ -57,7 +57,7 @@ def print_block(title: str, value: Any) -> None:
 
 
 def print_event(event: "Event", zone: tzinfo, subject: str = "", indent: str = "") -> None:
-    first, *others = event.message.splitlines() or [""]
+    first, *others = event.told_in(zone).splitlines() or [""]
     place = f"[{event.element}] " if event.element else ""
     say(f"{indent}{local(event.at, zone)}  {event.level:<7}  {subject}{place}{first}  ({event.agent}@{event.machine})")
     for line in others:

@@ -29,11 +29,13 @@ def print_overview(overview: "Overview", zone: tzinfo) -> None:
 
 
 def _print_health(health: "QueueHealth", zone: tzinfo) -> None:
+    from maestro_queues.operations.throughput import percent
+
     ended, retries, drain = health.ended, health.retries, health.time_to_drain
     due = f" (next due {local(health.next_due, zone)})" if health.next_due else ""
     finished = {status: count for status, count in health.counts.items() if status not in ("new", "in_progress")}
     slow = f"in progress for over {describe_duration(health.queue.policy.slow_after)}"
-    rate = "" if ended.success_rate is None else f" ({_percent(ended.success_rate)})"
+    rate = "" if ended.success_rate is None else f" ({percent(ended.success_rate)})"
     say(health.queue.name)
     print_facts(
         {
@@ -74,8 +76,3 @@ def _print_workers(overview: "Overview", now: datetime) -> None:
 
 def _listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-
-
-def _percent(share: float) -> str:
-    """Rounded down, so that 100% means no failure at all."""
-    return f"{int(share * 1000 + 1e-9) / 10:g}%"

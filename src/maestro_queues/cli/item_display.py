@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from maestro_queues.cli.display import local, print_block, print_event, print_facts, print_table, say, shortened
 from maestro_queues.cli.reports import printable
+from maestro_queues.times import in_zone
 
 if TYPE_CHECKING:
     from maestro_queues.operations import ItemDetail
@@ -41,7 +42,7 @@ def print_item(detail: "ItemDetail", zone: tzinfo, now: datetime) -> None:
             "Priority": item.priority,
             "Deadline": local(item.deadline, zone) + " (overdue)" * item.is_overdue(now),
             "Postponed until": local(item.postpone_until, zone) if _is_postponed(item, now) else None,
-            "Waiting for": item.waiting_for,
+            "Waiting for": in_zone(item.waiting_for or "", zone),
             "Progress": item.progress,
             "Review": item.review,
             "Performed by": item.agent and f"{item.agent}@{item.machine}",
@@ -90,7 +91,7 @@ def print_instance(instance: "InstanceRecord", zone: tzinfo) -> None:
         print_block(printable(f"Fault at {fault['element']}" if fault["element"] else "Fault"), fault["message"])
     if instance.waits:
         print("\nWaiting for")
-        print_table((), [(wait.element, wait.description) for wait in instance.waits], "  ")
+        print_table((), [(wait.element, in_zone(wait.description, zone)) for wait in instance.waits], "  ")
     print_block("Variables", instance.variables)
 
 
@@ -102,9 +103,9 @@ def _note(item: "Item", zone: tzinfo, now: datetime) -> str:
     notes = [
         "overdue" if item.is_overdue(now) else None,
         f"postponed until {local(item.postpone_until, zone)}" if _is_postponed(item, now) else None,
-        item.waiting_for and f"waiting for {item.waiting_for}",
+        item.waiting_for and f"waiting for {in_zone(item.waiting_for, zone)}",
         item.progress if item.status == "in_progress" else None,
-        item.failure and f"{item.failure.type}: {item.failure.reason}",
+        f"{item.failure.type}: {item.failure.reason}" if item.failure else None,
     ]
     return shortened("; ".join(filter(None, notes)))
 

@@ -1,7 +1,6 @@
 """Templates, and the filters that they share. Everything is escaped unless it is `Markup`."""
 
 import json
-import re
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -13,10 +12,10 @@ from maestro_queues.console.assets import asset_address
 from maestro_queues.console.links import address, queue_address
 from maestro_queues.drawing.markup import tag
 from maestro_queues.jsondata import storable_text
-from maestro_queues.times import describe_duration, iso
+from maestro_queues.operations.throughput import percent
+from maestro_queues.times import describe_duration, in_zone, iso
 
 _LONGEST_PAGE = 100_000_000
-_INSTANT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 
 
 def render(template: str, values: dict[str, Any]) -> str:
@@ -45,15 +44,7 @@ def _clock(context: Context, moment: datetime | None, form: str = "%Y-%m-%d %H:%
 
 @pass_context
 def _local_times(context: Context, text: str) -> str:
-    """The runtime's sentences give times in UTC, to the microsecond."""
-
-    def local(found: re.Match[str]) -> str:
-        try:
-            return f"{datetime.fromisoformat(found[0]).astimezone(context['zone']):%Y-%m-%d %H:%M:%S %Z}"
-        except (ValueError, OverflowError):
-            return found[0]
-
-    return _INSTANT.sub(local, text)
+    return in_zone(text, context["zone"])
 
 
 def _duration(length: timedelta | float | None) -> str:
@@ -61,13 +52,6 @@ def _duration(length: timedelta | float | None) -> str:
         return "—"
     length = length if isinstance(length, timedelta) else timedelta(seconds=length)
     return f"{length.total_seconds() * 1000:.0f}ms" if length < timedelta(seconds=1) else describe_duration(length)
-
-
-def _percent(share: float | None) -> str:
-    if share is None:
-        return "—"
-    # One failure in 10,000 must not read as 100%.
-    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
 
 
 def counted(number: int, noun: str) -> str:
@@ -98,7 +82,7 @@ _environment.filters |= {
     "clock": _clock,
     "local_times": _local_times,
     "duration": _duration,
-    "percent": _percent,
+    "percent": percent,
     "counted": counted,
     "pretty": pretty,
     "glimpse": _glimpse,

@@ -95,3 +95,10 @@ def outcomes(
 def check_window(window: timedelta) -> None:
     if not timedelta(seconds=1) <= window <= _LONGEST_WINDOW:
         raise Invalid("The window must be between a second and ten years.")
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "—"
+    # One failure in 10,000 must not read as 100%.
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"

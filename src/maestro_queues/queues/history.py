@@ -1,7 +1,7 @@
 """What happened, who did it and where. Written in the transaction of the change itself."""
 
 from dataclasses import dataclass, fields
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any, Literal
 
 from sqlalchemy import Row, insert, select
@@ -11,7 +11,7 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.moves import Move
 from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import events
-from maestro_queues.times import iso
+from maestro_queues.times import in_zone, iso
 
 Level = Literal["INFO", "WARNING", "ERROR", "SUCCESS"]
 
@@ -42,6 +42,11 @@ class Event:
     @staticmethod
     def from_row(row: Row[Any]) -> "Event":
         return Event(**row._asdict())
+
+    def told_in(self, zone: tzinfo) -> str:
+        """The message, with the times in our own wording made local. A handler's words stay as they are."""
+        is_ours = self.kind in ("added", "waiting", "postponed", "changed", "retried")
+        return in_zone(self.message, zone) if is_ours else self.message
 
     def as_json(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"at": iso(self.at)}

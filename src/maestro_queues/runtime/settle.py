@@ -130,7 +130,8 @@ def _serve(tx: Transaction, run: Run, request: Request, settled: Settled) -> Non
         case AddItems():
             adds.add(tx, run, request)
         case Timer():
-            waits.open_wait(tx, run, request, "timer", f"a timer, until {iso(request.due)}", due_at=request.due)
+            until = iso(request.due.replace(microsecond=0))
+            waits.open_wait(tx, run, request, "timer", f"a timer, until {until}", due_at=request.due)
             settled.next_due = min(request.due, settled.next_due or request.due)
         case HumanTask():
             open_task(tx, run, request)
