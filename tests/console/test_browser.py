@@ -105,6 +105,16 @@ def test_upload_find_the_failure_group_fix_one_and_retry_the_rest_sample_first(p
         expect(page.get_by_role("link", name="Held back")).to_contain_text("4")
 
 
+def test_a_queues_figures_fill_their_rows(page, shop):
+    enter(page, shop)
+    click(page, "claims")
+    expect(page.locator(".tiles.eight > *")).to_have_count(8)
+    for width in (390, 700, 1100, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        tops = page.locator(".tiles.eight > *").evaluate_all("tiles => tiles.map(tile => tile.offsetTop)")
+        assert len({tops.count(top) for top in tops}) == 1
+
+
 def test_a_sample_that_succeeds_releases_the_rest(page, shop):
     shop.failed(5)
     shop.maestro.replace("per_item_action", returns={})

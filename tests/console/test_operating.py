@@ -4,7 +4,7 @@ import pytest
 
 from maestro_queues import queues
 from maestro_queues.console.chart import _round_up
-from maestro_queues.console.rendering import _percent
+from maestro_queues.operations.throughput import percent
 from tests.console.shop import SECRET, claim
 from tests.console.visitor import csrf, follow, page, submit, text
 
@@ -33,6 +33,7 @@ def test_a_queues_diagram_counts_each_element(shop):
     counts = {each.get("data-counts"): each.xpath(".//title/text()") for each in tree.xpath("//*[@data-counts]")}
     assert (counts["review"], counts["set_successful"]) == (["1 waiting"], ["1 passed"])
     assert counts["set_failed_2"] == ["3 failed"] and "review_overdue" not in counts
+    assert (counts["check_policy"], counts["per_item_action"]) == (["4 passed"], ["1 passed"])
 
 
 def test_an_action_reaches_every_page_of_a_filter_but_nothing_that_came_after_the_count(shop):
@@ -100,7 +101,7 @@ def test_a_refused_fix_keeps_what_was_typed_and_a_good_one_keeps_the_hidden_valu
 def test_comments_are_added_and_only_their_author_changes_them(shop):
     address, ana, ben = f"/items/{shop.add('one').id}", shop.client(name="ana"), shop.client(name="ben")
     written = submit(ana, ana.get(address), "Add comment", comment="First")
-    assert ben.post(f"{address}/comments", data={"csrf": csrf(ben), "comment_id": 1, "remove": 1}).status_code == 409
+    assert ben.post(f"{address}/comments", data={"csrf": csrf(ben), "comment_id": 1, "remove": 1}).status_code == 403
     edited = submit(ana, written, "Save", comment="Second")
     assert "Second" in text(edited) and "First" not in text(edited)
     assert "Second" not in text(submit(ana, edited, "Remove"))
@@ -174,5 +175,5 @@ def test_an_upload_that_is_refused_or_previewed_stores_nothing(shop):
 
 
 def test_figures_are_rounded_without_misleading():
-    assert [_percent(each) for each in (None, 0, 0.00001, 0.99999, 1)] == ["—", "0%", "0.1%", "99.9%", "100%"]
+    assert [percent(each) for each in (None, 0, 0.00001, 0.99999, 1)] == ["—", "0%", "0.1%", "99.9%", "100%"]
     assert [_round_up(each) for each in (0, 5, 9, 10, 11, 301, 99_999)] == [4, 6, 10, 10, 12, 400, 100_000]

@@ -54,3 +54,11 @@ def test_a_sample_of_the_newest_says_that_it_is_one(desk):
     found = queue.ask(ops.failure_groups, queue.filter(), limit=3)
     assert ([group.count for group in found.groups], found.examined, found.total, found.complete) == ([3], 3, 6, False)
     assert [group.count for group in queue.ask(ops.failure_groups, queue.filter(), limit=None).groups] == [5, 1]
+
+
+def test_an_item_abandoned_without_a_failure_is_not_counted_as_one(desk):
+    queue = desk()
+    queue.failed("a")
+    queue.act(queue.add("b"), ops.Abandon())
+    found = queue.ask(ops.failure_groups, queue.filter(status="failed,abandoned"))
+    assert (found.total, found.complete, [group.count for group in found.groups]) == (1, True, [1])

@@ -6,6 +6,7 @@ import pytest
 
 from maestro_queues import intake, queues, runtime
 from maestro_queues import operations as ops
+from maestro_queues.access import Role, create_token
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake import get_dispatch
 from maestro_queues.operations import HIDDEN
@@ -188,3 +189,9 @@ def test_a_runs_report_quotes_no_sensitive_value(desk, listed, kind_of_field):
     shown = queue.ask(lambda tx: ops.Masking(tx).dispatch(get_dispatch(tx, run)))
     assert (shown.rejected, shown.duplicates) == (1, 1)
     assert "PT50" not in json.dumps(shown.as_json())
+
+
+def test_a_tokens_history_is_not_withheld(desk):
+    queue = desk(sensitive=["iban"])
+    queue.do(create_token, "ana", Role.VIEWER)
+    assert queue.ask(ops.search_logs, ops.LogFilter()).items[0].message == "The viewer token 'ana' was created."

@@ -61,8 +61,12 @@ def picture_of_queue(tx: Transaction, project: Project, queue: Queue, found: Ele
     for node in diagram.nodes.values():
         passed, faulted = found.passed.get(node.id, 0), found.failed.get(node.id, 0)
         failed = passed if node.mark == "failed" else faulted
+        passed = max(passed - failed, 0)
+        # A run that a caught error or a timer took out of a task entered it, but did not pass it.
+        if node.is_activity and (flows := diagram.outgoing(node.id)):
+            passed = min(passed, sum(found.flows.get(flow.id, 0) for flow in flows))
         counts[node.id] = [
-            Count(number=max(passed - failed, 0), kind="passed"),
+            Count(number=passed, kind="passed"),
             Count(number=found.running.get(node.id, 0), kind="running"),
             Count(number=0 if node.attached_to else found.waiting.get(node.id, 0), kind="waiting"),
             Count(number=failed, kind="failed"),

@@ -90,7 +90,9 @@ def failure_groups(
     ]
     groups.sort(key=lambda group: (group.count, group.last_seen), reverse=True)
     total = count_items(tx, wanted, reveal=reveal) if len(ids) == limit else len(ids)
-    return FailureGroups(groups=groups, examined=len(ids), total=total)
+    # An item that was abandoned or deleted may never have failed.
+    never_failed = len(ids) - sum(group.count for group in groups)
+    return FailureGroups(groups=groups, examined=len(ids) - never_failed, total=total - never_failed)
 
 
 def with_causes(tx: Transaction, ids: list[int]) -> Iterator[tuple[Row[Any], str, str]]:
