@@ -17,6 +17,7 @@ from maestro_queues.store import clock
 from maestro_queues.store.migrate import known_formats
 from maestro_queues.worker import Worker
 from maestro_queues.worker import worker as worker_module
+from tests.engine.diagrams import assign, variable, variables
 from tests.faults.launcher import until
 
 
@@ -140,7 +141,9 @@ def always_asking_the_server_for_the_time():
 
 
 def test_the_time_is_read_while_the_transaction_is_open(postgres_rig):
-    postgres_rig.deploy("first > pay > last")
+    # A diagram with JavaScript stores a step's result in a commit of its own, where nothing else needs the time.
+    note = assign("note", one="=js:Math.max(0, 1)")
+    postgres_rig.deploy("first > note > pay", note, variables(variable("one", "number")))
     postgres_rig.add(*range(5))
     postgres_rig.drain(prepare=always_asking_the_server_for_the_time)
     assert postgres_rig.count("successful") == 5
