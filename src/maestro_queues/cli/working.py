@@ -1,5 +1,6 @@
 """What the commands that run a worker share: signals, the progress bar, and the summary."""
 
+import gc
 import logging
 import os
 import signal
@@ -61,6 +62,10 @@ def attended(worker: "Worker", title: str, total: int | None = None) -> Iterator
         timer.start()
 
     log_to_stderr()
+    # What is loaded by now stays loaded, and most of what comes later lives for one item. The collector need not
+    # look through the first at all, nor through the second while its item is still running.
+    gc.freeze()
+    gc.set_threshold(20_000)
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, on_signal))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
+from pydantic_core import to_json
 from sqlalchemy import (
     BindParameter,
     Connection,
@@ -34,7 +35,7 @@ from maestro_queues.store.columns import Instant, Json, from_microseconds, micro
 Row = Mapping[str, Any]
 
 # From this many rows on, one statement for all of them beats one each, although it must be planned each time.
-_ROWS_AS_A_SET = 6
+_ROWS_AS_A_SET = 3
 
 
 def send(connection: Connection, statement: Executable, rows: Sequence[Row]) -> tuple[int, list[Any]]:
@@ -107,9 +108,10 @@ class _OnPostgres(_Prepared):
     def run(self, driver: Any, rows: Sequence[Row]) -> tuple[int, list[Any]]:
         stored = [self._stored(row) for row in rows]
         if len(rows) >= _ROWS_AS_A_SET:
-            # Never prepared: a join planned while the table was small would go on reading all of it.
-            parameters = self._for_set.construct_params({"rows": dumps(stored)})
-            cursors = [driver.execute(self._for_set.string, parameters, prepare=False)]
+            # Only an insert keeps its plan: a join planned while the table was small would go on reading all of it.
+            # Nor is a pipeline used: in the middle of one, the server waits for a frozen worker with no time-out.
+            parameters = self._for_set.construct_params({"rows": to_json(stored).decode()})
+            cursors = [driver.execute(self._for_set.string, parameters, prepare=self._statement.is_insert)]
         else:
             cursors = [driver.execute(self.sql, values) for values in stored]
         found = self._read([row for cursor in cursors for row in cursor.fetchall()]) if self._shape else []

@@ -52,6 +52,8 @@ class Execution:
         if self._handler is None and isinstance(step, HttpCall):
             self.timeout = deployment.project.settings.http_timeout
         self.began = time.monotonic()
+        self.seconds = 0.0
+        """How long the call itself took, once it has returned."""
         item = run.item
         self.task = Task(
             element=node.id,
@@ -76,6 +78,12 @@ class Execution:
         )
 
     def __call__(self) -> Finished:
+        called = time.monotonic()
+        finished = self._perform()
+        self.seconds = time.monotonic() - called
+        return finished
+
+    def _perform(self) -> Finished:
         request_id = self.step.id
         try:
             if self._handler is not None:

@@ -56,8 +56,8 @@ class Holdings:
         return min(self._deadlines.values(), default=float("inf"))
 
     @property
-    def has_running_threads(self) -> bool:
-        return bool(self._lanes)
+    def running_steps(self) -> int:
+        return len(self._lanes)
 
     def receive(self, event: Event) -> None:
         if isinstance(event, Advanced):

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
+from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
@@ -30,9 +31,11 @@ from maestro_queues.store.watch import watching
 from maestro_queues.worker.admission import Admission
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.duties import Duties, Duty, housekeeping
+from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.holdings import Event, Holdings
 from maestro_queues.worker.lane import Lane
 from maestro_queues.worker.lease import Lease
+from maestro_queues.worker.pacing import Pacing
 from maestro_queues.worker.schedules import fire_schedules, schedules_of
 from maestro_queues.worker.tally import Tally
 
@@ -67,6 +70,7 @@ class Worker:
         self._actor = Actor.local(f"worker-{os.getpid()}")
         self._inbox: SimpleQueue[Event | Literal["look"]] = SimpleQueue()
         self._holdings = Holdings()
+        self._pacing = Pacing()
         self._lanes: list[Lane] = []
         self._stop_by: float | None = None
         self._look_at = self._refresh_at = 0.0
@@ -80,7 +84,7 @@ class Worker:
 
     @property
     def has_hung_handlers(self) -> bool:
-        return self._holdings.has_running_threads
+        return self._holdings.running_steps > 0
 
     def stop(self, grace: timedelta | None = None) -> None:
         """Claim no more, let running steps finish for a while, and release the rest. Safe in a signal handler."""
@@ -149,19 +153,25 @@ class Worker:
         return self._synced_term is not None and not self._holdings.by_id
 
     def _receive(self) -> None:
-        """Wait until there is a reason to commit, and take everything that has arrived."""
+        """Wait until there is a reason to commit, and take what has arrived."""
         holdings = self._holdings
         until = min(self._look_at, holdings.next_deadline, self._stop_by or float("inf"))
         with suppress(Empty):
             pause = 0 if holdings.unsettled or self._more_to_admit else until - time.monotonic()
             self._more_to_admit = False
             first = self._inbox.get(timeout=pause) if pause > 0 else self._inbox.get_nowait()
+            results = self._pacing.results_per_commit(holdings.running_steps)
             # Only what is there now: a handler that logs without end must not put off the commit.
-            for event in [first, *(self._inbox.get_nowait() for _ in range(self._inbox.qsize()))]:
-                if event == "look":
+            for event in chain([first], (self._inbox.get_nowait() for _ in range(self._inbox.qsize()))):
+                if isinstance(event, str):
                     self._look_at = 0.0
-                else:
-                    holdings.receive(event)
+                    continue
+                holdings.receive(event)
+                if isinstance(event, Finished):
+                    self._pacing.step_took(event.execution.seconds)
+                    # A step whose result is here has not timed out, so every result is taken before any is failed.
+                    if (results := results - 1) <= 0 and holdings.next_deadline > time.monotonic():
+                        return
         if holdings.expire():
             self._lease.beat_now()
 
@@ -193,6 +203,8 @@ class Worker:
             self._after_failure(error)
             return releasing
         self._surprises, self._failed_after = 0, timedelta()
+        if commit.settled:
+            self._pacing.commit_took(time.monotonic() - began)
         # The commit may be long past, if this process was frozen: the instances may be another worker's by now.
         may_start = term is not None and lease.term == term
         self._synced_term = term if may_start else None
