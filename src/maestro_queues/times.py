@@ -27,7 +27,8 @@ def parse_duration(text: str) -> timedelta:
 
 def describe_duration(duration: timedelta) -> str:
     """The two largest units: `45s`, `3m 20s`, `2d 4h`."""
-    seconds, parts = round(duration.total_seconds()), []
+    seconds = round(duration.total_seconds())
+    parts: list[str] = []
     for unit in "dhms":
         count, seconds = divmod(seconds, int(_UNITS[unit]))
         if count or parts:

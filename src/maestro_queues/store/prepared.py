@@ -61,7 +61,8 @@ class _Prepared(ABC):
         self._writers = [(key, writer) for key, kind in self._types.items() if (writer := _writer(kind))]
         self._constants = {name: bind.effective_value for name, bind in binds.items() if name not in keys}
         returned = list(statement.exported_columns)
-        self._shape = namedtuple("Returned", [each.key or "_" for each in returned], rename=True) if returned else None  # type: ignore[misc]
+        names = [each.key or "_" for each in returned]
+        self._shape: Any = namedtuple("Returned", names, rename=True) if returned else None
         self._readers = [(index, reader) for index, each in enumerate(returned) if (reader := _reader(each.type))]
 
     @abstractmethod
@@ -75,7 +76,6 @@ class _Prepared(ABC):
         return values
 
     def _read(self, found: Sequence[Sequence[Any]]) -> list[Any]:
-        assert self._shape is not None
         rows = []
         for row in found:
             values = list(row)
