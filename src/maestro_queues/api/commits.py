@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, Self
@@ -22,6 +23,7 @@ from maestro_queues.queues.claim import outside_claims
 from maestro_queues.store import Actor, Database, DatabaseUnavailable, Transaction
 
 _MOST_AT_ONCE = 64
+_STALL_LIMIT = timedelta(seconds=30)
 
 
 class Shared:
@@ -78,7 +80,7 @@ class SharedCommits:
 
     def _commit(self, jobs: Sequence[Job], *, again: bool = False) -> None:
         try:
-            with self._database.write() as tx:
+            with self._database.write(stall_limit=_STALL_LIMIT) as tx:
                 shared, results = Shared(tx, jobs), []
                 for job in jobs:
                     tx.actor = job.actor

@@ -64,11 +64,13 @@ def open_engine(url: URL) -> Engine:
     settings = {name: value for name, value in _POSTGRES_DEFAULTS.items() if name not in url.query}
     try:
         # The claims rely on each statement seeing what was committed before it, whatever the server's default.
-        return create_engine(
+        engine = create_engine(
             url, connect_args={**settings, "client_encoding": "utf8"}, isolation_level="READ COMMITTED", **_POOL
         )
     except ImportError as error:
         raise Invalid("PostgreSQL needs its driver: install this package with the 'postgres' extra.") from error
+    event.listen(engine, "connect", _prepare_postgres)
+    return engine
 
 
 def when_unlocked(connection: sqlite3.Connection, statement: str) -> None:
@@ -97,3 +99,9 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA synchronous=FULL")
     # On macOS a plain fsync leaves the data in the drive's cache.
     connection.execute("PRAGMA fullfsync=ON")
+
+
+def _prepare_postgres(connection: Any, _record: object) -> None:
+    # Our longest queries count index entries, and compiling them takes longer than it saves.
+    connection.execute("SET jit = off")
+    connection.commit()

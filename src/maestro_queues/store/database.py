@@ -79,11 +79,11 @@ def _driver(connection: Connection) -> sqlite3.Connection:
 def _set_up_session(connection: Connection, limit: timedelta | None) -> None:
     milliseconds = min(round(limit.total_seconds() * 1000), 2**31 - 1) if limit else 0
     if connection.info.get("stall_limit", 0) != milliseconds:
-        # Those that set a limit are workers, whose statements stay prepared. One planned while its table was nearly
-        # empty would otherwise keep scanning it through the next burst of items.
+        # Those that set a limit claim and mark, with statements that stay prepared. One planned while its table was
+        # nearly empty would otherwise keep scanning it through the next burst of items.
         scans = "off" if limit else "DEFAULT"
         connection.exec_driver_sql(
-            f"SET idle_in_transaction_session_timeout = {milliseconds}; SET enable_seqscan = {scans}; SET jit = off"
+            f"SET idle_in_transaction_session_timeout = {milliseconds}; SET enable_seqscan = {scans}"
         )
         connection.commit()
         connection.info["stall_limit"] = milliseconds
