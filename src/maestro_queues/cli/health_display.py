@@ -21,10 +21,12 @@ def print_overview(overview: "Overview", zone: tzinfo) -> None:
     for each in overview.unserved:
         more = f" and {each.count - len(each.instance_ids):,} more" if each.count > len(each.instance_ids) else ""
         print()
-        say(
-            f"No live worker can serve {counted(each.count, 'instance')} of the {each.role} {each.name} "
-            f"({each.diagram}, version {each.digest[:12]}). Start one that has this version's handlers:"
-        )
+        which = f"{counted(each.count, 'instance')} of the {each.role} {each.name}"
+        version = f"({each.diagram}, version {each.digest[:12]})"
+        if overview.workers:
+            say(f"No live worker serves {which} {version}. To go on, each needs one with this version's handlers:")
+        else:
+            say(f"{which} {version} will need a worker to go on:")
         print("  " + "\n  ".join(each.instance_ids) + more)
 
 

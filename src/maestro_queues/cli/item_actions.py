@@ -83,7 +83,7 @@ def retry(
     dry_run: DryRun = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Follow failed or abandoned items with a new attempt, mended if need be."""
+    """Retry failed or abandoned items, mended if need be."""
     from maestro_queues.operations import Retry, start_sample_retry
 
     require_target(queue, ids)
@@ -179,7 +179,7 @@ def change(
         str | None, typer.Option(metavar="WHEN", help="A time, a duration such as 2d, or the word none.")
     ] = None,
 ) -> Plan:
-    """Change the priority or deadline of new items, or of failed ones before a retry."""
+    """Change the priority or deadline. For new items, or failed ones before a retry."""
     from maestro_queues.operations import Change
     from maestro_queues.queues import KEEP, Priority
 

@@ -65,7 +65,7 @@ def show(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Show an item with its attempts, path, history, logs and comments."""
+    """Show an item, with its attempts, path, logs and comments."""
     from maestro_queues.operations import item_detail
     from maestro_queues.runtime import Workspace
 

@@ -38,8 +38,9 @@ def lint(
     ] = None,
     project: Annotated[Path | None, typer.Option(metavar="DIR", help="Check this project too.")] = None,
 ) -> None:
-    """Prove that every run of a performer marks its item once, and check diagrams against the pattern.
+    """Check diagrams against the pattern.
 
+    Proves that every run of a performer marks its item once.
     Exit 0: no errors. 1: errors. 2: no diagram was found.
     """
     from maestro_queues.lint import MAX_STATES, lint_paths

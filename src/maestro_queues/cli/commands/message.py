@@ -20,7 +20,7 @@ def send(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Give a message to the instance that waits for it, or start the dispatchers that begin with it."""
+    """Send a message. It goes to the instance that waits for it, or starts the dispatchers that begin with it."""
     from maestro_queues.runtime import Workspace, send_message
 
     value = None if payload is None else named_values([f"JSON={payload}"], "--payload")["JSON"]

@@ -24,7 +24,7 @@ def run(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Run every dispatcher once, drain the queues, and print a summary."""
+    """Run every dispatcher once, and drain the queues."""
     from maestro_queues.runtime import Workspace, load_deployments
     from maestro_queues.worker import Worker
 

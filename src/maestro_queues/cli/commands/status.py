@@ -21,7 +21,7 @@ def status(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Show each queue's health, why it is not moving, and the live workers."""
+    """Show each queue's health, and the live workers."""
     from maestro_queues.operations import metrics_text, overview
     from maestro_queues.runtime import Workspace
     from maestro_queues.times import parse_duration

@@ -18,7 +18,7 @@ def list_(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """List the open tasks, oldest first, with what each shows and asks."""
+    """List the open tasks, with what each shows and asks. The oldest comes first."""
     from maestro_queues.runtime import Workspace, list_tasks
 
     with Workspace.open(project, database, looking=True) as workspace:

@@ -49,8 +49,9 @@ def try_(
         Path | None, typer.Option(metavar="DIR", help="The project. Default: the one around the diagram, if any.")
     ] = None,
 ) -> None:
-    """Run one diagram on a throw-away database, and print its path, variables and mark.
+    """Run one diagram on a throw-away database.
 
+    Prints its path, variables and mark.
     Timers are skipped ahead. The run stops at a person, a message or another item. Handlers run for real.
     Exits 1 if the instance faults.
     """

@@ -25,7 +25,7 @@ def work(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Start one performer instance per item, and run scheduled dispatchers."""
+    """Perform items, and run scheduled dispatchers."""
     from maestro_queues.runtime import Workspace, load_deployments
     from maestro_queues.worker import Worker
 
