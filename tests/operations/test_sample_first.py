@@ -6,7 +6,7 @@ from maestro_queues import operations as ops
 from maestro_queues import queues
 from maestro_queues.errors import Conflict
 from maestro_queues.store import Actor
-from tests.queues.desk import BUSINESS, TECHNICAL
+from tests.queues.desk import BUSINESS, TECHNICAL, history_of
 
 
 def start(queue, **sizes):
@@ -33,7 +33,7 @@ def test_each_batch_waits_for_the_one_before_to_succeed(desk):
     assert waves == [("sampling", 2), ("releasing", 4), ("releasing", 2)]
     assert (run.status, run.succeeded, run.held) == ("completed", 8, 0)
     last = queue.ask(ops.sample_retry_items, run.id)[-1]
-    assert queue.do(queues.history_of, last.retry_id)[0].agent == "ana"
+    assert queue.do(history_of, last.retry_id)[0].agent == "ana"
 
 
 def test_a_failure_in_the_sample_holds_back_the_rest_whatever_is_tolerated(desk):

@@ -2,12 +2,23 @@
 
 from datetime import timedelta
 
+from sqlalchemy import select
+
 from maestro_queues import queues
 from maestro_queues.project import QueuePolicy
 from maestro_queues.queues import Declaration, Failure, FailureType, NewItem
+from maestro_queues.queues.history import LOG, Event
+from maestro_queues.store.tables.queues import events
 
 TECHNICAL = Failure(type=FailureType.TECHNICAL, reason="The ERP timed out", detail="at line 3")
 BUSINESS = Failure(type=FailureType.BUSINESS, reason="The customer is blocked")
+
+
+def history_of(tx, item_id):
+    """As stored, oldest first, without log lines."""
+    tx.flush()
+    found = select(events).where(events.c.item_id == item_id, events.c.kind != LOG).order_by(events.c.id)
+    return [Event.from_row(row) for row in tx.execute(found)]
 
 
 class Desk:
@@ -45,7 +56,7 @@ class Desk:
         return self.do(queues.get_item, item_id)
 
     def story(self, item_id):
-        return [event.kind for event in self.do(queues.history_of, item_id)]
+        return [event.kind for event in self.do(history_of, item_id)]
 
     def later(self, **duration):
         return self.do(lambda tx: tx.now) + timedelta(**duration)

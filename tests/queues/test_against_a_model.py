@@ -8,7 +8,7 @@ import pytest
 from maestro_queues import queues
 from maestro_queues.errors import MaestroError
 from maestro_queues.queues import Priority
-from tests.queues.desk import BUSINESS, TECHNICAL, Desk
+from tests.queues.desk import BUSINESS, TECHNICAL, Desk, history_of
 
 RANK = ["critical", "high", "normal", "low"]
 HOLDING = {
@@ -164,4 +164,4 @@ def test_the_queue_behaves_like_the_model(database, seed):
 
     assert outcomes == {"done", "refused"}
     for item in stored():
-        assert [event.status for event in desk.do(queues.history_of, item.id) if event.status][-1] == item.status
+        assert [event.status for event in desk.do(history_of, item.id) if event.status][-1] == item.status

@@ -5,7 +5,7 @@ import pytest
 from maestro_queues import queues
 from maestro_queues.queues import Failure, FailureType, Priority, StaleClaim
 from maestro_queues.store import Actor
-from tests.queues.desk import BUSINESS, TECHNICAL, Desk
+from tests.queues.desk import BUSINESS, TECHNICAL, Desk, history_of
 
 
 def test_success_stores_output_analytics_and_who_did_it(database):
@@ -22,7 +22,7 @@ def test_success_stores_output_analytics_and_who_did_it(database):
         {"ms": 12},
         "1/2",
     )
-    story = [(event.kind, event.status, event.agent, event.machine) for event in desk.do(queues.history_of, item_id)]
+    story = [(event.kind, event.status, event.agent, event.machine) for event in desk.do(history_of, item_id)]
     assert story[1:] == [
         ("claimed", "in_progress", "robot-7", "vm-2"),
         ("progress", None, "robot-7", "vm-2"),

@@ -17,6 +17,7 @@ from maestro_queues.worker.commit import Commit
 from tests.engine.diagrams import flow, gateway, process
 from tests.faults.launcher import Program, until
 from tests.faults.ledger import Ledger
+from tests.queues.desk import history_of
 
 
 def performer(steps, *parts):
@@ -156,7 +157,7 @@ class Rig:
         return self.read(queues.get_item, item_id)
 
     def story(self, reference):
-        return [event.kind for event in self.read(queues.history_of, self.item(reference).id)]
+        return [event.kind for event in self.read(history_of, self.item(reference).id)]
 
     def effects(self, reference):
         return [effect for effect in self.ledger.effects if effect.reference == reference]

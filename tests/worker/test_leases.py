@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 
 from maestro_queues.project import load_project
-from maestro_queues.queues import history_of
 from maestro_queues.runtime import load_performer, takeover
 from maestro_queues.runtime.checkpoint import LeaseLost, save_checkpoint
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.versions import Versions
 from tests.faults.launcher import until
+from tests.queues.desk import history_of
 from tests.worker.rig import after_a_commit
 
 

@@ -66,6 +66,11 @@ class HttpCall(Request):
     query: dict[str, Any] = field(default_factory=dict)
     body: Any = None
 
+    @property
+    def is_safe(self) -> bool:
+        """Its method changes nothing, so it may be sent again when its outcome is unknown."""
+        return self.method.upper() in ("GET", "HEAD", "OPTIONS")
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Mark(Request):

@@ -24,7 +24,7 @@ from maestro_queues.queues.claim import (
 )
 from maestro_queues.queues.contract import BadSchema, ContractViolation
 from maestro_queues.queues.declare import Declaration, declare_queue
-from maestro_queues.queues.history import Event, history_of
+from maestro_queues.queues.history import Event
 from maestro_queues.queues.intervene import (
     KEEP,
     abandon_item,
@@ -88,7 +88,6 @@ __all__ = [
     "get_item",
     "get_queue",
     "heartbeat",
-    "history_of",
     "item_from",
     "list_queues",
     "next_due",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime, tzinfo
 from typing import Any, Literal
 
-from sqlalchemy import Row, insert, select
+from sqlalchemy import Row, insert
 
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues.item import Item
@@ -96,10 +96,3 @@ def record_move(
         level=_LEVELS.get(move, "INFO"),
         status=move.target.value,
     )
-
-
-def history_of(tx: Transaction, *item_ids: int) -> list[Event]:
-    """Oldest first, without log lines."""
-    tx.flush()
-    found = select(events).where(events.c.item_id.in_(item_ids), events.c.kind != LOG).order_by(events.c.id)
-    return [Event.from_row(row) for row in tx.execute(found)]

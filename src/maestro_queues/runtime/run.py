@@ -20,7 +20,6 @@ FAN_OUT = 32
 
 Step = Call | HttpCall
 _PATIENT = (Call, HttpCall, Timer, AwaitMessage, HumanTask)
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 class Answer(NamedTuple):
@@ -130,7 +129,7 @@ class Run:
             return True
         if (handler := self.deployment.handlers.find(node.id, node.name, node.type)) is not None:
             return handler.idempotent
-        return isinstance(step, HttpCall) and step.method.upper() in _SAFE_METHODS
+        return isinstance(step, HttpCall) and step.is_safe
 
     def steps_as_json(self) -> dict[str, Any]:
         steps = {

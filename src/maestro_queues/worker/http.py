@@ -14,7 +14,6 @@ from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps, plain, storable_text
 
 MAX_REPLY_BYTES = 5 * 1024 * 1024
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _PACKINGS = ("", "identity", "none", "utf-8", "gzip", "deflate")
 
 
@@ -23,7 +22,7 @@ def send(call: HttpCall, timeout: timedelta, cancelled: Callable[[], bool]) -> d
 
     Redirects are not followed: they would take the task's headers to an address that nobody drew.
     """
-    safe, target = call.method.upper() in _SAFE_METHODS, call.method.upper()
+    safe, target = call.is_safe, call.method.upper()
     try:
         url = httpx.URL(call.url)
         url = url.copy_merge_params(_parameters(call.query)) if call.query else url

@@ -1,7 +1,8 @@
 """The queue trigger.
 
 One thread owns every instance and writes to the database; handlers run on others and post their results to it.
-Each transaction carries whatever has arrived since the last, so a busy worker shares its commits by itself.
+Each transaction carries what has arrived since the last, up to the limit that `Pacing` sets, so a busy worker shares
+its commits by itself.
 """
 
 import logging
