@@ -16,7 +16,8 @@ from sqlalchemy import BigInteger, Text, cast, func, insert, literal, select, te
 
 from benchmarks.draining import PERFORMER
 from benchmarks.harness import DATABASES, Figure, command
-from maestro_queues.access import Role, create_token
+from maestro_queues.access.roles import Role
+from maestro_queues.access.tokens import create_token
 from maestro_queues.store.columns import Instant
 from maestro_queues.store.tables.instances import instances
 from maestro_queues.store.tables.queues import events, items

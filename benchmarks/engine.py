@@ -10,8 +10,9 @@ from SpiffWorkflow.bpmn.parser import BpmnParser
 
 from benchmarks.harness import Bench, Figure
 from maestro_queues.engine import Call, Instance
-from maestro_queues.runtime import Workspace, load_deployments
-from maestro_queues.worker import Worker
+from maestro_queues.runtime.deployment import load_deployments
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
 from tests.engine.driver import program_of
 

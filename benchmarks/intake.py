@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import DATABASES, Bench, Figure, command
-from maestro_queues.intake import import_file
-from maestro_queues.runtime import Workspace
+from maestro_queues.intake.importing import import_file
+from maestro_queues.runtime.workspace import Workspace
 
 SCHEMA = {
     "type": "object",

@@ -11,8 +11,8 @@ from sqlalchemy import func, select
 
 from benchmarks.draining import Site
 from benchmarks.harness import DATABASES, Figure
-from maestro_queues.queues import Priority
-from maestro_queues.runtime import live_workers
+from maestro_queues.queues.item import Priority
+from maestro_queues.runtime.roster import live_workers
 from maestro_queues.store.tables.instances import instances
 
 _LATENCY_TARGETS = {"SQLite": 150, "PostgreSQL": 50}

@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from maestro_queues.store import Database
+from maestro_queues.store.database import Database
 from tests import postgres
 
 settings.register_profile(

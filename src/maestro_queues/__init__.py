@@ -1,5 +1,7 @@
 """Durable work queues for BPMN, on SpiffWorkflow. These names are all that a handlers file needs."""
 
-from maestro_queues.handlers import BusinessError, Task, TechnicalError, defer, failure, handler, success
+from maestro_queues.handlers.declaration import handler
+from maestro_queues.handlers.outcomes import BusinessError, TechnicalError, defer, failure, success
+from maestro_queues.handlers.task import Task
 
 __all__ = ["BusinessError", "Task", "TechnicalError", "defer", "failure", "handler", "success"]

@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import delete
 
-from maestro_queues.queues import list_queues, resume_queue
+from maestro_queues.queues.pause import resume_queue
+from maestro_queues.queues.queue import list_queues
 from maestro_queues.store.tables import whole_schema
 from maestro_queues.store.tables.queues import queues
 from tests.api.office import office_served

@@ -3,8 +3,8 @@
 import json
 from contextlib import contextmanager
 
-from maestro_queues.api import create_app
-from maestro_queues.runtime import Workspace
+from maestro_queues.api.app import create_app
+from maestro_queues.runtime.workspace import Workspace
 from tests.api.server import serving
 from tests.engine import diagrams as d
 

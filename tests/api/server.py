@@ -8,11 +8,13 @@ from itertools import count
 
 import httpx
 
-from maestro_queues.access import Role, create_token
-from maestro_queues.api import create_app
+from maestro_queues.access.roles import Role
+from maestro_queues.access.tokens import create_token
+from maestro_queues.api.app import create_app
 from maestro_queues.api.server import Server
-from maestro_queues.runtime import Workspace, load_deployments
-from maestro_queues.worker import Worker
+from maestro_queues.runtime.deployment import load_deployments
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.worker import Worker
 
 
 @dataclass

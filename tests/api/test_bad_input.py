@@ -10,7 +10,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from maestro_queues.store import Database, DatabaseUnavailable
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.database import Database
 from tests.api.server import ok, refusal
 
 JSON = {"Content-Type": "application/json"}

@@ -8,11 +8,13 @@ from fastapi import APIRouter
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
-from maestro_queues import operations
 from maestro_queues.api.guard import GuardedRoute
 from maestro_queues.api.reference import sample
-from maestro_queues.console import mount_console
-from maestro_queues.queues import get_queue
+from maestro_queues.console.mount import mount_console
+from maestro_queues.operations.comments import add_comment
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.sample_first import start_sample_retry
+from maestro_queues.queues.queue import get_queue
 from maestro_queues.store.tables import whole_schema
 from tests.api.office import office_served
 from tests.api.server import ok
@@ -86,8 +88,8 @@ def site(tmp_path_factory):
         task = ok(admin.get("/tasks"))["tasks"][0]
         with served.workspace.database.write() as tx:
             queue = get_queue(tx, "payroll")
-            comment = operations.add_comment(tx, task["item_id"], f"{MARKER}, {SECRET}")
-        retry = operations.start_sample_retry(served.workspace.database, queue, operations.ItemFilter(), sample=1)
+            comment = add_comment(tx, task["item_id"], f"{MARKER}, {SECRET}")
+        retry = start_sample_retry(served.workspace.database, queue, ItemFilter(), sample=1)
         served.theirs = {
             "queue": ["payroll"],
             "queue_id": [queue.id],

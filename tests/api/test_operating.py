@@ -1,6 +1,6 @@
 import json
 
-from maestro_queues import operations
+from maestro_queues.operations.sample_first import advance_sample_retries
 from tests.api.server import ok, refusal
 
 
@@ -65,7 +65,7 @@ def test_a_sample_first_retry_for_outside_robots(office):
     run = ok(admin.post("/queues/cards/sample-retries", json={"filter": {}, "sample": 1, "batch": 1}), 202)
     claim = ok(admin.post("/queues/cards/claim"))
     ok(admin.post(f"/items/{claim['item']['id']}/succeed", json={"token": claim["token"]}))
-    operations.advance_sample_retries(office.workspace.database)
+    advance_sample_retries(office.workspace.database)
     members = ok(admin.get(f"/sample-retries/{run['id']}/items"))
     assert [(each["item_id"], each["state"]) for each in members] == list(
         zip(ids, ("succeeded", "released", "held"), strict=True)

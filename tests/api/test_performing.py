@@ -9,11 +9,13 @@ from functools import partial
 import httpx
 import pytest
 
-from maestro_queues.access import revoke_token
+from maestro_queues.access.tokens import revoke_token
 from maestro_queues.api.commits import Job
 from maestro_queues.api.receipts import expire_receipts
-from maestro_queues.queues import abandon_silent, get_queue, pause_queue
-from maestro_queues.store import Actor
+from maestro_queues.queues.intervene import abandon_silent
+from maestro_queues.queues.pause import pause_queue
+from maestro_queues.queues.queue import get_queue
+from maestro_queues.store.transaction import Actor
 from tests.api.server import eventually, ok, refusal, serving
 
 

@@ -1,4 +1,4 @@
-from maestro_queues.api import create_app
+from maestro_queues.api.app import create_app
 from maestro_queues.testing import Maestro
 from tests.api.server import ok, serving
 

@@ -5,9 +5,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from maestro_queues import operations
 from maestro_queues.cli.main import build_app
 from maestro_queues.errors import MaestroError
+from maestro_queues.operations.sample_first import advance_sample_retries
 from tests.engine import diagrams as d
 from tests.operations.counter import with_review
 from tests.runtime.projects import kept_databases, kind, own_imports, project, sqlite_only  # noqa: F401
@@ -102,7 +102,7 @@ def test_a_sample_first_retry_is_started_shown_and_cancelled(office):
     maestro.drain()
     run = maestro.run(*start)
     maestro.drain()
-    operations.advance_sample_retries(maestro.workspace.database)
+    advance_sample_retries(maestro.workspace.database)
     shown = maestro.run("items", "samples", run["id"], "--json")
     assert (shown["status"], [each["state"] for each in shown["items"]]) == ("stopped", ["failed"] * 2 + ["held"] * 2)
     assert len(maestro.run("items", "samples").splitlines()) == 2

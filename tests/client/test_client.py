@@ -9,7 +9,8 @@ import pytest
 from maestro_queues import BusinessError
 from maestro_queues.client import Client, Refused, Unreachable
 from maestro_queues.client.claimed import AlreadyMarked
-from maestro_queues.queues import abandon_item, abandon_silent, get_queue
+from maestro_queues.queues.intervene import abandon_item, abandon_silent
+from maestro_queues.queues.queue import get_queue
 from tests.api.conftest import _offices, small_office  # noqa: F401
 from tests.api.server import eventually
 

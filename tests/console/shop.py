@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from maestro_queues import operations
-from maestro_queues.api import create_app
-from maestro_queues.console import mount_console
+from maestro_queues.api.app import create_app
+from maestro_queues.console.mount import mount_console
+from maestro_queues.operations.comments import add_comment
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.sample_first import start_sample_retry
 from maestro_queues.testing import Maestro
 from tests.api.server import serving
 from tests.console.visitor import sign_in
@@ -78,8 +80,8 @@ class Shop:
         first, _ = self.failed(2, MARKUP)
         workspace = self.maestro.workspace
         with workspace.database.write() as tx:
-            operations.add_comment(tx, first.id, f"{MARKUP} {SECRET}")
-        operations.start_sample_retry(workspace.database, workspace.queue("claims"), operations.ItemFilter(), sample=1)
+            add_comment(tx, first.id, f"{MARKUP} {SECRET}")
+        start_sample_retry(workspace.database, workspace.queue("claims"), ItemFilter(), sample=1)
         self.maestro.dispatch("load-claims")
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from maestro_queues.access import revoke_token
+from maestro_queues.access.tokens import revoke_token
 from tests.api.server import eventually
 from tests.console.shop import EXAMPLES, MARKUP
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from maestro_queues import queues
 from maestro_queues.console.chart import _round_up
 from maestro_queues.operations.throughput import percent
+from maestro_queues.queues.intervene import retry_item
 from tests.console.shop import SECRET, claim
 from tests.console.visitor import csrf, follow, page, submit, text
 
@@ -150,7 +150,7 @@ def test_finding_by_reference_or_id_and_exporting_a_filter(shop):
     (item,), client = shop.failed(1), shop.client()
     shop.add("other")
     with shop.maestro.workspace.database.write() as tx:
-        retry = queues.retry_item(tx, item.id)
+        retry = retry_item(tx, item.id)
     assert client.get("/find?q= BAD-0").url.path == f"/items/{retry}"
     assert client.get(f"/find?q={item.id}").url.path == f"/items/{item.id}"
     lines = follow(client, client.get(ITEMS, params={"reference": "BAD-0"}), "JSON Lines").text.splitlines()

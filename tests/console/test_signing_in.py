@@ -1,7 +1,7 @@
 import pytest
 
-from maestro_queues.access import list_tokens, revoke_token
-from maestro_queues.console import sign_in_link
+from maestro_queues.access.tokens import list_tokens, revoke_token
+from maestro_queues.console.sessions import sign_in_link
 from tests.console.visitor import csrf, sign_in, submit, text
 
 

@@ -4,17 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from maestro_queues.diagram import (
-    MAX_BYTES,
-    Behaviour,
-    DiagramError,
-    Retry,
-    parse_diagram,
-    parse_timer,
-    problems,
-    read_diagram,
-    retry_schedule,
-)
+from maestro_queues.diagram.document import MAX_BYTES, DiagramError
+from maestro_queues.diagram.model import Behaviour, Retry
+from maestro_queues.diagram.obstacles import problems
+from maestro_queues.diagram.reader import parse_diagram, read_diagram
+from maestro_queues.diagram.timers import parse_timer, retry_schedule
 from maestro_queues.times import BadTime
 from tests.engine import diagrams as d
 

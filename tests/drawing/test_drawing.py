@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
-from maestro_queues.diagram import parse_diagram, read_diagram
-from maestro_queues.drawing import Count, Overlay, draw, labels
+from maestro_queues.diagram.reader import parse_diagram, read_diagram
+from maestro_queues.drawing import labels
+from maestro_queues.drawing.figure import draw
+from maestro_queues.drawing.overlay import Count, Overlay
 from tests.engine.diagrams import gateway, process, subprocess
 
 ROOT = Path(__file__).parents[2]

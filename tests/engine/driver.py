@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from typing import Any, Protocol
 
-from maestro_queues.diagram import parse_diagram
+from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.engine import (
     AwaitMessage,
     Call,

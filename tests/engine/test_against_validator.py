@@ -7,7 +7,8 @@ from collections import Counter
 import pytest
 from SpiffWorkflow import TaskState
 
-from maestro_queues.diagram import Behaviour, parse_diagram
+from maestro_queues.diagram.model import Behaviour
+from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.engine import (
     Call,
     HumanTask,
@@ -21,7 +22,7 @@ from maestro_queues.engine import (
     workflow,
 )
 from maestro_queues.engine.specs.watches import Arm
-from maestro_queues.lint.proof import prove
+from maestro_queues.lint.proof.prover import prove
 from tests.engine.driver import NOW
 from tests.engine.performers import varied_performer
 

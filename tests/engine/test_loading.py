@@ -1,6 +1,6 @@
 import pytest
 
-from maestro_queues.diagram import Behaviour
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine import CannotRun
 from maestro_queues.engine.wiring import SPECS
 from tests.engine import diagrams as d

@@ -9,8 +9,10 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
-from maestro_queues.runtime import Workspace, complete_task, list_tasks, load_deployments
-from maestro_queues.worker import Worker
+from maestro_queues.runtime.deployment import load_deployments
+from maestro_queues.runtime.human_tasks import complete_task, list_tasks
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.worker import Worker
 from tests.patterns.stored import items_of
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from maestro_queues.expressions import compile_value
+from maestro_queues.expressions.expression import compile_value
 
 PAGE = (Path(__file__).parents[2] / "docs" / "expressions.md").read_text(encoding="utf-8")
 

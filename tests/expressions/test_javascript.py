@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from maestro_queues.expressions import EvaluationError, ExpressionSyntaxError, compile_script, compile_value, run_script
+from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_value
+from maestro_queues.expressions.javascript import compile_script, run_script
 from maestro_queues.expressions.sandbox import Sandbox
 
 SCOPE = {"vars": {"n": 2, "rows": [1, 2, 3], "text": "Ação 😀\u2028\t\"'`${n}"}, "this": {"result": 5}}

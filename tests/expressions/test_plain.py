@@ -6,13 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maestro_queues.expressions import (
-    AssignmentNotAllowed,
-    EvaluationError,
-    ExpressionSyntaxError,
-    compile_template,
-    compile_value,
-)
+from maestro_queues.expressions.errors import AssignmentNotAllowed, EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_template, compile_value
 from maestro_queues.expressions.functions import FUNCTIONS
 from maestro_queues.expressions.methods import METHOD_NAMES
 from maestro_queues.expressions.tree import Binary, Constant, Path, Unary

@@ -86,9 +86,9 @@ def in_a_new_interpreter():
 
 def without_fencing():
     """A worker that never learns that it has lost an instance, and whose writes are never refused."""
-    from maestro_queues.queues import StaleClaim
+    from maestro_queues.queues.claim import StaleClaim
     from maestro_queues.runtime import settle, takeover
-    from maestro_queues.store import Transaction
+    from maestro_queues.store.transaction import Transaction
     from maestro_queues.worker.lease import Lease
 
     batch, report_progress = Transaction.batch, settle.report_progress

@@ -16,9 +16,9 @@ from random import Random
 
 from sqlalchemy import text
 
-from maestro_queues.queues import add_items
-from maestro_queues.runtime import Workspace
-from maestro_queues.store import DatabaseUnavailable
+from maestro_queues.queues.add import add_items
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.connect import DatabaseUnavailable
 from tests.faults.audit import audit
 from tests.faults.launcher import Program, until, without_fencing
 from tests.faults.ledger import Ledger

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from maestro_queues.queues import NewItem
+from maestro_queues.queues.item import NewItem
 from tests.engine.diagrams import catch, flow, gateway, process, timer
 
 IDEMPOTENT = ("check", "notify")

@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 
 from maestro_queues import BusinessError, defer, failure, success
-from maestro_queues.runtime import CannotDeploy
+from maestro_queues.runtime.deployment import CannotDeploy
 from tests.engine import diagrams as d
 from tests.runtime.projects import PATIENCE, Signal, net, perform, sqlite_only
 

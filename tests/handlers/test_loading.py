@@ -6,7 +6,7 @@ import pytest
 
 from maestro_queues import handler
 from maestro_queues.errors import Invalid
-from maestro_queues.handlers import BadHandlers, load_handlers
+from maestro_queues.handlers.loading import BadHandlers, load_handlers
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from maestro_queues.intake import BadFile
-from maestro_queues.queues import NewItem
+from maestro_queues.intake.problems import BadFile
+from maestro_queues.queues.item import NewItem
 from tests.intake.samples import INVOICE, items, opened, read, write
 
 CLEAN = "reference,customer,amount\nA-1,João,10.5\nA-2,Açaí São José,7\n"

@@ -8,14 +8,19 @@ from decimal import Decimal
 import pytest
 from sqlalchemy import select
 
-from maestro_queues import intake
 from maestro_queues.errors import Invalid, NotFound
-from maestro_queues.intake import BadFile, files, import_file, importing
+from maestro_queues.intake import files, importing
+from maestro_queues.intake.batch import feed, to_entries, to_item
+from maestro_queues.intake.dispatches import get_dispatch, list_dispatches, purge_dispatches
+from maestro_queues.intake.importing import import_file
+from maestro_queues.intake.problems import BadFile
 from maestro_queues.jsondata import plain
 from maestro_queues.project import IntakeSettings, QueuePolicy
-from maestro_queues.queues import BatchTooLarge, Declaration, declare_queue
-from maestro_queues.store import Actor, Database
+from maestro_queues.queues.add import BatchTooLarge
+from maestro_queues.queues.declare import Declaration, declare_queue
+from maestro_queues.store.database import Database
 from maestro_queues.store.tables.queues import items as items_table
+from maestro_queues.store.transaction import Actor
 from tests.intake.samples import INVOICE, SAO_PAULO, items, write, write_xlsx
 
 MIXED = "reference,amount\nA,1\nB,x\nA,2\nC,\n,5\nD,4\nD,5\nA,6\n"
@@ -61,13 +66,13 @@ def test_every_row_is_accounted_for_and_the_report_is_stored(database, tmp_path)
     assert [(skip.row, skip.last_row) for skip in report.skipped] == [(4, 4), (8, 9)]
     assert [row for row, _ in imported.sample] == [2, 4, 7, 8, 9]
     with database.read() as tx:
-        assert intake.get_dispatch(tx, imported.dispatch_id).report == report
-        (listed,) = intake.list_dispatches(tx, queue_id=queue.id)
+        assert get_dispatch(tx, imported.dispatch_id).report == report
+        (listed,) = list_dispatches(tx, queue_id=queue.id)
     assert (listed.queue, listed.agent, listed.rejected, listed.error) == ("invoices", "ana", 3, None)
     with database.write() as tx:
-        assert intake.purge_dispatches(tx, queue.id, tx.now - timedelta(days=1)) == 0
-        assert intake.purge_dispatches(tx, queue.id, tx.now + timedelta(days=1)) == 1
-        assert intake.list_dispatches(tx) == []
+        assert purge_dispatches(tx, queue.id, tx.now - timedelta(days=1)) == 0
+        assert purge_dispatches(tx, queue.id, tx.now + timedelta(days=1)) == 1
+        assert list_dispatches(tx) == []
 
 
 @pytest.mark.parametrize("all_or_nothing", [False, True])
@@ -80,7 +85,7 @@ def test_a_dry_run_reports_what_the_real_run_then_does(database, tmp_path, small
     with database.write():
         dry = import_file(database, queue, path, dry_run=True, all_or_nothing=all_or_nothing)
     with database.read() as tx:
-        assert (stored(database), len(intake.list_dispatches(tx))) == (["D"], 1)
+        assert (stored(database), len(list_dispatches(tx))) == (["D"], 1)
     assert dry.report == import_file(database, queue, path, all_or_nothing=all_or_nothing).report
     assert len(stored(database)) == 1 + dry.report.added
 
@@ -185,14 +190,14 @@ def test_feed_numbers_rows_by_origin_or_position(database):
     queue = declare(database)
     values = [{"reference": "A", "amount": 1}, "text", {"reference": "B", "specific_data": {}, "source_row": 7}]
     with database.write() as tx:
-        report = intake.feed(tx, queue, values, zone=SAO_PAULO, first_row=101)
+        report = feed(tx, queue, values, zone=SAO_PAULO, first_row=101)
     assert (report.added, [rejection.row for rejection in report.rejected]) == (1, [102, 7])
 
 
 def test_a_databases_values_take_the_schemas_types(sqlite):
     noon = datetime.fromisoformat("2026-07-10T12:00")
     rows = [{"amount": Decimal("12.500"), "paid": 1, "seen": noon}, {"amount": Decimal("1520.750")}]
-    first, second = (entry.item.specific_data for entry in intake.to_entries(plain(rows), declare(sqlite), SAO_PAULO))
+    first, second = (entry.item.specific_data for entry in to_entries(plain(rows), declare(sqlite), SAO_PAULO))
     assert (repr(first), second) == (
         repr({"amount": 12.5, "paid": True, "seen": "2026-07-10T12:00:00-03:00"}),
         {"amount": 1520.75},
@@ -203,8 +208,8 @@ def test_a_databases_values_take_the_schemas_types(sqlite):
 def test_a_programs_decimal_is_never_taken_for_thousands(sqlite, mark):
     queue, row = declare(sqlite), {"amount": Decimal("12.500")}
     with pytest.raises(Invalid, match="decimal point or a thousands mark"):
-        intake.to_item(row, queue, SAO_PAULO, IntakeSettings(decimal_mark=mark))
-    assert intake.to_item(row, queue, SAO_PAULO, IntakeSettings(decimal_mark=".")).specific_data == {"amount": 12.5}
+        to_item(row, queue, SAO_PAULO, IntakeSettings(decimal_mark=mark))
+    assert to_item(row, queue, SAO_PAULO, IntakeSettings(decimal_mark=".")).specific_data == {"amount": 12.5}
 
 
 def rejects_of(database, path, schema):

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from maestro_queues.intake import BadFile
-from maestro_queues.queues import NewItem, Priority
+from maestro_queues.intake.problems import BadFile
+from maestro_queues.queues.item import NewItem, Priority
 from tests.intake.samples import INVOICE, items, opened, read, write
 
 ITEM = NewItem(

@@ -1,8 +1,10 @@
 import pytest
 
-from maestro_queues import intake
+from maestro_queues.intake.batch import feed
+from maestro_queues.intake.reading import intake_settings
+from maestro_queues.intake.source import check_source, check_source_rejects, read_source, write_source_rejects
 from maestro_queues.project import BadProject, load_project
-from maestro_queues.queues import Declaration, declare_queue
+from maestro_queues.queues.declare import Declaration, declare_queue
 from tests.intake.samples import INVOICE, items, write, write_xlsx
 
 
@@ -23,8 +25,8 @@ def project_with(folder, source):
 
 def test_options_override_the_dispatcher_which_overrides_its_queue(tmp_path):
     project = project_with(tmp_path, "a.csv")
-    assert intake.intake_settings(project, "Invoices").day_order == "dmy"
-    settings = intake.intake_settings(project, "invoices", "load", columns={"priority": "p"}, day_order=None)
+    assert intake_settings(project, "Invoices").day_order == "dmy"
+    settings = intake_settings(project, "invoices", "load", columns={"priority": "p"}, day_order=None)
     assert (settings.day_order, settings.columns) == ("mdy", {"reference": "nota", "priority": "p"})
 
 
@@ -35,35 +37,35 @@ def test_a_glob_reads_each_file_and_reports_name_it(database, tmp_path):
     write(inbox, "locked", "~$b.xlsx")
     with database.write() as tx:
         queue = declare_queue(tx, Declaration(name="invoices", schema=INVOICE))
-        source = intake.read_source(project, "load", queue)
-        report = source.report + intake.feed(tx, queue, source.items, zone=project.zone)
+        source = read_source(project, "load", queue)
+        report = source.report + feed(tx, queue, source.items, zone=project.zone)
     assert (report.read, report.added, report.duplicates) == (4, 1, 1)
     assert [(r["file"], r["row"]) for r in report.as_json()["rejected"]] == [("inbox/a.csv", 3), ("inbox/b.xlsx", 2)]
 
     rejects = tmp_path / "rejects.csv"
-    intake.write_source_rejects(project, "load", queue, report, rejects)
+    write_source_rejects(project, "load", queue, report, rejects)
     assert [item.specific_data for item in items(rejects)] == [
         {"nota": "B", "amount": "?", "customer": ""},
         {"nota": "C", "amount": "", "customer": "Ana"},
     ]
     with pytest.raises(BadProject, match="next dispatch would read it"):
-        intake.check_source_rejects(project, "load", inbox / "rejects.csv")
+        check_source_rejects(project, "load", inbox / "rejects.csv")
 
 
 def test_an_empty_inbox_is_no_error(tmp_path):
-    source = intake.read_source(project_with(tmp_path, "inbox/*.csv"), "load", None)
+    source = read_source(project_with(tmp_path, "inbox/*.csv"), "load", None)
     assert (source.items, source.warnings) == ([], ["No file matches 'inbox/*.csv'."])
 
 
 @pytest.mark.parametrize(("source", "message"), [("gone.csv", "no file"), ("gone/*.csv", "no folder")])
 def test_a_missing_source_is_an_error(tmp_path, source, message):
     with pytest.raises(BadProject, match=message):
-        intake.check_source(project_with(tmp_path, source), "load")
+        check_source(project_with(tmp_path, source), "load")
 
 
 def test_a_row_that_cannot_be_stored_never_reaches_the_diagram(tmp_path):
     write(tmp_path, f"nota,note\nA,\x00\nB,{'x' * 300_000}\nC,fine\n", "a[1].csv")
-    source = intake.read_source(project_with(tmp_path, "a[1].csv"), "load", None)
+    source = read_source(project_with(tmp_path, "a[1].csv"), "load", None)
     assert ([item["reference"] for item in source.items], [r.row for r in source.rejected]) == (["C"], [2, 3])
 
 
@@ -74,7 +76,7 @@ def test_rejects_from_files_of_different_notations_read_as_one_file(database, tm
     with database.write() as tx:
         queue = declare_queue(tx, Declaration(name="invoices", schema=INVOICE))
     rejects = tmp_path / "rejects.csv"
-    intake.write_source_rejects(project, "load", queue, intake.read_source(project, "load", queue).report, rejects)
+    write_source_rejects(project, "load", queue, read_source(project, "load", queue).report, rejects)
     mended = items(write(tmp_path, rejects.read_bytes().replace(b";?", b";")), INVOICE)
     assert [item.specific_data for item in mended] == [
         {"nota": "A", "amount": 1520.75, "issued": "2026-07-25"},

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maestro_queues.intake import BadFile
 from maestro_queues.intake.numbers import json_number, number_readings
-from maestro_queues.queues import Priority
+from maestro_queues.intake.problems import BadFile
+from maestro_queues.queues.item import Priority
 from tests.intake.samples import INVOICE, column, items, opened, write
 
 

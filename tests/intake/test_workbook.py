@@ -4,7 +4,7 @@ import pytest
 import xlwt
 from odf import opendocument, table, text
 
-from maestro_queues.intake import BadFile
+from maestro_queues.intake.problems import BadFile
 from tests.intake.samples import INVOICE, items, opened, read, write, write_xlsx
 
 CSV = (

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from maestro_queues.diagram import parse_diagram, problems, read_diagram
+from maestro_queues.diagram.obstacles import problems
+from maestro_queues.diagram.reader import parse_diagram, read_diagram
 from maestro_queues.lint import lint_diagram
-from maestro_queues.lint.proof import prove
+from maestro_queues.lint.proof.prover import prove
 from tests.engine import diagrams as d
 from tests.lint.generated import FAILURE_NET
 

@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from maestro_queues.diagram import parse_diagram
+from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.lint import lint_diagram
-from maestro_queues.lint.proof import prove
 from maestro_queues.lint.proof.moves import Rules
 from maestro_queues.lint.proof.net import Net
+from maestro_queues.lint.proof.prover import prove
 from maestro_queues.lint.proof.search import Search
 from tests.engine import diagrams as d
 from tests.lint.generated import FAILURE_NET, random_performer, wide_performer

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from maestro_queues.diagram import parse_diagram
-from maestro_queues.handlers import Handlers
+from maestro_queues.diagram.reader import parse_diagram
+from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.lint import all_rules, lint_bytes, lint_paths
 from maestro_queues.lint.case import role_by_content
 from maestro_queues.project import load_project
-from maestro_queues.runtime import CannotDeploy, load_performer
+from maestro_queues.runtime.deployment import CannotDeploy, load_performer
 from tests.engine import diagrams as d
 from tests.lint.generated import FAILURE_NET
 

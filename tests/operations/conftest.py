@@ -1,6 +1,6 @@
 import pytest
 
-from maestro_queues.store import Database
+from maestro_queues.store.database import Database
 from tests.operations.counter import Counter
 from tests.runtime.projects import kept_databases, kind, own_imports, project  # noqa: F401
 

@@ -2,8 +2,15 @@
 
 from datetime import UTC
 
-from maestro_queues import operations, queues
-from maestro_queues.queues import Failure, FailureType
+from maestro_queues.operations import actions
+from maestro_queues.operations.bulk import act_on_matches
+from maestro_queues.operations.filters import parse_filter
+from maestro_queues.operations.health import queue_health
+from maestro_queues.operations.search import count_items, search_items, stream_items
+from maestro_queues.queues import mark
+from maestro_queues.queues.add import add_items
+from maestro_queues.queues.claim import claim_for_instances
+from maestro_queues.queues.item import Failure, FailureType, NewItem
 from tests.engine import diagrams as d
 from tests.queues.desk import Desk
 
@@ -30,39 +37,37 @@ class Counter(Desk):
         pairs = [
             (key, each) for key, value in conditions.items() for each in (value if type(value) is list else [value])
         ]
-        return operations.parse_filter(pairs, queue_ids=[self.queue.id], zone=UTC, now=self.later())
+        return parse_filter(pairs, queue_ids=[self.queue.id], zone=UTC, now=self.later())
 
     def find(self, reveal=False, **conditions):
         """The references that match, having checked that every way of asking agrees."""
         wanted = self.filter(**conditions)
-        found = list(operations.stream_items(self.database, wanted, reveal=reveal))
-        assert self.ask(operations.count_items, wanted, reveal=reveal) == len(found)
-        page = self.ask(operations.search_items, wanted, newest_first=True, limit=1000, reveal=reveal)
+        found = list(stream_items(self.database, wanted, reveal=reveal))
+        assert self.ask(count_items, wanted, reveal=reveal) == len(found)
+        page = self.ask(search_items, wanted, newest_first=True, limit=1000, reveal=reveal)
         assert page.items == found[::-1]
         return [item.reference for item in found]
 
     def failed(self, reference, reason="The ERP timed out", type="technical", detail="", **payload):
         item_id = self.add(reference, specific_data=payload)
         failure = Failure(type=FailureType(type), reason=reason, detail=detail)
-        self.on_queue(queues.fail, self.claim(item_id=item_id), failure)
+        self.on_queue(mark.fail, self.claim(item_id=item_id), failure)
         return item_id
 
     def many(self, count, fail=False, prefix="R"):
         """Added, and perhaps failed, in one transaction."""
         with self.database.write() as tx:
-            new = [queues.NewItem(reference=f"{prefix}{n}", specific_data={"n": n}) for n in range(count)]
-            ids = queues.add_items(tx, self.queue, new).ids
-            for claim in queues.claim_for_instances(tx, self.queue, count) if fail else ():
-                queues.fail(
-                    tx, self.queue, claim, Failure(type=FailureType.BUSINESS, reason=f"No order {claim.item.id}")
-                )
+            new = [NewItem(reference=f"{prefix}{n}", specific_data={"n": n}) for n in range(count)]
+            ids = add_items(tx, self.queue, new).ids
+            for claim in claim_for_instances(tx, self.queue, count) if fail else ():
+                mark.fail(tx, self.queue, claim, Failure(type=FailureType.BUSINESS, reason=f"No order {claim.item.id}"))
         return ids
 
     def act(self, item_id, action, **options):
-        return self.do(operations.act, item_id, action, **options)
+        return self.do(actions.act, item_id, action, **options)
 
     def bulk(self, action, **conditions):
-        return operations.act_on_matches(self.database, self.filter(**conditions), action)
+        return act_on_matches(self.database, self.filter(**conditions), action)
 
     def health(self, **options):
-        return self.ask(lambda tx: operations.queue_health(tx, self.queue, **options))
+        return self.ask(lambda tx: queue_health(tx, self.queue, **options))

@@ -1,7 +1,8 @@
 import pytest
 
-from maestro_queues import operations as ops
+from maestro_queues.operations.actions import Abandon, Retry
 from maestro_queues.operations.causes import cause_of
+from maestro_queues.operations.failures import failure_groups
 
 
 @pytest.mark.parametrize(
@@ -32,9 +33,9 @@ def test_like_reasons_fall_together_and_a_key_finds_its_items(desk):
     queue.failed("c", "HTTP 401")
     queue.failed("d", "Customer 9 of 'East' is blocked", region="East")
     last = queue.failed("e", "Customer 20481 of 'South' is blocked", "business", region="South")
-    queue.act(queue.failed("f", "HTTP 503"), ops.Retry())
+    queue.act(queue.failed("f", "HTTP 503"), Retry())
 
-    found = queue.ask(ops.failure_groups, queue.filter())
+    found = queue.ask(failure_groups, queue.filter())
     blocked = found.groups[0]
     assert (blocked.cause, blocked.type, blocked.example_id) == (
         "Customer <n> of '<value>' is blocked",
@@ -51,14 +52,14 @@ def test_a_sample_of_the_newest_says_that_it_is_one(desk):
     queue = desk()
     queue.failed("old")
     queue.many(5, fail=True)
-    found = queue.ask(ops.failure_groups, queue.filter(), limit=3)
+    found = queue.ask(failure_groups, queue.filter(), limit=3)
     assert ([group.count for group in found.groups], found.examined, found.total, found.complete) == ([3], 3, 6, False)
-    assert [group.count for group in queue.ask(ops.failure_groups, queue.filter(), limit=None).groups] == [5, 1]
+    assert [group.count for group in queue.ask(failure_groups, queue.filter(), limit=None).groups] == [5, 1]
 
 
 def test_an_item_abandoned_without_a_failure_is_not_counted_as_one(desk):
     queue = desk()
     queue.failed("a")
-    queue.act(queue.add("b"), ops.Abandon())
-    found = queue.ask(ops.failure_groups, queue.filter(status="failed,abandoned"))
+    queue.act(queue.add("b"), Abandon())
+    found = queue.ask(failure_groups, queue.filter(status="failed,abandoned"))
     assert (found.total, found.complete, [group.count for group in found.groups]) == (1, True, [1])

@@ -3,9 +3,14 @@ from datetime import timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from maestro_queues import operations as ops
-from maestro_queues import queues
-from maestro_queues.queues import Priority
+from maestro_queues.operations.actions import Delete
+from maestro_queues.operations.elements import element_counts
+from maestro_queues.operations.health import Retries, overview, queue_health
+from maestro_queues.operations.metrics import metrics_text
+from maestro_queues.operations.throughput import throughput
+from maestro_queues.queues.declare import Declaration, declare_queue
+from maestro_queues.queues.item import Priority
+from maestro_queues.queues.pause import pause_queue
 from maestro_queues.runtime.roster import RunningStep, WorkerReport, renew_lease
 from tests.operations.counter import with_review
 from tests.queues.desk import BUSINESS, TECHNICAL, Desk
@@ -17,7 +22,7 @@ def enrol(queue, names, *, stopping=False, steps=()):
 
 
 def with_performer(queue):
-    queue.do(queues.declare_queue, queues.Declaration(name=queue.name, policy=queue.queue.policy, has_performer=True))
+    queue.do(declare_queue, Declaration(name=queue.name, policy=queue.queue.policy, has_performer=True))
     return queue
 
 
@@ -54,16 +59,16 @@ def test_rates_cover_the_window_and_retries_show_whether_they_cure(desk):
         queue.add(reference)
         for outcome in outcomes:
             queue.finish(outcome)
-    queue.act(queue.add("dropped"), ops.Delete())
+    queue.act(queue.add("dropped"), Delete())
     queue.failed("again")
     health = queue.health()
     ended = health.ended
     assert (ended.successful, ended.business, ended.technical, ended.other, health.arrived) == (2, 1, 4, 1, 9)
     assert (health.success_rate, health.arrivals_per_hour, health.completions_per_hour) == (2 / 7, 9 / 24, 8 / 24)
-    assert health.retries == ops.Retries(cured=1, failed_again=1, pending=1)
+    assert health.retries == Retries(cured=1, failed_again=1, pending=1)
     longer = queue.health(window=timedelta(days=2)).ended
     assert (longer.successful, longer.business) == (3, 2)
-    buckets = queue.ask(ops.throughput, [queue.queue.id], window=timedelta(hours=30), buckets=30)
+    buckets = queue.ask(throughput, [queue.queue.id], window=timedelta(hours=30), buckets=30)
     assert sum(bucket.total for bucket in buckets[-2:]) == 8 and sum(bucket.total for bucket in buckets[:-20]) == 2
     assert {bucket.end - bucket.start for bucket in buckets} == {timedelta(hours=1)} and buckets[0].start.minute == 0
 
@@ -76,7 +81,7 @@ def test_time_to_drain_follows_the_present_pace(desk):
         queue.skip(minutes=2)
         queue.finish()
     assert queue.health().time_to_drain.total_seconds() == pytest.approx(20 * 60, rel=0.1)
-    queue.on_queue(queues.pause_queue)
+    queue.on_queue(pause_queue)
     assert queue.health().time_to_drain is None
 
 
@@ -105,7 +110,7 @@ def test_why_nothing_is_moving(desk):
     assert why() == "max_running"
     queue.skip(minutes=1)
     assert why() == "no_worker"
-    queue.on_queue(queues.pause_queue, "The ERP is down")
+    queue.on_queue(pause_queue, "The ERP is down")
     assert why() == "paused" and queue.health().standstill.sentence.endswith("ago: The ERP is down")
 
 
@@ -113,7 +118,7 @@ def test_a_limited_overview_names_nothing_else(desk):
     queue, secret = desk(), desk("payroll")
     step = RunningStep(instance_id="i", item_id=1, name=secret.name, element="pay", seconds=1, hung=False)
     enrol(queue, ["invoices", "payroll"], steps=[step])
-    shown = queue.ask(ops.overview, [queue.queue.id]).as_json()
+    shown = queue.ask(overview, [queue.queue.id]).as_json()
     assert len(shown["workers"]) == 1 and "payroll" not in str(shown) and "load" not in str(shown)
 
 
@@ -121,9 +126,9 @@ def test_metrics_parse_and_keep_a_name_as_text(desk):
     queue = desk('a "b" \\ c')
     queue.failed("x")
     queue.many(3)
-    queue.on_queue(queues.pause_queue)
+    queue.on_queue(pause_queue)
     Desk(queue.database, "other")
-    families = text_string_to_metric_families(queue.ask(ops.metrics_text, [queue.queue.id]).decode())
+    families = text_string_to_metric_families(queue.ask(metrics_text, [queue.queue.id]).decode())
     samples = [sample for family in families for sample in family.samples]
     assert {sample.labels.pop("queue", queue.name) for sample in samples} == {queue.name}
     assert {
@@ -145,7 +150,7 @@ def test_elements_show_where_instances_passed_wait_run_and_faulted(project):
 
     def look():
         with maestro.workspace.database.read() as tx:
-            return ops.element_counts(tx, queue), ops.queue_health(tx, queue)
+            return element_counts(tx, queue), queue_health(tx, queue)
 
     def work(task):
         seen.append(look()[0].running)

@@ -4,15 +4,29 @@ from urllib.parse import quote
 
 import pytest
 
-from maestro_queues import intake, queues, runtime
-from maestro_queues import operations as ops
-from maestro_queues.access import Role, create_token
+from maestro_queues.access.roles import Role
+from maestro_queues.access.tokens import create_token
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.intake import get_dispatch
-from maestro_queues.operations import HIDDEN
+from maestro_queues.intake.batch import feed
+from maestro_queues.intake.dispatches import get_dispatch, open_dispatch, record_dispatch
+from maestro_queues.operations.actions import AddComment, MarkReviewed, Retry
+from maestro_queues.operations.bulk import preview_action
+from maestro_queues.operations.comments import add_comment, list_comments
 from maestro_queues.operations.corrections import unmasked
-from maestro_queues.operations.mask import Mask
+from maestro_queues.operations.detail import item_detail
+from maestro_queues.operations.export import MEDIA_TYPES, export_items, export_logs
+from maestro_queues.operations.failures import failure_groups
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.health import overview
+from maestro_queues.operations.logs import LogFilter, search_logs
+from maestro_queues.operations.mask import HIDDEN, Mask
+from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.search import HiddenField, search_items
 from maestro_queues.project.field_names import sensitive_names
+from maestro_queues.queues import history
+from maestro_queues.queues.intervene import change_item
+from maestro_queues.runtime.human_tasks import list_tasks
+from maestro_queues.runtime.records import get_instance, list_instances
 from tests.engine import diagrams as d
 from tests.operations.counter import with_review
 
@@ -78,29 +92,29 @@ def test_nothing_that_can_be_asked_shows_a_sensitive_value(project):
     for item in items[:2]:
         maestro.complete(item)
     maestro.drain()
-    database, everything = maestro.workspace.database, ops.ItemFilter()
+    database, everything = maestro.workspace.database, ItemFilter()
     with database.write() as tx:
-        ops.add_comment(tx, items[1].id, f"Is {IBAN} right?")
+        add_comment(tx, items[1].id, f"Is {IBAN} right?")
 
     def answers(reveal):
         with database.read() as tx:
-            masking, summaries = ops.Masking(tx, reveal=reveal), runtime.list_instances(tx)
+            masking, summaries = Masking(tx, reveal=reveal), list_instances(tx)
             return {
-                **{f"detail {n}": ops.item_detail(tx, item.id, reveal=reveal) for n, item in enumerate(items)},
-                "search": ops.search_items(tx, everything, reveal=reveal),
-                "groups": ops.failure_groups(tx, everything, reveal=reveal),
-                "overview": ops.overview(tx, reveal=reveal),
-                "logs": ops.search_logs(tx, ops.LogFilter(), reveal=reveal),
-                "comments": ops.list_comments(tx, reveal=reveal),
-                "tasks": masking.tasks(runtime.list_tasks(tx)),
+                **{f"detail {n}": item_detail(tx, item.id, reveal=reveal) for n, item in enumerate(items)},
+                "search": search_items(tx, everything, reveal=reveal),
+                "groups": failure_groups(tx, everything, reveal=reveal),
+                "overview": overview(tx, reveal=reveal),
+                "logs": search_logs(tx, LogFilter(), reveal=reveal),
+                "comments": list_comments(tx, reveal=reveal),
+                "tasks": masking.tasks(list_tasks(tx)),
                 "summaries": masking.instances(summaries),
-                "instances": masking.instances([runtime.get_instance(tx, each.id) for each in summaries]),
+                "instances": masking.instances([get_instance(tx, each.id) for each in summaries]),
                 "dispatch": masking.dispatch(get_dispatch(tx, dispatch.id)),
                 **{
-                    f"items {form}": list(ops.export_items(database, everything, form, reveal=reveal))
-                    for form in ops.MEDIA_TYPES
+                    f"items {form}": list(export_items(database, everything, form, reveal=reveal))
+                    for form in MEDIA_TYPES
                 },
-                "log export": list(ops.export_logs(database, ops.LogFilter(), "csv", reveal=reveal)),
+                "log export": list(export_logs(database, LogFilter(), "csv", reveal=reveal)),
             }
 
     assert [name for name, answer in answers(True).items() if IBAN not in repr(answer)] == []
@@ -113,16 +127,16 @@ def test_a_search_cannot_confirm_a_guess(desk):
     item_id = queue.failed(f"pay {IBAN}", f"{IBAN} is closed", bank={"iban": IBAN}, copy=IBAN)
     for guess in ({"text": "0123 1234"}, {"reference": f"pay {IBAN}"}, {"field": f"copy={IBAN}"}):
         assert (queue.find(**guess), queue.find(reveal=True, **guess)) == ([], [f"pay {IBAN}"])
-        assert queue.ask(ops.preview_action, queue.filter(**guess), ops.Retry()).matches == 0
-        assert queue.ask(ops.failure_groups, queue.filter(**guess)).total == queue.bulk(ops.Retry(), **guess).done == 0
+        assert queue.ask(preview_action, queue.filter(**guess), Retry()).matches == 0
+        assert queue.ask(failure_groups, queue.filter(**guess)).total == queue.bulk(Retry(), **guess).done == 0
     for field in (f"bank.iban={IBAN}", "bank.IBAN=wrong"):
-        with pytest.raises(ops.HiddenField):
+        with pytest.raises(HiddenField):
             queue.find(field=field)
-    logged = [queue.ask(ops.search_logs, ops.LogFilter(text="0123"), reveal=each).items for each in (False, True)]
+    logged = [queue.ask(search_logs, LogFilter(text="0123"), reveal=each).items for each in (False, True)]
     assert [len(entries) for entries in logged] == [0, 1]
-    keys = {queue.ask(ops.failure_groups, queue.filter(), reveal=each).groups[0].key for each in (False, True)}
+    keys = {queue.ask(failure_groups, queue.filter(), reveal=each).groups[0].key for each in (False, True)}
     assert queue.find(cause=keys.pop()) == [f"pay {HIDDEN}"] and not keys
-    assert queue.act(item_id, ops.MarkReviewed()).reference == f"pay {HIDDEN}"
+    assert queue.act(item_id, MarkReviewed()).reference == f"pay {HIDDEN}"
 
 
 def test_a_refusal_does_not_quote_a_sensitive_reference(desk):
@@ -130,28 +144,28 @@ def test_a_refusal_does_not_quote_a_sensitive_reference(desk):
     item_id = queue.failed(IBAN, iban=IBAN)
     queue.add(IBAN)
     with pytest.raises(Conflict, match=f"'{HIDDEN}' is now held"):
-        queue.act(item_id, ops.Retry())
+        queue.act(item_id, Retry())
 
 
 def test_mending_a_masked_payload_keeps_the_hidden_values(desk):
     queue = desk(sensitive=["iban"])
     item_id = queue.failed("a", iban=IBAN, memo=f"to {IBAN}", amount=0)
-    shown = queue.ask(ops.item_detail, item_id).item.specific_data
+    shown = queue.ask(item_detail, item_id).item.specific_data
     for moved in ({"other": HIDDEN}, {"memo": f"for {HIDDEN}"}):
         with pytest.raises(Invalid, match="not clear which hidden value"):
-            queue.act(item_id, ops.Retry(payload=shown | moved))
+            queue.act(item_id, Retry(payload=shown | moved))
     with pytest.raises(Invalid, match="not clear which hidden value"):
-        queue.act(item_id, ops.Retry(changes={"other": HIDDEN}))
-    retry_id = queue.act(item_id, ops.Retry(payload=shown | {"amount": 5})).retry_id
+        queue.act(item_id, Retry(changes={"other": HIDDEN}))
+    retry_id = queue.act(item_id, Retry(payload=shown | {"amount": 5})).retry_id
     assert queue.item(retry_id).specific_data == {"iban": IBAN, "memo": f"to {IBAN}", "amount": 5}
 
 
 def test_a_comment_is_masked_by_the_value_that_a_later_attempt_was_mended_with(desk):
     queue = desk(sensitive=["iban"])
     item_id = queue.failed("a", iban="mistyped")
-    queue.act(item_id, ops.AddComment(text=f"It should be {IBAN}"))
-    queue.act(item_id, ops.Retry(changes={"iban": IBAN}))
-    assert queue.ask(ops.item_detail, item_id).comments[0].text == f"It should be {HIDDEN}"
+    queue.act(item_id, AddComment(text=f"It should be {IBAN}"))
+    queue.act(item_id, Retry(changes={"iban": IBAN}))
+    assert queue.ask(item_detail, item_id).comments[0].text == f"It should be {HIDDEN}"
 
 
 def test_a_hidden_account_stays_with_its_line():
@@ -169,10 +183,10 @@ def test_a_hidden_account_stays_with_its_line():
 def test_a_value_stays_hidden_after_the_payload_is_edited_in_place(desk):
     queue = desk(sensitive=["iban"])
     item_id = queue.add("a", specific_data={"bank": {"iban": IBAN}})
-    queue.act(item_id, ops.AddComment(text=f"Not {IBAN}"))
-    queue.do(queues.history.record, "log", f"Trying {IBAN}", queue_id=queue.queue.id, item_id=item_id)
-    queue.do(queues.change_item, item_id, payload={"bank": {"iban": "GB29NWBK"}})
-    detail = queue.ask(ops.item_detail, item_id)
+    queue.act(item_id, AddComment(text=f"Not {IBAN}"))
+    queue.do(history.record, "log", f"Trying {IBAN}", queue_id=queue.queue.id, item_id=item_id)
+    queue.do(change_item, item_id, payload={"bank": {"iban": "GB29NWBK"}})
+    detail = queue.ask(item_detail, item_id)
     assert (detail.comments[0].text, detail.logs[0].message) == (f"Not {HIDDEN}", f"Trying {HIDDEN}")
     assert IBAN not in json.dumps(detail.as_json(queue.later()))
 
@@ -184,9 +198,9 @@ def test_a_runs_report_quotes_no_sensitive_value(desk, listed, kind_of_field):
     queue.add(IBAN)
     rows = [{"reference": "a", "tax_id": IBAN}, {"reference": IBAN}]
     with queue.database.write() as tx:
-        run = intake.open_dispatch(tx, dispatcher=None, queue_id=queue.queue.id, source=None, trigger="a test")
-        intake.record_dispatch(tx, run, intake.feed(tx, queue.queue, rows, zone=UTC, all_or_nothing=False))
-    shown = queue.ask(lambda tx: ops.Masking(tx).dispatch(get_dispatch(tx, run)))
+        run = open_dispatch(tx, dispatcher=None, queue_id=queue.queue.id, source=None, trigger="a test")
+        record_dispatch(tx, run, feed(tx, queue.queue, rows, zone=UTC, all_or_nothing=False))
+    shown = queue.ask(lambda tx: Masking(tx).dispatch(get_dispatch(tx, run)))
     assert (shown.rejected, shown.duplicates) == (1, 1)
     assert "PT50" not in json.dumps(shown.as_json())
 
@@ -194,4 +208,4 @@ def test_a_runs_report_quotes_no_sensitive_value(desk, listed, kind_of_field):
 def test_a_tokens_history_is_not_withheld(desk):
     queue = desk(sensitive=["iban"])
     queue.do(create_token, "ana", Role.VIEWER)
-    assert queue.ask(ops.search_logs, ops.LogFilter()).items[0].message == "The viewer token 'ana' was created."
+    assert queue.ask(search_logs, LogFilter()).items[0].message == "The viewer token 'ana' was created."

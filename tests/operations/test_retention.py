@@ -5,10 +5,14 @@ import os
 import pytest
 from sqlalchemy import func, select
 
-from maestro_queues import operations as ops
 from maestro_queues.operations import retention
+from maestro_queues.operations.actions import Delete, Retry
+from maestro_queues.operations.archive import CannotArchive
+from maestro_queues.operations.comments import add_comment
+from maestro_queues.operations.retention import count_expired, purge_all_expired, purge_expired
+from maestro_queues.operations.sample_first import advance_sample_retries, cancel_sample_retry, start_sample_retry
 from maestro_queues.project import Project, Settings
-from maestro_queues.queues import DuplicateReference
+from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.store.tables import whole_schema
 from tests.engine import diagrams as d
 from tests.queues.desk import BUSINESS
@@ -19,7 +23,7 @@ def project_of(root, **settings):
 
 
 def purge(queue, root, **settings):
-    return ops.purge_all_expired(queue.database, project_of(root, retention="30d", **settings), queue.queue).items
+    return purge_all_expired(queue.database, project_of(root, retention="30d", **settings), queue.queue).items
 
 
 def archived(folder, kind="items"):
@@ -35,19 +39,19 @@ def test_only_old_finished_chains_go_and_their_references_stay_held(desk, tmp_pa
     other.failed("kept")
     queue.add("paid")
     queue.finish()
-    queue.act(queue.failed("old chain"), ops.Retry())
+    queue.act(queue.failed("old chain"), Retry())
     queue.finish(BUSINESS)
     recent, first = queue.failed("recent chain"), queue.failed("open chain")
     queue.add("waiting", postpone_until=queue.later(days=90))
     queue.skip(days=31)
-    queue.act(recent, ops.Retry())
+    queue.act(recent, Retry())
     queue.finish()
-    queue.act(first, ops.Retry())
-    queue.act(first, ops.Delete())
+    queue.act(first, Retry())
+    queue.act(first, Delete())
 
-    assert queue.ask(ops.count_expired, queue.queue) == purge(queue, tmp_path) == 3
+    assert queue.ask(count_expired, queue.queue) == purge(queue, tmp_path) == 3
     assert queue.find() == ["recent chain", "open chain", "waiting", "recent chain", "open chain"]
-    assert other.find() == ["kept"] and not other.do(ops.purge_expired, project_of(tmp_path), other.queue).items
+    assert other.find() == ["kept"] and not other.do(purge_expired, project_of(tmp_path), other.queue).items
     with pytest.raises(DuplicateReference):
         queue.add("paid")
 
@@ -57,7 +61,7 @@ def test_a_pass_is_bounded(desk, tmp_path, monkeypatch):
     queue = desk(retention="30d")
     queue.many(5, fail=True)
     queue.skip(days=31)
-    purged = queue.do(ops.purge_expired, project_of(tmp_path, retention="30d"), queue.queue)
+    purged = queue.do(purge_expired, project_of(tmp_path, retention="30d"), queue.queue)
     assert (purged.items, purged.more, queue.find()) == (2, True, ["R2", "R3", "R4"])
     assert purge(queue, tmp_path) == 3
 
@@ -67,13 +71,13 @@ def test_nothing_goes_unless_the_archive_is_on_disk(desk, tmp_path, monkeypatch)
     queue.failed("a")
     queue.skip(days=31)
     (tmp_path / "taken").write_text("a file")
-    with pytest.raises(ops.CannotArchive):
+    with pytest.raises(CannotArchive):
         purge(queue, tmp_path, archive="taken")
 
     def full(descriptor):
         raise OSError(28, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(ops.CannotArchive, match="No space"):
+    with monkeypatch.context() as patch, pytest.raises(CannotArchive, match="No space"):
         patch.setattr(os, "fsync", full)
         purge(queue, tmp_path, archive="archive")
     assert queue.find() == ["a"] and not list((tmp_path / "archive").rglob("*.*"))
@@ -84,18 +88,18 @@ def test_a_checkout_with_other_settings_removes_nothing(desk, tmp_path):
     queue.failed("a")
     queue.skip(days=31)
     for stale in (project_of(tmp_path), Project(root=tmp_path, settings=Settings())):
-        assert not queue.do(ops.purge_expired, stale, queue.queue).items
+        assert not queue.do(purge_expired, stale, queue.queue).items
 
 
 def test_items_stay_while_a_sample_first_retry_holds_them(desk, tmp_path):
     queue = desk(retention="30d")
     queue.many(3, fail=True)
-    run = ops.start_sample_retry(queue.database, queue.queue, queue.filter(), sample=1)
+    run = start_sample_retry(queue.database, queue.queue, queue.filter(), sample=1)
     queue.finish()
     queue.skip(days=31)
     assert purge(queue, tmp_path) == 0
-    queue.do(ops.cancel_sample_retry, run.id)
-    ops.advance_sample_retries(queue.database)
+    queue.do(cancel_sample_retry, run.id)
+    advance_sample_retries(queue.database)
     assert purge(queue, tmp_path) == 4
 
 
@@ -109,7 +113,7 @@ def test_a_worker_archives_everything_that_it_removes(project, tmp_path):
     maestro.drain()
     [item], database = maestro.items("work"), maestro.workspace.database
     with database.write() as tx:
-        ops.add_comment(tx, item.id, "Fine")
+        add_comment(tx, item.id, "Fine")
     maestro.advance(days=31)
     maestro.drain()
 

@@ -2,21 +2,29 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from maestro_queues import operations as ops
-from maestro_queues import queues
 from maestro_queues.errors import Conflict
-from maestro_queues.store import Actor
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.sample_first import (
+    advance_sample_retries,
+    cancel_sample_retry,
+    get_sample_retry,
+    sample_retries_due,
+    sample_retry_items,
+    start_sample_retry,
+)
+from maestro_queues.queues.mark import postpone
+from maestro_queues.store.transaction import Actor
 from tests.queues.desk import BUSINESS, TECHNICAL, history_of
 
 
 def start(queue, **sizes):
-    return ops.start_sample_retry(queue.database, queue.queue, queue.filter(), actor=Actor.local("ana"), **sizes)
+    return start_sample_retry(queue.database, queue.queue, queue.filter(), actor=Actor.local("ana"), **sizes)
 
 
 def advanced(queue, run):
-    while ops.advance_sample_retries(queue.database):
+    while advance_sample_retries(queue.database):
         pass
-    return queue.ask(ops.get_sample_retry, run.id)
+    return queue.ask(get_sample_retry, run.id)
 
 
 def test_each_batch_waits_for_the_one_before_to_succeed(desk):
@@ -28,11 +36,11 @@ def test_each_batch_waits_for_the_one_before_to_succeed(desk):
         for _ in range(ready):
             assert advanced(queue, run).released == run.released
             queue.finish()
-        assert queue.ask(ops.sample_retries_due, ["invoices"]) and not queue.ask(ops.sample_retries_due, ["other"])
+        assert queue.ask(sample_retries_due, ["invoices"]) and not queue.ask(sample_retries_due, ["other"])
         run = advanced(queue, run)
     assert waves == [("sampling", 2), ("releasing", 4), ("releasing", 2)]
     assert (run.status, run.succeeded, run.held) == ("completed", 8, 0)
-    last = queue.ask(ops.sample_retry_items, run.id)[-1]
+    last = queue.ask(sample_retry_items, run.id)[-1]
     assert queue.do(history_of, last.retry_id)[0].agent == "ana"
 
 
@@ -46,7 +54,7 @@ def test_a_failure_in_the_sample_holds_back_the_rest_whatever_is_tolerated(desk)
     queue.finish()
     run = advanced(queue, run)
     assert (run.status, run.succeeded, run.in_flight, queue.health().ready) == ("stopped", 1, 0, 0)
-    assert not queue.ask(ops.sample_retries_due, ["invoices"])
+    assert not queue.ask(sample_retries_due, ["invoices"])
 
 
 def test_it_stops_once_more_have_failed_than_are_tolerated(desk):
@@ -63,7 +71,7 @@ def test_a_sample_is_followed_through_postponement_and_automatic_retries(desk):
     queue = desk(max_retries=1, retry_delay="0s")
     queue.many(2, fail=True)
     run = start(queue, sample=1)
-    queue.on_queue(queues.postpone, queue.claim(), queue.later(seconds=-1))
+    queue.on_queue(postpone, queue.claim(), queue.later(seconds=-1))
     assert advanced(queue, run).released == 1
     queue.finish(TECHNICAL)
     assert (advanced(queue, run).status, advanced(queue, run).released) == ("sampling", 1)
@@ -78,7 +86,7 @@ def test_the_sample_takes_from_every_cause_and_replaces_what_cannot_be_retried(d
     holder = queue.add("R0", postpone_until=queue.later(days=1))
     run = advanced(queue, start(queue, sample=2))
     assert queue.claim_all() == ["rare", "R1"]
-    [skipped] = queue.ask(ops.sample_retry_items, run.id, states=["skipped"])
+    [skipped] = queue.ask(sample_retry_items, run.id, states=["skipped"])
     assert f"item {holder}" in skipped.note and (run.status, run.skipped) == ("sampling", 1)
 
 
@@ -98,11 +106,11 @@ def test_cancelling_releases_no_more(desk):
         start(queue)
     queue.many(3, fail=True)
     run = start(queue, sample=1)
-    queue.do(ops.cancel_sample_retry, run.id)
+    queue.do(cancel_sample_retry, run.id)
     queue.finish()
     assert (advanced(queue, run).status, queue.health().ready) == ("cancelled", 0)
     with pytest.raises(Conflict, match="cancelled already"):
-        queue.do(ops.cancel_sample_retry, run.id)
+        queue.do(cancel_sample_retry, run.id)
 
 
 def test_a_drain_sees_it_through(project):
@@ -113,5 +121,5 @@ def test_a_drain_sees_it_through(project):
     maestro.drain()
     maestro.replace("per_item_action")
     queue = maestro.workspace.queue("work")
-    ops.start_sample_retry(maestro.workspace.database, queue, ops.ItemFilter(), sample=1, batch=3)
+    start_sample_retry(maestro.workspace.database, queue, ItemFilter(), sample=1, batch=3)
     assert maestro.drain() == len(maestro.items("work", "successful")) == 4

@@ -2,9 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from maestro_queues import operations as ops
 from maestro_queues.errors import Invalid
-from maestro_queues.queues import Priority
+from maestro_queues.operations.actions import Abandon, Delete, MarkReviewed
+from maestro_queues.operations.filters import parse_filter
+from maestro_queues.operations.search import search_items, stream_items
+from maestro_queues.queues.item import Priority
 
 
 def test_each_condition_finds_its_items_and_no_other_queues(desk):
@@ -14,7 +16,7 @@ def test_each_condition_finds_its_items_and_no_other_queues(desk):
     queue.finish()
     queue.failed("blocked", "Customer is blocked", "business")
     timed_out = queue.failed("timeout")
-    queue.act(timed_out, ops.MarkReviewed())
+    queue.act(timed_out, MarkReviewed())
     queue.add("slow")
     queue.claim()
     queue.skip(hours=2)
@@ -73,11 +75,11 @@ def test_payload_fields_are_compared_as_values(desk):
 def test_pages_cover_every_match_once_across_statuses(desk, newest_first):
     queue = desk()
     ids = queue.many(7, fail=True) + queue.many(8, prefix="N")
-    queue.act(ids[3], ops.Delete())
+    queue.act(ids[3], Delete())
     queue.finish()
     seen, cursor = [], None
     for _ in range(3):
-        page = queue.ask(ops.search_items, queue.filter(), cursor=cursor, limit=5, newest_first=newest_first)
+        page = queue.ask(search_items, queue.filter(), cursor=cursor, limit=5, newest_first=newest_first)
         seen, cursor = seen + [item.id for item in page.items], page.next_cursor
     assert (seen, cursor) == (sorted(ids, reverse=newest_first), None)
 
@@ -85,10 +87,10 @@ def test_pages_cover_every_match_once_across_statuses(desk, newest_first):
 def test_a_stream_loses_no_item_that_moves_on_while_it_is_read(desk):
     queue = desk()
     ids = queue.many(1100)
-    stream = ops.stream_items(queue.database, queue.filter())
+    stream = stream_items(queue.database, queue.filter())
     seen = [next(stream).id]
-    queue.act(ids[-1], ops.Abandon())
-    queue.act(ids[600], ops.Delete())
+    queue.act(ids[-1], Abandon())
+    queue.act(ids[600], Delete())
     assert seen + [item.id for item in stream] == ids
 
 
@@ -107,4 +109,4 @@ def test_a_stream_loses_no_item_that_moves_on_while_it_is_read(desk):
 )
 def test_a_wrong_condition_is_refused_and_never_ignored(key, value, message):
     with pytest.raises(Invalid, match=message):
-        ops.parse_filter([(key, value)], queue_ids=None, zone=UTC, now=datetime.now(UTC))
+        parse_filter([(key, value)], queue_ids=None, zone=UTC, now=datetime.now(UTC))

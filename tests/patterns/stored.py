@@ -1,5 +1,5 @@
 from maestro_queues.queues.lookup import item_from, select_items
-from maestro_queues.runtime import Workspace
+from maestro_queues.runtime.workspace import Workspace
 
 
 def items_of(folder):

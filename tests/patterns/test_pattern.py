@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from lxml import etree
 
-from maestro_queues.diagram import read_diagram
+from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.patterns import load_pattern
 
 ROOT = Path(__file__).parents[2]

@@ -4,10 +4,14 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
-from maestro_queues import queues
 from maestro_queues.project import QueuePolicy
-from maestro_queues.queues import Declaration, Failure, FailureType, NewItem
+from maestro_queues.queues.add import add_item
+from maestro_queues.queues.claim import claim_next
+from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.history import LOG, Event
+from maestro_queues.queues.item import Failure, FailureType, NewItem
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.mark import fail, succeed
 from maestro_queues.store.tables.queues import events
 
 TECHNICAL = Failure(type=FailureType.TECHNICAL, reason="The ERP timed out", detail="at line 3")
@@ -28,9 +32,7 @@ class Desk:
 
     def declare(self, **settings):
         schemas = {key: settings.pop(key) for key in list(settings) if key.endswith("schema")}
-        self.queue = self.do(
-            queues.declare_queue, Declaration(name=self.name, policy=QueuePolicy(**settings), **schemas)
-        )
+        self.queue = self.do(declare_queue, Declaration(name=self.name, policy=QueuePolicy(**settings), **schemas))
 
     def do(self, operation, *arguments, **options):
         with self.database.write() as tx:
@@ -40,20 +42,20 @@ class Desk:
         return self.do(operation, self.queue, *arguments, **options)
 
     def add(self, reference=None, **fields):
-        return self.on_queue(queues.add_item, NewItem(reference=reference, **fields))
+        return self.on_queue(add_item, NewItem(reference=reference, **fields))
 
     def claim(self, **narrowed):
-        return self.on_queue(queues.claim_next, **narrowed)
+        return self.on_queue(claim_next, **narrowed)
 
     def finish(self, failure=None):
         claim = self.claim()
-        return self.on_queue(queues.fail, claim, failure) if failure else self.on_queue(queues.succeed, claim)
+        return self.on_queue(fail, claim, failure) if failure else self.on_queue(succeed, claim)
 
     def claim_all(self):
         return [claim.item.reference for claim in iter(self.claim, None)]
 
     def item(self, item_id):
-        return self.do(queues.get_item, item_id)
+        return self.do(get_item, item_id)
 
     def story(self, item_id):
         return [event.kind for event in self.do(history_of, item_id)]

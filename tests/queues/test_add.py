@@ -4,9 +4,11 @@ from decimal import Decimal
 
 import pytest
 
-from maestro_queues import queues
 from maestro_queues.errors import Invalid
-from maestro_queues.queues import DuplicateReference, NewItem
+from maestro_queues.queues.add import MissingReference, add_items
+from maestro_queues.queues.contract import BadSchema, ContractViolation
+from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.references import DuplicateReference
 from tests.queues.desk import BUSINESS, Desk
 
 SCHEMA = {
@@ -48,7 +50,7 @@ def test_a_payload_comes_back_as_it_went_in(database):
 )
 def test_an_item_beyond_a_limit_is_refused_with_the_cause(sqlite_database, item, cause):
     desk = Desk(sqlite_database)
-    added = desk.on_queue(queues.add_items, [item, NewItem(reference="x" * 128, specific_data=nested(64))])
+    added = desk.on_queue(add_items, [item, NewItem(reference="x" * 128, specific_data=nested(64))])
     assert len(added.ids) == 1
     assert [(index, cause in str(error)) for index, error in added.refused] == [(0, True)]
 
@@ -62,7 +64,7 @@ def test_the_schema_decides_without_quoting_secrets(sqlite_database):
         ({"amount": 1, "due": "2026-02-30"}, "due: '2026-02-30' is not a 'date'"),
         ({"amount": 1, "pin": "hunter2"}, "pin: the value is too long"),
     ]:
-        with pytest.raises(queues.ContractViolation, match=cause):
+        with pytest.raises(ContractViolation, match=cause):
             desk.add("B", specific_data=payload)
 
 
@@ -75,17 +77,17 @@ def test_the_schema_decides_without_quoting_secrets(sqlite_database):
     ],
 )
 def test_an_unusable_schema_is_refused_when_the_queue_is_declared(sqlite_database, schema, cause):
-    with pytest.raises(queues.BadSchema, match=cause):
+    with pytest.raises(BadSchema, match=cause):
         Desk(sqlite_database, schema=schema)
 
 
 def test_per_item_keeps_the_good_rows_in_order(database):
     desk = Desk(database)
     desk.add("B")
-    added = desk.on_queue(queues.add_items, [NewItem(reference=each) for each in ("Z", "B", "", "A", "Z")])
+    added = desk.on_queue(add_items, [NewItem(reference=each) for each in ("Z", "B", "", "A", "Z")])
     assert [desk.item(each).reference for each in added.ids] == ["Z", "A"]
     kinds = [(index, type(error)) for index, error in added.refused]
-    assert kinds == [(1, DuplicateReference), (2, queues.MissingReference), (4, DuplicateReference)]
+    assert kinds == [(1, DuplicateReference), (2, MissingReference), (4, DuplicateReference)]
     assert desk.claim_all() == ["B", "Z", "A"]
 
 
@@ -93,9 +95,9 @@ def test_per_item_keeps_the_good_rows_in_order(database):
 def test_all_or_nothing_stores_nothing_and_holds_nothing(database, spoiler):
     desk = Desk(database)
     desk.add("B")
-    added = desk.on_queue(queues.add_items, [NewItem(reference="A"), NewItem(reference=spoiler)], all_or_nothing=True)
+    added = desk.on_queue(add_items, [NewItem(reference="A"), NewItem(reference=spoiler)], all_or_nothing=True)
     assert (added.ids, [index for index, _ in added.refused]) == ([], [1])
-    assert len(desk.on_queue(queues.add_items, [NewItem(reference="A")], all_or_nothing=True).ids) == 1
+    assert len(desk.on_queue(add_items, [NewItem(reference="A")], all_or_nothing=True).ids) == 1
     assert desk.claim_all() == ["B", "A"]
 
 
@@ -103,8 +105,8 @@ def test_a_batch_holds_15000_and_no_more(database):
     desk = Desk(database)
     batch = [NewItem(reference=str(number)) for number in range(15_001)]
     with pytest.raises(Invalid, match="at most 15,000"):
-        desk.on_queue(queues.add_items, batch)
-    ids = desk.on_queue(queues.add_items, batch[1:]).ids
+        desk.on_queue(add_items, batch)
+    ids = desk.on_queue(add_items, batch[1:]).ids
     assert ids == sorted(set(ids))
     assert (len(ids), desk.item(ids[-1]).reference) == (15_000, "15000")
 
@@ -113,7 +115,7 @@ def test_racing_adds_store_each_reference_once(database):
     desk = Desk(database)
     batch = [NewItem(reference=str(number)) for number in range(300)]
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda step: desk.on_queue(queues.add_items, batch[::step]), (1, -1, 1, -1))
+        results = pool.map(lambda step: desk.on_queue(add_items, batch[::step]), (1, -1, 1, -1))
     assert sum(len(added.ids) for added in results) == 300
 
 

@@ -5,9 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from maestro_queues import queues
 from maestro_queues.errors import MaestroError
-from maestro_queues.queues import Priority
+from maestro_queues.queues.intervene import abandon_item, delete_item, retry_item
+from maestro_queues.queues.item import Priority
+from maestro_queues.queues.lookup import item_from, select_items
+from maestro_queues.queues.mark import fail, postpone, succeed
 from tests.queues.desk import BUSINESS, TECHNICAL, Desk, history_of
 
 RANK = ["critical", "high", "normal", "low"]
@@ -106,7 +108,7 @@ def test_the_queue_behaves_like_the_model(database, seed):
 
     def stored():
         with database.read() as tx:
-            return sorted(map(queues.item_from, tx.execute(queues.select_items())), key=lambda item: item.id)
+            return sorted(map(item_from, tx.execute(select_items())), key=lambda item: item.id)
 
     def add():
         reference, priority = chance.choice("ABCDEFGHIJKLMNOP"), chance.choice(RANK)
@@ -121,10 +123,10 @@ def test_the_queue_behaves_like_the_model(database, seed):
         claim, item = chance.choice(claims[-4:])
         kind, until = chance.choice(["succeed", "business", "technical", "postpone"]), model.hour + chance.randint(0, 3)
         real, modelled = {
-            "succeed": ((queues.succeed, claim), lambda: item.update(status="successful")),
-            "business": ((queues.fail, claim, BUSINESS), lambda: model.fail(item, False)),
-            "technical": ((queues.fail, claim, TECHNICAL), lambda: model.fail(item, True)),
-            "postpone": ((queues.postpone, claim, at(until)), lambda: model.postpone(item, until)),
+            "succeed": ((succeed, claim), lambda: item.update(status="successful")),
+            "business": ((fail, claim, BUSINESS), lambda: model.fail(item, False)),
+            "technical": ((fail, claim, TECHNICAL), lambda: model.fail(item, True)),
+            "postpone": ((postpone, claim, at(until)), lambda: model.postpone(item, until)),
         }[kind]
         current = item["status"] == "in_progress" and item["token"] == claim.token
         return lambda: desk.on_queue(*real), lambda: (model.require(current), modelled())
@@ -134,10 +136,10 @@ def test_the_queue_behaves_like_the_model(database, seed):
         item, item_id = model.items[index], stored()[index].id
         real, modelled = chance.choice(
             [
-                (queues.retry_item, lambda: model.retry(item)),
-                (queues.abandon_item, lambda: model.move(item, ("new", "in_progress", "failed"), "abandoned")),
+                (retry_item, lambda: model.retry(item)),
+                (abandon_item, lambda: model.move(item, ("new", "in_progress", "failed"), "abandoned")),
                 (
-                    queues.delete_item,
+                    delete_item,
                     lambda: model.move(item, ("new", "successful", "failed", "abandoned", "retried"), "deleted"),
                 ),
             ]

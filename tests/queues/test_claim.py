@@ -3,8 +3,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from maestro_queues import queues
-from maestro_queues.queues import NewItem, Priority, StaleClaim
+from maestro_queues.queues.add import add_items
+from maestro_queues.queues.claim import StaleClaim, claim_for_instances, next_due, outside_claim
+from maestro_queues.queues.intervene import abandon_silent
+from maestro_queues.queues.item import NewItem, Priority
+from maestro_queues.queues.mark import heartbeat, succeed
+from maestro_queues.queues.pause import resume_queue
+from maestro_queues.queues.queue import get_queue
 from tests.queues.desk import BUSINESS, TECHNICAL, Desk
 
 
@@ -43,7 +48,7 @@ def test_a_postponed_item_takes_its_turn_when_due(database):
     desk = Desk(database)
     until = desk.later(hours=1)
     desk.add("later", priority=Priority.HIGH, postpone_until=until)
-    assert (desk.claim(), desk.on_queue(queues.next_due)) == (None, until)
+    assert (desk.claim(), desk.on_queue(next_due)) == (None, until)
     desk.add("now")
     desk.skip(hours=1)
     assert desk.claim_all() == ["later", "now"]
@@ -60,7 +65,7 @@ def test_a_claim_can_be_narrowed(database):
 
 def test_racing_claims_never_share_an_item(database):
     desk = Desk(database)
-    desk.on_queue(queues.add_items, [NewItem(reference=str(number)) for number in range(120)])
+    desk.on_queue(add_items, [NewItem(reference=str(number)) for number in range(120)])
     with ThreadPoolExecutor(4) as pool:
         claimed = [each for found in pool.map(lambda _: desk.claim_all(), range(4)) for each in found]
     assert sorted(map(int, claimed)) == list(range(120))
@@ -68,20 +73,20 @@ def test_racing_claims_never_share_an_item(database):
 
 def test_max_running_holds_for_racing_claims(database):
     desk = Desk(database, max_running=3)
-    desk.on_queue(queues.add_items, [NewItem(reference=str(number)) for number in range(12)])
+    desk.on_queue(add_items, [NewItem(reference=str(number)) for number in range(12)])
     with ThreadPoolExecutor(6) as pool:
         claims = [claim for claim in pool.map(lambda _: desk.claim(), range(12)) if claim]
     assert len(claims) == 3
-    desk.on_queue(queues.succeed, claims[0])
+    desk.on_queue(succeed, claims[0])
     assert len(desk.claim_all()) == 1
 
 
 def test_an_outside_performer_cannot_take_over_an_instances_item(database):
     desk = Desk(database)
     item_id = desk.add("A")
-    desk.on_queue(queues.claim_for_instances, 1)
+    desk.on_queue(claim_for_instances, 1)
     with pytest.raises(StaleClaim, match="held by a process instance"):
-        desk.do(queues.outside_claim, item_id, None)
+        desk.do(outside_claim, item_id, None)
 
 
 @pytest.mark.parametrize(("retry", "story"), [(False, []), (True, ["retried"])])
@@ -90,12 +95,12 @@ def test_silence_abandons_an_item_and_a_heartbeat_prevents_it(database, retry, s
     silent, _ = desk.add("silent"), desk.add("busy")
     late, busy = desk.claim(), desk.claim()
     desk.skip(minutes=50)
-    desk.on_queue(queues.heartbeat, busy)
+    desk.on_queue(heartbeat, busy)
     desk.skip(minutes=20)
-    assert desk.on_queue(queues.abandon_silent) == 1
+    assert desk.on_queue(abandon_silent) == 1
     assert desk.story(silent) == ["added", "claimed", "abandoned", *story]
     with pytest.raises(StaleClaim):
-        desk.on_queue(queues.succeed, late)
+        desk.on_queue(succeed, late)
     assert desk.claim_all() == ["silent"] * retry
 
 
@@ -106,10 +111,7 @@ def test_only_technical_failures_in_a_row_pause_the_queue(database):
     for failure in (TECHNICAL, None, TECHNICAL, BUSINESS, TECHNICAL, TECHNICAL):
         desk.finish(failure)
     assert desk.claim() is None
-    assert (
-        "2 technical failures in a row. The last: The ERP timed out"
-        in desk.do(queues.get_queue, "INVOICES").pause.reason
-    )
-    assert desk.on_queue(queues.resume_queue)
+    assert "2 technical failures in a row. The last: The ERP timed out" in desk.do(get_queue, "INVOICES").pause.reason
+    assert desk.on_queue(resume_queue)
     desk.finish(TECHNICAL)
     assert desk.claim() is not None

@@ -2,9 +2,14 @@ from datetime import timedelta
 
 import pytest
 
-from maestro_queues import queues
-from maestro_queues.queues import Failure, FailureType, Priority, StaleClaim
-from maestro_queues.store import Actor
+from maestro_queues.queues.add import add_items
+from maestro_queues.queues.claim import StaleClaim, claim_for_instances, claim_next, outside_claim
+from maestro_queues.queues.intervene import retry_item
+from maestro_queues.queues.item import Failure, FailureType, NewItem, Priority
+from maestro_queues.queues.lookup import attempts_of
+from maestro_queues.queues.mark import fail, postpone, report_progress, succeed
+from maestro_queues.queues.references import DuplicateReference
+from maestro_queues.store.transaction import Actor
 from tests.queues.desk import BUSINESS, TECHNICAL, Desk, history_of
 
 
@@ -12,9 +17,9 @@ def test_success_stores_output_analytics_and_who_did_it(database):
     desk = Desk(database)
     item_id = desk.add("A")
     with database.write(Actor(agent="robot-7", machine="vm-2")) as tx:
-        claim = queues.claim_next(tx, desk.queue)
-        queues.report_progress(tx, claim, "1/2")
-        queues.succeed(tx, desk.queue, claim, {"protocol": "ERP-1"}, {"ms": 12})
+        claim = claim_next(tx, desk.queue)
+        report_progress(tx, claim, "1/2")
+        succeed(tx, desk.queue, claim, {"protocol": "ERP-1"}, {"ms": 12})
     item = desk.item(item_id)
     assert (item.status, item.output, item.analytics, item.progress) == (
         "successful",
@@ -34,8 +39,8 @@ def test_a_second_mark_changes_nothing_not_even_history(database):
     desk = Desk(database, max_retries=1)
     item_id = desk.add("A")
     claim = desk.claim()
-    desk.on_queue(queues.succeed, claim)
-    for mark, arguments in [(queues.succeed, ()), (queues.fail, (TECHNICAL,)), (queues.postpone, ())]:
+    desk.on_queue(succeed, claim)
+    for mark, arguments in [(succeed, ()), (fail, (TECHNICAL,)), (postpone, ())]:
         with pytest.raises(StaleClaim):
             desk.on_queue(mark, claim, *arguments)
     assert (desk.story(item_id), desk.claim()) == (["added", "claimed", "succeeded"], None)
@@ -45,12 +50,12 @@ def test_an_earlier_delivery_cannot_mark_a_later_one(database):
     desk = Desk(database)
     item_id = desk.add("A")
     first = desk.claim()
-    desk.on_queue(queues.postpone, first, desk.later(hours=-1))
+    desk.on_queue(postpone, first, desk.later(hours=-1))
     assert desk.claim().item.id == item_id
     with pytest.raises(StaleClaim):
-        desk.on_queue(queues.succeed, first)
+        desk.on_queue(succeed, first)
     with pytest.raises(StaleClaim, match="claimed again"):
-        desk.do(queues.outside_claim, item_id, first.token)
+        desk.do(outside_claim, item_id, first.token)
 
 
 def test_a_technical_failure_is_retried_as_a_linked_attempt_with_a_doubling_delay(database):
@@ -62,7 +67,7 @@ def test_a_technical_failure_is_retried_as_a_linked_attempt_with_a_doubling_dela
         assert desk.claim() is None
         desk.skip(seconds=delay)
     assert desk.finish(TECHNICAL).retry_id is None
-    chain = desk.do(queues.attempts_of, first.id)
+    chain = desk.do(attempts_of, first.id)
     assert [(each.status, each.attempt, each.retry_of) for each in chain] == [
         ("retried", 1, None),
         ("retried", 2, chain[0].id),
@@ -84,7 +89,7 @@ def test_output_that_breaks_the_contract_fails_without_the_work_being_repeated(d
     schema = {"required": ["protocol"], "properties": {"protocol": {"type": "string"}}}
     desk = Desk(database, max_retries=2, retry_delay="0s", output_schema=schema)
     desk.add("A")
-    marked = desk.on_queue(queues.succeed, desk.claim(), output)
+    marked = desk.on_queue(succeed, desk.claim(), output)
     assert (marked.status, marked.failure.type, desk.claim()) == ("failed", "business", None)
     assert "reported as successful, but the output" in marked.failure.reason
 
@@ -101,11 +106,11 @@ def test_postponing_returns_the_same_item_until_the_limit(database):
     desk = Desk(database, postpone_for="15m", max_postponements=2, max_retries=1)
     item_id = desk.add("A")
     for _ in range(2):
-        assert desk.on_queue(queues.postpone, desk.claim()).status == "new"
+        assert desk.on_queue(postpone, desk.claim()).status == "new"
         desk.skip(minutes=14)
         assert desk.claim() is None
         desk.skip(minutes=1)
-    assert "more than 2 times" in desk.on_queue(queues.postpone, desk.claim()).failure.reason
+    assert "more than 2 times" in desk.on_queue(postpone, desk.claim()).failure.reason
     item = desk.item(item_id)
     assert (item.status, item.attempt, item.postponements) == ("failed", 1, 2)
 
@@ -114,8 +119,8 @@ def test_postponing_beyond_the_deadline_fails_unless_the_deadline_moves_too(data
     desk = Desk(database)
     for reference in "AB":
         desk.add(reference, deadline=desk.later(hours=1))
-    assert "after its deadline" in desk.on_queue(queues.postpone, desk.claim(), desk.later(hours=2)).failure.reason
-    assert desk.on_queue(queues.postpone, desk.claim(), desk.later(hours=2), desk.later(hours=3)).status == "new"
+    assert "after its deadline" in desk.on_queue(postpone, desk.claim(), desk.later(hours=2)).failure.reason
+    assert desk.on_queue(postpone, desk.claim(), desk.later(hours=2), desk.later(hours=3)).status == "new"
 
 
 def test_a_retry_names_the_item_that_now_holds_its_reference(database):
@@ -123,8 +128,8 @@ def test_a_retry_names_the_item_that_now_holds_its_reference(database):
     failed = desk.add("A")
     desk.finish(BUSINESS)
     rival = desk.add("A")
-    with pytest.raises(queues.DuplicateReference, match=f"held by item {rival}"):
-        desk.do(queues.retry_item, failed)
+    with pytest.raises(DuplicateReference, match=f"held by item {rival}"):
+        desk.do(retry_item, failed)
     assert desk.item(failed).status == "failed"
 
 
@@ -132,21 +137,21 @@ def test_a_retry_names_the_item_that_now_holds_its_reference(database):
 def test_marks_that_share_a_commit_each_land_on_their_own_item(database, each):
     desk = Desk(database, unique_reference="active")
     awkward = "ação \\ \" ' %s \\u0000 \n 💸"
-    desk.on_queue(queues.add_items, [queues.NewItem(reference=f"{awkward}{n}") for n in range(3 * each)])
+    desk.on_queue(add_items, [NewItem(reference=f"{awkward}{n}") for n in range(3 * each)])
     until = desk.later(hours=1)
     with database.write() as tx:
-        claims = queues.claim_for_instances(tx, desk.queue, 3 * each)
+        claims = claim_for_instances(tx, desk.queue, 3 * each)
         for n in range(each):
-            queues.succeed(tx, desk.queue, claims[3 * n], {awkward: 10**25 + n})
-            queues.fail(tx, desk.queue, claims[3 * n + 1], Failure(type=FailureType.BUSINESS, reason=f"{awkward}{n}"))
-            queues.postpone(tx, desk.queue, claims[3 * n + 2], until + timedelta(microseconds=n))
+            succeed(tx, desk.queue, claims[3 * n], {awkward: 10**25 + n})
+            fail(tx, desk.queue, claims[3 * n + 1], Failure(type=FailureType.BUSINESS, reason=f"{awkward}{n}"))
+            postpone(tx, desk.queue, claims[3 * n + 2], until + timedelta(microseconds=n))
     for n in range(each):
         done, failed, postponed = (desk.item(claim.item.id) for claim in claims[3 * n : 3 * n + 3])
         assert (done.status, done.output, done.analytics) == ("successful", {awkward: 10**25 + n}, None)
         assert (failed.status, failed.failure.reason) == ("failed", f"{awkward}{n}")
         assert (postponed.status, postponed.postpone_until) == ("new", until + timedelta(microseconds=n))
-    again = desk.on_queue(queues.add_items, [queues.NewItem(reference=claim.item.reference) for claim in claims])
+    again = desk.on_queue(add_items, [NewItem(reference=claim.item.reference) for claim in claims])
     assert [index for index, _ in again.refused] == list(range(2, 3 * each, 3))
     with pytest.raises(StaleClaim), database.write() as tx:
-        for claim in [*queues.claim_for_instances(tx, desk.queue, 3 * each), claims[0]]:
-            queues.succeed(tx, desk.queue, claim)
+        for claim in [*claim_for_instances(tx, desk.queue, 3 * each), claims[0]]:
+            succeed(tx, desk.queue, claim)

@@ -7,10 +7,15 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from maestro_queues.project import load_project
-from maestro_queues.queues import NewItem, add_items, get_item, get_queue
+from maestro_queues.queues.add import add_items
+from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.queue import get_queue
 from maestro_queues.registry import fill_template, list_templates
-from maestro_queues.runtime import Workspace, complete_task, list_tasks, load_deployments
-from maestro_queues.worker import Worker
+from maestro_queues.runtime.deployment import load_deployments
+from maestro_queues.runtime.human_tasks import complete_task, list_tasks
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.worker import Worker
 
 PERFORMER = """\
 <bpmn:definitions xmlns:bpmn="http://www.omg.org/spec/BPMN/20100524/MODEL" xmlns:uipath="http://uipath.org/schema/bpmn"

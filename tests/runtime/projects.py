@@ -6,8 +6,9 @@ from textwrap import dedent
 
 import pytest
 
-from maestro_queues.store import Clock, Database
+from maestro_queues.store.clock import Clock
 from maestro_queues.store.columns import metadata
+from maestro_queues.store.database import Database
 from maestro_queues.testing import Maestro
 from tests.engine import diagrams as d
 
@@ -59,7 +60,7 @@ def project(kind, kept_databases, tmp_path, monkeypatch, own_imports):
 
     The validator is left out, since the runtime must keep its promises for diagrams that were never proved.
     """
-    monkeypatch.setattr("maestro_queues.lint.lint_performer", lambda diagram, project, queue: [])
+    monkeypatch.setattr("maestro_queues.lint.checking.lint_performer", lambda diagram, project, queue: [])
     url, clock, opened = kept_databases(kind), Clock(), []
 
     def make(performer=None, settings="", *, top="", handlers="", dispatcher=None, feeding="", files=None):

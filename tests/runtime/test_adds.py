@@ -2,13 +2,18 @@
 
 import pytest
 
-from maestro_queues import BusinessError, TechnicalError, queues, runtime, success
+from maestro_queues import BusinessError, TechnicalError, success
 from maestro_queues.errors import Invalid
 from maestro_queues.lint import lint_performer
 from maestro_queues.project import QueuePolicy
+from maestro_queues.queues.add import MAX_BATCH
+from maestro_queues.queues.declare import Declaration, declare_queue
+from maestro_queues.queues.intervene import delete_item
+from maestro_queues.queues.queue import UnknownQueue
 from maestro_queues.runtime import adds, settle
+from maestro_queues.runtime.cancel import abandon_item
 from maestro_queues.runtime.preview import preview_dispatch
-from maestro_queues.store import DatabaseUnavailable
+from maestro_queues.store.connect import DatabaseUnavailable
 from tests.engine import diagrams as d
 from tests.runtime.projects import kinds, net, perform, sqlite_only
 
@@ -101,7 +106,7 @@ def test_all_or_nothing_stores_nothing_if_one_row_fails(project, spoiler):
 @sqlite_only
 def test_all_or_nothing_refuses_a_source_longer_than_a_batch(project):
     maestro = project(MARKS, dispatcher=BULK, feeding=WHOLE)
-    dispatch = maestro.dispatch("load", {"sourceItems": rows(*map(str, range(queues.MAX_BATCH + 1)))})
+    dispatch = maestro.dispatch("load", {"sourceItems": rows(*map(str, range(MAX_BATCH + 1)))})
     assert ("15,000" in dispatch.error, references(maestro)) == (True, [])
 
 
@@ -182,7 +187,7 @@ def test_failed_child_raises_an_error_that_the_parent_can_catch(project, caught)
     assert item.failure.reason == "The item 'C' of the queue 'child' failed: Out of stock"
 
 
-@pytest.mark.parametrize(("end", "word"), [(queues.delete_item, "deleted"), (runtime.abandon_item, "abandoned")])
+@pytest.mark.parametrize(("end", "word"), [(delete_item, "deleted"), (abandon_item, "abandoned")])
 def test_parent_wakes_when_an_operator_ends_the_child(project, end, word):
     maestro = project(parent(), "[queues.child]")
     item = perform(maestro, {"child": "C"})
@@ -224,11 +229,11 @@ def test_parent_waits_for_many_children_at_once(project):
 def test_performer_may_add_to_a_queue_that_only_the_database_has(project, monkeypatch):
     adding = add_node({"Reference": "B"}, queue="later")
     maestro = project(d.process("start > add > set_successful > end", adding, net()))
-    monkeypatch.setattr("maestro_queues.lint.lint_performer", lint_performer)
-    with pytest.raises(queues.UnknownQueue, match="later"):
+    monkeypatch.setattr("maestro_queues.lint.checking.lint_performer", lint_performer)
+    with pytest.raises(UnknownQueue, match="later"):
         perform(maestro)
     with maestro.workspace.database.write() as tx:
-        queues.declare_queue(tx, queues.Declaration(name="later", policy=QueuePolicy()))
+        declare_queue(tx, Declaration(name="later", policy=QueuePolicy()))
     assert maestro.drain() == 1
     assert [item.reference for item in maestro.items("later")] == ["B"]
 

@@ -4,8 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from maestro_queues import BusinessError, TechnicalError, defer, failure, queues, runtime, success
+from maestro_queues import BusinessError, TechnicalError, defer, failure, success
 from maestro_queues.errors import Conflict
+from maestro_queues.queues.intervene import delete_item
+from maestro_queues.runtime.cancel import abandon_item, cancel_instance
+from maestro_queues.runtime.versions import stored_diagram
 from tests.engine import diagrams as d
 from tests.runtime.projects import kinds, net, perform, sqlite_only
 
@@ -251,14 +254,14 @@ def test_item_and_instance_are_stopped_together(project, target):
     item = perform(maestro)
     instance_id = maestro.instance(item).id
     with pytest.raises(Conflict), maestro.workspace.database.write() as tx:
-        queues.delete_item(tx, item.id)
+        delete_item(tx, item.id)
     with maestro.workspace.database.write() as tx:
-        runtime.abandon_item(tx, item.id) if target == "item" else runtime.cancel_instance(tx, instance_id)
+        abandon_item(tx, item.id) if target == "item" else cancel_instance(tx, instance_id)
     item, instance = maestro.item(item), maestro.instance(item)
     assert (item.status, item.waiting_for, instance.status) == ("abandoned", None, "cancelled")
     assert (instance.path, maestro.tasks(), maestro.drain()) == (["start", "review"], [], 0)
     with pytest.raises(Conflict, match="cancelled already"), maestro.workspace.database.write() as tx:
-        runtime.cancel_instance(tx, instance_id)
+        cancel_instance(tx, instance_id)
 
 
 def test_result_of_an_item_abandoned_while_its_handler_ran_is_refused(project):
@@ -266,7 +269,7 @@ def test_result_of_an_item_abandoned_while_its_handler_ran_is_refused(project):
 
     def abandoned_meanwhile(task):
         with maestro.workspace.database.write() as tx:
-            runtime.abandon_item(tx, task.item.id, "Paid by hand")
+            abandon_item(tx, task.item.id, "Paid by hand")
         return success()
 
     maestro.replace("per_item_action", abandoned_meanwhile)
@@ -280,7 +283,7 @@ def test_cancelling_an_instance_leaves_its_mark(project):
     item = perform(maestro)
     instance_id = maestro.instance(item).id
     with maestro.workspace.database.write() as tx:
-        runtime.cancel_instance(tx, instance_id)
+        cancel_instance(tx, instance_id)
     assert (maestro.item(item).status, maestro.instance(item).status) == ("successful", "cancelled")
 
 
@@ -293,7 +296,7 @@ def test_running_instances_finish_on_the_version_they_began_with(project):
     maestro.drain()
     assert [maestro.item(each).status for each in (old, new)] == ["successful", "failed"]
     with maestro.workspace.database.read() as tx:
-        assert runtime.stored_diagram(tx, maestro.instance(old).digest).source == REVIEWED
+        assert stored_diagram(tx, maestro.instance(old).digest).source == REVIEWED
 
 
 def test_version_whose_handler_is_gone_is_left_for_a_worker_that_has_it(project):

@@ -7,13 +7,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from maestro_queues import TechnicalError, runtime
-from maestro_queues.handlers import Handler, Handlers
+from maestro_queues import TechnicalError
+from maestro_queues.handlers.declaration import Handler, Handlers
 from maestro_queues.project import DispatcherSettings, Project, Settings
-from maestro_queues.runtime import Deployment, Workspace, settle, takeover
-from maestro_queues.store import Clock
+from maestro_queues.runtime import settle, takeover
+from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.human_tasks import complete_task, list_tasks
+from maestro_queues.runtime.messages import send_message
+from maestro_queues.runtime.records import get_instance
+from maestro_queues.runtime.start import start_dispatcher
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.clock import Clock
 from maestro_queues.store.tables.instances import instances
-from maestro_queues.worker import Worker
+from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
 from tests.engine.driver import Failure, program_of
 from tests.engine.scenarios import SCENARIOS
@@ -29,7 +35,7 @@ class StoredRun:
             workspace.project, settings=Settings(dispatchers={name: DispatcherSettings(diagram=name)})
         )
         with workspace.database.write() as tx:
-            self.id = runtime.start_dispatcher(tx, self._deploy(), trigger="a test", inputs=inputs).instance_id
+            self.id = start_dispatcher(tx, self._deploy(), trigger="a test", inputs=inputs).instance_id
         self._drain()
 
     def skip(self, seconds):
@@ -38,13 +44,13 @@ class StoredRun:
 
     def send(self, name, payload=None, correlation=None):
         with self.workspace.database.write() as tx:
-            runtime.send_message(tx, self.project, name, correlation=correlation, payload=payload)
+            send_message(tx, self.project, name, correlation=correlation, payload=payload)
         self._drain()
 
     def decide(self, element, **answers):
         with self.workspace.database.write() as tx:
-            task = next(t for t in runtime.list_tasks(tx) if (t.instance_id, t.element) == (self.id, element))
-            runtime.complete_task(tx, task.id, answers=answers)
+            task = next(t for t in list_tasks(tx) if (t.instance_id, t.element) == (self.id, element))
+            complete_task(tx, task.id, answers=answers)
         self._drain()
 
     def _deploy(self):
@@ -66,7 +72,7 @@ class StoredRun:
     def _drain(self):
         Worker(self.workspace, [self._deploy()]).run(drain=True)
         with self.workspace.database.read() as tx:
-            record = runtime.get_instance(tx, self.id, whole=True)
+            record = get_instance(tx, self.id, whole=True)
         self.status, self.path, self.variables = record.status, record.path, record.variables
         self.error = record.fault and record.fault["message"]
         self.waiting = sorted(wait.element for wait in record.waits)

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from maestro_queues import TechnicalError, runtime, success
+from maestro_queues import TechnicalError, success
 from maestro_queues.errors import Invalid, NotFound
+from maestro_queues.runtime.human_tasks import UnknownTask
 from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.holdings import Holdings
 from tests.engine import diagrams as d
@@ -222,7 +223,7 @@ def test_timer_withdraws_the_task(project):
     maestro.advance(hours=1)
     maestro.drain()
     assert (maestro.item(item).status, maestro.tasks()) == ("failed", [])
-    with pytest.raises(runtime.UnknownTask):
+    with pytest.raises(UnknownTask):
         maestro.complete(task, "Approve")
 
 

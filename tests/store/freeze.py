@@ -10,9 +10,16 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
-from maestro_queues import TechnicalError, access, operations, queues, runtime
-from maestro_queues.store import Actor
+from maestro_queues import TechnicalError
+from maestro_queues.access.roles import Role
+from maestro_queues.access.tokens import create_token
+from maestro_queues.operations.comments import add_comment
+from maestro_queues.queues.claim import claim_next
+from maestro_queues.queues.intervene import delete_item
+from maestro_queues.runtime.cancel import abandon_item
+from maestro_queues.runtime.start import start_dispatcher
 from maestro_queues.store.migrate import known_formats
+from maestro_queues.store.transaction import Actor
 from maestro_queues.testing.maestro import Maestro
 from tests import postgres
 from tests.engine import diagrams as d
@@ -105,12 +112,12 @@ def populate(maestro, dump):
     maestro.drain()
     abandoned, deleted = (maestro.add("work", reference=reference) for reference in ("abandoned", "deleted"))
     with database.write() as tx:
-        runtime.abandon_item(tx, abandoned.id)
-        queues.delete_item(tx, deleted.id)
-        operations.add_comment(tx, abandoned.id, "Paid by hand")
-        access.create_token(tx, "robot", access.Role.ROBOT)
-        queues.claim_next(tx, outside, reference="claimed")
-        runtime.start_dispatcher(tx, maestro.deployments[-1], trigger="schedule")
+        abandon_item(tx, abandoned.id)
+        delete_item(tx, deleted.id)
+        add_comment(tx, abandoned.id, "Paid by hand")
+        create_token(tx, "robot", Role.ROBOT)
+        claim_next(tx, outside, reference="claimed")
+        start_dispatcher(tx, maestro.deployments[-1], trigger="schedule")
     maestro.send("early", {"n": 1})
     for reference in ("running", "new"):
         maestro.add("work", reference=reference)

@@ -4,7 +4,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import insert, select, text
 
 from maestro_queues.errors import Invalid
-from maestro_queues.store import Database, DatabaseUnavailable
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.database import Database
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.migrate import VERSION_TABLE
 from maestro_queues.store.tables import whole_schema

@@ -8,8 +8,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from maestro_queues import access, operations, queues
-from maestro_queues.queues import Status
+from maestro_queues.access.tokens import list_tokens
+from maestro_queues.operations.detail import item_detail
+from maestro_queues.queues.claim import claim_next
+from maestro_queues.queues.item import Status
+from maestro_queues.queues.mark import succeed
+from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.store.migrate import VERSION_TABLE, known_formats
 from maestro_queues.store.tables import whole_schema
 from maestro_queues.testing.maestro import Maestro
@@ -42,10 +46,8 @@ def test_stored_work_is_finished(number, database_url):
         with database.read() as tx:
             context = MigrationContext.configure(tx.connection, opts={"version_table": VERSION_TABLE})
             assert compare_metadata(context, whole_schema()) == []
-            assert [token.name for token in access.list_tokens(tx)] == ["robot"]
-            assert [each.text for each in operations.item_detail(tx, stored["abandoned"].id).comments] == [
-                "Paid by hand"
-            ]
+            assert [token.name for token in list_tokens(tx)] == ["robot"]
+            assert [each.text for each in item_detail(tx, stored["abandoned"].id).comments] == ["Paid by hand"]
 
         # Whatever today's date, two days after the database was written.
         maestro.clock.advance(stored["new"].created_at + timedelta(days=2) - maestro.now)
@@ -53,7 +55,7 @@ def test_stored_work_is_finished(number, database_url):
         assert maestro.send("paid").outcome == "delivered"
         outside = maestro.workspace.queue("outside")
         with database.write() as tx:
-            queues.succeed(tx, outside, queues.claim_next(tx, outside, reference="awaited"))
+            succeed(tx, outside, claim_next(tx, outside, reference="awaited"))
         first_step = maestro.replace("first", lambda task: {"carried": "afresh"})
         maestro.drain()
 
@@ -75,5 +77,5 @@ def test_stored_work_is_finished(number, database_url):
             ("awaited", "successful"),
             ("dispatched", "new"),
         ]
-        with pytest.raises(queues.DuplicateReference):
+        with pytest.raises(DuplicateReference):
             maestro.add("work", reference="successful")

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from sqlalchemy import text
 
-from maestro_queues import queues
-from maestro_queues.queues import NewItem
-from maestro_queues.runtime import Workspace, live_workers
-from maestro_queues.store import Database
+from maestro_queues.queues.add import add_items
+from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.runtime.roster import live_workers
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.database import Database
 from maestro_queues.worker.commit import Commit
 from tests.engine.diagrams import flow, gateway, process
 from tests.faults.launcher import Program, until
@@ -100,7 +102,7 @@ class Rig:
         with Workspace.open(self.folder, self.url) as workspace:
             found = workspace.queue(queue)
             with workspace.database.write() as tx:
-                assert not queues.add_items(tx, found, items).refused
+                assert not add_items(tx, found, items).refused
 
     def start(self, *arguments, prepare=None):
         stem = self.folder / f"program-{len(self._programs)}"
@@ -154,7 +156,7 @@ class Rig:
     def item(self, reference):
         """Its latest attempt."""
         [(item_id,)] = self.sql("SELECT max(id) FROM items WHERE reference = :reference", reference=reference)
-        return self.read(queues.get_item, item_id)
+        return self.read(get_item, item_id)
 
     def story(self, reference):
         return [event.kind for event in self.read(history_of, self.item(reference).id)]

@@ -4,8 +4,8 @@ import getpass
 import json
 import signal
 
-from maestro_queues.queues import get_queue
-from maestro_queues.runtime import unserved_instances
+from maestro_queues.queues.queue import get_queue
+from maestro_queues.runtime.roster import unserved_instances
 from tests.faults.launcher import until
 
 

@@ -3,7 +3,7 @@
 import json
 import signal
 
-from maestro_queues.runtime import abandon_item
+from maestro_queues.runtime.cancel import abandon_item
 from maestro_queues.runtime.run import FAN_OUT
 from tests.engine.diagrams import node, retry
 from tests.faults.launcher import in_a_new_interpreter, until

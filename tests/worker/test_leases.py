@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 
 from maestro_queues.project import load_project
-from maestro_queues.runtime import load_performer, takeover
+from maestro_queues.runtime import takeover
 from maestro_queues.runtime.checkpoint import LeaseLost, save_checkpoint
+from maestro_queues.runtime.deployment import load_performer
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.versions import Versions
 from tests.faults.launcher import until

@@ -12,11 +12,11 @@ from random import Random
 
 import pytest
 
-from maestro_queues.queues import NewItem, Priority
+from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.store import clock
 from maestro_queues.store.migrate import known_formats
-from maestro_queues.worker import Worker
 from maestro_queues.worker import worker as worker_module
+from maestro_queues.worker.worker import Worker
 from tests.engine.diagrams import assign, variable, variables
 from tests.faults.launcher import until
 

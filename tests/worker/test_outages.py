@@ -11,9 +11,10 @@ from threading import current_thread, main_thread
 import pytest
 
 from maestro_queues.runtime import adds
-from maestro_queues.store import Database, DatabaseUnavailable
-from maestro_queues.worker import Worker
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.database import Database
 from maestro_queues.worker import worker as worker_module
+from maestro_queues.worker.worker import Worker
 from tests.engine.diagrams import boundary, catch, process, timer
 from tests.faults.launcher import until
 from tests.postgres import Cluster

@@ -6,7 +6,8 @@ from itertools import count
 
 import pytest
 
-from maestro_queues import intake, queues
+from maestro_queues.intake import batch
+from maestro_queues.queues import mark
 from maestro_queues.runtime import adds
 from maestro_queues.worker import worker as worker_module
 from tests.engine.diagrams import assign, boundary, error, node, process, retry, variable, variables
@@ -141,7 +142,7 @@ def test_an_instance_that_cannot_be_restored_fails_alone(rig):
 
 
 def dying_in_the_third_batch():
-    feed, batches = intake.feed, count(1)
+    feed, batches = batch.feed, count(1)
 
     def feed_and_die(*arguments, **options):
         report = feed(*arguments, **options)
@@ -149,7 +150,7 @@ def dying_in_the_third_batch():
             os.kill(os.getpid(), signal.SIGKILL)
         return report
 
-    adds.MAX_BATCH, intake.feed = 10, feed_and_die
+    adds.MAX_BATCH, batch.feed = 10, feed_and_die
 
 
 def deploy_dispatcher(rig, rows, **settings):
@@ -172,13 +173,13 @@ def test_a_dispatcher_killed_between_batches_adds_each_row_once(rig):
 
 
 def with_slow_batches():
-    feed = intake.feed
+    feed = batch.feed
 
     def feed_slowly(*arguments, **options):
         time.sleep(0.7)
         return feed(*arguments, **options)
 
-    intake.feed = feed_slowly
+    batch.feed = feed_slowly
 
 
 def test_a_batch_that_takes_longer_than_a_frozen_worker_is_allowed_still_goes_in(postgres_rig):
@@ -189,13 +190,13 @@ def test_a_batch_that_takes_longer_than_a_frozen_worker_is_allowed_still_goes_in
 
 
 def unable_to_store_one_mark():
-    succeed = queues.succeed
+    succeed = mark.succeed
 
     def succeed_unless_cursed(tx, queue, claim, *arguments, **options):
         assert claim.item.reference != "cursed"
         return succeed(tx, queue, claim, *arguments, **options)
 
-    queues.succeed = succeed_unless_cursed
+    mark.succeed = succeed_unless_cursed
 
 
 @pytest.mark.parametrize("value", ["=1", "=js:Math.max(0, 1)"])

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from maestro_queues import intake
+from maestro_queues.intake.dispatches import list_dispatches
 from maestro_queues.project import load_project
-from maestro_queues.runtime import CannotDeploy, cancel_instance, load_deployments, start_dispatcher
+from maestro_queues.runtime.cancel import cancel_instance
+from maestro_queues.runtime.deployment import CannotDeploy, load_deployments
+from maestro_queues.runtime.start import start_dispatcher
 from maestro_queues.worker.schedules import fire_schedules, schedules_of
 
 EXAMPLES = Path(__file__).parents[2] / "bpmn"
@@ -35,7 +37,7 @@ def schedules(folder, *, cron=None, cycle=None):
 def finish(database):
     """End the latest dispatch, as the worker that ran it would."""
     with database.write() as tx:
-        latest = intake.list_dispatches(tx)[0]
+        latest = list_dispatches(tx)[0]
         cancel_instance(tx, latest.instance_id, "The test ends it.")
     return latest
 
@@ -123,7 +125,7 @@ def test_two_real_workers_run_a_schedule_without_overlap(database, database_url,
                 with pytest.raises(subprocess.TimeoutExpired):
                     worker.wait(0.05)
             with database.read() as tx:
-                ended = [dispatch for dispatch in reversed(intake.list_dispatches(tx)) if dispatch.ended_at]
+                ended = [dispatch for dispatch in reversed(list_dispatches(tx)) if dispatch.ended_at]
     finally:
         for worker in workers:
             worker.kill()

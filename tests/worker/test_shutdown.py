@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from maestro_queues.runtime import live_workers
+from maestro_queues.runtime.roster import live_workers
 from tests.faults.launcher import until
 
 

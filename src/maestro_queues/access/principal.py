@@ -5,11 +5,16 @@ Whatever lies outside a token's queues does not exist for it: the error is the s
 
 from dataclasses import dataclass
 
-from maestro_queues import intake, queues, runtime
 from maestro_queues.access.roles import Right, Role, roles_with
 from maestro_queues.errors import MaestroError, did_you_mean
-from maestro_queues.queues import Item, Queue, UnknownItem, UnknownQueue
-from maestro_queues.store import Actor, Transaction
+from maestro_queues.intake.dispatches import Dispatch, UnknownDispatch, get_dispatch
+from maestro_queues.queues.item import Item
+from maestro_queues.queues.lookup import UnknownItem, get_item
+from maestro_queues.queues.queue import Queue, UnknownQueue, find_queue, list_queues, queue_by_id
+from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.human_tasks import OpenTask, UnknownTask, get_task
+from maestro_queues.runtime.records import InstanceRecord, UnknownInstance, get_instance
+from maestro_queues.store.transaction import Actor, Transaction
 
 
 class Forbidden(MaestroError):
@@ -49,10 +54,10 @@ class Principal:
             raise Forbidden(f"The token '{self.name}' is limited to some queues, so it may not {action}.")
 
     def queues(self, tx: Transaction) -> list[Queue]:
-        return [queue for queue in queues.list_queues(tx) if self.sees(queue.id)]
+        return [queue for queue in list_queues(tx) if self.sees(queue.id)]
 
     def queue(self, tx: Transaction, name: str) -> Queue:
-        queue = queues.find_queue(tx, name)
+        queue = find_queue(tx, name)
         if queue is None or not self.sees(queue.id):
             name = name[:200]
             hint = did_you_mean(name, [known.name for known in self.queues(tx)])
@@ -62,10 +67,10 @@ class Principal:
     def queue_by_id(self, tx: Transaction, queue_id: int) -> Queue:
         if not self.sees(queue_id):
             raise UnknownQueue(f"There is no queue with the id {queue_id}.")
-        return queues.queue_by_id(tx, queue_id)
+        return queue_by_id(tx, queue_id)
 
     def item(self, tx: Transaction, item_id: int) -> Item:
-        item = queues.get_item(tx, item_id)
+        item = get_item(tx, item_id)
         self.require_sight_of(item)
         return item
 
@@ -73,27 +78,25 @@ class Principal:
         if not self.sees(item.queue_id):
             raise UnknownItem(f"There is no item {item.id}.")
 
-    def instance(self, tx: Transaction, instance_id: str) -> runtime.InstanceRecord:
-        instance = runtime.get_instance(tx, instance_id)
+    def instance(self, tx: Transaction, instance_id: str) -> InstanceRecord:
+        instance = get_instance(tx, instance_id)
         if not self.sees(instance.queue_id):
-            raise runtime.UnknownInstance(f"There is no instance {instance_id}.")
+            raise UnknownInstance(f"There is no instance {instance_id}.")
         return instance
 
-    def task(self, tx: Transaction, task_id: int) -> runtime.OpenTask:
-        task = runtime.get_task(tx, task_id)
+    def task(self, tx: Transaction, task_id: int) -> OpenTask:
+        task = get_task(tx, task_id)
         if not self.sees(task.queue_id):
-            raise runtime.UnknownTask(
-                f"There is no open task {task_id}. It may have been completed, or have timed out."
-            )
+            raise UnknownTask(f"There is no open task {task_id}. It may have been completed, or have timed out.")
         return task
 
-    def dispatch(self, tx: Transaction, dispatch_id: int) -> intake.Dispatch:
-        dispatch = intake.get_dispatch(tx, dispatch_id)
+    def dispatch(self, tx: Transaction, dispatch_id: int) -> Dispatch:
+        dispatch = get_dispatch(tx, dispatch_id)
         if not self.sees(dispatch.queue_id):
-            raise intake.UnknownDispatch(f"There is no dispatch {dispatch_id}.")
+            raise UnknownDispatch(f"There is no dispatch {dispatch_id}.")
         return dispatch
 
-    def may_run(self, tx: Transaction, dispatcher: runtime.Deployment) -> bool:
+    def may_run(self, tx: Transaction, dispatcher: Deployment) -> bool:
         """Whether every queue that a dispatcher can feed is one of this token's."""
         if self.queue_ids is None:
             return True

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from maestro_queues import operations
 from maestro_queues.api.shapes import Body, Text
-from maestro_queues.queues import KEEP, Priority
+from maestro_queues.operations.actions import Abandon, Action, AddComment, Change, Delete, MarkReviewed, Postpone, Retry
+from maestro_queues.queues.intervene import KEEP
+from maestro_queues.queues.item import Priority
 from maestro_queues.times import parse_when
 
 _WHEN = "An ISO 8601 time, or a duration from now, such as `2h`."
@@ -19,8 +20,8 @@ class RetryAction(Body):
     """A whole new payload, for one item. A masked value left as it was shown keeps its stored value."""
     set: dict[str, Any] = Field({}, description='Payload fields to mend, by path: `{"customer.city": "Recife"}`.')
 
-    def planned(self, zone: tzinfo, now: datetime) -> operations.Action:
-        return operations.Retry(payload=self.payload, changes=self.set)
+    def planned(self, zone: tzinfo, now: datetime) -> Action:
+        return Retry(payload=self.payload, changes=self.set)
 
 
 class CloseAction(Body):
@@ -28,16 +29,16 @@ class CloseAction(Body):
     """Abandoning cancels a running instance. Deleting frees the reference."""
     reason: Text = ""
 
-    def planned(self, zone: tzinfo, now: datetime) -> operations.Action:
-        return (operations.Abandon if self.action == "abandon" else operations.Delete)(reason=self.reason)
+    def planned(self, zone: tzinfo, now: datetime) -> Action:
+        return (Abandon if self.action == "abandon" else Delete)(reason=self.reason)
 
 
 class PostponeAction(Body):
     action: Literal["postpone"]
     until: str | None = Field(description=f"{_WHEN} Null makes the item ready now.", examples=["2h"])
 
-    def planned(self, zone: tzinfo, now: datetime) -> operations.Action:
-        return operations.Postpone(until=None if self.until is None else parse_when(self.until, zone, now))
+    def planned(self, zone: tzinfo, now: datetime) -> Action:
+        return Postpone(until=None if self.until is None else parse_when(self.until, zone, now))
 
 
 class ChangeAction(Body):
@@ -45,27 +46,25 @@ class ChangeAction(Body):
     priority: Priority | None = None
     deadline: str | None = Field(None, description=f"{_WHEN} Null removes it, and leaving it out keeps it.")
 
-    def planned(self, zone: tzinfo, now: datetime) -> operations.Action:
+    def planned(self, zone: tzinfo, now: datetime) -> Action:
         deadline = None if self.deadline is None else parse_when(self.deadline, zone, now, end_of_day=True)
-        return operations.Change(
-            priority=self.priority, deadline=deadline if "deadline" in self.model_fields_set else KEEP
-        )
+        return Change(priority=self.priority, deadline=deadline if "deadline" in self.model_fields_set else KEEP)
 
 
 class CommentAction(Body):
     action: Literal["comment"]
     text: Text
 
-    def planned(self, zone: tzinfo, now: datetime) -> operations.Action:
-        return operations.AddComment(text=self.text)
+    def planned(self, zone: tzinfo, now: datetime) -> Action:
+        return AddComment(text=self.text)
 
 
 class ReviewAction(Body):
     action: Literal["review"]
     review: Literal["verified", "in_review"] | None = "verified"
 
-    def planned(self, zone: tzinfo, now: datetime) -> operations.Action:
-        return operations.MarkReviewed(review=self.review)
+    def planned(self, zone: tzinfo, now: datetime) -> Action:
+        return MarkReviewed(review=self.review)
 
 
 AnyAction = Annotated[

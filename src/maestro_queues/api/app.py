@@ -22,8 +22,8 @@ from maestro_queues.api.guard import Doorman
 from maestro_queues.api.problems import headers_of, problem_of, status_of
 from maestro_queues.api.receipts import expire_receipts
 from maestro_queues.errors import MaestroError
-from maestro_queues.runtime import Workspace
-from maestro_queues.store import Database
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.database import Database
 from maestro_queues.store.watch import watching
 from maestro_queues.worker.duties import Duties, Duty
 

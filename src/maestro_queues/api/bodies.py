@@ -11,7 +11,7 @@ from maestro_queues.api.problems import Malformed
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
 from maestro_queues.jsondata import TooLarge
-from maestro_queues.queues import MAX_BATCH, BatchTooLarge
+from maestro_queues.queues.add import MAX_BATCH, BatchTooLarge
 
 MEGABYTE = 1024 * 1024
 LARGEST = 100 * MEGABYTE

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from maestro_queues.access import Principal, Right
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.roles import Right
 from maestro_queues.api.commits import Job, Shared, SharedCommits
 from maestro_queues.api.receipts import Receipt, once
 from maestro_queues.errors import Conflict, MaestroError
-from maestro_queues.operations import Masking
-from maestro_queues.runtime import Workspace
-from maestro_queues.store import Actor, Transaction
+from maestro_queues.operations.masking import Masking
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.transaction import Actor, Transaction
 
 
 class StillRunning(Conflict):

@@ -15,12 +15,15 @@ from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, Self
 
-from maestro_queues.access import Principal, principal_of
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.tokens import principal_of
 from maestro_queues.api.receipts import Receipt, Receipts
 from maestro_queues.errors import Conflict
-from maestro_queues.queues import promote_due, queue_by_id
-from maestro_queues.queues.claim import outside_claims
-from maestro_queues.store import Actor, Database, DatabaseUnavailable, Transaction
+from maestro_queues.queues.claim import outside_claims, promote_due
+from maestro_queues.queues.queue import queue_by_id
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.database import Database
+from maestro_queues.store.transaction import Actor, Transaction
 
 _MOST_AT_ONCE = 64
 _STALL_LIMIT = timedelta(seconds=30)

@@ -9,13 +9,14 @@ from fastapi import APIRouter, Request, Response, params
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
-from maestro_queues.access import Principal, Right, Unauthenticated, verify_token
-from maestro_queues.access.tokens import digest
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.roles import Right
+from maestro_queues.access.tokens import Unauthenticated, digest, verify_token
 from maestro_queues.api import bodies
 from maestro_queues.api.caller import Caller, Needs
 from maestro_queues.api.problems import ErrorReply, Malformed
 from maestro_queues.api.receipts import Receipt
-from maestro_queues.runtime import Workspace
+from maestro_queues.runtime.workspace import Workspace
 
 LONGEST_KEY = 255
 _RECENT_SECONDS = 5

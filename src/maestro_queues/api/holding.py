@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
-from maestro_queues.access import Principal
+from maestro_queues.access.principal import Principal
 from maestro_queues.api.commits import Shared
 from maestro_queues.api.receipts import Receipt
-from maestro_queues.queues import Claim, Queue, StaleClaim, heartbeat, outside_claim
+from maestro_queues.queues.claim import Claim, StaleClaim, outside_claim
+from maestro_queues.queues.mark import heartbeat
+from maestro_queues.queues.queue import Queue
 
 
 def claim_once(shared: Shared, queue: Queue, receipt: Receipt | None, take: Callable[[], Claim | None]) -> Claim | None:

@@ -5,9 +5,9 @@ from pydantic import Field
 from maestro_queues.api.caller import Caller
 from maestro_queues.api.shapes import Body
 from maestro_queues.errors import Invalid
-from maestro_queues.operations import ItemFilter, ReviewState, State, parse_filter
-from maestro_queues.queues import FailureType
-from maestro_queues.store import Transaction
+from maestro_queues.operations.filters import ItemFilter, ReviewState, State, parse_filter
+from maestro_queues.queues.item import FailureType
+from maestro_queues.store.transaction import Transaction
 
 PAST = "An ISO 8601 time, or a duration such as `2h`, meaning that long ago."
 

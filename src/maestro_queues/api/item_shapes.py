@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from maestro_queues.api.shapes import Reply
-from maestro_queues.queues import FailureType, Priority, Status
+from maestro_queues.queues.item import FailureType, Priority, Status
 
 
 class FailureReply(Reply):

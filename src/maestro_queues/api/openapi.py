@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
 
-from maestro_queues.access import roles_with
+from maestro_queues.access.roles import roles_with
 from maestro_queues.api.guard import LONGEST_KEY, GuardedRoute
 
 _IDEMPOTENCY_KEY = {

@@ -8,12 +8,13 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from maestro_queues.access import Forbidden, Unauthenticated
+from maestro_queues.access.principal import Forbidden
+from maestro_queues.access.tokens import Unauthenticated
 from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound
 from maestro_queues.jsondata import TooLarge, storable_text
-from maestro_queues.operations import NotTheAuthor
-from maestro_queues.queues import BatchTooLarge
-from maestro_queues.store import DatabaseUnavailable
+from maestro_queues.operations.comments import NotTheAuthor
+from maestro_queues.queues.add import BatchTooLarge
+from maestro_queues.store.connect import DatabaseUnavailable
 
 logger = logging.getLogger(__name__)
 

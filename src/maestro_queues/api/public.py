@@ -10,7 +10,7 @@ from sqlalchemy import literal, select
 from maestro_queues.api import reference
 from maestro_queues.api.problems import ErrorReply
 from maestro_queues.api.shapes import Reply
-from maestro_queues.store import Database
+from maestro_queues.store.database import Database
 
 router = APIRouter(tags=["Server"])
 

@@ -7,11 +7,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from maestro_queues import jsondata
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.project import SETTINGS_FILE
+from maestro_queues.project.folder import SETTINGS_FILE
 from maestro_queues.project.settings import Name
-from maestro_queues.queues import BadSchema, Declaration, Queue, declare_queue, find_queue
-from maestro_queues.queues.contract import linear_matcher
-from maestro_queues.store import Transaction
+from maestro_queues.queues.contract import BadSchema, linear_matcher
+from maestro_queues.queues.declare import Declaration, declare_queue
+from maestro_queues.queues.queue import Queue, find_queue
+from maestro_queues.store.transaction import Transaction
 
 _NAME = TypeAdapter(Name)
 # A $ref to anywhere else could point at data, which nothing has checked as a schema.

@@ -13,8 +13,11 @@ from maestro_queues.cli.reports import counted
 from maestro_queues.errors import Invalid
 
 if TYPE_CHECKING:
-    from maestro_queues.operations import Action, BulkReport, ItemFilter, SampleRetry
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.operations.actions import Action
+    from maestro_queues.operations.bulk import BulkReport
+    from maestro_queues.operations.filters import ItemFilter
+    from maestro_queues.operations.sample_first import SampleRetry
+    from maestro_queues.runtime.workspace import Workspace
 
 _LISTED = 20
 _FOLLOW_SECONDS = 0.5
@@ -34,8 +37,8 @@ def require_target(queue: str | None, ids: list[int] | None) -> None:
 
 def confirmed(workspace: "Workspace", wanted: "ItemFilter", action: "Action", manner: Manner) -> "ItemFilter":
     """The filter, held to what its count showed. Ends the command on a dry run or a no."""
-    from maestro_queues.operations import preview_action
-    from maestro_queues.queues import get_item
+    from maestro_queues.operations.bulk import preview_action
+    from maestro_queues.queues.lookup import get_item
 
     with workspace.database.read() as tx:
         for item_id in wanted.ids or ():
@@ -60,7 +63,7 @@ def confirmed(workspace: "Workspace", wanted: "ItemFilter", action: "Action", ma
 
 
 def carry_out(workspace: "Workspace", wanted: "ItemFilter", action: "Action", manner: Manner) -> None:
-    from maestro_queues.operations import act_on_matches
+    from maestro_queues.operations.bulk import act_on_matches
 
     wanted = confirmed(workspace, wanted, action, manner)
     with progress_bar(action.verb) as progress:
@@ -74,7 +77,7 @@ def carry_out(workspace: "Workspace", wanted: "ItemFilter", action: "Action", ma
 
 def followed(workspace: "Workspace", run: "SampleRetry") -> "SampleRetry":
     """Wait for its end. This takes its steps too, since outside robots may be all that is running."""
-    from maestro_queues.operations import advance_sample_retries, get_sample_retry
+    from maestro_queues.operations.sample_first import advance_sample_retries, get_sample_retry
 
     told = None
     while run.ended_at is None:

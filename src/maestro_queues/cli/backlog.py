@@ -7,12 +7,13 @@ from maestro_queues.cli.reports import printable
 
 if TYPE_CHECKING:
     from maestro_queues.queues.backlog import Backlog
-    from maestro_queues.runtime import Deployment, Workspace
+    from maestro_queues.runtime.deployment import Deployment
+    from maestro_queues.runtime.workspace import Workspace
 
 
 def backlogs(workspace: "Workspace", deployments: Sequence["Deployment"]) -> list["Backlog"]:
-    from maestro_queues.queues import get_queue
     from maestro_queues.queues.backlog import backlog_of
+    from maestro_queues.queues.queue import get_queue
 
     with workspace.database.read() as tx:
         return [backlog_of(tx, get_queue(tx, each.name)) for each in deployments if each.role == "performer"]

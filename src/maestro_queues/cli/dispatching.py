@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from maestro_queues.cli.reports import print_report, print_warnings, printable
 
 if TYPE_CHECKING:
-    from maestro_queues.intake import Dispatch
-    from maestro_queues.runtime import Workspace
-    from maestro_queues.worker import Worker
+    from maestro_queues.intake.dispatches import Dispatch
+    from maestro_queues.runtime.workspace import Workspace
+    from maestro_queues.worker.worker import Worker
 
 
 def dispatches_of(workspace: "Workspace", worker: "Worker") -> list["Dispatch"]:
-    from maestro_queues.intake import get_dispatch
+    from maestro_queues.intake.dispatches import get_dispatch
 
     with workspace.database.read() as tx:
         return [get_dispatch(tx, dispatch_id) for dispatch_id in worker.dispatch_ids.values()]

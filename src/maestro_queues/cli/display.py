@@ -11,7 +11,7 @@ from maestro_queues.cli.reports import printable
 from maestro_queues.errors import Conflict, Invalid
 
 if TYPE_CHECKING:
-    from maestro_queues.queues import Event
+    from maestro_queues.queues.history import Event
 
 _FORMATS: dict[str, Literal["csv", "jsonl"]] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 

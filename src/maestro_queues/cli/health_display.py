@@ -8,7 +8,7 @@ from maestro_queues.cli.reports import counted
 from maestro_queues.times import describe_duration
 
 if TYPE_CHECKING:
-    from maestro_queues.operations import Overview, QueueHealth
+    from maestro_queues.operations.health import Overview, QueueHealth
 
 
 def print_overview(overview: "Overview", zone: tzinfo) -> None:

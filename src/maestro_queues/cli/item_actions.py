@@ -19,7 +19,7 @@ from maestro_queues.jsondata import MAX_BYTES
 from maestro_queues.times import parse_when
 
 if TYPE_CHECKING:
-    from maestro_queues.operations import Action
+    from maestro_queues.operations.actions import Action
 
 app = typer.Typer()
 
@@ -84,7 +84,8 @@ def retry(
     as_json: JsonOption = False,
 ) -> None:
     """Retry failed or abandoned items, mended if need be."""
-    from maestro_queues.operations import Retry, start_sample_retry
+    from maestro_queues.operations.actions import Retry
+    from maestro_queues.operations.sample_first import start_sample_retry
 
     require_target(queue, ids)
     manner = Manner(yes=yes, dry_run=dry_run, as_json=as_json)
@@ -119,8 +120,13 @@ def samples(
     database: DatabaseOption = None,
 ) -> None:
     """Show the latest sample-first retries, or cancel one."""
-    from maestro_queues.operations import cancel_sample_retry, get_sample_retry, list_sample_retries, sample_retry_items
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.operations.sample_first import (
+        cancel_sample_retry,
+        get_sample_retry,
+        list_sample_retries,
+        sample_retry_items,
+    )
+    from maestro_queues.runtime.workspace import Workspace
 
     if cancel and number is None:
         raise Invalid("Name the sample-first retry to cancel.")
@@ -146,7 +152,7 @@ def samples(
 @_action
 def abandon(*, reason: Reason = "") -> Plan:
     """Close items without success. A running instance is cancelled."""
-    from maestro_queues.operations import Abandon
+    from maestro_queues.operations.actions import Abandon
 
     return lambda zone, now: Abandon(reason=reason)
 
@@ -154,7 +160,7 @@ def abandon(*, reason: Reason = "") -> Plan:
 @_action
 def delete(*, reason: Reason = "") -> Plan:
     """Mark items as deleted, which frees their references. The records stay."""
-    from maestro_queues.operations import Delete
+    from maestro_queues.operations.actions import Delete
 
     return lambda zone, now: Delete(reason=reason)
 
@@ -164,7 +170,7 @@ def postpone(
     *, until: Annotated[str, typer.Option(metavar="WHEN", help="A time, a duration such as 2h, or the word now.")]
 ) -> Plan:
     """Hold new items back, or make postponed ones ready."""
-    from maestro_queues.operations import Postpone
+    from maestro_queues.operations.actions import Postpone
 
     return lambda zone, now: Postpone(until=None if until.lower() == "now" else parse_when(until, zone, now))
 
@@ -180,8 +186,9 @@ def change(
     ] = None,
 ) -> Plan:
     """Change the priority or deadline. For new items, or failed ones before a retry."""
-    from maestro_queues.operations import Change
-    from maestro_queues.queues import KEEP, Priority
+    from maestro_queues.operations.actions import Change
+    from maestro_queues.queues.intervene import KEEP
+    from maestro_queues.queues.item import Priority
 
     if set_priority is None and set_deadline is None:
         raise Invalid("Pass --set-priority or --set-deadline. --priority only chooses which items to change.")
@@ -198,7 +205,7 @@ def change(
 @_action
 def comment(*, text: Annotated[str, typer.Option("--text", metavar="TEXT")]) -> Plan:
     """Add a comment."""
-    from maestro_queues.operations import AddComment
+    from maestro_queues.operations.actions import AddComment
 
     return lambda zone, now: AddComment(text=text)
 
@@ -206,7 +213,7 @@ def comment(*, text: Annotated[str, typer.Option("--text", metavar="TEXT")]) -> 
 @_action
 def review(*, mark: Annotated[Literal["verified", "in_review", "none"], typer.Option("--as")] = "verified") -> Plan:
     """Mark failed or abandoned items as reviewed."""
-    from maestro_queues.operations import MarkReviewed
+    from maestro_queues.operations.actions import MarkReviewed
 
     return lambda zone, now: MarkReviewed(review=None if mark == "none" else mark)
 

@@ -9,9 +9,9 @@ from maestro_queues.cli.reports import printable
 from maestro_queues.times import in_zone
 
 if TYPE_CHECKING:
-    from maestro_queues.operations import ItemDetail
-    from maestro_queues.queues import Item
-    from maestro_queues.runtime import InstanceRecord
+    from maestro_queues.operations.detail import ItemDetail
+    from maestro_queues.queues.item import Item
+    from maestro_queues.runtime.records import InstanceRecord
 
 _LATEST_STEPS = 60
 

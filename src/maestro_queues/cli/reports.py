@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from maestro_queues.intake import Rejection, Report, Skip
+    from maestro_queues.intake.report import Rejection, Report, Skip
 
 _LISTED = 10
 

@@ -15,8 +15,8 @@ from maestro_queues.errors import Invalid
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from maestro_queues.operations import ItemFilter
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.operations.filters import ItemFilter
+    from maestro_queues.runtime.workspace import Workspace
 
 _WHEN = "A date, a time, or how long ago, such as 2h."
 # The filter's key, with the option's name, what it takes, and its help.
@@ -45,8 +45,8 @@ class Selection:
 
     @contextmanager
     def opened(self, queue: str | None, ids: list[int] | None = None) -> Iterator[tuple["Workspace", "ItemFilter"]]:
-        from maestro_queues.operations import parse_filter
-        from maestro_queues.runtime import Workspace
+        from maestro_queues.operations.filters import parse_filter
+        from maestro_queues.runtime.workspace import Workspace
 
         with Workspace.open(self.project, self.database, looking=True) as workspace:
             queue_ids = None if queue is None else [workspace.queue(queue).id]

@@ -16,7 +16,8 @@ import typer
 from maestro_queues.cli.reports import printable
 
 if TYPE_CHECKING:
-    from maestro_queues.worker import Tally, Worker
+    from maestro_queues.worker.tally import Tally
+    from maestro_queues.worker.worker import Worker
 
 _LAST_CHANCE_SECONDS = 1.0
 

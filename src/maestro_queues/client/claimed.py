@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from maestro_queues.client.connection import ClaimLost, Connection, Refused, Unreachable, logger
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.handlers import BusinessError, defer
+from maestro_queues.handlers.outcomes import BusinessError, defer
 from maestro_queues.jsondata import bounded, storable_text
 
 _LONGEST_BEAT_SECONDS = 30.0

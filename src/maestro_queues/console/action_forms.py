@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from maestro_queues import operations
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
-from maestro_queues.operations import Abandon, Action, AddComment, Change, Delete, MarkReviewed, Postpone, Retry
-from maestro_queues.queues import KEEP, Priority
-from maestro_queues.queues.intervene import Review
+from maestro_queues.operations.actions import Abandon, Action, AddComment, Change, Delete, MarkReviewed, Postpone, Retry
+from maestro_queues.operations.filters import parse_choice
+from maestro_queues.queues.intervene import KEEP, Review
+from maestro_queues.queues.item import Priority
 from maestro_queues.times import parse_when
 
 
@@ -51,7 +51,7 @@ def _postpone(visit: Visit, now: datetime) -> Action:
 
 def _change(visit: Visit, now: datetime) -> Action:
     name, deadline = visit.text("new_priority"), visit.text("deadline")
-    priority = operations.parse_choice(Priority, name, "priority") if name else None
+    priority = parse_choice(Priority, name, "priority") if name else None
     if deadline.lower() in ("", "none"):
         return Change(priority=priority, deadline=None if deadline else KEEP)
     return Change(priority=priority, deadline=parse_when(deadline, visit.workspace.project.zone, now, end_of_day=True))

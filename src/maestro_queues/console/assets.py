@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from maestro_queues import drawing
+from maestro_queues.drawing.figure import stylesheet
 
 _TYPES = {"console.css": "text/css", "console.js": "text/javascript", "logo.svg": "image/svg+xml"}
 
@@ -16,7 +16,7 @@ _TYPES = {"console.css": "text/css", "console.js": "text/javascript", "logo.svg"
 @cache
 def _content(name: str) -> bytes:
     own = files(__package__).joinpath("static", name).read_bytes()
-    return own + drawing.stylesheet().encode() if name == "console.css" else own
+    return own + stylesheet().encode() if name == "console.css" else own
 
 
 @cache

@@ -7,9 +7,9 @@ from datetime import timedelta, tzinfo
 
 from markupsafe import Markup
 
-from maestro_queues import operations
 from maestro_queues.drawing.markup import tag
-from maestro_queues.store import Transaction
+from maestro_queues.operations.throughput import Bucket, throughput
+from maestro_queues.store.transaction import Transaction
 
 WINDOWS = {
     "15m": (timedelta(minutes=15), 60),
@@ -35,7 +35,7 @@ class Chart:
 def throughput_chart(tx: Transaction, queue_ids: Collection[int] | None, window: str, zone: tzinfo) -> Chart:
     window = window if window in WINDOWS else "1h"
     length, count = WINDOWS[window]
-    buckets = operations.throughput(tx, queue_ids, window=length, buckets=count)
+    buckets = throughput(tx, queue_ids, window=length, buckets=count)
     top = _round_up(max(bucket.total - bucket.other for bucket in buckets))
     form = "%a %H:%M" if length >= timedelta(days=1) else "%H:%M"
     totals = {name: sum(getattr(bucket, name) for bucket in buckets) for name in _SERIES}
@@ -54,7 +54,7 @@ def throughput_chart(tx: Transaction, queue_ids: Collection[int] | None, window:
     return Chart(window=window, step=length / count, totals=totals, scale=[top, top // 2, 0], times=times, bars=bars)
 
 
-def _bar(bucket: operations.Bucket, index: int, top: int, time: str) -> Markup:
+def _bar(bucket: Bucket, index: int, top: int, time: str) -> Markup:
     counts = {name: getattr(bucket, name) for name in _SERIES}
     parts, y = [], float(_HEIGHT)
     for name, count in counts.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from starlette.responses import Response, StreamingResponse
 
 from maestro_queues.console.visit import Visit
-from maestro_queues.operations import MEDIA_TYPES, ExportFormat
+from maestro_queues.operations.export import MEDIA_TYPES, ExportFormat
 
 
 def export_format(visit: Visit) -> ExportFormat:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from maestro_queues.console.visit import Visit
-from maestro_queues.operations import ItemFilter, parse_filter
+from maestro_queues.operations.filters import ItemFilter, parse_filter
 
 _NOT_CONDITIONS = ("action", "before", "format", "every")
 

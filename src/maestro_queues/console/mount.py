@@ -8,13 +8,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from maestro_queues.access import Right
+from maestro_queues.access.roles import Right
 from maestro_queues.console import pages
 from maestro_queues.console.assets import serve_asset
 from maestro_queues.console.routing import answer
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import NotFound
-from maestro_queues.runtime import Workspace
+from maestro_queues.runtime.workspace import Workspace
 
 
 def mount_console(app: FastAPI, workspace: Workspace) -> None:

@@ -4,13 +4,18 @@ from collections import defaultdict
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Behaviour, Diagram, DiagramError, read_diagram
-from maestro_queues.drawing import Count, Overlay, draw
-from maestro_queues.operations import ElementCounts
-from maestro_queues.project import Project
-from maestro_queues.queues import Queue
-from maestro_queues.runtime import InstanceRecord, stored_diagram
-from maestro_queues.store import Transaction
+from maestro_queues.diagram.document import DiagramError
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour
+from maestro_queues.diagram.reader import read_diagram
+from maestro_queues.drawing.figure import draw
+from maestro_queues.drawing.overlay import Count, Overlay
+from maestro_queues.operations.elements import ElementCounts
+from maestro_queues.project.folder import Project
+from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.records import InstanceRecord
+from maestro_queues.runtime.versions import stored_diagram
+from maestro_queues.store.transaction import Transaction
 
 
 def picture_of_run(tx: Transaction, instance: InstanceRecord) -> Markup:

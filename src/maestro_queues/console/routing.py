@@ -14,7 +14,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from maestro_queues.access import Forbidden, Right, Unauthenticated
+from maestro_queues.access.principal import Forbidden
+from maestro_queues.access.roles import Right
+from maestro_queues.access.tokens import Unauthenticated
 from maestro_queues.api import bodies
 from maestro_queues.api.problems import status_of
 from maestro_queues.console.links import address

@@ -6,11 +6,12 @@ from datetime import timedelta
 
 from sqlalchemy import delete, insert, select
 
-from maestro_queues.access import Principal, Role, Unauthenticated, create_token, list_tokens, principal_of
-from maestro_queues.access.tokens import digest
-from maestro_queues.runtime import Workspace
-from maestro_queues.store import Transaction
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.roles import Role
+from maestro_queues.access.tokens import Unauthenticated, create_token, digest, list_tokens, principal_of
+from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.tables.console import sign_ins
+from maestro_queues.store.transaction import Transaction
 
 SESSION_LIFETIME = timedelta(days=7)
 LINK_LIFETIME = timedelta(hours=1)

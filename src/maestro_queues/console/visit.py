@@ -9,18 +9,19 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from maestro_queues import runtime
-from maestro_queues.access import Principal, Right
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.roles import Right
 from maestro_queues.api.problems import problem_of, status_of
 from maestro_queues.console.links import address
 from maestro_queues.console.rendering import render
 from maestro_queues.console.sessions import form_key
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
-from maestro_queues.operations import Masking
-from maestro_queues.queues import Queue
-from maestro_queues.runtime import Workspace
-from maestro_queues.store import Actor, Transaction
+from maestro_queues.operations.masking import Masking
+from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.human_tasks import list_tasks
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.transaction import Actor, Transaction
 
 _TASKS_COUNTED = 100
 
@@ -133,7 +134,7 @@ class Visit(Knock):
 
     def _frame(self) -> dict[str, Any]:
         with self.read() as tx:
-            tasks = runtime.list_tasks(tx, queue_ids=self.principal.queue_ids, limit=_TASKS_COUNTED)
+            tasks = list_tasks(tx, queue_ids=self.principal.queue_ids, limit=_TASKS_COUNTED)
             return {
                 "principal": self.principal,
                 "may_operate": self.principal.may(Right.OPERATE),

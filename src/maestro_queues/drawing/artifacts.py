@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Artifact, Bounds, Shape
+from maestro_queues.diagram.layout import Artifact, Bounds, Shape
 from maestro_queues.drawing import labels
 from maestro_queues.drawing.markup import number, placed, tag
 from maestro_queues.drawing.nodes import centre

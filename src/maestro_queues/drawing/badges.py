@@ -2,7 +2,8 @@
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Bounds, Node
+from maestro_queues.diagram.layout import Bounds
+from maestro_queues.diagram.model import Node
 from maestro_queues.drawing import labels
 from maestro_queues.drawing.markup import placed, tag
 from maestro_queues.drawing.overlay import Count, State

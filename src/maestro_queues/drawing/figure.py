@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Diagram
+from maestro_queues.diagram.graph import Diagram
 from maestro_queues.drawing.markup import tag
 from maestro_queues.drawing.overlay import Highlights, Overlay
 from maestro_queues.drawing.sheet import Sheet

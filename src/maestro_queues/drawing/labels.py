@@ -4,7 +4,7 @@ import unicodedata
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Bounds
+from maestro_queues.diagram.layout import Bounds
 from maestro_queues.drawing.markup import tag
 
 LINE_HEIGHT = 14

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Bounds, Connector, Flow, Node
+from maestro_queues.diagram.layout import Bounds, Connector
+from maestro_queues.diagram.model import Flow, Node
 from maestro_queues.drawing import labels
 from maestro_queues.drawing.markup import number, placed, tag
 from maestro_queues.drawing.nodes import centre, placed_label

@@ -2,8 +2,9 @@
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Bounds, Diagram, Node, Shape
-from maestro_queues.diagram.model import EVENTS, GATEWAYS
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.layout import Bounds, Shape
+from maestro_queues.diagram.model import EVENTS, GATEWAYS, Node
 from maestro_queues.drawing import labels, symbols
 from maestro_queues.drawing.markup import number, placed, tag
 

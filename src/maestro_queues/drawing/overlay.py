@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from maestro_queues.diagram import Diagram
+from maestro_queues.diagram.graph import Diagram
 
 State = Literal["failed", "waiting", "running", "taken", "untouched", ""]
 

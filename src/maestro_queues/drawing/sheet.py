@@ -2,8 +2,9 @@
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Bounds, Diagram, Edge, Node, Shape
-from maestro_queues.diagram.model import SUBPROCESSES
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.layout import Bounds, Edge, Shape
+from maestro_queues.diagram.model import SUBPROCESSES, Node
 from maestro_queues.drawing import artifacts, badges, lines, nodes
 from maestro_queues.drawing.markup import number, tag
 from maestro_queues.drawing.overlay import Highlights, Overlay

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Diagram, Node
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Node
 from maestro_queues.drawing.markup import tag
 from maestro_queues.drawing.overlay import Highlights
 

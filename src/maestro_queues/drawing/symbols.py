@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import MultiInstance, Node, StandardLoop
+from maestro_queues.diagram.model import MultiInstance, Node, StandardLoop
 from maestro_queues.drawing.markup import placed, tag
 
 

@@ -5,18 +5,13 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from maestro_queues.diagram import Row
+from maestro_queues.diagram.model import Row
 from maestro_queues.engine.failures import Incident
 from maestro_queues.engine.tokens import Token
-from maestro_queues.expressions import (
-    EvaluationError,
-    ExpressionSyntaxError,
-    Template,
-    compile_template,
-    compile_value,
-    run_script,
-    truth,
-)
+from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.expression import Template, compile_template, compile_value
+from maestro_queues.expressions.javascript import run_script
+from maestro_queues.expressions.values import truth
 
 Names = Mapping[str, Any]
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from maestro_queues.diagram import Behaviour, Node
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.engine.evaluation import Compiler, Names, names_at, row_value
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.variables import Variables
 from maestro_queues.errors import Invalid
-from maestro_queues.expressions import EvaluationError, Template
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.expression import Template
 from maestro_queues.expressions.tree import Path
 from maestro_queues.jsondata import dumps, plain
 

@@ -5,12 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from maestro_queues.diagram import BUILT_IN_TYPES, Behaviour, Diagram, Node, Problem, problems, read_diagram
+from maestro_queues.diagram.behaviour import BUILT_IN_TYPES
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, Node, Problem
+from maestro_queues.diagram.obstacles import problems
+from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.engine.specs.adds import AddTask
 from maestro_queues.engine.specs.base import Element
 from maestro_queues.engine.wiring import Wiring
 from maestro_queues.errors import Invalid, NotFound, did_you_mean
-from maestro_queues.expressions import EvaluationError
+from maestro_queues.expressions.errors import EvaluationError
 
 _PROBLEMS_SHOWN = 20
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterable
 
-from maestro_queues.diagram import Behaviour, Diagram, Flow, MultiInstance, Node
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, Flow, MultiInstance, Node
 
 _CHOOSING = (Behaviour.EXCLUSIVE, Behaviour.EVENT_GATEWAY)
 _ALL_IS_WELL = re.compile(r"""(?<!!)(?<!!=)==\s*["']success|!==?\s*["']failure""")

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from maestro_queues.engine.evaluation import Condition, Names
-from maestro_queues.expressions import EvaluationError, Expression, ExpressionSyntaxError, compile_value, to_text
+from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.expression import Expression, compile_value
 from maestro_queues.expressions.tree import Path
+from maestro_queues.expressions.values import to_text
 
 
 class _Piece(NamedTuple):

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from maestro_queues.diagram import Diagram, Variable
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Variable
 from maestro_queues.engine.evaluation import typed
 from maestro_queues.engine.siblings import steps_with_siblings
 from maestro_queues.engine.tokens import Token
 from maestro_queues.errors import did_you_mean
-from maestro_queues.expressions import EvaluationError
+from maestro_queues.expressions.errors import EvaluationError
 
 OUTCOME = "itemOutcome"
 OUTCOMES = ("success", "failure", "defer")

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node, Problem
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Problem
 from maestro_queues.engine.evaluation import Compiler
 from maestro_queues.engine.specs import adds, events, gateways, http, loops, marks, subprocesses, tasks, watches
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Element, Loading, Route
 from maestro_queues.engine.specs.process import ProcessSpec
 from maestro_queues.engine.variables import Variables
-from maestro_queues.expressions import ExpressionSyntaxError
+from maestro_queues.expressions.errors import ExpressionSyntaxError
 
 SPECS: dict[Behaviour, type[Element]] = {
     Behaviour.START: events.Start,

@@ -21,7 +21,8 @@ from maestro_queues.engine.requests import AddItems, AwaitMessage, Fault, HumanT
 from maestro_queues.engine.routing import route_error
 from maestro_queues.engine.scope import Scope
 from maestro_queues.engine.tokens import STEP_LIMIT, Answer, Token
-from maestro_queues.expressions import EvaluationError, to_text
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.values import to_text
 from maestro_queues.jsondata import plain
 
 _R = TypeVar("_R", bound=Request)

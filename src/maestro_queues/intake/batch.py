@@ -10,18 +10,12 @@ from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.secrets import secret_warnings
 from maestro_queues.intake.source_item import ItemMaker, origin_of
 from maestro_queues.jsondata import storable_text
-from maestro_queues.project import IntakeSettings
-from maestro_queues.queues import (
-    MAX_BATCH,
-    BatchTooLarge,
-    DuplicateReference,
-    NewItem,
-    Queue,
-    add_items,
-    check_item,
-)
-from maestro_queues.queues.references import held
-from maestro_queues.store import Transaction
+from maestro_queues.project.settings import IntakeSettings
+from maestro_queues.queues.add import MAX_BATCH, BatchTooLarge, add_items, check_item
+from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.references import DuplicateReference, held
+from maestro_queues.store.transaction import Transaction
 
 _RUN_OF_DUPLICATES = "their references are already in the queue."
 

@@ -11,8 +11,8 @@ from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.notation import DAY_ORDER, DECIMAL_MARK, Notation
 from maestro_queues.intake.numbers import json_number, sheet_number
 from maestro_queues.intake.problems import BadValue
-from maestro_queues.project import IntakeSettings
 from maestro_queues.project.field_names import fold
+from maestro_queues.project.settings import IntakeSettings
 from maestro_queues.queues.item import Priority
 
 Cell = str | bool | int | float | date | time | timedelta

@@ -12,8 +12,8 @@ from sqlalchemy import select, update
 
 from maestro_queues.intake.reading import Entry
 from maestro_queues.intake.report import Rejection, Report, Skip
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.dispatches import dispatch_rows, dispatches, import_cursors
+from maestro_queues.store.transaction import Transaction
 
 
 def find_cursor(tx: Transaction, fingerprint: str) -> int | None:

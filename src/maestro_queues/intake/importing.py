@@ -20,9 +20,12 @@ from maestro_queues.intake.rejects import check_rejects_path, write_rejects
 from maestro_queues.intake.report import Report
 from maestro_queues.intake.secrets import masked
 from maestro_queues.intake.table import Table
-from maestro_queues.project import IntakeSettings
-from maestro_queues.queues import NewItem, Queue, check_item
-from maestro_queues.store import Actor, Database
+from maestro_queues.project.settings import IntakeSettings
+from maestro_queues.queues.add import check_item
+from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.queue import Queue
+from maestro_queues.store.database import Database
+from maestro_queues.store.transaction import Actor
 
 BATCH_ROWS = 5_000
 """Small enough that workers sharing a SQLite file never wait long for its write lock."""

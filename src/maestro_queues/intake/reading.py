@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.contract import Field, schema_fields
 from maestro_queues.intake.secrets import looks_secret
-from maestro_queues.project import IntakeSettings, Project
 from maestro_queues.project.field_names import is_sensitive, sensitive_names
-from maestro_queues.project.folder import describe_problem
-from maestro_queues.queues import NewItem, Queue
+from maestro_queues.project.folder import Project, describe_problem
+from maestro_queues.project.settings import IntakeSettings
+from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.queue import Queue
 
 
 class Entry(NamedTuple):

@@ -13,8 +13,8 @@ from maestro_queues.intake.rejects import check_rejects_path, write_rejects
 from maestro_queues.intake.report import Rejection, Report
 from maestro_queues.intake.source_item import as_source_item, with_origin
 from maestro_queues.jsondata import NotJson, TooLarge, bounded, checked_text, storable_text
-from maestro_queues.project import SETTINGS_FILE, BadProject, Project
-from maestro_queues.queues import Queue
+from maestro_queues.project.folder import SETTINGS_FILE, BadProject, Project
+from maestro_queues.queues.queue import Queue
 
 
 @dataclass(frozen=True, kw_only=True)

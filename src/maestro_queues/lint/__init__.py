@@ -4,7 +4,7 @@ from maestro_queues.lint.case import Role
 from maestro_queues.lint.checking import lint_bytes, lint_diagram, lint_performer
 from maestro_queues.lint.files import Checked, lint_paths
 from maestro_queues.lint.finding import Finding, Step
-from maestro_queues.lint.proof import MAX_STATES
+from maestro_queues.lint.proof.prover import MAX_STATES
 from maestro_queues.lint.rule import Rule, all_rules
 
 __all__ = [

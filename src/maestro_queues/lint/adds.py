@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from maestro_queues.diagram import Node, is_named
-from maestro_queues.expressions import EvaluationError, ExpressionSyntaxError, compile_value, to_text
+from maestro_queues.diagram.behaviour import is_named
+from maestro_queues.diagram.model import Node
+from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_value
+from maestro_queues.expressions.values import to_text
 from maestro_queues.lint.case import Case
 
 

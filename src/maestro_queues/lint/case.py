@@ -6,23 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from maestro_queues.diagram import (
-    Behaviour,
-    Diagram,
-    bad_connections,
-    bad_starts,
-    dangling_references,
-    is_named,
-    unsupported,
-)
+from maestro_queues.diagram.behaviour import is_named
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour
+from maestro_queues.diagram.obstacles import bad_connections, bad_starts, dangling_references, unsupported
 from maestro_queues.expressions.tree import Parts
-from maestro_queues.lint.proof import MAX_STATES, Flaw, Proof, prove
+from maestro_queues.lint.proof.prover import MAX_STATES, Flaw, Proof, prove
 from maestro_queues.lint.proof.search import Verdict
 from maestro_queues.lint.schemas import Schema, is_always_set
 from maestro_queues.lint.sites import Site, find_sites
 from maestro_queues.lint.suppression import find_suppressions
 from maestro_queues.lint.vocabulary import SOURCE, ids_of, item_ids
-from maestro_queues.patterns import load_pattern
+from maestro_queues.patterns.pattern import load_pattern
 
 if TYPE_CHECKING:
     from maestro_queues.lint.uses import Use

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from maestro_queues.diagram import Diagram, DiagramError, Problem, parse_diagram
+from maestro_queues.diagram.document import DiagramError
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Problem
+from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.lint.case import Case, Role, role_by_content
 from maestro_queues.lint.finding import Finding
-from maestro_queues.lint.proof import MAX_STATES
+from maestro_queues.lint.proof.prover import MAX_STATES
 from maestro_queues.lint.rule import Report, all_rules
 from maestro_queues.lint.suppression import find_suppressions
 
 if TYPE_CHECKING:
     from maestro_queues.lint.uses import Use
-    from maestro_queues.project import Project
+    from maestro_queues.project.folder import Project
 
 
 def lint_diagram(

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maestro_queues.diagram import Diagram, DiagramError, read_diagram
+from maestro_queues.diagram.document import DiagramError
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.errors import MaestroError, NotFound
 from maestro_queues.lint.case import Role
 from maestro_queues.lint.checking import lint_diagram, unreadable
 from maestro_queues.lint.finding import Finding
-from maestro_queues.lint.proof import MAX_STATES
+from maestro_queues.lint.proof.prover import MAX_STATES
 
 if TYPE_CHECKING:
     from maestro_queues.lint.uses import Use
@@ -85,7 +87,7 @@ class _Projects:
         if folder not in self._loaded:
             # Imported here, since a lone diagram has no settings to validate.
             from maestro_queues.lint.uses import uses_in
-            from maestro_queues.project import load_project
+            from maestro_queues.project.folder import load_project
 
             self._loaded[folder] = []
             try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from maestro_queues.diagram import Flow, Node, Problem
+from maestro_queues.diagram.model import Flow, Node, Problem
 from maestro_queues.lint.case import Case, Role
 from maestro_queues.lint.finding import Severity, Step
 

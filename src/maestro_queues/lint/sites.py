@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from maestro_queues.diagram import Behaviour, Diagram, Flow, MultiInstance, Node, StandardLoop
-from maestro_queues.expressions import ExpressionSyntaxError, compile_script, compile_value, script_reads
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, Flow, MultiInstance, Node, StandardLoop
+from maestro_queues.expressions.errors import ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_value
+from maestro_queues.expressions.javascript import compile_script, script_reads
 from maestro_queues.expressions.tree import Parts, Tree
 
 Kind = Literal["condition", "value", "script"]

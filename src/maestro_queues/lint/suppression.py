@@ -6,7 +6,7 @@ Documentation is the one place that every modeler shows, and keeps when it saves
 import re
 from dataclasses import dataclass
 
-from maestro_queues.diagram import Diagram
+from maestro_queues.diagram.graph import Diagram
 
 _DIRECTIVE = re.compile(r"^[ \t]*lint-ignore\b([^:\n]*):?(.*)$", re.MULTILINE | re.IGNORECASE)
 # Some modelers edit documentation as rich text, and save its lines as HTML.

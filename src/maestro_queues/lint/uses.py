@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from maestro_queues.lint.case import Role
-from maestro_queues.project import BadProject, DispatcherSettings, Project, QueueSettings
+from maestro_queues.project.folder import BadProject, Project
+from maestro_queues.project.settings import DispatcherSettings, QueueSettings
 
 
 @dataclass(frozen=True, kw_only=True)

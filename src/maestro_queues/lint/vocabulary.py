@@ -1,6 +1,6 @@
 """The variables that the pattern gives a meaning to, whether or not a diagram declares them."""
 
-from maestro_queues.diagram import Diagram
+from maestro_queues.diagram.graph import Diagram
 
 ITEM = "queueItem"
 OUTCOME = "itemOutcome"

@@ -5,16 +5,27 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 
-from maestro_queues import queues, runtime
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.jsondata import MAX_DEPTH, bounded
 from maestro_queues.operations.comments import add_comment, check_comment
 from maestro_queues.operations.corrections import unmasked, with_changes
 from maestro_queues.operations.mask import Mask
 from maestro_queues.operations.masking import Masking
-from maestro_queues.queues import KEEP, Item, Move, Priority, Status
-from maestro_queues.queues.intervene import Keep, Review
-from maestro_queues.store import Transaction
+from maestro_queues.queues.intervene import (
+    KEEP,
+    Keep,
+    Review,
+    change_item,
+    delete_item,
+    postpone_item,
+    retry_item,
+    review_item,
+)
+from maestro_queues.queues.item import Item, Priority, Status
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.moves import Move
+from maestro_queues.runtime.cancel import abandon_item
+from maestro_queues.store.transaction import Transaction
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -62,9 +73,9 @@ class Retry(Action):
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int:
         Move.RETRY.require(item)
         if self.payload is None and not self.changes:
-            return queues.retry_item(tx, item.id)
+            return retry_item(tx, item.id)
         payload = with_changes(item.specific_data if self.payload is None else self.payload, self.changes)
-        return queues.retry_item(tx, item.id, unmasked(payload, item.specific_data, mask) if mask.names else payload)
+        return retry_item(tx, item.id, unmasked(payload, item.specific_data, mask) if mask.names else payload)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +86,7 @@ class Abandon(Action):
     warning = "An item in progress has its instance cancelled. What its handlers have done is not undone."
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        runtime.abandon_item(tx, item.id, self.reason)
+        abandon_item(tx, item.id, self.reason)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +97,7 @@ class Delete(Action):
     warning = "Deleting frees a reference, so a dispatcher may add the same work again, even work that succeeded."
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        queues.delete_item(tx, item.id, self.reason)
+        delete_item(tx, item.id, self.reason)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +108,7 @@ class Postpone(Action):
     verb, past, statuses = "Postpone", "Postponed", (Status.NEW,)
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        queues.postpone_item(tx, item.id, self.until)
+        postpone_item(tx, item.id, self.until)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +124,7 @@ class Change(Action):
             raise Invalid("Name a priority or a deadline to change.")
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        queues.change_item(tx, item.id, priority=self.priority, deadline=self.deadline)
+        change_item(tx, item.id, priority=self.priority, deadline=self.deadline)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,12 +147,12 @@ class MarkReviewed(Action):
     verb, past, statuses = "Review", "Reviewed", Move.RETRY.sources
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        queues.review_item(tx, item.id, self.review)
+        review_item(tx, item.id, self.review)
 
 
 def act(tx: Transaction, item_id: int, action: Action, *, reveal: bool = False) -> Outcome:
     """On one item. A refusal is raised, and has changed nothing."""
-    item = queues.get_item(tx, item_id, lock=True)
+    item = get_item(tx, item_id, lock=True)
     return act_on_locked(tx, item, action, Masking(tx, reveal=reveal).masks([item.id])[item.id])
 
 

@@ -16,9 +16,11 @@ from maestro_queues.operations.conditions import statuses_of
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import count_items, matching_ids, still_matching
-from maestro_queues.queues import get_item
-from maestro_queues.store import Actor, Database, DatabaseUnavailable, Transaction
+from maestro_queues.queues.lookup import get_item
 from maestro_queues.store.columns import is_id
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.database import Database
+from maestro_queues.store.transaction import Actor, Transaction
 from maestro_queues.times import iso
 
 PER_TRANSACTION = 50

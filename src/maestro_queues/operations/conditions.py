@@ -15,12 +15,13 @@ from sqlalchemy import ColumnElement, Text, and_, false, func, or_, select, type
 from maestro_queues.jsondata import dumps
 from maestro_queues.operations.causes import cause_key, cause_of
 from maestro_queues.operations.filters import ItemFilter, ReviewState, State
-from maestro_queues.queues import Item, Status, list_queues
 from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.queues.history import LOG
-from maestro_queues.store import Transaction
+from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.queue import list_queues
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.tables.queues import events, items
+from maestro_queues.store.transaction import Transaction
 
 PAYLOAD_TEXT = type_coerce(items.c.specific_data, Text)
 

@@ -7,9 +7,11 @@ from typing import Any
 from maestro_queues.operations.comments import Comment, list_comments
 from maestro_queues.operations.logs import LogFilter, search_logs
 from maestro_queues.operations.masking import Masking
-from maestro_queues.queues import Event, Item, attempts_of, get_item
-from maestro_queues.runtime import InstanceRecord, get_instance, list_instances
-from maestro_queues.store import Transaction
+from maestro_queues.queues.history import Event
+from maestro_queues.queues.item import Item
+from maestro_queues.queues.lookup import attempts_of, get_item
+from maestro_queues.runtime.records import InstanceRecord, get_instance, list_instances
+from maestro_queues.store.transaction import Transaction
 
 _LATEST_EVENTS = 500
 _LATEST_INSTANCES = 10

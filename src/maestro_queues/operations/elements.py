@@ -7,12 +7,12 @@ from typing import Any
 
 from sqlalchemy import Row, Text, func, select, type_coerce
 
-from maestro_queues.engine import Call, HttpCall
-from maestro_queues.queues import Queue
+from maestro_queues.engine.requests import Call, HttpCall
 from maestro_queues.queues.claim import POSTPONED
-from maestro_queues.store import Transaction
+from maestro_queues.queues.queue import Queue
 from maestro_queues.store.tables.instances import deployments, instances, waits
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 
 LATEST_ENDED = 1000
 _MOST_RUNNING = 500

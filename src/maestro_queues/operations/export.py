@@ -11,7 +11,7 @@ from maestro_queues.jsondata import dumps
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.logs import LogFilter, stream_logs
 from maestro_queues.operations.search import stream_items
-from maestro_queues.store import Database
+from maestro_queues.store.database import Database
 
 ExportFormat = Literal["csv", "jsonl"]
 MEDIA_TYPES: dict[str, str] = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}

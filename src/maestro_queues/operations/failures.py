@@ -15,9 +15,9 @@ from maestro_queues.operations.conditions import PAYLOAD_TEXT
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import count_items, matching_ids
-from maestro_queues.queues import FailureType, Status
-from maestro_queues.store import Transaction
+from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
 LATEST_FAILURES = 2000

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.jsondata import checked_text
-from maestro_queues.queues import FailureType, Priority, Status
+from maestro_queues.queues.item import FailureType, Priority, Status
 from maestro_queues.store.columns import is_id
 from maestro_queues.times import BadTime, parse_duration, parse_instant
 

@@ -14,14 +14,14 @@ from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import matching_ids
 from maestro_queues.operations.standstill import Standstill, why_nothing_moves
 from maestro_queues.operations.throughput import UNSUCCESSFUL, Bucket, check_window, outcomes
-from maestro_queues.queues import Priority, Queue, Status, list_queues
 from maestro_queues.queues.claim import POSTPONED, READY
+from maestro_queues.queues.item import Priority, Status
 from maestro_queues.queues.order import turn
-from maestro_queues.runtime import Unserved, WorkerRecord, live_workers, unserved_instances
-from maestro_queues.runtime.roster import RunningStep
-from maestro_queues.store import Transaction
+from maestro_queues.queues.queue import Queue, list_queues
+from maestro_queues.runtime.roster import RunningStep, Unserved, WorkerRecord, live_workers, unserved_instances
 from maestro_queues.store.columns import constant
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
 DAY = timedelta(hours=24)

@@ -13,12 +13,11 @@ from maestro_queues.operations.conditions import may_contain
 from maestro_queues.operations.filters import check_search_text
 from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import LAST_ID, Page, Source, check_limit, reading
-from maestro_queues.queues import Event
-from maestro_queues.queues.history import LOG
-from maestro_queues.store import Transaction
+from maestro_queues.queues.history import LOG, Event
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.tables.instances import instances
 from maestro_queues.store.tables.queues import events
+from maestro_queues.store.transaction import Transaction
 
 _AT_ONCE = 1000
 

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from maestro_queues.project.field_names import is_sensitive
-from maestro_queues.queues import Item
+from maestro_queues.queues.item import Item
 
 HIDDEN = "•••"
 

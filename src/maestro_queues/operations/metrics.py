@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 
 from maestro_queues.operations.health import QueueHealth, overview
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 
 METRICS_MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

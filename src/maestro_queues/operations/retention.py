@@ -15,21 +15,25 @@ from typing import Any
 
 from sqlalchemy import Select, delete, exists, func, or_, select
 
-from maestro_queues import intake
 from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.intake.dispatches import get_dispatch, purge_dispatches
 from maestro_queues.operations.archive import write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
 from maestro_queues.operations.masking import CHAIN
 from maestro_queues.operations.sample_first import FOLLOWING
-from maestro_queues.project import Project
-from maestro_queues.queues import Event, Queue, Status, item_from, select_items
-from maestro_queues.runtime import get_instance
-from maestro_queues.store import Database, Transaction
+from maestro_queues.project.folder import Project
+from maestro_queues.queues.history import Event
+from maestro_queues.queues.item import Status
+from maestro_queues.queues.lookup import item_from, select_items
+from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.records import get_instance
+from maestro_queues.store.database import Database
 from maestro_queues.store.tables.dispatches import dispatches
 from maestro_queues.store.tables.instances import instances, waits
 from maestro_queues.store.tables.operations import comments, sample_retries, sample_retry_items
 from maestro_queues.store.tables.queues import events, items
+from maestro_queues.store.transaction import Transaction
 
 CHAINS_AT_ONCE = 200
 _DISPATCHES_AT_ONCE = 20
@@ -152,7 +156,7 @@ def _purge_dispatches(tx: Transaction, queue: Queue, cutoff: datetime, archive: 
     cutoff = rows[-1].ended_at + timedelta(microseconds=1)
     rows = tx.execute(old.where(dispatches.c.ended_at < cutoff)).all()
     records = {row.id: _dispatch_record(tx, row.id, row.instance_id) for row in rows} if archive else {}
-    intake.purge_dispatches(tx, queue.id, cutoff, len(rows))
+    purge_dispatches(tx, queue.id, cutoff, len(rows))
     kept = set(tx.execute(old.where(dispatches.c.ended_at < cutoff)).scalars())
     gone = [row for row in rows if row.id not in kept]
     if archive is not None and gone:
@@ -164,7 +168,7 @@ def _purge_dispatches(tx: Transaction, queue: Queue, cutoff: datetime, archive: 
 
 
 def _dispatch_record(tx: Transaction, dispatch_id: int, instance_id: str | None) -> dict[str, Any]:
-    record = intake.get_dispatch(tx, dispatch_id).as_json()
+    record = get_dispatch(tx, dispatch_id).as_json()
     if instance_id is None:
         return record | {"events": [], "instances": []}
     logged = select(events).where(events.c.item_id.is_(None), events.c.instance_id == instance_id).order_by(events.c.id)

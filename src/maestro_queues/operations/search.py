@@ -13,9 +13,11 @@ from maestro_queues.operations.conditions import cause_key_of, conditions, fits,
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.masking import Masking
 from maestro_queues.project.field_names import is_sensitive
-from maestro_queues.queues import Item, Status, item_from, select_items
-from maestro_queues.store import Database, Transaction
+from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.lookup import item_from, select_items
+from maestro_queues.store.database import Database
 from maestro_queues.store.tables.queues import items, queues
+from maestro_queues.store.transaction import Transaction
 
 LONGEST_PAGE = 1000
 LAST_ID = 2**63 - 1

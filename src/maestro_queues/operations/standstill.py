@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Literal
 
 from sqlalchemy import select
 
-from maestro_queues.queues import running_count
-from maestro_queues.store import Transaction
+from maestro_queues.queues.claim import running_count
 from maestro_queues.store.tables.instances import deployments, waits
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, func, select
 
 from maestro_queues.errors import Invalid
-from maestro_queues.queues import FailureType, Status
-from maestro_queues.store import Transaction
+from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.store.columns import constant, microseconds
 from maestro_queues.store.tables.queues import items, queues
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
 MOST_BUCKETS = 400

@@ -13,9 +13,9 @@ from maestro_queues.queues.item import NewItem, Status
 from maestro_queues.queues.order import place
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.references import DuplicateReference
-from maestro_queues.store import Transaction
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 
 MAX_BATCH = 15_000
 MAX_REFERENCE = 128

@@ -18,10 +18,10 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import UnknownItem, item_from, select_items
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store import Transaction
 from maestro_queues.store.columns import constant, is_id
 from maestro_queues.store.tables.instances import instances
 from maestro_queues.store.tables.queues import items, queues
+from maestro_queues.store.transaction import Transaction
 
 PROMOTED_AT_ONCE = 5000
 

@@ -5,16 +5,16 @@ from typing import Any, Literal
 
 from sqlalchemy import bindparam, insert, select, update
 
-from maestro_queues.project import QueuePolicy
+from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues import history
 from maestro_queues.queues.contract import check_schema
 from maestro_queues.queues.item import Priority, Status
 from maestro_queues.queues.order import turn
 from maestro_queues.queues.queue import Queue, find_queue, get_queue
 from maestro_queues.queues.references import rebuild_holds
-from maestro_queues.store import Transaction
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.tables.queues import items, queues
+from maestro_queues.store.transaction import Transaction
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,8 +16,8 @@ from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.order import place
 from maestro_queues.queues.queue import Queue, queue_by_id
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration, iso
 
 Review = Literal["in_review", "verified"]

@@ -15,8 +15,8 @@ from maestro_queues.queues.item import Failure, FailureType, Status
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.order import place
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
 _HELD = (items.c.id == bindparam("item"), items.c.claim == bindparam("token"))

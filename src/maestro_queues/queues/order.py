@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from maestro_queues.project import QueuePolicy
+from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.item import Priority
 from maestro_queues.store.columns import microseconds
 

@@ -5,8 +5,8 @@ from sqlalchemy import bindparam, update
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import queues
+from maestro_queues.store.transaction import Transaction
 
 _THIS = update(queues).where(queues.c.id == bindparam("queue"))
 _END_STREAK = _THIS.where(queues.c.failure_streak > 0).values(failure_streak=0)

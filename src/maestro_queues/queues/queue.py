@@ -9,11 +9,11 @@ from sqlalchemy import Row, select
 
 from maestro_queues.errors import NotFound, did_you_mean
 from maestro_queues.jsondata import storable_text
-from maestro_queues.project import QueuePolicy
+from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.contract import Contract
-from maestro_queues.store import Transaction
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.tables.queues import queues
+from maestro_queues.store.transaction import Transaction
 
 
 class UnknownQueue(NotFound):

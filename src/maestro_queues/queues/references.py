@@ -9,10 +9,9 @@ from maestro_queues.errors import Conflict
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import held_references as holds
 from maestro_queues.store.tables.queues import items
-from maestro_queues.store.transaction import insert_new
+from maestro_queues.store.transaction import Transaction, insert_new
 
 _ACTIVE = (Status.NEW, Status.IN_PROGRESS)
 _HOLDING = {"always": (*_ACTIVE, Status.SUCCESSFUL, Status.FAILED, Status.ABANDONED), "active": _ACTIVE, "off": ()}

@@ -6,11 +6,11 @@ from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables import whole_schema
 from maestro_queues.store.tables.dispatches import dispatch_rows, dispatches
 from maestro_queues.store.tables.operations import sample_retries, sample_retry_items
 from maestro_queues.store.tables.queues import items, queues
+from maestro_queues.store.transaction import Transaction
 
 
 class QueueInUse(Conflict):

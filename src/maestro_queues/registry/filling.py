@@ -9,7 +9,7 @@ from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.registry.template import SLOT, Template
 
 if TYPE_CHECKING:
-    from maestro_queues.project import Project
+    from maestro_queues.project.folder import Project
 
 _EDGES = ("incomingEdge", "outgoingEdge")
 _IDS = ("id", "varId", *_EDGES)

@@ -3,34 +3,27 @@
 from dataclasses import replace
 from typing import Any
 
-from maestro_queues import intake
-from maestro_queues.engine import AddItems, StepError
+from maestro_queues.engine.requests import AddItems, StepError
 from maestro_queues.errors import Invalid, MaestroError
-from maestro_queues.intake import Rejection, Report, Skip
+from maestro_queues.intake.batch import Preview, check_all_or_nothing, feed, to_entries, to_item
+from maestro_queues.intake.dispatches import record_dispatch
+from maestro_queues.intake.reading import intake_settings
+from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.source_item import origin_of
-from maestro_queues.project import IntakeSettings, QueuePolicy
-from maestro_queues.queues import (
-    MAX_BATCH,
-    Declaration,
-    DuplicateReference,
-    Item,
-    Queue,
-    Status,
-    UnknownQueue,
-    add_item,
-    attempts_of,
-    declare_queue,
-    find_queue,
-    get_item,
-    get_queue,
-    references,
-)
+from maestro_queues.project.settings import IntakeSettings, QueuePolicy
+from maestro_queues.queues import references
+from maestro_queues.queues.add import MAX_BATCH, add_item
 from maestro_queues.queues.chain import chain_outcome
+from maestro_queues.queues.declare import Declaration, declare_queue
+from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.lookup import attempts_of, get_item
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
+from maestro_queues.queues.queue import Queue, UnknownQueue, find_queue, get_queue
+from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.waits import open_wait
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 
 
 class BatchRefused(Invalid):
@@ -47,9 +40,7 @@ def add(tx: Transaction, run: Run, request: AddItems) -> None:
         if deployment.makes_queues and find_queue(tx, name) is None:
             declare_queue(tx, Declaration(name=name, policy=QueuePolicy(unique_reference="off")))
         queue = get_queue(tx, name)
-        settings = intake.intake_settings(
-            deployment.project, queue.name, deployment.name if deployment.dispatcher else None
-        )
+        settings = intake_settings(deployment.project, queue.name, deployment.name if deployment.dispatcher else None)
         (_add_one if request.single else _add_batch)(tx, run, request, queue, settings)
     except (Invalid, UnknownQueue, DuplicateReference) as error:
         run.feeding.pop(request.id, None)
@@ -60,15 +51,15 @@ def add(tx: Transaction, run: Run, request: AddItems) -> None:
 def _add_batch(tx: Transaction, run: Run, request: AddItems, queue: Queue, settings: IntakeSettings) -> None:
     whole, zone = _all_or_nothing(run, request), run.deployment.project.zone
     if whole:
-        intake.check_all_or_nothing(len(request.items))
+        check_all_or_nothing(len(request.items))
     totals: dict[str, Any] = run.feeding.pop(request.id, Report().as_json())
     done = totals["read"]
     batch = request.items[done : done + MAX_BATCH]
     if whole and run.source_spoiled:
-        entries = intake.to_entries(batch, queue, zone, settings)
-        report = replace(intake.Preview(queue).of(tx, entries, all_or_nothing=True), added=0)
+        entries = to_entries(batch, queue, zone, settings)
+        report = replace(Preview(queue).of(tx, entries, all_or_nothing=True), added=0)
     else:
-        report = intake.feed(tx, queue, batch, zone=zone, all_or_nothing=whole, first_row=done + 1, settings=settings)
+        report = feed(tx, queue, batch, zone=zone, all_or_nothing=whole, first_row=done + 1, settings=settings)
     _record(tx, run, request, report)
     if whole and (report.rejected or run.source_spoiled):
         first = f" Row {report.rejected[0].row}: {report.rejected[0].reason}" if report.rejected else ""
@@ -87,7 +78,7 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
     row, file = origin_of(request.looped or request.items[0], run.singles)
     item: Item | None = None
     try:
-        new = intake.to_item(request.items[0], queue, run.deployment.project.zone, settings)
+        new = to_item(request.items[0], queue, run.deployment.project.zone, settings)
         item = get_item(tx, add_item(tx, queue, new))
         _record(tx, run, request, Report(read=1, added=1))
     except DuplicateReference as error:
@@ -150,7 +141,7 @@ def _caught_by(run: Run, request: AddItems, error: MaestroError) -> str | None:
 
 def _record(tx: Transaction, run: Run, request: AddItems, report: Report) -> None:
     if run.dispatch_id is not None:
-        intake.record_dispatch(tx, run.dispatch_id, report)
+        record_dispatch(tx, run.dispatch_id, report)
         return
     message = f"Added {report.added:,} of {report.read:,} to a queue; {report.duplicates:,} were there already."
     message += "".join(f" Row {rejection.row}: {rejection.reason}" for rejection in report.rejected[:20])

@@ -5,25 +5,30 @@ from typing import Any
 
 from sqlalchemy import Row, delete, select, update
 
-from maestro_queues import intake, queues
 from maestro_queues.errors import Conflict
+from maestro_queues.intake.dispatches import close_dispatch
 from maestro_queues.jsondata import storable_text
-from maestro_queues.queues import Claim, Failure, FailureType, Marked, history
+from maestro_queues.queues import history, intervene
+from maestro_queues.queues.claim import Claim
+from maestro_queues.queues.item import Failure, FailureType
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.mark import Marked, fail
+from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.runtime.checkpoint import UNFINISHED, InstanceStatus, summary
 from maestro_queues.runtime.records import get_instance
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.instances import instances, waits
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 
 
 def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     """Close an item without success, and cancel the instance that holds it."""
-    queues.get_item(tx, item_id, lock=True)
+    get_item(tx, item_id, lock=True)
     claim = select(items.c.claim).where(items.c.id == item_id).scalar_subquery()
     holding = select(instances).where(instances.c.item_id == item_id, instances.c.claim == claim)
     for row in tx.execute(holding.with_for_update(of=instances)).all():
         _stop(tx, row, "cancelled", f"Cancelled, since its item was abandoned. {reason}".strip())
-    queues.abandon_item(tx, item_id, reason)
+    intervene.abandon_item(tx, item_id, reason)
 
 
 def cancel_instance(tx: Transaction, instance_id: str, reason: str = "") -> None:
@@ -31,13 +36,13 @@ def cancel_instance(tx: Transaction, instance_id: str, reason: str = "") -> None
     record = get_instance(tx, instance_id)
     # The item first: a worker's mark locks them in that order.
     if record.item_id is not None:
-        queues.get_item(tx, record.item_id, lock=True)
+        get_item(tx, record.item_id, lock=True)
     row = tx.execute(select(instances).where(instances.c.id == record.id).with_for_update()).one()
     if row.status not in UNFINISHED:
         raise Conflict(f"The instance {row.id} is {row.status} already.")
     _stop(tx, row, "cancelled", f"Cancelled. {reason}".strip())
     if _holds_item(tx, row):
-        queues.abandon_item(tx, row.item_id, f"Its instance was cancelled. {reason}")
+        intervene.abandon_item(tx, row.item_id, f"Its instance was cancelled. {reason}")
 
 
 def fail_instance(tx: Transaction, instance_id: str, epoch: int, reason: str, detail: str = "") -> Marked | None:
@@ -49,10 +54,10 @@ def fail_instance(tx: Transaction, instance_id: str, epoch: int, reason: str, de
     _stop(tx, row, "faulted", reason)
     if not _holds_item(tx, row):
         return None
-    claim = Claim(item=queues.get_item(tx, row.item_id), token=row.claim, instance_id=row.id)
+    claim = Claim(item=get_item(tx, row.item_id), token=row.claim, instance_id=row.id)
     failure = Failure(type=FailureType.TECHNICAL, reason=reason, detail=detail)
     tx.execute(update(instances).where(instances.c.id == row.id).values(mark="failed"))
-    return queues.fail(tx, queues.queue_by_id(tx, row.queue_id), claim, failure, retry=False)
+    return fail(tx, queue_by_id(tx, row.queue_id), claim, failure, retry=False)
 
 
 def _holds_item(tx: Transaction, row: Row[Any]) -> bool:
@@ -75,6 +80,6 @@ def _stop(tx: Transaction, row: Row[Any], status: InstanceStatus, message: str) 
     tx.execute(update(instances).where(instances.c.id == row.id).values(**ended, **kept, fault=fault))
     tx.execute(delete(waits).where(waits.c.instance_id == row.id))
     if row.dispatch_id is not None:
-        intake.close_dispatch(tx, row.dispatch_id, message)
+        close_dispatch(tx, row.dispatch_id, message)
     history.record(tx, status, message, queue_id=row.queue_id, item_id=row.item_id, instance_id=row.id, level="WARNING")
     tx.wake_workers()

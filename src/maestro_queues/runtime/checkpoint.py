@@ -9,8 +9,8 @@ from maestro_queues.jsondata import dumps
 from maestro_queues.queues import history
 from maestro_queues.queues.history import Level
 from maestro_queues.runtime.run import Run
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.instances import instances
+from maestro_queues.store.transaction import Transaction
 
 InstanceStatus = Literal["ready", "running", "waiting", "completed", "faulted", "cancelled"]
 UNFINISHED: tuple[InstanceStatus, ...] = ("ready", "running", "waiting")

@@ -5,12 +5,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from maestro_queues import intake
-from maestro_queues.diagram import Diagram, Node, is_named, parse_diagram, read_diagram
-from maestro_queues.engine import Program, Request, load_program
+from maestro_queues.diagram.behaviour import is_named
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Node
+from maestro_queues.diagram.reader import parse_diagram, read_diagram
+from maestro_queues.engine.program import Program, load_program
+from maestro_queues.engine.requests import Request
 from maestro_queues.errors import Invalid, did_you_mean
-from maestro_queues.handlers import Handlers, load_handlers
-from maestro_queues.project import SETTINGS_FILE, DispatcherSettings, Project, QueueSettings
+from maestro_queues.handlers.declaration import Handlers
+from maestro_queues.handlers.loading import load_handlers
+from maestro_queues.intake.source import check_source
+from maestro_queues.project.folder import SETTINGS_FILE, Project
+from maestro_queues.project.settings import DispatcherSettings, QueueSettings
 
 Role = Literal["performer", "dispatcher"]
 
@@ -66,7 +72,7 @@ class Deployment:
 
     def check_source(self) -> None:
         if self.has_file_source:
-            intake.check_source(self.project, self.name)
+            check_source(self.project, self.name)
 
     def missing_handlers(self) -> list[Node]:
         steps = self.program.diagram.handler_steps
@@ -91,7 +97,7 @@ class Deployment:
 
 def load_performer(project: Project, queue: str, handlers: Handlers | None = None) -> Deployment:
     """Refuses a diagram that cannot run, or that the validator cannot prove."""
-    from maestro_queues.lint import lint_performer
+    from maestro_queues.lint.checking import lint_performer
 
     settings = project.queue(queue)
     if settings.performer is None:

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from maestro_queues import intake, queues
-from maestro_queues.engine import Fault
-from maestro_queues.queues import Failure, FailureType, Marked
+from maestro_queues.engine.requests import Fault
+from maestro_queues.intake.dispatches import close_dispatch
+from maestro_queues.queues.item import Failure, FailureType
+from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.runtime.checkpoint import note, save_end, summary
 from maestro_queues.runtime.marks import may_retry
 from maestro_queues.runtime.run import Run
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 
 
 def end_instance(tx: Transaction, run: Run) -> Marked | None:
@@ -18,13 +19,13 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
         element = fault.element if fault else engine.path[-1]
         # Only an error may pass. An unmarked end, a jam or an unusable result would recur, after the work was redone.
         retry = fault is not None and fault.kind == "error" and may_retry(fault.error.code)
-        marked = queues.fail(tx, run.queue, run.claim, _failure(fault, element), retry=retry, at=element)
+        marked = fail(tx, run.queue, run.claim, _failure(fault, element), retry=retry, at=element)
         run.mark = "failed"
     elif fault is not None and run.claim is not None:
         message = f"The instance faulted after its mark, which stands: {_reason(fault)}"
         note(tx, run, "fault_after_mark", message, fault.element, "ERROR")
     if run.dispatch_id is not None:
-        intake.close_dispatch(tx, run.dispatch_id, f"At '{fault.element}': {fault.error.message}" if fault else None)
+        close_dispatch(tx, run.dispatch_id, f"At '{fault.element}': {fault.error.message}" if fault else None)
         if fault is None:
             note(tx, run, "completed", f"The dispatcher '{run.deployment.name}' finished.", level="SUCCESS")
         else:

@@ -3,12 +3,14 @@
 from datetime import datetime
 from typing import Any
 
-from maestro_queues import queues
-from maestro_queues.engine import Mark
-from maestro_queues.queues import Claim, Failure, FailureType, Marked, Queue
+from maestro_queues.engine.requests import Mark
+from maestro_queues.queues.claim import Claim
+from maestro_queues.queues.item import Failure, FailureType
+from maestro_queues.queues.mark import Marked, fail, postpone, succeed
+from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.run import Run
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import BadTime, parse_when
 
 
@@ -33,16 +35,16 @@ def may_retry(error_code: str | None) -> bool:
 
 def _apply(tx: Transaction, run: Run, queue: Queue, claim: Claim, mark: Mark) -> Marked:
     if mark.outcome == "successful":
-        return queues.succeed(tx, queue, claim, mark.output, mark.analytics, at=mark.element)
+        return succeed(tx, queue, claim, mark.output, mark.analytics, at=mark.element)
     if mark.outcome == "failed":
         failure = Failure(type=FailureType(mark.failure_type), reason=mark.reason, detail=mark.detail)
-        return queues.fail(tx, queue, claim, failure, retry=may_retry(mark.error_code), at=mark.element)
+        return fail(tx, queue, claim, failure, retry=may_retry(mark.error_code), at=mark.element)
     try:
         until, deadline = _when(tx, run, mark.until, False), _when(tx, run, mark.deadline, True)
     except BadTime as error:
         failure = Failure(type=FailureType.TECHNICAL, reason=f"'{mark.element}' could not postpone the item: {error}")
-        return queues.fail(tx, queue, claim, failure, retry=False, at=mark.element)
-    return queues.postpone(tx, queue, claim, until, deadline, at=mark.element)
+        return fail(tx, queue, claim, failure, retry=False, at=mark.element)
+    return postpone(tx, queue, claim, until, deadline, at=mark.element)
 
 
 def _when(tx: Transaction, run: Run, value: Any, end_of_day: bool) -> datetime | None:

@@ -7,19 +7,20 @@ from typing import Any, Literal
 
 from sqlalchemy import delete, insert, select, update
 
-from maestro_queues.diagram import parse_diagram
-from maestro_queues.engine import AwaitMessage, load_program
+from maestro_queues.diagram.reader import parse_diagram
+from maestro_queues.engine.program import load_program
+from maestro_queues.engine.requests import AwaitMessage
 from maestro_queues.errors import Invalid
-from maestro_queues.handlers import Handlers
+from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.jsondata import bounded, checked_text
-from maestro_queues.project import Project
+from maestro_queues.project.folder import Project
 from maestro_queues.queues import history
 from maestro_queues.runtime.deployment import Deployment, load_dispatcher
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.start import Started, start_dispatcher
 from maestro_queues.runtime.waits import open_wait
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.instances import messages, waits
+from maestro_queues.store.transaction import Transaction
 
 _LONGEST_KEY = 256
 # Held by senders and by new waits, so that a message and its wait cannot pass each other unseen.

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
-from maestro_queues import intake
 from maestro_queues.errors import Invalid
+from maestro_queues.intake.batch import Preview, check_all_or_nothing, to_entries
+from maestro_queues.intake.reading import intake_settings
+from maestro_queues.intake.report import Report
+from maestro_queues.intake.source import read_source
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.workspace import Workspace
 
 
-def preview_dispatch(workspace: Workspace, deployment: Deployment) -> intake.Report:
+def preview_dispatch(workspace: Workspace, deployment: Deployment) -> Report:
     project, name = workspace.project, deployment.name
     if deployment.dispatcher is None or deployment.source_queue is None or not deployment.has_file_source:
         raise Invalid(
@@ -17,11 +20,11 @@ def preview_dispatch(workspace: Workspace, deployment: Deployment) -> intake.Rep
         )
     deployment.check_source()
     queue = workspace.queue(deployment.source_queue)
-    source = intake.read_source(project, name, queue)
+    source = read_source(project, name, queue)
     whole = deployment.dispatcher.commit == "all-or-nothing"
     if whole:
-        intake.check_all_or_nothing(len(source.items))
-    entries = intake.to_entries(source.items, queue, project.zone, intake.intake_settings(project, queue.name, name))
+        check_all_or_nothing(len(source.items))
+    entries = to_entries(source.items, queue, project.zone, intake_settings(project, queue.name, name))
     with workspace.database.read() as tx:
-        report = source.report + intake.Preview(queue).of(tx, entries, all_or_nothing=whole)
+        report = source.report + Preview(queue).of(tx, entries, all_or_nothing=whole)
     return replace(report, added=0) if whole and report.rejected else report

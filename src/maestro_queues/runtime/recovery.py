@@ -6,8 +6,8 @@ from sqlalchemy import delete, exists, select, update
 
 from maestro_queues.queues import history
 from maestro_queues.runtime.cancel import fail_instance
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.instances import instances, workers
+from maestro_queues.store.transaction import Transaction
 
 MAX_RECOVERIES = 3
 

@@ -10,9 +10,12 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
-from maestro_queues.engine import AddItems, AwaitMessage, Call, HttpCall, HumanTask, Instance, Request, StepError, Timer
-from maestro_queues.queues import Claim, Item, Queue
+from maestro_queues.engine.instance import Instance
+from maestro_queues.engine.requests import AddItems, AwaitMessage, Call, HttpCall, HumanTask, Request, StepError, Timer
+from maestro_queues.queues.claim import Claim
+from maestro_queues.queues.item import Item
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
+from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.deployment import Deployment
 
 FAN_OUT = 32

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from maestro_queues import intake
-from maestro_queues.engine import (
+from maestro_queues.engine.requests import (
     AddItems,
     AwaitMessage,
     Call,
@@ -18,15 +17,16 @@ from maestro_queues.engine import (
     Timer,
 )
 from maestro_queues.errors import Invalid
-from maestro_queues.queues import Marked, report_progress
-from maestro_queues.queues.mark import show_wait
+from maestro_queues.intake.dispatches import record_dispatch
+from maestro_queues.intake.report import Report
+from maestro_queues.queues.mark import Marked, report_progress, show_wait
 from maestro_queues.runtime import adds, messages, waits
 from maestro_queues.runtime.checkpoint import InstanceStatus, note, save_checkpoint
 from maestro_queues.runtime.ending import end_instance
 from maestro_queues.runtime.human_tasks import open_task
 from maestro_queues.runtime.marks import apply_mark
 from maestro_queues.runtime.run import Answer, Run, Step
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
 # An instance that adds items in a loop must not keep the transaction, which others share, to itself.
@@ -47,14 +47,14 @@ class Settled:
     """The earliest of the timers that it has just set."""
 
 
-def accept(tx: Transaction, run: Run, answer: Answer, source_report: intake.Report | None = None) -> None:
+def accept(tx: Transaction, run: Run, answer: Answer, source_report: Report | None = None) -> None:
     """Take a step's result. One that is late, or stored already, is dropped."""
     if answer.request_id not in run.started:
         return
     run.started.remove(answer.request_id)
     run.answers.append(answer)
     if source_report is not None and run.dispatch_id is not None:
-        intake.record_dispatch(tx, run.dispatch_id, source_report)
+        record_dispatch(tx, run.dispatch_id, source_report)
         run.source_spoiled = bool(source_report.rejected)
 
 

@@ -7,19 +7,22 @@ from typing import Any
 
 from sqlalchemy import select
 
-from maestro_queues import intake
-from maestro_queues.engine import Instance
+from maestro_queues.engine.instance import Instance
+from maestro_queues.intake.dispatches import open_dispatch
 from maestro_queues.jsondata import plain
-from maestro_queues.project import QueueSettings
-from maestro_queues.queues import Claim, Move, Queue, claim_for_instances, find_queue, history
+from maestro_queues.project.settings import QueueSettings
+from maestro_queues.queues import history
+from maestro_queues.queues.claim import Claim, claim_for_instances
+from maestro_queues.queues.moves import Move
+from maestro_queues.queues.queue import Queue, find_queue
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.versions import Versions, register
-from maestro_queues.store import Transaction
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.tables.dispatches import dispatches
 from maestro_queues.store.tables.instances import instances
+from maestro_queues.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +80,7 @@ def start_dispatcher(
         start=start,
         **run.engine_settings(None),
     )
-    run.dispatch_id = intake.open_dispatch(
+    run.dispatch_id = open_dispatch(
         tx,
         dispatcher=deployment.name,
         queue_id=queue.id if queue else None,

@@ -8,18 +8,20 @@ from typing import Any
 
 from sqlalchemy import Executable, Row, Select, bindparam, select, update
 
-from maestro_queues.engine import Call, HttpCall, Instance, StepError
-from maestro_queues.queues import Claim, Queue, item_from, select_items
-from maestro_queues.queues.claim import among
+from maestro_queues.engine.instance import Instance
+from maestro_queues.engine.requests import Call, HttpCall, StepError
+from maestro_queues.queues.claim import Claim, among
+from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.mark import show_wait
+from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.run import Answer, Run
 from maestro_queues.runtime.versions import Versions
-from maestro_queues.store import Transaction
 from maestro_queues.store.columns import constant
 from maestro_queues.store.tables.instances import deployments, instances, waits
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 
 _READY = instances.c.status == constant("ready")
 _WAITING = instances.c.status == constant("waiting")

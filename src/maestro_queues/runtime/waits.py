@@ -10,14 +10,14 @@ from typing import Any
 
 from sqlalchemy import bindparam, delete, func, insert, select
 
-from maestro_queues.engine import Request, StepError
+from maestro_queues.engine.requests import Request, StepError
 from maestro_queues.jsondata import storable_text
-from maestro_queues.queues import Status, attempts_of
-from maestro_queues.queues.item import FailureType
+from maestro_queues.queues.item import FailureType, Status
+from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
 from maestro_queues.runtime.run import Answer, Run
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.instances import waits
+from maestro_queues.store.transaction import Transaction
 
 _INSERT = insert(waits)
 _BLANK = dict.fromkeys(("due_at", "message_name", "correlation", "awaited_item", "details", "answer"))

@@ -5,10 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from maestro_queues.project import Project, QueuePolicy, load_project
-from maestro_queues.queues import Declaration, Queue, declare_queue, get_queue, list_queues
-from maestro_queues.store import Clock, Database
+from maestro_queues.project.folder import Project, load_project
+from maestro_queues.project.settings import QueuePolicy
+from maestro_queues.queues.declare import Declaration, declare_queue
+from maestro_queues.queues.queue import Queue, get_queue, list_queues
+from maestro_queues.store.clock import Clock
 from maestro_queues.store.connect import parse_url
+from maestro_queues.store.database import Database
 
 
 class Workspace:

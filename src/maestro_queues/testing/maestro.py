@@ -6,19 +6,28 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
-from maestro_queues import intake, queues, runtime
 from maestro_queues.errors import Invalid, NotFound
-from maestro_queues.handlers import Handler, Task
-from maestro_queues.project import load_project
-from maestro_queues.queues import Event, Item
-from maestro_queues.queues.history import LOG
-from maestro_queues.runtime import Delivery, Deployment, InstanceRecord, OpenTask, Workspace
-from maestro_queues.store import Clock
+from maestro_queues.handlers.declaration import Handler
+from maestro_queues.handlers.task import Task
+from maestro_queues.intake.batch import to_item
+from maestro_queues.intake.dispatches import Dispatch, get_dispatch
+from maestro_queues.project.folder import load_project
+from maestro_queues.queues import lookup
+from maestro_queues.queues.add import add_item
+from maestro_queues.queues.history import LOG, Event
+from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.lookup import get_item, item_from, select_items
+from maestro_queues.runtime.deployment import Deployment, load_deployments
+from maestro_queues.runtime.human_tasks import OpenTask, complete_task, list_tasks
+from maestro_queues.runtime.messages import Delivery, send_message
+from maestro_queues.runtime.records import InstanceRecord, get_instance, list_instances
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.clock import Clock
 from maestro_queues.store.tables.queues import events, items
 from maestro_queues.testing.substitutes import Substitutes
-from maestro_queues.worker import Worker
+from maestro_queues.worker.worker import Worker
 
-Work = Item | intake.Dispatch
+Work = Item | Dispatch
 """Something that has instances: an item, or one run of a dispatcher."""
 
 
@@ -43,7 +52,7 @@ class Maestro:
     def deployments(self) -> list[Deployment]:
         """Loaded on first use, and refused for the same reasons as on a worker."""
         if self._loaded is None:
-            loaded = runtime.load_deployments(self.workspace.project)
+            loaded = load_deployments(self.workspace.project)
             self._loaded = [dataclasses.replace(each, keeps_copies=True) for each in loaded]
         return self._loaded
 
@@ -63,11 +72,11 @@ class Maestro:
         controls = {"reference": reference, "priority": priority, "deadline": deadline}
         source_item = controls | {"postpone_until": postpone_until, "specific_data": payload}
         target = self.workspace.queue(queue)
-        new = intake.to_item(source_item, target, self.workspace.project.zone)
+        new = to_item(source_item, target, self.workspace.project.zone)
         with self.workspace.database.write() as tx:
-            return queues.get_item(tx, queues.add_item(tx, target, new))
+            return get_item(tx, add_item(tx, target, new))
 
-    def dispatch(self, name: str, inputs: Mapping[str, Any] | None = None) -> intake.Dispatch:
+    def dispatch(self, name: str, inputs: Mapping[str, Any] | None = None) -> Dispatch:
         """Run one dispatcher until it ends or waits. No item is performed."""
         self.workspace.project.dispatcher(name)
         chosen = [each for each in self.deployments if (each.role, each.name) == ("dispatcher", name)]
@@ -75,7 +84,7 @@ class Maestro:
         worker.run(drain=True, dispatch={name: inputs or {}})
         self._substitutes.raise_failure()
         with self.workspace.database.read() as tx:
-            return intake.get_dispatch(tx, worker.dispatch_ids[name])
+            return get_dispatch(tx, worker.dispatch_ids[name])
 
     def drain(self, *queue_names: str, concurrency: int | None = None) -> int:
         """Work until nothing is ready or running, on these queues or on everything. Returns the number of marks."""
@@ -105,12 +114,12 @@ class Maestro:
                 raise NotFound(f"It has {len(found)} open tasks, not one. Drain first, or pass one of maestro.tasks().")
             task = found[0]
         with self.workspace.database.write() as tx:
-            runtime.complete_task(tx, task.id, action=action, answers=answers)
+            complete_task(tx, task.id, action=action, answers=answers)
 
     def send(self, name: str, payload: Any = None, *, correlation: str | None = None) -> Delivery:
         """Send a message. The next `drain` carries on from it."""
         with self.workspace.database.write() as tx:
-            return runtime.send_message(tx, self.workspace.project, name, correlation=correlation, payload=payload)
+            return send_message(tx, self.workspace.project, name, correlation=correlation, payload=payload)
 
     def replace(
         self,
@@ -158,26 +167,26 @@ class Maestro:
     def attempts_of(self, item: Item) -> list[Item]:
         """Its retry chain, oldest first."""
         with self.workspace.database.read() as tx:
-            return queues.attempts_of(tx, item.first_attempt)
+            return lookup.attempts_of(tx, item.first_attempt)
 
     def items(self, queue: str, status: str | None = None) -> list[Item]:
         """Oldest first."""
-        found = queues.select_items().where(items.c.queue_id == self.workspace.queue(queue).id).order_by(items.c.id)
+        found = select_items().where(items.c.queue_id == self.workspace.queue(queue).id).order_by(items.c.id)
         if status is not None:
-            found = found.where(items.c.status == queues.Status(status).value)
+            found = found.where(items.c.status == Status(status).value)
         with self.workspace.database.read() as tx:
-            return [queues.item_from(row) for row in tx.execute(found)]
+            return [item_from(row) for row in tx.execute(found)]
 
     def instances_of(self, work: Work) -> list[InstanceRecord]:
         """Oldest first. An item has one for each attempt and each postponement."""
         with self.workspace.database.read() as tx:
-            if isinstance(work, intake.Dispatch):
+            if isinstance(work, Dispatch):
                 ids = [work.instance_id or ""]
             else:
-                attempts = queues.attempts_of(tx, work.first_attempt)
-                listed = (runtime.list_instances(tx, item_id=attempt.id, limit=None) for attempt in attempts)
+                attempts = lookup.attempts_of(tx, work.first_attempt)
+                listed = (list_instances(tx, item_id=attempt.id, limit=None) for attempt in attempts)
                 ids = [each.id for newest_first in listed for each in reversed(newest_first)]
-            return [runtime.get_instance(tx, each, whole=True) for each in ids]
+            return [get_instance(tx, each, whole=True) for each in ids]
 
     def instance(self, work: Work) -> InstanceRecord:
         """The latest: its `status`, `path`, `variables`, `waits` and `fault`."""
@@ -193,7 +202,7 @@ class Maestro:
         """The open human tasks, oldest first."""
         own = None if work is None else {each.id for each in self.instances_of(work)}
         with self.workspace.database.read() as tx:
-            return [task for task in runtime.list_tasks(tx) if own is None or task.instance_id in own]
+            return [task for task in list_tasks(tx) if own is None or task.instance_id in own]
 
     def history(self, work: Work) -> list[Event]:
         """Everything that was recorded, oldest first, without log lines."""

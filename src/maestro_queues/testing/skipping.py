@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from maestro_queues.diagram import Behaviour, Diagram, Node
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.runtime.records import Wait
 
 

@@ -4,14 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from maestro_queues.diagram import Behaviour, read_diagram
-from maestro_queues.engine import Program, load_program
+from maestro_queues.diagram.model import Behaviour
+from maestro_queues.diagram.reader import read_diagram
+from maestro_queues.engine.program import Program, load_program
 from maestro_queues.errors import NotFound, did_you_mean
-from maestro_queues.handlers import load_handlers
+from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.lint.case import role_by_content
 from maestro_queues.lint.uses import Use, uses_in
-from maestro_queues.project import SETTINGS_FILE, DispatcherSettings, Project, QueueSettings, Settings, load_project
-from maestro_queues.runtime import Deployment
+from maestro_queues.project.folder import SETTINGS_FILE, Project, load_project
+from maestro_queues.project.settings import DispatcherSettings, QueueSettings, Settings
+from maestro_queues.runtime.deployment import Deployment
 
 _OWN_NAME = "trial"
 _ANY_ITEM = QueueSettings(unique_reference="off")

@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from maestro_queues.diagram import Behaviour
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.errors import NotFound, did_you_mean
-from maestro_queues.handlers import Handler, Task
-from maestro_queues.runtime import Deployment
+from maestro_queues.handlers.declaration import Handler
+from maestro_queues.handlers.task import Task
+from maestro_queues.runtime.deployment import Deployment
 
 
 class Substitutes:

@@ -8,20 +8,31 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from maestro_queues import intake, queues, runtime
-from maestro_queues.diagram import MultiInstance
-from maestro_queues.engine import AwaitMessage, Request, Timer
+from maestro_queues.diagram.model import MultiInstance
+from maestro_queues.engine.requests import AwaitMessage, Request, Timer
 from maestro_queues.errors import Invalid
-from maestro_queues.handlers import Handler, Task
-from maestro_queues.queues import Event, Item
-from maestro_queues.runtime import CannotDeploy, Deployment, InstanceRecord, Workspace
+from maestro_queues.handlers.declaration import Handler
+from maestro_queues.handlers.task import Task
+from maestro_queues.intake.batch import to_item
+from maestro_queues.intake.dispatches import get_dispatch
+from maestro_queues.intake.reading import intake_settings
+from maestro_queues.intake.report import Report
+from maestro_queues.queues.add import add_item, check_item
+from maestro_queues.queues.history import Event
+from maestro_queues.queues.item import Item
+from maestro_queues.queues.lookup import item_from, select_items
+from maestro_queues.queues.pause import pause_queue
 from maestro_queues.runtime.checkpoint import save_checkpoint
-from maestro_queues.runtime.start import start_performers
+from maestro_queues.runtime.deployment import CannotDeploy, Deployment
+from maestro_queues.runtime.records import InstanceRecord, get_instance
+from maestro_queues.runtime.start import start_dispatcher, start_performers
 from maestro_queues.runtime.versions import Versions
-from maestro_queues.store import Clock, Transaction
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.clock import Clock
 from maestro_queues.store.tables.queues import events, items
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.testing.skipping import next_skip
-from maestro_queues.worker import Worker
+from maestro_queues.worker.worker import Worker
 
 MAX_SKIPS = 200
 MAX_ROUNDS = 1000
@@ -34,7 +45,7 @@ class Outcome:
     item: Item | None
     """The performer's own."""
     added: list[Item]
-    report: intake.Report | None
+    report: Report | None
     """Of what it added, unless it is a performer."""
     events: list[Event]
     stubbed: list[str]
@@ -90,7 +101,7 @@ class Trial:
                     instance_id = self._start_performer(workspace, dict(inputs), item)
                 else:
                     with workspace.database.write() as tx:
-                        started = runtime.start_dispatcher(tx, self._deployment, trigger="a trial", inputs=inputs)
+                        started = start_dispatcher(tx, self._deployment, trigger="a trial", inputs=inputs)
                     instance_id = started.instance_id
                 self._carry_on(workspace, instance_id)
                 with workspace.database.read() as tx:
@@ -101,19 +112,19 @@ class Trial:
         if given is None and "queueItem" in inputs:
             given = {"specific_data": inputs.pop("queueItem")}
         try:
-            settings = intake.intake_settings(project, queue.name)
-            new = intake.to_item({} if given is None else given, queue, project.zone, settings)
+            settings = intake_settings(project, queue.name)
+            new = to_item({} if given is None else given, queue, project.zone, settings)
             new = replace(new, reference=new.reference or _REFERENCE, postpone_until=None)
-            queues.check_item(queue, new)
+            check_item(queue, new)
         except Invalid as error:
             cure = "The performer needs an item. Pass one with --item JSON" if given is None else "--item is refused"
             raise Invalid(f"{cure}: {error}") from error
         with workspace.database.write() as tx:
-            queues.add_item(tx, queue, new)
+            add_item(tx, queue, new)
             [run] = start_performers(tx, Versions(tx, self._deployment), queue, 1, inputs)
             save_checkpoint(tx, run, "ready")
             # One run only: no retry, postponement or added item gets an instance.
-            queues.pause_queue(tx, queue)
+            pause_queue(tx, queue)
         return run.id
 
     def _carry_on(self, workspace: Workspace, instance_id: str) -> None:
@@ -122,7 +133,7 @@ class Trial:
             self.workers.append(Worker(workspace, [self._deployment]))
             self.workers[-1].run(drain=True)
             with workspace.database.read() as tx:
-                due = next_skip(self._deployment.program.diagram, runtime.get_instance(tx, instance_id).waits)
+                due = next_skip(self._deployment.program.diagram, get_instance(tx, instance_id).waits)
                 now = tx.now
             if due is None or self._cut_short:
                 return
@@ -149,14 +160,14 @@ class Trial:
             self.workers[-1].stop()
 
     def _outcome(self, tx: Transaction, instance_id: str) -> Outcome:
-        instance = runtime.get_instance(tx, instance_id, whole=True)
-        stored = [queues.item_from(row) for row in tx.execute(queues.select_items().order_by(items.c.id))]
+        instance = get_instance(tx, instance_id, whole=True)
+        stored = [item_from(row) for row in tx.execute(select_items().order_by(items.c.id))]
         its_events = events.select().where(events.c.instance_id == instance_id).order_by(events.c.id)
         return Outcome(
             instance=instance,
             item=next((item for item in stored if item.id == instance.item_id), None),
             added=[item for item in stored if item.first_attempt != instance.item_id],
-            report=None if instance.dispatch_id is None else intake.get_dispatch(tx, instance.dispatch_id).report,
+            report=None if instance.dispatch_id is None else get_dispatch(tx, instance.dispatch_id).report,
             events=[Event.from_row(row) for row in tx.execute(its_events)],
             stubbed=list(self._stubbed),
             skipped=self._skipped,

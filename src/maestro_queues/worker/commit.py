@@ -9,14 +9,15 @@ import traceback
 from collections import Counter
 from collections.abc import Iterable
 
-from maestro_queues import queues
-from maestro_queues.queues import Failure, FailureType, Marked, history
+from maestro_queues.queues import history
+from maestro_queues.queues.item import Failure, FailureType
+from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.runtime import takeover, waits
 from maestro_queues.runtime.cancel import fail_instance
 from maestro_queues.runtime.checkpoint import LeaseLost, note
 from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
-from maestro_queues.store import Transaction
 from maestro_queues.store.connect import is_outage
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.holdings import Held, Holdings
 from maestro_queues.worker.lane import Lane
@@ -120,5 +121,5 @@ class Commit:
             marked = fail_instance(tx, run.id, run.epoch, reason, detail)
         elif run.claim is not None and run.queue is not None:
             failure = Failure(type=FailureType.TECHNICAL, reason=reason, detail=detail)
-            marked = queues.fail(tx, run.queue, run.claim, failure, retry=False)
+            marked = fail(tx, run.queue, run.claim, failure, retry=False)
         return Settled(run=run, status="faulted", marked=marked)

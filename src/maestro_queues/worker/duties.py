@@ -7,11 +7,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from maestro_queues.operations import CannotArchive, advance_sample_retries, purge_expired, retention_applies
-from maestro_queues.queues import abandon_silent, list_queues
-from maestro_queues.runtime import Workspace
+from maestro_queues.operations.archive import CannotArchive
+from maestro_queues.operations.retention import purge_expired, retention_applies
+from maestro_queues.operations.sample_first import advance_sample_retries
+from maestro_queues.queues.intervene import abandon_silent
+from maestro_queues.queues.queue import list_queues
 from maestro_queues.runtime.messages import expire_messages
-from maestro_queues.store import Actor, DatabaseUnavailable
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.transaction import Actor
 
 logger = logging.getLogger(__name__)
 

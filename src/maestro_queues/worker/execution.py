@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from maestro_queues import intake
-from maestro_queues.engine import Call, HttpCall, StepError
+from maestro_queues.engine.requests import Call, HttpCall, StepError
 from maestro_queues.errors import MaestroError
-from maestro_queues.handlers import BusinessError, Handler, StepFailure, Task, TaskItem
+from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.invoke import invoke
 from maestro_queues.handlers.isolation import Child, HandlerCrashed
-from maestro_queues.handlers.task import NoteKind
+from maestro_queues.handlers.outcomes import BusinessError, StepFailure
+from maestro_queues.handlers.task import NoteKind, Task, TaskItem
+from maestro_queues.intake.report import Report
+from maestro_queues.intake.source import read_source
 from maestro_queues.jsondata import storable_text
 from maestro_queues.runtime.run import Answer, Run, Step
 from maestro_queues.times import describe_duration
@@ -26,7 +28,7 @@ _NOTES_PER_STEP = 5000
 class Finished:
     execution: "Execution"
     answer: Answer
-    source_report: intake.Report | None = None
+    source_report: Report | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +91,7 @@ class Execution:
             if self._handler is not None:
                 return Finished(self, Answer(request_id, self._call(self._handler)))
             if self._reads_source:
-                source = intake.read_source(self.run.deployment.project, self.run.deployment.name, self.run.queue)
+                source = read_source(self.run.deployment.project, self.run.deployment.name, self.run.queue)
                 return Finished(self, Answer(request_id, source.items), source.report)
             from maestro_queues.worker.http import send
 

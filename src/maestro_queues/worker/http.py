@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from maestro_queues.engine import HttpCall, StepError
+from maestro_queues.engine.requests import HttpCall, StepError
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps, plain, storable_text
 

@@ -8,17 +8,16 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from maestro_queues import queues
-from maestro_queues.project import QueueSettings
-from maestro_queues.queues import Queue
-from maestro_queues.queues.claim import PROMOTED_AT_ONCE, retry_due_by, room
+from maestro_queues.project.settings import QueueSettings
+from maestro_queues.queues.claim import PROMOTED_AT_ONCE, any_ready, next_due, promote_due, retry_due_by, room
+from maestro_queues.queues.queue import Queue, get_queue
 from maestro_queues.runtime import takeover
 from maestro_queues.runtime.run import FAN_OUT, Run
 from maestro_queues.runtime.start import start_performers
 from maestro_queues.runtime.takeover import Stored
 from maestro_queues.runtime.versions import Versions
 from maestro_queues.runtime.waits import next_wait_due
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.execution import Execution
 from maestro_queues.worker.threads import AsyncLoop, Threads
 
@@ -75,10 +74,10 @@ class Lane:
         self._may_resume, self._may_claim = True, self.is_performer and self.queue is not None
         due = [next_wait_due(tx, self.versions.served)]
         if self.is_performer and self.queue is not None:
-            first = queues.next_due(tx, self.queue)
+            first = next_due(tx, self.queue)
             if first is not None and first <= tx.now:
-                backlog = queues.promote_due(tx, self.queue) == PROMOTED_AT_ONCE
-                first = queues.next_due(tx, self.queue)
+                backlog = promote_due(tx, self.queue) == PROMOTED_AT_ONCE
+                first = next_due(tx, self.queue)
                 # What is still due is locked by another worker, which is promoting it.
                 first = first if backlog or first is None else max(first, tx.now + timedelta(milliseconds=10))
             due.append(first)
@@ -117,10 +116,10 @@ class Lane:
             return False
         if takeover.any_to_take(tx, "due", self.versions):
             return False
-        if not self.is_performer or (queue := queues.get_queue(tx, self.name)).pause is not None:
+        if not self.is_performer or (queue := get_queue(tx, self.name)).pause is not None:
             return True
-        first = queues.next_due(tx, queue)
-        if (first is not None and first <= tx.now) or queues.any_ready(tx, queue):
+        first = next_due(tx, queue)
+        if (first is not None and first <= tx.now) or any_ready(tx, queue):
             return False
         return not (patience and retry_due_by(tx, queue, tx.now + patience))
 

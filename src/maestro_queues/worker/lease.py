@@ -12,8 +12,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 from maestro_queues.runtime.roster import WorkerReport, leave_roster, renew_lease
-from maestro_queues.store import Actor, Database, DatabaseUnavailable
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.database import Database
 from maestro_queues.store.keys import new_key
+from maestro_queues.store.transaction import Actor
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,8 @@
 
 from dataclasses import asdict, dataclass
 
-from maestro_queues.queues import FailureType, Marked, Status
+from maestro_queues.queues.item import FailureType, Status
+from maestro_queues.queues.mark import Marked
 
 
 @dataclass(kw_only=True, slots=True)

@@ -17,17 +17,21 @@ from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
 from maestro_queues.handlers.invoke import capturing_logs
-from maestro_queues.operations import sample_retries_due
-from maestro_queues.queues import StaleClaim, list_queues
-from maestro_queues.runtime import Deployment, Workspace, takeover, waits
+from maestro_queues.operations.sample_first import sample_retries_due
+from maestro_queues.queues.claim import StaleClaim
+from maestro_queues.queues.queue import list_queues
+from maestro_queues.runtime import takeover, waits
 from maestro_queues.runtime.checkpoint import LeaseLost
+from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.roster import WorkerReport
 from maestro_queues.runtime.settle import Settled
 from maestro_queues.runtime.start import start_or_join
 from maestro_queues.runtime.versions import Versions, discover_versions
-from maestro_queues.store import Actor, DatabaseUnavailable, Transaction
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.connect import DatabaseUnavailable
 from maestro_queues.store.migrate import NewerDatabase, stored_format
+from maestro_queues.store.transaction import Actor, Transaction
 from maestro_queues.store.watch import watching
 from maestro_queues.worker.admission import Admission
 from maestro_queues.worker.commit import Commit

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from maestro_queues import queues
 from maestro_queues.api.bodies import accepting, check_batch
 from maestro_queues.api.caller import Feeder
 from maestro_queues.api.orchestrator.bodies import ItemData, Wire, item_from_row
 from maestro_queues.api.orchestrator.protocol import Unrepeated, code_of, existing, message_of, odata_router
 from maestro_queues.api.orchestrator.records import item_record
 from maestro_queues.errors import Invalid, MaestroError
-from maestro_queues.queues import NewItem, Queue
-from maestro_queues.store import Transaction
+from maestro_queues.queues.add import add_item, add_items
+from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.queue import Queue
+from maestro_queues.store.transaction import Transaction
 
 router = odata_router()
 
@@ -37,7 +39,7 @@ def add_queue_item(caller: Feeder, body: AddRequest) -> object:
     def add(tx: Transaction) -> object:
         with existing(name):
             queue = caller.principal.queue(tx, name)
-        stored = queues.get_item(tx, queues.add_item(tx, queue, item))
+        stored = get_item(tx, add_item(tx, queue, item))
         return item_record(caller.masking(tx).item(stored))
 
     with Unrepeated(caller, add) as work:
@@ -77,7 +79,7 @@ def _commit(
     """How many were added, and the failures to report."""
 
     def store(positions: Sequence[int], whole: bool) -> tuple[int, Failures]:
-        added = queues.add_items(tx, queue, [readable[position] for position in positions], all_or_nothing=whole)
+        added = add_items(tx, queue, [readable[position] for position in positions], all_or_nothing=whole)
         return len(added.ids), {positions[index]: error for index, error in added.refused}
 
     if commit == "AllOrNothing" and unreadable:

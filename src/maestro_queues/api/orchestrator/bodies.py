@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_pascal
 
 from maestro_queues.api.shapes import Text, When
 from maestro_queues.errors import Invalid
-from maestro_queues.queues import NewItem, Priority
+from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.times import parse_instant
 
 Content = Annotated[

@@ -19,11 +19,12 @@ from maestro_queues.api.shapes import Text
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
-from maestro_queues.project import QueuePolicy
-from maestro_queues.queues import Declaration, Queue
+from maestro_queues.project.settings import QueuePolicy
+from maestro_queues.queues.declare import Declaration
+from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.remove import remove_queue
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import queues
+from maestro_queues.store.transaction import Transaction
 
 router = odata_router()
 

@@ -7,7 +7,6 @@ from fastapi import Request
 from pydantic import Field
 from sqlalchemy import BigInteger, Select, Text, cast, null, or_, type_coerce
 
-from maestro_queues import queues
 from maestro_queues.api.caller import Caller, Operator, Reader
 from maestro_queues.api.orchestrator.bodies import ItemData, Wire
 from maestro_queues.api.orchestrator.definitions import by_queue_name
@@ -18,11 +17,20 @@ from maestro_queues.api.orchestrator.query import Query
 from maestro_queues.api.orchestrator.records import ITEM_FIELDS, REVIEW_NAMES, item_record
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.operations.corrections import unmasked
-from maestro_queues.queues import Item, Priority, Status
-from maestro_queues.queues.intervene import Review
+from maestro_queues.queues.intervene import (
+    KEEP,
+    Review,
+    change_item,
+    delete_item,
+    postpone_item,
+    retry_item,
+    review_item,
+)
+from maestro_queues.queues.item import Item, Priority, Status
+from maestro_queues.queues.lookup import get_item, item_from, select_items
 from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 
 router = odata_router()
 
@@ -70,7 +78,7 @@ class ReviewRequest(Selection):
 @router.get("/QueueItems")
 def list_queue_items(caller: Reader, request: Request) -> object:
     with caller.read() as tx:
-        return _page(tx, caller, request, queues.select_items())
+        return _page(tx, caller, request, select_items())
 
 
 @router.get("/QueueItems({item_id})")
@@ -85,7 +93,7 @@ def get_queue_item(caller: Reader, request: Request, item_id: str) -> object:
 def get_item_processing_history(caller: Reader, request: Request, item_id: str) -> object:
     with caller.read() as tx:
         first = known_item(tx, caller, item_id).first_attempt
-        chain = queues.select_items().where(or_(items.c.id == first, items.c.first_attempt == first))
+        chain = select_items().where(or_(items.c.id == first, items.c.first_attempt == first))
         return _page(tx, caller, request, chain)
 
 
@@ -102,35 +110,35 @@ def change_queue_item(caller: Operator, item_id: str, body: ItemData) -> object:
         # A client that sends back what it read must not turn critical into high, or a secret into its mask.
         as_read = item.priority is Priority.CRITICAL and wanted.priority is Priority.HIGH
         payload = None if body.specific_content is None else unmasked(wanted.specific_data, item.specific_data, mask)
-        queues.change_item(
+        change_item(
             tx,
             item.id,
             priority=wanted.priority if "priority" in given and not as_read else None,
-            deadline=wanted.deadline if "due_date" in given else queues.KEEP,
+            deadline=wanted.deadline if "due_date" in given else KEEP,
             payload=None if payload == item.specific_data else payload,
         )
         if "defer_date" in given and wanted.postpone_until != item.postpone_until:
-            queues.postpone_item(tx, item.id, wanted.postpone_until)
-        return _record(tx, caller, queues.get_item(tx, item.id))
+            postpone_item(tx, item.id, wanted.postpone_until)
+        return _record(tx, caller, get_item(tx, item.id))
 
     return caller.act(change)
 
 
 @router.delete("/QueueItems({item_id})", status_code=204)
 def delete_queue_item(caller: Operator, item_id: str) -> None:
-    caller.act(lambda tx: queues.delete_item(tx, known_item(tx, caller, item_id).id))
+    caller.act(lambda tx: delete_item(tx, known_item(tx, caller, item_id).id))
 
 
 @router.post("/QueueItems/UiPathODataSvc.DeleteBulk")
 def delete_bulk(caller: Operator, body: Selection) -> object:
-    return _each(caller, body.queue_items, queues.delete_item)
+    return _each(caller, body.queue_items, delete_item)
 
 
 @router.post("/QueueItems/UiPathODataSvc.SetItemReviewStatus")
 def set_item_review_status(caller: Operator, body: ReviewRequest) -> object:
     if body.status == "Retried":
-        return _each(caller, body.queue_items, queues.retry_item)
-    return _each(caller, body.queue_items, lambda tx, item_id: queues.review_item(tx, item_id, _REVIEWS[body.status]))
+        return _each(caller, body.queue_items, retry_item)
+    return _each(caller, body.queue_items, lambda tx, item_id: review_item(tx, item_id, _REVIEWS[body.status]))
 
 
 def known_item(tx: Transaction, caller: Caller, item_id: str) -> Item:
@@ -155,7 +163,7 @@ def _page(tx: Transaction, caller: Caller, request: Request, rows: Select[Any]) 
         tx,
         rows.where(items.c.queue_id.in_([queue.id for queue in known])),
         ITEM_FIELDS,
-        lambda found: [item_record(item) for item in masking.items([queues.item_from(row) for row in found])],
+        lambda found: [item_record(item) for item in masking.items([item_from(row) for row in found])],
     )
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from fastapi import Request
 from sqlalchemy import ColumnElement, Row, case, select, true
 
-from maestro_queues import operations, queues
 from maestro_queues.api.caller import Caller, Operator, Reader
 from maestro_queues.api.orchestrator.bodies import Wire
 from maestro_queues.api.orchestrator.filters import Property, choices
@@ -15,13 +14,15 @@ from maestro_queues.api.orchestrator.items import STATUSES, known_item
 from maestro_queues.api.orchestrator.protocol import Unrepeated, existing, id_from, odata_router
 from maestro_queues.api.orchestrator.query import Query, Record
 from maestro_queues.errors import NotFound
-from maestro_queues.operations import Comment
-from maestro_queues.queues import Event, Status
-from maestro_queues.queues.history import LOG
+from maestro_queues.operations import comments as comments_module
+from maestro_queues.operations.comments import Comment
+from maestro_queues.queues.history import LOG, Event
+from maestro_queues.queues.item import Status
+from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
-from maestro_queues.store import Transaction
 from maestro_queues.store.tables.operations import comments
 from maestro_queues.store.tables.queues import events
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
 router = odata_router()
@@ -77,7 +78,7 @@ def list_comments(caller: Reader, request: Request) -> object:
 def add_comment(caller: Operator, body: NewComment) -> object:
     def add(tx: Transaction) -> object:
         item = known_item(tx, caller, str(body.queue_item_id))
-        return _comment_record(operations.add_comment(tx, item.id, body.text))
+        return _comment_record(comments_module.add_comment(tx, item.id, body.text))
 
     with Unrepeated(caller, add) as work:
         return caller.act(work)
@@ -92,13 +93,13 @@ def get_comment(caller: Reader, request: Request, comment_id: str) -> object:
 @router.put("/QueueItemComments({comment_id})")
 def edit_comment(caller: Operator, comment_id: str, body: CommentText) -> object:
     return caller.act(
-        lambda tx: _comment_record(operations.edit_comment(tx, _comment(tx, caller, comment_id).id, body.text))
+        lambda tx: _comment_record(comments_module.edit_comment(tx, _comment(tx, caller, comment_id).id, body.text))
     )
 
 
 @router.delete("/QueueItemComments({comment_id})", status_code=204)
 def delete_comment(caller: Operator, comment_id: str) -> None:
-    caller.act(lambda tx: operations.delete_comment(tx, _comment(tx, caller, comment_id).id))
+    caller.act(lambda tx: comments_module.delete_comment(tx, _comment(tx, caller, comment_id).id))
 
 
 @router.get("/QueueItemEvents")
@@ -124,7 +125,7 @@ def _within(tx: Transaction, caller: Caller, request: Request, columns: Any) -> 
     within: ColumnElement[bool] = true()
     if "item_id" in request.path_params:
         first = known_item(tx, caller, request.path_params["item_id"]).first_attempt
-        within = columns.item_id.in_([attempt.id for attempt in queues.attempts_of(tx, first)])
+        within = columns.item_id.in_([attempt.id for attempt in attempts_of(tx, first)])
     elif caller.principal.queue_ids is not None:
         within = columns.queue_id.in_(caller.principal.queue_ids)
     return within
@@ -132,7 +133,7 @@ def _within(tx: Transaction, caller: Caller, request: Request, columns: Any) -> 
 
 def _comment(tx: Transaction, caller: Caller, comment_id: str) -> Comment:
     with existing(f"Comment {comment_id}"):
-        comment = operations.get_comment(tx, id_from(comment_id), reveal=caller.principal.sees_sensitive)
+        comment = comments_module.get_comment(tx, id_from(comment_id), reveal=caller.principal.sees_sensitive)
         if not caller.principal.sees(comment.queue_id):
             raise NotFound
     return comment

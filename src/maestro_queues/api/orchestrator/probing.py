@@ -5,19 +5,20 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, case, false, true
 
-from maestro_queues import queues
-from maestro_queues.access import Forbidden
+from maestro_queues.access.principal import Forbidden
 from maestro_queues.api.orchestrator.query import Query
-from maestro_queues.operations import HIDDEN, Masking
-from maestro_queues.store import Transaction
+from maestro_queues.operations.mask import HIDDEN
+from maestro_queues.operations.masking import Masking
+from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.store.tables.queues import items
+from maestro_queues.store.transaction import Transaction
 
 
 def reference_as_seen(tx: Transaction, masking: Masking, query: Query, guarded: Collection[int]) -> ColumnElement[Any]:
     """A reference that quotes a secret is masked, and then does not equal what the filter guesses."""
     guesses = query.filter.texts() if query.filter else []
-    matches = queues.select_items().where(items.c.reference.in_(guesses), items.c.queue_id.in_(guarded))
-    stored = [queues.item_from(row) for row in tx.execute(matches)] if guesses else []
+    matches = select_items().where(items.c.reference.in_(guesses), items.c.queue_id.in_(guarded))
+    stored = [item_from(row) for row in tx.execute(matches)] if guesses else []
     hidden = [
         item.id for item, shown in zip(stored, masking.items(stored), strict=True) if item.reference != shown.reference
     ]

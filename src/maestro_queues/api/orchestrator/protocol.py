@@ -10,7 +10,6 @@ from typing import Any
 from fastapi import APIRouter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from maestro_queues import queues
 from maestro_queues.api.caller import Caller
 from maestro_queues.api.commits import Shared
 from maestro_queues.api.guard import GuardedRoute
@@ -18,7 +17,11 @@ from maestro_queues.api.problems import Unavailable, problem_of, status_of
 from maestro_queues.api.queue_settings import QueueExists
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.jsondata import TooLarge
-from maestro_queues.store import DatabaseUnavailable, Transaction
+from maestro_queues.queues.add import MissingReference
+from maestro_queues.queues.contract import ContractViolation
+from maestro_queues.queues.references import DuplicateReference
+from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.transaction import Transaction
 
 PATIENCE_SECONDS = 25.0
 """The Python SDK gives up after 30 seconds, and sends the request again."""
@@ -27,11 +30,11 @@ DUPLICATE = "Error creating Transaction. Duplicate Reference."
 
 _PREFIX = re.compile(r"(?:/(?!api/)[^/]+/[^/]+)?(?:/orchestrator_)?(?=/odata/[A-Z])")
 _CODES: list[tuple[type[Exception] | tuple[type[Exception], ...], int, str]] = [
-    (queues.DuplicateReference, 1016, "DuplicateReference"),
-    (queues.MissingReference, 1850, "TransactionReferenceRequired"),
+    (DuplicateReference, 1016, "DuplicateReference"),
+    (MissingReference, 1850, "TransactionReferenceRequired"),
     (QueueExists, 1001, "NameAlreadyUsed"),
     (NotFound, 1002, "ItemNotFound"),
-    (queues.ContractViolation, 1000, "QueueItemSchemaViolationException"),
+    (ContractViolation, 1000, "QueueItemSchemaViolationException"),
     (TooLarge, 1000, "QueueItemContentSizeExceeded"),
     (Exception, 1000, "InvalidRequest"),
 ]
@@ -70,7 +73,7 @@ def code_of(error: Exception) -> tuple[int, str]:
 
 
 def message_of(error: Exception) -> str:
-    if isinstance(error, queues.DuplicateReference):
+    if isinstance(error, DuplicateReference):
         # Scripts compare the whole message.
         return DUPLICATE
     return str(error) if isinstance(error, OutcomeUnknown) else problem_of(error).message

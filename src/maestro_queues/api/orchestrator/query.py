@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Row, Select, func, select
 
 from maestro_queues.api.orchestrator.filters import BadQuery, Filter, Property, find_property
 from maestro_queues.errors import did_you_mean
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 
 Record = dict[str, Any]
 

@@ -6,8 +6,9 @@ import uuid
 from typing import Any
 
 from maestro_queues.jsondata import dumps
-from maestro_queues.queues import Item, Queue
+from maestro_queues.queues.item import Item
 from maestro_queues.queues.orchestrator_shape import FAILURE_NAMES, orchestrator_record
+from maestro_queues.queues.queue import Queue
 from maestro_queues.times import iso
 
 REVIEW_NAMES = {None: "None", "in_review": "InReview", "verified": "Verified", "retried": "Retried"}

@@ -7,8 +7,8 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import StrictBool, field_validator
 
-from maestro_queues import queues
-from maestro_queues.access import Principal, Role
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.roles import Role
 from maestro_queues.api.caller import Caller, Performer
 from maestro_queues.api.commits import Shared
 from maestro_queues.api.holding import claim_once, held_claim
@@ -17,8 +17,13 @@ from maestro_queues.api.orchestrator.protocol import Unrepeated, existing, id_fr
 from maestro_queues.api.orchestrator.records import item_record
 from maestro_queues.api.shapes import When
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.queues import Claim, Failure, FailureType, Queue, StaleClaim
-from maestro_queues.store import Transaction
+from maestro_queues.queues.add import add_item
+from maestro_queues.queues.claim import Claim, StaleClaim, claim_next
+from maestro_queues.queues.intervene import postpone_item
+from maestro_queues.queues.item import Failure, FailureType
+from maestro_queues.queues.mark import fail, heartbeat, postpone, report_progress, succeed
+from maestro_queues.queues.queue import Queue
+from maestro_queues.store.transaction import Transaction
 
 router = odata_router()
 
@@ -99,8 +104,8 @@ async def start_transaction(caller: Performer, request: Request, body: StartRequ
 async def set_transaction_progress(caller: Performer, item_id: str, body: ProgressRequest) -> object:
     def report(shared: Shared) -> object:
         tx, (queue, claim) = shared.tx, _held(shared, caller.principal, item_id)
-        queues.report_progress(tx, claim, body.progress)
-        queues.heartbeat(tx, queue, claim)
+        report_progress(tx, claim, body.progress)
+        heartbeat(tx, queue, claim)
         return {}
 
     return await caller.share_once(id_from(item_id), report)
@@ -119,16 +124,16 @@ async def set_transaction_result(caller: Performer, item_id: str, body: ResultRe
     def mark(shared: Shared) -> object:
         tx, (queue, claim) = shared.tx, _held(shared, caller.principal, item_id)
         if result.progress is not None:
-            queues.report_progress(tx, claim, result.progress)
+            report_progress(tx, claim, result.progress)
         if until is not None and not has_exception:
-            queues.postpone(tx, queue, claim, until, deadline)
+            postpone(tx, queue, claim, until, deadline)
         elif result.is_successful:
-            queues.succeed(tx, queue, claim, result.output, result.analytics)
+            succeed(tx, queue, claim, result.output, result.analytics)
         else:
             failure = result.processing_exception.as_failure()
-            marked = queues.fail(tx, queue, claim, failure, output=result.output, analytics=result.analytics)
+            marked = fail(tx, queue, claim, failure, output=result.output, analytics=result.analytics)
             if until is not None and marked.retry_id is not None:
-                queues.postpone_item(tx, marked.retry_id, min(until, claim.item.deadline or until))
+                postpone_item(tx, marked.retry_id, min(until, claim.item.deadline or until))
         return {}
 
     with Unrepeated(caller, mark) as work:
@@ -139,9 +144,9 @@ def _take(tx: Transaction, caller: Caller, queue: Queue, data: TransactionData) 
     if not data.specific_content:
         narrowing = "prefix" if data.reference_filter_option == "StartsWith" else "reference"
         wanted: dict[str, Any] = {narrowing: data.reference or None}
-        return queues.claim_next(tx, queue, promote=False, **wanted)
+        return claim_next(tx, queue, promote=False, **wanted)
     item = replace(data.as_item(caller.workspace.project.zone), postpone_until=None)
-    claim = queues.claim_next(tx, queue, item_id=queues.add_item(tx, queue, item))
+    claim = claim_next(tx, queue, item_id=add_item(tx, queue, item))
     if claim is None:
         raise Conflict(f"The queue '{queue.name}' is paused or at max_running, so the item was not added.")
     return claim

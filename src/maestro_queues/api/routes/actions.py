@@ -6,17 +6,25 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import AwareDatetime, Field
 
-from maestro_queues import operations
 from maestro_queues.api.action_shapes import AnyAction
 from maestro_queues.api.caller import Caller, Operator, Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.item_conditions import ItemConditions
 from maestro_queues.api.routes.health import Why
 from maestro_queues.api.shapes import LARGEST_ID, Body, Id, PageSize, Reply
-from maestro_queues.operations import ItemFilter, SampleRetry, SampleRetryItem, UnknownSampleRetry
-from maestro_queues.operations.sample_first import LARGEST_BATCH, SampleStatus
-from maestro_queues.runtime import cancel_instance
-from maestro_queues.store import Transaction
+from maestro_queues.operations import bulk, sample_first
+from maestro_queues.operations.actions import act
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.sample_first import (
+    LARGEST_BATCH,
+    SampleRetry,
+    SampleRetryItem,
+    SampleStatus,
+    UnknownSampleRetry,
+    sample_retry_items,
+)
+from maestro_queues.runtime.cancel import cancel_instance
+from maestro_queues.store.transaction import Transaction
 
 router = api_router("Operating")
 
@@ -98,7 +106,7 @@ def act_on_item(caller: Operator, item_id: Id, body: AnyAction) -> object:
     def work(tx: Transaction) -> object:
         caller.principal.item(tx, item_id)
         action = body.planned(caller.workspace.project.zone, tx.now)
-        return operations.act(tx, item_id, action, reveal=caller.principal.sees_sensitive).as_json()
+        return act(tx, item_id, action, reveal=caller.principal.sees_sensitive).as_json()
 
     return caller.act(work)
 
@@ -108,7 +116,7 @@ def preview_action(caller: Operator, queue: str, body: Intended) -> object:
     """How many items an action would reach. It changes nothing."""
     with caller.read() as tx:
         wanted, action = body.matches(caller, tx, queue), body.do.planned(caller.workspace.project.zone, tx.now)
-        return operations.preview_action(tx, wanted, action, reveal=caller.principal.sees_sensitive).as_json()
+        return bulk.preview_action(tx, wanted, action, reveal=caller.principal.sees_sensitive).as_json()
 
 
 @router.post("/queues/{queue}/actions", response_model=BulkReport)
@@ -119,7 +127,7 @@ def act_on_matches(caller: Operator, queue: str, body: Confirmed) -> object:
         wanted = body.matches(caller, tx, queue, body.as_of)
         action = body.do.planned(caller.workspace.project.zone, tx.now)
     return caller.act_in_steps(
-        lambda: operations.act_on_matches(database, wanted, action, actor=caller.actor, reveal=reveal).as_json()
+        lambda: bulk.act_on_matches(database, wanted, action, actor=caller.actor, reveal=reveal).as_json()
     )
 
 
@@ -130,7 +138,7 @@ def start_sample_retry(caller: Operator, queue: str, body: NewSampleRetry) -> ob
         target, wanted = caller.principal.queue(tx, queue), body.matches(caller, tx, queue, body.as_of)
     sizes, reveal = body.model_dump(include={"sample", "batch", "tolerate"}), caller.principal.sees_sensitive
     return caller.act_in_steps(
-        lambda: operations.start_sample_retry(
+        lambda: sample_first.start_sample_retry(
             caller.workspace.database, target, wanted, **sizes, actor=caller.actor, reveal=reveal
         ).as_json()
     )
@@ -141,7 +149,7 @@ def list_sample_retries(caller: Reader, queue: str, limit: PageSize = 50) -> obj
     """Newest first."""
     with caller.read() as tx:
         queue_ids = [caller.principal.queue(tx, queue).id]
-        return [run.as_json() for run in operations.list_sample_retries(tx, queue_ids=queue_ids, limit=limit)]
+        return [run.as_json() for run in sample_first.list_sample_retries(tx, queue_ids=queue_ids, limit=limit)]
 
 
 @router.get("/sample-retries/{sample_retry_id}", response_model=SampleRetryReply)
@@ -157,13 +165,15 @@ def list_sample_retry_items(
 ) -> list[SampleRetryItem]:
     """In the order of release. For the next page, pass the last `position` as `after`."""
     with caller.read() as tx:
-        return operations.sample_retry_items(tx, _visible(caller, tx, sample_retry_id).id, after=after, limit=limit)
+        return sample_retry_items(tx, _visible(caller, tx, sample_retry_id).id, after=after, limit=limit)
 
 
 @router.post("/sample-retries/{sample_retry_id}/cancel", response_model=SampleRetryReply)
 def cancel_sample_retry(caller: Operator, sample_retry_id: Id) -> object:
     """Release no more. Retries that are out already go on."""
-    return caller.act(lambda tx: operations.cancel_sample_retry(tx, _visible(caller, tx, sample_retry_id).id).as_json())
+    return caller.act(
+        lambda tx: sample_first.cancel_sample_retry(tx, _visible(caller, tx, sample_retry_id).id).as_json()
+    )
 
 
 @router.post("/instances/{instance_id}/cancel", status_code=204, name="cancel_instance")
@@ -174,7 +184,7 @@ def cancel(caller: Operator, instance_id: str, body: Why | None = None) -> None:
 
 
 def _visible(caller: Caller, tx: Transaction, sample_retry_id: int) -> SampleRetry:
-    run = operations.get_sample_retry(tx, sample_retry_id)
+    run = sample_first.get_sample_retry(tx, sample_retry_id)
     if not caller.principal.sees(run.queue_id):
         raise UnknownSampleRetry(f"There is no sample-first retry {sample_retry_id}.")
     return run

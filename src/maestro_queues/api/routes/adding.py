@@ -6,16 +6,20 @@ from typing import Annotated, Any, Literal
 from fastapi import Query, UploadFile
 from pydantic import Field
 
-from maestro_queues import intake, queues
 from maestro_queues.api.bodies import accepting, check_batch
 from maestro_queues.api.caller import Feeder
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.item_shapes import ItemReply, ReportReply
 from maestro_queues.api.shapes import Body
 from maestro_queues.errors import Invalid
-from maestro_queues.intake.batch import store
-from maestro_queues.queues import Priority
-from maestro_queues.store import Transaction
+from maestro_queues.intake.batch import store, to_entries, to_item
+from maestro_queues.intake.importing import import_file
+from maestro_queues.intake.reading import intake_settings
+from maestro_queues.intake.report import Report
+from maestro_queues.queues import add as add_module
+from maestro_queues.queues.item import Priority
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.store.transaction import Transaction
 
 router = api_router("Adding")
 
@@ -68,8 +72,8 @@ def add_item(caller: Feeder, queue: str, body: NewItem) -> object:
 
     def add(tx: Transaction) -> object:
         found = caller.principal.queue(tx, queue)
-        item = intake.to_item(dict(body), found, caller.workspace.project.zone)
-        stored = queues.get_item(tx, queues.add_item(tx, found, item))
+        item = to_item(dict(body), found, caller.workspace.project.zone)
+        stored = get_item(tx, add_module.add_item(tx, found, item))
         return caller.masking(tx).item(stored).as_json(tx.now)
 
     return caller.act(add)
@@ -83,7 +87,7 @@ def add_items(caller: Feeder, queue: str, body: Batch) -> object:
     with caller.read() as tx:
         found = caller.principal.queue(tx, queue)
     # Before the transaction, which on SQLite holds up every other writer.
-    entries = intake.to_entries(body.items, found, project.zone, intake.intake_settings(project, found.name))
+    entries = to_entries(body.items, found, project.zone, intake_settings(project, found.name))
     return caller.act(lambda tx: _shown(store(tx, found, entries, all_or_nothing=body.commit == "all-or-nothing")))
 
 
@@ -93,11 +97,11 @@ def upload_file(caller: Feeder, queue: str, file: UploadFile, options: Annotated
     project = caller.workspace.project
     with caller.read() as tx:
         found = caller.principal.queue(tx, queue)
-    settings = intake.intake_settings(project, found.name, **options.for_intake())
+    settings = intake_settings(project, found.name, **options.for_intake())
 
     def read() -> object:
         file.file.seek(0)
-        imported = intake.import_file(
+        imported = import_file(
             caller.workspace.database,
             found,
             file.file,
@@ -114,5 +118,5 @@ def upload_file(caller: Feeder, queue: str, file: UploadFile, options: Annotated
     return caller.act_in_steps(read, hashlib.file_digest(file.file, "sha256").digest())  # type: ignore[call-overload]
 
 
-def _shown(report: intake.Report) -> dict[str, Any]:
+def _shown(report: Report) -> dict[str, Any]:
     return report.as_json() | {"warnings": list(report.warnings)}

@@ -6,11 +6,14 @@ from typing import Annotated, Any, Literal
 from anyio import to_thread
 from fastapi import Query, Request
 
-from maestro_queues import lint, registry
 from maestro_queues.api.bodies import MEGABYTE, accepting
 from maestro_queues.api.caller import Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.shapes import Reply
+from maestro_queues.lint.checking import lint_bytes
+from maestro_queues.registry import catalog
+from maestro_queues.registry.catalog import search_templates
+from maestro_queues.registry.template import Template
 
 router = api_router("Diagrams")
 
@@ -39,17 +42,17 @@ async def lint_diagram(
     """The body is the BPMN file. No findings means that it passed."""
     source = await request.body()
     # A proof can take seconds of processor time, so they are made one at a time.
-    findings = await to_thread.run_sync(lint.lint_bytes, source, name, pattern, limiter=request.app.state.proofs)
+    findings = await to_thread.run_sync(lint_bytes, source, name, pattern, limiter=request.app.state.proofs)
     return [finding.as_json() for finding in findings]
 
 
-@router.get("/registry", response_model=list[registry.Template])
+@router.get("/registry", response_model=list[Template])
 def list_templates(caller: Reader, search: Annotated[str, Query(max_length=200)] = "") -> object:
     """The activity templates, or those that mention every word of `search`."""
-    return [asdict(template) for template in registry.search_templates(search)]
+    return [asdict(template) for template in search_templates(search)]
 
 
-@router.get("/registry/{type}", response_model=registry.Template)
+@router.get("/registry/{type}", response_model=Template)
 def get_template(caller: Reader, type: str) -> object:
     """One template. Letter case and the prefix may be left out."""
-    return asdict(registry.get_template(type[:200]))
+    return asdict(catalog.get_template(type[:200]))

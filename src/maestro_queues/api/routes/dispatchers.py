@@ -7,14 +7,17 @@ from typing import Annotated, Any, Literal
 from fastapi import Query
 from pydantic import Field
 
-from maestro_queues import intake, jsondata, runtime
+from maestro_queues import jsondata
 from maestro_queues.api.caller import Caller, Feeder, Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.item_shapes import RejectedRow
 from maestro_queues.api.shapes import LARGEST_ID, Body, Id, PageSize, Reply
 from maestro_queues.errors import NotFound, did_you_mean
-from maestro_queues.handlers import Handlers
-from maestro_queues.store import Transaction
+from maestro_queues.handlers.declaration import Handlers
+from maestro_queues.intake import dispatches
+from maestro_queues.runtime import messages, start
+from maestro_queues.runtime.deployment import Deployment, load_dispatcher
+from maestro_queues.store.transaction import Transaction
 
 router = api_router("Dispatchers and messages")
 
@@ -95,7 +98,7 @@ def start_dispatcher(caller: Feeder, dispatcher: str, body: Start | None = None)
     allowed[dispatcher].check_source()
     inputs = jsondata.plain((body or Start()).inputs, "an input", wrapping=4)
     return caller.act(
-        lambda tx: asdict(runtime.start_dispatcher(tx, allowed[dispatcher], trigger="the API", inputs=inputs))
+        lambda tx: asdict(start.start_dispatcher(tx, allowed[dispatcher], trigger="the API", inputs=inputs))
     )
 
 
@@ -108,7 +111,9 @@ def list_dispatches(
 ) -> object:
     """Dispatcher runs and uploads, newest first."""
     with caller.read() as tx:
-        found = intake.list_dispatches(tx, queue_id=caller.principal.queue(tx, queue).id, before=before, limit=limit)
+        found = dispatches.list_dispatches(
+            tx, queue_id=caller.principal.queue(tx, queue).id, before=before, limit=limit
+        )
         return [each.as_json() for each in map(caller.masking(tx).dispatch, found)]
 
 
@@ -126,14 +131,14 @@ def send_message(caller: Feeder, body: Message) -> object:
 
     def send(tx: Transaction) -> object:
         project = caller.workspace.project
-        return runtime.send_message(
+        return messages.send_message(
             tx, project, body.name, correlation=body.correlation, payload=body.payload
         ).as_json()
 
     return caller.act(send)
 
 
-def _dispatchers(tx: Transaction, caller: Caller) -> dict[str, runtime.Deployment]:
+def _dispatchers(tx: Transaction, caller: Caller) -> dict[str, Deployment]:
     project = caller.workspace.project
-    loaded = {name: runtime.load_dispatcher(project, name, Handlers()) for name in project.settings.dispatchers}
+    loaded = {name: load_dispatcher(project, name, Handlers()) for name in project.settings.dispatchers}
     return {name: each for name, each in loaded.items() if caller.principal.may_run(tx, each)}

@@ -5,18 +5,19 @@ from typing import Annotated
 
 from fastapi import Query
 
-from maestro_queues import operations
 from maestro_queues.api.caller import Operator, Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.item_conditions import ItemConditions
 from maestro_queues.api.routes.queues import Pause
 from maestro_queues.api.shapes import Body, Reply, Text
-from maestro_queues.operations.failures import LATEST_FAILURES
+from maestro_queues.operations.elements import ElementCounts, element_counts
+from maestro_queues.operations.failures import LATEST_FAILURES, failure_groups
+from maestro_queues.operations.health import overview, queue_health
 from maestro_queues.operations.standstill import Standstill
-from maestro_queues.operations.throughput import MOST_BUCKETS
-from maestro_queues.queues import FailureType, Status, pause_queue, resume_queue
-from maestro_queues.runtime import Unserved
-from maestro_queues.runtime.roster import RunningStep
+from maestro_queues.operations.throughput import MOST_BUCKETS, throughput
+from maestro_queues.queues.item import FailureType, Status
+from maestro_queues.queues.pause import pause_queue, resume_queue
+from maestro_queues.runtime.roster import RunningStep, Unserved
 from maestro_queues.times import parse_duration
 
 router = api_router("Health")
@@ -130,9 +131,7 @@ def get_status(caller: Reader, window: Window = "24h") -> object:
     """The health of every queue that this token may see, with the live workers."""
     who = caller.principal
     with caller.read() as tx:
-        return operations.overview(
-            tx, who.queue_ids, window=parse_duration(window), reveal=who.sees_sensitive
-        ).as_json()
+        return overview(tx, who.queue_ids, window=parse_duration(window), reveal=who.sees_sensitive).as_json()
 
 
 @router.get("/queues/{queue}/health", response_model=Health)
@@ -140,7 +139,7 @@ def get_queue_health(caller: Reader, queue: str, window: Window = "24h") -> obje
     """One queue's figures, and why nothing is moving."""
     who, span = caller.principal, parse_duration(window)
     with caller.read() as tx:
-        return operations.queue_health(tx, who.queue(tx, queue), window=span, reveal=who.sees_sensitive).as_json()
+        return queue_health(tx, who.queue(tx, queue), window=span, reveal=who.sees_sensitive).as_json()
 
 
 @router.get("/queues/{queue}/throughput", response_model=list[Outcomes])
@@ -150,17 +149,14 @@ def get_throughput(
     """Attempts ended in each span of time, oldest first."""
     with caller.read() as tx:
         queue_ids = [caller.principal.queue(tx, queue).id]
-        return [
-            each.as_json()
-            for each in operations.throughput(tx, queue_ids, window=parse_duration(window), buckets=buckets)
-        ]
+        return [each.as_json() for each in throughput(tx, queue_ids, window=parse_duration(window), buckets=buckets)]
 
 
 @router.get("/queues/{queue}/elements")
-def get_element_counts(caller: Reader, queue: str) -> operations.ElementCounts:
+def get_element_counts(caller: Reader, queue: str) -> ElementCounts:
     """Counts on each element of the queue's performer."""
     with caller.read() as tx:
-        return operations.element_counts(tx, caller.principal.queue(tx, queue))
+        return element_counts(tx, caller.principal.queue(tx, queue))
 
 
 @router.get("/queues/{queue}/failures", response_model=FailureGroups)
@@ -168,7 +164,7 @@ def list_failure_groups(caller: Reader, queue: str, search: Annotated[FailureSea
     """The failed items by cause, largest group first."""
     limit, reveal = None if search.all else LATEST_FAILURES, caller.principal.sees_sensitive
     with caller.read() as tx:
-        return operations.failure_groups(tx, search.in_queue(caller, tx, queue), limit=limit, reveal=reveal).as_json()
+        return failure_groups(tx, search.in_queue(caller, tx, queue), limit=limit, reveal=reveal).as_json()
 
 
 @router.post("/queues/{queue}/pause", response_model=Paused)

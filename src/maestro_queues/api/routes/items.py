@@ -5,12 +5,13 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
-from maestro_queues import operations
 from maestro_queues.api.caller import Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.item_conditions import ItemConditions
 from maestro_queues.api.item_shapes import CommentReply, EventReply, InstanceReply, ItemReply
 from maestro_queues.api.shapes import LARGEST_ID, Id, Reply
+from maestro_queues.operations.detail import item_detail
+from maestro_queues.operations.search import search_items
 
 router = api_router("Items")
 
@@ -44,7 +45,7 @@ def list_items(caller: Reader, queue: str, search: Annotated[ItemSearch, Query()
     """Oldest first. Every condition must hold."""
     with caller.read() as tx:
         wanted, reveal = search.in_queue(caller, tx, queue), caller.principal.sees_sensitive
-        page = operations.search_items(
+        page = search_items(
             tx, wanted, cursor=search.cursor, limit=search.limit, newest_first=search.newest_first, reveal=reveal
         )
         return {"items": [item.as_json(tx.now) for item in page.items], "next_cursor": page.next_cursor}
@@ -55,4 +56,4 @@ def get_item(caller: Reader, item_id: Id) -> object:
     """With its attempts, history, logs, comments and instances."""
     with caller.read() as tx:
         caller.principal.item(tx, item_id)
-        return operations.item_detail(tx, item_id, reveal=caller.principal.sees_sensitive).as_json(tx.now)
+        return item_detail(tx, item_id, reveal=caller.principal.sees_sensitive).as_json(tx.now)

@@ -7,15 +7,17 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from maestro_queues import operations
 from maestro_queues.api.caller import Caller, Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.item_conditions import PAST, ItemConditions
 from maestro_queues.api.item_shapes import EventReply
 from maestro_queues.api.shapes import LARGEST_ID, Body, Reply
-from maestro_queues.operations import MEDIA_TYPES, ExportFormat, LogFilter, LogLevel, parse_past
-from maestro_queues.queues import attempts_of
-from maestro_queues.store import Transaction
+from maestro_queues.operations import export, logs
+from maestro_queues.operations.export import MEDIA_TYPES, ExportFormat
+from maestro_queues.operations.filters import parse_past
+from maestro_queues.operations.logs import LogFilter, LogLevel
+from maestro_queues.queues.lookup import attempts_of
+from maestro_queues.store.transaction import Transaction
 
 router = api_router("Logs and exports")
 
@@ -72,9 +74,7 @@ def search_logs(caller: Reader, search: Annotated[LogSearch, Query()]) -> object
     """What happened and what handlers logged, newest first."""
     paging = search.model_dump(include={"cursor", "limit", "newest_first"})
     with caller.read() as tx:
-        page = operations.search_logs(
-            tx, search.visible_to(caller, tx), **paging, reveal=caller.principal.sees_sensitive
-        )
+        page = logs.search_logs(tx, search.visible_to(caller, tx), **paging, reveal=caller.principal.sees_sensitive)
     return {"entries": [event.as_json() for event in page.items], "next_cursor": page.next_cursor}
 
 
@@ -84,7 +84,7 @@ def export_logs(caller: Reader, search: Annotated[LogExport, Query()]) -> Stream
     with caller.read() as tx:
         wanted = search.visible_to(caller, tx)
     database, reveal = caller.workspace.database, caller.principal.sees_sensitive
-    return _file("logs", search.format, operations.export_logs(database, wanted, search.format, reveal=reveal))
+    return _file("logs", search.format, export.export_logs(database, wanted, search.format, reveal=reveal))
 
 
 @router.get("/queues/{queue}/export", response_class=StreamingResponse, responses=_FILES)
@@ -93,7 +93,7 @@ def export_items(caller: Reader, queue: str, search: Annotated[ItemExport, Query
     with caller.read() as tx:
         wanted = search.in_queue(caller, tx, queue)
     database, reveal = caller.workspace.database, caller.principal.sees_sensitive
-    return _file("items", search.format, operations.export_items(database, wanted, search.format, reveal=reveal))
+    return _file("items", search.format, export.export_items(database, wanted, search.format, reveal=reveal))
 
 
 def _file(name: str, form: ExportFormat, pieces: Iterator[str]) -> StreamingResponse:

@@ -5,7 +5,7 @@ from fastapi.responses import PlainTextResponse
 
 from maestro_queues.api.caller import Reader
 from maestro_queues.api.guard import api_router
-from maestro_queues.operations import METRICS_MEDIA_TYPE, metrics_text
+from maestro_queues.operations.metrics import METRICS_MEDIA_TYPE, metrics_text
 
 router = api_router("Health", prefix="")
 

@@ -12,7 +12,7 @@ from typing import Any
 from fastapi import Request
 from pydantic import Field
 
-from maestro_queues import jsondata, queues
+from maestro_queues import jsondata
 from maestro_queues.api.arrivals import Arrivals
 from maestro_queues.api.caller import Caller, Performer
 from maestro_queues.api.commits import Shared
@@ -20,8 +20,12 @@ from maestro_queues.api.guard import api_router
 from maestro_queues.api.holding import claim_once, held_claim
 from maestro_queues.api.item_shapes import FailureReply, ItemReply
 from maestro_queues.api.shapes import Body, Id, Reply, Text, When
-from maestro_queues.queues import Claim, Failure, FailureType, Queue, Status
-from maestro_queues.store import Transaction
+from maestro_queues.queues import mark
+from maestro_queues.queues.claim import Claim, claim_next
+from maestro_queues.queues.claim import next_due as next_postponed_due
+from maestro_queues.queues.item import Failure, FailureType, Status
+from maestro_queues.queues.queue import Queue
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso, parse_when
 
 router = api_router("Performing")
@@ -130,7 +134,7 @@ async def report_progress(caller: Performer, item_id: Id, body: Progress) -> obj
     """Show operators how far the work is. It counts as a heartbeat."""
 
     def report(tx: Transaction, queue: Queue, claim: Claim) -> object:
-        queues.report_progress(tx, claim, body.progress)
+        mark.report_progress(tx, claim, body.progress)
         return _alive(tx, queue, claim)
 
     return await _holding(caller, item_id, body, report)
@@ -143,7 +147,7 @@ async def succeed(caller: Performer, item_id: Id, body: Success) -> object:
         caller,
         item_id,
         body,
-        lambda tx, queue, claim: asdict(queues.succeed(tx, queue, claim, body.output, body.analytics)),
+        lambda tx, queue, claim: asdict(mark.succeed(tx, queue, claim, body.output, body.analytics)),
     )
 
 
@@ -152,9 +156,7 @@ async def fail(caller: Performer, item_id: Id, body: Failed) -> object:
     """Mark the item as failed."""
     reason, detail = jsondata.storable_text(body.reason), jsondata.storable_text(body.detail, 100_000)
     failure = Failure(type=body.type, reason=reason, detail=detail)
-    return await _holding(
-        caller, item_id, body, lambda tx, queue, claim: asdict(queues.fail(tx, queue, claim, failure))
-    )
+    return await _holding(caller, item_id, body, lambda tx, queue, claim: asdict(mark.fail(tx, queue, claim, failure)))
 
 
 @router.post("/items/{item_id}/postpone", response_model=MarkReply)
@@ -165,21 +167,19 @@ async def postpone(caller: Performer, item_id: Id, body: Postponement) -> object
     def give_back(tx: Transaction, queue: Queue, claim: Claim) -> object:
         until = None if body.until is None else parse_when(body.until, zone, tx.now)
         deadline = None if body.deadline is None else parse_when(body.deadline, zone, tx.now, end_of_day=True)
-        return asdict(queues.postpone(tx, queue, claim, until, deadline))
+        return asdict(mark.postpone(tx, queue, claim, until, deadline))
 
     return await _holding(caller, item_id, body, give_back)
 
 
 def _claim(shared: Shared, caller: Caller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
     tx, queue = shared.tx, shared.queue(caller.principal, name)
-    take = partial(
-        queues.claim_next, tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix, promote=False
-    )
+    take = partial(claim_next, tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix, promote=False)
     claim = claim_once(shared, queue, caller.receipt, take)
     if claim is not None:
         silence = queue.policy.abandon_after.total_seconds()
         return {"item": claim.item.as_json(tx.now), "token": claim.token, "abandon_after": silence}
-    due = queues.next_due(tx, queue)
+    due = next_postponed_due(tx, queue)
     pause = _POLL_SECONDS if due is None else min(_POLL_SECONDS, (due - tx.now).total_seconds())
     waiting = {"queue_id": queue.id, "pause": max(pause, _SHORTEST_PAUSE_SECONDS)}
     return {"next_due": iso(due), "paused": queue.pause is not None, **waiting}
@@ -194,4 +194,4 @@ async def _holding(
 
 
 def _alive(tx: Transaction, queue: Queue, claim: Claim) -> object:
-    return {"abandon_at": iso(queues.heartbeat(tx, queue, claim))}
+    return {"abandon_at": iso(mark.heartbeat(tx, queue, claim))}

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from fastapi import Query
 from pydantic import Field
 
-from maestro_queues import runtime
 from maestro_queues.api.caller import Caller, Operator, Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.item_shapes import InstanceReply, InstanceSummary
 from maestro_queues.api.shapes import LARGEST_ID, Body, Id, PageSize, Reply
+from maestro_queues.runtime import human_tasks, records
 from maestro_queues.runtime.checkpoint import InstanceStatus
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 
 router = api_router("Instances and human tasks")
 
@@ -63,7 +63,7 @@ def list_instances(
 ) -> object:
     """Newest first."""
     with caller.read() as tx:
-        found = runtime.list_instances(
+        found = records.list_instances(
             tx, status=status, queue_ids=_queue_ids(tx, caller, queue), item_id=item_id, before=cursor, limit=limit + 1
         )
         shown = [instance.as_json() for instance in caller.masking(tx).instances(found[:limit])]
@@ -86,7 +86,7 @@ def list_tasks(
 ) -> object:
     """Open human tasks, oldest first."""
     with caller.read() as tx:
-        found = runtime.list_tasks(tx, queue_ids=_queue_ids(tx, caller, queue), after=cursor, limit=limit + 1)
+        found = human_tasks.list_tasks(tx, queue_ids=_queue_ids(tx, caller, queue), after=cursor, limit=limit + 1)
         shown = [task.as_json() for task in caller.masking(tx).tasks(found[:limit])]
     return {"tasks": shown, "next_cursor": shown[-1]["id"] if len(found) > limit else None}
 
@@ -103,7 +103,7 @@ def complete_task(caller: Operator, task_id: Id, body: Decision) -> None:
     """Record a decision. A worker then carries the instance on."""
 
     def complete(tx: Transaction) -> None:
-        runtime.complete_task(tx, caller.principal.task(tx, task_id).id, action=body.action, answers=body.answers)
+        human_tasks.complete_task(tx, caller.principal.task(tx, task_id).id, action=body.action, answers=body.answers)
 
     caller.act(complete)
 

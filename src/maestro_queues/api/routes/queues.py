@@ -10,10 +10,11 @@ from maestro_queues.api.caller import Admin, Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.shapes import Body, Reply
 from maestro_queues.errors import Invalid
-from maestro_queues.project import QueuePolicy
 from maestro_queues.project.folder import describe_problem
-from maestro_queues.queues import Declaration, Queue
-from maestro_queues.store import Transaction
+from maestro_queues.project.settings import QueuePolicy
+from maestro_queues.queues.declare import Declaration
+from maestro_queues.queues.queue import Queue
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
 router = api_router("Queues")

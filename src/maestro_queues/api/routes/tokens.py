@@ -4,11 +4,12 @@ from datetime import datetime
 
 from pydantic import Field
 
-from maestro_queues import access
+from maestro_queues.access import tokens
+from maestro_queues.access.roles import Role
 from maestro_queues.api.caller import Admin, Reader
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.shapes import Body, Reply
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import parse_duration
 
 router = api_router("Access")
@@ -16,7 +17,7 @@ router = api_router("Access")
 
 class Identity(Reply):
     name: str
-    role: access.Role
+    role: Role
     queues: list[str] | None
     """Null is every queue."""
 
@@ -31,7 +32,7 @@ class Token(Identity):
 
 class NewToken(Body):
     name: str = Field(examples=["erp-robot"])
-    role: access.Role
+    role: Role
     queues: list[str] | None = Field(None, min_length=1, max_length=1000)
     """Leave it out for every queue."""
     expires_in: str | None = Field(None, max_length=100, examples=["90d"])
@@ -56,7 +57,7 @@ def list_tokens(caller: Admin, revoked: bool = False) -> object:
     """Every token, without its secret."""
     caller.principal.require_every_queue("manage tokens")
     with caller.read() as tx:
-        return [token.as_json() for token in access.list_tokens(tx, revoked=revoked)]
+        return [token.as_json() for token in tokens.list_tokens(tx, revoked=revoked)]
 
 
 @router.post("/tokens", status_code=201)
@@ -65,7 +66,7 @@ def create_token(caller: Admin, body: NewToken) -> Secret:
     caller.principal.require_every_queue("manage tokens")
     lifetime = None if body.expires_in is None else parse_duration(body.expires_in)
     with caller.write() as tx:
-        return Secret(token=access.create_token(tx, body.name, body.role, queues=body.queues, lifetime=lifetime).secret)
+        return Secret(token=tokens.create_token(tx, body.name, body.role, queues=body.queues, lifetime=lifetime).secret)
 
 
 @router.delete("/tokens/{name}", status_code=204)
@@ -74,6 +75,6 @@ def revoke_token(caller: Admin, name: str) -> None:
     caller.principal.require_every_queue("manage tokens")
 
     def revoke(tx: Transaction) -> None:
-        access.revoke_token(tx, name)
+        tokens.revoke_token(tx, name)
 
     caller.act(revoke)

@@ -14,7 +14,7 @@ from maestro_queues.cli.reports import print_report, print_warnings, printable
 from maestro_queues.errors import Invalid, NotFound
 
 if TYPE_CHECKING:
-    from maestro_queues.intake import Imported
+    from maestro_queues.intake.importing import Imported
 
 app = typer.Typer()
 
@@ -52,14 +52,15 @@ def add(
     database: DatabaseOption = None,
 ) -> None:
     """Add one item per row of a file. Exits 1 if any row is rejected."""
-    from maestro_queues import intake
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.intake.importing import Imported, import_file
+    from maestro_queues.intake.reading import intake_settings
+    from maestro_queues.runtime.workspace import Workspace
 
     columns = _columns(column or [])
     if file != "-" and not Path(file).exists():
         raise NotFound(f"There is no file {file}.")
     with Workspace.open(project, database) as workspace:
-        settings = intake.intake_settings(
+        settings = intake_settings(
             workspace.project,
             queue,
             columns=columns,
@@ -73,11 +74,11 @@ def add(
         target = workspace.queue(queue)
         with ExitStack() as bar:
 
-            def announce(imported: intake.Imported) -> None:
+            def announce(imported: Imported) -> None:
                 bar.close()
                 _show(imported, rejects=rejects, as_json=as_json)
 
-            imported = intake.import_file(
+            imported = import_file(
                 workspace.database,
                 target,
                 sys.stdin.buffer if file == "-" else Path(file),
@@ -93,7 +94,7 @@ def add(
 
 
 def _show(imported: "Imported", *, rejects: Path | None, as_json: bool) -> None:
-    from maestro_queues.intake import as_source_item
+    from maestro_queues.intake.source_item import as_source_item
 
     report, dry_run = imported.report, imported.dispatch_id is None
     if as_json:

@@ -17,7 +17,7 @@ def backup(
     database: DatabaseOption = None,
 ) -> None:
     """Copy a SQLite database while workers run."""
-    from maestro_queues.project import load_project
+    from maestro_queues.project.folder import load_project
     from maestro_queues.store.backup import back_up
 
     back_up(load_project(project).database_url(database), file)

@@ -29,17 +29,18 @@ def dispatch(
     database: DatabaseOption = None,
 ) -> None:
     """Run one dispatcher now. Exits 1 if it faults or rejects a row."""
-    from maestro_queues import intake
-    from maestro_queues.runtime import Workspace, load_dispatcher
+    from maestro_queues.intake.source import check_source_rejects, write_source_rejects
+    from maestro_queues.runtime.deployment import load_dispatcher
     from maestro_queues.runtime.preview import preview_dispatch
-    from maestro_queues.worker import Worker
+    from maestro_queues.runtime.workspace import Workspace
+    from maestro_queues.worker.worker import Worker
 
     values = named_values(inputs)
     with Workspace.open(project, database) as workspace:
         deployment = load_dispatcher(workspace.project, name)
         worker = Worker(workspace, [deployment])
         if rejects is not None:
-            intake.check_source_rejects(workspace.project, name, rejects)
+            check_source_rejects(workspace.project, name, rejects)
         if dry_run:
             report = preview_dispatch(workspace, deployment)
             print_warnings(report) if as_json else print_report(report, dry_run=True)
@@ -52,7 +53,7 @@ def dispatch(
             report, code = done.report, exit_code([done])
         if rejects is not None:
             queue = workspace.queue(deployment.source_queue) if deployment.source_queue else None
-            intake.write_source_rejects(workspace.project, name, queue, report, rejects)
+            write_source_rejects(workspace.project, name, queue, report, rejects)
     if as_json:
         print(json.dumps(report.as_json(), indent=2))
     finish(code, worker)

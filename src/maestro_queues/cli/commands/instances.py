@@ -29,7 +29,8 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """List instances, newest first."""
-    from maestro_queues.runtime import Workspace, list_instances
+    from maestro_queues.runtime.records import list_instances
+    from maestro_queues.runtime.workspace import Workspace
 
     most = (_LISTED if limit is None and not as_json else limit) or None
     with Workspace.open(project, database, looking=True) as workspace:
@@ -57,8 +58,9 @@ def show(
     instance_id: Id, as_json: JsonOption = False, project: ProjectOption = HERE, database: DatabaseOption = None
 ) -> None:
     """Show an instance's path, variables, waits and log."""
-    from maestro_queues.operations import LogFilter, stream_logs
-    from maestro_queues.runtime import Workspace, get_instance
+    from maestro_queues.operations.logs import LogFilter, stream_logs
+    from maestro_queues.runtime.records import get_instance
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
         instance = get_instance(tx, instance_id)
@@ -80,8 +82,10 @@ def cancel(
     database: DatabaseOption = None,
 ) -> None:
     """End an instance. An item that it has not marked yet is abandoned."""
-    from maestro_queues.queues import get_item
-    from maestro_queues.runtime import Workspace, cancel_instance, get_instance
+    from maestro_queues.queues.lookup import get_item
+    from maestro_queues.runtime.cancel import cancel_instance
+    from maestro_queues.runtime.records import get_instance
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
         cancel_instance(tx, instance_id, reason)

@@ -40,7 +40,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the items that match, oldest first."""
-    from maestro_queues.operations import count_items, stream_items
+    from maestro_queues.operations.search import count_items, stream_items
 
     most = (_LISTED if limit is None and not as_json else limit) or None
     with selection.opened(queue) as (workspace, wanted):
@@ -66,8 +66,8 @@ def show(
     database: DatabaseOption = None,
 ) -> None:
     """Show an item, with its attempts, path, logs and comments."""
-    from maestro_queues.operations import item_detail
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.operations.detail import item_detail
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
         detail, now = item_detail(tx, item_id, reveal=True), tx.now
@@ -81,7 +81,7 @@ def show(
 @selecting
 def failures(selection: Selection, queue: Queue, as_json: JsonOption = False) -> None:
     """Group the failed items by cause. Any other command takes a group's key as --cause."""
-    from maestro_queues.operations import failure_groups
+    from maestro_queues.operations.failures import failure_groups
 
     with selection.opened(queue) as (workspace, wanted), workspace.database.read() as tx:
         groups, zone = failure_groups(tx, wanted, limit=None, reveal=True).groups, workspace.project.zone
@@ -109,7 +109,7 @@ def export(
     masked: Annotated[bool, typer.Option("--masked", help="Hide sensitive fields, for a file to pass on.")] = False,
 ) -> None:
     """Write the items that match as CSV or JSON Lines."""
-    from maestro_queues.operations import export_items
+    from maestro_queues.operations.export import export_items
 
     chosen = export_format(form, output)
     with selection.opened(queue) as (workspace, wanted):

@@ -43,8 +43,9 @@ def lint(
     Proves that every run of a performer marks its item once.
     Exit 0: no errors. 1: errors. 2: no diagram was found.
     """
-    from maestro_queues.lint import MAX_STATES, lint_paths
+    from maestro_queues.lint.files import lint_paths
     from maestro_queues.lint.formats import plain
+    from maestro_queues.lint.proof.prover import MAX_STATES
 
     targets: list[Path | str] = [*(paths or ()), *([project] if project else ())] or ["."]
     checked = lint_paths(targets, cast(Any, pattern and pattern.value), max_states=max_states or MAX_STATES)

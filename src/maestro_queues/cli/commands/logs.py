@@ -44,9 +44,12 @@ def logs(
     database: DatabaseOption = None,
 ) -> None:
     """Show, search or export the log, oldest first."""
-    from maestro_queues.operations import LogFilter, LogLevel, export_logs, parse_choice, parse_past, stream_logs
-    from maestro_queues.queues import attempts_of, get_item
-    from maestro_queues.runtime import Workspace, get_instance
+    from maestro_queues.operations.export import export_logs
+    from maestro_queues.operations.filters import parse_choice, parse_past
+    from maestro_queues.operations.logs import LogFilter, LogLevel, stream_logs
+    from maestro_queues.queues.lookup import attempts_of, get_item
+    from maestro_queues.runtime.records import get_instance
+    from maestro_queues.runtime.workspace import Workspace
 
     exported = export_format(form, output) if form or output else None
     if exported and (as_json or limit is not None):

@@ -21,7 +21,8 @@ def send(
     database: DatabaseOption = None,
 ) -> None:
     """Send a message. It goes to the instance that waits for it, or starts the dispatchers that begin with it."""
-    from maestro_queues.runtime import Workspace, send_message
+    from maestro_queues.runtime.messages import send_message
+    from maestro_queues.runtime.workspace import Workspace
 
     value = None if payload is None else named_values([f"JSON={payload}"], "--payload")["JSON"]
     with Workspace.open(project, database) as workspace, workspace.database.write() as tx:

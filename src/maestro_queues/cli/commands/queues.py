@@ -18,9 +18,9 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with 
 @app.command("list")
 def list_(as_json: JsonOption = False, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Show one line for each queue."""
-    from maestro_queues.operations import overview
-    from maestro_queues.queues import Status
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.operations.health import overview
+    from maestro_queues.queues.item import Status
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
         healths = overview(tx, reveal=True).queues
@@ -39,8 +39,8 @@ def list_(as_json: JsonOption = False, project: ProjectOption = HERE, database: 
 @app.command()
 def pause(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Hand out no more items. Those in progress finish, and adding goes on."""
-    from maestro_queues.queues import pause_queue
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.queues.pause import pause_queue
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace:
         queue = workspace.queue(name)
@@ -53,8 +53,8 @@ def pause(name: Name, reason: Reason = "", project: ProjectOption = HERE, databa
 @app.command()
 def resume(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Hand out items again."""
-    from maestro_queues.queues import resume_queue
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.queues.pause import resume_queue
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace:
         queue = workspace.queue(name)
@@ -72,9 +72,8 @@ def purge(
     database: DatabaseOption = None,
 ) -> None:
     """Apply the queue's retention now, as workers do every few minutes."""
-    from maestro_queues.operations import count_expired, purge_all_expired
-    from maestro_queues.operations.retention import require_retention
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.operations.retention import count_expired, purge_all_expired, require_retention
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=dry_run) as workspace:
         queue = workspace.queue(name)

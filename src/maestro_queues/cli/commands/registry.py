@@ -12,7 +12,7 @@ from maestro_queues.cli.options import HERE, JsonOption, ProjectOption
 from maestro_queues.errors import Invalid, MaestroError
 
 if TYPE_CHECKING:
-    from maestro_queues.registry import Template
+    from maestro_queues.registry.template import Template
 
 app = typer.Typer(name="registry", help="Templates for the typed nodes of a diagram.", no_args_is_help=True)
 
@@ -20,7 +20,8 @@ app = typer.Typer(name="registry", help="Templates for the typed nodes of a diag
 @app.command("list")
 def list_types(as_json: JsonOption = False) -> None:
     """List every type."""
-    from maestro_queues.registry import envelope, list_templates
+    from maestro_queues.registry import envelope
+    from maestro_queues.registry.catalog import list_templates
 
     templates = list_templates()
     print(_json(envelope.listed(templates)) if as_json else _overview(templates))
@@ -52,7 +53,8 @@ def get(
     as_json: JsonOption = False,
 ) -> None:
     """Show a type's fields and XML template. With --queue or --set, print only the filled node."""
-    from maestro_queues.registry import envelope, get_template
+    from maestro_queues.registry import envelope
+    from maestro_queues.registry.catalog import get_template
 
     try:
         template = get_template(type)
@@ -73,8 +75,8 @@ def _slot(text: str) -> tuple[str, str]:
 
 
 def _filled(template: "Template", values: dict[str, str], folder: Path) -> str:
-    from maestro_queues.project import load_project
-    from maestro_queues.registry import fill_template
+    from maestro_queues.project.folder import load_project
+    from maestro_queues.registry.filling import fill_template
 
     return fill_template(template, values, load_project(folder) if template.binding == "queue" else None)
 

@@ -25,8 +25,9 @@ def run(
     database: DatabaseOption = None,
 ) -> None:
     """Run every dispatcher once, and drain the queues."""
-    from maestro_queues.runtime import Workspace, load_deployments
-    from maestro_queues.worker import Worker
+    from maestro_queues.runtime.deployment import load_deployments
+    from maestro_queues.runtime.workspace import Workspace
+    from maestro_queues.worker.worker import Worker
 
     with Workspace.open(project, database) as workspace:
         deployments = load_deployments(workspace.project)

@@ -13,7 +13,7 @@ from maestro_queues.cli.working import attended, finish, log_to_stderr
 
 if TYPE_CHECKING:
     from maestro_queues.api.server import Server
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.runtime.workspace import Workspace
 
 app = typer.Typer()
 
@@ -28,11 +28,13 @@ def serve(
     database: DatabaseOption = None,
 ) -> None:
     """Serve the HTTP API and the console, and run a worker."""
-    from maestro_queues.api import create_app
+    from maestro_queues.api.app import create_app
     from maestro_queues.api.server import Server
-    from maestro_queues.console import mount_console, sign_in_link
-    from maestro_queues.runtime import Workspace, load_deployments
-    from maestro_queues.worker import Worker
+    from maestro_queues.console.mount import mount_console
+    from maestro_queues.console.sessions import sign_in_link
+    from maestro_queues.runtime.deployment import load_deployments
+    from maestro_queues.runtime.workspace import Workspace
+    from maestro_queues.worker.worker import Worker
 
     with Workspace.open(project, database) as workspace, closing(Server(host, port)) as server:
         deployments = [] if no_worker else load_deployments(workspace.project)
@@ -59,7 +61,7 @@ def _announce(server: "Server", link: str | None) -> None:
 
 def _keep_house(workspace: "Workspace") -> None:
     """Until a signal. Silent performers' items must be abandoned even where no diagram runs."""
-    from maestro_queues.store import Actor
+    from maestro_queues.store.transaction import Actor
     from maestro_queues.worker.duties import Duties, housekeeping
 
     signals: list[int] = []

@@ -22,8 +22,9 @@ def status(
     database: DatabaseOption = None,
 ) -> None:
     """Show each queue's health, and the live workers."""
-    from maestro_queues.operations import metrics_text, overview
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.operations.health import overview
+    from maestro_queues.operations.metrics import metrics_text
+    from maestro_queues.runtime.workspace import Workspace
     from maestro_queues.times import parse_duration
 
     span = parse_duration(window)

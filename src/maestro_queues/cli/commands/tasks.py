@@ -19,7 +19,8 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """List the open tasks, with what each shows and asks. The oldest comes first."""
-    from maestro_queues.runtime import Workspace, list_tasks
+    from maestro_queues.runtime.human_tasks import list_tasks
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace:
         queue_ids = None if queue is None else [workspace.queue(queue).id]
@@ -59,7 +60,8 @@ def complete(
     database: DatabaseOption = None,
 ) -> None:
     """Record a decision. A worker then carries the instance on."""
-    from maestro_queues.runtime import Workspace, complete_task
+    from maestro_queues.runtime.human_tasks import complete_task
+    from maestro_queues.runtime.workspace import Workspace
 
     answers = named_values(answer, "--answer")
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:

@@ -20,8 +20,9 @@ def create(
     database: DatabaseOption = None,
 ) -> None:
     """Print a new token. It is stored hashed, and cannot be shown again."""
-    from maestro_queues.access import Role, create_token
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.access.roles import Role
+    from maestro_queues.access.tokens import create_token
+    from maestro_queues.runtime.workspace import Workspace
     from maestro_queues.times import parse_duration
 
     lifetime = None if expires_in is None else parse_duration(expires_in)
@@ -41,9 +42,9 @@ def list_(
     from rich.console import Console
     from rich.table import Table
 
-    from maestro_queues.access import list_tokens
+    from maestro_queues.access.tokens import list_tokens
     from maestro_queues.cli.reports import printable
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
         tokens, now = list_tokens(tx, revoked=revoked), tx.now
@@ -69,8 +70,8 @@ def list_(
 @app.command()
 def revoke(name: str, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Refuse a token from its next request on."""
-    from maestro_queues.access import revoke_token
-    from maestro_queues.runtime import Workspace
+    from maestro_queues.access.tokens import revoke_token
+    from maestro_queues.runtime.workspace import Workspace
 
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
         revoke_token(tx, name)

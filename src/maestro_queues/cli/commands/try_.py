@@ -16,8 +16,8 @@ from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.times import describe_duration, iso
 
 if TYPE_CHECKING:
-    from maestro_queues.diagram import Diagram
-    from maestro_queues.queues import Item
+    from maestro_queues.diagram.graph import Diagram
+    from maestro_queues.queues.item import Item
     from maestro_queues.testing.trial import Outcome
 
 app = typer.Typer()

@@ -26,8 +26,9 @@ def work(
     database: DatabaseOption = None,
 ) -> None:
     """Perform items, and run scheduled dispatchers."""
-    from maestro_queues.runtime import Workspace, load_deployments
-    from maestro_queues.worker import Worker
+    from maestro_queues.runtime.deployment import load_deployments
+    from maestro_queues.runtime.workspace import Workspace
+    from maestro_queues.worker.worker import Worker
 
     with Workspace.open(project, database) as workspace:
         deployments = load_deployments(workspace.project, queue)

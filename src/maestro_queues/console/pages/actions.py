@@ -2,17 +2,18 @@
 
 from starlette.responses import Response
 
-from maestro_queues import operations
-from maestro_queues.access import Right
+from maestro_queues.access.roles import Right
 from maestro_queues.console.action_forms import FORMS
 from maestro_queues.console.filtering import filter_pairs, item_filter
 from maestro_queues.console.links import queue_address
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.operations import ItemFilter
-from maestro_queues.operations.bulk import eligible
-from maestro_queues.queues import Queue
+from maestro_queues.operations.bulk import act_on_matches, eligible, preview_action
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.sample_first import start_sample_retry
+from maestro_queues.operations.search import search_items
+from maestro_queues.queues.queue import Queue
 from maestro_queues.times import iso
 
 pages = Pages()
@@ -27,8 +28,8 @@ def confirm_page(visit: Visit, error: Exception | None = None) -> Response:
     with visit.read() as tx:
         queue = visit.queue(tx)
         wanted = item_filter(visit, [queue.id], tx.now)
-        preview = operations.preview_action(tx, wanted, action, reveal=visit.reveal)
-        examples = operations.search_items(tx, eligible(wanted, action), limit=_EXAMPLES, reveal=visit.reveal).items
+        preview = preview_action(tx, wanted, action, reveal=visit.reveal)
+        examples = search_items(tx, eligible(wanted, action), limit=_EXAMPLES, reveal=visit.reveal).items
     if name == "fix" and not _is_single(wanted):
         raise Invalid("A payload is fixed on one item at a time. To mend many, retry them and set a field.")
     pairs = [(key, value) for key, value in filter_pairs(visit) if key != "as_of"]
@@ -58,9 +59,7 @@ def act(visit: Visit) -> Response:
         if name == "sample":
             return _start_sample(visit, queue, wanted)
         action = FORMS[name].read(visit, now)
-        report = operations.act_on_matches(
-            visit.workspace.database, wanted, action, actor=visit.actor, reveal=visit.reveal
-        )
+        report = act_on_matches(visit.workspace.database, wanted, action, actor=visit.actor, reveal=visit.reveal)
     except (Invalid, Conflict) as refusal:
         return confirm_page(visit, refusal)
     if not _is_single(wanted):
@@ -74,7 +73,7 @@ def act(visit: Visit) -> Response:
 
 def _start_sample(visit: Visit, queue: Queue, wanted: ItemFilter) -> Response:
     plan = {key: number for key in ("sample", "batch", "tolerate") if (number := visit.number(key)) is not None}
-    started = operations.start_sample_retry(
+    started = start_sample_retry(
         visit.workspace.database, queue, wanted, actor=visit.actor, reveal=visit.reveal, **plan
     )
     return visit.redirect(f"/sample-retries/{started.id}")

@@ -2,14 +2,16 @@
 
 from starlette.responses import Response
 
-from maestro_queues import operations
-from maestro_queues.access import Right
+from maestro_queues.access.roles import Right
 from maestro_queues.console.action_forms import FORMS
 from maestro_queues.console.pictures import performer_of, picture_of_run
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
-from maestro_queues.drawing import draw
+from maestro_queues.drawing.figure import draw
+from maestro_queues.operations.comments import UnknownComment, add_comment, delete_comment, edit_comment, get_comment
 from maestro_queues.operations.conditions import cause_key_of
+from maestro_queues.operations.detail import item_detail
+from maestro_queues.operations.masking import Masking
 
 pages = Pages()
 
@@ -19,7 +21,7 @@ def item_page(visit: Visit) -> Response:
     with visit.read() as tx:
         stored = visit.principal.item(tx, visit.id("item_id"))
         queue = visit.principal.queue_by_id(tx, stored.queue_id)
-        detail = operations.item_detail(tx, stored.id, reveal=visit.reveal)
+        detail = item_detail(tx, stored.id, reveal=visit.reveal)
         instance = next(iter(detail.instances), None)
         picture: str | None
         if instance is not None:
@@ -27,7 +29,7 @@ def item_page(visit: Visit) -> Response:
         else:
             diagram = performer_of(visit.workspace.project, queue) if stored.status == "new" else None
             picture = draw(diagram) if diagram else None
-        cause = cause_key_of(operations.Masking(tx).item(stored)) if stored.status == "failed" else None
+        cause = cause_key_of(Masking(tx).item(stored)) if stored.status == "failed" else None
     offered = {
         name: form
         for name, form in FORMS.items()
@@ -51,11 +53,11 @@ def comment(visit: Visit) -> Response:
     with visit.write() as tx:
         item, comment_id = visit.principal.item(tx, visit.id("item_id")), visit.number("comment_id")
         if comment_id is None:
-            operations.add_comment(tx, item.id, visit.text("comment"))
-        elif not visit.principal.sees(operations.get_comment(tx, comment_id).queue_id):
-            raise operations.UnknownComment(f"There is no comment {comment_id}.")
+            add_comment(tx, item.id, visit.text("comment"))
+        elif not visit.principal.sees(get_comment(tx, comment_id).queue_id):
+            raise UnknownComment(f"There is no comment {comment_id}.")
         elif visit.text("remove"):
-            operations.delete_comment(tx, comment_id)
+            delete_comment(tx, comment_id)
         else:
-            operations.edit_comment(tx, comment_id, visit.text("comment"))
+            edit_comment(tx, comment_id, visit.text("comment"))
     return visit.redirect(f"/items/{item.id}#comments")

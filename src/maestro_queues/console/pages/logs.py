@@ -2,14 +2,16 @@
 
 from starlette.responses import Response
 
-from maestro_queues import operations
 from maestro_queues.console.downloads import download, export_format
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
-from maestro_queues.operations import LogFilter, LogLevel, Page
-from maestro_queues.queues import Event
-from maestro_queues.store import Transaction
+from maestro_queues.operations import export
+from maestro_queues.operations.filters import parse_choice, parse_past
+from maestro_queues.operations.logs import LogFilter, LogLevel, search_logs
+from maestro_queues.operations.search import Page
+from maestro_queues.queues.history import Event
+from maestro_queues.store.transaction import Transaction
 
 pages = Pages()
 
@@ -19,7 +21,7 @@ def logs_page(visit: Visit) -> Response:
     found, error = Page[Event](items=[], next_cursor=None), None
     with visit.read() as tx:
         try:
-            found = operations.search_logs(tx, _filter(tx, visit), cursor=visit.number("before"), reveal=visit.reveal)
+            found = search_logs(tx, _filter(tx, visit), cursor=visit.number("before"), reveal=visit.reveal)
         except Invalid as refusal:
             error = refusal
     more = found.next_cursor and visit.next_page(before=found.next_cursor)
@@ -32,19 +34,17 @@ def export_logs(visit: Visit) -> Response:
     with visit.read() as tx:
         wanted = _filter(tx, visit)
     form = export_format(visit)
-    return download(operations.export_logs(visit.workspace.database, wanted, form, reveal=visit.reveal), "logs", form)
+    return download(export.export_logs(visit.workspace.database, wanted, form, reveal=visit.reveal), "logs", form)
 
 
 def _filter(tx: Transaction, visit: Visit) -> LogFilter:
     zone, item_id, only = visit.workspace.project.zone, visit.number("item"), visit.text("only")
-    since, until = (
-        operations.parse_past(t, zone, tx.now) if (t := visit.text(key)) else None for key in ("since", "until")
-    )
+    since, until = (parse_past(t, zone, tx.now) if (t := visit.text(key)) else None for key in ("since", "until"))
     return LogFilter(
         queue_ids=(visit.principal.queue(tx, visit.text("queue")).id,) if visit.text("queue") else visit.queue_ids,
         item_ids=None if item_id is None else (item_id,),
         instance_id=visit.text("instance") or None,
-        levels=tuple(operations.parse_choice(LogLevel, level, "level") for level in visit.texts("level")),
+        levels=tuple(parse_choice(LogLevel, level, "level") for level in visit.texts("level")),
         only="log" if only == "log" else "history" if only == "history" else None,
         text=visit.text("text") or None,
         since=since,

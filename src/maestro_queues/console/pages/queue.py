@@ -4,8 +4,7 @@ import time
 
 from starlette.responses import Response
 
-from maestro_queues import operations, queues
-from maestro_queues.access import Right
+from maestro_queues.access.roles import Right
 from maestro_queues.console.chart import throughput_chart
 from maestro_queues.console.filtering import filter_pairs, item_filter
 from maestro_queues.console.links import queue_address
@@ -13,7 +12,13 @@ from maestro_queues.console.pictures import picture_of_queue
 from maestro_queues.console.rendering import counted
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
-from maestro_queues.operations.failures import LATEST_FAILURES
+from maestro_queues.operations.elements import element_counts
+from maestro_queues.operations.failures import LATEST_FAILURES, failure_groups
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.health import queue_health
+from maestro_queues.operations.retention import count_expired, purge_expired, retention_applies
+from maestro_queues.operations.sample_first import list_sample_retries
+from maestro_queues.queues.pause import pause_queue, resume_queue
 
 pages = Pages()
 
@@ -27,13 +32,13 @@ def queue_page(visit: Visit) -> Response:
     project = visit.workspace.project
     with visit.read() as tx:
         queue = visit.queue(tx)
-        counts, whole_queue = operations.element_counts(tx, queue), operations.ItemFilter(queue_ids=(queue.id,))
+        counts, whole_queue = element_counts(tx, queue), ItemFilter(queue_ids=(queue.id,))
         values = {
-            "health": operations.queue_health(tx, queue, reveal=visit.reveal),
+            "health": queue_health(tx, queue, reveal=visit.reveal),
             "picture": picture_of_queue(tx, project, queue, counts),
             "chart": throughput_chart(tx, [queue.id], visit.text("window"), project.zone),
-            "failures": operations.failure_groups(tx, whole_queue, limit=_FAILURES_IN_SUMMARY, reveal=visit.reveal),
-            "samples": operations.list_sample_retries(tx, queue_ids=[queue.id], under_way=True),
+            "failures": failure_groups(tx, whole_queue, limit=_FAILURES_IN_SUMMARY, reveal=visit.reveal),
+            "samples": list_sample_retries(tx, queue_ids=[queue.id], under_way=True),
         }
     return visit.page("queue.html", queue=queue, examined=counts.examined, error=None, **values)
 
@@ -43,10 +48,8 @@ def failures_page(visit: Visit) -> Response:
     with visit.read() as tx:
         queue = visit.queue(tx)
         limit = None if visit.text("every") else LATEST_FAILURES
-        failures = operations.failure_groups(
-            tx, item_filter(visit, [queue.id], tx.now), limit=limit, reveal=visit.reveal
-        )
-        samples = operations.list_sample_retries(tx, queue_ids=[queue.id], limit=10)
+        failures = failure_groups(tx, item_filter(visit, [queue.id], tx.now), limit=limit, reveal=visit.reveal)
+        samples = list_sample_retries(tx, queue_ids=[queue.id], limit=10)
     return visit.page("failures.html", queue=queue, failures=failures, samples=samples, pairs=filter_pairs(visit))
 
 
@@ -55,13 +58,13 @@ def settings_page(visit: Visit) -> Response:
     project = visit.workspace.project
     with visit.read() as tx:
         queue = visit.queue(tx)
-        expired = operations.count_expired(tx, queue)
+        expired = count_expired(tx, queue)
     return visit.page(
         "settings.html",
         queue=queue,
         declared=project.settings.queues.get(queue.name),
         expired=expired,
-        purgeable=operations.retention_applies(project, queue),
+        purgeable=retention_applies(project, queue),
     )
 
 
@@ -70,7 +73,7 @@ def purge(visit: Visit) -> Response:
     removed, more, until = 0, True, time.monotonic() + _PURGE_SECONDS
     while more and time.monotonic() < until:
         with visit.write() as tx:
-            purged = operations.purge_expired(tx, visit.workspace.project, queue := visit.queue(tx))
+            purged = purge_expired(tx, visit.workspace.project, queue := visit.queue(tx))
         removed, more = removed + purged.items, purged.more
     notice = f"Removed {counted(removed, 'item')}.{' More are left.' * more}"
     return visit.redirect(queue_address(queue.name, "settings"), notice)
@@ -79,12 +82,12 @@ def purge(visit: Visit) -> Response:
 @pages.post("/queues/{queue}/pause", Right.OPERATE)
 def pause(visit: Visit) -> Response:
     with visit.write() as tx:
-        queues.pause_queue(tx, queue := visit.queue(tx), visit.text("reason"))
+        pause_queue(tx, queue := visit.queue(tx), visit.text("reason"))
     return visit.redirect(queue_address(queue.name))
 
 
 @pages.post("/queues/{queue}/resume", Right.OPERATE)
 def resume(visit: Visit) -> Response:
     with visit.write() as tx:
-        resumed = queues.resume_queue(tx, queue := visit.queue(tx))
+        resumed = resume_queue(tx, queue := visit.queue(tx))
     return visit.redirect(queue_address(queue.name), "Resumed." if resumed else "The queue was not paused.")

@@ -2,15 +2,16 @@
 
 from starlette.responses import Response
 
-from maestro_queues import operations
 from maestro_queues.console.action_forms import FORMS
 from maestro_queues.console.downloads import download, export_format
 from maestro_queues.console.filtering import filter_pairs, item_filter
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
-from maestro_queues.operations import ItemFilter, Page
-from maestro_queues.queues import Item
+from maestro_queues.operations.export import export_items
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.search import Page, count_items, search_items
+from maestro_queues.queues.item import Item
 
 pages = Pages()
 
@@ -24,9 +25,7 @@ def items_page(visit: Visit) -> Response:
         queue = visit.queue(tx)
         try:
             wanted, before = item_filter(visit, [queue.id], tx.now), visit.number("before")
-            found = operations.search_items(
-                tx, wanted, cursor=before, limit=_PAGE, newest_first=True, reveal=visit.reveal
-            )
+            found = search_items(tx, wanted, cursor=before, limit=_PAGE, newest_first=True, reveal=visit.reveal)
         except Invalid as refusal:
             error = refusal
         else:
@@ -34,7 +33,7 @@ def items_page(visit: Visit) -> Response:
                 total = len(found.items)
             elif not (wanted.text or wanted.fields or wanted.cause):
                 # Those three mean reading every item. They are counted when an action asks for it.
-                total = operations.count_items(tx, wanted, reveal=visit.reveal)
+                total = count_items(tx, wanted, reveal=visit.reveal)
     return visit.page(
         "items.html",
         error=error,
@@ -52,7 +51,7 @@ def export(visit: Visit) -> Response:
     with visit.read() as tx:
         wanted = item_filter(visit, [visit.queue(tx).id], tx.now)
     form = export_format(visit)
-    return download(operations.export_items(visit.workspace.database, wanted, form, reveal=visit.reveal), "items", form)
+    return download(export_items(visit.workspace.database, wanted, form, reveal=visit.reveal), "items", form)
 
 
 @pages.get("/find")
@@ -63,7 +62,7 @@ def find(visit: Visit) -> Response:
     if (digits := text.removeprefix("#")).isascii() and digits.isdigit() and len(digits) <= 18:
         filters.append(ItemFilter(queue_ids=visit.queue_ids, ids=(int(digits),)))
     with visit.read() as tx:
-        results = [operations.search_items(tx, each, newest_first=True, reveal=visit.reveal) for each in filters]
+        results = [search_items(tx, each, newest_first=True, reveal=visit.reveal) for each in filters]
     items = list({item.id: item for result in results for item in result.items}.values())
     if len({item.key for item in items}) == 1:
         return visit.redirect(f"/items/{items[0].id}")

@@ -4,12 +4,14 @@ import secrets
 
 from starlette.responses import Response
 
-from maestro_queues.access import Principal, Right, Unauthenticated, verify_token
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.roles import Right
+from maestro_queues.access.tokens import Unauthenticated, verify_token
 from maestro_queues.console import sessions
 from maestro_queues.console.links import local
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Knock, Visit
-from maestro_queues.store import Transaction
+from maestro_queues.store.transaction import Transaction
 
 pages = Pages()
 

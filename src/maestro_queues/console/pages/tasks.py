@@ -4,14 +4,16 @@ from typing import Any
 
 from starlette.responses import Response
 
-from maestro_queues import runtime
-from maestro_queues.access import Right
+from maestro_queues.access.roles import Right
 from maestro_queues.console.pictures import picture_of_run
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
+from maestro_queues.runtime import human_tasks
+from maestro_queues.runtime.human_tasks import list_tasks
+from maestro_queues.runtime.records import get_instance
 
 pages = Pages()
 
@@ -22,7 +24,7 @@ _WRITTEN_AS_JSON = ("boolean", "integer", "number", "double", "float", "json", "
 @pages.get("/tasks")
 def inbox_page(visit: Visit) -> Response:
     with visit.read() as tx:
-        found = runtime.list_tasks(tx, queue_ids=visit.queue_ids, after=visit.number("after") or 0, limit=_PAGE + 1)
+        found = list_tasks(tx, queue_ids=visit.queue_ids, after=visit.number("after") or 0, limit=_PAGE + 1)
         tasks = visit.masking(tx).tasks(found[:_PAGE])
     return visit.page("tasks.html", tasks=tasks, more=len(found) > _PAGE and visit.next_page(after=tasks[-1].id))
 
@@ -32,7 +34,7 @@ def task_page(visit: Visit, error: Exception | None = None) -> Response:
     with visit.read() as tx:
         masking = visit.masking(tx)
         (task,) = masking.tasks([visit.principal.task(tx, visit.id("task_id"))])
-        (instance,) = masking.instances([runtime.get_instance(tx, task.instance_id)])
+        (instance,) = masking.instances([get_instance(tx, task.instance_id)])
         picture = picture_of_run(tx, instance)
     return visit.page("task.html", error=error, task=task, instance=instance, picture=picture, as_json=_WRITTEN_AS_JSON)
 
@@ -47,7 +49,7 @@ def complete_task(visit: Visit) -> Response:
                 for name, kind in task.fields.items()
                 if (text := visit.text(f"answer.{name}"))
             }
-            runtime.complete_task(tx, task.id, action=visit.text("action") or None, answers=answers)
+            human_tasks.complete_task(tx, task.id, action=visit.text("action") or None, answers=answers)
     except Invalid as refusal:
         return task_page(visit, refusal)
     return visit.redirect("/tasks", f"{visit.text('action') or 'Completed'}: {task.title}")

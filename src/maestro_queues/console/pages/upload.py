@@ -6,12 +6,13 @@ from pathlib import Path
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
-from maestro_queues import intake
-from maestro_queues.access import Right
+from maestro_queues.access.roles import Right
 from maestro_queues.console.rendering import counted
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.intake.importing import Imported, import_file
+from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.rejects import MARKER
 
 pages = Pages()
@@ -49,21 +50,21 @@ def _rejects(visit: Visit) -> Response:
     return Response(content, headers={"Content-Disposition": disposition}, media_type="application/octet-stream")
 
 
-def _import(visit: Visit, *, dry_run: bool, rejects: Path | None = None) -> intake.Imported:
+def _import(visit: Visit, *, dry_run: bool, rejects: Path | None = None) -> Imported:
     with visit.read() as tx:
         queue = visit.principal.queue(tx, visit.text("queue"))
     file = visit.form.get("file")
     if not isinstance(file, UploadFile) or not file.filename:
         raise Invalid("Choose a file first.")
     project = visit.workspace.project
-    settings = intake.intake_settings(
+    settings = intake_settings(
         project,
         queue.name,
         columns={name: column for name in _COLUMNS if (column := visit.text(f"{name}_column"))},
         header_row=visit.number("header_row"),
         **{name: visit.text(name) or None for name in _OPTIONS},
     )
-    return intake.import_file(
+    return import_file(
         visit.workspace.database,
         queue,
         file.file,

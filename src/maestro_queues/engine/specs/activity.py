@@ -3,14 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from maestro_queues.diagram import Behaviour, Node, retry_schedule
-from maestro_queues.diagram.model import TASKS
+from maestro_queues.diagram.model import TASKS, Behaviour, Node
+from maestro_queues.diagram.timers import retry_schedule
 from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed, error_object
 from maestro_queues.engine.requests import StepError, Timer
 from maestro_queues.engine.specs.base import Element, Loading
 from maestro_queues.engine.tokens import Answer, Token
-from maestro_queues.expressions import EvaluationError, to_text
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.values import to_text
 
 
 class Activity(Element):

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from maestro_queues.diagram import Node, is_named, plain_name
+from maestro_queues.diagram.behaviour import is_named, plain_name
+from maestro_queues.diagram.model import Node
 from maestro_queues.engine.evaluation import Names, names_at, row_value, typed
 from maestro_queues.engine.requests import AddItems
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Loading
 from maestro_queues.engine.tokens import Token
-from maestro_queues.expressions import EvaluationError, to_text
-from maestro_queues.expressions.values import describe
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.values import describe, to_text
 
 _SOURCE = "sourceItems"
 _COMMIT_MODES = {"allornothing": True, "processallindependently": False, "peritem": False, "onebyone": False}

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from SpiffWorkflow.bpmn.specs.mixins.bpmn_spec_mixin import BpmnSpecMixin
 
-from maestro_queues.diagram import Diagram, Node
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Node
 from maestro_queues.engine.evaluation import Compiler, Condition, names_at
 from maestro_queues.engine.failures import Incident
 from maestro_queues.engine.mapping import Outputs

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from maestro_queues.diagram import Node, Schedule, parse_timer
+from maestro_queues.diagram.model import Node
+from maestro_queues.diagram.timers import Schedule, parse_timer
 from maestro_queues.engine.evaluation import Compiler, Names, names_at
 from maestro_queues.engine.failures import StepFailed
 from maestro_queues.engine.requests import AwaitMessage, SendMessage, StepError, Timer
@@ -10,7 +11,8 @@ from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Element, Loading
 from maestro_queues.engine.specs.tasks import Arguments
 from maestro_queues.engine.tokens import Token
-from maestro_queues.expressions import EvaluationError, to_text
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.values import to_text
 from maestro_queues.times import BadTime, iso, parse_instant
 
 _ENVELOPE = ("Reference", "TimeToLive")

@@ -2,7 +2,8 @@
 
 from SpiffWorkflow import TaskState
 
-from maestro_queues.diagram import Behaviour, Diagram, Node
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.engine.scope import Scope
 from maestro_queues.engine.specs.base import Element, Loading
 from maestro_queues.engine.tokens import Caught, Token

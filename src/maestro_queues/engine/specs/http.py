@@ -3,14 +3,16 @@
 import re
 from typing import Any
 
-from maestro_queues.diagram import Node
+from maestro_queues.diagram.model import Node
 from maestro_queues.engine.evaluation import Names, names_at, typed
 from maestro_queues.engine.requests import HttpCall
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Loading
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.urls import Url
-from maestro_queues.expressions import EvaluationError, Template, to_text
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.expression import Template
+from maestro_queues.expressions.values import to_text
 
 _WORD = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")

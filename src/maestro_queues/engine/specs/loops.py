@@ -6,14 +6,13 @@ costs the same however many rounds there are.
 
 from typing import Any, cast
 
-from maestro_queues.diagram import Behaviour, MultiInstance, Node, StandardLoop
-from maestro_queues.diagram.model import TASKS
+from maestro_queues.diagram.model import TASKS, Behaviour, MultiInstance, Node, StandardLoop
 from maestro_queues.engine.evaluation import names_at, typed
 from maestro_queues.engine.failures import StepFailed
 from maestro_queues.engine.requests import StepError
 from maestro_queues.engine.specs.base import Element, Loading
 from maestro_queues.engine.tokens import STEP_LIMIT, Answer, Token
-from maestro_queues.expressions import EvaluationError
+from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import describe
 
 _SIDE_BY_SIDE = 64

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from maestro_queues.diagram import Node
+from maestro_queues.diagram.model import Node
 from maestro_queues.engine.evaluation import Names, names_at
 from maestro_queues.engine.requests import Mark, Progress
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Loading
 from maestro_queues.engine.tokens import Token
-from maestro_queues.expressions import EvaluationError, to_text
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.values import to_text
 
 # Each variable that a bare mark reads, and the input that takes its place on a typed one.
 _INPUTS = {

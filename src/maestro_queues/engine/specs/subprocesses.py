@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from maestro_queues.diagram import Behaviour, Node
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.engine.scope import Subworkflow
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Loading

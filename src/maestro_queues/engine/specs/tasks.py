@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from maestro_queues.diagram import Node, Row, is_named
+from maestro_queues.diagram.behaviour import is_named
+from maestro_queues.diagram.model import Node, Row
 from maestro_queues.engine.evaluation import Compiler, Names, names_at, row_value, typed
 from maestro_queues.engine.requests import Call, HumanTask
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Loading
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.variables import OUTCOME
-from maestro_queues.expressions import EvaluationError, compile_script, to_text
-from maestro_queues.expressions.values import describe
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.javascript import compile_script
+from maestro_queues.expressions.values import describe, to_text
 
 _VERDICT = (
     OUTCOME,

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from maestro_queues.diagram import Diagram
-from maestro_queues.drawing import Overlay, draw, stylesheet
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.drawing.figure import draw, stylesheet
 from maestro_queues.drawing.markup import tag
+from maestro_queues.drawing.overlay import Overlay
 from maestro_queues.lint.files import Checked
 from maestro_queues.lint.finding import Finding
 from maestro_queues.lint.formats.plain import summary

@@ -5,7 +5,7 @@ takes some of them is matched by one that takes them all and finishes the others
 one join are a bundle with two cases, none and all, where their subsets would double with each. That only adds runs.
 """
 
-from maestro_queues.diagram import Behaviour, Flow
+from maestro_queues.diagram.model import Behaviour, Flow
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.state import Frame
 

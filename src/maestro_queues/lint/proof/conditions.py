@@ -10,13 +10,15 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node, Row, StandardLoop, Variable
-from maestro_queues.expressions import ExpressionSyntaxError, compile_value
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Row, StandardLoop, Variable
+from maestro_queues.expressions.errors import ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_value
 from maestro_queues.expressions.tree import Binary, Constant, Path, Tree, Unary, walk
 from maestro_queues.expressions.values import is_number, same
 from maestro_queues.lint.proof.formulas import ORDERINGS, Formula, Logic, Subject, Test, outcomes, tests_in
 from maestro_queues.lint.vocabulary import MARK_INPUTS, OUTCOME, ids_of
-from maestro_queues.patterns import load_pattern
+from maestro_queues.patterns.pattern import load_pattern
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _STABLE_ROOTS = ("vars", "bindings", "metadata")

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from maestro_queues.diagram import MultiInstance, StandardLoop
-from maestro_queues.expressions import ExpressionSyntaxError, compile_value
+from maestro_queues.diagram.model import MultiInstance, StandardLoop
+from maestro_queues.expressions.errors import ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_value
 from maestro_queues.expressions.tree import Constant, ListOf
 from maestro_queues.lint.proof.conditions import Conditions
 

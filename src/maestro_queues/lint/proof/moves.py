@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node, StandardLoop, parse_timer
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, StandardLoop
+from maestro_queues.diagram.timers import parse_timer
 from maestro_queues.lint.proof.bundles import Bundle, bundles_at
 from maestro_queues.lint.proof.loops import ANY_NUMBER, another_round, element_counts
 from maestro_queues.lint.proof.net import Net, Station

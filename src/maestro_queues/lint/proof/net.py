@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from maestro_queues.diagram import Behaviour, Diagram, MultiInstance, Node
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
 from maestro_queues.lint.proof.conditions import Conditions, union
 
 _SLOW = frozenset(

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from maestro_queues.diagram import Behaviour, Diagram
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.expressions.tree import Parts
 from maestro_queues.lint.finding import Step
 from maestro_queues.lint.proof.moves import Rules

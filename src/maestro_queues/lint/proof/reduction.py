@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from maestro_queues.diagram import Behaviour, Node
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.lint.proof.moves import Rules
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.state import Address, Frame, Move, State

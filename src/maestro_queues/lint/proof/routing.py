@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import and_
 
-from maestro_queues.diagram import Behaviour, Flow, Node
+from maestro_queues.diagram.model import Behaviour, Flow, Node
 from maestro_queues.lint.proof.bundles import Bundle
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.state import Frame

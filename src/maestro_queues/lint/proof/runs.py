@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from maestro_queues.diagram import Behaviour, Diagram, Node
-from maestro_queues.diagram.model import GATEWAYS
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import GATEWAYS, Behaviour, Node
 from maestro_queues.lint.finding import Step
 from maestro_queues.lint.proof.conditions import Conditions
 from maestro_queues.lint.proof.moves import Rules

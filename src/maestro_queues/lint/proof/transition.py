@@ -1,6 +1,6 @@
 """The state that a move leads to."""
 
-from maestro_queues.diagram import Behaviour
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.proof.conditions import union
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.state import Address, End, Frame, Move, State, Token

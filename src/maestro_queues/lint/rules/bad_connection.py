@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from maestro_queues.diagram import Problem, bad_connections
+from maestro_queues.diagram.model import Problem
+from maestro_queues.diagram.obstacles import bad_connections
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import rule
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.expressions import AssignmentNotAllowed
+from maestro_queues.expressions.errors import AssignmentNotAllowed
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, rule
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from maestro_queues.diagram import BUILT_IN_TYPES, Behaviour, Node, plain_name
-from maestro_queues.diagram.model import TASKS
+from maestro_queues.diagram.behaviour import BUILT_IN_TYPES, plain_name
+from maestro_queues.diagram.model import TASKS, Behaviour, Node
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.adds import literal_items
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
-from maestro_queues.registry import Field, Template, find_template
+from maestro_queues.registry.catalog import find_template
+from maestro_queues.registry.template import Field, Template
 
 
 @rule("error")

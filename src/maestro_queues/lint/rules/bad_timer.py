@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from maestro_queues.diagram import Problem, bad_timers
+from maestro_queues.diagram.model import Problem
+from maestro_queues.diagram.obstacles import bad_timers
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from maestro_queues.diagram import Problem, dangling_references
+from maestro_queues.diagram.model import Problem
+from maestro_queues.diagram.obstacles import dangling_references
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import rule
 

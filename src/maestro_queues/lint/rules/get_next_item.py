@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from maestro_queues.diagram import Behaviour, Node, plain_name
+from maestro_queues.diagram.behaviour import plain_name
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
 

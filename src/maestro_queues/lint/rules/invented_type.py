@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
-from maestro_queues.patterns import load_pattern
+from maestro_queues.patterns.pattern import load_pattern
 
 
 @rule("error", "performer", "dispatcher")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram import Behaviour, named_marks
+from maestro_queues.diagram.behaviour import named_marks
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
-from maestro_queues.patterns import load_pattern
+from maestro_queues.patterns.pattern import load_pattern
 
 
 @rule("error", "performer")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram import is_named
+from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.declared_handlers import BadHandlers, DeclaredHandlers, declared_handlers

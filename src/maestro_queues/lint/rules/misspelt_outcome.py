@@ -8,7 +8,7 @@ from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, rule
 from maestro_queues.lint.sites import Site
 from maestro_queues.lint.vocabulary import OUTCOME, ids_of
-from maestro_queues.patterns import load_pattern
+from maestro_queues.patterns.pattern import load_pattern
 
 _SYNONYMS = {"postpone": "defer", "postponed": "defer", "succeeded": "success", "failed": "failure"}
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from maestro_queues.diagram import Behaviour, named_marks, plain_name
-from maestro_queues.diagram.model import TASKS
+from maestro_queues.diagram.behaviour import named_marks, plain_name
+from maestro_queues.diagram.model import TASKS, Behaviour
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
-from maestro_queues.patterns import load_pattern
+from maestro_queues.patterns.pattern import load_pattern
 
 
 @rule("warning", "performer")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram import Behaviour
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule
-from maestro_queues.patterns import load_pattern
+from maestro_queues.patterns.pattern import load_pattern
 
 
 @rule("error", "performer")

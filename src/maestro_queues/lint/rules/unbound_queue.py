@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram import Behaviour
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.adds import target_queue
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, at, rule

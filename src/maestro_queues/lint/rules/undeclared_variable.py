@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram import Flow, MultiInstance
+from maestro_queues.diagram.model import Flow, MultiInstance
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, rule

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram import Diagram, Node
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Node
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.finding import Step
 from maestro_queues.lint.proof.conditions import writes_anything

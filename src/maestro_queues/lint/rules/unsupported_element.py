@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from maestro_queues.diagram import Problem, unsupported
+from maestro_queues.diagram.model import Problem
+from maestro_queues.diagram.obstacles import unsupported
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import rule
 
