@@ -14,7 +14,7 @@ from maestro_queues.queues.claim import claim_next
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.mark import succeed
 from maestro_queues.queues.references import DuplicateReference
-from maestro_queues.store.migrate import VERSION_TABLE, known_formats
+from maestro_queues.store.migrate import VERSION_TABLE
 from maestro_queues.store.tables import whole_schema
 from maestro_queues.testing.maestro import Maestro
 from tests.store.freeze import FORMATS, KINDS
@@ -31,7 +31,7 @@ def load(folder, url):
         connection.execute((folder / "postgresql.sql").read_text("utf-8"))
 
 
-@pytest.mark.parametrize("number", known_formats())
+@pytest.mark.parametrize("number", sorted(folder.name for folder in FORMATS.iterdir()))
 def test_stored_work_is_finished(number, database_url):
     load(FORMATS / number, database_url)
     with Maestro(FORMATS / number, database_url) as maestro:
