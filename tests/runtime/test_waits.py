@@ -4,12 +4,12 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from maestro_queues.worker.holdings import Holdings
 
 from maestro_queues import TechnicalError, success
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.runtime.human_tasks import UnknownTask
 from maestro_queues.worker.execution import Finished
-from maestro_queues.worker.holdings import Holdings
 from tests.engine import diagrams as d
 from tests.runtime.projects import Signal, kinds, net, output_from, perform, receive, sqlite_only
 

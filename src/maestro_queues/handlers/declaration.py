@@ -20,6 +20,8 @@ class Handler:
     element: str | None = None
     type: str | None = None
     idempotent: bool = False
+    once: bool = False
+    always: bool = False
     timeout: timedelta | None = None
     isolated: bool = False
     origin: tuple[Path, str] | None = None
@@ -31,17 +33,26 @@ def handler(
     *,
     type: str | None = None,
     idempotent: bool = False,
+    once: bool = False,
+    always: bool = False,
     timeout: float | str | timedelta | None = None,
     isolated: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Bind a function, which may be async, to the step with this id or name, or to every step of a type.
 
-    `idempotent`: it may run again when a crash leaves its outcome unknown.
+    `idempotent`: it may run again for the same item: after a crash, a retry or a postponement.
+    `once`: when it has finished for an item, it does not run again, and its stored result is used.
+    `always`: it runs even after an earlier step has refused or deferred the item, and cannot change that outcome.
     `timeout`: seconds, or text such as "5m", after which the step fails as technical.
     `isolated`: it runs in a child process, which is killed on time-out and whose crash fails only the step.
     """
     if not isinstance(element if type is None else type, str) or (element is not None and type is not None):
         raise Invalid('Write @handler("element_id") or @handler(type="Orchestrator.StartJob").')
+    if idempotent and once:
+        raise Invalid(
+            f"The handler of '{element or type}' cannot be both idempotent and once. "
+            "Keep idempotent=True if it may run again, or once=True if its first result should be used."
+        )
     if isinstance(timeout, str):
         timeout = parse_duration(timeout)
     limit = timeout if timeout is None or isinstance(timeout, timedelta) else timedelta(seconds=timeout)
@@ -50,7 +61,14 @@ def handler(
 
     def declare(function: _Function) -> _Function:
         declared = Handler(
-            function=function, element=element, type=type, idempotent=idempotent, timeout=limit, isolated=isolated
+            function=function,
+            element=element,
+            type=type,
+            idempotent=idempotent,
+            once=once,
+            always=always,
+            timeout=limit,
+            isolated=isolated,
         )
         setattr(function, DECLARATIONS, (*getattr(function, DECLARATIONS, ()), declared))
         return function

@@ -22,7 +22,8 @@ FAN_OUT = 32
 """The most steps of one instance that run at the same moment."""
 
 Step = Call | HttpCall
-_PATIENT = (Call, HttpCall, Timer, AwaitMessage, HumanTask)
+DEFERRED_REQUESTS = (Call, HttpCall, Timer, AwaitMessage, HumanTask)
+"""Those whose answer comes in a later transaction. The rest are served at once."""
 
 
 class Answer(NamedTuple):
@@ -108,7 +109,7 @@ class Run:
             opened, withdrawn = engine.take_changes()
             self.opened += opened
             self.withdrawn += withdrawn
-            if not all(isinstance(request, _PATIENT) for request in opened):
+            if not all(isinstance(request, DEFERRED_REQUESTS) for request in opened):
                 return
 
     def serve(self, request: Request, result: Any = None, error: StepError | None = None) -> None:

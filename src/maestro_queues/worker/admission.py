@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.takeover import Stored
 from maestro_queues.worker.commit import Commit
-from maestro_queues.worker.holdings import Held, Holdings
 from maestro_queues.worker.lane import SUSPECT, Lane
+from maestro_queues.worker.owned import OwnedInstance, OwnedInstances
 
 
 class Admission:
@@ -22,21 +22,21 @@ class Admission:
         self._suspect_seen: float | None = None
         self._probation: list[tuple[Run, float]] = []
 
-    def fill(self, commit: Commit, holdings: Holdings) -> bool:
+    def fill(self, commit: Commit, owned: OwnedInstances) -> bool:
         """True if slots are still free and there may be more work, since what was taken ended at once."""
-        held_before = Counter(held.lane for held in holdings.by_id.values())
+        held_before = Counter(held.lane for held in owned.by_id.values())
 
         def free(lane: Lane) -> int:
             return lane.capacity() - held_before[lane] - commit.running[lane]
 
-        if self._on_probation(commit, holdings, SUSPECT):
+        if self._on_probation(commit, owned, SUSPECT):
             return False
         suspicious = [lane for lane in self._lanes if lane.has_suspect]
-        if suspicious and not any(run.recoveries >= SUSPECT for run in _running(commit, holdings).values()):
+        if suspicious and not any(run.recoveries >= SUSPECT for run in _running(commit, owned).values()):
             now = time.monotonic()
             self._suspect_seen = self._suspect_seen or now
             overdue = now - self._suspect_seen > self._caution
-            if not overdue and len(holdings.by_id) + commit.running.total():
+            if not overdue and len(owned.by_id) + commit.running.total():
                 return False
             for lane in suspicious:
                 if free(lane) > 0 and self._admit(commit, lane, lane.take_suspect(commit.tx, self._worker_id)):
@@ -47,30 +47,30 @@ class Admission:
         for lane in self._lanes:
             if free(lane) > 0:
                 self._admit(commit, lane, lane.resume(commit.tx, self._worker_id, free(lane)))
-        if self._on_probation(commit, holdings, 1):
+        if self._on_probation(commit, owned, 1):
             return False
         for lane in self._lanes:
             for run in lane.claim(commit.tx, free(lane)) if free(lane) > 0 else ():
-                commit.include(Held(run=run, lane=lane), new=True)
+                commit.include(OwnedInstance(run=run, lane=lane), new=True)
         return any(free(lane) > 0 and lane.may_have_work for lane in self._lanes)
 
     def _admit(self, commit: Commit, lane: Lane, taken: list[Stored]) -> bool:
         for stored in taken:
-            commit.include(Held(run=stored.run, lane=lane, stored=stored, taken_over=True), new=True)
+            commit.include(OwnedInstance(run=stored.run, lane=lane, stored=stored, taken_over=True), new=True)
             if stored.run.recoveries and stored.steps.get("started"):
                 self._probation.append((stored.run, time.monotonic() + self._caution))
         return bool(taken)
 
-    def _on_probation(self, commit: Commit, holdings: Holdings, recoveries: int) -> bool:
+    def _on_probation(self, commit: Commit, owned: OwnedInstances, recoveries: int) -> bool:
         if self._probation:
-            now, running = time.monotonic(), _running(commit, holdings)
+            now, running = time.monotonic(), _running(commit, owned)
             self._probation = [(run, end) for run, end in self._probation if end > now and run.id in running]
         return any(run.recoveries >= recoveries for run, _ in self._probation)
 
 
-def _running(commit: Commit, holdings: Holdings) -> dict[str, Run]:
+def _running(commit: Commit, owned: OwnedInstances) -> dict[str, Run]:
     """What the worker will hold after this commit, as far as it has got."""
-    running = {instance_id: held.run for instance_id, held in holdings.by_id.items()}
+    running = {instance_id: held.run for instance_id, held in owned.by_id.items()}
     for held, settled in commit.settled:
         if settled.status == "running":
             running[held.run.id] = held.run

@@ -19,27 +19,29 @@ from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
 from maestro_queues.store.connect import is_outage
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.execution import Finished
-from maestro_queues.worker.holdings import Held, Holdings
 from maestro_queues.worker.lane import Lane
+from maestro_queues.worker.owned import OwnedInstance, OwnedInstances
 
 logger = logging.getLogger(__name__)
 
 
 class Commit:
-    def __init__(self, tx: Transaction, worker_id: str, *, starting: bool, releasing: bool, careful: bool) -> None:
-        """With `careful`, each instance gets a savepoint, so that the one whose writes fail fails alone."""
+    def __init__(
+        self, tx: Transaction, worker_id: str, *, starting: bool, releasing: bool, use_savepoints: bool
+    ) -> None:
+        """With `use_savepoints`, each instance gets a savepoint, so that the one whose writes fail fails alone."""
         self.tx = tx
-        self.settled: list[tuple[Held, Settled]] = []
+        self.settled: list[tuple[OwnedInstance, Settled]] = []
         self.running: Counter[Lane] = Counter()
         """How many more instances each lane holds after this commit."""
         self._worker_id = worker_id
-        self._starting, self._releasing, self._careful = starting, releasing, careful
+        self._starting, self._releasing, self._use_savepoints = starting, releasing, use_savepoints
 
-    def reload(self, holdings: Holdings, lanes: Iterable[Lane]) -> None:
-        """Make the holdings what the database says they are."""
+    def reload(self, owned: OwnedInstances, lanes: Iterable[Lane]) -> None:
+        """Make the owned instances what the database says they are."""
         tx, rows = self.tx, takeover.held_by(self.tx, self._worker_id)
         epochs = {row.id: row.epoch for row in rows}
-        for held in [held for held in holdings.by_id.values() if epochs.get(held.run.id) != held.run.epoch]:
+        for held in [held for held in owned.by_id.values() if epochs.get(held.run.id) != held.run.epoch]:
             if takeover.changed_hands(tx, held.run):
                 logger.warning(
                     "Instance %s was recovered or cancelled elsewhere. This worker's writes are refused.", held.run.id
@@ -51,25 +53,25 @@ class Commit:
                     "This worker no longer holds the instance. Its writes are refused.",
                     level="WARNING",
                 )
-            holdings.drop(held)
+            owned.drop(held)
         for lane in lanes:
             its = [row for row in rows if row.deployment_id in lane.versions.served]
             for stored in takeover.as_stored(tx, its, lane.versions, lane.queue):
-                held = holdings.by_id.setdefault(stored.run.id, Held(run=stored.run, lane=lane))
+                held = owned.by_id.setdefault(stored.run.id, OwnedInstance(run=stored.run, lane=lane))
                 held.run, held.stored, held.advancing = stored.run, stored, False
-                holdings.unsettled[stored.run.id] = held
+                owned.unsettled[stored.run.id] = held
 
     def stored_marks(self, unconfirmed: Iterable[Settled]) -> list[Marked]:
         """Which marks of a commit that was reported as failed were made all the same."""
         return [each.marked for each in unconfirmed if each.marked and takeover.has_marked(self.tx, each.run)]
 
-    def include(self, held: Held, *, new: bool) -> None:
-        held.careful |= self._careful
-        settled = self._guarded(held) if held.careful or held.broken else self._settle(held)
+    def include(self, held: OwnedInstance, *, new: bool) -> None:
+        held.use_savepoint |= self._use_savepoints
+        settled = self._guarded(held) if held.use_savepoint or held.broken else self._settle(held)
         self.settled.append((held, settled))
         self.running[held.lane] += new - (settled.status != "running")
 
-    def _settle(self, held: Held) -> Settled:
+    def _settle(self, held: OwnedInstance) -> Settled:
         tx, run = self.tx, held.run
         if held.broken is not None:
             raise held.broken
@@ -77,7 +79,7 @@ class Commit:
         if held.stored is not None:
             self._restore(held, held.stored)
         run.queue = held.lane.queue
-        for event in held.mail:
+        for event in held.pending_results:
             element = event.execution.step.element
             if isinstance(event, Finished):
                 accept(tx, run, event.answer, event.source_report)
@@ -91,19 +93,19 @@ class Commit:
             settled.stop = list(held.executions.keys() - run.started)
         return settled
 
-    def _restore(self, held: Held, stored: takeover.Stored) -> None:
+    def _restore(self, held: OwnedInstance, stored: takeover.Stored) -> None:
         run = stored.restore()
         if held.taken_over:
             takeover.resolve_interrupted(self.tx, run)
         else:
             # Only this worker has held it since these were stored as started, so it knows which never ran.
-            finished = {event.answer.request_id for event in held.mail if isinstance(event, Finished)}
+            finished = {event.answer.request_id for event in held.pending_results if isinstance(event, Finished)}
             takeover.restart_steps(run, run.started - finished - held.executions.keys())
         if run.waits:
             waits.collect_due(self.tx, [run])
         held.stored, held.taken_over = None, False
 
-    def _guarded(self, held: Held) -> Settled:
+    def _guarded(self, held: OwnedInstance) -> Settled:
         tx, run, was_stored = self.tx, held.run, held.run.stored
         try:
             with tx.savepoint():

@@ -45,7 +45,7 @@ class Lane:
         """Cancelled steps whose threads have not returned. They hold no slot, until there are too many."""
         self.next_due: datetime | None = None
         self.has_suspect = False
-        # What the last look left open. These spare a busy worker a query per commit for things that are not there.
+        # What the last poll left open. These spare a busy worker a query per commit for things that are not there.
         self._may_resume = self._may_claim = False
 
     def close(self) -> None:
@@ -69,7 +69,7 @@ class Lane:
         name = self.name if self.is_performer else self.versions.current.source_queue
         self.queue = known.get(name.casefold()) if name else None
 
-    def look(self, tx: Transaction) -> None:
+    def poll(self, tx: Transaction) -> None:
         """Something may have changed: promote what is due, and note when to look again."""
         self._may_resume, self._may_claim = True, self.is_performer and self.queue is not None
         due = [next_wait_due(tx, self.versions.served)]

@@ -37,9 +37,9 @@ from maestro_queues.worker.admission import Admission
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.duties import Duties, Duty, housekeeping
 from maestro_queues.worker.execution import Finished
-from maestro_queues.worker.holdings import Event, Holdings
 from maestro_queues.worker.lane import Lane
 from maestro_queues.worker.lease import Lease
+from maestro_queues.worker.owned import Event, OwnedInstances
 from maestro_queues.worker.pacing import Pacing
 from maestro_queues.worker.schedules import fire_schedules, schedules_of
 from maestro_queues.worker.tally import Tally
@@ -49,7 +49,7 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
 _DRAIN_POLL_SECONDS = 0.1
 _OUTAGE_PAUSE_SECONDS = 0.2
-_SURPRISES_IN_A_ROW = 5
+_MAX_CONSECUTIVE_ERRORS = 5
 _LONGEST_STALL = timedelta(minutes=5)
 
 
@@ -73,15 +73,15 @@ class Worker:
         self._workspace, self._deployments, self._concurrency = workspace, deployments, concurrency
         self._schedules = schedules_of(deployments)
         self._actor = Actor.local(f"worker-{os.getpid()}")
-        self._inbox: SimpleQueue[Event | Literal["look"]] = SimpleQueue()
-        self._holdings = Holdings()
+        self._inbox: SimpleQueue[Event | Literal["poll"]] = SimpleQueue()
+        self._owned = OwnedInstances()
         self._pacing = Pacing()
         self._lanes: list[Lane] = []
         self._stop_by: float | None = None
-        self._look_at = self._refresh_at = 0.0
+        self._poll_at = self._refresh_at = 0.0
         self._synced_term: int | None = None
-        """The lease's term in which the holdings are known to match the database."""
-        self._surprises = 0
+        """The lease's term in which the owned instances are known to match the database."""
+        self._consecutive_errors = 0
         self._more_to_admit = False
         self._failed_after = timedelta()
         """How long the last transaction took, if it failed."""
@@ -89,7 +89,7 @@ class Worker:
 
     @property
     def has_hung_handlers(self) -> bool:
-        return self._holdings.running_steps > 0
+        return self._owned.running_steps > 0
 
     def stop(self, grace: timedelta | None = None) -> None:
         """Claim no more, let running steps finish for a while, and release the rest. Safe in a signal handler."""
@@ -147,7 +147,7 @@ class Worker:
         stack.enter_context(Duties(duties))
 
     def _wake(self) -> None:
-        self._inbox.put("look")
+        self._inbox.put("poll")
 
     def _is_stopped(self) -> bool:
         if self._stop_by is None:
@@ -155,29 +155,29 @@ class Worker:
         if not self._lease.stopping:
             self._lease.stopping = True
             self._lease.beat_now()
-        return self._synced_term is not None and not self._holdings.by_id
+        return self._synced_term is not None and not self._owned.by_id
 
     def _receive(self) -> None:
         """Wait until there is a reason to commit, and take what has arrived."""
-        holdings = self._holdings
-        until = min(self._look_at, holdings.next_deadline, self._stop_by or float("inf"))
+        owned = self._owned
+        until = min(self._poll_at, owned.next_deadline, self._stop_by or float("inf"))
         with suppress(Empty):
-            pause = 0 if holdings.unsettled or self._more_to_admit else until - time.monotonic()
+            pause = 0 if owned.unsettled or self._more_to_admit else until - time.monotonic()
             self._more_to_admit = False
             first = self._inbox.get(timeout=pause) if pause > 0 else self._inbox.get_nowait()
-            results = self._pacing.results_per_commit(holdings.running_steps)
+            results = self._pacing.results_per_commit(owned.running_steps)
             # Only what is there now: a handler that logs without end must not put off the commit.
             for event in chain([first], (self._inbox.get_nowait() for _ in range(self._inbox.qsize()))):
                 if isinstance(event, str):
-                    self._look_at = 0.0
+                    self._poll_at = 0.0
                     continue
-                holdings.receive(event)
+                owned.receive(event)
                 if isinstance(event, Finished):
                     self._pacing.step_took(event.execution.seconds)
                     # A step whose result is here has not timed out, so every result is taken before any is failed.
-                    if (results := results - 1) <= 0 and holdings.next_deadline > time.monotonic():
+                    if (results := results - 1) <= 0 and owned.next_deadline > time.monotonic():
                         return
-        if holdings.expire():
+        if owned.expire():
             self._lease.beat_now()
 
     def _commit(self, drain: bool, patience: timedelta) -> bool:
@@ -197,17 +197,17 @@ class Worker:
                     # A step stored as started, but never run, would be "outcome unknown" to the next worker.
                     starting=self._stop_by is None and term is not None,
                     releasing=releasing,
-                    careful=self._surprises > 0,
+                    use_savepoints=self._consecutive_errors > 0,
                 )
                 self._write(commit, term, releasing)
-                idle = drain and not commit.settled and not self._holdings.by_id
+                idle = drain and not commit.settled and not self._owned.by_id
                 drained = idle and self._is_drained(tx, patience)
         except Exception as error:
             self._failed_after = timedelta(seconds=time.monotonic() - began)
             self._unconfirmed += [settled for _, settled in commit.settled] if commit else []
             self._after_failure(error)
             return releasing
-        self._surprises, self._failed_after = 0, timedelta()
+        self._consecutive_errors, self._failed_after = 0, timedelta()
         if commit.settled:
             self._pacing.commit_took(time.monotonic() - began)
         # The commit may be long past, if this process was frozen: the instances may be another worker's by now.
@@ -216,45 +216,45 @@ class Worker:
         for held, settled in commit.settled:
             if settled.marked is not None:
                 self.tally.count(settled.marked)
-            self._holdings.committed(held, settled, now, may_start=may_start)
+            self._owned.committed(held, settled, now, may_start=may_start)
         if not may_start:
             # Without a lease there is nothing to do but wait for one.
             time.sleep(_DRAIN_POLL_SECONDS)
-            self._look_at = 0.0
+            self._poll_at = 0.0
         elif idle:
-            self._look_at = min(self._look_at, time.monotonic() + _DRAIN_POLL_SECONDS)
-        elif drain and not self._holdings.by_id:
-            self._look_at = 0.0
+            self._poll_at = min(self._poll_at, time.monotonic() + _DRAIN_POLL_SECONDS)
+        elif drain and not self._owned.by_id:
+            self._poll_at = 0.0
         return drained or releasing
 
     def _write(self, commit: Commit, term: int | None, releasing: bool) -> None:
-        tx, holdings, now = commit.tx, self._holdings, time.monotonic()
+        tx, owned, now = commit.tx, self._owned, time.monotonic()
         if now >= self._refresh_at or self._synced_term is None:
             self._refresh(tx)
         if term != self._synced_term or term is None or releasing:
-            commit.reload(holdings, self._lanes)
+            commit.reload(owned, self._lanes)
             for marked in commit.stored_marks(self._unconfirmed):
                 self.tally.count(marked)
             self._unconfirmed = []
-        looking = now >= self._look_at
-        if looking:
-            waiting = [held for held in holdings.by_id.values() if held.run.waits and not held.advancing]
+        polling = now >= self._poll_at
+        if polling:
+            waiting = [held for held in owned.by_id.values() if held.run.waits and not held.advancing]
             for run in waits.collect_due(tx, [held.run for held in waiting]):
-                holdings.unsettled[run.id] = holdings.by_id[run.id]
-        for held in holdings.unsettled.values():
+                owned.unsettled[run.id] = owned.by_id[run.id]
+        for held in owned.unsettled.values():
             commit.include(held, new=False)
-        if looking or tx.wakes:
-            self._look(tx)
+        if polling or tx.wakes:
+            self._poll(tx)
         if term is not None and self._stop_by is None:
-            self._more_to_admit = self._admission.fill(commit, holdings)
+            self._more_to_admit = self._admission.fill(commit, owned)
         for due in filter(None, (settled.next_due for _, settled in commit.settled)):
-            self._look_at = min(self._look_at, now + (due - tx.now).total_seconds())
+            self._poll_at = min(self._poll_at, now + (due - tx.now).total_seconds())
 
-    def _look(self, tx: Transaction) -> None:
+    def _poll(self, tx: Transaction) -> None:
         for lane in self._lanes:
-            lane.look(tx)
+            lane.poll(tx)
         pauses = [(lane.next_due - tx.now).total_seconds() for lane in self._lanes if lane.next_due is not None]
-        self._look_at = time.monotonic() + min([_POLL_SECONDS, *pauses])
+        self._poll_at = time.monotonic() + min([_POLL_SECONDS, *pauses])
 
     def _refresh(self, tx: Transaction) -> None:
         """Catch up with other processes: an upgrade, changed settings, other diagram versions, cancelled instances."""
@@ -264,7 +264,7 @@ class Worker:
         for lane in self._lanes:
             lane.adopt_settings(known)
         self._discover(tx)
-        if self._holdings.by_id and takeover.held_ids(tx, self._lease.worker_id) != self._holdings.by_id.keys():
+        if self._owned.by_id and takeover.held_ids(tx, self._lease.worker_id) != self._owned.by_id.keys():
             self._synced_term = None
 
     def _discover(self, tx: Transaction) -> None:
@@ -282,16 +282,16 @@ class Worker:
         return all(lane.is_drained(tx, patience) for lane in self._lanes)
 
     def _after_failure(self, error: Exception) -> None:
-        first, self._synced_term, self._look_at = self._synced_term is not None, None, 0.0
+        first, self._synced_term, self._poll_at = self._synced_term is not None, None, 0.0
         if isinstance(error, DatabaseUnavailable):
             if first:
                 logger.warning("%s Trying again.", error)
             time.sleep(_OUTAGE_PAUSE_SECONDS)
             return
-        self._surprises += 1
-        if self._surprises >= _SURPRISES_IN_A_ROW or isinstance(error, NewerDatabase):
+        self._consecutive_errors += 1
+        if self._consecutive_errors >= _MAX_CONSECUTIVE_ERRORS or isinstance(error, NewerDatabase):
             raise error
-        # A refused write is logged with its instance, when the holdings are read back.
+        # A refused write is logged with its instance, when the owned instances are read back.
         if not isinstance(error, (LeaseLost, StaleClaim)):
             logger.error("A commit failed. Trying again, one instance at a time.", exc_info=error)
 
@@ -306,10 +306,10 @@ class Worker:
             queues={lane.name: lane.slots for lane in self._lanes if lane.is_performer},
             dispatchers=[lane.name for lane in self._lanes if not lane.is_performer],
             deployments=[each for lane in self._lanes for each in lane.versions.served],
-            steps=self._holdings.longest_steps(),
+            steps=self._owned.longest_steps(),
         )
 
     def _leave(self) -> None:
-        for held in list(self._holdings.by_id.values()):
-            self._holdings.drop(held)
+        for held in list(self._owned.by_id.values()):
+            self._owned.drop(held)
         self._lease.close()

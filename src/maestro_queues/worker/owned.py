@@ -16,7 +16,7 @@ _REPORTED_STEPS = 20
 
 
 @dataclass(kw_only=True, eq=False, slots=True)
-class Held:
+class OwnedInstance:
     run: Run
     lane: Lane
     stored: Stored | None = None
@@ -24,9 +24,9 @@ class Held:
     taken_over: bool = False
     """Whether steps stored as started were another worker's, or this one's in an earlier epoch."""
     executions: dict[str, Execution] = field(default_factory=dict)
-    mail: list[Finished | Noted] = field(default_factory=list)
+    pending_results: list[Finished | Noted] = field(default_factory=list)
     """Kept until a commit that includes it has succeeded."""
-    careful: bool = False
+    use_savepoint: bool = False
     """Its writes get a savepoint. This lasts, since with JavaScript the write that failed recurs a commit later."""
     advancing: bool = False
     broken: Exception | None = None
@@ -41,12 +41,12 @@ class Advanced:
 Event = Finished | Noted | Advanced
 
 
-class Holdings:
+class OwnedInstances:
     """Used only by the worker's own thread, except for `longest_steps`."""
 
     def __init__(self) -> None:
-        self.by_id: dict[str, Held] = {}
-        self.unsettled: dict[str, Held] = {}
+        self.by_id: dict[str, OwnedInstance] = {}
+        self.unsettled: dict[str, OwnedInstance] = {}
         """Those that the next commit must include."""
         self._lanes: dict[Execution, Lane] = {}
         self._deadlines: dict[Execution, float] = {}
@@ -81,10 +81,10 @@ class Holdings:
             self._cancel(execution)
         return bool(late)
 
-    def committed(self, held: Held, settled: Settled, now: datetime, *, may_start: bool) -> None:
+    def committed(self, held: OwnedInstance, settled: Settled, now: datetime, *, may_start: bool) -> None:
         """Act on a checkpoint that is now durable."""
         run = held.run
-        held.mail.clear()
+        held.pending_results.clear()
         self.unsettled.pop(run.id, None)
         if (earlier := self.by_id.get(run.id)) is not None and earlier is not held:
             self.drop(earlier)
@@ -107,7 +107,7 @@ class Holdings:
         elif run.can_advance or run.feeding:
             self.unsettled[run.id] = held
 
-    def drop(self, held: Held) -> None:
+    def drop(self, held: OwnedInstance) -> None:
         self.by_id.pop(held.run.id, None)
         self.unsettled.pop(held.run.id, None)
         for execution in held.executions.values():
@@ -136,7 +136,7 @@ class Holdings:
             return
         if isinstance(event, Finished):
             del held.executions[execution.step.id]
-        held.mail.append(event)
+        held.pending_results.append(event)
         if not held.advancing:
             self.unsettled[held.run.id] = held
 
