@@ -4,12 +4,12 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from maestro_queues.worker.holdings import Holdings
 
 from maestro_queues import TechnicalError, success
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.runtime.human_tasks import UnknownTask
 from maestro_queues.worker.execution import Finished
+from maestro_queues.worker.owned import OwnedInstances
 from tests.engine import diagrams as d
 from tests.runtime.projects import Signal, kinds, net, output_from, perform, receive, sqlite_only
 
@@ -64,10 +64,10 @@ def test_back_off_survives_a_restart_and_keeps_its_count_and_key(project):
 def test_boundary_timer_interrupts_a_running_handler_and_its_late_result_is_dropped(project, monkeypatch):
     late = d.boundary("late", "per_item_action", d.timer("PT0.05S"))
     maestro = project(d.performer(late, "late > tidy > set_failed_2"))
-    moved_on, delivered, receive_event = Signal(), Signal(), Holdings.receive
+    moved_on, delivered, receive_event = Signal(), Signal(), OwnedInstances.receive
 
-    def watch(holdings, event):
-        receive_event(holdings, event)
+    def watch(owned, event):
+        receive_event(owned, event)
         if isinstance(event, Finished) and event.execution.step.element == "per_item_action":
             delivered.set()
 
@@ -79,7 +79,7 @@ def test_boundary_timer_interrupts_a_running_handler_and_its_late_result_is_drop
         moved_on.set()
         delivered.must_come()
 
-    monkeypatch.setattr(Holdings, "receive", watch)
+    monkeypatch.setattr(OwnedInstances, "receive", watch)
     slow_calls = maestro.replace("per_item_action", slow)
     maestro.replace("tidy", tidy)
     item = perform(maestro)
