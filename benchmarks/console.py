@@ -18,9 +18,9 @@ from benchmarks.draining import PERFORMER
 from benchmarks.harness import DATABASES, Figure, command
 from maestro_queues.access.roles import Role
 from maestro_queues.access.tokens import create_token
+from maestro_queues.queues.tables import events, items
+from maestro_queues.runtime.tables import instances
 from maestro_queues.store.columns import Instant
-from maestro_queues.store.tables.instances import instances
-from maestro_queues.store.tables.queues import events, items
 from maestro_queues.testing import Maestro
 from tests.console.visitor import sign_in
 

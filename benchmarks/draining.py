@@ -12,8 +12,8 @@ from benchmarks.harness import command
 from maestro_queues.bundled import bundled
 from maestro_queues.queues.add import MAX_BATCH, add_items
 from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.tables import items
 from maestro_queues.runtime.workspace import Workspace
-from maestro_queues.store.tables.queues import items
 
 PERFORMER = bundled("patterns") / "queue-distribution" / "performer.bpmn"
 HANDLERS = """

@@ -13,7 +13,7 @@ from benchmarks.draining import Site
 from benchmarks.harness import DATABASES, Figure
 from maestro_queues.queues.item import Priority
 from maestro_queues.runtime.roster import live_workers
-from maestro_queues.store.tables.instances import instances
+from maestro_queues.runtime.tables import instances
 
 _LATENCY_TARGETS = {"SQLite": 150, "PostgreSQL": 50}
 _IDLE_SECONDS = 20

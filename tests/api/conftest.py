@@ -6,9 +6,9 @@ from sqlalchemy import delete
 
 from maestro_queues.queues.pause import resume_queue
 from maestro_queues.queues.queue import list_queues
-from maestro_queues.store.tables import whole_schema
-from maestro_queues.store.tables.queues import queues
+from maestro_queues.queues.tables import queues
 from tests.api.office import office_served
+from tests.schema import whole_schema
 
 
 @pytest.fixture(scope="module")

@@ -15,10 +15,10 @@ from maestro_queues.operations.comments import add_comment
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.sample_first import start_sample_retry
 from maestro_queues.queues.queue import get_queue
-from maestro_queues.store.tables import whole_schema
 from tests.api.office import office_served
 from tests.api.server import ok
 from tests.console.visitor import csrf, sign_in
+from tests.schema import whole_schema
 
 MARKER = "only-in-payroll"
 SECRET = "PT50000201231234567890154"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import func, select
 
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.tables import items
 
 ROOT = Path(__file__).parents[2]
 

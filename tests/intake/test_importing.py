@@ -18,8 +18,8 @@ from maestro_queues.jsondata import plain
 from maestro_queues.project import IntakeSettings, QueuePolicy
 from maestro_queues.queues.add import BatchTooLarge
 from maestro_queues.queues.declare import Declaration, declare_queue
+from maestro_queues.queues.tables import items as items_table
 from maestro_queues.store.database import Database
-from maestro_queues.store.tables.queues import items as items_table
 from maestro_queues.store.transaction import Actor
 from tests.intake.samples import INVOICE, SAO_PAULO, items, write, write_xlsx
 

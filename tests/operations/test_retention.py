@@ -13,9 +13,9 @@ from maestro_queues.operations.retention import count_expired, purge_all_expired
 from maestro_queues.operations.sample_first import advance_sample_retries, cancel_sample_retry, start_sample_retry
 from maestro_queues.project import Project, Settings
 from maestro_queues.queues.references import DuplicateReference
-from maestro_queues.store.tables import whole_schema
 from tests.engine import diagrams as d
 from tests.queues.desk import BUSINESS
+from tests.schema import whole_schema
 
 
 def project_of(root, **settings):

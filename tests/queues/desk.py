@@ -12,7 +12,7 @@ from maestro_queues.queues.history import LOG, Event
 from maestro_queues.queues.item import Failure, FailureType, NewItem
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.mark import fail, succeed
-from maestro_queues.store.tables.queues import events
+from maestro_queues.queues.tables import events
 
 TECHNICAL = Failure(type=FailureType.TECHNICAL, reason="The ERP timed out", detail="at line 3")
 BUSINESS = Failure(type=FailureType.BUSINESS, reason="The customer is blocked")

@@ -16,9 +16,9 @@ from maestro_queues.runtime.human_tasks import complete_task, list_tasks
 from maestro_queues.runtime.messages import send_message
 from maestro_queues.runtime.records import get_instance
 from maestro_queues.runtime.start import start_dispatcher
+from maestro_queues.runtime.tables import instances
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
-from maestro_queues.store.tables.instances import instances
 from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
 from tests.engine.driver import Failure, program_of

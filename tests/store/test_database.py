@@ -4,13 +4,13 @@ from alembic.migration import MigrationContext
 from sqlalchemy import insert, select, text
 
 from maestro_queues.errors import Invalid
+from maestro_queues.runtime.tables import messages
 from maestro_queues.store.connect import DatabaseUnavailable
 from maestro_queues.store.database import Database
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.migrate import VERSION_TABLE
-from maestro_queues.store.tables import whole_schema
-from maestro_queues.store.tables.instances import messages
 from tests.postgres import free_port
+from tests.schema import whole_schema
 
 
 def test_the_migrations_build_the_schema_that_the_code_expects(database):

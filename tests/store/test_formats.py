@@ -15,8 +15,8 @@ from maestro_queues.queues.item import Status
 from maestro_queues.queues.mark import succeed
 from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.store.migrate import VERSION_TABLE
-from maestro_queues.store.tables import whole_schema
 from maestro_queues.testing.maestro import Maestro
+from tests.schema import whole_schema
 from tests.store.freeze import FORMATS, KINDS
 
 

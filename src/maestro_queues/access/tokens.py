@@ -15,11 +15,11 @@ from sqlalchemy import Row, bindparam, or_, select, update
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Role
+from maestro_queues.access.tables import tokens
 from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound, did_you_mean
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import get_queue, list_queues
-from maestro_queues.store.tables.access import tokens
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 

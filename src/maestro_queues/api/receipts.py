@@ -13,8 +13,8 @@ from typing import Any
 from sqlalchemy import Executable, bindparam, delete, select, tuple_, update
 from sqlalchemy.dialects import postgresql, sqlite
 
+from maestro_queues.api.tables import receipts
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.store.tables.access import receipts
 from maestro_queues.store.transaction import Transaction
 
 KEPT_FOR = timedelta(hours=24)

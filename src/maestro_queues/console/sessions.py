@@ -9,8 +9,8 @@ from sqlalchemy import delete, insert, select
 from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Role
 from maestro_queues.access.tokens import Unauthenticated, create_token, digest, list_tokens, principal_of
+from maestro_queues.console.tables import sign_ins
 from maestro_queues.runtime.workspace import Workspace
-from maestro_queues.store.tables.console import sign_ins
 from maestro_queues.store.transaction import Transaction
 
 SESSION_LIFETIME = timedelta(days=7)

@@ -12,7 +12,7 @@ from sqlalchemy import select, update
 
 from maestro_queues.intake.reading import Entry
 from maestro_queues.intake.report import Rejection, Report, Skip
-from maestro_queues.store.tables.dispatches import dispatch_rows, dispatches, import_cursors
+from maestro_queues.intake.tables import dispatch_rows, dispatches, import_cursors
 from maestro_queues.store.transaction import Transaction
 
 

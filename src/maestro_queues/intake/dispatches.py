@@ -8,10 +8,10 @@ from sqlalchemy import Row, delete, insert, select, update
 
 from maestro_queues.errors import NotFound
 from maestro_queues.intake.report import Rejection, Report, Skip
+from maestro_queues.intake.tables import dispatch_rows, dispatches, import_cursors
 from maestro_queues.jsondata import storable_text
+from maestro_queues.queues.read_only import queues
 from maestro_queues.store.columns import is_id
-from maestro_queues.store.tables.dispatches import dispatch_rows, dispatches, import_cursors
-from maestro_queues.store.tables.queues import queues
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 

@@ -10,10 +10,10 @@ from sqlalchemy import Row, delete, insert, select, update
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.jsondata import checked_text
 from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.tables import comments
 from maestro_queues.queues import history
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.store.columns import is_id
-from maestro_queues.store.tables.operations import comments
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 

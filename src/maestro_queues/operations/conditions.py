@@ -19,8 +19,8 @@ from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.queues.history import LOG
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.queue import list_queues
+from maestro_queues.queues.read_only import events, items
 from maestro_queues.store.columns import is_id
-from maestro_queues.store.tables.queues import events, items
 from maestro_queues.store.transaction import Transaction
 
 PAYLOAD_TEXT = type_coerce(items.c.specific_data, Text)

@@ -10,8 +10,8 @@ from sqlalchemy import Row, Text, func, select, type_coerce
 from maestro_queues.engine.requests import Call, HttpCall
 from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store.tables.instances import deployments, instances, waits
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.read_only import items
+from maestro_queues.runtime.read_only import deployments, instances, waits
 from maestro_queues.store.transaction import Transaction
 
 LATEST_ENDED = 1000

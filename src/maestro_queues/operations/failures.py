@@ -16,7 +16,7 @@ from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import count_items, matching_ids
 from maestro_queues.queues.item import FailureType, Status
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.read_only import items
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 

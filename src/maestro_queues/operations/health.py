@@ -16,11 +16,11 @@ from maestro_queues.operations.standstill import Standstill, why_nothing_moves
 from maestro_queues.operations.throughput import UNSUCCESSFUL, Bucket, check_window, outcomes
 from maestro_queues.queues.claim import POSTPONED, READY
 from maestro_queues.queues.item import Priority, Status
-from maestro_queues.queues.order import turn
+from maestro_queues.queues.order import sort_key
 from maestro_queues.queues.queue import Queue, list_queues
+from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.roster import RunningStep, Unserved, WorkerRecord, live_workers, unserved_instances
 from maestro_queues.store.columns import constant
-from maestro_queues.store.tables.queues import items
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
@@ -164,8 +164,11 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
     successes, *parts = figures(select(count(*span) - count(*span, UNSUCCESSFUL), *halves))
     counts = {status: parts[2 * n] + parts[2 * n + 1] for n, status in enumerate(Status)}
     later = (POSTPONED, c.postpone_until > now)
-    # `turn` holds the deadline, so the ready items that are overdue are one range for each priority.
-    late = [(c.turn >= turn(queue.policy, p, _EARLIEST)) & (c.turn < turn(queue.policy, p, now)) for p in Priority]
+    # `sort_key` holds the deadline, so the ready items that are overdue are one range for each priority.
+    late = [
+        (c.sort_key >= sort_key(queue.policy, p, _EARLIEST)) & (c.sort_key < sort_key(queue.policy, p, now))
+        for p in Priority
+    ]
     postponed, next_due, *overdue = figures(
         select(
             count(*later),

@@ -14,9 +14,9 @@ from maestro_queues.operations.filters import check_search_text
 from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import LAST_ID, Page, Source, check_limit, reading
 from maestro_queues.queues.history import LOG, Event
+from maestro_queues.queues.read_only import events
+from maestro_queues.runtime.read_only import instances
 from maestro_queues.store.columns import is_id
-from maestro_queues.store.tables.instances import instances
-from maestro_queues.store.tables.queues import events
 from maestro_queues.store.transaction import Transaction
 
 _AT_ONCE = 1000

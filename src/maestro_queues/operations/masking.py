@@ -13,16 +13,16 @@ from typing import Any, TypeVar
 from sqlalchemy import func, select
 
 from maestro_queues.intake.dispatches import Dispatch, DispatchSummary
+from maestro_queues.intake.read_only import dispatches
 from maestro_queues.operations.mask import HIDDEN, NO_MASK, Mask
 from maestro_queues.project.field_names import sensitive_names
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.read_only import events, items, queues
 from maestro_queues.runtime.human_tasks import OpenTask
+from maestro_queues.runtime.read_only import instances
 from maestro_queues.runtime.records import InstanceRecord, InstanceSummary
-from maestro_queues.store.tables.dispatches import dispatches
-from maestro_queues.store.tables.instances import instances
-from maestro_queues.store.tables.queues import events, items, queues
 from maestro_queues.store.transaction import Transaction
 
 WITHHELD = f"{HIDDEN} (shown to admins only, since it may quote a sensitive field)"

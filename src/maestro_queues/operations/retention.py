@@ -17,22 +17,22 @@ from sqlalchemy import Select, delete, exists, func, or_, select
 
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake.dispatches import get_dispatch, purge_dispatches
+from maestro_queues.intake.tables import dispatches
 from maestro_queues.operations.archive import write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
 from maestro_queues.operations.masking import CHAIN
 from maestro_queues.operations.sample_first import FOLLOWING
+from maestro_queues.operations.tables import comments, sample_retries, sample_retry_items
 from maestro_queues.project.folder import Project
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.tables import events, items
 from maestro_queues.runtime.records import get_instance
+from maestro_queues.runtime.tables import instances, waits
 from maestro_queues.store.database import Database
-from maestro_queues.store.tables.dispatches import dispatches
-from maestro_queues.store.tables.instances import instances, waits
-from maestro_queues.store.tables.operations import comments, sample_retries, sample_retry_items
-from maestro_queues.store.tables.queues import events, items
 from maestro_queues.store.transaction import Transaction
 
 CHAINS_AT_ONCE = 200

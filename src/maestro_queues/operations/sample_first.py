@@ -19,14 +19,14 @@ from maestro_queues.operations.bulk import PER_TRANSACTION, eligible
 from maestro_queues.operations.failures import with_causes
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import matching_ids
+from maestro_queues.operations.tables import sample_retries
+from maestro_queues.operations.tables import sample_retry_items as members
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.database import Database
-from maestro_queues.store.tables.operations import sample_retries
-from maestro_queues.store.tables.operations import sample_retry_items as members
-from maestro_queues.store.tables.queues import items, queues
 from maestro_queues.store.transaction import Actor, Transaction
 from maestro_queues.times import iso
 

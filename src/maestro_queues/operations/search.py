@@ -15,8 +15,8 @@ from maestro_queues.operations.masking import Masking
 from maestro_queues.project.field_names import is_sensitive
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.lookup import item_from, select_items
+from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.database import Database
-from maestro_queues.store.tables.queues import items, queues
 from maestro_queues.store.transaction import Transaction
 
 LONGEST_PAGE = 1000

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from sqlalchemy import select
 
 from maestro_queues.queues.claim import running_count
-from maestro_queues.store.tables.instances import deployments, waits
+from maestro_queues.runtime.read_only import deployments, waits
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration
 

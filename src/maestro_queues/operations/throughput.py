@@ -10,8 +10,8 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 
 from maestro_queues.errors import Invalid
 from maestro_queues.queues.item import FailureType, Status
+from maestro_queues.queues.read_only import items, queues
 from maestro_queues.store.columns import constant, microseconds
-from maestro_queues.store.tables.queues import items, queues
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 

@@ -10,11 +10,11 @@ from maestro_queues import jsondata
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.queues import history, references
 from maestro_queues.queues.item import NewItem, Status
-from maestro_queues.queues.order import place
+from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.references import DuplicateReference
+from maestro_queues.queues.tables import items
 from maestro_queues.store.keys import new_key
-from maestro_queues.store.tables.queues import items
 from maestro_queues.store.transaction import Transaction
 
 MAX_BATCH = 15_000
@@ -108,7 +108,7 @@ def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str,
         "retries_used": 0,
         "postponements": 0,
         "created_at": tx.now,
-        **place(queue.policy, tx.now, item.priority, item.deadline, item.postpone_until),
+        **queue_position(queue.policy, tx.now, item.priority, item.deadline, item.postpone_until),
     }
 
 

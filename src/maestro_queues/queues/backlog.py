@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, select
 from maestro_queues.queues.claim import POSTPONED, READY
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.tables import items
 from maestro_queues.store.transaction import Transaction
 
 

@@ -10,8 +10,8 @@ from maestro_queues.queues.add import new_row, store_rows
 from maestro_queues.queues.item import Item, NewItem, Status
 from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store.tables.instances import waits
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.tables import items
+from maestro_queues.runtime.tables import waits
 from maestro_queues.store.transaction import Transaction
 
 _LONGEST_BACK_OFF = timedelta(days=7)

@@ -1,6 +1,6 @@
 """Hand out ready items, each to one performer.
 
-Postponed items stand in a line of their own and are promoted when due, so a claim never reads past them.
+Postponed items stay out of the claim index until they are due, so a claim never reads past them.
 """
 
 import secrets
@@ -18,15 +18,15 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import UnknownItem, item_from, select_items
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.tables import items, queues
+from maestro_queues.runtime.tables import instances
 from maestro_queues.store.columns import constant, is_id
-from maestro_queues.store.tables.instances import instances
-from maestro_queues.store.tables.queues import items, queues
 from maestro_queues.store.transaction import Transaction
 
 PROMOTED_AT_ONCE = 5000
 
-READY = items.c.line == constant("ready")
-POSTPONED = items.c.line == constant("postponed")
+READY = items.c.readiness == constant("ready")
+POSTPONED = items.c.readiness == constant("postponed")
 _IN_QUEUE = items.c.queue_id == bindparam("queue")
 _LOCKED = select_items().where(items.c.id == bindparam("item")).with_for_update(of=items)
 _ALL_LOCKED = (
@@ -36,7 +36,7 @@ _ALL_LOCKED = (
     .with_for_update(of=items)
 )
 _NEXT_DUE = select(func.min(items.c.postpone_until)).where(_IN_QUEUE, POSTPONED)
-_ANY_READY = select(items.c.id).where(_IN_QUEUE, READY).order_by(items.c.turn, items.c.id).limit(1)
+_ANY_READY = select(items.c.id).where(_IN_QUEUE, READY).order_by(items.c.sort_key, items.c.id).limit(1)
 _RUNNING = select(
     select(func.count())
     .where(instances.c.queue_id == bindparam("queue"), instances.c.worker_id.is_not(None))
@@ -162,14 +162,14 @@ def _claim(
     token = secrets.token_hex(16)
     holder = {"claim": token, "agent": tx.actor.agent, "machine": tx.actor.machine, "abandon_at": abandon_at}
     rows = tx.fetch(statement, parameters | holder | {"queue": queue.id, "started_at": tx.now})
-    rows = sorted(rows, key=lambda row: (row.turn, row.id))
+    rows = sorted(rows, key=lambda row: (row.sort_key, row.id))
     return [Claim(item=item_from(row, queue.name), token=token) for row in rows]
 
 
 @cache
 def _claim_statement(postgres: bool, narrowed_by: str | None) -> Executable:
     paused = exists().where(queues.c.id == bindparam("queue"), queues.c.paused_at.is_not(None))
-    first = select(items.c.id).where(_IN_QUEUE, READY, ~paused).order_by(items.c.turn, items.c.id)
+    first = select(items.c.id).where(_IN_QUEUE, READY, ~paused).order_by(items.c.sort_key, items.c.id)
     if narrowed_by == "prefix":
         wanted = bindparam("wanted", type_=items.c.reference.type)
         first = first.where(func.substr(items.c.reference, 1, func.length(wanted)) == wanted)
@@ -183,4 +183,4 @@ def _claim_statement(postgres: bool, narrowed_by: str | None) -> Executable:
 def _promote_statement(postgres: bool) -> Executable:
     due = select(items.c.id).where(_IN_QUEUE, POSTPONED, items.c.postpone_until <= bindparam("now"))
     due = due.order_by(items.c.postpone_until).limit(PROMOTED_AT_ONCE).correlate(None)
-    return update(items).where(among(items.c.id, due, postgres)).values(line="ready")
+    return update(items).where(among(items.c.id, due, postgres)).values(readiness="ready")

@@ -9,11 +9,11 @@ from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues import history
 from maestro_queues.queues.contract import check_schema
 from maestro_queues.queues.item import Priority, Status
-from maestro_queues.queues.order import turn
+from maestro_queues.queues.order import sort_key
 from maestro_queues.queues.queue import Queue, find_queue, get_queue
 from maestro_queues.queues.references import rebuild_holds
+from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.keys import new_key
-from maestro_queues.store.tables.queues import items, queues
 from maestro_queues.store.transaction import Transaction
 
 
@@ -72,5 +72,5 @@ def _reorder(tx: Transaction, queue: Queue) -> None:
         items.c.priority == bindparam("of_priority"),
     )
     for priority in Priority:
-        statement = update(items).where(items.c.id.in_(undated)).values(turn=turn(queue.policy, priority, None))
+        statement = update(items).where(items.c.id.in_(undated)).values(sort_key=sort_key(queue.policy, priority, None))
         tx.execute(statement, {"of_priority": priority.value})

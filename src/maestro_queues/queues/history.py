@@ -9,7 +9,7 @@ from sqlalchemy import Row, insert
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.moves import Move
-from maestro_queues.store.tables.queues import events
+from maestro_queues.queues.tables import events
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import in_zone, iso
 

@@ -14,9 +14,9 @@ from maestro_queues.queues.chain import end_chain, next_attempt, retry_or_end
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import IllegalMove, Move
-from maestro_queues.queues.order import place
+from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue, queue_by_id
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.tables import items
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration, iso
 
@@ -82,7 +82,7 @@ def postpone_item(tx: Transaction, item_id: int, until: datetime | None) -> None
     if until is not None and item.deadline is not None and until > max(item.deadline, tx.now):
         raise Invalid(f"{iso(until)} is after the deadline of item {item.id}, {iso(item.deadline)}. Move that first.")
     message = f"Postponed until {iso(until)}." if until else "No longer postponed."
-    _move(tx, item, Move.POSTPONE, message, **place(queue.policy, tx.now, item.priority, item.deadline, until))
+    _move(tx, item, Move.POSTPONE, message, **queue_position(queue.policy, tx.now, item.priority, item.deadline, until))
     tx.wake_workers()
 
 
@@ -104,9 +104,9 @@ def change_item(
         deadline=item.deadline if deadline is KEEP else deadline,
         specific_data=item.specific_data if payload is None else check_payload(queue, payload),
     )
-    values = place(queue.policy, tx.now, after.priority, after.deadline, item.postpone_until)
+    values = queue_position(queue.policy, tx.now, after.priority, after.deadline, item.postpone_until)
     if item.status is not Status.NEW:
-        del values["line"]
+        del values["readiness"]
     _write(tx, item, update(items), specific_data=after.specific_data, **values)
     if after.priority != item.priority:
         _note(tx, item, "changed", f"Priority changed from {item.priority} to {after.priority}.")

@@ -6,8 +6,8 @@ from sqlalchemy import Row, Select, bindparam, or_, select
 
 from maestro_queues.errors import NotFound
 from maestro_queues.queues.item import Failure, FailureType, Item, Priority, Status
+from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.columns import is_id
-from maestro_queues.store.tables.queues import items, queues
 from maestro_queues.store.transaction import Transaction
 
 

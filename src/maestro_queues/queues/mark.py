@@ -13,9 +13,9 @@ from maestro_queues.queues.chain import end_chain, retry_or_end
 from maestro_queues.queues.claim import Claim, StaleClaim
 from maestro_queues.queues.item import Failure, FailureType, Status
 from maestro_queues.queues.moves import Move
-from maestro_queues.queues.order import place
+from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.tables import items
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
@@ -118,7 +118,7 @@ def postpone(
         refusal = f"It was postponed more than {policy.max_postponements} times (max_postponements)."
     if refusal:
         return fail(tx, queue, claim, Failure(type=FailureType.BUSINESS, reason=refusal), at=at)
-    values = place(policy, tx.now, item.priority, deadline, until) | {"postponements": item.postponements + 1}
+    values = queue_position(policy, tx.now, item.priority, deadline, until) | {"postponements": item.postponements + 1}
     _mark(tx, queue, claim, Move.POSTPONE, f"Postponed until {iso(until)}.", at, **values)
     tx.wake_workers()
     return Marked(status=Status.NEW)

@@ -6,8 +6,8 @@ from sqlalchemy import Update, or_, update
 
 from maestro_queues.errors import Conflict
 from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.tables import items
 from maestro_queues.store.columns import constant
-from maestro_queues.store.tables.queues import items
 
 
 class IllegalMove(Conflict):
@@ -39,7 +39,7 @@ class Move(Enum):
         allowed = or_(*(items.c.status == constant(source) for source in self.sources))
         moved = update(items).where(allowed).values(status=constant(self.target))
         if self.target is not Status.NEW:
-            moved = moved.values(line=None)
+            moved = moved.values(readiness=None)
         if self.target is not Status.IN_PROGRESS:
             moved = moved.values(claim=None, abandon_at=None, waiting_for=None)
         return moved

@@ -13,7 +13,7 @@ _NO_DEADLINE = (1 << _DEADLINE_BITS) - 1
 _YEAR_ONE = -62_135_596_800_000_000
 
 
-def turn(policy: QueuePolicy, priority: Priority, deadline: datetime | None) -> int:
+def sort_key(policy: QueuePolicy, priority: Priority, deadline: datetime | None) -> int:
     """Rank and deadline packed in one number, so that one index serves both orders. Arrival breaks ties."""
     rank = _RANK[priority]
     if deadline is not None:
@@ -23,13 +23,13 @@ def turn(policy: QueuePolicy, priority: Priority, deadline: datetime | None) -> 
     return rank << _DEADLINE_BITS | _NO_DEADLINE
 
 
-def place(
+def queue_position(
     policy: QueuePolicy, now: datetime, priority: Priority, deadline: datetime | None, until: datetime | None
 ) -> dict[str, Any]:
-    """The columns that must change together whenever an item joins a line."""
+    """The columns that must change together whenever an item enters the queue."""
     return {
-        "line": "postponed" if until is not None and until > now else "ready",
-        "turn": turn(policy, priority, deadline),
+        "readiness": "postponed" if until is not None and until > now else "ready",
+        "sort_key": sort_key(policy, priority, deadline),
         "priority": priority.value,
         "deadline": deadline,
         "postpone_until": until,

@@ -5,7 +5,7 @@ from sqlalchemy import bindparam, update
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store.tables.queues import queues
+from maestro_queues.queues.tables import queues
 from maestro_queues.store.transaction import Transaction
 
 _THIS = update(queues).where(queues.c.id == bindparam("queue"))

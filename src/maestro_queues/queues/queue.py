@@ -11,8 +11,8 @@ from maestro_queues.errors import NotFound, did_you_mean
 from maestro_queues.jsondata import storable_text
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.contract import Contract
+from maestro_queues.queues.tables import queues
 from maestro_queues.store.columns import is_id
-from maestro_queues.store.tables.queues import queues
 from maestro_queues.store.transaction import Transaction
 
 

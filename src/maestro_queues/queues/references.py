@@ -9,8 +9,8 @@ from maestro_queues.errors import Conflict
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store.tables.queues import held_references as holds
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.tables import held_references as holds
+from maestro_queues.queues.tables import items
 from maestro_queues.store.transaction import Transaction, insert_new
 
 _ACTIVE = (Status.NEW, Status.IN_PROGRESS)

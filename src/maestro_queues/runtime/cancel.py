@@ -14,10 +14,10 @@ from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.queues.queue import queue_by_id
+from maestro_queues.queues.tables import items
 from maestro_queues.runtime.checkpoint import UNFINISHED, InstanceStatus, summary
 from maestro_queues.runtime.records import get_instance
-from maestro_queues.store.tables.instances import instances, waits
-from maestro_queues.store.tables.queues import items
+from maestro_queues.runtime.tables import instances, waits
 from maestro_queues.store.transaction import Transaction
 
 

@@ -9,7 +9,7 @@ from maestro_queues.jsondata import dumps
 from maestro_queues.queues import history
 from maestro_queues.queues.history import Level
 from maestro_queues.runtime.run import Run
-from maestro_queues.store.tables.instances import instances
+from maestro_queues.runtime.tables import instances
 from maestro_queues.store.transaction import Transaction
 
 InstanceStatus = Literal["ready", "running", "waiting", "completed", "faulted", "cancelled"]

@@ -11,11 +11,11 @@ from maestro_queues.engine.requests import HumanTask
 from maestro_queues.errors import Invalid, NotFound, did_you_mean
 from maestro_queues.jsondata import bounded, dumps
 from maestro_queues.queues import history
+from maestro_queues.queues.read_only import items, queues
 from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.tables import waits
 from maestro_queues.runtime.waits import open_wait
 from maestro_queues.store.columns import constant, is_id
-from maestro_queues.store.tables.instances import waits
-from maestro_queues.store.tables.queues import items, queues
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 

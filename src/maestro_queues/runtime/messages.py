@@ -18,8 +18,8 @@ from maestro_queues.queues import history
 from maestro_queues.runtime.deployment import Deployment, load_dispatcher
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.start import Started, start_dispatcher
+from maestro_queues.runtime.tables import messages, waits
 from maestro_queues.runtime.waits import open_wait
-from maestro_queues.store.tables.instances import messages, waits
 from maestro_queues.store.transaction import Transaction
 
 _LONGEST_KEY = 256

@@ -6,7 +6,7 @@ from sqlalchemy import delete, exists, select, update
 
 from maestro_queues.queues import history
 from maestro_queues.runtime.cancel import fail_instance
-from maestro_queues.store.tables.instances import instances, workers
+from maestro_queues.runtime.tables import instances, workers
 from maestro_queues.store.transaction import Transaction
 
 MAX_RECOVERIES = 3

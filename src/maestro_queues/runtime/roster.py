@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import and_, delete, func, or_, select, update
 
+from maestro_queues.runtime.tables import deployments, diagrams, instances, workers
 from maestro_queues.runtime.versions import AWAITS_A_WORKER
 from maestro_queues.store.columns import constant
-from maestro_queues.store.tables.instances import deployments, diagrams, instances, workers
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from maestro_queues.engine.instance import Instance
 from maestro_queues.intake.dispatches import open_dispatch
+from maestro_queues.intake.read_only import dispatches
 from maestro_queues.jsondata import plain
 from maestro_queues.project.settings import QueueSettings
 from maestro_queues.queues import history
@@ -18,10 +19,9 @@ from maestro_queues.queues.queue import Queue, find_queue
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.tables import instances
 from maestro_queues.runtime.versions import Versions, register
 from maestro_queues.store.keys import new_key
-from maestro_queues.store.tables.dispatches import dispatches
-from maestro_queues.store.tables.instances import instances
 from maestro_queues.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)

@@ -14,13 +14,13 @@ from maestro_queues.queues.claim import Claim, among
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.mark import show_wait
 from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.run import Answer, Run
+from maestro_queues.runtime.tables import deployments, instances, waits
 from maestro_queues.runtime.versions import Versions
 from maestro_queues.store.columns import constant
-from maestro_queues.store.tables.instances import deployments, instances, waits
-from maestro_queues.store.tables.queues import items
 from maestro_queues.store.transaction import Transaction
 
 _READY = instances.c.status == constant("ready")

@@ -8,8 +8,8 @@ from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.errors import MaestroError, NotFound
 from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.tables import deployments, diagrams, instances
 from maestro_queues.store.columns import constant
-from maestro_queues.store.tables.instances import deployments, diagrams, instances
 from maestro_queues.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
 from maestro_queues.runtime.run import Answer, Run
-from maestro_queues.store.tables.instances import waits
+from maestro_queues.runtime.tables import waits
 from maestro_queues.store.transaction import Transaction
 
 _INSERT = insert(waits)

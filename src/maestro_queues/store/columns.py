@@ -1,11 +1,26 @@
-"""Column types that behave the same on SQLite and PostgreSQL."""
+"""What each package's `tables.py` is made of: column types that behave the same on SQLite and PostgreSQL.
+
+The busy tables have no foreign keys: PostgreSQL would lock the queue's row for every row inserted.
+Rows that belong together are written and removed in one transaction instead.
+"""
 
 import json
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Dialect, Integer, MetaData, Text, TypeDecorator, literal_column
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Dialect,
+    Index,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    literal_column,
+    text,
+)
 
 from maestro_queues.jsondata import dumps
 
@@ -36,6 +51,11 @@ def is_id(number: int) -> bool:
 def constant(word: str) -> ColumnElement[str]:
     """One of our own words, written into the SQL: a planner uses a partial index only when it can see the value."""
     return literal_column(f"'{word}'", Text)
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    predicate: dict[str, Any] = {"sqlite_where": text(where), "postgresql_where": text(where)}
+    return Index(name, *columns, unique=unique, **predicate)
 
 
 class Instant(TypeDecorator[datetime]):

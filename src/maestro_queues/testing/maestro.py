@@ -17,13 +17,13 @@ from maestro_queues.queues.add import add_item
 from maestro_queues.queues.history import LOG, Event
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.lookup import get_item, item_from, select_items
+from maestro_queues.queues.read_only import events, items
 from maestro_queues.runtime.deployment import Deployment, load_deployments
 from maestro_queues.runtime.human_tasks import OpenTask, complete_task, list_tasks
 from maestro_queues.runtime.messages import Delivery, send_message
 from maestro_queues.runtime.records import InstanceRecord, get_instance, list_instances
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
-from maestro_queues.store.tables.queues import events, items
 from maestro_queues.testing.substitutes import Substitutes
 from maestro_queues.worker.worker import Worker
 

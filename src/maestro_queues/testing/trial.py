@@ -22,6 +22,7 @@ from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.pause import pause_queue
+from maestro_queues.queues.read_only import events, items
 from maestro_queues.runtime.checkpoint import save_checkpoint
 from maestro_queues.runtime.deployment import CannotDeploy, Deployment
 from maestro_queues.runtime.records import InstanceRecord, get_instance
@@ -29,7 +30,6 @@ from maestro_queues.runtime.start import start_dispatcher, start_performers
 from maestro_queues.runtime.versions import Versions
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
-from maestro_queues.store.tables.queues import events, items
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.testing.skipping import next_skip
 from maestro_queues.worker.worker import Worker

@@ -14,12 +14,12 @@ from sqlalchemy import select, update
 from maestro_queues.diagram.timers import parse_timer
 from maestro_queues.errors import MaestroError
 from maestro_queues.expressions.expression import compile_value
+from maestro_queues.intake.read_only import dispatches
 from maestro_queues.runtime.deployment import CannotDeploy, Deployment
 from maestro_queues.runtime.start import start_dispatcher
 from maestro_queues.store.database import Database
-from maestro_queues.store.tables.dispatches import dispatches
-from maestro_queues.store.tables.dispatches import schedules as table
 from maestro_queues.store.transaction import Actor, Transaction
+from maestro_queues.worker.tables import schedules as table
 from maestro_queues.worker.timetable import Cron, Timer
 
 

@@ -19,11 +19,11 @@ from maestro_queues.api.shapes import Text
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
+from maestro_queues.operations.removal import remove_queue
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.declare import Declaration
 from maestro_queues.queues.queue import Queue
-from maestro_queues.queues.remove import remove_queue
-from maestro_queues.store.tables.queues import queues
+from maestro_queues.queues.read_only import queues
 from maestro_queues.store.transaction import Transaction
 
 router = odata_router()

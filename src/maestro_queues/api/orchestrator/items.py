@@ -29,7 +29,7 @@ from maestro_queues.queues.intervene import (
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.lookup import get_item, item_from, select_items
 from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.read_only import items
 from maestro_queues.store.transaction import Transaction
 
 router = odata_router()

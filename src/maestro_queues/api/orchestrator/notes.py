@@ -16,12 +16,12 @@ from maestro_queues.api.orchestrator.query import Query, Record
 from maestro_queues.errors import NotFound
 from maestro_queues.operations import comments as comments_module
 from maestro_queues.operations.comments import Comment
+from maestro_queues.operations.read_only import comments
 from maestro_queues.queues.history import LOG, Event
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
-from maestro_queues.store.tables.operations import comments
-from maestro_queues.store.tables.queues import events
+from maestro_queues.queues.read_only import events
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 

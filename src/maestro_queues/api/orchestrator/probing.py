@@ -10,7 +10,7 @@ from maestro_queues.api.orchestrator.query import Query
 from maestro_queues.operations.mask import HIDDEN
 from maestro_queues.operations.masking import Masking
 from maestro_queues.queues.lookup import item_from, select_items
-from maestro_queues.store.tables.queues import items
+from maestro_queues.queues.read_only import items
 from maestro_queues.store.transaction import Transaction
 
 

@@ -2,8 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text
 
-from maestro_queues.store.columns import Id, Instant, Json, metadata
-from maestro_queues.store.tables import partial_index
+from maestro_queues.store.columns import Id, Instant, Json, metadata, partial_index
 
 queues = Table(
     "queues",
@@ -32,9 +31,9 @@ items = Table(
     Column("queue_id", BigInteger, nullable=False),
     Column("reference", Text),
     Column("status", Text, nullable=False),
-    # A new item stands in the line 'ready' or 'postponed'. Claims read only the first, by `turn`.
-    Column("line", Text),
-    Column("turn", BigInteger, nullable=False),
+    # A new item is 'ready' or 'postponed'. Claims read only those that are ready, by `sort_key`.
+    Column("readiness", Text),
+    Column("sort_key", BigInteger, nullable=False),
     Column("priority", Text, nullable=False),
     Column("deadline", Instant),
     Column("postpone_until", Instant),
@@ -65,16 +64,25 @@ items = Table(
         "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",
         name="items_known_status",
     ),
-    CheckConstraint("(status = 'new') = (line IS NOT NULL)", name="items_new_stands_in_line"),
+    CheckConstraint("(status = 'new') = (readiness IS NOT NULL)", name="items_new_stands_in_line"),
     CheckConstraint("(status = 'in_progress') = (claim IS NOT NULL)", name="items_in_progress_is_claimed"),
-    partial_index("items_ready", "queue_id", "turn", "id", where="line = 'ready'"),
-    partial_index("items_postponed", "queue_id", "postpone_until", where="line = 'postponed'"),
+    partial_index("items_ready", "queue_id", "sort_key", "id", where="readiness = 'ready'"),
+    partial_index("items_postponed", "queue_id", "postpone_until", where="readiness = 'postponed'"),
     partial_index("items_held_outside", "queue_id", "abandon_at", where="abandon_at IS NOT NULL"),
     partial_index("items_attempts", "first_attempt", where="first_attempt IS NOT NULL"),
     partial_index("items_one_retry_each", "retry_of", where="retry_of IS NOT NULL", unique=True),
     partial_index("items_ended", "queue_id", "ended_at", where="ended_at IS NOT NULL"),
     Index("items_by_status", "queue_id", "status", "id"),
     Index("items_by_reference", "reference"),
+    # For operators' questions. An item that succeeds at its first delivery enters neither, so they cost it nothing.
+    partial_index(
+        "items_unsuccessful",
+        *("queue_id", "ended_at", "failure_type", "status"),
+        where="ended_at IS NOT NULL AND status <> 'successful'",
+    ),
+    partial_index(
+        "items_postponed_deadlines", "queue_id", "deadline", where="readiness = 'postponed' AND deadline IS NOT NULL"
+    ),
     # An id must never come back after retention has removed its item.
     sqlite_autoincrement=True,
 )

@@ -2,8 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, LargeBinary, Table, Text
 
-from maestro_queues.store.columns import Id, Instant, Json, metadata
-from maestro_queues.store.tables import partial_index
+from maestro_queues.store.columns import Id, Instant, Json, metadata, partial_index
 
 diagrams = Table(
     "diagrams",

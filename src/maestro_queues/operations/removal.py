@@ -3,13 +3,13 @@
 from sqlalchemy import delete, select
 
 from maestro_queues.errors import Conflict
+from maestro_queues.intake.tables import dispatch_rows, dispatches
+from maestro_queues.operations.tables import comments, sample_retries, sample_retry_items
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.queue import Queue
-from maestro_queues.store.tables import whole_schema
-from maestro_queues.store.tables.dispatches import dispatch_rows, dispatches
-from maestro_queues.store.tables.operations import sample_retries, sample_retry_items
-from maestro_queues.store.tables.queues import items, queues
+from maestro_queues.queues.tables import events, held_references, items, queues
+from maestro_queues.runtime.tables import instances, waits
 from maestro_queues.store.transaction import Transaction
 
 
@@ -31,8 +31,7 @@ def remove_queue(tx: Transaction, queue: Queue) -> None:
         (sample_retries, sample_retry_items.c.sample_retry_id),
     ):
         tx.execute(delete(link.table).where(link.in_(select(parent.c.id).where(parent.c.queue_id == queue.id))))
-    for table in whole_schema().tables.values():
-        if "queue_id" in table.c:
-            tx.execute(delete(table).where(table.c.queue_id == queue.id))
+    for table in (held_references, events, instances, waits, dispatches, comments, sample_retries):
+        tx.execute(delete(table).where(table.c.queue_id == queue.id))
     tx.execute(delete(queues).where(queues.c.id == queue.id))
     history.record(tx, "queue_removed", f"The queue '{queue.name}' was removed.", queue_id=None, level="WARNING")

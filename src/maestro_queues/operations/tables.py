@@ -1,10 +1,8 @@
-"""Comments, sample-first retries, and the indexes that only operators' questions need."""
+"""Comments and sample-first retries."""
 
 from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
 
 from maestro_queues.store.columns import Id, Instant, metadata
-from maestro_queues.store.tables import partial_index
-from maestro_queues.store.tables.queues import items
 
 comments = Table(
     "comments",
@@ -57,18 +55,4 @@ sample_retry_items = Table(
     Column("note", Text),
     Index("sample_retry_items_by_state", "sample_retry_id", "state", "position"),
     Index("sample_retry_items_by_chain", "first_attempt"),
-)
-
-# An item that succeeds at its first delivery enters neither, so they cost the trigger nothing.
-items.append_constraint(
-    partial_index(
-        "items_unsuccessful",
-        *("queue_id", "ended_at", "failure_type", "status"),
-        where="ended_at IS NOT NULL AND status <> 'successful'",
-    )
-)
-items.append_constraint(
-    partial_index(
-        "items_postponed_deadlines", "queue_id", "deadline", where="line = 'postponed' AND deadline IS NOT NULL"
-    )
 )

@@ -1,9 +1,8 @@
-"""Each feeding of a queue with its report, and when each schedule fires next."""
+"""Each feeding of a queue with its report."""
 
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 
-from maestro_queues.store.columns import Id, Instant, Json, metadata
-from maestro_queues.store.tables import partial_index
+from maestro_queues.store.columns import Id, Instant, Json, metadata, partial_index
 
 dispatches = Table(
     "dispatches",
@@ -54,14 +53,4 @@ import_cursors = Table(
     Column("last_row", BigInteger, nullable=False),
     Index("import_cursors_unique", "fingerprint", unique=True),
     sqlite_autoincrement=True,
-)
-
-schedules = Table(
-    "schedules",
-    metadata,
-    Column("dispatcher", Text, primary_key=True),
-    # The cron or timer text with its zone. Changing either starts a new schedule.
-    Column("rule", Text, primary_key=True),
-    Column("due_at", Instant),
-    Column("created_at", Instant, nullable=False),
 )

@@ -1,0 +1,23 @@
+"""Who may use the server."""
+
+from sqlalchemy import Column, Table, Text
+
+from maestro_queues.store.columns import Id, Instant, Json, metadata, partial_index
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("folded_name", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    # Null is every queue.
+    Column("queue_ids", Json),
+    Column("created_by", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("expires_at", Instant),
+    Column("revoked_at", Instant),
+    partial_index("tokens_one_per_name", "folded_name", where="revoked_at IS NULL", unique=True),
+    sqlite_autoincrement=True,
+)

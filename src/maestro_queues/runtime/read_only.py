@@ -1,0 +1,10 @@
+"""This package's tables, for other packages to read. Their type is one that mypy refuses to write to."""
+
+from sqlalchemy import FromClause
+
+from maestro_queues.runtime import tables
+
+diagrams: FromClause = tables.diagrams
+deployments: FromClause = tables.deployments
+instances: FromClause = tables.instances
+waits: FromClause = tables.waits
