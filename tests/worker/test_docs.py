@@ -4,9 +4,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import typer
 
-from maestro_queues.cli.main import build_app
+from maestro_queues.cli.main import load_command
 from maestro_queues.project.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -22,7 +21,8 @@ def test_the_examples_are_valid(page):
     commands = re.findall(r"^\$ maestro-queues (.*)", text, re.MULTILINE)
     assert commands
     for line in commands:
-        command, words = typer.main.get_command(build_app()), shlex.split(line)
+        name, *words = shlex.split(line)
+        command = load_command(name)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         command.make_context(line, words)

@@ -3,28 +3,25 @@
 import sys
 import time
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import typer
 
-from maestro_queues.cli.display import print_json, print_table, remark, say
+from maestro_queues.cli.display import counted, print_json, print_table, remark, say
 from maestro_queues.cli.progress import progress_bar
-from maestro_queues.cli.reports import counted
 from maestro_queues.errors import Invalid
-
-if TYPE_CHECKING:
-    from maestro_queues.operations.actions import Action
-    from maestro_queues.operations.bulk import BulkReport
-    from maestro_queues.operations.filters import ItemFilter
-    from maestro_queues.operations.sample_first import SampleRetry
-    from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.operations.actions import Action
+from maestro_queues.operations.bulk import BulkReport, act_on_matches, preview_action
+from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.sample_first import SampleRetry, advance_sample_retries, get_sample_retry
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.runtime.workspace import Workspace
 
 _LISTED = 20
 _FOLLOW_SECONDS = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Manner:
+class ConfirmOptions:
     yes: bool
     dry_run: bool
     as_json: bool
@@ -35,19 +32,16 @@ def require_target(queue: str | None, ids: list[int] | None) -> None:
         raise Invalid("Name the items by id, or pass --queue NAME and any filters.")
 
 
-def confirmed(workspace: "Workspace", wanted: "ItemFilter", action: "Action", manner: Manner) -> "ItemFilter":
+def confirmed(workspace: Workspace, wanted: ItemFilter, action: Action, options: ConfirmOptions) -> ItemFilter:
     """The filter, held to what its count showed. Ends the command on a dry run or a no."""
-    from maestro_queues.operations.bulk import preview_action
-    from maestro_queues.queues.lookup import get_item
-
     with workspace.database.read() as tx:
         for item_id in wanted.ids or ():
             get_item(tx, item_id)
         preview = preview_action(tx, wanted, action, reveal=True)
     others = f", of {preview.matches:,} that match" if preview.matches != preview.eligible else ""
     count = f"{action.verb.lower()} {counted(preview.eligible, 'item')}{others}"
-    if manner.dry_run:
-        if manner.as_json:
+    if options.dry_run:
+        if options.as_json:
             print_json(preview.as_json())
         else:
             say(f"This would {count}. Nothing was changed.")
@@ -55,30 +49,26 @@ def confirmed(workspace: "Workspace", wanted: "ItemFilter", action: "Action", ma
     if wanted.ids is not None:
         return wanted
     remark(f"This will {count}. {action.warning if preview.eligible else ''}".strip())
-    if preview.eligible and not manner.yes:
+    if preview.eligible and not options.yes:
         if not sys.stdin.isatty():
             raise Invalid("Nothing was changed. Pass --yes to go ahead.")
         typer.confirm("Go ahead?", abort=True, err=True)
     return replace(wanted, as_of=preview.as_of)
 
 
-def carry_out(workspace: "Workspace", wanted: "ItemFilter", action: "Action", manner: Manner) -> None:
-    from maestro_queues.operations.bulk import act_on_matches
-
-    wanted = confirmed(workspace, wanted, action, manner)
+def carry_out(workspace: Workspace, wanted: ItemFilter, action: Action, options: ConfirmOptions) -> None:
+    wanted = confirmed(workspace, wanted, action, options)
     with progress_bar(action.verb) as progress:
         report = act_on_matches(workspace.database, wanted, action, reveal=True, progress=progress)
-    if manner.as_json:
+    if options.as_json:
         print_json(report.as_json())
     else:
         _print_report(report, action)
     raise typer.Exit(1 if report.refused else 0)
 
 
-def followed(workspace: "Workspace", run: "SampleRetry") -> "SampleRetry":
+def followed(workspace: Workspace, run: SampleRetry) -> SampleRetry:
     """Wait for its end. This takes its steps too, since outside robots may be all that is running."""
-    from maestro_queues.operations.sample_first import advance_sample_retries, get_sample_retry
-
     told = None
     while run.ended_at is None:
         if (news := describe_sample_retry(run)) != told:
@@ -90,7 +80,7 @@ def followed(workspace: "Workspace", run: "SampleRetry") -> "SampleRetry":
     return run
 
 
-def describe_sample_retry(run: "SampleRetry") -> str:
+def describe_sample_retry(run: SampleRetry) -> str:
     figures = (
         f"{run.succeeded:,} succeeded, {run.failed:,} failed, {run.in_flight:,} under way, {run.skipped:,} skipped"
     )
@@ -98,7 +88,7 @@ def describe_sample_retry(run: "SampleRetry") -> str:
     return f"Sample-first retry {run.id} of {run.queue}, {run.status}: {figures}, {run.held:,} held back.{note}"
 
 
-def _print_report(report: "BulkReport", action: "Action") -> None:
+def _print_report(report: BulkReport, action: Action) -> None:
     refused = report.refused
     say(f"{action.past} {counted(report.done, 'item')}{f', and could not do {len(refused):,}' if refused else ''}.")
     listed = (refused + [outcome for outcome in report.outcomes if outcome.error is None])[:_LISTED]

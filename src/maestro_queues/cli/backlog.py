@@ -1,28 +1,23 @@
 """What is left in the queues that a command has drained."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from maestro_queues.cli.reports import printable
-
-if TYPE_CHECKING:
-    from maestro_queues.queues.backlog import Backlog
-    from maestro_queues.runtime.deployment import Deployment
-    from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.cli.display import say
+from maestro_queues.queues.backlog import Backlog, backlog_of
+from maestro_queues.queues.queue import get_queue
+from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.workspace import Workspace
 
 
-def backlogs(workspace: "Workspace", deployments: Sequence["Deployment"]) -> list["Backlog"]:
-    from maestro_queues.queues.backlog import backlog_of
-    from maestro_queues.queues.queue import get_queue
-
+def backlogs(workspace: Workspace, deployments: Sequence[Deployment]) -> list[Backlog]:
     with workspace.database.read() as tx:
         return [backlog_of(tx, get_queue(tx, each.name)) for each in deployments if each.role == "performer"]
 
 
-def print_backlogs(left: Sequence["Backlog"]) -> None:
+def print_backlogs(left: Sequence[Backlog]) -> None:
     for backlog in left:
         counts = {"ready": backlog.ready, "postponed": backlog.postponed, "waiting": backlog.waiting}
         if parts := [f"{count:,} {name}" for name, count in counts.items() if count]:
-            print(printable(f"Left in {backlog.queue.name}: {', '.join(parts)}."))
+            say(f"Left in {backlog.queue.name}: {', '.join(parts)}.")
         if (pause := backlog.queue.pause) is not None:
-            print(printable(f"The queue {backlog.queue.name} is paused, by {pause.by}. {pause.reason}".strip()))
+            say(f"The queue {backlog.queue.name} is paused, by {pause.by}. {pause.reason}".strip())

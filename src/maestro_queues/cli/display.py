@@ -5,15 +5,23 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from maestro_queues.cli.reports import printable
+from rich.cells import cell_len
+
 from maestro_queues.errors import Conflict, Invalid
-
-if TYPE_CHECKING:
-    from maestro_queues.queues.history import Event
+from maestro_queues.queues.history import Event
 
 _FORMATS: dict[str, Literal["csv", "jsonl"]] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def say(text: str) -> None:
@@ -35,8 +43,6 @@ def shortened(text: str, width: int = 80) -> str:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Never wrapped or cut, so that an id can be copied and a line can be searched."""
-    from rich.cells import cell_len
-
     lines = [["" if cell is None else printable(str(cell)) for cell in row] for row in (header, *rows) if row]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
@@ -56,7 +62,7 @@ def print_block(title: str, value: Any) -> None:
             say(f"  {line}")
 
 
-def print_event(event: "Event", zone: tzinfo, subject: str = "", indent: str = "") -> None:
+def print_event(event: Event, zone: tzinfo, subject: str = "", indent: str = "") -> None:
     first, *others = event.told_in(zone).splitlines() or [""]
     place = f"[{event.element}] " if event.element else ""
     say(f"{indent}{local(event.at, zone)}  {event.level:<7}  {subject}{place}{first}  ({event.agent}@{event.machine})")

@@ -1,17 +1,14 @@
 """The overview of queues and workers, for people."""
 
 from datetime import datetime, timedelta, tzinfo
-from typing import TYPE_CHECKING
 
-from maestro_queues.cli.display import local, print_facts, print_table, say
-from maestro_queues.cli.reports import counted
+from maestro_queues.cli.display import counted, local, print_facts, print_table, say
+from maestro_queues.operations.health import Overview, QueueHealth
+from maestro_queues.operations.throughput import percent
 from maestro_queues.times import describe_duration
 
-if TYPE_CHECKING:
-    from maestro_queues.operations.health import Overview, QueueHealth
 
-
-def print_overview(overview: "Overview", zone: tzinfo) -> None:
+def print_overview(overview: Overview, zone: tzinfo) -> None:
     for health in overview.queues:
         _print_health(health, zone)
         print()
@@ -30,9 +27,7 @@ def print_overview(overview: "Overview", zone: tzinfo) -> None:
         print("  " + "\n  ".join(each.instance_ids) + more)
 
 
-def _print_health(health: "QueueHealth", zone: tzinfo) -> None:
-    from maestro_queues.operations.throughput import percent
-
+def _print_health(health: QueueHealth, zone: tzinfo) -> None:
     ended, retries, drain = health.ended, health.retries, health.time_to_drain
     due = f" (next due {local(health.next_due, zone)})" if health.next_due else ""
     finished = {status: count for status, count in health.counts.items() if status not in ("new", "in_progress")}
@@ -57,7 +52,7 @@ def _print_health(health: "QueueHealth", zone: tzinfo) -> None:
     )
 
 
-def _print_workers(overview: "Overview", now: datetime) -> None:
+def _print_workers(overview: Overview, now: datetime) -> None:
     print(f"{counted(len(overview.workers), 'live worker')}{':' if overview.workers else '.'}")
     for worker in overview.workers:
         report = worker.report

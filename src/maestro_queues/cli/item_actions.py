@@ -6,20 +6,37 @@ import sys
 from collections.abc import Callable
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from maestro_queues.cli.acting import Manner, carry_out, confirmed, describe_sample_retry, followed, require_target
+from maestro_queues.cli.acting import (
+    ConfirmOptions,
+    carry_out,
+    confirmed,
+    describe_sample_retry,
+    followed,
+    require_target,
+)
 from maestro_queues.cli.display import print_json, print_table, remark, say
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, named_values
 from maestro_queues.cli.selecting import Selection, selecting
 from maestro_queues.errors import Invalid
+from maestro_queues.intake.json_text import parse_json
+from maestro_queues.intake.problems import BadValue
 from maestro_queues.jsondata import MAX_BYTES
+from maestro_queues.operations.actions import Abandon, Action, AddComment, Change, Delete, MarkReviewed, Postpone, Retry
+from maestro_queues.operations.sample_first import (
+    cancel_sample_retry,
+    get_sample_retry,
+    list_sample_retries,
+    sample_retry_items,
+    start_sample_retry,
+)
+from maestro_queues.queues.intervene import KEEP
+from maestro_queues.queues.item import Priority
+from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.times import parse_when
-
-if TYPE_CHECKING:
-    from maestro_queues.operations.actions import Action
 
 app = typer.Typer()
 
@@ -28,7 +45,7 @@ Queue = Annotated[str | None, typer.Option(metavar="NAME", help="Act on all of t
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask after showing the count.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the count, and change nothing.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the history.")]
-Plan = Callable[[tzinfo, datetime], "Action"]
+Plan = Callable[[tzinfo, datetime], Action]
 
 # An indented file is larger than the payload that it holds.
 _LARGEST_FILE = 16 * MAX_BYTES
@@ -52,7 +69,7 @@ def _action(describe: Callable[..., Plan]) -> Callable[..., None]:
         with selection.opened(queue, ids) as (workspace, wanted):
             with workspace.database.read() as tx:
                 action = plan(workspace.project.zone, tx.now)
-            carry_out(workspace, wanted, action, Manner(yes=yes, dry_run=dry_run, as_json=as_json))
+            carry_out(workspace, wanted, action, ConfirmOptions(yes=yes, dry_run=dry_run, as_json=as_json))
 
     selection, ids, *shared, _ = inspect.signature(command).parameters.values()
     own = inspect.signature(describe).parameters.values()
@@ -84,11 +101,8 @@ def retry(
     as_json: JsonOption = False,
 ) -> None:
     """Retry failed or abandoned items, mended if need be."""
-    from maestro_queues.operations.actions import Retry
-    from maestro_queues.operations.sample_first import start_sample_retry
-
     require_target(queue, ids)
-    manner = Manner(yes=yes, dry_run=dry_run, as_json=as_json)
+    options = ConfirmOptions(yes=yes, dry_run=dry_run, as_json=as_json)
     action = Retry(payload=None if payload is None else _read_payload(payload), changes=named_values(set_, "--set"))
     pace = {name: value for name, value in {"batch": batch, "tolerate": tolerate}.items() if value is not None}
     if sample is None and (pace or wait):
@@ -97,8 +111,8 @@ def retry(
         raise Invalid("A sample-first retry needs --queue, and keeps the payloads as they are.")
     with selection.opened(queue, ids) as (workspace, wanted):
         if sample is None or queue is None:
-            return carry_out(workspace, wanted, action, manner)
-        wanted = confirmed(workspace, wanted, action, manner)
+            return carry_out(workspace, wanted, action, options)
+        wanted = confirmed(workspace, wanted, action, options)
         sizes: dict[str, Any] = pace | {"sample": sample}
         run = start_sample_retry(workspace.database, workspace.queue(queue), wanted, **sizes, reveal=True)
         run = followed(workspace, run) if wait else run
@@ -120,14 +134,6 @@ def samples(
     database: DatabaseOption = None,
 ) -> None:
     """Show the latest sample-first retries, or cancel one."""
-    from maestro_queues.operations.sample_first import (
-        cancel_sample_retry,
-        get_sample_retry,
-        list_sample_retries,
-        sample_retry_items,
-    )
-    from maestro_queues.runtime.workspace import Workspace
-
     if cancel and number is None:
         raise Invalid("Name the sample-first retry to cancel.")
     with Workspace.open(project, database, looking=True) as workspace:
@@ -152,16 +158,12 @@ def samples(
 @_action
 def abandon(*, reason: Reason = "") -> Plan:
     """Close items without success. A running instance is cancelled."""
-    from maestro_queues.operations.actions import Abandon
-
     return lambda zone, now: Abandon(reason=reason)
 
 
 @_action
 def delete(*, reason: Reason = "") -> Plan:
     """Mark items as deleted, which frees their references. The records stay."""
-    from maestro_queues.operations.actions import Delete
-
     return lambda zone, now: Delete(reason=reason)
 
 
@@ -170,8 +172,6 @@ def postpone(
     *, until: Annotated[str, typer.Option(metavar="WHEN", help="A time, a duration such as 2h, or the word now.")]
 ) -> Plan:
     """Hold new items back, or make postponed ones ready."""
-    from maestro_queues.operations.actions import Postpone
-
     return lambda zone, now: Postpone(until=None if until.lower() == "now" else parse_when(until, zone, now))
 
 
@@ -186,10 +186,6 @@ def change(
     ] = None,
 ) -> Plan:
     """Change the priority or deadline. For new items, or failed ones before a retry."""
-    from maestro_queues.operations.actions import Change
-    from maestro_queues.queues.intervene import KEEP
-    from maestro_queues.queues.item import Priority
-
     if set_priority is None and set_deadline is None:
         raise Invalid("Pass --set-priority or --set-deadline. --priority only chooses which items to change.")
     priority = set_priority and Priority(set_priority)
@@ -205,23 +201,16 @@ def change(
 @_action
 def comment(*, text: Annotated[str, typer.Option("--text", metavar="TEXT")]) -> Plan:
     """Add a comment."""
-    from maestro_queues.operations.actions import AddComment
-
     return lambda zone, now: AddComment(text=text)
 
 
 @_action
 def review(*, mark: Annotated[Literal["verified", "in_review", "none"], typer.Option("--as")] = "verified") -> Plan:
     """Mark failed or abandoned items as reviewed."""
-    from maestro_queues.operations.actions import MarkReviewed
-
     return lambda zone, now: MarkReviewed(review=None if mark == "none" else mark)
 
 
 def _read_payload(file: str) -> dict[str, Any]:
-    from maestro_queues.intake.json_text import parse_json
-    from maestro_queues.intake.problems import BadValue
-
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
             content = source.read(_LARGEST_FILE + 1)

@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING
 
-from maestro_queues.cli.display import local, print_block, print_event, print_facts, print_table, say, shortened
-from maestro_queues.cli.reports import printable
+from maestro_queues.cli.display import (
+    local,
+    print_block,
+    print_event,
+    print_facts,
+    print_table,
+    printable,
+    say,
+    shortened,
+)
+from maestro_queues.operations.detail import ItemDetail
+from maestro_queues.queues.item import Item
+from maestro_queues.runtime.records import InstanceRecord
 from maestro_queues.times import in_zone
-
-if TYPE_CHECKING:
-    from maestro_queues.operations.detail import ItemDetail
-    from maestro_queues.queues.item import Item
-    from maestro_queues.runtime.records import InstanceRecord
 
 _LATEST_STEPS = 60
 
 
-def print_items(items: Sequence["Item"], zone: tzinfo, now: datetime) -> None:
+def print_items(items: Sequence[Item], zone: tzinfo, now: datetime) -> None:
     rows = [
         (
             item.id,
@@ -32,7 +37,7 @@ def print_items(items: Sequence["Item"], zone: tzinfo, now: datetime) -> None:
     print_table(("ID", "Reference", "Status", "Priority", "Attempt", "Added", "Note"), rows)
 
 
-def print_item(detail: "ItemDetail", zone: tzinfo, now: datetime) -> None:
+def print_item(detail: ItemDetail, zone: tzinfo, now: datetime) -> None:
     item, failure = detail.item, detail.item.failure
     latest = next(iter(detail.instances), None)
     say(f"Item {item.id} of {item.queue}: {item.status}")
@@ -70,7 +75,7 @@ def print_item(detail: "ItemDetail", zone: tzinfo, now: datetime) -> None:
         print_block(printable(f"Comment by {comment.author}, {local(comment.created_at, zone)}"), comment.text)
 
 
-def print_instance(instance: "InstanceRecord", zone: tzinfo) -> None:
+def print_instance(instance: InstanceRecord, zone: tzinfo) -> None:
     fault = instance.fault
     say(f"Instance {instance.id} of the {instance.role} {instance.name}: {instance.status}")
     print_facts(
@@ -95,11 +100,11 @@ def print_instance(instance: "InstanceRecord", zone: tzinfo) -> None:
     print_block("Variables", instance.variables)
 
 
-def describe_path(instance: "InstanceRecord") -> str:
+def describe_path(instance: InstanceRecord) -> str:
     return " > ".join(["…"] * (len(instance.path) > _LATEST_STEPS) + instance.path[-_LATEST_STEPS:])
 
 
-def _note(item: "Item", zone: tzinfo, now: datetime) -> str:
+def _note(item: Item, zone: tzinfo, now: datetime) -> str:
     notes = [
         "overdue" if item.is_overdue(now) else None,
         f"postponed until {local(item.postpone_until, zone)}" if _is_postponed(item, now) else None,
@@ -110,5 +115,5 @@ def _note(item: "Item", zone: tzinfo, now: datetime) -> str:
     return shortened("; ".join(filter(None, notes)))
 
 
-def _is_postponed(item: "Item", now: datetime) -> bool:
+def _is_postponed(item: Item, now: datetime) -> bool:
     return item.status == "new" and item.postpone_until is not None and item.postpone_until > now

@@ -1,28 +1,74 @@
-"""The `maestro-queues` program."""
+"""The `maestro-queues` program. It imports only the command that is run, so that each starts quickly."""
 
 import importlib
 import io
-import pkgutil
+import keyword
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from maestro_queues.cli import commands
 from maestro_queues.errors import MaestroError
+
+# Each has a module of its name in `commands/`, with a Typer `app`.
+COMMANDS = {
+    "add": "Add one item per row of a file.",
+    "db": "Look after the database.",
+    "dispatch": "Run one dispatcher now.",
+    "init": "Write a working project, with its diagrams and sample data.",
+    "instances": "List, show and cancel runs of diagrams.",
+    "items": "Find items, and act on them.",
+    "lint": "Check diagrams against the pattern.",
+    "logs": "Show, search or export the log, oldest first.",
+    "message": "Send messages to diagrams.",
+    "queues": "List, pause, resume and purge queues.",
+    "registry": "Templates for the typed nodes of a diagram.",
+    "run": "Run every dispatcher once, and drain the queues.",
+    "serve": "Serve the HTTP API and the console, and run a worker.",
+    "status": "Show each queue's health, and the live workers.",
+    "tasks": "List and complete tasks that wait for a person.",
+    "token": "Create, list and revoke API tokens.",
+    "try": "Run one diagram on a throw-away database.",
+    "work": "Perform items, and run scheduled dispatchers.",
+}
+
+
+def load_command(name: str) -> Any:
+    module = importlib.import_module(f"maestro_queues.cli.commands.{name}{'_' * keyword.iskeyword(name)}")
+    parent = _plain_app()
+    parent.add_typer(module.app)
+    command = typer.main.get_group(parent).commands[name]
+    command.help = f"{COMMANDS[name]}\n\n{command.help or ''}".strip()
+    return command
+
+
+class _LazyGroup(TyperGroup):
+    """Lists a stand-in for each command, and loads the real one when it is named."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, summary in COMMANDS.items():
+            self.add_command(TyperCommand(name, help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in COMMANDS:
+            self.add_command(load_command(args[0]))
+        return super().resolve_command(ctx, args)
+
+
+def _plain_app() -> typer.Typer:
+    # Plain help starts faster, and leaves square brackets alone.
+    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(
-        name="maestro-queues",
-        help="Durable work queues for BPMN diagrams: every item is marked exactly once.",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        # Plain help starts faster, and leaves square brackets alone.
-        rich_markup_mode=None,
-    )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    app = _plain_app()
+
+    @app.callback(cls=_LazyGroup, no_args_is_help=True)
+    def program() -> None:
+        """Durable work queues for BPMN diagrams: every item is marked exactly once."""
+
     return app
 
 

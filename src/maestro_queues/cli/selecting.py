@@ -5,18 +5,15 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from maestro_queues.cli.options import HERE, DatabaseOption, ProjectOption
 from maestro_queues.errors import Invalid
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from maestro_queues.operations.filters import ItemFilter
-    from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.operations.filters import ItemFilter, parse_filter
+from maestro_queues.runtime.workspace import Workspace
 
 _WHEN = "A date, a time, or how long ago, such as 2h."
 # The filter's key, with the option's name, what it takes, and its help.
@@ -40,14 +37,11 @@ _FILTERS = {
 @dataclass(frozen=True, kw_only=True)
 class Selection:
     pairs: list[tuple[str, str]]
-    project: "Path"
+    project: Path
     database: str | None
 
     @contextmanager
-    def opened(self, queue: str | None, ids: list[int] | None = None) -> Iterator[tuple["Workspace", "ItemFilter"]]:
-        from maestro_queues.operations.filters import parse_filter
-        from maestro_queues.runtime.workspace import Workspace
-
+    def opened(self, queue: str | None, ids: list[int] | None = None) -> Iterator[tuple[Workspace, ItemFilter]]:
         with Workspace.open(self.project, self.database, looking=True) as workspace:
             queue_ids = None if queue is None else [workspace.queue(queue).id]
             with workspace.database.read() as tx:
@@ -60,7 +54,7 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the filter's options, --project and --database, in place of its first parameter."""
 
     @functools.wraps(command)
-    def with_options(project: "Path", database: str | None, **given: Any) -> None:
+    def with_options(project: Path, database: str | None, **given: Any) -> None:
         pairs = [(key, value) for key in _FILTERS for value in given.pop(f"filter_{key}") or ()]
         # A script's unset variable must not turn "this reference" into "every item".
         if empty := next((key for key, value in pairs if not value.strip()), None):

@@ -9,15 +9,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import typer
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
-from maestro_queues.cli.reports import printable
-
-if TYPE_CHECKING:
-    from maestro_queues.worker.tally import Tally
-    from maestro_queues.worker.worker import Worker
+from maestro_queues.cli.display import printable
+from maestro_queues.worker.tally import Tally
+from maestro_queues.worker.worker import Worker
 
 _LAST_CHANCE_SECONDS = 1.0
 
@@ -44,7 +46,7 @@ def log_to_stderr() -> None:
 
 
 @contextmanager
-def attended(worker: "Worker", title: str, total: int | None = None) -> Iterator[threading.Event]:
+def with_signals(worker: Worker, title: str, total: int | None = None) -> Iterator[threading.Event]:
     """Around `worker.run`. The event is set if a signal stopped the worker."""
     signalled = threading.Event()
 
@@ -77,14 +79,14 @@ def attended(worker: "Worker", title: str, total: int | None = None) -> Iterator
         yield signalled
 
 
-def describe_tally(tally: "Tally") -> str:
+def describe_tally(tally: Tally) -> str:
     failed = tally.failed_business + tally.failed_technical
     kinds = f" ({tally.failed_business:,} business, {tally.failed_technical:,} technical)" if failed else ""
     ended = f"{tally.succeeded:,} succeeded, {failed:,} failed{kinds}"
     return f"{ended}, {tally.postponed:,} postponed, {tally.retried:,} retried"
 
 
-def finish(code: int, *workers: "Worker") -> NoReturn:
+def finish(code: int, *workers: Worker) -> NoReturn:
     # Python waits at exit for threads that a hung handler may have started.
     if any(worker.has_hung_handlers for worker in workers):
         for stream in (sys.stdout, sys.stderr):
@@ -95,12 +97,7 @@ def finish(code: int, *workers: "Worker") -> NoReturn:
 
 
 @contextmanager
-def _progress_bar(tally: "Tally", title: str, total: int | None) -> Iterator[None]:
-    from rich.console import Console, Group
-    from rich.live import Live
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-    from rich.text import Text
-
+def _progress_bar(tally: Tally, title: str, total: int | None) -> Iterator[None]:
     console = Console(file=sys.stderr)
     texts = [TextColumn(template, markup=False) for template in ("{task.description}", "{task.fields[count]}")]
     bar = Progress(texts[0], BarColumn(30), texts[1], TimeElapsedColumn(), console=console)

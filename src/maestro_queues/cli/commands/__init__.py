@@ -1,4 +1,1 @@
-"""One module per command or group, each with a Typer `app`.
-
-Every module is imported for `--help`, so each imports what does the work inside its functions.
-"""
+"""One module per command or group, each with a Typer `app` and a line in `main.COMMANDS`."""

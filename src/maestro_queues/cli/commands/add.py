@@ -4,22 +4,25 @@ import json
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from maestro_queues.cli.display import print_json, say
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
 from maestro_queues.cli.progress import progress_bar
-from maestro_queues.cli.reports import print_report, print_warnings, printable
+from maestro_queues.cli.reports import print_report, print_warnings
 from maestro_queues.errors import Invalid, NotFound
-
-if TYPE_CHECKING:
-    from maestro_queues.intake.importing import Imported
+from maestro_queues.intake.importing import Imported, import_file
+from maestro_queues.intake.names import control_named
+from maestro_queues.intake.reading import intake_settings
+from maestro_queues.intake.source_item import as_source_item
+from maestro_queues.runtime.workspace import Workspace
 
 app = typer.Typer()
 
 
-@app.command()
+@app.command(help="Exits 1 if any row is rejected.")
 def add(
     queue: Annotated[str, typer.Argument(metavar="QUEUE")],
     file: Annotated[
@@ -51,11 +54,6 @@ def add(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Add one item per row of a file. Exits 1 if any row is rejected."""
-    from maestro_queues.intake.importing import Imported, import_file
-    from maestro_queues.intake.reading import intake_settings
-    from maestro_queues.runtime.workspace import Workspace
-
     columns = _columns(column or [])
     if file != "-" and not Path(file).exists():
         raise NotFound(f"There is no file {file}.")
@@ -93,13 +91,11 @@ def add(
     raise typer.Exit(1 if imported.report.rejected else 0)
 
 
-def _show(imported: "Imported", *, rejects: Path | None, as_json: bool) -> None:
-    from maestro_queues.intake.source_item import as_source_item
-
+def _show(imported: Imported, *, rejects: Path | None, as_json: bool) -> None:
     report, dry_run = imported.report, imported.dispatch_id is None
     if as_json:
         print_warnings(report)
-        print(json.dumps(report.as_json(), indent=2))
+        print_json(report.as_json())
     else:
         print_report(report, dry_run=dry_run)
         if rejects is not None and report.rejected:
@@ -107,14 +103,12 @@ def _show(imported: "Imported", *, rejects: Path | None, as_json: bool) -> None:
         if dry_run:
             for row, item in imported.sample[:3]:
                 fields = {key: value for key, value in as_source_item(item).items() if value is not None}
-                print(printable(f"Row {row} reads as {json.dumps(fields, ensure_ascii=False):.600}"))
+                say(f"Row {row} reads as {json.dumps(fields, ensure_ascii=False):.600}")
             print("This was a dry run: nothing was stored.")
     sys.stdout.flush()
 
 
 def _columns(pairs: list[str]) -> dict[str, str]:
-    from maestro_queues.intake.names import control_named
-
     columns: dict[str, str] = {}
     for pair in pairs:
         field, equals, name = pair.partition("=")

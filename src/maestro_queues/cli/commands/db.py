@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from maestro_queues.cli.options import HERE, DatabaseOption, ProjectOption
+from maestro_queues.project.folder import load_project
+from maestro_queues.store.backup import back_up
 
-app = typer.Typer(name="db", help="Look after the database.", no_args_is_help=True)
+app = typer.Typer(name="db", no_args_is_help=True)
 
 
 @app.command()
@@ -17,8 +19,5 @@ def backup(
     database: DatabaseOption = None,
 ) -> None:
     """Copy a SQLite database while workers run."""
-    from maestro_queues.project.folder import load_project
-    from maestro_queues.store.backup import back_up
-
     back_up(load_project(project).database_url(database), file)
     print(f"Copied to {file}. To work from the copy, pass --database sqlite:///{file.resolve().as_posix()}")

@@ -1,20 +1,25 @@
 """`dispatch`: feed a queue from a diagram."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from maestro_queues.cli.dispatching import dispatches_of, exit_code, show_dispatch
+from maestro_queues.cli.display import print_json
 from maestro_queues.cli.options import HERE, DatabaseOption, InputOption, JsonOption, ProjectOption, named_values
 from maestro_queues.cli.reports import print_report, print_warnings
-from maestro_queues.cli.working import attended, finish
+from maestro_queues.cli.working import finish, with_signals
+from maestro_queues.intake.source import check_source_rejects, write_source_rejects
+from maestro_queues.runtime.deployment import load_dispatcher
+from maestro_queues.runtime.preview import preview_dispatch
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.worker import Worker
 
 app = typer.Typer()
 
 
-@app.command()
+@app.command(help="Exits 1 if it faults or rejects a row.")
 def dispatch(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A dispatcher in maestro.toml.")],
     inputs: InputOption = None,
@@ -28,13 +33,6 @@ def dispatch(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Run one dispatcher now. Exits 1 if it faults or rejects a row."""
-    from maestro_queues.intake.source import check_source_rejects, write_source_rejects
-    from maestro_queues.runtime.deployment import load_dispatcher
-    from maestro_queues.runtime.preview import preview_dispatch
-    from maestro_queues.runtime.workspace import Workspace
-    from maestro_queues.worker.worker import Worker
-
     values = named_values(inputs)
     with Workspace.open(project, database) as workspace:
         deployment = load_dispatcher(workspace.project, name)
@@ -46,7 +44,7 @@ def dispatch(
             print_warnings(report) if as_json else print_report(report, dry_run=True)
             code = 1 if report.rejected else 0
         else:
-            with attended(worker, "Dispatching"):
+            with with_signals(worker, "Dispatching"):
                 worker.run(drain=True, dispatch={name: values})
             [done] = dispatches_of(workspace, worker)
             show_dispatch(done, as_json=as_json)
@@ -55,5 +53,5 @@ def dispatch(
             queue = workspace.queue(deployment.source_queue) if deployment.source_queue else None
             write_source_rejects(workspace.project, name, queue, report, rejects)
     if as_json:
-        print(json.dumps(report.as_json(), indent=2))
+        print_json(report.as_json())
     finish(code, worker)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from maestro_queues.patterns.starter import write_starter
+
 app = typer.Typer()
 
 
@@ -20,9 +22,6 @@ def init(
         ),
     ] = None,
 ) -> None:
-    """Write a working project, with its diagrams and sample data."""
-    from maestro_queues.patterns.starter import write_starter
-
     starter = write_starter(folder, variant or ())
     print(f"Wrote {', '.join(starter.written)} in {folder}.")
     for name in starter.kept:

@@ -7,8 +7,13 @@ import typer
 from maestro_queues.cli.display import local, print_event, print_json, print_table, remark, say, shortened
 from maestro_queues.cli.item_display import print_instance
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
+from maestro_queues.operations.logs import LogFilter, stream_logs
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.runtime.cancel import cancel_instance
+from maestro_queues.runtime.records import get_instance, list_instances
+from maestro_queues.runtime.workspace import Workspace
 
-app = typer.Typer(name="instances", help="List, show and cancel runs of diagrams.", no_args_is_help=True)
+app = typer.Typer(name="instances", no_args_is_help=True)
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
 
@@ -29,9 +34,6 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """List instances, newest first."""
-    from maestro_queues.runtime.records import list_instances
-    from maestro_queues.runtime.workspace import Workspace
-
     most = (_LISTED if limit is None and not as_json else limit) or None
     with Workspace.open(project, database, looking=True) as workspace:
         queue_ids = None if queue is None else [workspace.queue(queue).id]
@@ -58,10 +60,6 @@ def show(
     instance_id: Id, as_json: JsonOption = False, project: ProjectOption = HERE, database: DatabaseOption = None
 ) -> None:
     """Show an instance's path, variables, waits and log."""
-    from maestro_queues.operations.logs import LogFilter, stream_logs
-    from maestro_queues.runtime.records import get_instance
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
         instance = get_instance(tx, instance_id)
         events = list(stream_logs(tx, LogFilter(instance_id=instance.id), reveal=True))
@@ -82,11 +80,6 @@ def cancel(
     database: DatabaseOption = None,
 ) -> None:
     """End an instance. An item that it has not marked yet is abandoned."""
-    from maestro_queues.queues.lookup import get_item
-    from maestro_queues.runtime.cancel import cancel_instance
-    from maestro_queues.runtime.records import get_instance
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
         cancel_instance(tx, instance_id, reason)
         item_id = get_instance(tx, instance_id).item_id

@@ -19,8 +19,13 @@ from maestro_queues.cli.display import (
 from maestro_queues.cli.item_display import print_item, print_items
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
 from maestro_queues.cli.selecting import Selection, selecting
+from maestro_queues.operations.detail import item_detail
+from maestro_queues.operations.export import export_items
+from maestro_queues.operations.failures import failure_groups
+from maestro_queues.operations.search import count_items, stream_items
+from maestro_queues.runtime.workspace import Workspace
 
-app = typer.Typer(name="items", help="Find items, and act on them.", no_args_is_help=True)
+app = typer.Typer(name="items", no_args_is_help=True)
 
 Queue = Annotated[str, typer.Argument(metavar="QUEUE")]
 
@@ -40,8 +45,6 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the items that match, oldest first."""
-    from maestro_queues.operations.search import count_items, stream_items
-
     most = (_LISTED if limit is None and not as_json else limit) or None
     with selection.opened(queue) as (workspace, wanted):
         with workspace.database.read() as tx:
@@ -66,9 +69,6 @@ def show(
     database: DatabaseOption = None,
 ) -> None:
     """Show an item, with its attempts, path, logs and comments."""
-    from maestro_queues.operations.detail import item_detail
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
         detail, now = item_detail(tx, item_id, reveal=True), tx.now
     if as_json:
@@ -81,8 +81,6 @@ def show(
 @selecting
 def failures(selection: Selection, queue: Queue, as_json: JsonOption = False) -> None:
     """Group the failed items by cause. Any other command takes a group's key as --cause."""
-    from maestro_queues.operations.failures import failure_groups
-
     with selection.opened(queue) as (workspace, wanted), workspace.database.read() as tx:
         groups, zone = failure_groups(tx, wanted, limit=None, reveal=True).groups, workspace.project.zone
     if as_json:
@@ -109,8 +107,6 @@ def export(
     masked: Annotated[bool, typer.Option("--masked", help="Hide sensitive fields, for a file to pass on.")] = False,
 ) -> None:
     """Write the items that match as CSV or JSON Lines."""
-    from maestro_queues.operations.export import export_items
-
     chosen = export_format(form, output)
     with selection.opened(queue) as (workspace, wanted):
         write_export(export_items(workspace.database, wanted, chosen, reveal=not masked), output)

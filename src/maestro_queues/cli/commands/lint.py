@@ -7,6 +7,12 @@ from typing import Annotated, Any, cast
 
 import typer
 
+from maestro_queues.lint.files import lint_paths
+from maestro_queues.lint.formats import plain
+from maestro_queues.lint.formats.page import as_html
+from maestro_queues.lint.formats.sarif import as_sarif
+from maestro_queues.lint.proof.prover import MAX_STATES
+
 app = typer.Typer()
 
 
@@ -23,7 +29,10 @@ class Format(StrEnum):
     HTML = "html"
 
 
-@app.command()
+@app.command(
+    help="Proves that every run of a performer marks its item once. "
+    "Exit 0: no errors. 1: errors. 2: no diagram was found."
+)
 def lint(
     paths: Annotated[
         list[str] | None,
@@ -38,27 +47,14 @@ def lint(
     ] = None,
     project: Annotated[Path | None, typer.Option(metavar="DIR", help="Check this project too.")] = None,
 ) -> None:
-    """Check diagrams against the pattern.
-
-    Proves that every run of a performer marks its item once.
-    Exit 0: no errors. 1: errors. 2: no diagram was found.
-    """
-    from maestro_queues.lint.files import lint_paths
-    from maestro_queues.lint.formats import plain
-    from maestro_queues.lint.proof.prover import MAX_STATES
-
     targets: list[Path | str] = [*(paths or ()), *([project] if project else ())] or ["."]
     checked = lint_paths(targets, cast(Any, pattern and pattern.value), max_states=max_states or MAX_STATES)
     findings = [finding for each in checked for finding in each.findings]
     if as_json or form is Format.JSON:
         output = plain.as_json(findings)
     elif form is Format.SARIF:
-        from maestro_queues.lint.formats.sarif import as_sarif
-
         output = as_sarif(findings)
     elif form is Format.HTML:
-        from maestro_queues.lint.formats.page import as_html
-
         output = as_html(checked)
     else:
         output = plain.as_github(findings) if form is Format.GITHUB else plain.as_text(findings)

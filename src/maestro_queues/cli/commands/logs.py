@@ -9,6 +9,12 @@ import typer
 from maestro_queues.cli.display import export_format, print_event, print_json_list, remark, write_export
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
 from maestro_queues.errors import Invalid
+from maestro_queues.operations.export import export_logs
+from maestro_queues.operations.filters import parse_choice, parse_past
+from maestro_queues.operations.logs import LogFilter, LogLevel, stream_logs
+from maestro_queues.queues.lookup import attempts_of, get_item
+from maestro_queues.runtime.records import get_instance
+from maestro_queues.runtime.workspace import Workspace
 
 app = typer.Typer()
 
@@ -43,14 +49,6 @@ def logs(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Show, search or export the log, oldest first."""
-    from maestro_queues.operations.export import export_logs
-    from maestro_queues.operations.filters import parse_choice, parse_past
-    from maestro_queues.operations.logs import LogFilter, LogLevel, stream_logs
-    from maestro_queues.queues.lookup import attempts_of, get_item
-    from maestro_queues.runtime.records import get_instance
-    from maestro_queues.runtime.workspace import Workspace
-
     exported = export_format(form, output) if form or output else None
     if exported and (as_json or limit is not None):
         raise Invalid("An export holds every match, so it takes neither --json nor --limit.")

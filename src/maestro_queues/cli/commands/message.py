@@ -6,9 +6,11 @@ import typer
 
 from maestro_queues.cli.display import print_json, say
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, named_values
+from maestro_queues.runtime.messages import send_message
+from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.times import describe_duration
 
-app = typer.Typer(name="message", help="Send messages to diagrams.", no_args_is_help=True)
+app = typer.Typer(name="message", no_args_is_help=True)
 
 
 @app.command()
@@ -21,9 +23,6 @@ def send(
     database: DatabaseOption = None,
 ) -> None:
     """Send a message. It goes to the instance that waits for it, or starts the dispatchers that begin with it."""
-    from maestro_queues.runtime.messages import send_message
-    from maestro_queues.runtime.workspace import Workspace
-
     value = None if payload is None else named_values([f"JSON={payload}"], "--payload")["JSON"]
     with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
         delivery = send_message(tx, workspace.project, name, correlation=correlation, payload=value)

@@ -5,11 +5,15 @@ from typing import Annotated
 
 import typer
 
-from maestro_queues.cli.display import print_json, print_table, say
+from maestro_queues.cli.display import counted, print_json, print_table, say
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
-from maestro_queues.cli.reports import counted
+from maestro_queues.operations.health import overview
+from maestro_queues.operations.retention import count_expired, purge_all_expired, require_retention
+from maestro_queues.queues.item import Status
+from maestro_queues.queues.pause import pause_queue, resume_queue
+from maestro_queues.runtime.workspace import Workspace
 
-app = typer.Typer(name="queues", help="List, pause, resume and purge queues.", no_args_is_help=True)
+app = typer.Typer(name="queues", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="QUEUE")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with your name.")]
@@ -18,10 +22,6 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with 
 @app.command("list")
 def list_(as_json: JsonOption = False, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Show one line for each queue."""
-    from maestro_queues.operations.health import overview
-    from maestro_queues.queues.item import Status
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
         healths = overview(tx, reveal=True).queues
     if as_json:
@@ -39,9 +39,6 @@ def list_(as_json: JsonOption = False, project: ProjectOption = HERE, database: 
 @app.command()
 def pause(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Hand out no more items. Those in progress finish, and adding goes on."""
-    from maestro_queues.queues.pause import pause_queue
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace:
         queue = workspace.queue(name)
         with workspace.database.write() as tx:
@@ -53,9 +50,6 @@ def pause(name: Name, reason: Reason = "", project: ProjectOption = HERE, databa
 @app.command()
 def resume(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Hand out items again."""
-    from maestro_queues.queues.pause import resume_queue
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace:
         queue = workspace.queue(name)
         with workspace.database.write() as tx:
@@ -72,9 +66,6 @@ def purge(
     database: DatabaseOption = None,
 ) -> None:
     """Apply the queue's retention now, as workers do every few minutes."""
-    from maestro_queues.operations.retention import count_expired, purge_all_expired, require_retention
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=dry_run) as workspace:
         queue = workspace.queue(name)
         if (settings := workspace.project.settings.queues.get(queue.name)) is not None:

@@ -1,20 +1,22 @@
 """`run`: the main job."""
 
-import json
 from datetime import timedelta
 
 import typer
 
 from maestro_queues.cli.backlog import backlogs, print_backlogs
 from maestro_queues.cli.dispatching import dispatches_of, exit_code, show_dispatch
+from maestro_queues.cli.display import print_json, say
 from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, JsonOption, ProjectOption
-from maestro_queues.cli.reports import printable
-from maestro_queues.cli.working import attended, describe_tally, finish
+from maestro_queues.cli.working import describe_tally, finish, with_signals
 from maestro_queues.errors import Invalid
+from maestro_queues.runtime.deployment import load_deployments
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.worker import Worker
 
 app = typer.Typer()
 
-_PATIENCE_WITH_RETRIES = timedelta(seconds=5)
+_WAIT_FOR_RETRIES = timedelta(seconds=5)
 
 
 @app.command()
@@ -24,11 +26,6 @@ def run(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Run every dispatcher once, and drain the queues."""
-    from maestro_queues.runtime.deployment import load_deployments
-    from maestro_queues.runtime.workspace import Workspace
-    from maestro_queues.worker.worker import Worker
-
     with Workspace.open(project, database) as workspace:
         deployments = load_deployments(workspace.project)
         if not deployments:
@@ -37,20 +34,20 @@ def run(
         # Every item is in before the first is claimed, so that priorities hold across the whole source.
         feeder = Worker(workspace, dispatchers)
         drainer = Worker(workspace, deployments, concurrency=concurrency)
-        with attended(feeder, "Dispatching") as signalled:
+        with with_signals(feeder, "Dispatching") as signalled:
             feeder.run(drain=True, dispatch={each.name: {} for each in dispatchers})
         dispatches = dispatches_of(workspace, feeder)
         for dispatch in dispatches:
             if not as_json:
-                print(printable(f"Dispatcher {dispatch.dispatcher}"))
+                say(f"Dispatcher {dispatch.dispatcher}")
             show_dispatch(dispatch, as_json=as_json)
         if not signalled.is_set():
-            with attended(drainer, "Working", sum(each.ready for each in backlogs(workspace, deployments))):
-                drainer.run(drain=True, patience=_PATIENCE_WITH_RETRIES)
+            with with_signals(drainer, "Working", sum(each.ready for each in backlogs(workspace, deployments))):
+                drainer.run(drain=True, patience=_WAIT_FOR_RETRIES)
         dispatches = dispatches_of(workspace, feeder)
         if as_json:
             reports = {each.dispatcher: each.report.as_json() | {"error": each.error} for each in dispatches}
-            print(json.dumps({"dispatchers": reports, **drainer.tally.as_json()}, indent=2))
+            print_json({"dispatchers": reports, **drainer.tally.as_json()})
         elif len(dispatchers) < len(deployments):
             print(f"{chr(10) if dispatches else ''}Performed: {describe_tally(drainer.tally)}.")
             print_backlogs(backlogs(workspace, deployments))

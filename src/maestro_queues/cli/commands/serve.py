@@ -4,16 +4,21 @@ import signal
 import sys
 import time
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from maestro_queues.api.app import create_app
+from maestro_queues.api.server import Server
 from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, ProjectOption
-from maestro_queues.cli.working import attended, finish, log_to_stderr
-
-if TYPE_CHECKING:
-    from maestro_queues.api.server import Server
-    from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.cli.working import finish, log_to_stderr, with_signals
+from maestro_queues.console.mount import mount_console
+from maestro_queues.console.sessions import sign_in_link
+from maestro_queues.runtime.deployment import load_deployments
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.transaction import Actor
+from maestro_queues.worker.duties import Duties, housekeeping
+from maestro_queues.worker.worker import Worker
 
 app = typer.Typer()
 
@@ -27,15 +32,6 @@ def serve(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Serve the HTTP API and the console, and run a worker."""
-    from maestro_queues.api.app import create_app
-    from maestro_queues.api.server import Server
-    from maestro_queues.console.mount import mount_console
-    from maestro_queues.console.sessions import sign_in_link
-    from maestro_queues.runtime.deployment import load_deployments
-    from maestro_queues.runtime.workspace import Workspace
-    from maestro_queues.worker.worker import Worker
-
     with Workspace.open(project, database) as workspace, closing(Server(host, port)) as server:
         deployments = [] if no_worker else load_deployments(workspace.project)
         workers = [Worker(workspace, deployments, concurrency=concurrency)] if deployments else []
@@ -45,25 +41,22 @@ def serve(
         with server.serving(site):
             _announce(server, link)
             for worker in workers:
-                with attended(worker, "Serving"):
+                with with_signals(worker, "Serving"):
                     worker.run()
             if not workers:
-                _keep_house(workspace)
+                _run_duties(workspace)
     finish(0, *workers)
 
 
-def _announce(server: "Server", link: str | None) -> None:
+def _announce(server: Server, link: str | None) -> None:
     print(f"Serving at {server.url}\nAPI reference: {server.url}/docs")
     print(f"Sign in to the console: {link}" if link else "The console asks for a token.", flush=True)
     if not server.is_local:
         print("Warning: tokens cross the network in the clear. Put a proxy with TLS in front.", file=sys.stderr)
 
 
-def _keep_house(workspace: "Workspace") -> None:
+def _run_duties(workspace: Workspace) -> None:
     """Until a signal. Silent performers' items must be abandoned even where no diagram runs."""
-    from maestro_queues.store.transaction import Actor
-    from maestro_queues.worker.duties import Duties, housekeeping
-
     signals: list[int] = []
     log_to_stderr()
     with ExitStack() as stack:

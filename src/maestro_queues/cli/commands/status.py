@@ -8,6 +8,10 @@ import typer
 from maestro_queues.cli.display import print_json
 from maestro_queues.cli.health_display import print_overview
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
+from maestro_queues.operations.health import overview
+from maestro_queues.operations.metrics import metrics_text
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.times import parse_duration
 
 app = typer.Typer()
 
@@ -21,12 +25,6 @@ def status(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Show each queue's health, and the live workers."""
-    from maestro_queues.operations.health import overview
-    from maestro_queues.operations.metrics import metrics_text
-    from maestro_queues.runtime.workspace import Workspace
-    from maestro_queues.times import parse_duration
-
     span = parse_duration(window)
     with Workspace.open(project, database, looking=True) as workspace:
         queue_ids = [workspace.queue(name).id for name in queues] if queues else None

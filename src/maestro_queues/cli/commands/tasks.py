@@ -7,8 +7,10 @@ import typer
 
 from maestro_queues.cli.display import local, print_facts, print_json, remark, say
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, named_values
+from maestro_queues.runtime.human_tasks import complete_task, list_tasks
+from maestro_queues.runtime.workspace import Workspace
 
-app = typer.Typer(name="tasks", help="List and complete tasks that wait for a person.", no_args_is_help=True)
+app = typer.Typer(name="tasks", no_args_is_help=True)
 
 
 @app.command("list")
@@ -19,9 +21,6 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """List the open tasks, with what each shows and asks. The oldest comes first."""
-    from maestro_queues.runtime.human_tasks import list_tasks
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace:
         queue_ids = None if queue is None else [workspace.queue(queue).id]
         with workspace.database.read() as tx:
@@ -60,9 +59,6 @@ def complete(
     database: DatabaseOption = None,
 ) -> None:
     """Record a decision. A worker then carries the instance on."""
-    from maestro_queues.runtime.human_tasks import complete_task
-    from maestro_queues.runtime.workspace import Workspace
-
     answers = named_values(answer, "--answer")
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
         task = complete_task(tx, task_id, action=action, answers=answers)

@@ -1,13 +1,17 @@
 """`token`: who may use the server."""
 
-import json
 from typing import Annotated, Literal
 
 import typer
 
+from maestro_queues.access.roles import Role
+from maestro_queues.access.tokens import create_token, list_tokens, revoke_token
+from maestro_queues.cli.display import print_json, print_table
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.times import parse_duration
 
-app = typer.Typer(name="token", help="Create, list and revoke API tokens.", no_args_is_help=True)
+app = typer.Typer(name="token", no_args_is_help=True)
 
 
 @app.command()
@@ -20,11 +24,6 @@ def create(
     database: DatabaseOption = None,
 ) -> None:
     """Print a new token. It is stored hashed, and cannot be shown again."""
-    from maestro_queues.access.roles import Role
-    from maestro_queues.access.tokens import create_token
-    from maestro_queues.runtime.workspace import Workspace
-    from maestro_queues.times import parse_duration
-
     lifetime = None if expires_in is None else parse_duration(expires_in)
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
         issued = create_token(tx, name, Role(role), queues=queue or None, lifetime=lifetime)
@@ -39,40 +38,30 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """Show the tokens, without their secrets."""
-    from rich.console import Console
-    from rich.table import Table
-
-    from maestro_queues.access.tokens import list_tokens
-    from maestro_queues.cli.reports import printable
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
         tokens, now = list_tokens(tx, revoked=revoked), tx.now
     if as_json:
-        print(json.dumps([token.as_json() for token in tokens], indent=2))
+        print_json([token.as_json() for token in tokens])
         return
     if not tokens:
         print("There are no tokens. Make one: maestro-queues token create NAME --role ROLE")
         return
     zone = workspace.project.zone
-    table = Table("Name", "Role", "Queues", "Created", "State", box=None, pad_edge=False)
+    rows = []
     for token in tokens:
         state = "revoked" if token.revoked_at else "live"
         if token.expires_at and not token.revoked_at:
             state = (
                 "expired" if token.expires_at <= now else f"until {token.expires_at.astimezone(zone):%Y-%m-%d %H:%M}"
             )
-        queues = "all" if token.queues is None else printable(", ".join(token.queues))
-        table.add_row(token.name, token.role.value, queues, f"{token.created_at.astimezone(zone):%Y-%m-%d}", state)
-    Console(markup=False, emoji=False, highlight=False).print(table)
+        queues = "all" if token.queues is None else ", ".join(token.queues)
+        rows.append((token.name, token.role.value, queues, f"{token.created_at.astimezone(zone):%Y-%m-%d}", state))
+    print_table(("Name", "Role", "Queues", "Created", "State"), rows)
 
 
 @app.command()
 def revoke(name: str, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Refuse a token from its next request on."""
-    from maestro_queues.access.tokens import revoke_token
-    from maestro_queues.runtime.workspace import Workspace
-
     with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
         revoke_token(tx, name)
     print(f"The token '{name}' is revoked.")

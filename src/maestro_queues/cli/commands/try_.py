@@ -5,20 +5,19 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from maestro_queues.cli.display import print_json, printable, remark, say
 from maestro_queues.cli.options import InputOption, JsonOption, named_values
-from maestro_queues.cli.reports import printable
 from maestro_queues.cli.working import finish, log_to_stderr
+from maestro_queues.diagram.graph import Diagram
 from maestro_queues.errors import Invalid, did_you_mean
+from maestro_queues.queues.item import Item
+from maestro_queues.testing.staging import stage
+from maestro_queues.testing.trial import Outcome, Trial
 from maestro_queues.times import describe_duration, iso
-
-if TYPE_CHECKING:
-    from maestro_queues.diagram.graph import Diagram
-    from maestro_queues.queues.item import Item
-    from maestro_queues.testing.trial import Outcome
 
 app = typer.Typer()
 
@@ -27,7 +26,11 @@ _MOST_LINES = 60
 _REMARKS = ("log", "progress", "second_mark", "fault_after_mark", "ignored_mark", "enqueued")
 
 
-@app.command("try")
+@app.command(
+    "try",
+    help="Prints its path, variables and mark. Timers are skipped ahead. The run stops at a person, a message "
+    "or another item. Handlers run for real. Exits 1 if the instance faults.",
+)
 def try_(
     diagram: Annotated[Path, typer.Argument(metavar="DIAGRAM", help="A .bpmn file.")],
     inputs: InputOption = None,
@@ -49,15 +52,6 @@ def try_(
         Path | None, typer.Option(metavar="DIR", help="The project. Default: the one around the diagram, if any.")
     ] = None,
 ) -> None:
-    """Run one diagram on a throw-away database.
-
-    Prints its path, variables and mark.
-    Timers are skipped ahead. The run stops at a person, a message or another item. Handlers run for real.
-    Exits 1 if the instance faults.
-    """
-    from maestro_queues.testing.staging import stage
-    from maestro_queues.testing.trial import Trial
-
     values, given = named_values(inputs), None if item is None else named_values([f"item={item}"], "--item")["item"]
     if item is not None and not isinstance(given, dict):
         raise Invalid("""--item must be a JSON object, such as '{"amount": 120}'.""")
@@ -69,20 +63,20 @@ def try_(
     for key in values:
         if key != "queueItem" and key not in declared and key.encode() not in drawn.source:
             hint = did_you_mean(key, declared)
-            print(printable(f"Warning: the diagram never mentions the input '{key}'.{hint}"), file=sys.stderr)
+            remark(f"Warning: the diagram never mentions the input '{key}'.{hint}")
     # What handlers print is not a result.
     with redirect_stdout(sys.stderr):
         outcome = trial.run(values, given)
     for line in _remarks(outcome):
-        print(printable(line), file=sys.stderr)
+        remark(line)
     if as_json:
-        print(json.dumps(outcome.as_json(), indent=2))
+        print_json(outcome.as_json())
     else:
         _show(outcome, drawn)
     finish(1 if outcome.status == "faulted" else 0, *trial.workers)
 
 
-def _remarks(outcome: "Outcome") -> Iterator[str]:
+def _remarks(outcome: Outcome) -> Iterator[str]:
     for event in outcome.events:
         if event.kind in _REMARKS:
             label = "progress" if event.kind == "progress" else event.level
@@ -93,7 +87,7 @@ def _remarks(outcome: "Outcome") -> Iterator[str]:
         yield outcome.cut_short
 
 
-def _show(outcome: "Outcome", diagram: "Diagram") -> None:
+def _show(outcome: Outcome, diagram: Diagram) -> None:
     instance = outcome.instance
     steps = (
         _named(each, diagram.nodes[each].name) + ("  [stubbed]" if each in outcome.stubbed else "")
@@ -115,14 +109,14 @@ def _show(outcome: "Outcome", diagram: "Diagram") -> None:
     if instance.fault is not None:
         status += f" at '{instance.fault['element']}': {instance.fault['message']}"
     skipped = f" (skipped {describe_duration(outcome.skipped)} of timers)" if outcome.skipped else ""
-    print(printable(f"Status: {status}{skipped}"))
+    say(f"Status: {status}{skipped}")
     if outcome.item is not None:
-        print(printable(f"Mark: {_mark(outcome.item)}"))
+        say(f"Mark: {_mark(outcome.item)}")
         if outcome.item.failure is not None:
             _section("Detail", outcome.item.failure.detail.splitlines(), _MOST_LINES)
 
 
-def _mark(item: "Item") -> str:
+def _mark(item: Item) -> str:
     if item.failure is not None:
         again = " The queue would retry it." if item.status == "retried" else ""
         return f"failed ({item.failure.type}): {item.failure.reason.rstrip('.')}.{again}"

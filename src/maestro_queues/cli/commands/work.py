@@ -8,8 +8,11 @@ import typer
 
 from maestro_queues.cli.backlog import backlogs, print_backlogs
 from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, JsonOption, ProjectOption
-from maestro_queues.cli.working import attended, describe_tally, finish
+from maestro_queues.cli.working import describe_tally, finish, with_signals
 from maestro_queues.errors import Invalid
+from maestro_queues.runtime.deployment import load_deployments
+from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.worker import Worker
 
 app = typer.Typer()
 
@@ -25,18 +28,13 @@ def work(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Perform items, and run scheduled dispatchers."""
-    from maestro_queues.runtime.deployment import load_deployments
-    from maestro_queues.runtime.workspace import Workspace
-    from maestro_queues.worker.worker import Worker
-
     with Workspace.open(project, database) as workspace:
         deployments = load_deployments(workspace.project, queue)
         if not deployments:
             raise Invalid("There is nothing to run: maestro.toml names no performer and no dispatcher.")
         worker = Worker(workspace, deployments, concurrency=concurrency)
         total = sum(each.ready for each in backlogs(workspace, deployments)) if drain and sys.stderr.isatty() else None
-        with attended(worker, "Working", total) as signalled:
+        with with_signals(worker, "Working", total) as signalled:
             tally = worker.run(drain=drain)
         print(json.dumps(tally.as_json(), indent=2) if as_json else f"{describe_tally(tally)}.")
         if drain and not as_json and not signalled.is_set():
