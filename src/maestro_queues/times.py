@@ -63,18 +63,6 @@ def iso(moment: datetime | None) -> str | None:
     return None if moment is None else moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def in_zone(sentence: str, zone: tzinfo) -> str:
-    """A stored sentence for people to read: the times that `iso` wrote into it, in their zone and to the second."""
-
-    def local(found: re.Match[str]) -> str:
-        try:
-            return f"{datetime.fromisoformat(found[0]).astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
-        except (ValueError, OverflowError):
-            return found[0]
-
-    return re.sub(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z", local, sentence)
-
-
 def _from_iso(text: str) -> date | None:
     try:
         return date.fromisoformat(text) if len(text) <= len("2026-07-10") else datetime.fromisoformat(text)

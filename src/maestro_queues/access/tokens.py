@@ -20,6 +20,7 @@ from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound, did
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import get_queue, list_queues
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
@@ -88,7 +89,8 @@ def create_token(
     stored = tx.execute(tx.insert_new(tokens).returning(tokens), row).first()
     if stored is None:
         raise TokenExists(f"There is already a token '{name}'. Revoke it first, or choose another name.")
-    history.record(tx, "token_created", f"The {role} token '{name}' was created.", queue_id=None)
+    message = Sentence("The {role} token '{name}' was created.", role=role, name=public(name))
+    history.record(tx, "token_created", message, queue_id=None)
     return Issued(principal=_principal(stored), secret=secret)
 
 
@@ -122,7 +124,8 @@ def revoke_token(tx: Transaction, name: str) -> None:
     if revoked is None:
         hint = did_you_mean(name[:64], [token.name for token in list_tokens(tx)])
         raise UnknownToken(f"There is no token '{name:.64}'.{hint}")
-    history.record(tx, "token_revoked", f"The token '{revoked}' was revoked.", queue_id=None)
+    message = Sentence("The token '{name}' was revoked.", name=public(revoked))
+    history.record(tx, "token_revoked", message, queue_id=None)
 
 
 def digest(secret: str) -> str:

@@ -16,7 +16,7 @@ from maestro_queues.cli.display import (
 from maestro_queues.operations.detail import ItemDetail
 from maestro_queues.queues.item import Item
 from maestro_queues.runtime.records import InstanceRecord
-from maestro_queues.times import in_zone
+from maestro_queues.sentences import in_zone
 
 _LATEST_STEPS = 60
 

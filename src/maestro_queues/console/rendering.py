@@ -13,7 +13,8 @@ from maestro_queues.console.links import address, queue_address
 from maestro_queues.drawing.markup import tag
 from maestro_queues.jsondata import storable_text
 from maestro_queues.operations.throughput import percent
-from maestro_queues.times import describe_duration, in_zone, iso
+from maestro_queues.sentences import in_zone
+from maestro_queues.times import describe_duration, iso
 
 _LONGEST_PAGE = 100_000_000
 

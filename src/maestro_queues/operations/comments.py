@@ -13,6 +13,7 @@ from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.tables import comments
 from maestro_queues.queues import history
 from maestro_queues.queues.lookup import get_item
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
@@ -47,19 +48,19 @@ def add_comment(tx: Transaction, item_id: int, text: str) -> Comment:
     item = get_item(tx, item_id, lock=True)
     row = {"queue_id": item.queue_id, "item_id": item.id, "author": tx.actor.agent, "created_at": tx.now}
     added = tx.execute(insert(comments).returning(comments), row | {"text": check_comment(text)}).one()
-    return _recorded(tx, added, "Added a comment.")
+    return _recorded(tx, added, Sentence("Added a comment."))
 
 
 def edit_comment(tx: Transaction, comment_id: int, text: str) -> Comment:
     edit = update(comments).where(comments.c.id == _own(tx, comment_id).id)
     edited = tx.execute(edit.values(text=check_comment(text), edited_at=tx.now).returning(comments)).one()
-    return _recorded(tx, edited, "Edited a comment.")
+    return _recorded(tx, edited, Sentence("Edited a comment."))
 
 
 def delete_comment(tx: Transaction, comment_id: int) -> None:
     row = _own(tx, comment_id)
     tx.execute(delete(comments).where(comments.c.id == row.id))
-    _recorded(tx, row, "Removed a comment.")
+    _recorded(tx, row, Sentence("Removed a comment."))
 
 
 def get_comment(tx: Transaction, comment_id: int, *, reveal: bool = False) -> Comment:

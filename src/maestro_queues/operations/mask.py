@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from maestro_queues.project.field_names import is_sensitive
 from maestro_queues.queues.item import Item
+from maestro_queues.sentences import change_quoted
 
 HIDDEN = "•••"
 
@@ -32,8 +33,9 @@ class Mask:
         self._short = {text for text, letters in squeezed.items() if 0 < len(letters) < _DISTINCTIVE}
 
     def text(self, text: str) -> str:
-        if not (self._long or self._short):
-            return text
+        return change_quoted(text, self._hide) if self._long or self._short else text
+
+    def _hide(self, text: str) -> str:
         parts, shown = [], 0
         for start, end in sorted([*self._long_spans(text), *self._short_spans(text)]):
             if start >= shown:

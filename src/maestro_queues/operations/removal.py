@@ -10,6 +10,7 @@ from maestro_queues.queues.item import Status
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import events, held_references, items, queues
 from maestro_queues.runtime.tables import instances, waits
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
 
@@ -34,4 +35,5 @@ def remove_queue(tx: Transaction, queue: Queue) -> None:
     for table in (held_references, events, instances, waits, dispatches, comments, sample_retries):
         tx.execute(delete(table).where(table.c.queue_id == queue.id))
     tx.execute(delete(queues).where(queues.c.id == queue.id))
-    history.record(tx, "queue_removed", f"The queue '{queue.name}' was removed.", queue_id=None, level="WARNING")
+    message = Sentence("The queue '{queue}' was removed.", queue=public(queue.name))
+    history.record(tx, "queue_removed", message, queue_id=None, level="WARNING")

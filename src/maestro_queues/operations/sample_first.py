@@ -25,6 +25,7 @@ from maestro_queues.queues import history
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items, queues
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Actor, Transaction
@@ -287,7 +288,8 @@ def _end(tx: Transaction, run: Row[Any], status: SampleStatus, note: str) -> Non
 
 
 def _tell(tx: Transaction, run: Row[Any], news: str, level: history.Level = "INFO") -> None:
-    history.record(tx, "sample_retry", f"The sample-first retry {run.id} {news}", queue_id=run.queue_id, level=level)
+    message = Sentence("The sample-first retry {id} {news}", id=run.id, news=public(news))
+    history.record(tx, "sample_retry", message, queue_id=run.queue_id, level=level)
 
 
 def _record(row: Row[Any]) -> SampleRetry:

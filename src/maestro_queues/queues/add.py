@@ -12,8 +12,9 @@ from maestro_queues.queues import history, references
 from maestro_queues.queues.item import NewItem, Status
 from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue
-from maestro_queues.queues.references import DuplicateReference
+from maestro_queues.queues.references import duplicate
 from maestro_queues.queues.tables import items
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.transaction import Transaction
 
@@ -94,7 +95,7 @@ def add_items(tx: Transaction, queue: Queue, batch: Sequence[NewItem], *, all_or
     else:
         refused |= _hold_references(tx, queue, accepted)
     rows = [new_row(tx, queue, *entry) for i, entry in accepted.items() if i not in refused]
-    return Added(ids=store_rows(tx, rows, "Added."), refused=sorted(refused.items()))
+    return Added(ids=store_rows(tx, rows, Sentence("Added.")), refused=sorted(refused.items()))
 
 
 def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str, Any]:
@@ -112,7 +113,7 @@ def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str,
     }
 
 
-def store_rows(tx: Transaction, rows: list[dict[str, Any]], message: str) -> list[int]:
+def store_rows(tx: Transaction, rows: list[dict[str, Any]], message: Sentence) -> list[int]:
     if not rows:
         return []
     id_of = {row.key: row.id for row in tx.fetch(_INSERT, *rows)}
@@ -132,7 +133,7 @@ def _hold_references(
     keys = {str(item.reference): key for key, item in reversed(accepted.values())}
     free = references.hold(tx, queue, keys)
     return {
-        index: DuplicateReference(f"the reference '{item.reference}' is already in the queue.")
+        index: duplicate(item.reference)
         for index, (key, item) in accepted.items()
         if item.reference not in free or keys[str(item.reference)] != key
     }

@@ -12,6 +12,7 @@ from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
 from maestro_queues.runtime.tables import waits
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 
 _LONGEST_BACK_OFF = timedelta(days=7)
@@ -48,8 +49,9 @@ def next_attempt(
         "first_attempt": item.first_attempt,
         "retries_used": retries_used,
     }
-    [new_id] = store_rows(tx, [row], f"Added as attempt {item.attempt + 1}, a retry of item {item.id}.")
-    history.record_move(tx, item, Move.RETRY, f"Retried as item {new_id}.")
+    added = Sentence("Added as attempt {attempt}, a retry of item {id}.", attempt=item.attempt + 1, id=item.id)
+    [new_id] = store_rows(tx, [row], added)
+    history.record_move(tx, item, Move.RETRY, Sentence("Retried as item {id}.", id=new_id))
     return new_id
 
 

@@ -20,6 +20,7 @@ from maestro_queues.queues.moves import Move
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items, queues
 from maestro_queues.runtime.tables import instances
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.columns import constant, is_id
 from maestro_queues.store.transaction import Transaction
 
@@ -88,7 +89,7 @@ def claim_next(
     parameters = {"count": room(tx, queue, 1)} | ({"wanted": choices[narrowed_by]} if narrowed_by else {})
     statement = _claim_statement(tx.is_postgres, narrowed_by)
     for claim in _claim(tx, queue, statement, parameters, tx.now + queue.policy.abandon_after):
-        history.record_move(tx, claim.item, Move.CLAIM, "Claimed by an outside performer.")
+        history.record_move(tx, claim.item, Move.CLAIM, Sentence("Claimed by an outside performer."))
         return claim
     return None
 

@@ -13,6 +13,7 @@ from maestro_queues.queues.order import sort_key
 from maestro_queues.queues.queue import Queue, find_queue, get_queue
 from maestro_queues.queues.references import rebuild_holds
 from maestro_queues.queues.tables import items, queues
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.transaction import Transaction
 
@@ -55,7 +56,7 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
         return get_queue(tx, wanted.name)
     tx.execute(update(queues).where(queues.c.id == before.id).values(values))
     queue = get_queue(tx, wanted.name)
-    history.record(tx, "configured", "The queue's settings changed.", queue_id=queue.id)
+    history.record(tx, "configured", Sentence("The queue's settings changed."), queue_id=queue.id)
     if before.policy.unique_reference != queue.policy.unique_reference:
         rebuild_holds(tx, queue)
     if before.policy.order != queue.policy.order:

@@ -1,23 +1,30 @@
 """What happened, who did it and where. Written in the transaction of the change itself."""
 
+import json
 from dataclasses import dataclass, fields
 from datetime import datetime, tzinfo
 from typing import Any, Literal
 
 from sqlalchemy import Row, insert
 
-from maestro_queues.jsondata import storable_text
+from maestro_queues.jsondata import dumps, storable_text
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.tables import events
+from maestro_queues.sentences import Sentence, from_stored, in_zone, to_stored
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import in_zone, iso
+from maestro_queues.times import iso
 
 Level = Literal["INFO", "WARNING", "ERROR", "SUCCESS"]
 
 LOG = "log"
 """The kind of event that holds a handler's log line. Every other kind is history."""
 
+# The first storage format kept only prose. These kinds quoted nothing; the others are masked from end to end.
+_UNQUOTING_KINDS = {
+    *("added", "claimed", "succeeded", "retried", "postponed", "changed", "corrected", "reviewed", "recovered"),
+    *("configured", "started", "completed", "released", "message_expired", "token_created", "token_revoked"),
+}
 _INSERT = insert(events)
 _LEVELS: dict[Move, Level] = {Move.SUCCEED: "SUCCESS", Move.FAIL: "ERROR", Move.ABANDON: "WARNING"}
 
@@ -37,16 +44,21 @@ class Event:
     machine: str
     element: str | None
     message: str
+    """A `Sentence`, unless all of it is a user's text."""
     data: Any
+    """Users' values that belong to the event. Masking looks for them wherever else the item quotes them."""
 
     @staticmethod
     def from_row(row: Row[Any]) -> "Event":
-        return Event(**row._asdict())
+        stored = {field.name: getattr(row, field.name) for field in fields(Event)}
+        if row.sentence:
+            stored["message"] = from_stored(json.loads(row.sentence))
+        elif row.sentence is not None or row.kind in _UNQUOTING_KINDS:
+            stored["message"] = Sentence(row.message)
+        return Event(**stored)
 
     def told_in(self, zone: tzinfo) -> str:
-        """The message, with the times in our own wording made local. A handler's words stay as they are."""
-        is_ours = self.kind in ("added", "waiting", "postponed", "changed", "retried")
-        return in_zone(self.message, zone) if is_ours else self.message
+        return in_zone(self.message, zone)
 
     def as_json(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"at": iso(self.at)}
@@ -65,6 +77,7 @@ def record(
     status: str | None = None,
     data: Any = None,
 ) -> None:
+    """`kind` is the event's code. Word `message` as a `Sentence`: plain text is taken to be a user's."""
     row = {
         "at": tx.now,
         "queue_id": queue_id,
@@ -76,7 +89,8 @@ def record(
         "agent": tx.actor.agent,
         "machine": tx.actor.machine,
         "element": element,
-        "message": storable_text(message),
+        "message": storable_text(str(message)),
+        "sentence": _stored_sentence(kind, message),
         "data": data,
     }
     tx.append(_INSERT, row)
@@ -96,3 +110,10 @@ def record_move(
         level=_LEVELS.get(move, "INFO"),
         status=move.target.value,
     )
+
+
+def _stored_sentence(kind: str, message: str) -> str | None:
+    """Most events have no fields, and a log line is one field. For those, the message alone says all."""
+    if isinstance(message, Sentence):
+        return dumps(to_stored(message)) if message.fields else ""
+    return None if kind == LOG else dumps(to_stored(Sentence("{text}", text=message)))

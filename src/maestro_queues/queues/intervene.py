@@ -17,6 +17,7 @@ from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue, queue_by_id
 from maestro_queues.queues.tables import items
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration, iso
 
@@ -40,14 +41,15 @@ def retry_item(tx: Transaction, item_id: int, payload: dict[str, Any] | None = N
     references.hold_again(tx, queue, item)
     _write(tx, item, update(items), review="retried")
     if data != item.specific_data:
-        _note(tx, item, "corrected", f"Corrected for the retry: {_changed_fields(item.specific_data, data)}.")
+        message = Sentence("Corrected for the retry: {names}.", names=_changed_fields(item.specific_data, data))
+        _note(tx, item, "corrected", message)
     return next_attempt(tx, queue, item, data, None, 0)
 
 
 def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     """The item alone. To abandon one that may have an instance, call the runtime's function of this name."""
     queue, item = _locked(tx, item_id)
-    _move(tx, item, Move.ABANDON, f"Abandoned. {reason}".strip(), ended_at=item.ended_at or tx.now)
+    _move(tx, item, Move.ABANDON, Sentence("Abandoned. {reason}", reason=reason), ended_at=item.ended_at or tx.now)
     end_chain(tx, queue, item, Status.ABANDONED)
 
 
@@ -57,7 +59,11 @@ def abandon_silent(tx: Transaction, queue: Queue, limit: int = 200) -> int:
     ids = tx.execute(silent.limit(limit).with_for_update(skip_locked=True)).scalars().all()
     for item_id in ids:
         item = get_item(tx, item_id)
-        message = f"Abandoned: nothing was heard from {item.agent} for {describe_duration(queue.policy.abandon_after)}."
+        message = Sentence(
+            "Abandoned: nothing was heard from {agent} for {duration}.",
+            agent=public(item.agent),
+            duration=public(describe_duration(queue.policy.abandon_after)),
+        )
         _move(tx, item, Move.ABANDON, message, ended_at=tx.now)
         (retry_or_end if queue.policy.retry_abandoned else end_chain)(tx, queue, item, Status.ABANDONED)
     return len(ids)
@@ -68,7 +74,7 @@ def delete_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     queue, item = _locked(tx, item_id)
     if item.status is Status.IN_PROGRESS:
         raise IllegalMove(f"Item {item.id} is in progress, so it cannot be deleted. Abandon it first.")
-    _move(tx, item, Move.DELETE, f"Deleted. {reason}".strip(), ended_at=item.ended_at or tx.now)
+    _move(tx, item, Move.DELETE, Sentence("Deleted. {reason}", reason=reason), ended_at=item.ended_at or tx.now)
     # A retried item's reference belongs to the attempt that followed it.
     if item.status is not Status.RETRIED:
         references.release(tx, item)
@@ -81,7 +87,7 @@ def postpone_item(tx: Transaction, item_id: int, until: datetime | None) -> None
     _require_new(item, "postponed")
     if until is not None and item.deadline is not None and until > max(item.deadline, tx.now):
         raise Invalid(f"{iso(until)} is after the deadline of item {item.id}, {iso(item.deadline)}. Move that first.")
-    message = f"Postponed until {iso(until)}." if until else "No longer postponed."
+    message = Sentence("Postponed until {until}.", until=until) if until else Sentence("No longer postponed.")
     _move(tx, item, Move.POSTPONE, message, **queue_position(queue.policy, tx.now, item.priority, item.deadline, until))
     tx.wake_workers()
 
@@ -109,12 +115,13 @@ def change_item(
         del values["readiness"]
     _write(tx, item, update(items), specific_data=after.specific_data, **values)
     if after.priority != item.priority:
-        _note(tx, item, "changed", f"Priority changed from {item.priority} to {after.priority}.")
+        message = Sentence("Priority changed from {old} to {new}.", old=item.priority, new=after.priority)
+        _note(tx, item, "changed", message)
     if after.deadline != item.deadline:
-        before, now = iso(item.deadline) or "none", iso(after.deadline) or "none"
-        _note(tx, item, "changed", f"Deadline changed from {before} to {now}.")
+        old, new = item.deadline or public("none"), after.deadline or public("none")
+        _note(tx, item, "changed", Sentence("Deadline changed from {old} to {new}.", old=old, new=new))
     if after.specific_data != item.specific_data:
-        message = f"Payload changed: {_changed_fields(item.specific_data, after.specific_data)}."
+        message = Sentence("Payload changed: {names}.", names=_changed_fields(item.specific_data, after.specific_data))
         # Earlier logs may quote a sensitive value that is gone now, and masking must still know it.
         history.record(tx, "changed", message, queue_id=item.queue_id, item_id=item.id, data=item.specific_data)
         tx.flush()
@@ -125,7 +132,8 @@ def review_item(tx: Transaction, item_id: int, review: Review | None) -> None:
     if item.status not in Move.RETRY.sources:
         raise IllegalMove(f"Item {item.id} is {item.status}. Only failed and abandoned items are reviewed.")
     _write(tx, item, update(items), review=review)
-    _note(tx, item, "reviewed", {"in_review": "In review.", "verified": "Reviewed.", None: "Review cleared."}[review])
+    wording = {"in_review": "In review.", "verified": "Reviewed.", None: "Review cleared."}
+    _note(tx, item, "reviewed", public(wording[review]))
 
 
 def _locked(tx: Transaction, item_id: int) -> tuple[Queue, Item]:

@@ -16,6 +16,7 @@ from maestro_queues.queues.moves import Move
 from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
@@ -24,6 +25,7 @@ _MARKS = {move: move.statement().where(*_HELD) for move in (Move.SUCCEED, Move.F
 _CHANGE = update(items).where(*_HELD)
 _SHOW_WAIT = update(items).where(*_HELD).values(waiting_for=bindparam("wait"))
 _MAX_DETAIL = 100_000
+_SUCCESSFUL = Sentence("Successful.")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -50,7 +52,7 @@ def succeed(
         # The work itself is done. As a technical failure it would be retried, and done twice.
         reason = f"The work was reported as successful, but {error}"
         return fail(tx, queue, claim, Failure(type=FailureType.BUSINESS, reason=reason), at=at)
-    _mark(tx, queue, claim, Move.SUCCEED, "Successful.", at, output=output, analytics=analytics, ended_at=tx.now)
+    _mark(tx, queue, claim, Move.SUCCEED, _SUCCESSFUL, at, output=output, analytics=analytics, ended_at=tx.now)
     pause.end_failure_streak(tx, queue)
     end_chain(tx, queue, claim.item, Status.SUCCESSFUL)
     return Marked(status=Status.SUCCESSFUL)
@@ -77,7 +79,7 @@ def fail(
         queue,
         claim,
         Move.FAIL,
-        f"Failed ({failure.type}): {reason}",
+        Sentence("Failed ({type}): {reason}", type=failure.type, reason=reason),
         at,
         failure_type=failure.type.value,
         failure_reason=reason,
@@ -119,7 +121,7 @@ def postpone(
     if refusal:
         return fail(tx, queue, claim, Failure(type=FailureType.BUSINESS, reason=refusal), at=at)
     values = queue_position(policy, tx.now, item.priority, deadline, until) | {"postponements": item.postponements + 1}
-    _mark(tx, queue, claim, Move.POSTPONE, f"Postponed until {iso(until)}.", at, **values)
+    _mark(tx, queue, claim, Move.POSTPONE, Sentence("Postponed until {until}.", until=until), at, **values)
     tx.wake_workers()
     return Marked(status=Status.NEW)
 

@@ -2,10 +2,10 @@
 
 from sqlalchemy import bindparam, update
 
-from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import queues
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
 _THIS = update(queues).where(queues.c.id == bindparam("queue"))
@@ -15,10 +15,12 @@ _EXTEND_STREAK = _THIS.values(failure_streak=queues.c.failure_streak + 1).return
 
 def pause_queue(tx: Transaction, queue: Queue, reason: str = "") -> bool:
     """Running items finish, and adding goes on. False if it was paused already."""
-    pause = {"paused_at": tx.now, "paused_by": tx.actor.agent, "paused_reason": storable_text(reason)}
+    # What a person gives as the reason is meant for everyone who sees the queue.
+    reason = reason if isinstance(reason, Sentence) else public(reason)
+    pause = {"paused_at": tx.now, "paused_by": tx.actor.agent, "paused_reason": reason}
     if not tx.execute(_THIS.where(queues.c.paused_at.is_(None)).values(pause), {"queue": queue.id}).rowcount:
         return False
-    history.record(tx, "paused", f"Paused. {reason}".strip(), queue_id=queue.id, level="WARNING")
+    history.record(tx, "paused", Sentence("Paused. {reason}", reason=reason), queue_id=queue.id, level="WARNING")
     return True
 
 
@@ -27,7 +29,7 @@ def resume_queue(tx: Transaction, queue: Queue, reason: str = "") -> bool:
     cleared = {"paused_at": None, "paused_by": None, "paused_reason": None, "failure_streak": 0}
     if not tx.execute(_THIS.where(queues.c.paused_at.is_not(None)).values(cleared), {"queue": queue.id}).rowcount:
         return False
-    history.record(tx, "resumed", f"Resumed. {reason}".strip(), queue_id=queue.id)
+    history.record(tx, "resumed", Sentence("Resumed. {reason}", reason=public(reason)), queue_id=queue.id)
     tx.wake_workers()
     return True
 
@@ -35,7 +37,8 @@ def resume_queue(tx: Transaction, queue: Queue, reason: str = "") -> bool:
 def count_technical_failure(tx: Transaction, queue: Queue, reason: str) -> None:
     limit = queue.policy.pause_after_failures
     if limit is not None and tx.execute(_EXTEND_STREAK, {"queue": queue.id}).scalar_one() >= limit:
-        pause_queue(tx, queue, f"{limit} technical failures in a row. The last: {reason:.300}")
+        why = Sentence("{count} technical failures in a row. The last: {reason}", count=limit, reason=reason[:300])
+        pause_queue(tx, queue, why)
 
 
 def end_failure_streak(tx: Transaction, queue: Queue) -> None:

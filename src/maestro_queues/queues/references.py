@@ -11,6 +11,7 @@ from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import held_references as holds
 from maestro_queues.queues.tables import items
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction, insert_new
 
 _ACTIVE = (Status.NEW, Status.IN_PROGRESS)
@@ -23,6 +24,10 @@ _RELEASE = delete(holds).where(
 
 class DuplicateReference(Conflict):
     """Another item holds this reference."""
+
+
+def duplicate(reference: str | None) -> DuplicateReference:
+    return DuplicateReference(Sentence("the reference '{reference}' is already in the queue.", reference=reference))
 
 
 def hold(tx: Transaction, queue: Queue, keys: Mapping[str, str]) -> set[str]:
@@ -49,7 +54,10 @@ def hold_again(tx: Transaction, queue: Queue, item: Item) -> None:
     latest = holder(tx, queue, item.reference)
     if latest is None or latest.key != item.key:
         name = "an item that retention has removed" if latest is None else f"item {latest.id}"
-        raise DuplicateReference(f"The reference '{item.reference}' is now held by {name}.")
+        taken = Sentence(
+            "The reference '{reference}' is now held by {name}.", reference=item.reference, name=public(name)
+        )
+        raise DuplicateReference(taken)
 
 
 def holder(tx: Transaction, queue: Queue, reference: str) -> Item | None:

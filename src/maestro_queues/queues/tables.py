@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text
 
-from maestro_queues.store.columns import Id, Instant, Json, metadata, partial_index
+from maestro_queues.store.columns import Id, Instant, Json, SentenceJson, metadata, partial_index
 
 queues = Table(
     "queues",
@@ -18,7 +18,7 @@ queues = Table(
     Column("failure_streak", Integer, nullable=False),
     Column("paused_at", Instant),
     Column("paused_by", Text),
-    Column("paused_reason", Text),
+    Column("paused_reason", SentenceJson),
     Column("created_at", Instant, nullable=False),
     sqlite_autoincrement=True,
 )
@@ -45,7 +45,7 @@ items = Table(
     Column("claim", Text),
     # Set only while an outside performer holds the item.
     Column("abandon_at", Instant),
-    Column("waiting_for", Text),
+    Column("waiting_for", SentenceJson),
     Column("progress", Text),
     Column("review", Text),
     Column("agent", Text),
@@ -114,6 +114,8 @@ events = Table(
     Column("element", Text),
     Column("message", Text, nullable=False),
     Column("data", Json),
+    # The message's template and fields. See `history`.
+    Column("sentence", Text),
     Index("events_by_item", "item_id"),
     partial_index("events_without_item", "instance_id", where="item_id IS NULL"),
     sqlite_autoincrement=True,

@@ -23,6 +23,7 @@ from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.waits import open_wait
+from maestro_queues.sentences import Sentence, joined
 from maestro_queues.store.transaction import Transaction
 
 
@@ -124,7 +125,7 @@ def _await_item(tx: Transaction, run: Run, request: AddItems, item: Item) -> Non
     if item.status not in (Status.NEW, Status.IN_PROGRESS):
         ended = {"due_at": tx.now, "answer": chain_outcome(item, item.status)}
         tx.wake_workers()
-    description = f"item {item.id} of the queue '{item.queue}'"
+    description = Sentence("item {id} of the queue '{queue}'", id=item.id, queue=item.queue)
     open_wait(tx, run, request, "item", description, awaited_item=item.first_attempt, **ended)
 
 
@@ -143,6 +144,8 @@ def _record(tx: Transaction, run: Run, request: AddItems, report: Report) -> Non
     if run.dispatch_id is not None:
         record_dispatch(tx, run.dispatch_id, report)
         return
-    message = f"Added {report.added:,} of {report.read:,} to a queue; {report.duplicates:,} were there already."
-    message += "".join(f" Row {rejection.row}: {rejection.reason}" for rejection in report.rejected[:20])
+    counts = {"added": report.added, "read": report.read, "duplicates": report.duplicates}
+    summary = Sentence("Added {added:,} of {read:,} to a queue; {duplicates:,} were there already.", **counts)
+    rows = [Sentence("Row {row}: {reason}", row=each.row, reason=each.reason) for each in report.rejected[:20]]
+    message = joined(" ", [summary, *rows])
     note(tx, run, "enqueued", message, request.element, "WARNING" if report.rejected else "INFO")

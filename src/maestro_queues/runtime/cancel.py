@@ -18,6 +18,7 @@ from maestro_queues.queues.tables import items
 from maestro_queues.runtime.checkpoint import UNFINISHED, InstanceStatus, summary
 from maestro_queues.runtime.records import get_instance
 from maestro_queues.runtime.tables import instances, waits
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 
 
@@ -27,7 +28,7 @@ def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     claim = select(items.c.claim).where(items.c.id == item_id).scalar_subquery()
     holding = select(instances).where(instances.c.item_id == item_id, instances.c.claim == claim)
     for row in tx.execute(holding.with_for_update(of=instances)).all():
-        _stop(tx, row, "cancelled", f"Cancelled, since its item was abandoned. {reason}".strip())
+        _stop(tx, row, "cancelled", Sentence("Cancelled, since its item was abandoned. {reason}", reason=reason))
     intervene.abandon_item(tx, item_id, reason)
 
 
@@ -40,9 +41,9 @@ def cancel_instance(tx: Transaction, instance_id: str, reason: str = "") -> None
     row = tx.execute(select(instances).where(instances.c.id == record.id).with_for_update()).one()
     if row.status not in UNFINISHED:
         raise Conflict(f"The instance {row.id} is {row.status} already.")
-    _stop(tx, row, "cancelled", f"Cancelled. {reason}".strip())
+    _stop(tx, row, "cancelled", Sentence("Cancelled. {reason}", reason=reason))
     if _holds_item(tx, row):
-        intervene.abandon_item(tx, row.item_id, f"Its instance was cancelled. {reason}")
+        intervene.abandon_item(tx, row.item_id, Sentence("Its instance was cancelled. {reason}", reason=reason))
 
 
 def fail_instance(tx: Transaction, instance_id: str, epoch: int, reason: str, detail: str = "") -> Marked | None:

@@ -9,6 +9,7 @@ from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.runtime.checkpoint import note, save_end, summary
 from maestro_queues.runtime.marks import may_retry
 from maestro_queues.runtime.run import Run
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
 
@@ -22,12 +23,13 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
         marked = fail(tx, run.queue, run.claim, _failure(fault, element), retry=retry, at=element)
         run.mark = "failed"
     elif fault is not None and run.claim is not None:
-        message = f"The instance faulted after its mark, which stands: {_reason(fault)}"
+        message = Sentence("The instance faulted after its mark, which stands: {reason}", reason=_reason(fault))
         note(tx, run, "fault_after_mark", message, fault.element, "ERROR")
     if run.dispatch_id is not None:
         close_dispatch(tx, run.dispatch_id, f"At '{fault.element}': {fault.error.message}" if fault else None)
         if fault is None:
-            note(tx, run, "completed", f"The dispatcher '{run.deployment.name}' finished.", level="SUCCESS")
+            message = Sentence("The dispatcher '{name}' finished.", name=public(run.deployment.name))
+            note(tx, run, "completed", message, level="SUCCESS")
         else:
             note(tx, run, "faulted", f"{fault.error.message}\n{fault.error.detail}".strip(), fault.element, "ERROR")
     kept = summary(engine.path, engine.flows, engine.variables)

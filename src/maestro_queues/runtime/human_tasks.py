@@ -15,6 +15,7 @@ from maestro_queues.queues.read_only import items, queues
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import waits
 from maestro_queues.runtime.waits import open_wait
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.columns import constant, is_id
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
@@ -61,7 +62,7 @@ class OpenTask:
 
 def open_task(tx: Transaction, run: Run, task: HumanTask) -> None:
     details = {name: getattr(task, name) for name in ("title", "options", "inputs", "fields", "assignee", "priority")}
-    open_wait(tx, run, task, "task", f"a person: {task.title}", details=details)
+    open_wait(tx, run, task, "task", Sentence("a person: {title}", title=task.title[:300]), details=details)
 
 
 def list_tasks(
@@ -109,10 +110,11 @@ def complete_task(
         if result.get(name) is not None and declared in _KINDS and type(result[name]) not in _KINDS[declared]:
             raise Invalid(f"The answer '{name}' must be of type {declared}, not {result[name]!r:.80}.")
     tx.execute(update(waits).where(waits.c.id == task.id).values(due_at=tx.now, answer={"result": result}))
+    ending = Sentence(" with: {action}.", action=action) if action else Sentence(".")
     history.record(
         tx,
         "decided",
-        f"Completed the task '{task.title}'" + (f" with: {action}." if action else "."),
+        Sentence("Completed the task '{title}'{ending}", title=task.title, ending=ending),
         queue_id=task.queue_id,
         item_id=task.item_id,
         instance_id=task.instance_id,

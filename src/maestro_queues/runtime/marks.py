@@ -10,6 +10,7 @@ from maestro_queues.queues.mark import Marked, fail, postpone, succeed
 from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.run import Run
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import BadTime, parse_when
 
@@ -17,10 +18,14 @@ from maestro_queues.times import BadTime, parse_when
 def apply_mark(tx: Transaction, run: Run, mark: Mark) -> Marked | None:
     """None if it changed no item."""
     if run.claim is None or run.queue is None:
-        note(tx, run, "ignored_mark", "Only a performer has an item to mark.", mark.element, "WARNING")
+        note(tx, run, "ignored_mark", Sentence("Only a performer has an item to mark."), mark.element, "WARNING")
         return None
     if run.mark is not None:
-        message = f"A second mark ({mark.outcome}) was ignored. The first ({run.mark}) stands."
+        message = Sentence(
+            "A second mark ({second}) was ignored. The first ({first}) stands.",
+            second=public(mark.outcome),
+            first=public(run.mark),
+        )
         note(tx, run, "second_mark", message, mark.element, "WARNING")
         return None
     marked = _apply(tx, run, run.queue, run.claim, mark)

@@ -20,6 +20,7 @@ from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.start import Started, start_dispatcher
 from maestro_queues.runtime.tables import messages, waits
 from maestro_queues.runtime.waits import open_wait
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
 _LONGEST_KEY = 256
@@ -71,7 +72,9 @@ def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
     if (message := tx.execute(early.order_by(messages.c.id).limit(1)).first()) is not None:
         tx.execute(delete(messages).where(messages.c.id == message.id))
         answer = {"due_at": tx.now, "answer": {"result": message.payload, "correlation": message.correlation}}
-    description = f"the message '{request.name}'" + (f" for '{request.correlation}'" if request.correlation else "")
+    description = Sentence("the message '{name}'", name=request.name)
+    if request.correlation:
+        description = Sentence("{message} for '{correlation}'", message=description, correlation=request.correlation)
     open_wait(
         tx, run, request, "message", description, message_name=request.name, correlation=request.correlation, **answer
     )
@@ -86,7 +89,7 @@ def pass_on(tx: Transaction, project: Project, unused: Iterable[Any]) -> None:
     for wait in unused:
         if wait.kind == "task" and wait.answer is not None:
             place = {name: getattr(wait, name) for name in ("queue_id", "item_id", "instance_id", "element")}
-            text = "The decision was not used: a timer or another event had ended the task first."
+            text = Sentence("The decision was not used: a timer or another event had ended the task first.")
             history.record(tx, "decided_late", text, level="WARNING", **place)
         elif wait.message_name is not None and wait.answer is not None:
             message = (wait.message_name, wait.answer["correlation"], wait.answer["result"])
@@ -98,7 +101,9 @@ def expire_messages(tx: Transaction, limit: int = 1000) -> int:
     old = select(messages.c.id).where(messages.c.expires_at <= tx.now).limit(limit)
     expired = tx.execute(delete(messages).where(messages.c.id.in_(old)).returning(messages.c.name)).scalars().all()
     for name in set(expired):
-        text = f"Nothing waited for the message '{name}' within message_ttl, so it was dropped."
+        text = Sentence(
+            "Nothing waited for the message '{name}' within message_ttl, so it was dropped.", name=public(name)
+        )
         history.record(tx, "message_expired", text, queue_id=None, level="WARNING")
     return len(expired)
 
@@ -117,7 +122,7 @@ def _hand_over(tx: Transaction, name: str, correlation: str | None, payload: Any
     history.record(
         tx,
         "message",
-        f"The message '{name}' arrived.",
+        Sentence("The message '{name}' arrived.", name=name),
         queue_id=wait.queue_id,
         item_id=wait.item_id,
         instance_id=wait.instance_id,

@@ -7,6 +7,7 @@ from sqlalchemy import delete, exists, select, update
 from maestro_queues.queues import history
 from maestro_queues.runtime.cancel import fail_instance
 from maestro_queues.runtime.tables import instances, workers
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 
 MAX_RECOVERIES = 3
@@ -36,7 +37,7 @@ def recover_instances(tx: Transaction, worker_id: str, now: datetime, limit: int
             continue
         freed = {"status": "ready", "worker_id": None, "epoch": row.epoch + 1, "recoveries": row.recoveries + 1}
         tx.execute(update(instances).where(instances.c.id == row.id).values(freed))
-        message = f"Its worker fell silent. Recovery {row.recoveries + 1} of {MAX_RECOVERIES}."
+        message = Sentence("Its worker fell silent. Recovery {n} of {most}.", n=row.recoveries + 1, most=MAX_RECOVERIES)
         history.record(
             tx, "recovered", message, queue_id=row.queue_id, item_id=row.item_id, instance_id=row.id, level="WARNING"
         )

@@ -26,8 +26,8 @@ from maestro_queues.runtime.ending import end_instance
 from maestro_queues.runtime.human_tasks import open_task
 from maestro_queues.runtime.marks import apply_mark
 from maestro_queues.runtime.run import Answer, Run, Step
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 # An instance that adds items in a loop must not keep the transaction, which others share, to itself.
 _ROUNDS_PER_COMMIT = 200
@@ -91,7 +91,7 @@ def settle(tx: Transaction, run: Run, worker_id: str, *, starting: bool = True, 
         _park(tx, run)
     elif releasing or not (starting or run.started or run.can_advance):
         settled.status = "ready"
-        note(tx, run, "released", "Its worker stopped. Another will carry on from here.")
+        note(tx, run, "released", Sentence("Its worker stopped. Another will carry on from here."))
         save_checkpoint(tx, run, "ready")
         tx.wake_workers()
     else:
@@ -130,8 +130,8 @@ def _serve(tx: Transaction, run: Run, request: Request, settled: Settled) -> Non
         case AddItems():
             adds.add(tx, run, request)
         case Timer():
-            until = iso(request.due.replace(microsecond=0))
-            waits.open_wait(tx, run, request, "timer", f"a timer, until {until}", due_at=request.due)
+            description = Sentence("a timer, until {until}", until=request.due.replace(microsecond=0))
+            waits.open_wait(tx, run, request, "timer", description, due_at=request.due)
             settled.next_due = min(request.due, settled.next_due or request.due)
         case HumanTask():
             open_task(tx, run, request)
@@ -157,7 +157,7 @@ def _park(tx: Transaction, run: Run) -> None:
     description = waits.describe_waits(tx, run)
     if run.claim is not None and run.mark is None:
         show_wait(tx, run.claim, description)
-    note(tx, run, "waiting", f"Waiting for {description}.")
+    note(tx, run, "waiting", Sentence("Waiting for {what}.", what=description))
     save_checkpoint(tx, run, "waiting")
     if run.queue is not None and run.queue.policy.max_running is not None:
         tx.wake_workers()

@@ -21,12 +21,15 @@ from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import instances
 from maestro_queues.runtime.versions import Versions, register
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
 _BY_COMMAND = "a command"
+
+_CLAIMED = Sentence("Claimed, and its instance started.")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -54,7 +57,7 @@ def start_performers(
         settings = run.engine_settings(item)
         given = settings["metadata"]["QueueItem"] if as_record else item.specific_data
         run.engine = Instance.start(deployment.program, inputs={**(inputs or {}), "queueItem": given}, **settings)
-        history.record_move(tx, item, Move.CLAIM, "Claimed, and its instance started.", instance_id)
+        history.record_move(tx, item, Move.CLAIM, _CLAIMED, instance_id)
         runs.append(run)
     return runs
 
@@ -89,7 +92,8 @@ def start_dispatcher(
         instance_id=run.id,
     )
     save_checkpoint(tx, run, "running" if worker_id else "ready", worker_id)
-    note(tx, run, "started", f"The dispatcher '{deployment.name}' was started by {trigger}.")
+    started = Sentence("The dispatcher '{name}' was started by {by}.", name=public(deployment.name), by=public(trigger))
+    note(tx, run, "started", started)
     tx.wake_workers()
     return Started(dispatcher=deployment.name, dispatch_id=run.dispatch_id, instance_id=run.id)
 

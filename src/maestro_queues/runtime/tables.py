@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, LargeBinary, Table, Text
 
-from maestro_queues.store.columns import Id, Instant, Json, metadata, partial_index
+from maestro_queues.store.columns import Id, Instant, Json, SentenceJson, metadata, partial_index
 
 diagrams = Table(
     "diagrams",
@@ -70,7 +70,7 @@ waits = Table(
     Column("item_id", BigInteger),
     Column("kind", Text, nullable=False),
     Column("element", Text, nullable=False),
-    Column("description", Text, nullable=False),
+    Column("description", SentenceJson, nullable=False),
     # A timer's time; for any other wait, the moment it was answered. Workers look at nothing else.
     Column("due_at", Instant),
     Column("message_name", Text),

@@ -20,6 +20,7 @@ from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.run import Answer, Run
 from maestro_queues.runtime.tables import deployments, instances, waits
 from maestro_queues.runtime.versions import Versions
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import constant
 from maestro_queues.store.transaction import Transaction
 
@@ -151,12 +152,14 @@ def resolve_interrupted(tx: Transaction, run: Run) -> None:
     for step in [step for step in run.engine.requests.values() if step.id in run.started]:
         assert isinstance(step, Call | HttpCall)
         if run.is_idempotent(step):
-            note(tx, run, "interrupted", "The step was interrupted. It is idempotent, so it runs again.", step.element)
+            message = Sentence("The step was interrupted. It is idempotent, so it runs again.")
+            note(tx, run, "interrupted", message, step.element)
             restart_steps(run, {step.id})
             continue
-        message = (
-            f"The step '{step.element}' was interrupted when its worker stopped: outcome unknown. "
-            "Check the target system before a retry."
+        message = Sentence(
+            "The step '{step}' was interrupted when its worker stopped: outcome unknown. "
+            "Check the target system before a retry.",
+            step=public(step.element),
         )
         note(tx, run, "interrupted", message, step.element, "WARNING")
         run.started.remove(step.id)

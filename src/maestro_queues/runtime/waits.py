@@ -11,12 +11,12 @@ from typing import Any
 from sqlalchemy import bindparam, delete, func, insert, select
 
 from maestro_queues.engine.requests import Request, StepError
-from maestro_queues.jsondata import storable_text
 from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
 from maestro_queues.runtime.run import Answer, Run
 from maestro_queues.runtime.tables import waits
+from maestro_queues.sentences import Sentence, joined
 from maestro_queues.store.transaction import Transaction
 
 _INSERT = insert(waits)
@@ -39,7 +39,7 @@ _DESCRIBED = 3
 _CLOSED_AT_ONCE = 5000
 
 
-def open_wait(tx: Transaction, run: Run, request: Request, kind: str, description: str, **values: Any) -> None:
+def open_wait(tx: Transaction, run: Run, request: Request, kind: str, description: Sentence, **values: Any) -> None:
     row = {
         "instance_id": run.id,
         "request_id": request.id,
@@ -48,7 +48,7 @@ def open_wait(tx: Transaction, run: Run, request: Request, kind: str, descriptio
         "item_id": run.item_id,
         "kind": kind,
         "element": request.element,
-        "description": storable_text(description, 300),
+        "description": description,
         "created_at": tx.now,
     }
     tx.batch(_INSERT, _BLANK | row | values)
@@ -83,10 +83,10 @@ def next_wait_due(tx: Transaction, deployment_ids: Iterable[int]) -> datetime | 
     return min(filter(None, times), default=None)
 
 
-def describe_waits(tx: Transaction, run: Run) -> str:
+def describe_waits(tx: Transaction, run: Run) -> Sentence:
     first = tx.execute(_DESCRIPTIONS.limit(_DESCRIBED), {"instance": run.id}).scalars().all()
     more = len(run.waits) - len(first)
-    return "; ".join(first) + (f"; and {more:,} more" if more > 0 else "")
+    return joined("; ", [*first, Sentence("and {more:,} more", more=more)] if more > 0 else first)
 
 
 def _outcome_of_item(tx: Transaction, request_id: str, first_attempt: int, answer: dict[str, Any]) -> Answer:

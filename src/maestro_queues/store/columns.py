@@ -23,6 +23,7 @@ from sqlalchemy import (
 )
 
 from maestro_queues.jsondata import dumps
+from maestro_queues.sentences import from_stored, to_stored
 
 metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "uq": "%(table_name)s_%(column_0_N_name)s_uq"})
 
@@ -82,3 +83,15 @@ class Json(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)
+
+
+class SentenceJson(Json):
+    """Text that keeps its template and fields, if it is a `Sentence`."""
+
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else dumps(to_stored(value))
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else from_stored(json.loads(value))

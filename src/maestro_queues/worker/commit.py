@@ -16,6 +16,7 @@ from maestro_queues.runtime import takeover, waits
 from maestro_queues.runtime.cancel import fail_instance
 from maestro_queues.runtime.checkpoint import LeaseLost, note
 from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.connect import is_outage
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.execution import Finished
@@ -50,7 +51,7 @@ class Commit:
                     tx,
                     held.run,
                     "refused",
-                    "This worker no longer holds the instance. Its writes are refused.",
+                    Sentence("This worker no longer holds the instance. Its writes are refused."),
                     level="WARNING",
                 )
             owned.drop(held)

@@ -108,7 +108,7 @@ def list_events(caller: Reader, request: Request) -> object:
     with caller.read() as tx:
 
         def shown(rows: Sequence[Row[Any]]) -> list[Record]:
-            found = [Event(**{column.name: row._mapping[column.name] for column in events.c}) for row in rows]
+            found = [Event.from_row(row) for row in rows]
             masked = caller.masking(tx).events(found)
             return [_event_record(event, row.action) for event, row in zip(masked, rows, strict=True)]
 
