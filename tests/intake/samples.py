@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import openpyxl
 
 from maestro_queues.intake.files import open_file
-from maestro_queues.intake.reading import Reading
+from maestro_queues.intake.reading import ImportContext
 from maestro_queues.project import IntakeSettings
 
 SAO_PAULO = ZoneInfo("America/Sao_Paulo")
@@ -40,8 +40,8 @@ def write_xlsx(folder, rows, name="source.xlsx", change=None):
 
 
 def opened(path, schema=None, sensitive=(), **settings):
-    reading = Reading(settings=IntakeSettings(**settings), zone=SAO_PAULO, schema=schema, sensitive=sensitive)
-    return open_file(path, path.name, reading)
+    context = ImportContext(settings=IntakeSettings(**settings), zone=SAO_PAULO, schema=schema, sensitive=sensitive)
+    return open_file(path, path.name, context)
 
 
 def read(path, schema=None, **settings):

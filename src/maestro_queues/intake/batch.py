@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import tzinfo
 
 from maestro_queues.errors import Invalid, MaestroError
-from maestro_queues.intake.reading import Entry, Reading
+from maestro_queues.intake.reading import Entry, ImportContext
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.secrets import secret_warnings
 from maestro_queues.intake.source_item import ItemMaker, origin_of
@@ -28,16 +28,18 @@ def to_item(value: object, queue: Queue, zone: tzinfo, settings: IntakeSettings 
 
     With `settings` it is a row of a source, whose text the schema converts. Without, its payload is taken as given.
     """
-    reading = (
-        Reading(settings=IntakeSettings(), zone=zone) if settings is None else Reading.for_queue(queue, settings, zone)
+    context = (
+        ImportContext(settings=IntakeSettings(), zone=zone)
+        if settings is None
+        else ImportContext.for_queue(queue, settings, zone)
     )
-    return ItemMaker(reading, from_program=True).make(value)
+    return ItemMaker(context, from_program=True).make(value)
 
 
 def to_entries(
     values: Sequence[object], queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None, first_row: int = 1
 ) -> list[Entry]:
-    maker = ItemMaker(Reading.for_queue(queue, settings or IntakeSettings(), zone), from_program=True)
+    maker = ItemMaker(ImportContext.for_queue(queue, settings or IntakeSettings(), zone), from_program=True)
     maker.survey(enumerate(values, first_row))
     entries = []
     for position, value in enumerate(values, first_row):

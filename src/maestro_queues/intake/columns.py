@@ -10,7 +10,7 @@ from maestro_queues.intake.contract import Field
 from maestro_queues.intake.controls import find_controls
 from maestro_queues.intake.names import Control, column_letter, payload_key
 from maestro_queues.intake.problems import BadFile, BadValue, quoted
-from maestro_queues.intake.reading import Reading
+from maestro_queues.intake.reading import ImportContext
 from maestro_queues.intake.source_item import new_item
 from maestro_queues.project.field_names import fold
 from maestro_queues.queues.item import NewItem
@@ -44,12 +44,12 @@ class Column:
 
 
 class Columns:
-    def __init__(self, header: list[str], reading: Reading) -> None:
-        self._zone = reading.zone
+    def __init__(self, header: list[str], context: ImportContext) -> None:
+        self._zone = context.zone
         self._positions = {name: index for index, name in enumerate(header) if name}
-        fields = _match_fields(header, reading.fields)
+        fields = _match_fields(header, context.fields)
         try:
-            self.controls = find_controls(list(self._positions), reading.settings.columns)
+            self.controls = find_controls(list(self._positions), context.settings.columns)
         except Invalid as error:
             raise BadFile(str(error)) from error
 
@@ -58,12 +58,12 @@ class Columns:
                 index=self._positions[name],
                 name=name,
                 key=fields[name].name if name in fields else payload_key(name),
-                reader=CellReader(kind, reading.settings, reading.zone),
-                hidden=reading.hides(name),
+                reader=CellReader(kind, context.settings, context.zone),
+                hidden=context.hides(name),
                 field=fields.get(name),
             )
 
-        undeclared = "string" if reading.fields else "saved"
+        undeclared = "string" if context.fields else "saved"
         self._control = {
             control: column(name, _CONTROL_KINDS[control]) for control, name in self.controls.names.items()
         }
@@ -75,7 +75,7 @@ class Columns:
         self.all = [*self._control.values(), *self.payload]
         parts = self.controls.template[1::2] or [self.controls.names.get("reference", "")]
         self.reference_indexes = [self._positions[name] for name in parts if name]
-        self.missing = [field.name for field in reading.fields if field.required and field not in fields.values()]
+        self.missing = [field.name for field in context.fields if field.required and field not in fields.values()]
 
     def item(self, cells: list[Cell]) -> NewItem:
         payload: dict[str, Any] = {}

@@ -13,7 +13,7 @@ from maestro_queues.intake.delimited import read_delimited
 from maestro_queues.intake.header import HeaderFinder
 from maestro_queues.intake.json_file import JsonFile
 from maestro_queues.intake.problems import BadFile
-from maestro_queues.intake.reading import Reading
+from maestro_queues.intake.reading import ImportContext
 from maestro_queues.intake.rejects import MARKER, restore_rejects
 from maestro_queues.intake.table import Table
 from maestro_queues.intake.text import encoding_of, read_lines
@@ -64,20 +64,20 @@ def on_disk(source: Path | IO[bytes]) -> Iterator[Path]:
             yield path
 
 
-def open_file(path: Path, name: str, reading: Reading) -> SourceFile:
+def open_file(path: Path, name: str, context: ImportContext) -> SourceFile:
     """Read the file through once, raising whatever refuses it whole."""
-    settings, suffix = reading.settings, Path(name).suffix.lower()
-    expected = [field.name for field in reading.fields] + mapped_names(settings.columns)
+    settings, suffix = context.settings, Path(name).suffix.lower()
+    expected = [field.name for field in context.fields] + mapped_names(settings.columns)
     finder = HeaderFinder(expected=frozenset(map(fold, expected)), given=settings.header_row)
     if _is_workbook(path, suffix):
-        return Table(restore_rejects(read_workbook(path, settings.sheet, finder)), finder, reading)
+        return Table(restore_rejects(read_workbook(path, settings.sheet, finder)), finder, context)
     encoding = settings.encoding or encoding_of(path)
     opening = _opening(path, encoding)
     if _JSON.match(opening) or (suffix in (".json", *_JSON_LINES) and not opening.startswith(MARKER)):
-        return JsonFile(path, encoding, reading, by_line=suffix in _JSON_LINES and not opening.startswith("["))
+        return JsonFile(path, encoding, context, by_line=suffix in _JSON_LINES and not opening.startswith("["))
     if _MARKUP.match(opening):
         raise BadFile("it is HTML or XML. Open it in a spreadsheet, and save it as xlsx or CSV.")
-    return Table(restore_rejects(read_delimited(path, encoding, settings.delimiter, finder)), finder, reading)
+    return Table(restore_rejects(read_delimited(path, encoding, settings.delimiter, finder)), finder, context)
 
 
 def _is_workbook(path: Path, suffix: str) -> bool:

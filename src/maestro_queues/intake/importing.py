@@ -15,7 +15,7 @@ from maestro_queues.intake.cursor import advance_cursor, find_cursor, finish_cur
 from maestro_queues.intake.dispatches import close_dispatch, open_dispatch, record_dispatch
 from maestro_queues.intake.files import SourceFile, naming, on_disk, open_file
 from maestro_queues.intake.problems import BadFile
-from maestro_queues.intake.reading import Entry, Reading
+from maestro_queues.intake.reading import Entry, ImportContext
 from maestro_queues.intake.rejects import check_rejects_path, write_rejects
 from maestro_queues.intake.report import Report
 from maestro_queues.intake.secrets import masked
@@ -66,11 +66,11 @@ def import_file(
     Until `announce` has returned, another import of the same file resumes this one.
     """
     name = name or (str(source) if isinstance(source, Path) else "standard input")
-    reading = Reading.for_queue(queue, settings or IntakeSettings(), zone)
+    context = ImportContext.for_queue(queue, settings or IntakeSettings(), zone)
     with naming(name), on_disk(source) as path:
         if rejects is not None:
             check_rejects_path(rejects, [path])
-        run = _Import(database, queue, path, name, reading, all_or_nothing, progress)
+        run = _Import(database, queue, path, name, context, all_or_nothing, progress)
         dispatch_id = None
         if dry_run:
             run.preview()
@@ -93,7 +93,7 @@ class _Import:
         queue: Queue,
         path: Path,
         name: str,
-        reading: Reading,
+        context: ImportContext,
         all_or_nothing: bool,
         progress: Progress | None,
     ) -> None:
@@ -102,7 +102,7 @@ class _Import:
         self._version = _version(path)
         with path.open("rb") as file:
             self._fingerprint = f"{queue.id}/{hashlib.file_digest(file, 'sha256').hexdigest()}"
-        self.file: SourceFile = open_file(path, name, reading)
+        self.file: SourceFile = open_file(path, name, context)
         if isinstance(self.file, Table):
             self.file.check_columns(needs_reference=queue.policy.unique_reference != "off")
             self._fingerprint += f"/{self.file.grid.sheet}"

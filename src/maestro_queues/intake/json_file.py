@@ -9,7 +9,7 @@ from pathlib import Path
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import CarefulDecoder, parse_json
 from maestro_queues.intake.problems import BadFile, BadValue
-from maestro_queues.intake.reading import Entry, Reading
+from maestro_queues.intake.reading import Entry, ImportContext
 from maestro_queues.intake.source_item import ItemMaker
 from maestro_queues.intake.text import read_lines
 
@@ -18,9 +18,9 @@ _WRAPPER = re.compile(r'\s*\{\s*"(?:items|value|data|rows|queueItems|sourceItems
 
 
 class JsonFile:
-    def __init__(self, path: Path, encoding: str, reading: Reading, *, by_line: bool) -> None:
+    def __init__(self, path: Path, encoding: str, context: ImportContext, *, by_line: bool) -> None:
         self._path, self._encoding = path, encoding
-        self._maker = ItemMaker(reading, from_program=False)
+        self._maker = ItemMaker(context, from_program=False)
         self._elements: list[str] | None = None
         if not (by_line or self._starts_with_whole_lines()):
             self._elements = _split("".join(read_lines(path, encoding)))

@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question(Generic[Value]):
+class Ambiguity(Generic[Value]):
     setting: str
     readings: Callable[[str], Mapping[str, Value]]
     answers: Mapping[str, str]
@@ -26,13 +26,13 @@ class Question(Generic[Value]):
         return f"Say which with {option} ({self.setting} in maestro.toml)"
 
 
-DAY_ORDER: Question[date] = Question(
+DAY_ORDER: Ambiguity[date] = Ambiguity(
     setting="day_order",
     readings=date_readings,
     answers={"dmy": "the day first", "mdy": "the month first"},
     unreadable="is not a date. Write it as 2026-07-10 or 2026-07-10 14:30",
 )
-DECIMAL_MARK: Question[Decimal] = Question(
+DECIMAL_MARK: Ambiguity[Decimal] = Ambiguity(
     setting="decimal_mark",
     readings=number_readings,
     answers={",": "a decimal comma", ".": "a decimal point"},
@@ -41,16 +41,16 @@ DECIMAL_MARK: Question[Decimal] = Question(
 
 
 class Notation(Generic[Value]):
-    """One column's answer to a question. `observe` every value, `settle`, then `read`."""
+    """One column's answer to an ambiguity. `observe` every value, `settle`, then `read`."""
 
-    def __init__(self, question: Question[Value], given: str | None) -> None:
-        self.question = question
+    def __init__(self, ambiguity: Ambiguity[Value], given: str | None) -> None:
+        self.ambiguity = ambiguity
         self.answer = given
         self._proofs: dict[str, tuple[int, str]] = {}
         self._doubt: tuple[int, str] | None = None
 
     def observe(self, row: int, text: str) -> None:
-        readings = self.question.readings(text)
+        readings = self.ambiguity.readings(text)
         if len(readings) == 1:
             self._proofs.setdefault(next(iter(readings)), (row, text))
         elif self._doubt is None and len(set(readings.values())) == 2:
@@ -62,38 +62,39 @@ class Notation(Generic[Value]):
         return bool(self._proofs) and self._doubt is None
 
     def is_doubtful(self, text: str) -> bool:
-        return len(set(self.question.readings(text).values())) == 2
+        return len(set(self.ambiguity.readings(text).values())) == 2
 
     def settle(self, column: str, *, hidden: bool) -> None:
         def show(sample: tuple[int, str]) -> str:
             return f"row {sample[0]}" + ("" if hidden else f" ({quoted(sample[1])})")
 
-        question, given = self.question, self.answer
-        proofs = " and ".join(f"{show(seen)} has {question.answers[answer]}" for answer, seen in self._proofs.items())
+        ambiguity, given = self.ambiguity, self.answer
+        proofs = " and ".join(f"{show(seen)} has {ambiguity.answers[answer]}" for answer, seen in self._proofs.items())
         if len(self._proofs) == 1:
             (self.answer,) = self._proofs
             if given and given != self.answer and self._doubt:
                 self.answer = None
                 raise BadFile(
-                    f"in column {quoted(column)}, {proofs}, but {question.setting} asks for "
-                    f"{question.answers[given]}, so {show(self._doubt)} is in doubt. Mend the row or the setting."
+                    f"in column {quoted(column)}, {proofs}, but {ambiguity.setting} asks for "
+                    f"{ambiguity.answers[given]}, so {show(self._doubt)} is in doubt. Mend the row or the setting."
                 )
         elif given is None and self._proofs:
-            raise BadFile(f"in column {quoted(column)}, {proofs}. {question.cure}.")
+            raise BadFile(f"in column {quoted(column)}, {proofs}. {ambiguity.cure}.")
         elif given is None and self._doubt:
+            either = " or ".join(ambiguity.answers.values())
             raise BadFile(
-                f"in column {quoted(column)}, {show(self._doubt)} could have {' or '.join(question.answers.values())}, "
-                f"and no other row settles it. {question.cure}."
+                f"in column {quoted(column)}, {show(self._doubt)} could have {either}, "
+                f"and no other row settles it. {ambiguity.cure}."
             )
 
     def read(self, text: str) -> Value:
-        question, readings = self.question, self.question.readings(text)
+        ambiguity, readings = self.ambiguity, self.ambiguity.readings(text)
         if self.answer is not None and self.answer in readings:
             return readings[self.answer]
         if not readings:
-            raise BadValue(question.unreadable)
+            raise BadValue(ambiguity.unreadable)
         if self.answer is not None:
-            raise BadValue(f"cannot be read with {question.answers[self.answer]}")
+            raise BadValue(f"cannot be read with {ambiguity.answers[self.answer]}")
         if len(set(readings.values())) == 2:
-            raise BadValue(f"could have {' or '.join(question.answers.values())}. {question.cure}")
+            raise BadValue(f"could have {' or '.join(ambiguity.answers.values())}. {ambiguity.cure}")
         return next(iter(readings.values()))

@@ -25,17 +25,17 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ImportContext:
     settings: IntakeSettings
     zone: tzinfo
     schema: dict[str, Any] | None = None
     sensitive: tuple[str, ...] = ()
 
     @staticmethod
-    def for_queue(queue: Queue | None, settings: IntakeSettings, zone: tzinfo) -> "Reading":
+    def for_queue(queue: Queue | None, settings: IntakeSettings, zone: tzinfo) -> "ImportContext":
         if queue is None:
-            return Reading(settings=settings, zone=zone)
-        return Reading(settings=settings, zone=zone, schema=queue.schema, sensitive=queue.policy.sensitive)
+            return ImportContext(settings=settings, zone=zone)
+        return ImportContext(settings=settings, zone=zone, schema=queue.schema, sensitive=queue.policy.sensitive)
 
     @cached_property
     def fields(self) -> list[Field]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from maestro_queues.intake.files import SourceFile, naming, open_file
-from maestro_queues.intake.reading import Reading, intake_settings
+from maestro_queues.intake.reading import ImportContext, intake_settings
 from maestro_queues.intake.rejects import check_rejects_path, write_rejects
 from maestro_queues.intake.report import Rejection, Report
 from maestro_queues.intake.source_item import as_source_item, with_origin
@@ -81,11 +81,11 @@ def _open(
     project: Project, dispatcher: str, queue: Queue | None, paths: dict[Path, str | None]
 ) -> Iterator[tuple[str, str | None, SourceFile]]:
     settings = intake_settings(project, queue.name if queue else project.dispatcher(dispatcher).queue or "", dispatcher)
-    reading = Reading.for_queue(queue, settings, project.zone)
+    context = ImportContext.for_queue(queue, settings, project.zone)
     for path, label in paths.items():
         name = label or str(project.dispatcher(dispatcher).source)
         with naming(name):
-            file = open_file(path, name, reading)
+            file = open_file(path, name, context)
         yield name, label, file
 
 

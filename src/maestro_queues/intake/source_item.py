@@ -12,7 +12,7 @@ from maestro_queues.intake.controls import Controls, find_controls
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.names import Control
 from maestro_queues.intake.problems import BadValue, quoted
-from maestro_queues.intake.reading import Reading
+from maestro_queues.intake.reading import ImportContext
 from maestro_queues.intake.text import tidy
 from maestro_queues.intake.text_values import TextValues
 from maestro_queues.jsondata import plain
@@ -32,11 +32,11 @@ _KEYS = ("reference", "priority", "deadline", "postpone_until", "specific_data")
 class ItemMaker:
     """Makes the items of one queue from objects. Objects with the same keys share the work of matching them."""
 
-    def __init__(self, reading: Reading, *, from_program: bool) -> None:
-        self._declared = {field.name for field in reading.fields}
-        self._zone, self._settings = reading.zone, reading.settings
-        self._payloads = TextValues.of_payload(reading, from_program=from_program)
-        self._moments = TextValues({"deadline": "moment", "postpone": "moment"}, reading, from_program=from_program)
+    def __init__(self, context: ImportContext, *, from_program: bool) -> None:
+        self._declared = {field.name for field in context.fields}
+        self._zone, self._settings = context.zone, context.settings
+        self._payloads = TextValues.of_payload(context, from_program=from_program)
+        self._moments = TextValues({"deadline": "moment", "postpone": "moment"}, context, from_program=from_program)
         self._shape = lru_cache(maxsize=256)(self._find_shape)
 
     def survey(self, rows: Iterable[tuple[int, object]]) -> None:

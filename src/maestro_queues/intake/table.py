@@ -20,7 +20,7 @@ from maestro_queues.intake.names import column_letter, control_named
 from maestro_queues.intake.notation import DECIMAL_MARK
 from maestro_queues.intake.numbers import currency_of, number_readings
 from maestro_queues.intake.problems import BadFile, quoted
-from maestro_queues.intake.reading import Entry, Reading
+from maestro_queues.intake.reading import Entry, ImportContext
 
 _TOTAL = re.compile(
     r"(grand |sub-?|valor |zwischen|gesamt|end)?(totals?|totais|sum|soma|summe|gesamt|ergebnis)( geral| general)?:?",
@@ -29,14 +29,14 @@ _TOTAL = re.compile(
 
 
 class Table:
-    def __init__(self, grid: Grid, finder: HeaderFinder, reading: Reading) -> None:
+    def __init__(self, grid: Grid, finder: HeaderFinder, context: ImportContext) -> None:
         self.grid = grid
-        self.keeps_types = grid.typed and not reading.fields
+        self.keeps_types = grid.typed and not context.fields
         self.count = 0
         self.warnings = list(grid.warnings)
         self._header_row, self._header_cells = self._find_header(finder)
         self.header = [column_name(cell) for cell in self._header_cells]
-        self.columns = Columns(self.header, reading)
+        self.columns = Columns(self.header, context)
         self._width = max(index for index, name in enumerate(self.header) if name) + 1
         self._unnamed = [index for index, name in enumerate(self.header[: self._width]) if not name]
         self._last_row = 0
@@ -101,7 +101,7 @@ class Table:
             for column, notation in watched:
                 if (cell := cells[column.index]) and isinstance(cell, str):
                     notation.observe(number, cell)
-                    if notation.question is DECIMAL_MARK and (currency := currency_of(cell)):
+                    if notation.ambiguity is DECIMAL_MARK and (currency := currency_of(cell)):
                         currencies[column.name].add(currency)
                 elif isinstance(cell, date) and cell.day != cell.month:
                     days[column.name].add(cell.day)

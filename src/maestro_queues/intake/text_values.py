@@ -6,7 +6,7 @@ from typing import Any
 
 from maestro_queues.intake.cells import CellReader
 from maestro_queues.intake.problems import BadFile, BadValue
-from maestro_queues.intake.reading import Reading
+from maestro_queues.intake.reading import ImportContext
 
 _KINDS = ("number", "integer", "boolean", "date", "date-time")
 _WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)")
@@ -16,14 +16,14 @@ _THREE_PLACES = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 class TextValues:
     """The readers of some fields. As for a column, `observe` every object, `settle`, then `read`."""
 
-    def __init__(self, kinds: Mapping[str, str], reading: Reading, *, from_program: bool) -> None:
-        self._kinds, self._reading, self._from_program = kinds, reading, from_program
-        self._readers = {name: CellReader(kind, reading.settings, reading.zone) for name, kind in kinds.items()}
+    def __init__(self, kinds: Mapping[str, str], context: ImportContext, *, from_program: bool) -> None:
+        self._kinds, self._context, self._from_program = kinds, context, from_program
+        self._readers = {name: CellReader(kind, context.settings, context.zone) for name, kind in kinds.items()}
 
     @staticmethod
-    def of_payload(reading: Reading, *, from_program: bool) -> "TextValues":
-        kinds = {field.name: field.kind for field in reading.fields if field.kind in _KINDS}
-        return TextValues(kinds, reading, from_program=from_program)
+    def of_payload(context: ImportContext, *, from_program: bool) -> "TextValues":
+        kinds = {field.name: field.kind for field in context.fields if field.kind in _KINDS}
+        return TextValues(kinds, context, from_program=from_program)
 
     def observe(self, row: int, values: Mapping[str, Any]) -> None:
         for name, reader in self._readers.items():
@@ -35,7 +35,7 @@ class TextValues:
         for name, reader in self._readers.items():
             try:
                 if reader.notation:
-                    reader.notation.settle(name, hidden=self._reading.hides(name))
+                    reader.notation.settle(name, hidden=self._context.hides(name))
             except BadFile:
                 if not self._from_program:
                     raise
@@ -55,7 +55,7 @@ class TextValues:
                     payload[name] = self._converted(reader, value.strip())
                 except BadValue as error:
                     if reader.notation and reader.notation.is_doubtful(value.strip()):
-                        raise error.about(name, value, hidden=self._reading.hides(name)) from error
+                        raise error.about(name, value, hidden=self._context.hides(name)) from error
 
     def _converted(self, reader: CellReader, text: str) -> Any:
         # A decimal comma set for the queue's files must not turn a database's 12.500 into 12500.
