@@ -190,7 +190,7 @@ def test_a_template_evaluates_its_leaves_once_and_shares_nothing_between_runs():
 
 def test_the_patterns_own_conditions_load_no_parser():
     program = (
-        "import sys; from maestro_queues.expressions import compile_value;"
+        "import sys; from maestro_queues.expressions.expression import compile_value;"
         "compile_value('=vars.itemOutcome == \"defer\"'); print({'lark', 'quickjs'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from maestro_queues.diagram.analysis import Analysis
 from maestro_queues.diagram.layout import Layout
 from maestro_queues.diagram.model import Behaviour, Binding, Flow, Node, Problem, Variable
 
@@ -46,6 +47,10 @@ class Diagram:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.source).hexdigest()
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return Analysis(self)
 
     @cached_property
     def handler_steps(self) -> tuple[Node, ...]:

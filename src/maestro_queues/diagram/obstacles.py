@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from maestro_queues.diagram.behaviour import named_marks
+from maestro_queues.diagram.effects import why_misdeclared
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import EVENTS, Behaviour, MultiInstance, Node, Problem, StandardLoop
 from maestro_queues.diagram.timers import parse_timer, retry_schedule
@@ -12,7 +13,7 @@ from maestro_queues.times import BadTime
 
 def problems(diagram: Diagram) -> list[Problem]:
     """All of them, by line. Expressions are not looked into."""
-    checks = (unsupported, dangling_references, bad_connections, bad_starts, bad_timers)
+    checks = (unsupported, dangling_references, bad_connections, bad_starts, bad_timers, bad_effects)
     found = [*diagram.duplicates, *(problem for check in checks for problem in check(diagram))]
     return sorted(found, key=lambda problem: problem.line)
 
@@ -136,6 +137,10 @@ def bad_timers(diagram: Diagram) -> Iterator[Problem]:
                 retry_schedule(node.retry)
         except BadTime as error:
             yield _at(node, f"'{node.label}': {error}")
+
+
+def bad_effects(diagram: Diagram) -> Iterator[Problem]:
+    return (_at(node, reason) for node in diagram.nodes.values() if (reason := why_misdeclared(node)))
 
 
 def _at(node: Node, message: str) -> Problem:

@@ -49,15 +49,10 @@ class Outputs:
             elif row.value is None:
                 continue
             value = compiler.template(source)
-            reads_error = any(path[0] == "Error" for path in value.reads) or (
-                value.is_javascript and "Error" in (row.value or "").replace("new Error", "")
-            )
             # Maestro hands an event subprocess its error as JSON text. Paths read into such text as well.
-            as_text = node.behaviour is Behaviour.CATCH_ERROR and (
-                kind == "string" or self.variables.is_parsed_as_json(row.var)
-            )
+            as_text = node.behaviour is Behaviour.CATCH_ERROR and kind == "string"
             builds = not isinstance(source, str) or any(not isinstance(each.tree, Path) for each in value.expressions)
-            yield Output(row.var, row.type or kind, value, reads_error, builds, as_text)
+            yield Output(row.var, row.type or kind, value, "Error" in value.names, builds, as_text)
 
     def fields_read(self) -> dict[str, str]:
         """The fields of the result that rows read, each with the type of the row that reads it."""

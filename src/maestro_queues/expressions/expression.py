@@ -7,8 +7,9 @@ from typing import Any
 
 from maestro_queues.expressions.closures import Closure, Scope, build
 from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError, excerpt
-from maestro_queues.expressions.javascript import compile_expression, script_reads
+from maestro_queues.expressions.javascript import compile_expression
 from maestro_queues.expressions.tree import Binary, Constant, Parts, Path, Tree, Unary, levels, walk
+from maestro_queues.expressions.usage import Usage, usage_of
 from maestro_queues.jsondata import MAX_DEPTH
 
 MAX_LENGTH = 100_000
@@ -25,11 +26,14 @@ class Expression:
     text: str
     is_literal: bool = False
     is_javascript: bool = False
-    reads: frozenset[Parts] = frozenset()
-    """The fixed paths that it reads. One may end in `Count`, `Length` or `length`."""
+    usage: Usage = field(default_factory=Usage)
     tree: Tree | None = None
     """For JavaScript, there is one only if it does no more than compare paths with literals."""
     closure: Closure = field(repr=False, compare=False)
+
+    @property
+    def reads(self) -> frozenset[Parts]:
+        return self.usage.reads
 
     def evaluate(self, scope: Scope) -> Any:
         """The value, which may share lists and objects with the scope. The scope is never changed."""
@@ -59,6 +63,10 @@ class Template:
     def reads(self) -> frozenset[Parts]:
         return frozenset(path for expression in self.expressions for path in expression.reads)
 
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(name for expression in self.expressions for name in expression.usage.names)
+
 
 @lru_cache(maxsize=4096)
 def compile_value(text: str) -> Expression:
@@ -73,10 +81,16 @@ def compile_value(text: str) -> Expression:
         if source.startswith("js:"):
             return _javascript(text, source.removeprefix("js:").strip())
         tree = _parse(source)
-        reads = frozenset(node.parts for node in walk(tree) if isinstance(node, Path))
-        return Expression(text=text, reads=reads, tree=tree, closure=build(tree))
+        return Expression(text=text, usage=usage_of(tree), tree=tree, closure=build(tree))
     except ExpressionSyntaxError as error:
         raise type(error)(f"'{excerpt(text)}' is not a valid expression: {error}") from None
+
+
+def compile_condition(text: str) -> Expression:
+    expression = compile_value(f"={text.lower()}" if text.lower() in ("true", "false") else text)
+    if expression.is_literal:
+        raise ExpressionSyntaxError(f"The condition '{text:.80}' is plain text. Start it with =, as in =vars.x > 5.")
+    return expression
 
 
 def compile_template(value: Any) -> Template:
@@ -125,7 +139,7 @@ def _javascript(text: str, source: str) -> Expression:
     except ExpressionSyntaxError:
         tree = None
     simple = tree if tree is not None and all(map(_only_compares, walk(tree))) else None
-    return Expression(text=text, is_javascript=True, reads=script_reads(source), tree=simple, closure=script.run)
+    return Expression(text=text, is_javascript=True, usage=script.usage, tree=simple, closure=script.run)
 
 
 def _only_compares(node: Tree) -> bool:

@@ -21,6 +21,11 @@ from maestro_queues.expressions.values import to_number, to_text
 from maestro_queues.jsondata import dumps, plain
 
 
+def _parse_json(text: Any) -> Any:
+    # Maestro hands over a caught error as JSON text, which its files parse. Here it is an object already.
+    return text if isinstance(text, dict) else plain(json.loads(text))
+
+
 def _format(layout: str, *values: Any) -> str:
     def fill(piece: str) -> str:
         slot = re.fullmatch(r"\{([0-9]{1,3})(?::([^{}]*))?\}", piece)
@@ -88,7 +93,7 @@ FUNCTIONS = spelt(
         "int.Parse long.Parse Int32.Parse Int64.Parse": _whole,
         "double.Parse decimal.Parse Double.Parse Decimal.Parse parseFloat": to_number,
         "JSON.stringify JsonConvert.SerializeObject": dumps,
-        "JSON.parse JsonConvert.DeserializeObject": lambda text: plain(json.loads(text)),
+        "JSON.parse JsonConvert.DeserializeObject": _parse_json,
         "Array.isArray": lambda value: isinstance(value, list),
         "Object.keys": lambda fields: list(dict.keys(fields)),
         "Object.values": lambda fields: list(dict.values(fields)),

@@ -3,29 +3,25 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from maestro_queues.expressions.closures import Scope, read_root
 from maestro_queues.expressions.errors import AssignmentNotAllowed, EvaluationError, ExpressionSyntaxError
-from maestro_queues.expressions.tree import Parts
+from maestro_queues.expressions.lexer import NAME
+from maestro_queues.expressions.script_usage import assigns_a_variable, script_classes, script_usage
+from maestro_queues.expressions.usage import Usage
 
 SECONDS = 30.0
 MEGABYTES = 64
-
-_NAME = r"(?:[^\W\d]|\$)[\w$]*"
-_STEP = rf"""\s*\??\.\s*({_NAME})|\[\s*(?:"([^"\\]*)"|'([^'\\]*)'|([0-9]{{1,9}}))\s*\]"""
-_QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"""
-_ROOTS = "vars|bindings|metadata|iterator|result"
-_PATH = rf"{_QUOTED}|(?<![\w$])(?<![^.]\.)(?P<root>{_ROOTS})(?![\w$])(?P<steps>(?:{_STEP})*)"
-_WRITE = r"\s*(?:(?:[-+*/%]|\?\?|\|\||&&)?=(?![=>])|\+\+|--)"
 
 
 @dataclass(frozen=True, slots=True)
 class Script:
     code: str
     """The text of a function that takes no arguments."""
+    usage: Usage
     needs: dict[str, frozenset[str] | None] | None
     """Each word of the source, with the only fields read from it, or None for all. None if it may reach anything."""
     classes: frozenset[str]
@@ -54,8 +50,7 @@ class Script:
 def compile_expression(source: str) -> Script:
     if not source.strip():
         raise ExpressionSyntaxError("nothing follows =js:")
-    writes = (found for found in re.finditer(_PATH, source) if found["root"] == "vars" and found["steps"])
-    if any(re.compile(_WRITE).match(source, found.end()) for found in writes):
+    if assigns_a_variable(source):
         raise AssignmentNotAllowed
     code = f"(function () {{ return ({source.strip().rstrip(';')}\n); }})"
     if (problem := _syntax_problem(code)) is None:
@@ -85,20 +80,9 @@ def run_script(source: str, globals: Scope, *, seconds: float | None = None) -> 
     return script.run(globals, seconds=seconds)
 
 
-def script_reads(source: str) -> frozenset[Parts]:
-    """The fixed paths that the source names outside its strings and comments. Computed ones cannot be seen."""
-    paths = set()
-    for found in re.finditer(_PATH, source):
-        if found["root"]:
-            steps = [int(d) if d else a or b or c for a, b, c, d in re.findall(_STEP, found["steps"])]
-            called = source.startswith("(", found.end())
-            paths.add((found["root"], *(steps[:-1] if called else steps)))
-    return frozenset(paths)
-
-
 def _script(code: str, source: str) -> Script:
-    uses = re.findall(rf"{_QUOTED}|\b(?:new|instanceof|extends)\s+({_NAME})|\bthrow\s+(Error)\s*\(", source)
-    return Script(code, _needs(source), frozenset(name or thrown for name, thrown in uses))
+    classes, usage = script_classes(source), script_usage(source)
+    return Script(code, replace(usage, names=usage.names - classes), _needs(source), classes)
 
 
 def _body(source: str) -> str:
@@ -109,7 +93,7 @@ def _body(source: str) -> str:
 def _needs(source: str) -> dict[str, frozenset[str] | None] | None:
     # This reads strings and comments too: sending too much is harmless, and sending too little is not.
     needs: dict[str, frozenset[str] | None] = {}
-    for name, field, call in re.findall(rf"({_NAME})(?=\??\.({_NAME})(\s*(?:\?\.)?\()?|)", source):
+    for name, field, call in re.findall(rf"({NAME})(?=\??\.({NAME})(\s*(?:\?\.)?\()?|)", source):
         known = needs.get(name, frozenset())
         needs[name] = None if known is None or not field or call else known | {field}
     return None if needs.keys() & {"eval", "Function", "globalThis", "this"} or "\\u" in source else needs

@@ -34,6 +34,8 @@ _RUNNER = r"""
   const exact = (key, value, {source}) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
   BigInt.prototype.toJSON = function () { return rawJSON(text(this)); };
+  // Maestro hands over a caught error as JSON text, which its files parse. Here it is an object already.
+  JSON.parse = (value, reviver) => parse(value?.constructor === Object ? stringify(value) : value, reviver);
   const {this: self, ...names} = parse(data, /\d{16}/.test(data) ? exact : undefined);
   Object.assign(globalThis, names);
   (async () => { reply = stringify({value: await run(job).call(self)}, strict); })().catch(failed);

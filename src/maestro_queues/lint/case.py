@@ -10,13 +10,13 @@ from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.diagram.obstacles import bad_connections, bad_starts, dangling_references, unsupported
+from maestro_queues.diagram.sites import Site
+from maestro_queues.diagram.vocabulary import SOURCE
 from maestro_queues.expressions.tree import Parts
 from maestro_queues.lint.proof.prover import MAX_STATES, Flaw, Proof, prove
 from maestro_queues.lint.proof.search import Verdict
 from maestro_queues.lint.schemas import Schema, is_always_set
-from maestro_queues.lint.sites import Site, find_sites
 from maestro_queues.lint.suppression import find_suppressions
-from maestro_queues.lint.vocabulary import SOURCE, ids_of, item_ids
 from maestro_queues.patterns.pattern import load_pattern
 
 if TYPE_CHECKING:
@@ -35,9 +35,9 @@ class Case:
     """What a project does with it."""
     max_states: int = MAX_STATES
 
-    @cached_property
-    def sites(self) -> list[Site]:
-        return list(find_sites(self.diagram))
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        return self.diagram.analysis.sites
 
     @cached_property
     def is_whole(self) -> bool:
@@ -65,7 +65,7 @@ class Case:
     def _payloads(self) -> list[Parts]:
         """The paths at which a performer in a project finds its item's payload."""
         as_record = self.use is not None and self.use.project.queue(self.use.name).queue_item == "record"
-        variables = [("vars", each, *["SpecificContent"] * as_record) for each in item_ids(self.diagram)]
+        variables = [("vars", each, *["SpecificContent"] * as_record) for each in self.diagram.analysis.item_ids]
         return [*variables, ("metadata", "QueueItem", "SpecificContent")]
 
     def field_of(self, path: Parts) -> Parts:
@@ -81,12 +81,12 @@ class Case:
 
 def role_by_content(diagram: Diagram) -> Role | None:
     nodes, adds = diagram.nodes.values(), diagram.having(Behaviour.ADD)
-    mentioned = {*diagram.variables, *(name for site in find_sites(diagram) for name in site.names("vars"))}
+    mentioned = {*diagram.variables, *diagram.analysis.variables_read}
     # A diagram that adds an item often calls the result its queue item.
     results = {row.var for node in adds for row in node.outputs}
-    if (item_ids(diagram) & mentioned) - results:
+    if (diagram.analysis.item_ids & mentioned) - results:
         return "performer"
-    feeds = bool(ids_of(diagram, SOURCE) & mentioned) or any(is_named(node, "bulk_add") for node in nodes)
+    feeds = bool(diagram.analysis.ids_of(SOURCE) & mentioned) or any(is_named(node, "bulk_add") for node in nodes)
     marks = diagram.having(Behaviour.MARK) or any(node.type in load_pattern().invented_types for node in nodes)
     if marks and not (feeds and any(is_named(node, "fetch_source") for node in nodes)):
         return "performer"

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from maestro_queues.diagram.http import http_fields
 from maestro_queues.diagram.model import Node
-from maestro_queues.engine.evaluation import Names, names_at, typed
+from maestro_queues.engine.evaluation import Names, names_at
 from maestro_queues.engine.requests import HttpCall
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.base import Loading
@@ -20,15 +21,14 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 class HttpTask(Activity):
     def load(self, node: Node, loading: Loading) -> None:
-        parts = _parts(node)
-        compiler = loading.compiler
-        url = to_text(parts.get("url") or parts.get("path"))
+        fields, compiler = http_fields(node), loading.compiler
+        url = to_text(fields.url)
         compiler.template(url)
         self.url = Url(url)
-        self.method = compiler.template(parts.get("method"))
-        self.headers = compiler.template(_document(parts.get("headers")))
-        self.query = compiler.template(_document(parts.get("parameters") or parts.get("query")))
-        self.body = compiler.template(_document(parts.get("body")))
+        self.method = compiler.template(fields.method)
+        self.headers = compiler.template(fields.headers)
+        self.query = compiler.template(fields.query)
+        self.body = compiler.template(fields.body)
         self.reads_code = "code" in self.rows.fields_read()
 
     def begin(self, token: Token) -> None:
@@ -66,17 +66,3 @@ class HttpTask(Activity):
 
     def _refusal(self, reason: str) -> EvaluationError:
         return EvaluationError(f"'{self.node.label}' {reason}", code="InvalidRequest")
-
-
-def _parts(node: Node) -> dict[str, Any]:
-    parts = {row.name: row.value for row in node.inputs if row.value}
-    if node.type == "Intsvc.UnifiedHttpRequest":
-        # Its context describes the call to UiPath's connector. The request itself is the body row.
-        body = _document(parts.get("body"))
-        if isinstance(body, dict) and ("url" in body or "path" in body):
-            return body
-    return parts | {row.name: row.value for row in node.context if row.value and row.name not in parts}
-
-
-def _document(value: Any) -> Any:
-    return typed(value, "json") if isinstance(value, str) else value

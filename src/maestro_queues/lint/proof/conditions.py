@@ -12,12 +12,12 @@ from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Row, StandardLoop, Variable
+from maestro_queues.diagram.vocabulary import MARK_INPUTS, OUTCOME
 from maestro_queues.expressions.errors import ExpressionSyntaxError
 from maestro_queues.expressions.expression import compile_value
 from maestro_queues.expressions.tree import Binary, Constant, Path, Tree, Unary, walk
 from maestro_queues.expressions.values import is_number, same
 from maestro_queues.lint.proof.formulas import ORDERINGS, Formula, Logic, Subject, Test, outcomes, tests_in
-from maestro_queues.lint.vocabulary import MARK_INPUTS, OUTCOME, ids_of
 from maestro_queues.patterns.pattern import load_pattern
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -33,8 +33,8 @@ class Conditions:
 
     def __init__(self, diagram: Diagram) -> None:
         self._diagram = diagram
-        self._outcomes = ids_of(diagram, OUTCOME)
-        self._verdict = {each for name in (OUTCOME, *MARK_INPUTS) for each in ids_of(diagram, name)}
+        self._outcomes = diagram.analysis.outcome_ids
+        self._verdict = {each for name in (OUTCOME, *MARK_INPUTS) for each in diagram.analysis.ids_of(name)}
         self._subjects: dict[str, Subject] = {}
         self._formulas = {text: self._read(text) for node in diagram.nodes.values() for text in self._texts(node)}
         self._literals = {node.id: list(self._assignments(node)) for node in diagram.nodes.values()}

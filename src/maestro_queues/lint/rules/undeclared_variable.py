@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from maestro_queues.diagram.model import Flow, MultiInstance
+from maestro_queues.diagram.vocabulary import ITEM, MARK_INPUTS, OUTCOME, SOURCE
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, rule
-from maestro_queues.lint.vocabulary import ITEM, MARK_INPUTS, OUTCOME, SOURCE
 
 _ROOTS = ("vars", "bindings", "metadata", "iterator", "Error")
 
@@ -15,7 +15,7 @@ _ROOTS = ("vars", "bindings", "metadata", "iterator", "Error")
 def check(case: Case) -> Iterator[Report]:
     diagram = case.diagram
     known = {*diagram.variables, "error", *((ITEM, OUTCOME, SOURCE, *MARK_INPUTS) if case.role else ())}
-    uses = [(site.owner, site.line, name) for site in case.sites for name in site.names("vars")]
+    uses = [(site.owner, site.line, name) for site in case.sites for name in site.keys_read("vars")]
     uses += [(node, row.line, row.var) for node in diagram.nodes.values() for row in node.outputs if row.var]
     ids = {variable.name: variable.id for variable in diagram.variables.values()}
     for owner, line, name in sorted(uses, key=lambda use: use[1]):
@@ -33,12 +33,12 @@ def check(case: Case) -> Iterator[Report]:
     for site in case.sites:
         # Elsewhere a name by itself can be a field of a result, or JavaScript's own.
         if isinstance(site.owner, Flow) and site.tree:
-            for name in sorted({str(path[0]) for path in site.reads} - roots):
+            for name in sorted({str(path[0]) for path in site.usage.reads} - roots):
                 message = (
                     f"'{site.label}' reads '{name}' by itself, which is never set. Write vars.{ids.get(name, name)}."
                 )
                 yield Report(site.owner.id, site.line, message)
-        for name in site.names("bindings"):
+        for name in site.keys_read("bindings"):
             if name not in bound:
                 cure = did_you_mean(name, bound) or " Declare it under uipath:bindings."
                 yield Report(

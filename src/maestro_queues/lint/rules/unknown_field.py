@@ -14,7 +14,7 @@ def check(case: Case) -> Iterator[Report]:
         return
     queue = use.project.queue(use.name)
     for site in case.sites:
-        for path in sorted(site.reads, key=str):
+        for path in sorted(site.usage.reads, key=str):
             fields = case.field_of(path)
             if unknown := first_unknown(schema, fields):
                 position, known = unknown

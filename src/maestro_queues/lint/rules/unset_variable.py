@@ -8,7 +8,6 @@ from maestro_queues.lint.case import Case
 from maestro_queues.lint.finding import Step
 from maestro_queues.lint.proof.conditions import writes_anything
 from maestro_queues.lint.rule import Report, rule
-from maestro_queues.lint.vocabulary import item_ids
 
 
 @rule("warning", "performer", "dispatcher")
@@ -34,7 +33,8 @@ def check(case: Case) -> Iterator[Report]:
 def _bypassed_writer(diagram: Diagram, path: str, before: tuple[Step, ...]) -> Node | None:
     """The step that sets a variable, if a run went round it and nothing else can have given the variable a value."""
     variable = diagram.variables.get(path.split(".")[1]) if path.startswith("vars.") else None
-    if variable is None or variable.default or variable.direction == "input" or variable.id in item_ids(diagram):
+    items = diagram.analysis.item_ids
+    if variable is None or variable.default or variable.direction == "input" or variable.id in items:
         return None
     writers = [node for node in diagram.nodes.values() if any(row.var == variable.id for row in node.outputs)]
     passed = [diagram.nodes[step.element] for step in before if step.action not in ("throws", "skips")]

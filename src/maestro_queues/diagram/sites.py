@@ -1,0 +1,103 @@
+"""Every place in a diagram that holds an expression or a script."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from maestro_queues.diagram.http import http_fields
+from maestro_queues.diagram.literals import typed
+from maestro_queues.diagram.model import Behaviour, Flow, MultiInstance, Node, StandardLoop
+from maestro_queues.expressions.errors import ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_condition, compile_value
+from maestro_queues.expressions.javascript import compile_script
+from maestro_queues.expressions.tree import Tree
+from maestro_queues.expressions.usage import Usage
+
+if TYPE_CHECKING:
+    from maestro_queues.diagram.graph import Diagram
+
+Kind = Literal["flow", "skip", "loop", "error_mapping", "value", "script"]
+"""The first four are conditions. A `loop` is a standard loop's, or a multi-instance activity's completion."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    owner: Node | Flow
+    line: int
+    kind: Kind
+    text: str
+    usage: Usage = field(default_factory=Usage)
+    tree: Tree | None = None
+    error: ExpressionSyntaxError | None = None
+
+    @property
+    def label(self) -> str:
+        return self.owner.name or self.owner.id
+
+    @property
+    def steers(self) -> bool:
+        """Whether it is a condition that decides where a token goes."""
+        return self.kind in ("flow", "skip", "loop")
+
+    def keys_read(self, root: str) -> list[str]:
+        """What it reads directly under `vars` or `bindings`."""
+        return sorted({str(path[1]) for path in self.usage.reads if path[0] == root and len(path) > 1})
+
+
+def find_sites(diagram: Diagram) -> Iterator[Site]:
+    for node in diagram.nodes.values():
+        for line, kind, text in _texts(node):
+            if text and (kind != "value" or text.startswith("=")):
+                yield _site(node, line, kind, text)
+        for flow in diagram.outgoing(node.id):
+            # These conditions are never evaluated.
+            ignored = flow.id == node.default or node.behaviour in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY)
+            if flow.condition and not ignored:
+                yield _site(flow, flow.line, "flow", flow.condition)
+
+
+def _texts(node: Node) -> Iterator[tuple[int, Kind, str | None]]:
+    yield node.line, "skip", node.skip_condition
+    rows = [row for row in (*node.context, *node.inputs, *node.outputs) if row.name != "inputSchema"]
+    values = [(row.line, leaf) for row in rows for leaf in _leaves(row.data)]
+    if node.behaviour is Behaviour.HTTP:
+        # These hold JSON whatever type their rows declare.
+        known = {leaf for _, leaf in values}
+        values += [(node.line, leaf) for leaf in _leaves(list(http_fields(node))) if leaf not in known]
+    yield from ((line, "value", leaf) for line, leaf in values)
+    for event in node.events:
+        yield event.line, "value", event.timer_text
+    if node.behaviour in (Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE) and not node.setting("name"):
+        yield node.line, "value", node.message_name
+    for mapping in node.error_mappings:
+        yield mapping.line, "error_mapping", mapping.condition
+        yield mapping.line, "value", mapping.detail
+    if isinstance(loop := node.loop, MultiInstance):
+        yield from ((loop.line, "value", leaf) for leaf in _leaves(typed(loop.collection or loop.cardinality, "json")))
+        yield loop.line, "loop", loop.completion_condition
+    if isinstance(loop, StandardLoop):
+        yield loop.line, "loop", loop.condition
+    if node.behaviour is Behaviour.SCRIPT and (node.script_format or "js").lower().endswith(("js", "script")):
+        yield node.line, "script", node.script
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, str):
+            yield part
+        elif isinstance(part, (list, dict)):
+            pending += reversed(part.values() if isinstance(part, dict) else part)
+
+
+def _site(owner: Node | Flow, line: int, kind: Kind, text: str) -> Site:
+    try:
+        if kind == "script":
+            return Site(owner=owner, line=line, kind=kind, text=text, usage=compile_script(text).usage)
+        expression = compile_value(text) if kind == "value" else compile_condition(text)
+    except ExpressionSyntaxError as error:
+        return Site(owner=owner, line=line, kind=kind, text=text, error=error)
+    return Site(owner=owner, line=line, kind=kind, text=text, usage=expression.usage, tree=expression.tree)
