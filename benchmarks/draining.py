@@ -36,7 +36,7 @@ class Site:
         (self.folder / "maestro.toml").write_text(
             '[queues.items]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"\n'
         )
-        self.workspace = Workspace.open(self.folder, self.url)
+        self.workspace = Workspace.open(self.folder, self.url, keep_stored_settings=False)
         self.queue = self.workspace.queue("items")
         self._added = 0
 

@@ -100,7 +100,7 @@ def _loop_stored(bench: Bench, diagram: bytes, count: int) -> float:
         f"    if task.iterator['item'] == {count - 1}:\n        open({str(folder / 'done')!r}, 'w').close()\n"
     )
     (folder / "maestro.toml").write_text('[dispatchers.loop]\ndiagram = "loop.bpmn"\nhandlers = "handlers.py"\n')
-    with Workspace.open(folder, None) as workspace:
+    with Workspace.open(folder, None, keep_stored_settings=False) as workspace:
         worker = Worker(workspace, load_deployments(workspace.project))
         began = time.perf_counter()
         worker.run(drain=True, dispatch={"loop": {}})

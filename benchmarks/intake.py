@@ -64,7 +64,7 @@ def _write_invoices(path: Path, rows: int) -> None:
 
 
 def _one_batch(bench: Bench, kind: str, project: Path, rows: int) -> float:
-    with Workspace.open(project, bench.database_url(kind)) as workspace:
+    with Workspace.open(project, bench.database_url(kind), keep_stored_settings=False) as workspace:
         queue = workspace.queue("invoices")
         began = time.perf_counter()
         imported = import_file(workspace.database, queue, project / f"{rows}.csv", all_or_nothing=True)

@@ -87,7 +87,7 @@ def write_office(folder):
 
 @contextmanager
 def office_served(folder, database_url=None, extend=lambda app, workspace: None):
-    with Workspace.open(write_office(folder), database_url) as workspace:
+    with Workspace.open(write_office(folder), database_url, keep_stored_settings=False) as workspace:
         app = create_app(workspace)
         extend(app, workspace)
         with serving(workspace, app) as served:

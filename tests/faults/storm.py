@@ -59,7 +59,7 @@ def run_storm(
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster()) if database == "postgresql" else None
         url = cluster.create_database() if cluster else f"sqlite:///{folder / 'queues.db'}"
-        workspace = stack.enter_context(Workspace.open(folder, url))
+        workspace = stack.enter_context(Workspace.open(folder, url, keep_stored_settings=False))
         queues = {name: workspace.queue(name) for name in workspace.project.settings.queues}
         # On a thread, since a frozen worker may hold SQLite's lock until this one thaws it.
         feeder = stack.enter_context(ThreadPoolExecutor(1))

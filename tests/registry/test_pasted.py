@@ -131,7 +131,7 @@ def test_every_pasted_template_lints_clean(cli, folder):
 @pytest.fixture(scope="module")
 def finished(folder):
     """Each template's item, after a person has approved and the sent message has met its wait."""
-    with Workspace.open(folder) as workspace:
+    with Workspace.open(folder, keep_stored_settings=False) as workspace:
         deployments = load_deployments(workspace.project)
         with workspace.database.write() as tx:
             ids = {}

@@ -99,7 +99,7 @@ class Rig:
         self.add_items([NewItem(reference=str(each), specific_data=payload) for each in references], queue)
 
     def add_items(self, items, queue="orders"):
-        with Workspace.open(self.folder, self.url) as workspace:
+        with Workspace.open(self.folder, self.url, keep_stored_settings=False) as workspace:
             found = workspace.queue(queue)
             with workspace.database.write() as tx:
                 assert not add_items(tx, found, items).refused

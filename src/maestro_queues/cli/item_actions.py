@@ -136,7 +136,7 @@ def samples(
     """Show the latest sample-first retries, or cancel one."""
     if cancel and number is None:
         raise Invalid("Name the sample-first retry to cancel.")
-    with Workspace.open(project, database, looking=True) as workspace:
+    with Workspace.open(project, database) as workspace:
         if cancel and number is not None:
             with workspace.database.write() as tx:
                 cancel_sample_retry(tx, number)

@@ -42,7 +42,7 @@ class Selection:
 
     @contextmanager
     def opened(self, queue: str | None, ids: list[int] | None = None) -> Iterator[tuple[Workspace, ItemFilter]]:
-        with Workspace.open(self.project, self.database, looking=True) as workspace:
+        with Workspace.open(self.project, self.database) as workspace:
             queue_ids = None if queue is None else [workspace.queue(queue).id]
             with workspace.database.read() as tx:
                 now = tx.now

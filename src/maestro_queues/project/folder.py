@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import ValidationError
 
 from maestro_queues.errors import Invalid, NotFound, did_you_mean
+from maestro_queues.jsondata import storable_text
 from maestro_queues.project.settings import DispatcherSettings, QueueSettings, Settings
 
 SETTINGS_FILE = "maestro.toml"
@@ -27,13 +28,22 @@ class Project:
     settings: Settings
 
     @property
+    def name(self) -> str:
+        """What the database knows it by, as the owner of its queues."""
+        return self.settings.project or storable_text(self.root.name)
+
+    @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.settings.timezone)
 
     def queue(self, name: str) -> QueueSettings:
-        if name not in self.settings.queues:
+        if (settings := self.find_queue(name)) is None:
             raise NotFound(f"{SETTINGS_FILE} has no queue '{name}'.{did_you_mean(name, self.settings.queues)}")
-        return self.settings.queues[name]
+        return settings
+
+    def find_queue(self, name: str) -> QueueSettings | None:
+        """Names match whatever their letter case."""
+        return next((each for known, each in self.settings.queues.items() if known.casefold() == name.casefold()), None)
 
     def dispatcher(self, name: str) -> DispatcherSettings:
         known = self.settings.dispatchers
@@ -99,7 +109,7 @@ def _check_names(path: Path, settings: Settings) -> None:
         if seen.setdefault(name.casefold(), name) != name:
             raise BadProject(f"{path}: the queues '{seen[name.casefold()]}' and '{name}' differ only in letter case.")
     for name, dispatcher in settings.dispatchers.items():
-        if dispatcher.queue is not None and dispatcher.queue not in settings.queues:
+        if dispatcher.queue is not None and dispatcher.queue.casefold() not in seen:
             raise BadProject(
                 f"{path}: dispatchers.{name}.queue: there is no queue '{dispatcher.queue}'."
                 + did_you_mean(dispatcher.queue, settings.queues)

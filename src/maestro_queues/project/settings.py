@@ -117,6 +117,7 @@ class DispatcherSettings(IntakeSettings):
 
 
 class Settings(Section):
+    project: Name | None = None
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     lease: Period = timedelta(seconds=30)
     shutdown_grace: Duration = timedelta(seconds=25)

@@ -58,7 +58,7 @@ def next_attempt(
 def end_chain(tx: Transaction, queue: Queue, item: Item, status: Status) -> None:
     """No attempt follows this one, which has reached `status`. Instances that wait for the work become due."""
     if queue.policy.unique_reference == "active":
-        references.release(tx, item)
+        references.end_active_hold(tx, item)
     tx.batch(_WAKE, {"chain": item.first_attempt, "due_at": tx.now, "answer": chain_outcome(item, status)}, wakes=True)
 
 

@@ -1,6 +1,6 @@
 """Create a queue, or change its rules and bring its items in line with them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sqlalchemy import bindparam, insert, select, update
@@ -11,9 +11,9 @@ from maestro_queues.queues.contract import check_schema
 from maestro_queues.queues.item import Priority, Status
 from maestro_queues.queues.order import sort_key
 from maestro_queues.queues.queue import Queue, find_queue, get_queue
-from maestro_queues.queues.references import rebuild_holds
+from maestro_queues.queues.references import apply_rule
 from maestro_queues.queues.tables import items, queues
-from maestro_queues.sentences import Sentence
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.transaction import Transaction
 
@@ -27,6 +27,7 @@ class Declaration:
     analytics_schema: dict[str, Any] | None = None
     has_performer: bool = False
     origin: Literal["project", "api"] = "project"
+    project: str | None = None
 
     def describes(self, queue: Queue | None) -> bool:
         return queue is not None and all(getattr(queue, name) == value for name, value in vars(self).items())
@@ -46,6 +47,7 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
     values = {
         "name": wanted.name,
         "origin": wanted.origin,
+        "project": wanted.project,
         "policy": wanted.policy.model_dump(mode="json"),
         "schemas": {"payload": wanted.schema, "output": wanted.output_schema, "analytics": wanted.analytics_schema},
         "has_performer": wanted.has_performer,
@@ -56,9 +58,16 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
         return get_queue(tx, wanted.name)
     tx.execute(update(queues).where(queues.c.id == before.id).values(values))
     queue = get_queue(tx, wanted.name)
-    history.record(tx, "configured", Sentence("The queue's settings changed."), queue_id=queue.id)
+    if before.project != queue.project:
+        former = Sentence(", and no longer to '{name}'", name=public(before.project)) if before.project else public("")
+        message = Sentence(
+            "The queue now belongs to the project '{name}'{former}.", name=public(queue.project), former=former
+        )
+        history.record(tx, "adopted", message, queue_id=queue.id)
+    if not replace(wanted, project=before.project).describes(before):
+        history.record(tx, "configured", Sentence("The queue's settings changed."), queue_id=queue.id)
     if before.policy.unique_reference != queue.policy.unique_reference:
-        rebuild_holds(tx, queue)
+        apply_rule(tx, queue)
     if before.policy.order != queue.policy.order:
         _reorder(tx, queue)
     return queue

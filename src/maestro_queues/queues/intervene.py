@@ -77,7 +77,7 @@ def delete_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     _move(tx, item, Move.DELETE, Sentence("Deleted. {reason}", reason=reason), ended_at=item.ended_at or tx.now)
     # A retried item's reference belongs to the attempt that followed it.
     if item.status is not Status.RETRIED:
-        references.release(tx, item)
+        references.drop_holds(tx, queue, item)
         end_chain(tx, queue, item, Status.DELETED)
 
 

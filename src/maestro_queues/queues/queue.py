@@ -34,6 +34,8 @@ class Queue:
     name: str
     origin: Literal["project", "api"]
     """Whether maestro.toml declares it, or a client made it."""
+    project: str | None
+    """The project that it belongs to. None if a client made it, or if none has declared it since format 1."""
     policy: QueuePolicy
     schema: dict[str, Any] | None
     output_schema: dict[str, Any] | None
@@ -86,6 +88,7 @@ def _queue(row: Row[Any]) -> Queue:
         key=row.key,
         name=row.name,
         origin=row.origin,
+        project=row.project,
         policy=QueuePolicy.model_validate(row.policy),
         schema=row.schemas.get("payload"),
         output_schema=row.schemas.get("output"),

@@ -20,6 +20,8 @@ queues = Table(
     Column("paused_by", Text),
     Column("paused_reason", SentenceJson),
     Column("created_at", Instant, nullable=False),
+    # The name of the project that it belongs to. Null if a client made it, or format 1 stored it.
+    Column("project", Text),
     sqlite_autoincrement=True,
 )
 
@@ -93,6 +95,8 @@ held_references = Table(
     metadata,
     Column("queue_id", BigInteger, primary_key=True, autoincrement=False),
     Column("reference", Text, primary_key=True),
+    # The value of `unique_reference` under which it counts.
+    Column("rule", Text, primary_key=True),
     Column("key", Text, nullable=False),
     sqlite_with_rowid=False,
 )

@@ -19,7 +19,7 @@ def preview_dispatch(workspace: Workspace, deployment: Deployment) -> Report:
             "To run its diagram on a throw-away database, use: maestro-queues try"
         )
     deployment.check_source()
-    queue = workspace.queue(deployment.source_queue)
+    queue = workspace.queue_as_declared(deployment.source_queue)
     source = read_source(project, name, queue)
     whole = deployment.dispatcher.commit == "all-or-nothing"
     if whole:

@@ -38,7 +38,7 @@ class Maestro:
         if not database_url:
             raise Invalid("A test needs a database URL of its own, so that it cannot touch the project's.")
         self.clock = clock or Clock()
-        self.workspace = Workspace(load_project(project), database_url, clock=self.clock)
+        self.workspace = Workspace(load_project(project), database_url, clock=self.clock, keep_stored_settings=False)
         self._substitutes = Substitutes()
         self._loaded: list[Deployment] | None = None
 

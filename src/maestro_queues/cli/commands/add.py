@@ -57,7 +57,7 @@ def add(
     columns = _columns(column or [])
     if file != "-" and not Path(file).exists():
         raise NotFound(f"There is no file {file}.")
-    with Workspace.open(project, database) as workspace:
+    with Workspace.open(project, database, keep_stored_settings=dry_run) as workspace:
         settings = intake_settings(
             workspace.project,
             queue,
@@ -69,7 +69,7 @@ def add(
             delimiter=delimiter,
             encoding=encoding,
         )
-        target = workspace.queue(queue)
+        target = workspace.queue_as_declared(queue) if dry_run else workspace.queue(queue)
         with ExitStack() as bar:
 
             def announce(imported: Imported) -> None:

@@ -34,7 +34,7 @@ def dispatch(
     database: DatabaseOption = None,
 ) -> None:
     values = named_values(inputs)
-    with Workspace.open(project, database) as workspace:
+    with Workspace.open(project, database, keep_stored_settings=dry_run) as workspace:
         deployment = load_dispatcher(workspace.project, name)
         worker = Worker(workspace, [deployment])
         if rejects is not None:
@@ -50,7 +50,7 @@ def dispatch(
             show_dispatch(done, as_json=as_json)
             report, code = done.report, exit_code([done])
         if rejects is not None:
-            queue = workspace.queue(deployment.source_queue) if deployment.source_queue else None
+            queue = workspace.queue_as_declared(deployment.source_queue) if deployment.source_queue else None
             write_source_rejects(workspace.project, name, queue, report, rejects)
     if as_json:
         print_json(report.as_json())

@@ -35,7 +35,7 @@ def list_(
 ) -> None:
     """List instances, newest first."""
     most = (_LISTED if limit is None and not as_json else limit) or None
-    with Workspace.open(project, database, looking=True) as workspace:
+    with Workspace.open(project, database) as workspace:
         queue_ids = None if queue is None else [workspace.queue(queue).id]
         with workspace.database.read() as tx:
             found = list_instances(tx, status=status, queue_ids=queue_ids, item_id=item, limit=most and most + 1)
@@ -60,7 +60,7 @@ def show(
     instance_id: Id, as_json: JsonOption = False, project: ProjectOption = HERE, database: DatabaseOption = None
 ) -> None:
     """Show an instance's path, variables, waits and log."""
-    with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
+    with Workspace.open(project, database) as workspace, workspace.database.read() as tx:
         instance = get_instance(tx, instance_id)
         events = list(stream_logs(tx, LogFilter(instance_id=instance.id), reveal=True))
     if as_json:
@@ -80,7 +80,7 @@ def cancel(
     database: DatabaseOption = None,
 ) -> None:
     """End an instance. An item that it has not marked yet is abandoned."""
-    with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
+    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
         cancel_instance(tx, instance_id, reason)
         item_id = get_instance(tx, instance_id).item_id
         outcome = "" if item_id is None else f" Item {item_id} is {get_item(tx, item_id).status}."

@@ -69,7 +69,7 @@ def show(
     database: DatabaseOption = None,
 ) -> None:
     """Show an item, with its attempts, path, logs and comments."""
-    with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
+    with Workspace.open(project, database) as workspace, workspace.database.read() as tx:
         detail, now = item_detail(tx, item_id, reveal=True), tx.now
     if as_json:
         print_json(detail.as_json(now))

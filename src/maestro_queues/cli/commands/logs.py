@@ -53,7 +53,7 @@ def logs(
     if exported and (as_json or limit is not None):
         raise Invalid("An export holds every match, so it takes neither --json nor --limit.")
     levels = tuple(parse_choice(LogLevel, part, "level") for text in level or () for part in text.split(","))
-    with Workspace.open(project, database, looking=True) as workspace:
+    with Workspace.open(project, database) as workspace:
         queue_ids, zone = None if queue is None else (workspace.queue(queue).id,), workspace.project.zone
         with workspace.database.read() as tx:
             attempts = None if item is None else attempts_of(tx, get_item(tx, item).first_attempt)

@@ -1,6 +1,5 @@
 """`queues`: list, pause, resume and purge."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -11,6 +10,7 @@ from maestro_queues.operations.health import overview
 from maestro_queues.operations.retention import count_expired, purge_all_expired, require_retention
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.pause import pause_queue, resume_queue
+from maestro_queues.runtime.ownership import adopt_queue
 from maestro_queues.runtime.workspace import Workspace
 
 app = typer.Typer(name="queues", no_args_is_help=True)
@@ -22,8 +22,10 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with 
 @app.command("list")
 def list_(as_json: JsonOption = False, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Show one line for each queue."""
-    with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
-        healths = overview(tx, reveal=True).queues
+    with Workspace.open(project, database) as workspace:
+        workspace.create_missing_queues()
+        with workspace.database.read() as tx:
+            healths = overview(tx, reveal=True).queues
     if as_json:
         print_json([health.as_json() for health in healths])
         return
@@ -39,7 +41,7 @@ def list_(as_json: JsonOption = False, project: ProjectOption = HERE, database: 
 @app.command()
 def pause(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Hand out no more items. Those in progress finish, and adding goes on."""
-    with Workspace.open(project, database, looking=True) as workspace:
+    with Workspace.open(project, database) as workspace:
         queue = workspace.queue(name)
         with workspace.database.write() as tx:
             changed = pause_queue(tx, queue, reason)
@@ -50,7 +52,7 @@ def pause(name: Name, reason: Reason = "", project: ProjectOption = HERE, databa
 @app.command()
 def resume(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Hand out items again."""
-    with Workspace.open(project, database, looking=True) as workspace:
+    with Workspace.open(project, database) as workspace:
         queue = workspace.queue(name)
         with workspace.database.write() as tx:
             changed = resume_queue(tx, queue, reason)
@@ -66,10 +68,9 @@ def purge(
     database: DatabaseOption = None,
 ) -> None:
     """Apply the queue's retention now, as workers do every few minutes."""
-    with Workspace.open(project, database, looking=dry_run) as workspace:
-        queue = workspace.queue(name)
-        if (settings := workspace.project.settings.queues.get(queue.name)) is not None:
-            queue = replace(queue, policy=queue.policy.model_copy(update={"retention": settings.retention}))
+    with Workspace.open(project, database, keep_stored_settings=dry_run) as workspace:
+        workspace.require_own(name, "purge it")
+        queue = workspace.queue_as_declared(name) if dry_run else workspace.queue(name)
         require_retention(queue)
         if dry_run:
             with workspace.database.read() as tx:
@@ -83,3 +84,13 @@ def purge(
         print(f"This would remove {counted(counts['items'], 'item')}. Nothing was changed.")
     else:
         print(f"Removed {counted(counts['items'], 'item')} and {counted(counts['dispatches'], 'dispatch report')}.")
+
+
+@app.command()
+def adopt(name: Name, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
+    """Take a queue over from another project, with its items. This project's settings replace the stored ones."""
+    with Workspace.open(project, database) as workspace:
+        workspace.project.queue(name)
+        with workspace.database.write() as tx:
+            queue = adopt_queue(tx, workspace.project, name)
+    say(f"The queue {queue.name} belongs to the project {queue.project}.")

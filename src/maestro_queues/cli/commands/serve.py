@@ -32,7 +32,10 @@ def serve(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    with Workspace.open(project, database) as workspace, closing(Server(host, port)) as server:
+    with (
+        Workspace.open(project, database, keep_stored_settings=False) as workspace,
+        closing(Server(host, port)) as server,
+    ):
         deployments = [] if no_worker else load_deployments(workspace.project)
         workers = [Worker(workspace, deployments, concurrency=concurrency)] if deployments else []
         link = sign_in_link(workspace, server.url)

@@ -26,7 +26,8 @@ def status(
     database: DatabaseOption = None,
 ) -> None:
     span = parse_duration(window)
-    with Workspace.open(project, database, looking=True) as workspace:
+    with Workspace.open(project, database) as workspace:
+        workspace.create_missing_queues()
         queue_ids = [workspace.queue(name).id for name in queues] if queues else None
         with workspace.database.read() as tx:
             if metrics:

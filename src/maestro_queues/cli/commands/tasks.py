@@ -21,7 +21,7 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """List the open tasks, with what each shows and asks. The oldest comes first."""
-    with Workspace.open(project, database, looking=True) as workspace:
+    with Workspace.open(project, database) as workspace:
         queue_ids = None if queue is None else [workspace.queue(queue).id]
         with workspace.database.read() as tx:
             tasks = list_tasks(tx, queue_ids=queue_ids)
@@ -60,7 +60,7 @@ def complete(
 ) -> None:
     """Record a decision. A worker then carries the instance on."""
     answers = named_values(answer, "--answer")
-    with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
+    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
         task = complete_task(tx, task_id, action=action, answers=answers)
     if as_json:
         print_json(task.as_json())

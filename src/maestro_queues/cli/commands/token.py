@@ -25,7 +25,7 @@ def create(
 ) -> None:
     """Print a new token. It is stored hashed, and cannot be shown again."""
     lifetime = None if expires_in is None else parse_duration(expires_in)
-    with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
+    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
         issued = create_token(tx, name, Role(role), queues=queue or None, lifetime=lifetime)
     print(issued.secret)
 
@@ -38,7 +38,7 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """Show the tokens, without their secrets."""
-    with Workspace.open(project, database, looking=True) as workspace, workspace.database.read() as tx:
+    with Workspace.open(project, database) as workspace, workspace.database.read() as tx:
         tokens, now = list_tokens(tx, revoked=revoked), tx.now
     if as_json:
         print_json([token.as_json() for token in tokens])
@@ -62,6 +62,6 @@ def list_(
 @app.command()
 def revoke(name: str, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Refuse a token from its next request on."""
-    with Workspace.open(project, database, looking=True) as workspace, workspace.database.write() as tx:
+    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
         revoke_token(tx, name)
     print(f"The token '{name}' is revoked.")

@@ -28,7 +28,7 @@ def work(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    with Workspace.open(project, database) as workspace:
+    with Workspace.open(project, database, keep_stored_settings=False) as workspace:
         deployments = load_deployments(workspace.project, queue)
         if not deployments:
             raise Invalid("There is nothing to run: maestro.toml names no performer and no dispatcher.")
