@@ -28,13 +28,17 @@ class Sentence(str):
         sentence.template, sentence.fields = template, fields
         return sentence
 
+    def __str__(self) -> str:
+        # So that `str(error)` keeps the parts of a refusal.
+        return self
+
     def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
         return (self.template,), self.fields
 
 
 def public(name: object) -> Sentence:
     """A field that is never masked, since it comes from settings, a diagram or our own code, and not from data."""
-    return Sentence(storable_text(str(name)))
+    return Sentence(storable_text(f"{name}"))
 
 
 def joined(separator: str, parts: Iterable[str]) -> Sentence:

@@ -10,9 +10,10 @@ from urllib.parse import quote
 
 from maestro_queues.project.field_names import is_sensitive
 from maestro_queues.queues.item import Item
-from maestro_queues.sentences import change_quoted
+from maestro_queues.sentences import Sentence, change_quoted
 
 HIDDEN = "•••"
+WITHHELD = f"{HIDDEN} (shown to admins only, since it may quote a sensitive field)"
 
 _PUNCTUATION = re.compile(r"[\W_]+")
 # From this many letters and digits on, a value is recognised however it is spaced or punctuated.
@@ -24,11 +25,20 @@ _WORD = 4
 
 
 class Mask:
-    def __init__(self, names: frozenset[str] = frozenset(), sources: Iterable[Any] = ()) -> None:
-        """`sources` hold the values to look for in text: a payload, an output, an instance's variables."""
+    def __init__(
+        self,
+        names: frozenset[str] = frozenset(),
+        sources: Iterable[Any] = (),
+        *,
+        words: Iterable[str] = (),
+        own: "Mask | None" = None,
+    ) -> None:
+        """`sources` hold the values to look for in text, such as a payload or an output. `words` are hidden too."""
         self.names = names
+        self.own = own or self
+        """Without what came from other queues."""
         spellings = {text for source in sources for text in self._secrets(source)} if names else ()
-        squeezed = {text: _squeeze(text) for text in spellings}
+        squeezed = {text: _squeeze(text) for text in (*spellings, *words)}
         self._long = {letters for letters in squeezed.values() if len(letters) >= _DISTINCTIVE}
         self._short = {text for text, letters in squeezed.items() if 0 < len(letters) < _DISTINCTIVE}
 
@@ -47,7 +57,7 @@ class Mask:
         return text and self.text(text)
 
     def value(self, value: Any) -> Any:
-        if not self.names or value is None or isinstance(value, bool):
+        if not (self.names or self._long or self._short) or value is None or isinstance(value, bool):
             return value
         if isinstance(value, dict):
             return {self.key(key): self.field(key, inner) for key, inner in value.items()}
@@ -122,7 +132,22 @@ class Mask:
                 yield from (found.span() for found in re.finditer(pattern, text, re.IGNORECASE))
 
 
+class _Withholding(Mask):
+    """For when nothing says which values to look for. Only our own wording, and the names of fields, remain."""
+
+    def text(self, text: str) -> str:
+        if isinstance(text, Sentence):
+            return change_quoted(text, lambda _: HIDDEN)
+        return text and WITHHELD
+
+    def value(self, value: Any) -> Any:
+        if value is None:
+            return None
+        return dict.fromkeys(value, HIDDEN) if isinstance(value, dict) else HIDDEN
+
+
 NO_MASK = Mask()
+WITHHOLD = _Withholding()
 
 
 def _squeeze(text: str) -> str:

@@ -21,6 +21,7 @@ from maestro_queues.queues.orchestrator_shape import orchestrator_record
 from maestro_queues.queues.queue import Queue, UnknownQueue, find_queue, get_queue
 from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.other_queues import note_reached, note_received
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.waits import open_wait
 from maestro_queues.sentences import Sentence, joined
@@ -61,6 +62,7 @@ def _add_batch(tx: Transaction, run: Run, request: AddItems, queue: Queue, setti
         report = replace(Preview(queue).of(tx, entries, all_or_nothing=True), added=0)
     else:
         report = feed(tx, queue, batch, zone=zone, all_or_nothing=whole, first_row=done + 1, settings=settings)
+    note_reached(tx, run, queue, request.element)
     _record(tx, run, request, report)
     if whole and (report.rejected or run.source_spoiled):
         first = f" Row {report.rejected[0].row}: {report.rejected[0].reason}" if report.rejected else ""
@@ -95,6 +97,8 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
         # A dispatcher reports a bad row and goes on. A performer has no report, so it must not.
         if run.dispatch_id is None or request.wait or _all_or_nothing(run, request) or _caught_by(run, request, error):
             raise
+    if item is not None:
+        note_received(tx, run, item, request.element)
     if request.wait and item is not None:
         _await_item(tx, run, request, item)
     else:

@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, delete, func, insert, select
+from sqlalchemy import Row, bindparam, delete, func, insert, select
 
 from maestro_queues.engine.requests import Request, StepError
 from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
+from maestro_queues.runtime.other_queues import note_received
 from maestro_queues.runtime.run import Answer, Run
 from maestro_queues.runtime.tables import waits
 from maestro_queues.sentences import Sentence, joined
@@ -72,7 +73,7 @@ def collect_due(tx: Transaction, runs: Collection[Run]) -> list[Run]:
     for row in tx.execute(_DUE, {"instances": list(by_id), "now": tx.now}).all() if by_id else ():
         run = woken[row.instance_id] = by_id[row.instance_id]
         if row.kind == "item":
-            run.answers.append(_outcome_of_item(tx, row.request_id, row.awaited_item, row.answer))
+            run.answers.append(_outcome_of_item(tx, run, row))
         else:
             run.answers.append(Answer(row.request_id, row.answer and row.answer["result"]))
     return list(woken.values())
@@ -89,11 +90,13 @@ def describe_waits(tx: Transaction, run: Run) -> Sentence:
     return joined("; ", [*first, Sentence("and {more:,} more", more=more)] if more > 0 else first)
 
 
-def _outcome_of_item(tx: Transaction, request_id: str, first_attempt: int, answer: dict[str, Any]) -> Answer:
+def _outcome_of_item(tx: Transaction, run: Run, wait: Row[Any]) -> Answer:
+    request_id, answer = wait.request_id, wait.answer
     # By id, not the latest: an operator may have retried the item since it ended.
-    item = next((item for item in attempts_of(tx, first_attempt) if item.id == answer["item"]), None)
+    item = next((item for item in attempts_of(tx, wait.awaited_item) if item.id == answer["item"]), None)
     if item is None:
         return Answer(request_id, error=StepError(code="QueueItemFailed", message="Retention has removed the item."))
+    note_received(tx, run, item, wait.element)
     record, failure = orchestrator_record(item), item.failure
     if answer["status"] == Status.SUCCESSFUL:
         return Answer(request_id, record)

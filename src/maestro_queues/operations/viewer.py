@@ -1,0 +1,227 @@
+"""What one reader is shown. Every record and every refusal leaves through a `Viewer`.
+
+A record that names an item is masked with that item's values, and with those that its work was given by other queues.
+Where no item says which values to look for, as in a dispatcher's log, whatever is quoted is withheld. A field is masked
+unless it is listed here as ours, so a new field or record is safe before anyone has thought about it.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import fields, is_dataclass, replace
+from enum import Enum
+from functools import cached_property
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from maestro_queues.access.principal import Principal
+from maestro_queues.errors import MaestroError, NotFound
+from maestro_queues.intake.dispatches import DispatchSummary
+from maestro_queues.intake.read_only import dispatches
+from maestro_queues.operations.held_values import chains_of, held_by, origins_of, queues_reached
+from maestro_queues.operations.mask import NO_MASK, WITHHOLD, Mask
+from maestro_queues.project.field_names import sensitive_names
+from maestro_queues.queues.history import Event
+from maestro_queues.queues.item import Item
+from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.read_only import queues
+from maestro_queues.runtime.human_tasks import OpenTask
+from maestro_queues.runtime.other_queues import RECEIVED
+from maestro_queues.runtime.read_only import instances
+from maestro_queues.runtime.records import InstanceSummary
+from maestro_queues.sentences import Sentence
+from maestro_queues.store.transaction import Transaction
+
+# Fields that hold our own words, or names from settings, diagrams and tokens.
+_OURS = frozenset({
+    *("id", "key", "queue", "kind", "level", "status", "review", "mark", "role", "name", "digest"),
+    *("agent", "machine", "author", "by", "instance_id", "worker_id"),
+    *("element", "path", "flows", "notes", "active", "options", "fields"),
+    *("dispatcher", "source", "trigger", "file", "warnings"),
+})  # fmt: skip
+# What an item was given when it was added owes nothing to the queues that its work reached later.
+_GIVEN = frozenset({"reference", "specific_data"})
+# Users' JSON, where even a bare number may be sensitive.
+_JSON = frozenset({"specific_data", "output", "analytics", "data", "result"})
+
+Shown = TypeVar("Shown")
+
+
+class Viewer:
+    """For one transaction."""
+
+    def __init__(self, tx: Transaction, reader: Principal) -> None:
+        self._tx = tx
+        self.reader = reader
+        self._reached: dict[str | None, set[int]] = {}
+
+    def show(self, value: Shown) -> Shown:
+        """A record, or any list, dict, dataclass or model that holds records, as the reader may see it."""
+        if self._sees_everything:
+            return value
+        records = list(_records_in(value))
+        masks = self.masks(map(_item_id, records))
+        of_instances = self.masks((each.item_id for each in records if _is_of_instance(each)), any_queue=True)
+        shown = {id(each): self._record(each, of_instances if _is_of_instance(each) else masks) for each in records}
+        result: Shown = _with_records(value, shown)
+        return result
+
+    def refusal(self, error: MaestroError, item_id: int | None = None) -> str:
+        """The message of a refusal, which may be about an item.
+
+        Without an item, plain text repeats only what the caller sent, and a sentence's quoted fields are withheld.
+        """
+        message = str(error)
+        if item_id is not None:
+            return self.mask(item_id).text(message)
+        return WITHHOLD.text(message) if isinstance(message, Sentence) and self.hidden_names() else message
+
+    def hidden_names(self, queue_ids: Collection[int] | None = None) -> frozenset[str]:
+        """The fields of these queues, or of all, that the reader may not see."""
+        chosen = (names for each, names in self._hidden.items() if queue_ids is None or each in queue_ids)
+        return frozenset[str]().union(*chosen)
+
+    def hides_from(self, queue_id: int) -> bool:
+        """Whether anything that comes from this queue is masked."""
+        return queue_id in self._hidden or not self.reader.sees(queue_id)
+
+    def mask(self, item_id: int) -> Mask:
+        return self.masks([item_id])[item_id]
+
+    def masks(self, item_ids: Iterable[int | None], *, any_queue: bool = False) -> dict[int, Mask]:
+        """Each item's mask. With `any_queue` it hides every queue's names, as a message may bring them from any."""
+        ids = {item_id for item_id in item_ids if item_id is not None}
+        if self._sees_everything or not ids:
+            return dict.fromkeys(ids, NO_MASK)
+        rows = chains_of(self._tx, ids)
+        origins = origins_of(self._tx, {row.chain for row in rows})
+        anywhere = set(self._hidden) if any_queue and not self.reader.sees_sensitive else set()
+        sources = {row.id: {row.queue_id, *origins[row.chain].queue_ids, *anywhere} for row in rows}
+        guarded = [row for row in rows if any(map(self.hides_from, sources[row.id]))]
+        held = held_by(self._tx, {chain for row in guarded for chain in (row.chain, *origins[row.chain].chains)})
+        # Retention may have removed an item since its record was read, and with it the values to look for.
+        masks = dict.fromkeys(ids, WITHHOLD if self._hidden else NO_MASK) | dict.fromkeys(sources, NO_MASK)
+        for row in guarded:
+            mask = Mask(self.hidden_names([row.queue_id]), held[row.chain])
+            if others := sources[row.id] - {row.queue_id}:
+                values = [held[chain] for chain in (row.chain, *origins[row.chain].chains)]
+                unseen = [self._unseen[each] for each in origins[row.chain].queue_ids if each in self._unseen]
+                mask = Mask(mask.names | self.hidden_names(others), values, words=unseen, own=mask)
+            masks[row.id] = mask
+        return masks
+
+    @cached_property
+    def _sees_everything(self) -> bool:
+        return self.reader.queue_ids is None and (self.reader.sees_sensitive or not self._hidden)
+
+    @cached_property
+    def _queues(self) -> list[Any]:
+        return list(self._tx.execute(select(queues.c.id, queues.c.name, queues.c.policy)))
+
+    @cached_property
+    def _unseen(self) -> dict[int, str]:
+        return {row.id: row.name for row in self._queues if not self.reader.sees(row.id)}
+
+    @cached_property
+    def _hidden(self) -> dict[int, frozenset[str]]:
+        if self.reader.sees_sensitive and self.reader.queue_ids is None:
+            return {}
+        guarded = (row for row in self._queues if row.id in self._unseen or not self.reader.sees_sensitive)
+        return {row.id: names for row in guarded if (names := sensitive_names(row.policy["sensitive"]))}
+
+    def _record(self, record: Any, masks: dict[int, Mask]) -> Any:
+        queue_id = record.id if isinstance(record, Queue) else getattr(record, "queue_id", None)
+        if queue_id is not None and not self.reader.sees(queue_id):
+            raise NotFound("There is no such record.")
+        if isinstance(record, Queue):
+            return replace(record, pause=_masked(record.pause, WITHHOLD)) if queue_id in self._hidden else record
+        if isinstance(record, Event) and record.kind == RECEIVED:
+            record = replace(record, data=None)
+        item_id = _item_id(record)
+        mask = self._without_item(record, queue_id) if item_id is None else masks[item_id]
+        return record if mask is NO_MASK else _masked(record, mask)
+
+    def _without_item(self, record: Any, queue_id: int | None) -> Mask:
+        instance_id = record.id if isinstance(record, InstanceSummary) else getattr(record, "instance_id", None)
+        if instance_id not in self._reached:
+            self._reached[instance_id] = queues_reached(self._tx, instance_id) if instance_id else set()
+        if isinstance(record, InstanceSummary):
+            fed = select(dispatches.c.queue_id).where(dispatches.c.id == record.dispatch_id)
+            queue_id = self._tx.execute(fed).scalar()
+        reached = self._reached[instance_id]
+        if isinstance(record, OpenTask):
+            # The person who decides needs the inputs, and the instance's state says what to look for in them.
+            state = self._tx.execute(select(instances.c.state).where(instances.c.id == instance_id)).scalar()
+            unseen = [self._unseen[each] for each in reached if each in self._unseen]
+            return Mask(self.hidden_names(), [record.inputs, state], words=unseen)
+        guarded = bool(self._hidden) if queue_id is None else queue_id in self._hidden
+        return WITHHOLD if guarded or any(map(self.hides_from, reached)) else NO_MASK
+
+
+def _item_id(record: Any) -> int | None:
+    return record.id if isinstance(record, Item) else getattr(record, "item_id", None)
+
+
+def _is_of_instance(record: Any) -> bool:
+    return isinstance(record, InstanceSummary | OpenTask)
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, Item | Queue | DispatchSummary) or hasattr(value, "item_id")
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    """The fields of a dataclass or a model."""
+    if isinstance(value, BaseModel):
+        return dict(value)
+    return {field.name: getattr(value, field.name) for field in fields(value)} if is_dataclass(value) else {}
+
+
+def _with_parts(value: Any, parts: dict[str, Any]) -> Any:
+    if not parts:
+        return value
+    return value.model_copy(update=parts) if isinstance(value, BaseModel) else replace(value, **parts)
+
+
+def _records_in(value: Any) -> Iterator[Any]:
+    if _is_record(value):
+        yield value
+        return
+    inner = value if isinstance(value, list | tuple) else (value if isinstance(value, dict) else _parts(value)).values()
+    for each in inner:
+        yield from _records_in(each)
+
+
+def _with_records(value: Any, shown: dict[int, Any]) -> Any:
+    if id(value) in shown:
+        return shown[id(value)]
+    if isinstance(value, list | tuple):
+        return type(value)(_with_records(each, shown) for each in value)
+    if isinstance(value, dict):
+        return {key: _with_records(each, shown) for key, each in value.items()}
+    return _with_parts(value, {name: _with_records(each, shown) for name, each in _parts(value).items()})
+
+
+def _masked(value: Any, mask: Mask) -> Any:
+    """A record or a part of one. A dict is users' JSON, and a bare number is a count or an id of ours."""
+    if isinstance(value, Enum):
+        return value
+    if isinstance(value, str):
+        return mask.text(value)
+    if isinstance(value, dict):
+        return mask.value(value)
+    if isinstance(value, list | tuple):
+        return type(value)(_masked(each, mask) for each in value)
+    parts = {name: _masked_field(name, each, mask) for name, each in _parts(value).items() if name not in _OURS}
+    return _with_parts(value, parts)
+
+
+def _masked_field(name: str, value: Any, mask: Mask) -> Any:
+    if name in _JSON:
+        return (mask.own if name in _GIVEN else mask).value(value)
+    if name == "fault" and value is not None:
+        return value | {
+            "message": mask.text(value["message"]),
+            "code": value["code"] if mask is WITHHOLD else mask.value(value["code"]),
+        }
+    return _masked(value, mask.own if name in _GIVEN else mask)
