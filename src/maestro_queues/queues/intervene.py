@@ -7,21 +7,31 @@ from typing import Any, Literal
 
 from sqlalchemy import Update, select, update
 
-from maestro_queues.errors import Invalid
+from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.queues import history, references
 from maestro_queues.queues.add import check_payload
 from maestro_queues.queues.chain import end_chain, next_attempt, retry_or_end
+from maestro_queues.queues.doubt import doubt_outside_work, refresh_doubt, require_no_doubt
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue, queue_by_id
+from maestro_queues.queues.steps import StepRecord, repeat_steps, resume_steps, steps_needing_choice
 from maestro_queues.queues.tables import items
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration, iso
 
 Review = Literal["in_review", "verified"]
+FinishedSteps = Literal["resume", "repeat"]
+"""Whether a retry uses the results of the steps that have finished, or runs them again."""
+
+_STEPS_NAMED = 10
+
+
+class ChoiceNeeded(Conflict):
+    """A retry would reach finished steps whose author has not said what should become of them."""
 
 
 class Keep(Enum):
@@ -33,23 +43,42 @@ class Keep(Enum):
 KEEP = Keep.KEEP
 
 
-def retry_item(tx: Transaction, item_id: int, payload: dict[str, Any] | None = None) -> int:
+def retry_item(
+    tx: Transaction, item_id: int, payload: dict[str, Any] | None = None, finished_steps: FinishedSteps | None = None
+) -> int:
     """Follow a failed or abandoned item with a new attempt, ready at once, and return its id."""
     queue, item = _locked(tx, item_id)
-    Move.RETRY.require(item)
+    require_retriable(tx, item, finished_steps)
     data = item.specific_data if payload is None else check_payload(queue, payload)
     references.hold_again(tx, queue, item)
     _write(tx, item, update(items), review="retried")
+    if finished_steps is not None:
+        _decide_about_steps(tx, item, finished_steps)
     if data != item.specific_data:
         message = Sentence("Corrected for the retry: {names}.", names=_changed_fields(item.specific_data, data))
         _note(tx, item, "corrected", message)
     return next_attempt(tx, queue, item, data, None, 0)
 
 
+def require_retriable(tx: Transaction, item: Item, finished_steps: FinishedSteps | None) -> None:
+    Move.RETRY.require(item)
+    require_no_doubt(tx, item, "retried")
+    if finished_steps is None and (steps := steps_needing_choice(tx, item)):
+        raise ChoiceNeeded(
+            f"Item {item.id} has finished steps that are neither idempotent nor once: {_labels(steps)}. "
+            "Retry it with --resume to use their results, or with --repeat to run them again."
+        )
+
+
 def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     """The item alone. To abandon one that may have an instance, call the runtime's function of this name."""
     queue, item = _locked(tx, item_id)
+    held_outside = tx.execute(select(items.c.abandon_at).where(items.c.id == item.id)).scalar() is not None
     _move(tx, item, Move.ABANDON, Sentence("Abandoned. {reason}", reason=reason), ended_at=item.ended_at or tx.now)
+    if held_outside:
+        doubt_outside_work(tx, item)
+    else:
+        refresh_doubt(tx, item)
     end_chain(tx, queue, item, Status.ABANDONED)
 
 
@@ -65,7 +94,11 @@ def abandon_silent(tx: Transaction, queue: Queue, limit: int = 200) -> int:
             duration=public(describe_duration(queue.policy.abandon_after)),
         )
         _move(tx, item, Move.ABANDON, message, ended_at=tx.now)
-        (retry_or_end if queue.policy.retry_abandoned else end_chain)(tx, queue, item, Status.ABANDONED)
+        if not queue.policy.retry_abandoned:
+            end_chain(tx, queue, item, Status.ABANDONED)
+        elif retry_or_end(tx, queue, item, Status.ABANDONED) is not None:
+            continue
+        doubt_outside_work(tx, item)
     return len(ids)
 
 
@@ -74,6 +107,9 @@ def delete_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     queue, item = _locked(tx, item_id)
     if item.status is Status.IN_PROGRESS:
         raise IllegalMove(f"Item {item.id} is in progress, so it cannot be deleted. Abandon it first.")
+    if item.status is not Status.RETRIED:
+        # With its reference free, the same work could be added and done again.
+        require_no_doubt(tx, item, "deleted")
     _move(tx, item, Move.DELETE, Sentence("Deleted. {reason}", reason=reason), ended_at=item.ended_at or tx.now)
     # A retried item's reference belongs to the attempt that followed it.
     if item.status is not Status.RETRIED:
@@ -134,6 +170,18 @@ def review_item(tx: Transaction, item_id: int, review: Review | None) -> None:
     _write(tx, item, update(items), review=review)
     wording = {"in_review": "In review.", "verified": "Reviewed.", None: "Review cleared."}
     _note(tx, item, "reviewed", public(wording[review]))
+
+
+def _decide_about_steps(tx: Transaction, item: Item, choice: FinishedSteps) -> None:
+    if steps := steps_needing_choice(tx, item):
+        wording = "The retry uses the results of: {steps}." if choice == "resume" else "The retry repeats: {steps}."
+        _note(tx, item, f"{choice}_chosen", Sentence(wording, steps=public(_labels(steps))))
+    (resume_steps if choice == "resume" else repeat_steps)(tx, item)
+
+
+def _labels(steps: list[StepRecord]) -> str:
+    more = len(steps) - _STEPS_NAMED
+    return ", ".join(f"'{step.label}'" for step in steps[:_STEPS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _locked(tx: Transaction, item_id: int) -> tuple[Queue, Item]:

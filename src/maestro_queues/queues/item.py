@@ -76,6 +76,8 @@ class Item:
     """Automatic retries since the item was added or last retried by hand."""
     postponements: int
     waiting_for: str | None
+    in_doubt: str | None
+    """The step that was cut off and may have taken effect, until a person has said whether it did."""
     review: str | None
     """None, `in_review`, `verified` or `retried`."""
     agent: str | None
@@ -108,6 +110,7 @@ class Item:
             "retry_of": self.retry_of,
             "postponements": self.postponements,
             "waiting_for": self.waiting_for,
+            "in_doubt": self.in_doubt,
             "review": self.review,
             "agent": self.agent,
             "machine": self.machine,

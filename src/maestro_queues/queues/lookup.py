@@ -64,6 +64,7 @@ def item_from(row: Row[Any], queue: str | None = None) -> Item:
         retries_used=row.retries_used,
         postponements=row.postponements,
         waiting_for=row.waiting_for,
+        in_doubt=row.in_doubt,
         review=row.review,
         agent=row.agent,
         machine=row.machine,

@@ -62,6 +62,7 @@ items = Table(
     Column("output", Json),
     Column("analytics", Json),
     Column("specific_data", Json, nullable=False),
+    Column("in_doubt", Text),
     CheckConstraint(
         "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",
         name="items_known_status",
@@ -74,6 +75,7 @@ items = Table(
     partial_index("items_attempts", "first_attempt", where="first_attempt IS NOT NULL"),
     partial_index("items_one_retry_each", "retry_of", where="retry_of IS NOT NULL", unique=True),
     partial_index("items_ended", "queue_id", "ended_at", where="ended_at IS NOT NULL"),
+    partial_index("items_in_doubt", "queue_id", "id", where="in_doubt IS NOT NULL"),
     Index("items_by_status", "queue_id", "status", "id"),
     Index("items_by_reference", "reference"),
     # For operators' questions. An item that succeeds at its first delivery enters neither, so they cost it nothing.
@@ -99,6 +101,25 @@ held_references = Table(
     Column("rule", Text, primary_key=True),
     Column("key", Text, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# Like a hold, the record of steps belongs to a retry chain.
+item_steps = Table(
+    "item_steps",
+    metadata,
+    Column("first_attempt", BigInteger, primary_key=True, autoincrement=False),
+    Column("element", Text, primary_key=True),
+    Column("occurrence", Text, primary_key=True),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("round", Integer),
+    Column("position", Text),
+    Column("once", Boolean, nullable=False),
+    Column("resumed", Boolean, nullable=False),
+    Column("instance_id", Text),
+    Column("at", Instant, nullable=False),
+    Column("result", Json),
+    partial_index("item_steps_in_doubt", "first_attempt", "element", "round", where="state = 'in_doubt'"),
 )
 
 # History and logs together: a row of kind 'log' is what a handler said, any other is something that happened.

@@ -1,6 +1,7 @@
 """The second storage format."""
 
 import json
+import re
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,6 +15,9 @@ def upgrade() -> None:
     _keep_sentences()
     _give_queues_an_owner()
     _scope_holds_by_rule()
+    _record_steps()
+    _doubt_what_was_cut_off()
+    _name_the_steps_under_way()
 
 
 def _name_the_order_columns() -> None:
@@ -53,3 +57,85 @@ def _scope_holds_by_rule() -> None:
         rule = "active" if json.loads(policy)["unique_reference"] == "active" else "always"
         op.execute(copy.bindparams(queue=queue_id, rule=rule))
     op.drop_table("former_holds")
+
+
+def _record_steps() -> None:
+    op.add_column("items", sa.Column("in_doubt", sa.Text()))
+    in_doubt = sa.text("in_doubt IS NOT NULL")
+    op.create_index("items_in_doubt", "items", ["queue_id", "id"], sqlite_where=in_doubt, postgresql_where=in_doubt)
+    op.create_table(
+        "item_steps",
+        sa.Column("first_attempt", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("element", sa.Text(), nullable=False),
+        sa.Column("occurrence", sa.Text(), nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("round", sa.Integer()),
+        sa.Column("position", sa.Text()),
+        sa.Column("once", sa.Boolean(), nullable=False),
+        sa.Column("resumed", sa.Boolean(), nullable=False),
+        sa.Column("instance_id", sa.Text()),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("result", sa.Text()),
+        sa.PrimaryKeyConstraint("first_attempt", "element", "occurrence", name=op.f("item_steps_pk")),
+    )
+    columns, in_doubt = ["first_attempt", "element", "round"], sa.text("state = 'in_doubt'")
+    op.create_index("item_steps_in_doubt", "item_steps", columns, sqlite_where=in_doubt, postgresql_where=in_doubt)
+    # Format 1 kept only each instance's path. The item's next delivery reads it, since that has the diagram.
+    op.execute(
+        """
+        INSERT INTO item_steps (first_attempt, element, occurrence, queue_id, state, once, resumed, at)
+        SELECT coalesce(items.first_attempt, items.id), '', instances.id, items.queue_id, 'unrecorded', false, false,
+            instances.started_at
+        FROM items JOIN instances ON instances.item_id = items.id
+        WHERE items.status <> 'successful' AND NOT EXISTS (
+            SELECT 1 FROM items later
+            WHERE later.first_attempt = coalesce(items.first_attempt, items.id) AND later.status = 'successful'
+        )
+        """
+    )
+
+
+def _doubt_what_was_cut_off() -> None:
+    """Format 1 said so only in the words of a failure, which an automatic retry may be waiting to follow."""
+    stopped = """
+        SELECT items.id, coalesce(items.first_attempt, items.id), items.queue_id, items.status, items.ended_at,
+            items.failure_reason, (SELECT fault FROM instances WHERE item_id = items.id ORDER BY id DESC LIMIT 1),
+            (SELECT message FROM events WHERE item_id = items.id AND kind = 'claimed' ORDER BY id DESC LIMIT 1),
+            (SELECT status FROM events WHERE item_id = items.id AND status <> 'abandoned' ORDER BY id DESC LIMIT 1)
+        FROM items WHERE items.status IN ('failed', 'abandoned') OR items.id IN (
+            SELECT retry_of FROM items WHERE status = 'new' AND retries_used > 0 AND postponements = 0
+        )
+    """
+    record = sa.text(
+        "INSERT INTO item_steps (first_attempt, element, occurrence, queue_id, state, once, resumed, at) "
+        "VALUES (:chain, :element, '0', :queue, 'in_doubt', false, false, :at)"
+    )
+    flag = sa.text("UPDATE items SET in_doubt = :element WHERE id = :item AND status <> 'retried'")
+    cut_off = re.compile(r"The step '([^']+)' (?:was interrupted when its worker stopped|timed out after)")
+    for item, chain, queue, status, at, reason, fault, claimed, last in op.get_bind().execute(sa.text(stopped)).all():
+        fault = json.loads(fault or "{}")
+        if (status, last, claimed) == ("abandoned", "in_progress", "Claimed by an outside performer."):
+            element = "outside performer"
+        elif fault.get("code") in ("OutcomeUnknown", "HandlerCrashed"):
+            element = fault["element"]
+        elif named := cut_off.match(reason or ""):
+            element = named[1]
+        else:
+            continue
+        op.execute(record.bindparams(chain=chain, element=element, queue=queue, at=at))
+        op.execute(flag.bindparams(item=item, element=element))
+
+
+def _name_the_steps_under_way() -> None:
+    """Whoever cancels an instance reads these. Without the handlers, none can be known to be idempotent."""
+    under_way = "SELECT id, steps, state FROM instances WHERE item_id IS NOT NULL AND steps LIKE '%\"started\"%'"
+    for instance, stored, state in op.get_bind().execute(sa.text(under_way)).all():
+        steps = json.loads(stored)
+        steps["effects"] = {
+            token["request"]["id"]: [token["spec"].partition("#")[0], token.get("occurrence", ""), None]
+            for token in json.loads(state)["tokens"]
+            if token.get("request", {}).get("id") in steps.get("started", ())
+        }
+        named = sa.text("UPDATE instances SET steps = :steps WHERE id = :instance")
+        op.execute(named.bindparams(steps=json.dumps(steps), instance=instance))

@@ -1,0 +1,65 @@
+"""An item is in doubt while a step of its chain was cut off, and nobody has said whether it took effect.
+
+The rows of `item_steps` are the truth. `items.in_doubt` repeats the oldest of them on the chain's latest attempt,
+once that has failed or been abandoned, so that lists and counts need no join.
+"""
+
+from sqlalchemy import or_, select, update
+
+from maestro_queues.errors import Conflict
+from maestro_queues.queues import history
+from maestro_queues.queues.item import Item
+from maestro_queues.queues.moves import Move
+from maestro_queues.queues.steps import StepRecord, StepState, save_steps, steps_in_doubt
+from maestro_queues.queues.tables import items
+from maestro_queues.sentences import Sentence, public
+from maestro_queues.store.transaction import Transaction
+
+OUTSIDE_PERFORMER = "outside performer"
+"""Stands for the step, where the whole item was in an outside performer's hands."""
+
+
+class InDoubt(Conflict):
+    """A person must first say whether a step took effect."""
+
+
+def refresh_doubt(tx: Transaction, item: Item) -> StepRecord | None:
+    """Bring the latest attempt of this item's chain in line with the record. Returns the oldest step in doubt."""
+    chain = or_(items.c.id == item.first_attempt, items.c.first_attempt == item.first_attempt)
+    newest = select(items.c.id, items.c.status, items.c.in_doubt).where(chain).order_by(items.c.id.desc()).limit(1)
+    latest = tx.execute(newest.with_for_update()).one()
+    step = next(iter(steps_in_doubt(tx, item)), None)
+    element = step.element if step is not None and latest.status in Move.RETRY.sources else None
+    if element != latest.in_doubt:
+        tx.execute(update(items).where(items.c.id == latest.id).values(in_doubt=element))
+    if step is not None and element is not None and latest.in_doubt is None:
+        at = None if element == OUTSIDE_PERFORMER else element
+        message = Sentence("In doubt: {question}", question=_question(latest.id, step))
+        history.record(tx, "in_doubt", message, queue_id=item.queue_id, item_id=latest.id, element=at, level="WARNING")
+    return step
+
+
+def doubt_outside_work(tx: Transaction, item: Item) -> None:
+    """The item has just been abandoned in an outside performer's hands."""
+    save_steps(tx, item, [StepRecord(element=OUTSIDE_PERFORMER, occurrence="", state=StepState.IN_DOUBT)])
+    refresh_doubt(tx, item)
+
+
+def require_no_doubt(tx: Transaction, item: Item, action: str) -> None:
+    if doubts := steps_in_doubt(tx, item):
+        raise InDoubt(f"Item {item.id} is in doubt, so it cannot be {action}: {_question(item.id, doubts[0])}")
+
+
+def describe_step(step: StepRecord) -> Sentence:
+    if step.element == OUTSIDE_PERFORMER:
+        return Sentence("the outside performer's work")
+    return Sentence("the step '{step}'", step=public(step.label))
+
+
+def _question(item_id: int, step: StepRecord) -> Sentence:
+    return Sentence(
+        "{step} may have taken effect. Check the target system, "
+        "then run `items resolve {id} --done` or `items resolve {id} --not-done`.",
+        step=describe_step(step),
+        id=item_id,
+    )
