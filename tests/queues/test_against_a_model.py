@@ -2,6 +2,7 @@
 
 import random
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -10,6 +11,7 @@ from maestro_queues.queues.intervene import abandon_item, delete_item, retry_ite
 from maestro_queues.queues.item import Priority
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.mark import fail, postpone, succeed
+from maestro_queues.queues.resolve import resolve_item
 from tests.queues.desk import BUSINESS, TECHNICAL, Desk, history_of
 
 RANK = ["critical", "high", "normal", "low"]
@@ -79,9 +81,27 @@ class Model:
             item.update(status="new", until=until, postponements=item["postponements"] + 1)
 
     def retry(self, item):
-        self.require(item["status"] in ("failed", "abandoned"))
+        self.require(item["status"] in ("failed", "abandoned") and not item.get("in_doubt"))
         self.require_free(item["reference"], but=item)
         self.again(item, self.hour, 0)
+
+    def abandon(self, item):
+        was_held = item["status"] == "in_progress"
+        self.move(item, ("new", "in_progress", "failed"), "abandoned")
+        item["in_doubt"] = was_held
+
+    def delete(self, item):
+        self.require(not item.get("in_doubt"))
+        self.move(item, ("new", "successful", "failed", "abandoned", "retried"), "deleted")
+
+    def resolve(self, item, done):
+        self.require(item.get("in_doubt"))
+        if done:
+            item["status"] = "successful"
+        else:
+            self.require_free(item["reference"], but=item)
+            self.again(item, self.hour, 0)
+        item["in_doubt"] = False
 
 
 def attempt(action):
@@ -137,17 +157,16 @@ def test_the_queue_behaves_like_the_model(database, seed):
         real, modelled = chance.choice(
             [
                 (retry_item, lambda: model.retry(item)),
-                (abandon_item, lambda: model.move(item, ("new", "in_progress", "failed"), "abandoned")),
-                (
-                    delete_item,
-                    lambda: model.move(item, ("new", "successful", "failed", "abandoned", "retried"), "deleted"),
-                ),
+                (abandon_item, lambda: model.abandon(item)),
+                (delete_item, lambda: model.delete(item)),
+                (partial(resolve_item, done=True), lambda: model.resolve(item, True)),
+                (partial(resolve_item, done=False), lambda: model.resolve(item, False)),
             ]
         )
         return lambda: desk.do(real, item_id), modelled
 
     for _ in range(220):
-        step = chance.choices(["add", "claim", "mark", "intervene", "wait"], [4, 4, 5, 3, 1])[0]
+        step = chance.choices(["add", "claim", "mark", "intervene", "wait"], [4, 4, 5, 5, 1])[0]
         if step == "wait":
             desk.skip(hours=1)
             model.hour += 1
@@ -163,6 +182,7 @@ def test_the_queue_behaves_like_the_model(database, seed):
             assert attempt(real) == outcome
         shown = [(item.reference, item.status, item.attempt) for item in stored()]
         assert shown == [(item["reference"], item["status"], item["attempt"]) for item in model.items]
+        assert [bool(item.in_doubt) for item in stored()] == [bool(item.get("in_doubt")) for item in model.items]
 
     assert outcomes == {"done", "refused"}
     for item in stored():

@@ -89,7 +89,7 @@ def test_an_outside_performer_cannot_take_over_an_instances_item(database):
         desk.do(outside_claim, item_id, None)
 
 
-@pytest.mark.parametrize(("retry", "story"), [(False, []), (True, ["retried"])])
+@pytest.mark.parametrize(("retry", "story"), [(False, ["in_doubt"]), (True, ["retried"])])
 def test_silence_abandons_an_item_and_a_heartbeat_prevents_it(database, retry, story):
     desk = Desk(database, abandon_after="1h", retry_abandoned=retry, max_retries=1, retry_delay="0s")
     silent, _ = desk.add("silent"), desk.add("busy")
