@@ -1,10 +1,13 @@
 """A queue as its operator meets it."""
 
 from datetime import UTC
+from types import SimpleNamespace
 
+from maestro_queues.access.roles import Role
 from maestro_queues.operations import actions
-from maestro_queues.operations.bulk import act_on_matches
-from maestro_queues.operations.filters import parse_filter
+from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.commands.acting import ActOnMatches
+from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.health import queue_health
 from maestro_queues.operations.search import count_items, search_items, stream_items
 from maestro_queues.queues import mark
@@ -33,11 +36,12 @@ class Counter(Desk):
         with self.database.read() as tx:
             return question(tx, *arguments, **options)
 
+    def run(self, command, role=Role.ADMIN):
+        workspace = SimpleNamespace(database=self.database, project=SimpleNamespace(zone=UTC))
+        return command.run(Caller.local(workspace, role))
+
     def filter(self, **conditions):
-        pairs = [
-            (key, each) for key, value in conditions.items() for each in (value if type(value) is list else [value])
-        ]
-        return parse_filter(pairs, queue_ids=[self.queue.id], zone=UTC, now=self.later())
+        return ItemFilter.parse(conditions | {"queue_ids": [self.queue.id]})
 
     def find(self, reveal=False, **conditions):
         """The references that match, having checked that every way of asking agrees."""
@@ -66,8 +70,9 @@ class Counter(Desk):
     def act(self, item_id, action, **options):
         return self.do(actions.act, item_id, action, **options)
 
-    def bulk(self, action, **conditions):
-        return act_on_matches(self.database, self.filter(**conditions), action)
+    def bulk(self, action, role=Role.OPERATOR, **conditions):
+        as_of = conditions.pop("as_of", self.later())
+        return self.run(ActOnMatches(queue=self.queue.name, filter=conditions, do=action, as_of=as_of), role)
 
     def health(self, **options):
         return self.ask(lambda tx: queue_health(tx, self.queue, **options))

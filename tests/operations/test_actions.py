@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
@@ -21,12 +20,12 @@ def test_a_mended_retry_is_checked_and_keeps_the_failed_attempt(desk):
     item_id = queue.failed("a", amount=-1, to={"city": "Rcife"}, lines=[{"sku": "x"}])
     story = queue.story(item_id)
     with pytest.raises(ContractViolation):
-        queue.act(item_id, Retry(changes={"amount": "ten"}))
+        queue.act(item_id, Retry(set={"amount": "ten"}))
     with pytest.raises(Invalid, match=r"no place for 'lines\.5\.sku'"):
-        queue.act(item_id, Retry(changes={"lines.5.sku": "y"}))
+        queue.act(item_id, Retry(set={"lines.5.sku": "y"}))
     assert queue.story(item_id) == story
 
-    outcome = queue.act(item_id, Retry(changes={"amount": 10, "to.city": "Recife", "lines.0.sku": "y"}))
+    outcome = queue.act(item_id, Retry(set={"amount": 10, "to.city": "Recife", "lines.0.sku": "y"}))
     detail = queue.ask(item_detail, outcome.retry_id)
     assert [attempt.specific_data for attempt in detail.attempts] == [
         {"amount": -1, "to": {"city": "Rcife"}, "lines": [{"sku": "x"}]},
@@ -44,7 +43,7 @@ def test_each_action_reaches_only_the_matches_that_its_status_allows(desk):
     assert queue.bulk(AddComment(text="Seen")).done == 2
     assert (queue.item(new).postpone_until, queue.item(failed).review) == (until, "verified")
     assert queue.find(priority="low") == ["failed", "new"] and queue.item(failed).deadline == until
-    assert queue.bulk(Retry(), status="new").outcomes == []
+    assert queue.bulk(Retry(), status="new").items == []
     assert queue.bulk(Abandon(reason="Paid by hand"), status="failed").done == 1
     assert queue.bulk(Delete(), reference="new").done == 1
     assert (queue.item(failed).status, queue.item(new).status) == ("abandoned", "deleted")
@@ -59,7 +58,7 @@ def test_a_bulk_retry_does_not_chase_retries_that_fail_while_it_runs(desk):
         queue.finish(BUSINESS)
 
     report = act_on_matches(queue.database, queue.filter(status="failed"), Retry(), progress=fail_again)
-    assert [outcome.item_id for outcome in report.outcomes] == ids and report.done == len(ids)
+    assert [outcome.item_id for outcome in report.items] == ids and report.done == len(ids)
     assert queue.find(status="failed") == ["R0", "R1"]
 
 
@@ -68,7 +67,7 @@ def test_an_item_that_stops_matching_midway_is_left_alone(desk):
     last = queue.many(PER_TRANSACTION + 1)[-1]
     wanted = queue.filter(status="new")
     report = act_on_matches(queue.database, wanted, Abandon(), progress=lambda *_: queue.claim())
-    assert [outcome.item_id for outcome in report.refused] == [last]
+    assert [outcome.item_id for outcome in report.refusals] == [last]
     assert queue.item(last).status == "in_progress"
 
 
@@ -80,9 +79,9 @@ def test_a_confirmed_action_reaches_no_more_than_its_count(desk):
     queue.skip(seconds=1)
     queue.finish(BUSINESS)
     queue.failed("added later")
-    report = act_on_matches(queue.database, replace(queue.filter(), as_of=preview.as_of), Retry())
+    report = act_on_matches(queue.database, queue.filter(as_of=preview.as_of), Retry())
     assert (preview.matches, preview.eligible) == (2, 1)
-    assert [outcome.reference for outcome in report.outcomes] == ["counted"]
+    assert [outcome.reference for outcome in report.items] == ["counted"]
 
 
 def test_a_refusal_names_the_holder_and_spares_the_rest(desk):
@@ -90,7 +89,7 @@ def test_a_refusal_names_the_holder_and_spares_the_rest(desk):
     ids = [queue.failed("a"), queue.failed("b")]
     holder = queue.add("a")
     report = queue.bulk(Retry(), id=f"{ids[0]},{ids[1]},{holder},999999")
-    errors = [outcome.error for outcome in report.outcomes]
+    errors = [outcome.error for outcome in report.items]
     assert errors[:2] == [f"The reference 'a' is now held by item {holder}.", None]
     assert "is new, so it cannot be retried" in errors[2] and "is not there" in errors[3]
     assert (queue.item(ids[0]).status, queue.item(ids[0]).review) == ("failed", None)
@@ -148,4 +147,4 @@ def test_an_item_that_comes_to_match_after_the_count_is_left_alone(desk, conditi
     queue.act(hurried, Change(priority=Priority.HIGH))
     assert preview.eligible == 0
     assert queue.find(**condition)
-    assert queue.bulk(Delete(), as_of=preview.as_of.isoformat(), **condition).outcomes == []
+    assert queue.bulk(Delete(), as_of=preview.as_of.isoformat(), **condition).items == []

@@ -155,7 +155,7 @@ def test_mending_a_masked_payload_keeps_the_hidden_values(desk):
         with pytest.raises(Invalid, match="not clear which hidden value"):
             queue.act(item_id, Retry(payload=shown | moved))
     with pytest.raises(Invalid, match="not clear which hidden value"):
-        queue.act(item_id, Retry(changes={"other": HIDDEN}))
+        queue.act(item_id, Retry(set={"other": HIDDEN}))
     retry_id = queue.act(item_id, Retry(payload=shown | {"amount": 5})).retry_id
     assert queue.item(retry_id).specific_data == {"iban": IBAN, "memo": f"to {IBAN}", "amount": 5}
 
@@ -164,7 +164,7 @@ def test_a_comment_is_masked_by_the_value_that_a_later_attempt_was_mended_with(d
     queue = desk(sensitive=["iban"])
     item_id = queue.failed("a", iban="mistyped")
     queue.act(item_id, AddComment(text=f"It should be {IBAN}"))
-    queue.act(item_id, Retry(changes={"iban": IBAN}))
+    queue.act(item_id, Retry(set={"iban": IBAN}))
     assert queue.ask(item_detail, item_id).comments[0].text == f"It should be {HIDDEN}"
 
 

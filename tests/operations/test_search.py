@@ -1,10 +1,8 @@
-from datetime import UTC, datetime
-
 import pytest
 
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.actions import Abandon, Delete, MarkReviewed
-from maestro_queues.operations.filters import parse_filter
+from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.search import search_items, stream_items
 from maestro_queues.queues.item import Priority
 
@@ -100,6 +98,9 @@ def test_a_stream_loses_no_item_that_moves_on_while_it_is_read(desk):
         ("stauts", "new", "Did you mean 'status'"),
         ("status", "done", "Choose from: new, in_progress"),
         ("status", ",", "is not a status"),
+        ("reference", " ", "is empty"),
+        ("id", [], "is empty"),
+        ("state", ["ready", "slow"], "takes one value"),
         ("id", "9" * 30, "not an item's id"),
         ("field", "city", "FIELD=VALUE"),
         ("added_after", "yesterday", "that long ago"),
@@ -109,4 +110,4 @@ def test_a_stream_loses_no_item_that_moves_on_while_it_is_read(desk):
 )
 def test_a_wrong_condition_is_refused_and_never_ignored(key, value, message):
     with pytest.raises(Invalid, match=message):
-        parse_filter([(key, value)], queue_ids=None, zone=UTC, now=datetime.now(UTC))
+        ItemConditions.parse({key: value})

@@ -13,6 +13,7 @@ from maestro_queues.access.roles import Right
 from maestro_queues.api.commits import Job, Shared, SharedCommits
 from maestro_queues.api.receipts import Receipt, once
 from maestro_queues.errors import Conflict, MaestroError
+from maestro_queues.operations import caller as operations
 from maestro_queues.operations.masking import Masking
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.transaction import Actor, Transaction
@@ -38,6 +39,13 @@ class Caller:
     def write(self) -> AbstractContextManager[Transaction]:
         """Takes no notice of an Idempotency-Key: a route changes things through `act` or `act_in_steps`."""
         return self.workspace.database.write(self.actor)
+
+    @property
+    def asking(self) -> operations.Caller:
+        return operations.Caller(workspace=self.workspace, principal=self.principal, actor=self.actor)
+
+    def context(self, tx: Transaction) -> operations.Context:
+        return operations.Context(tx=tx, principal=self.principal, project=self.workspace.project)
 
     def masking(self, tx: Transaction) -> Masking:
         return Masking(tx, reveal=self.principal.sees_sensitive)

@@ -33,10 +33,7 @@ from maestro_queues.operations.sample_first import (
     sample_retry_items,
     start_sample_retry,
 )
-from maestro_queues.queues.intervene import KEEP
-from maestro_queues.queues.item import Priority
 from maestro_queues.runtime.workspace import Workspace
-from maestro_queues.times import parse_when
 
 app = typer.Typer()
 
@@ -103,7 +100,7 @@ def retry(
     """Retry failed or abandoned items, mended if need be."""
     require_target(queue, ids)
     options = ConfirmOptions(yes=yes, dry_run=dry_run, as_json=as_json)
-    action = Retry(payload=None if payload is None else _read_payload(payload), changes=named_values(set_, "--set"))
+    action = Retry(payload=None if payload is None else _read_payload(payload), set=named_values(set_, "--set"))
     pace = {name: value for name, value in {"batch": batch, "tolerate": tolerate}.items() if value is not None}
     if sample is None and (pace or wait):
         raise Invalid("--batch, --tolerate and --wait belong to a sample-first retry. Add --sample N.")
@@ -172,7 +169,7 @@ def postpone(
     *, until: Annotated[str, typer.Option(metavar="WHEN", help="A time, a duration such as 2h, or the word now.")]
 ) -> Plan:
     """Hold new items back, or make postponed ones ready."""
-    return lambda zone, now: Postpone(until=None if until.lower() == "now" else parse_when(until, zone, now))
+    return lambda zone, now: Postpone(until=until).with_fixed_times(zone, now)
 
 
 @_action
@@ -188,14 +185,8 @@ def change(
     """Change the priority or deadline. For new items, or failed ones before a retry."""
     if set_priority is None and set_deadline is None:
         raise Invalid("Pass --set-priority or --set-deadline. --priority only chooses which items to change.")
-    priority = set_priority and Priority(set_priority)
-
-    def plan(zone: tzinfo, now: datetime) -> Change:
-        if set_deadline is None or set_deadline.lower() == "none":
-            return Change(priority=priority, deadline=KEEP if set_deadline is None else None)
-        return Change(priority=priority, deadline=parse_when(set_deadline, zone, now, end_of_day=True))
-
-    return plan
+    given = {"priority": set_priority, "deadline": set_deadline}
+    return Change.parse({name: value for name, value in given.items() if value is not None}).with_fixed_times
 
 
 @_action

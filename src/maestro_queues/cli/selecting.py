@@ -44,10 +44,8 @@ class Selection:
     def opened(self, queue: str | None, ids: list[int] | None = None) -> Iterator[tuple[Workspace, ItemFilter]]:
         with Workspace.open(self.project, self.database) as workspace:
             queue_ids = None if queue is None else [workspace.queue(queue).id]
-            with workspace.database.read() as tx:
-                now = tx.now
             pairs = self.pairs + [("id", str(each)) for each in ids or ()]
-            yield workspace, parse_filter(pairs, queue_ids=queue_ids, zone=workspace.project.zone, now=now)
+            yield workspace, parse_filter(pairs, queue_ids=queue_ids, zone=workspace.project.zone)
 
 
 def selecting(command: Callable[..., None]) -> Callable[..., None]:

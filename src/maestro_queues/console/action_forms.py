@@ -10,10 +10,6 @@ from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
 from maestro_queues.operations.actions import Abandon, Action, AddComment, Change, Delete, MarkReviewed, Postpone, Retry
-from maestro_queues.operations.filters import parse_choice
-from maestro_queues.queues.intervene import KEEP, Review
-from maestro_queues.queues.item import Priority
-from maestro_queues.times import parse_when
 
 
 @dataclass(frozen=True)
@@ -29,9 +25,9 @@ def _retry(visit: Visit, now: datetime) -> Action:
     if value and not path:
         raise Invalid("Name the field that is to get this value.")
     try:
-        return Retry(changes={path: parse_json(value)} if path else {})
+        return Retry(set={path: parse_json(value)} if path else {})
     except BadValue:
-        return Retry(changes={path: value})
+        return Retry(set={path: value})
 
 
 def _fix(visit: Visit, now: datetime) -> Action:
@@ -45,23 +41,17 @@ def _fix(visit: Visit, now: datetime) -> Action:
 
 
 def _postpone(visit: Visit, now: datetime) -> Action:
-    until = visit.text("until")
-    return Postpone(until=None if until.lower() == "now" else parse_when(until, visit.workspace.project.zone, now))
+    return Postpone(until=visit.text("until")).with_fixed_times(visit.workspace.project.zone, now)
 
 
 def _change(visit: Visit, now: datetime) -> Action:
-    name, deadline = visit.text("new_priority"), visit.text("deadline")
-    priority = parse_choice(Priority, name, "priority") if name else None
-    if deadline.lower() in ("", "none"):
-        return Change(priority=priority, deadline=None if deadline else KEEP)
-    return Change(priority=priority, deadline=parse_when(deadline, visit.workspace.project.zone, now, end_of_day=True))
+    given = {"priority": visit.text("new_priority"), "deadline": visit.text("deadline")}
+    change = Change.parse({name: value for name, value in given.items() if value})
+    return change.with_fixed_times(visit.workspace.project.zone, now)
 
 
 def _review(visit: Visit, now: datetime) -> Action:
-    states: dict[str, Review | None] = {"verified": "verified", "in_review": "in_review", "none": None}
-    if visit.text("mark") not in states:
-        raise Invalid(f"Choose from: {', '.join(states)}.")
-    return MarkReviewed(review=states[visit.text("mark")])
+    return MarkReviewed.parse({"review": visit.text("mark")})
 
 
 FORMS = {

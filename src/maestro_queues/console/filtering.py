@@ -14,4 +14,4 @@ def filter_pairs(visit: Visit) -> list[tuple[str, str]]:
 
 
 def item_filter(visit: Visit, queue_ids: Iterable[int] | None, now: datetime) -> ItemFilter:
-    return parse_filter(filter_pairs(visit), queue_ids=queue_ids, zone=visit.workspace.project.zone, now=now)
+    return parse_filter(filter_pairs(visit), queue_ids=queue_ids, zone=visit.workspace.project.zone)

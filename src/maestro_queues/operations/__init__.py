@@ -1,4 +1,4 @@
 """What operators ask and do, written once for the command line, the API and the console.
 
-Whatever could show a sensitive value masks it unless it is called with `reveal=True`.
+Entry points call `commands/`. `command.py` says what a command is, and the other modules do the commands' work.
 """

@@ -1,19 +1,24 @@
-"""What an operator can do to an item. Each is a record, so that it applies alike to one item or to many."""
+"""What an operator can do to an item. Each action applies alike to one item or to many.
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from datetime import datetime
-from typing import Any, ClassVar
+The entry points offer every member of `AnyAction`, with its fields and its docstring.
+"""
+
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.jsondata import MAX_DEPTH, bounded
+from maestro_queues.operations.command import Input
 from maestro_queues.operations.comments import add_comment, check_comment
 from maestro_queues.operations.corrections import unmasked, with_changes
+from maestro_queues.operations.fields import Reason, When, null_as, one_of
 from maestro_queues.operations.mask import Mask
 from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.views import View
 from maestro_queues.queues.intervene import (
     KEEP,
-    Keep,
     Review,
     change_item,
     delete_item,
@@ -26,21 +31,27 @@ from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import Move
 from maestro_queues.runtime.cancel import abandon_item
 from maestro_queues.store.transaction import Transaction
+from maestro_queues.times import iso, parse_when
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Outcome:
+class ActionResult(View):
     item_id: int
     reference: str | None
+    done: bool
     error: str | None = None
     """Why nothing was done to this item."""
     retry_id: int | None = None
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"done": self.error is None}
+    """The new attempt."""
 
 
-class Action:
+def _require_name(schema: dict[str, Any]) -> None:
+    schema["required"] = ["action", *schema.get("required", ())]
+
+
+class Action(Input):
+    # Only Python code, which names the class, can leave `action` out.
+    model_config = ConfigDict(json_schema_extra=_require_name)
+
     verb: ClassVar[str]
     """As in "Retry 12 items?"."""
     past: ClassVar[str]
@@ -48,39 +59,152 @@ class Action:
     """Of the items that it applies to."""
     warning: ClassVar[str] = ""
 
+    def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
+        """Its times as instants, so that "2h" is the same for every item."""
+        return self
+
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int | None:
         """Returns the id of the attempt that it adds, if any."""
         raise NotImplementedError
 
 
-@dataclass(frozen=True, kw_only=True)
-class Retry(Action):
-    """The failed attempt keeps its payload and its history. The new one is checked against the schema."""
+def _whole_payload(given: Any) -> Any:
+    if not isinstance(payload := bounded(given, "the payload"), dict | None):
+        raise Invalid("The payload must be a JSON object.")
+    return payload
 
-    payload: dict[str, Any] | None = None
-    """A whole new payload. Masked values that it leaves as they were shown are kept."""
-    changes: Mapping[str, Any] = field(default_factory=dict)
-    """Fields to set, by dotted path."""
+
+def _changes(given: dict[str, Any]) -> dict[str, Any]:
+    changes: dict[str, Any] = bounded(given, "the correction")
+    if any(not path or path.count(".") >= MAX_DEPTH for path in changes):
+        raise Invalid("A correction names its field by a path, such as customer.city.")
+    return changes
+
+
+class Correction(Action):
+    """An action that can change the payload."""
+
+    payload: Annotated[dict[str, Any] | None, BeforeValidator(_whole_payload)] = Field(default=None, title="Payload")
+    """A whole new payload, for one item. A masked value left as it was shown keeps its stored value."""
+    set: Annotated[dict[str, Any], AfterValidator(_changes)] = Field(default={}, title="Correct a field")
+    """Payload fields to set, each by its path, such as customer.city."""
+
+    def corrected(self, item: Item, mask: Mask) -> dict[str, Any] | None:
+        if self.payload is None and not self.set:
+            return None
+        payload = with_changes(item.specific_data if self.payload is None else self.payload, self.set)
+        return unmasked(payload, item.specific_data, mask) if mask.names else payload
+
+
+class Retry(Correction):
+    """Retry failed or abandoned items, mended if need be.
+
+    The failed attempt keeps its payload and its history. The new one is checked against the schema.
+    """
+
+    action: Literal["retry"] = "retry"
 
     verb, past, statuses = "Retry", "Retried", Move.RETRY.sources
 
-    def __post_init__(self) -> None:
-        if not isinstance(bounded(self.payload, "the payload"), dict | None):
-            raise Invalid("The payload must be a JSON object.")
-        if any(not path or path.count(".") >= MAX_DEPTH for path in bounded(self.changes, "the correction")):
-            raise Invalid("A correction names its field by a path, such as customer.city.")
-
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int:
         Move.RETRY.require(item)
-        if self.payload is None and not self.changes:
-            return retry_item(tx, item.id)
-        payload = with_changes(item.specific_data if self.payload is None else self.payload, self.changes)
-        return retry_item(tx, item.id, unmasked(payload, item.specific_data, mask) if mask.names else payload)
+        return retry_item(tx, item.id, self.corrected(item, mask))
 
 
-@dataclass(frozen=True, kw_only=True)
+class Edit(Correction):
+    """Change the payload of new items."""
+
+    action: Literal["edit"] = "edit"
+
+    verb, past, statuses = "Edit", "Edited", (Status.NEW,)
+
+    @model_validator(mode="after")
+    def _require_a_change(self) -> Self:
+        if self.payload is None and not self.set:
+            raise Invalid("Give a whole payload, or a field to set.")
+        return self
+
+    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
+        change_item(tx, item.id, payload=self.corrected(item, mask))
+
+
+class Postpone(Action):
+    """Hold new items back, or make postponed ones ready."""
+
+    action: Literal["postpone"] = "postpone"
+    until: Annotated[When | None, null_as("now")] = Field(title="Until", examples=["2h"])
+    """A time, or a duration from now, such as 2h. The word now, or null, makes the item ready."""
+
+    verb, past, statuses = "Postpone", "Postponed", (Status.NEW,)
+
+    def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
+        return self.model_copy(update={"until": iso(parse_when(self.until, zone, now))}) if self.until else self
+
+    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
+        postpone_item(tx, item.id, parse_when(self.until, UTC, tx.now) if self.until else None)
+
+
+class Change(Action):
+    """Change the priority or deadline. For new items, or failed ones before a retry."""
+
+    action: Literal["change"] = "change"
+    priority: Annotated[Priority | None, one_of(Priority, "priority")] = Field(default=None, title="Priority")
+    """The new priority."""
+    deadline: Annotated[When | None, null_as("none")] = Field(default=None, title="Deadline")
+    """A time, or a duration from now, such as 2d. The word none, or null, removes it. Leaving it out keeps it."""
+
+    verb, past, statuses = "Change", "Changed", (Status.NEW, *Move.RETRY.sources)
+
+    @model_validator(mode="after")
+    def _require_a_change(self) -> Self:
+        if self.priority is None and "deadline" not in self.model_fields_set:
+            raise Invalid("Name a priority or a deadline to change.")
+        return self
+
+    def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
+        if self.deadline is None:
+            return self
+        return self.model_copy(update={"deadline": iso(parse_when(self.deadline, zone, now, end_of_day=True))})
+
+    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
+        deadline = parse_when(self.deadline, UTC, tx.now) if self.deadline else None
+        given = "deadline" in self.model_fields_set
+        change_item(tx, item.id, priority=self.priority, deadline=deadline if given else KEEP)
+
+
+class AddComment(Action):
+    """Add a comment."""
+
+    action: Literal["comment"] = "comment"
+    text: Annotated[str, AfterValidator(check_comment)] = Field(title="Comment")
+    """It is kept with your name."""
+
+    verb, past, statuses = "Comment on", "Commented on", tuple(Status)
+
+    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
+        add_comment(tx, item.id, self.text)
+
+
+class MarkReviewed(Action):
+    """Mark failed or abandoned items as reviewed."""
+
+    action: Literal["review"] = "review"
+    review: Annotated[Review | None, null_as("none"), one_of(("verified", "in_review", "none"), "review")] = Field(
+        default="verified", title="Mark as"
+    )
+    """The word none, or null, clears the review."""
+
+    verb, past, statuses = "Review", "Reviewed", Move.RETRY.sources
+
+    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
+        review_item(tx, item.id, self.review)
+
+
 class Abandon(Action):
-    reason: str = ""
+    """Close items without success. A running instance is cancelled."""
+
+    action: Literal["abandon"] = "abandon"
+    reason: Reason = ""
 
     verb, past, statuses = "Abandon", "Abandoned", Move.ABANDON.sources
     warning = "An item in progress has its instance cancelled. What its handlers have done is not undone."
@@ -89,9 +213,11 @@ class Abandon(Action):
         abandon_item(tx, item.id, self.reason)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Delete(Action):
-    reason: str = ""
+    """Mark items as deleted, which frees their references. The records stay."""
+
+    action: Literal["delete"] = "delete"
+    reason: Reason = ""
 
     verb, past, statuses = "Delete", "Deleted", Move.DELETE.sources
     warning = "Deleting frees a reference, so a dispatcher may add the same work again, even work that succeeded."
@@ -100,67 +226,21 @@ class Delete(Action):
         delete_item(tx, item.id, self.reason)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Postpone(Action):
-    until: datetime | None
-    """None makes a postponed item ready now."""
-
-    verb, past, statuses = "Postpone", "Postponed", (Status.NEW,)
-
-    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        postpone_item(tx, item.id, self.until)
+AnyAction = Retry | Edit | Postpone | Change | AddComment | MarkReviewed | Abandon | Delete
+ACTIONS: dict[str, type[Action]] = {kind.model_fields["action"].default: kind for kind in get_args(AnyAction)}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Change(Action):
-    priority: Priority | None = None
-    deadline: datetime | Keep | None = KEEP
-    """None removes it."""
-
-    verb, past, statuses = "Change", "Changed", (Status.NEW, *Move.RETRY.sources)
-
-    def __post_init__(self) -> None:
-        if self.priority is None and self.deadline is KEEP:
-            raise Invalid("Name a priority or a deadline to change.")
-
-    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        change_item(tx, item.id, priority=self.priority, deadline=self.deadline)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AddComment(Action):
-    text: str
-
-    verb, past, statuses = "Comment on", "Commented on", tuple(Status)
-
-    def __post_init__(self) -> None:
-        check_comment(self.text)
-
-    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        add_comment(tx, item.id, self.text)
-
-
-@dataclass(frozen=True, kw_only=True)
-class MarkReviewed(Action):
-    review: Review | None = "verified"
-
-    verb, past, statuses = "Review", "Reviewed", Move.RETRY.sources
-
-    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        review_item(tx, item.id, self.review)
-
-
-def act(tx: Transaction, item_id: int, action: Action, *, reveal: bool = False) -> Outcome:
+def act(tx: Transaction, item_id: int, action: Action, *, reveal: bool = False) -> ActionResult:
     """On one item. A refusal is raised, and has changed nothing."""
     item = get_item(tx, item_id, lock=True)
     return act_on_locked(tx, item, action, Masking(tx, reveal=reveal).masks([item.id])[item.id])
 
 
-def act_on_locked(tx: Transaction, item: Item, action: Action, mask: Mask) -> Outcome:
+def act_on_locked(tx: Transaction, item: Item, action: Action, mask: Mask) -> ActionResult:
     try:
         with tx.savepoint():
             retry_id = action.apply(tx, item, mask)
     except MaestroError as error:
         error.args = (mask.text(str(error)),)
         raise
-    return Outcome(item_id=item.id, reference=mask.optional(item.reference), retry_id=retry_id)
+    return ActionResult(item_id=item.id, reference=mask.optional(item.reference), done=True, retry_id=retry_id)

@@ -37,7 +37,7 @@ _HAVE_FAILURES = (Status.FAILED, Status.ABANDONED, Status.RETRIED, Status.DELETE
 
 def statuses_of(wanted: ItemFilter) -> list[Status]:
     """The statuses that a match can have. Each is a range of an index."""
-    possible = set(wanted.statuses or ((Status.FAILED,) if wanted.cause else Status))
+    possible = set(wanted.status or ((Status.FAILED,) if wanted.cause else Status))
     if wanted.state is not None:
         possible &= set(_STATUSES[wanted.state])
     if wanted.failure_type or wanted.cause:
@@ -58,14 +58,14 @@ def scope(wanted: ItemFilter) -> list[ColumnElement[bool]]:
 def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]:
     """All but queue and status."""
     c, found = items.c, list[ColumnElement[bool]]()
-    if wanted.ids is not None:
-        found.append(c.id.in_([each for each in wanted.ids if is_id(each)]))
+    if wanted.id is not None:
+        found.append(c.id.in_([each for each in wanted.id if is_id(each)]))
     if wanted.reference is not None:
         found.append(c.reference == wanted.reference)
     if wanted.state is not None:
         found.append(_state(tx, wanted.state, tx.now))
-    if wanted.priorities:
-        found.append(c.priority.in_([each.value for each in wanted.priorities]))
+    if wanted.priority:
+        found.append(c.priority.in_([each.value for each in wanted.priority]))
     if wanted.failure_type is not None:
         found.append(c.failure_type == wanted.failure_type.value)
     if wanted.review is not None:
@@ -74,13 +74,13 @@ def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]
         (c.created_at, wanted.added_after, wanted.added_before),
         (c.ended_at, wanted.ended_after, wanted.ended_before),
     ):
-        found += [column >= after] if after else []
-        found += [column < before] if before else []
+        found += [column >= wanted.instant(after, tx.now)] if after else []
+        found += [column < wanted.instant(before, tx.now)] if before else []
     if wanted.as_of is not None:
         found += _as_counted(tx, wanted, wanted.as_of)
     if wanted.text:
         found.append(may_contain(wanted.text, c.reference, c.failure_reason, PAYLOAD_TEXT))
-    for value in wanted.fields.values():
+    for value in wanted.payload_values.values():
         if _NUMBER.fullmatch(value):
             # 1.50 is stored as 1.5, and 0.00001 as 1e-05.
             number = Decimal(value)
@@ -105,7 +105,8 @@ def fits(wanted: ItemFilter, shown: Item) -> bool:
         if not any(wanted.text.lower() in _as_text(leaf).lower() for leaf in _leaves(list(values))):
             return False
     return all(
-        any(_equals(value, text) for value in _at(shown.specific_data, path)) for path, text in wanted.fields.items()
+        any(_equals(value, text) for value in _at(shown.specific_data, path))
+        for path, text in wanted.payload_values.items()
     )
 
 

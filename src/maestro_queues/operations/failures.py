@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -67,7 +67,7 @@ def failure_groups(
     tx: Transaction, wanted: ItemFilter, *, limit: int | None = LATEST_FAILURES, reveal: bool = False
 ) -> FailureGroups:
     """Of the failed items, unless the filter names statuses. With `limit=None`, of however many there are."""
-    wanted = replace(wanted, statuses=wanted.statuses or (Status.FAILED,))
+    wanted = wanted.but(status=wanted.status or (Status.FAILED,))
     ids = list(islice(matching_ids(tx, wanted, newest_first=True, reveal=reveal), limit))
     examples: dict[tuple[str, str], tuple[int, str]] = {}
     seen: dict[tuple[str, str], list[datetime]] = {}

@@ -246,7 +246,7 @@ def _pace(tx: Transaction, queue: Queue) -> float:
 
 
 def _retries(tx: Transaction, queue: Queue) -> Retries:
-    wanted = ItemFilter(queue_ids=(queue.id,), statuses=(Status.RETRIED,))
+    wanted = ItemFilter(queue_ids=(queue.id,), status=(Status.RETRIED,))
     retried = list(islice(matching_ids(tx, wanted, newest_first=True, reveal=True), LATEST_RETRIES))
     following = select(items.c.status).where(items.c.retry_of.is_not(None), items.c.retry_of.in_(retried))
     found = Counter(tx.execute(following).scalars())

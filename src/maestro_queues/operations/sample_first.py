@@ -7,7 +7,7 @@ included; a postponed or waiting one is still being followed.
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -116,7 +116,7 @@ def start_sample_retry(
     """Fix which items it covers, and release the sample. That takes from each cause of failure in turn."""
     if not (1 <= sample <= LARGEST_BATCH and 1 <= batch <= LARGEST_BATCH and 0 <= tolerate <= 1_000_000):
         raise Invalid(f"The sample and a batch hold from 1 to {LARGEST_BATCH:,} items, and 0 to 1,000,000 may fail.")
-    ids = list(matching_ids(database, eligible(replace(wanted, queue_ids=(queue.id,)), Retry()), reveal=reveal))
+    ids = list(matching_ids(database, eligible(wanted.but(queue_ids=(queue.id,)), Retry()), reveal=reveal))
     if not ids:
         raise Conflict("No failed or abandoned item matches, so there is nothing to retry.")
     ids = _causes_in_turn(database, ids)

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_, uni
 
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.conditions import cause_key_of, conditions, fits, scope, statuses_of
+from maestro_queues.operations.fields import LONGEST_PAGE
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.masking import Masking
 from maestro_queues.project.field_names import is_sensitive
@@ -19,7 +20,6 @@ from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Transaction
 
-LONGEST_PAGE = 1000
 LAST_ID = 2**63 - 1
 _IDS_AT_ONCE = 20_000
 _FIRST_IDS = 2000
@@ -99,10 +99,10 @@ def still_matching(
 
 def decided_in_sql(tx: Transaction, wanted: ItemFilter, reveal: bool) -> bool:
     hidden = Masking(tx, reveal=reveal).names(wanted.queue_ids)
-    for path in wanted.fields:
+    for path in wanted.payload_values:
         if is_sensitive(path, hidden):
             raise HiddenField(f"The field '{path}' is sensitive, so only admins can search by it.")
-    return not (wanted.text or wanted.fields or wanted.cause or (hidden and wanted.reference is not None))
+    return not (wanted.reads_every_item or (hidden and wanted.reference is not None))
 
 
 def check_limit(limit: int) -> None:
@@ -189,7 +189,7 @@ def _ordered(newest_first: bool, *columns: ColumnElement[Any]) -> list[ColumnEle
 
 
 def _is_pinpointed(wanted: ItemFilter) -> bool:
-    return wanted.ids is not None or wanted.reference is not None
+    return wanted.id is not None or wanted.reference is not None
 
 
 def _queue_ids(tx: Transaction, wanted: ItemFilter) -> list[int]:

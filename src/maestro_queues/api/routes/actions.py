@@ -6,15 +6,15 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import AwareDatetime, Field
 
-from maestro_queues.api.action_shapes import AnyAction
 from maestro_queues.api.caller import Caller, Operator, Reader
 from maestro_queues.api.guard import api_router
-from maestro_queues.api.item_conditions import ItemConditions
 from maestro_queues.api.routes.health import Why
 from maestro_queues.api.shapes import LARGEST_ID, Body, Id, PageSize, Reply
-from maestro_queues.operations import bulk, sample_first
-from maestro_queues.operations.actions import act
-from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations import sample_first
+from maestro_queues.operations.actions import ActionResult
+from maestro_queues.operations.bulk import BulkReport, Preview
+from maestro_queues.operations.commands.acting import ActOnItem, ActOnMatches, NamedAction, PreviewAction
+from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.sample_first import (
     LARGEST_BATCH,
     SampleRetry,
@@ -33,19 +33,13 @@ class Selected(Body):
     filter: ItemConditions
     """`{}` is every item of the queue."""
 
-    def matches(self, caller: Caller, tx: Transaction, queue: str, as_of: datetime | None = None) -> ItemFilter:
-        wanted = self.filter.in_queue(caller, tx, queue, as_of.isoformat() if as_of else None)
-        self.filter.refuse_blanks()
-        return wanted
-
 
 class Intended(Selected):
-    do: AnyAction
+    do: NamedAction
 
 
 class Confirmed(Intended):
     as_of: AwareDatetime
-    """From the preview. Items added, started or ended since are left alone."""
 
 
 class NewSampleRetry(Selected):
@@ -54,28 +48,6 @@ class NewSampleRetry(Selected):
     tolerate: int = Field(0, ge=0, le=1_000_000, description="Failures allowed after the sample.")
     as_of: AwareDatetime | None = None
     """From a preview of the retry."""
-
-
-class Outcome(Reply):
-    item_id: int
-    reference: str | None
-    done: bool
-    error: str | None
-    retry_id: int | None
-    """The new attempt."""
-
-
-class Preview(Reply):
-    matches: int
-    eligible: int
-    """The matches whose status allows the action."""
-    as_of: datetime
-
-
-class BulkReport(Reply):
-    done: int
-    refused: int
-    items: list[Outcome]
 
 
 class SampleRetryReply(Reply):
@@ -99,43 +71,30 @@ class SampleRetryReply(Reply):
     ended_at: datetime | None
 
 
-@router.post("/items/{item_id}/actions", response_model=Outcome)
-def act_on_item(caller: Operator, item_id: Id, body: AnyAction) -> object:
-    """Retry, mend and retry, abandon, delete, postpone, change, comment on or review one item."""
-
-    def work(tx: Transaction) -> object:
-        caller.principal.item(tx, item_id)
-        action = body.planned(caller.workspace.project.zone, tx.now)
-        return act(tx, item_id, action, reveal=caller.principal.sees_sensitive).as_json()
-
-    return caller.act(work)
+@router.post("/items/{item_id}/actions", response_model=ActionResult)
+def act_on_item(caller: Operator, item_id: Id, body: NamedAction) -> object:
+    """Take one action on one item."""
+    return caller.act(lambda tx: ActOnItem(item_id=item_id, do=body).apply(caller.context(tx)).model_dump(mode="json"))
 
 
 @router.post("/queues/{queue}/actions/preview", response_model=Preview)
 def preview_action(caller: Operator, queue: str, body: Intended) -> object:
     """How many items an action would reach. It changes nothing."""
-    with caller.read() as tx:
-        wanted, action = body.matches(caller, tx, queue), body.do.planned(caller.workspace.project.zone, tx.now)
-        return bulk.preview_action(tx, wanted, action, reveal=caller.principal.sees_sensitive).as_json()
+    return PreviewAction(queue=queue, **dict(body)).run(caller.asking)
 
 
 @router.post("/queues/{queue}/actions", response_model=BulkReport)
 def act_on_matches(caller: Operator, queue: str, body: Confirmed) -> object:
     """Act on everything that a preview counted, and report on each item."""
-    database, reveal = caller.workspace.database, caller.principal.sees_sensitive
-    with caller.read() as tx:
-        wanted = body.matches(caller, tx, queue, body.as_of)
-        action = body.do.planned(caller.workspace.project.zone, tx.now)
-    return caller.act_in_steps(
-        lambda: bulk.act_on_matches(database, wanted, action, actor=caller.actor, reveal=reveal).as_json()
-    )
+    command = ActOnMatches(queue=queue, **dict(body))
+    return caller.act_in_steps(lambda: command.run(caller.asking).model_dump(mode="json"))
 
 
 @router.post("/queues/{queue}/sample-retries", response_model=SampleRetryReply, status_code=202)
 def start_sample_retry(caller: Operator, queue: str, body: NewSampleRetry) -> object:
     """Retry a few of the matches, and the rest in batches only while they succeed."""
     with caller.read() as tx:
-        target, wanted = caller.principal.queue(tx, queue), body.matches(caller, tx, queue, body.as_of)
+        target, wanted = caller.principal.queue(tx, queue), body.filter.within(caller.context(tx), queue, body.as_of)
     sizes, reveal = body.model_dump(include={"sample", "batch", "tolerate"}), caller.principal.sees_sensitive
     return caller.act_in_steps(
         lambda: sample_first.start_sample_retry(

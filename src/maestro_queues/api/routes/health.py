@@ -7,11 +7,11 @@ from fastapi import Query
 
 from maestro_queues.api.caller import Operator, Reader
 from maestro_queues.api.guard import api_router
-from maestro_queues.api.item_conditions import ItemConditions
 from maestro_queues.api.routes.queues import Pause
 from maestro_queues.api.shapes import Body, Reply, Text
 from maestro_queues.operations.elements import ElementCounts, element_counts
 from maestro_queues.operations.failures import LATEST_FAILURES, failure_groups
+from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.health import overview, queue_health
 from maestro_queues.operations.standstill import Standstill
 from maestro_queues.operations.throughput import MOST_BUCKETS, throughput
@@ -164,7 +164,7 @@ def list_failure_groups(caller: Reader, queue: str, search: Annotated[FailureSea
     """The failed items by cause, largest group first."""
     limit, reveal = None if search.all else LATEST_FAILURES, caller.principal.sees_sensitive
     with caller.read() as tx:
-        return failure_groups(tx, search.in_queue(caller, tx, queue), limit=limit, reveal=reveal).as_json()
+        return failure_groups(tx, search.within(caller.context(tx), queue), limit=limit, reveal=reveal).as_json()
 
 
 @router.post("/queues/{queue}/pause", response_model=Paused)

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from maestro_queues.api.caller import Reader
 from maestro_queues.api.guard import api_router
-from maestro_queues.api.item_conditions import ItemConditions
 from maestro_queues.api.item_shapes import CommentReply, EventReply, InstanceReply, ItemReply
 from maestro_queues.api.shapes import LARGEST_ID, Id, Reply
 from maestro_queues.operations.detail import item_detail
+from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.search import search_items
 
 router = api_router("Items")
@@ -44,7 +44,7 @@ class WholeItem(ItemReply):
 def list_items(caller: Reader, queue: str, search: Annotated[ItemSearch, Query()]) -> object:
     """Oldest first. Every condition must hold."""
     with caller.read() as tx:
-        wanted, reveal = search.in_queue(caller, tx, queue), caller.principal.sees_sensitive
+        wanted, reveal = search.within(caller.context(tx), queue), caller.principal.sees_sensitive
         page = search_items(
             tx, wanted, cursor=search.cursor, limit=search.limit, newest_first=search.newest_first, reveal=reveal
         )

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from maestro_queues.api.caller import Caller, Reader
 from maestro_queues.api.guard import api_router
-from maestro_queues.api.item_conditions import PAST, ItemConditions
 from maestro_queues.api.item_shapes import EventReply
 from maestro_queues.api.shapes import LARGEST_ID, Body, Reply
 from maestro_queues.operations import export, logs
 from maestro_queues.operations.export import MEDIA_TYPES, ExportFormat
-from maestro_queues.operations.filters import parse_past
+from maestro_queues.operations.fields import parse_past
+from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.logs import LogFilter, LogLevel
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.store.transaction import Transaction
@@ -31,7 +31,7 @@ class LogConditions(Body):
     level: list[LogLevel] = Field([], description="Any of these.")
     only: Literal["log", "history"] | None = Field(None, description="What handlers logged, or the rest.")
     text: str | None = Field(None, description="Part of the message.")
-    since: str | None = Field(None, description=PAST)
+    since: str | None = Field(None, description="A time, or how long ago.")
     until: str | None = None
 
     def visible_to(self, caller: Caller, tx: Transaction) -> LogFilter:
@@ -91,7 +91,7 @@ def export_logs(caller: Reader, search: Annotated[LogExport, Query()]) -> Stream
 def export_items(caller: Reader, queue: str, search: Annotated[ItemExport, Query()]) -> StreamingResponse:
     """Every matching item, oldest first. In CSV, a cell that a spreadsheet would run as a formula stays text."""
     with caller.read() as tx:
-        wanted = search.in_queue(caller, tx, queue)
+        wanted = search.within(caller.context(tx), queue)
     database, reveal = caller.workspace.database, caller.principal.sees_sensitive
     return _file("items", search.format, export.export_items(database, wanted, search.format, reveal=reveal))
 

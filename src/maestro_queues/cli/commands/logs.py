@@ -10,7 +10,7 @@ from maestro_queues.cli.display import export_format, print_event, print_json_li
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.export import export_logs
-from maestro_queues.operations.filters import parse_choice, parse_past
+from maestro_queues.operations.fields import parse_choice, parse_past
 from maestro_queues.operations.logs import LogFilter, LogLevel, stream_logs
 from maestro_queues.queues.lookup import attempts_of, get_item
 from maestro_queues.runtime.records import get_instance

@@ -1,5 +1,7 @@
 """Act on one item or on all that a filter matches: first the count, then the deed, then a line for each item."""
 
+from typing import cast
+
 from starlette.responses import Response
 
 from maestro_queues.access.roles import Right
@@ -9,7 +11,9 @@ from maestro_queues.console.links import queue_address
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.operations.actions import AnyAction
 from maestro_queues.operations.bulk import act_on_matches, eligible, preview_action
+from maestro_queues.operations.commands.acting import PlannedAction
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.sample_first import start_sample_retry
 from maestro_queues.operations.search import search_items
@@ -59,12 +63,13 @@ def act(visit: Visit) -> Response:
         if name == "sample":
             return _start_sample(visit, queue, wanted)
         action = FORMS[name].read(visit, now)
+        PlannedAction(queue=queue.name, filter=wanted, do=cast(AnyAction, action))
         report = act_on_matches(visit.workspace.database, wanted, action, actor=visit.actor, reveal=visit.reveal)
     except (Invalid, Conflict) as refusal:
         return confirm_page(visit, refusal)
     if not _is_single(wanted):
         return visit.page("outcomes.html", queue=queue, action=action, report=report)
-    (outcome,) = report.outcomes
+    (outcome,) = report.items
     if outcome.error is not None:
         return confirm_page(visit, Conflict(outcome.error))
     notice = "Retried. This is the new attempt." if outcome.retry_id else f"{action.past} the item."
@@ -86,4 +91,4 @@ def _action_name(visit: Visit) -> str:
 
 
 def _is_single(wanted: ItemFilter) -> bool:
-    return len(set(wanted.ids or ())) == 1
+    return len(set(wanted.id or ())) == 1

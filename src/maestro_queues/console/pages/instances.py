@@ -23,7 +23,7 @@ def instances_page(visit: Visit) -> Response:
     with visit.read() as tx:
         found = list_instances(tx, status=status, queue_ids=visit.queue_ids, before=before, limit=_PAGE + 1)
         shown = visit.masking(tx).instances(found[:_PAGE])
-        wanted = ItemFilter(ids=tuple(each.item_id for each in shown if each.item_id))
+        wanted = ItemFilter().but(id=tuple(each.item_id for each in shown if each.item_id))
         items = search_items(tx, wanted, limit=_PAGE, reveal=visit.reveal).items
     return visit.page(
         "instances.html",

@@ -7,7 +7,7 @@ from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
 from maestro_queues.operations import export
-from maestro_queues.operations.filters import parse_choice, parse_past
+from maestro_queues.operations.fields import parse_choice, parse_past
 from maestro_queues.operations.logs import LogFilter, LogLevel, search_logs
 from maestro_queues.operations.search import Page
 from maestro_queues.queues.history import Event

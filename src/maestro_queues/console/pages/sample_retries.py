@@ -24,7 +24,7 @@ def sample_retry_page(visit: Visit) -> Response:
         queue = visit.principal.queue_by_id(tx, run.queue_id)
         states, after = visit.texts("state"), visit.number("after") or 0
         members = sample_retry_items(tx, run.id, states=states, after=after, limit=_PAGE + 1)
-        wanted = ItemFilter(ids=tuple(member.item_id for member in members))
+        wanted = ItemFilter().but(id=tuple(member.item_id for member in members))
         items = search_items(tx, wanted, limit=_PAGE + 1, reveal=visit.reveal).items
         standstill = None if run.ended_at else queue_health(tx, queue, reveal=visit.reveal).standstill
     return visit.page(

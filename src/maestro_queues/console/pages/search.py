@@ -31,7 +31,7 @@ def items_page(visit: Visit) -> Response:
         else:
             if found.next_cursor is None and before is None:
                 total = len(found.items)
-            elif not (wanted.text or wanted.fields or wanted.cause):
+            elif not wanted.reads_every_item:
                 # Those three mean reading every item. They are counted when an action asks for it.
                 total = count_items(tx, wanted, reveal=visit.reveal)
     return visit.page(
@@ -58,9 +58,9 @@ def export(visit: Visit) -> Response:
 def find(visit: Visit) -> Response:
     """By index only, so that it answers at once however large the queues are."""
     text = visit.text("q")
-    filters = [ItemFilter(queue_ids=visit.queue_ids, reference=text)]
+    filters = [ItemFilter(queue_ids=visit.queue_ids).but(reference=text)]
     if (digits := text.removeprefix("#")).isascii() and digits.isdigit() and len(digits) <= 18:
-        filters.append(ItemFilter(queue_ids=visit.queue_ids, ids=(int(digits),)))
+        filters.append(ItemFilter(queue_ids=visit.queue_ids).but(id=(int(digits),)))
     with visit.read() as tx:
         results = [search_items(tx, each, newest_first=True, reveal=visit.reveal) for each in filters]
     items = list({item.id: item for result in results for item in result.items}.values())

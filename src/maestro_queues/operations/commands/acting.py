@@ -1,0 +1,111 @@
+"""Take an action on one item, or count what a filter matches and then take it on all of them."""
+
+from typing import Annotated, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from maestro_queues.access.roles import Right
+from maestro_queues.errors import Invalid
+from maestro_queues.operations.actions import ACTIONS, ActionResult, AnyAction, Correction, act
+from maestro_queues.operations.bulk import BulkReport, Preview, act_on_matches, eligible, preview_action
+from maestro_queues.operations.caller import Caller, Context
+from maestro_queues.operations.command import Command, Input, Query, Update
+from maestro_queues.operations.fields import Id, one_of
+from maestro_queues.operations.filters import ItemConditions
+from maestro_queues.operations.search import search_items
+from maestro_queues.operations.views import ItemView
+
+_EXAMPLES = 5
+
+NamedAction = Annotated[AnyAction, Field(discriminator="action")]
+
+
+class ActOnItem(Update[ActionResult]):
+    """Take one action on one item."""
+
+    item_id: Id
+    do: NamedAction
+
+    def apply(self, context: Context) -> ActionResult:
+        action = self.do.with_fixed_times(context.project.zone, context.tx.now)
+        return act(context.tx, context.item(self.item_id).id, action, reveal=context.principal.sees_sensitive)
+
+
+class Selection(Input):
+    queue: str | None = None
+    """It may be left out if the filter names ids."""
+    filter: ItemConditions
+    """`{}` is every item of the queue."""
+
+    @model_validator(mode="after")
+    def _require_a_target(self) -> Self:
+        if self.queue is None and self.filter.id is None:
+            raise Invalid("Name the items by id, or name their queue.")
+        return self
+
+
+class PlannedAction(Selection):
+    do: NamedAction
+
+    @model_validator(mode="after")
+    def _keep_a_payload_to_one_item(self) -> Self:
+        if isinstance(self.do, Correction) and self.do.payload is not None and len(self.filter.id or ()) != 1:
+            raise Invalid("A whole payload replaces that of one item only. To mend many, set single fields.")
+        return self
+
+
+class PreviewAction(PlannedAction, Query[Preview]):
+    """How many items an action would reach. It changes nothing."""
+
+    right = Right.OPERATE
+
+    def answer(self, context: Context) -> Preview:
+        if self.queue is None:
+            for item_id in self.filter.id or ():
+                context.item(item_id)
+        wanted, reveal = self.filter.within(context, self.queue), context.principal.sees_sensitive
+        return preview_action(context.tx, wanted, self.do, reveal=reveal)
+
+
+class Candidates(Preview):
+    examples: list[ItemView]
+    """The oldest few that are eligible."""
+
+
+class CountEligible(Selection, Query[Candidates]):
+    """A preview for a form, which knows only the action's name until it has been filled in."""
+
+    action: Annotated[str, one_of(ACTIONS, "known action")]
+    as_of: AwareDatetime | None = None
+    """Of the first count, when the form is shown again."""
+
+    right = Right.OPERATE
+
+    def answer(self, context: Context) -> Candidates:
+        wanted, kind = self.filter.within(context, self.queue, self.as_of), ACTIONS[self.action]
+        reveal = context.principal.sees_sensitive
+        counted = preview_action(context.tx, wanted, kind, reveal=reveal)
+        oldest = search_items(context.tx, eligible(wanted, kind), limit=_EXAMPLES, reveal=reveal).items
+        return Candidates(**dict(counted), examples=context.show_all(ItemView, oldest))
+
+
+class ActOnMatches(PlannedAction, Command[BulkReport]):
+    """Act on everything that a preview counted, and report on each item."""
+
+    as_of: AwareDatetime | None = None
+    """From the preview. Items added or changed since are left alone. Only a filter that names ids can do without."""
+
+    right = Right.OPERATE
+
+    @model_validator(mode="after")
+    def _require_a_count(self) -> Self:
+        if self.as_of is None and self.filter.id is None:
+            raise Invalid("An action on a filter's matches is counted first. Give the as_of of its preview.")
+        return self
+
+    def perform(self, caller: Caller) -> BulkReport:
+        with caller.read() as context:
+            wanted = self.filter.within(context, self.queue, self.as_of)
+            action = self.do.with_fixed_times(context.project.zone, context.tx.now)
+        database, reveal = caller.workspace.database, caller.principal.sees_sensitive
+        return act_on_matches(database, wanted, action, actor=caller.actor, reveal=reveal, progress=caller.progress)
