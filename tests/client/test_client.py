@@ -56,7 +56,8 @@ def raising(error):
 @pytest.mark.parametrize(
     ("work", "status", "failure"),
     [
-        (lambda item: None, "successful", None),
+        (lambda item: item.succeed(), "successful", None),
+        (lambda item: None, "failed", ("technical", "The performer left the item without marking it.")),
         (lambda item: item.postpone(timedelta(hours=1)), "new", None),
         (lambda item: item.fail("No"), "failed", ("business", "No")),
         (raising(BusinessError("Blocked")), "failed", ("business", "Blocked")),
@@ -81,6 +82,15 @@ def test_an_item_left_unmarked_fails_and_is_not_retried(client):
         if item.reference == "b":
             break
     assert outcome(client, first)[0] == outcome(client, second)[0] == "failed"
+
+
+def test_a_break_out_of_the_block_is_no_success_and_is_not_retried(client):
+    added = client.add("orders", {}, reference="a")
+    for item in client.items("orders"):
+        with item:
+            break
+    status, (kind, _) = outcome(client, added)
+    assert (status, kind, client.claim("orders")) == ("failed", "technical", None)
 
 
 def test_an_interrupt_fails_the_item_and_stops_the_program(client):
@@ -130,10 +140,11 @@ def test_heartbeats_keep_a_slow_item_and_stop_at_its_mark(client, office, monkey
     beats = []
     losing(monkeypatch, lambda request: request.url.path.endswith("heartbeat") and beats.append(1))
     added = client.add("brief", {}, reference="a")
-    with client.claim("brief"):
+    with client.claim("brief") as item:
         eventually(lambda: len(beats) > 4)
         with office.workspace.database.write() as tx:
             assert abandon_silent(tx, get_queue(tx, "brief")) == 0
+        item.succeed()
     assert outcome(client, added) == ("successful", None)
     eventually(lambda: not any(thread.name.startswith("heartbeat-") for thread in threading.enumerate()))
 

@@ -20,7 +20,7 @@ class AlreadyMarked(Conflict):
 
 
 class ClaimedItem:
-    """Work on it inside `with item:`. Unless it is marked there, an exception fails it, and the end succeeds."""
+    """Work on it inside `with item:`. Unless it is marked there, it fails, by an exception or at the end."""
 
     def __init__(self, connection: Connection, claim: dict[str, Any]) -> None:
         self.record: dict[str, Any] = claim["item"]
@@ -78,7 +78,7 @@ class ClaimedItem:
             if self.is_lost or self.is_marked:
                 pass
             elif error is None:
-                self.succeed()
+                self._fail_unmarked()
             else:
                 self._fail_for(error)
         except ClaimLost:
@@ -88,6 +88,12 @@ class ClaimedItem:
         if self.is_lost:
             logger.warning("Item %s was taken away while it was being worked on, so it was not marked.", self.id)
         return isinstance(error, ClaimLost) or (failed_by_it and isinstance(error, Exception))
+
+    def _fail_unmarked(self) -> None:
+        """As when a diagram ends unmarked: the work may have been done, so it is not retried."""
+        reason = "The performer left the item without marking it. Call item.succeed(), item.fail() or item.postpone()."
+        logger.warning("Item %s failed: %s", self.id, reason)
+        self._mark("fail", {"type": "technical", "reason": reason, "retry": False})
 
     def _fail_for(self, error: BaseException) -> None:
         if isinstance(error, BusinessError):

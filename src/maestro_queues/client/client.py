@@ -83,10 +83,9 @@ class Client:
             try:
                 yield item
             finally:
-                # As in a diagram that ends unmarked: the work may have been done, so it is not retried.
                 if not (item.is_marked or item.is_lost):
                     with suppress(ClaimLost):
-                        item.fail("The performer left the item without marking it. Work inside `with item:`.")
+                        item._fail_unmarked()
 
 
 def _of(queue: str, what: str) -> str:

@@ -74,6 +74,8 @@ class Failed(Holding):
     """Only a technical failure is retried."""
     reason: str = Field(min_length=1, examples=["Customer is blocked"])
     detail: str = ""
+    retry: bool = True
+    """False rules out an automatic retry, for a technical failure whose work may have been done."""
 
 
 class Postponement(Holding):
@@ -156,7 +158,11 @@ async def fail(caller: Performer, item_id: Id, body: Failed) -> object:
     """Mark the item as failed."""
     reason, detail = jsondata.storable_text(body.reason), jsondata.storable_text(body.detail, 100_000)
     failure = Failure(type=body.type, reason=reason, detail=detail)
-    return await _holding(caller, item_id, body, lambda tx, queue, claim: asdict(mark.fail(tx, queue, claim, failure)))
+
+    def mark_failed(tx: Transaction, queue: Queue, claim: Claim) -> object:
+        return asdict(mark.fail(tx, queue, claim, failure, retry=body.retry))
+
+    return await _holding(caller, item_id, body, mark_failed)
 
 
 @router.post("/items/{item_id}/postpone", response_model=MarkReply)
