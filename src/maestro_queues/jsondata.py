@@ -65,6 +65,8 @@ def checked_text(text: str, what: str) -> str:
 
 def storable_text(text: str, limit: int = 10_000) -> str:
     """Text that is commentary (a reason, a log line), so it is mended rather than refused."""
+    if len(text) <= limit and not _UNSTORABLE.search(text):
+        return text
     return _UNSTORABLE.sub("\ufffd", text if len(text) <= limit else text[: limit - 1] + "…")
 
 

@@ -37,8 +37,12 @@ class Sentence(str):
 
 
 def public(name: object) -> Sentence:
-    """A field that is never masked, since it comes from settings, a diagram or our own code, and not from data."""
-    return Sentence(storable_text(f"{name}"))
+    """Text that is never masked, since it comes from settings, a diagram or our own code, and not from data.
+
+    A sentence is left as it is, so its quoted fields stay quoted.
+    """
+    text = str(name)
+    return text if isinstance(text, Sentence) else Sentence(storable_text(text))
 
 
 def joined(separator: str, parts: Iterable[str]) -> Sentence:

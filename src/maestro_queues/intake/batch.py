@@ -9,15 +9,15 @@ from maestro_queues.intake.reading import Entry, ImportContext
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.secrets import secret_warnings
 from maestro_queues.intake.source_item import ItemMaker, origin_of
-from maestro_queues.jsondata import storable_text
 from maestro_queues.project.settings import IntakeSettings
 from maestro_queues.queues.add import MAX_BATCH, BatchTooLarge, add_items, check_item
 from maestro_queues.queues.item import NewItem
 from maestro_queues.queues.queue import Queue
-from maestro_queues.queues.references import DuplicateReference, held
+from maestro_queues.queues.references import DuplicateReference, duplicate, held
+from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
-_RUN_OF_DUPLICATES = "their references are already in the queue."
+_RUN_OF_DUPLICATES = Sentence("their references are already in the queue.")
 
 Refusals = dict[int, MaestroError]
 """By position among the batch's items."""
@@ -101,7 +101,7 @@ class Preview:
             stored = held(tx, self._queue, references.values())
             for index, reference in references.items():
                 if reference in stored or reference in self._taken:
-                    refusals[index] = DuplicateReference(f"the reference '{reference}' is already in the queue.")
+                    refusals[index] = duplicate(reference)
                 else:
                     self._taken.add(reference)
         return _report(entries, refusals, all_or_nothing)
@@ -117,20 +117,20 @@ def _report(entries: Sequence[Entry], refusals: Refusals, all_or_nothing: bool) 
     index = duplicates = 0
     for row, item, file in entries:
         if isinstance(item, str):
-            rejected.append(Rejection(row=row, reason=storable_text(item), file=file))
+            rejected.append(Rejection(row=row, reason=public(item), file=file))
             continue
         refusal, index = refusals.get(index), index + 1
         if refusal is None:
             continue
         # All-or-nothing has no skipping: a duplicate is a row that failed.
         if all_or_nothing or not isinstance(refusal, DuplicateReference):
-            rejected.append(Rejection(row=row, reason=storable_text(str(refusal)), file=file))
+            rejected.append(Rejection(row=row, reason=public(refusal), file=file))
             continue
         duplicates += 1
         if skipped and (skipped[-1].file, skipped[-1].last_row) == (file, row - 1):
             skipped[-1] = replace(skipped[-1], last_row=row, reason=_RUN_OF_DUPLICATES)
         else:
-            skipped.append(Skip(row=row, last_row=row, reason=str(refusal), file=file))
+            skipped.append(Skip(row=row, last_row=row, reason=public(refusal), file=file))
     return Report(
         read=len(entries),
         added=0 if all_or_nothing and rejected else len(entries) - len(rejected) - duplicates,

@@ -14,6 +14,7 @@ from maestro_queues.intake.reading import ImportContext
 from maestro_queues.intake.source_item import new_item
 from maestro_queues.project.field_names import fold
 from maestro_queues.queues.item import NewItem
+from maestro_queues.sentences import Sentence, public
 
 # In English, Portuguese and German. Err:502 is LibreOffice's, and ##### is what a narrow column shows.
 _SHEET_ERROR = re.compile(
@@ -115,7 +116,11 @@ def _match_fields(header: list[str], fields: list[Field]) -> dict[str, Field]:
             matched[name] = field
         if (earlier := first.setdefault(field or name.casefold(), index)) != index:
             raise BadFile(
-                f"duplicate header: columns {column_letter(earlier)} and {column_letter(index)} "
-                f"are both called {quoted(name)}. Rename or remove one."
+                Sentence(
+                    "duplicate header: columns {first} and {second} are both called {name}. Rename or remove one.",
+                    first=public(column_letter(earlier)),
+                    second=public(column_letter(index)),
+                    name=quoted(name),
+                )
             )
     return matched

@@ -8,6 +8,7 @@ from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.intake.names import Control, control_named
 from maestro_queues.intake.problems import quoted
 from maestro_queues.project.field_names import fold
+from maestro_queues.sentences import Sentence, public
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _ALL: tuple[Control, ...] = ("reference", "priority", "deadline", "postpone")
@@ -65,10 +66,10 @@ def find_controls(names: Sequence[str], mapping: Mapping[Control, str], *, spars
             # Another column in its place would give the same work a second reference.
             if control == "reference" or not (sparse or any(control_named(name) == control for name in names)):
                 missing = next(name for name in wanted if match(name) is None)
-                raise Invalid(
-                    f"there is no column {quoted(missing)} for the {control}.{did_you_mean(missing, names)} "
-                    f"The columns are {list_names(names)}."
+                problem = public(
+                    f"there is no column {quoted(missing)} for the {control}.{did_you_mean(missing, names)}"
                 )
+                raise Invalid(Sentence("{problem} The columns are {names}.", problem=problem, names=list_names(names)))
         usual = [name for name in names if control_named(name) == control and name not in taken]
         if len(usual) > 1:
             raise Invalid(

@@ -13,6 +13,7 @@ from sqlalchemy import select, update
 from maestro_queues.intake.reading import Entry
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.tables import dispatch_rows, dispatches, import_cursors
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 
 
@@ -45,7 +46,8 @@ def advance_cursor(tx: Transaction, cursor: int, last_row: int) -> None:
 def finish_cursor(tx: Transaction, cursor: int) -> None:
     tx.execute(update(import_cursors).where(import_cursors.c.id == cursor).values(fingerprint=None))
     killed = update(dispatches).where(dispatches.c.cursor_id == cursor, dispatches.c.ended_at.is_(None))
-    tx.execute(killed.values(ended_at=tx.now, error="Interrupted. Another run of the same file finished the import."))
+    why = Sentence("Interrupted. Another run of the same file finished the import.")
+    tx.execute(killed.values(ended_at=tx.now, error=why))
 
 
 def _earlier_report(tx: Transaction, cursor: int, rows: list[int]) -> Report:
@@ -64,7 +66,7 @@ def _earlier_report(tx: Transaction, cursor: int, rows: list[int]) -> Report:
             runs[-1][1] = row
         else:
             runs.append([row, row])
-    why = "already queued by an earlier run of this import."
+    why = Sentence("already queued by an earlier run of this import.")
     return Report(
         read=len(rows),
         duplicates=len(rows) - len(reasons),

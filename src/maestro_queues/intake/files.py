@@ -19,6 +19,7 @@ from maestro_queues.intake.table import Table
 from maestro_queues.intake.text import encoding_of, read_lines
 from maestro_queues.intake.workbook import read_workbook
 from maestro_queues.project.field_names import fold
+from maestro_queues.sentences import Sentence, public
 
 MAX_FILE_BYTES = 500 * 1024 * 1024
 _TOO_LARGE = "it is larger than 500 MB, the limit for one source file. Split it."
@@ -38,11 +39,11 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except BadFile as error:
-        raise BadFile(f"{name}: {error}") from error
+        raise BadFile(Sentence("{file}: {problem}", file=public(name), problem=public(error))) from error
     except FileNotFoundError as error:
-        raise NotFound(f"There is no file {name}.") from error
+        raise NotFound(public(f"There is no file {name}.")) from error
     except OSError as error:
-        raise BadFile(f"{name} cannot be read: {error.strerror}.") from error
+        raise BadFile(public(f"{name} cannot be read: {error.strerror}.")) from error
 
 
 @contextmanager

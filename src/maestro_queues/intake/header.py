@@ -10,6 +10,7 @@ from maestro_queues.intake.names import control_named
 from maestro_queues.intake.numbers import number_readings
 from maestro_queues.intake.problems import BadFile, quoted
 from maestro_queues.project.field_names import fold
+from maestro_queues.sentences import Sentence
 
 HEAD_ROWS = 50
 """How far down the header is looked for."""
@@ -55,6 +56,10 @@ def check_names(number: int, cells: list[Cell]) -> None:
     for name in map(column_name, cells):
         if number_readings(name) or date_readings(name):
             raise BadFile(
-                f"row {number} holds {quoted(name)}, which looks like a value and not a column's name. "
-                "Add a header row, or say where it is with --header-row."
+                Sentence(
+                    "row {row} holds {cell}, which looks like a value and not a column's name. "
+                    "Add a header row, or say where it is with --header-row.",
+                    row=number,
+                    cell=quoted(name),
+                )
             )

@@ -24,6 +24,7 @@ from maestro_queues.project.settings import IntakeSettings
 from maestro_queues.queues.add import check_item
 from maestro_queues.queues.item import NewItem
 from maestro_queues.queues.queue import Queue
+from maestro_queues.sentences import public
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Actor
 
@@ -136,7 +137,7 @@ class _Import:
         except BaseException as error:
             # The database may be what failed. The run that resumes this one closes the record in any case.
             with suppress(MaestroError), write(actor) as tx:
-                close_dispatch(tx, dispatch, str(error) if isinstance(error, MaestroError) else "Interrupted.")
+                close_dispatch(tx, dispatch, public(error if isinstance(error, MaestroError) else "Interrupted."))
             raise
         with write(actor) as tx:
             close_dispatch(tx, dispatch)

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from maestro_queues.intake.dates import date_readings
 from maestro_queues.intake.numbers import number_readings
 from maestro_queues.intake.problems import BadFile, BadValue, quoted
+from maestro_queues.sentences import Sentence, joined, public
 
 Value = TypeVar("Value")
 
@@ -65,27 +66,33 @@ class Notation(Generic[Value]):
         return len(set(self.ambiguity.readings(text).values())) == 2
 
     def settle(self, column: str, *, hidden: bool) -> None:
-        def show(sample: tuple[int, str]) -> str:
-            return f"row {sample[0]}" + ("" if hidden else f" ({quoted(sample[1])})")
+        def show(sample: tuple[int, str]) -> Sentence:
+            return Sentence(
+                "row {row}" if hidden else "row {row} ({cell})", row=sample[0], cell="" if hidden else quoted(sample[1])
+            )
+
+        def refusal(*parts: str) -> BadFile:
+            return BadFile(joined("", map(public, (f"in column {quoted(column)}, ", *parts))))
 
         ambiguity, given = self.ambiguity, self.answer
-        proofs = " and ".join(f"{show(seen)} has {ambiguity.answers[answer]}" for answer, seen in self._proofs.items())
+        proofs = joined(
+            " and ",
+            (
+                Sentence("{row} has {what}", row=show(seen), what=public(ambiguity.answers[answer]))
+                for answer, seen in self._proofs.items()
+            ),
+        )
         if len(self._proofs) == 1:
             (self.answer,) = self._proofs
             if given and given != self.answer and self._doubt:
                 self.answer = None
-                raise BadFile(
-                    f"in column {quoted(column)}, {proofs}, but {ambiguity.setting} asks for "
-                    f"{ambiguity.answers[given]}, so {show(self._doubt)} is in doubt. Mend the row or the setting."
-                )
+                but = f", but {ambiguity.setting} asks for {ambiguity.answers[given]}, so "
+                raise refusal(proofs, but, show(self._doubt), " is in doubt. Mend the row or the setting.")
         elif given is None and self._proofs:
-            raise BadFile(f"in column {quoted(column)}, {proofs}. {ambiguity.cure}.")
+            raise refusal(proofs, f". {ambiguity.cure}.")
         elif given is None and self._doubt:
             either = " or ".join(ambiguity.answers.values())
-            raise BadFile(
-                f"in column {quoted(column)}, {show(self._doubt)} could have {either}, "
-                f"and no other row settles it. {ambiguity.cure}."
-            )
+            raise refusal(show(self._doubt), f" could have {either}, and no other row settles it. {ambiguity.cure}.")
 
     def read(self, text: str) -> Value:
         ambiguity, readings = self.ambiguity, self.ambiguity.readings(text)

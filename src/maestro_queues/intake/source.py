@@ -15,6 +15,7 @@ from maestro_queues.intake.source_item import as_source_item, with_origin
 from maestro_queues.jsondata import NotJson, TooLarge, bounded, checked_text, storable_text
 from maestro_queues.project.folder import SETTINGS_FILE, BadProject, Project
 from maestro_queues.queues.queue import Queue
+from maestro_queues.sentences import public
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +51,7 @@ def read_source(project: Project, dispatcher: str, queue: Queue | None) -> Sourc
                         continue
                 except (NotJson, TooLarge) as error:
                     item = str(error)
-                source.rejected.append(Rejection(row=row, reason=storable_text(item), file=label))
+                source.rejected.append(Rejection(row=row, reason=public(item), file=label))
     return source
 
 

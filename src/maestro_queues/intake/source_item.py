@@ -18,6 +18,7 @@ from maestro_queues.intake.text_values import TextValues
 from maestro_queues.jsondata import plain
 from maestro_queues.project.field_names import fold
 from maestro_queues.queues.item import NewItem, Priority
+from maestro_queues.sentences import Sentence
 from maestro_queues.times import iso, parse_instant
 
 ORIGIN = "source_row"
@@ -53,7 +54,7 @@ class ItemMaker:
     def make(self, value: object) -> NewItem:
         fields = plain(value, "the item", wrapping=1)
         if not isinstance(fields, dict):
-            raise Invalid(f"an item must be an object with named fields, not {quoted(value)}.")
+            raise Invalid(Sentence("an item must be an object with named fields, not {value}.", value=quoted(value)))
         payload_key, controls, unknown = self._shape(tuple(fields))
         if stray := [key for key in unknown if fields[key] is not None]:
             raise Invalid(

@@ -21,6 +21,7 @@ from maestro_queues.intake.notation import DECIMAL_MARK
 from maestro_queues.intake.numbers import currency_of, number_readings
 from maestro_queues.intake.problems import BadFile, quoted
 from maestro_queues.intake.reading import Entry, ImportContext
+from maestro_queues.sentences import Sentence, joined, public
 
 _TOTAL = re.compile(
     r"(grand |sub-?|valor |zwischen|gesamt|end)?(totals?|totais|sum|soma|summe|gesamt|ergebnis)( geral| general)?:?",
@@ -58,15 +59,18 @@ class Table:
 
     def check_columns(self, *, needs_reference: bool) -> None:
         """Refuse the file once, where every row would be rejected for the same missing column."""
-        found = f"Row {self._header_row} was read as the header: {list_names([name for name in self.header if name])}."
-        advice = " ".join((found, *self.grid.warnings))
+        names = list_names([name for name in self.header if name])
+        found = Sentence("Row {row} was read as the header: {names}.", row=self._header_row, names=names)
         if needs_reference and not self.columns.controls.has_reference:
-            raise BadFile(
+            problem = (
                 "there is no reference column, and the queue needs a reference for each item. "
-                f"Name the column with --column reference=NAME (columns in maestro.toml). {advice}"
+                "Name the column with --column reference=NAME (columns in maestro.toml)."
             )
-        if self.columns.missing:
-            raise BadFile(f"the queue's schema requires a column for {list_names(self.columns.missing)}. {advice}")
+        elif self.columns.missing:
+            problem = f"the queue's schema requires a column for {list_names(self.columns.missing)}."
+        else:
+            return
+        raise BadFile(joined(" ", map(public, (problem, found, *self.grid.warnings))))
 
     def _find_header(self, finder: HeaderFinder) -> Row:
         head = list(islice(self.grid.rows(), HEAD_ROWS + (finder.given or 0)))

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 
-from maestro_queues.store.columns import Id, Instant, Json, metadata, partial_index
+from maestro_queues.store.columns import Id, Instant, Json, SentenceJson, metadata, partial_index
 
 dispatches = Table(
     "dispatches",
@@ -21,7 +21,7 @@ dispatches = Table(
     Column("duplicates", BigInteger, nullable=False),
     Column("rejected", BigInteger, nullable=False),
     Column("warnings", Json, nullable=False),
-    Column("error", Text),
+    Column("error", SentenceJson),
     Column("started_at", Instant, nullable=False),
     Column("ended_at", Instant),
     Index("dispatches_by_queue", "queue_id", "id"),
@@ -40,7 +40,7 @@ dispatch_rows = Table(
     Column("file", Text),
     Column("first_row", BigInteger, nullable=False),
     Column("last_row", BigInteger),
-    Column("reason", Text, nullable=False),
+    Column("reason", SentenceJson, nullable=False),
     Index("dispatch_rows_by_dispatch", "dispatch_id", "first_row"),
 )
 

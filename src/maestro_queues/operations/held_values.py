@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row, Select, func, select
 
-from maestro_queues.queues.read_only import events, items
+from maestro_queues.queues.read_only import events, item_steps, items
 from maestro_queues.runtime.other_queues import RECEIVED
 from maestro_queues.runtime.read_only import instances
 from maestro_queues.store.transaction import Transaction
@@ -22,6 +22,7 @@ _STORES: tuple[Select[Any], ...] = (
     select(_CHAIN, instances.c.variables, instances.c.state).join_from(
         items, instances, instances.c.item_id == items.c.id
     ),
+    select(_CHAIN, item_steps.c.result).join_from(items, item_steps, item_steps.c.first_attempt == items.c.id),
     _EVENT_DATA.where(events.c.data.is_not(None)),
 )
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps
 from maestro_queues.project.field_names import is_sensitive, sensitive_names
+from maestro_queues.sentences import Sentence, joined, public
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -41,16 +42,26 @@ class Contract:
         if errors:
             from jsonschema.exceptions import best_match
 
-            raise ContractViolation(f"{self._what} breaks the queue's schema: {self._describe(best_match(errors))}")
+            how = self._describe(best_match(errors))
+            raise ContractViolation(
+                Sentence("{what} breaks the queue's schema: {how}", what=public(self._what), how=how)
+            )
 
-    def _describe(self, error: "ValidationError") -> str:
+    def _describe(self, error: "ValidationError") -> Sentence:
         path = [str(part) for part in error.absolute_path]
-        message = error.message
-        # Reasons are stored and shown to every role, so they never quote a secret, or an object that may hold one.
-        if isinstance(error.instance, (dict, list)) or any(is_sensitive(part, self._sensitive) for part in path):
-            message = message.replace(repr(error.instance), "the value")
-        message = message if len(message) <= 300 else f"{message[:150]} … {message[-140:]}"
-        return f"{'.'.join(path)}: {message}" if path else message
+        # jsonschema gives only prose, with the value in it as Python writes it.
+        before, value, after = error.message.partition(repr(error.instance))
+        # A reason also reaches logs and files, so it never quotes a secret, or an object that may hold one.
+        if value and (
+            isinstance(error.instance, (dict, list)) or any(is_sensitive(part, self._sensitive) for part in path)
+        ):
+            value = public("the value")
+        place = f"{'.'.join(path)}: " if path else ""
+        return joined("", [public(place + _shortened(before)), _shortened(value), public(_shortened(after))])
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 200 else f"{text[:100]} … {text[-90:]}"
 
 
 def check_schema(schema: dict[str, Any], what: str) -> None:

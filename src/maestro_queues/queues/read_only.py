@@ -7,3 +7,4 @@ from maestro_queues.queues import tables
 queues: FromClause = tables.queues
 items: FromClause = tables.items
 events: FromClause = tables.events
+item_steps: FromClause = tables.item_steps

@@ -9,7 +9,7 @@ from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.runtime.checkpoint import note, save_end, summary
 from maestro_queues.runtime.marks import may_retry
 from maestro_queues.runtime.run import Run
-from maestro_queues.sentences import Sentence, public
+from maestro_queues.sentences import Sentence, joined, public
 from maestro_queues.store.transaction import Transaction
 
 
@@ -26,12 +26,16 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
         message = Sentence("The instance faulted after its mark, which stands: {reason}", reason=_reason(fault))
         note(tx, run, "fault_after_mark", message, fault.element, "ERROR")
     if run.dispatch_id is not None:
-        close_dispatch(tx, run.dispatch_id, f"At '{fault.element}': {fault.error.message}" if fault else None)
+        error = (
+            Sentence("At '{step}': {error}", step=public(fault.element), error=fault.error.message) if fault else None
+        )
+        close_dispatch(tx, run.dispatch_id, error)
         if fault is None:
             message = Sentence("The dispatcher '{name}' finished.", name=public(run.deployment.name))
             note(tx, run, "completed", message, level="SUCCESS")
         else:
-            note(tx, run, "faulted", f"{fault.error.message}\n{fault.error.detail}".strip(), fault.element, "ERROR")
+            message = joined("\n", filter(None, (fault.error.message, fault.error.detail.rstrip())))
+            note(tx, run, "faulted", message, fault.element, "ERROR")
     kept = summary(engine.path, engine.flows, engine.variables)
     if run.deployment.keeps_copies:
         kept["variables"] = engine.variables

@@ -13,6 +13,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _name_the_order_columns()
     _keep_sentences()
+    _note_received_records()
     _give_queues_an_owner()
     _scope_holds_by_rule()
     _record_steps()
@@ -29,7 +30,13 @@ def _name_the_order_columns() -> None:
 def _keep_sentences() -> None:
     op.add_column("events", sa.Column("sentence", sa.Text))
     as_json = "to_json({})::text" if op.get_bind().dialect.name == "postgresql" else "json_quote({})"
-    for table, column in (("queues", "paused_reason"), ("items", "waiting_for"), ("waits", "description")):
+    for table, column in (
+        ("queues", "paused_reason"),
+        ("items", "waiting_for"),
+        ("waits", "description"),
+        ("dispatches", "error"),
+        ("dispatch_rows", "reason"),
+    ):
         op.execute(f"UPDATE {table} SET {column} = {as_json.format(column)} WHERE {column} IS NOT NULL")
 
 
@@ -139,3 +146,32 @@ def _name_the_steps_under_way() -> None:
         }
         named = sa.text("UPDATE instances SET steps = :steps WHERE id = :instance")
         op.execute(named.bindparams(steps=json.dumps(steps), instance=instance))
+
+
+def _note_received_records() -> None:
+    """Masking follows these events to other items. The first format shows them only in waits and copied records."""
+    database = op.get_bind()
+    queues = {row.name: row.id for row in database.execute(sa.text("SELECT name, id FROM queues"))}
+    waited = "SELECT item_id, message FROM events WHERE kind = 'waiting' AND message LIKE '%of the queue%'"
+    links = {
+        (item_id, int(other), queues.get(name))
+        for item_id, message in database.execute(sa.text(waited))
+        for other, name in re.findall(r"item (\d+) of the queue '(.*?)'(?:;|\.$)", message)
+    }
+    for table, item, column in (("items", "id", "output"), ("instances", "item_id", "coalesce(state, variables)")):
+        copies = f"SELECT {item}, {column} FROM {table} WHERE {column} LIKE '%QueueDefinitionId%'"
+        links |= {
+            (item_id, int(other), int(queue_id))
+            for item_id, text in database.execute(sa.text(copies))
+            for other, queue_id in re.findall(r'"Id":(\d+),"Key":"[^"]*","QueueDefinitionId":(\d+)', text)
+        }
+    chain_of = sa.text("SELECT coalesce(first_attempt, id) FROM items WHERE id = :id")
+    note = sa.text(
+        "INSERT INTO events (at, queue_id, item_id, kind, level, agent, machine, message, sentence, data) "
+        "SELECT coalesce(ended_at, started_at, created_at), queue_id, id, 'received', 'INFO', 'upgrade', '', "
+        ":message, '', :data FROM items WHERE id = :id"
+    )
+    for item_id, other, queue_id in sorted(link for link in links if all(link) and link[0] != link[1]):
+        data = {"queue_id": queue_id, "chain": database.execute(chain_of, {"id": other}).scalar(), "values": None}
+        message = f"Received the record of item {other}."
+        database.execute(note, {"id": item_id, "message": message, "data": json.dumps(data)})
