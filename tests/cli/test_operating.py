@@ -194,7 +194,7 @@ def test_a_mistake_is_named_and_changes_nothing(office, tmp_path):
         ("items", "show", 10**30): "There is no item",
         ("items", "delete"): "Name the items",
         ("items", "delete", item.id, 999_999): "There is no item 999999",
-        ("items", "delete", "--queue", "work", "--reference", "", "--yes"): "--reference is empty",
+        ("items", "delete", "--queue", "work", "--reference", "", "--yes"): "'reference' is empty",
         ("items", "delete", "--queue", "", "--yes"): "There is no queue",
         ("items", "change", item.id, "--priority", "high"): "--set-priority",
         ("items", "retry", item.id, "--payload", tmp_path / "list.json"): "one JSON object",

@@ -45,7 +45,7 @@ def test_an_action_reaches_every_page_of_a_filter_but_nothing_that_came_after_th
     assert len(page(follow(client, listing, "Older")).xpath("//tbody/tr")) == 10
     confirm = submit(client, listing, "Change priority or deadline…")
     late = shop.add("A-late")
-    report = submit(client, confirm, "Change 60 items", new_priority="high")
+    report = submit(client, confirm, "Change 60 items", **{"do.priority": "high"})
     assert "Changed 60 items" in text(report) and len(page(report).xpath("//tbody/tr")) == 60
     assert [item.id for item in shop.maestro.items("claims") if item.priority != "high"] == [other.id, late.id]
 
@@ -54,7 +54,7 @@ def test_ticked_items_narrow_an_action_and_each_refusal_is_told(shop):
     (first, second), fresh, client = shop.failed(2), shop.add("fresh"), shop.client()
     confirm = submit(client, client.get(ITEMS), "Retry…", id=[first.id, fresh.id])
     assert "You selected 2 items. This applies only to those that are failed or abandoned" in text(confirm)
-    report = text(submit(client, confirm, "Retry 1 item", set_field="lines.0.amount", set_value="12.5"))
+    report = text(submit(client, confirm, "Retry 1 item", **{"do.set.path": "lines.0.amount", "do.set.value": "12.5"}))
     assert f"Item {fresh.id} is new, so it cannot be retried" in report
     assert shop.maestro.attempts_of(first)[-1].specific_data == claim("closed", 12.5)
     assert shop.maestro.item(second).status == "failed"
@@ -70,9 +70,9 @@ def test_an_action_without_its_count_or_with_a_misspelt_filter_does_nothing(shop
 @pytest.mark.parametrize(
     ("link", "button", "fields", "changed"),
     [
-        ("Postpone…", "Postpone", {"until": "2999-07-10 14:30"}, {"postpone_until": "2999-07-10T17:30:00Z"}),
-        ("Change priority or deadline…", "Change", {"deadline": "2999-07-10"}, {"deadline": "2999-07-11T02:59:59Z"}),
-        ("Abandon…", "Abandon", {"reason": "Withdrawn"}, {"status": "abandoned"}),
+        ("Postpone…", "Postpone", {"do.until": "2999-07-10 14:30"}, {"postpone_until": "2999-07-10T17:30:00Z"}),
+        ("Change priority or deadline…", "Change", {"do.deadline": "2999-07-10"}, {"deadline": "2999-07-11T02:59:59Z"}),
+        ("Abandon…", "Abandon", {"do.reason": "Withdrawn"}, {"status": "abandoned"}),
         ("Delete…", "Delete", {}, {"status": "deleted"}),
         ("Mark as reviewed…", "Review", {}, {"review": "verified"}),
     ],
@@ -90,10 +90,10 @@ def test_a_refused_fix_keeps_what_was_typed_and_a_good_one_keeps_the_hidden_valu
     form = follow(client, client.get(f"/items/{item.id}"), "Fix and retry")
     shown = page(form).xpath("//textarea")[0].text
     for typed, complaint in (("{", "not valid JSON"), ("null", "object"), (shown.replace("10", '"ten"'), "schema")):
-        form = submit(client, form, "Save and retry", payload=typed)
+        form = submit(client, form, "Save and retry", **{"do.payload": typed})
         assert complaint in text(form) and page(form).xpath("//textarea")[0].text == typed
     assert len(shop.maestro.attempts_of(item)) == 1
-    submit(client, form, "Save and retry", payload=shown.replace("closed", "Taxi"))
+    submit(client, form, "Save and retry", **{"do.payload": shown.replace("closed", "Taxi")})
     assert [each.specific_data for each in shop.maestro.attempts_of(item)] == [claim("closed"), claim("Taxi")]
     assert SECRET not in shown
 
@@ -131,7 +131,7 @@ def test_cancelling_an_instance_or_a_sample_first_retry(shop):
     shop.failed(3)
     submit(client, client.get(f"/instances/{shop.maestro.instance(item).id}"), "Cancel the instance")
     assert shop.maestro.item(item).status == "abandoned"
-    run = submit(client, client.get(f"{ACTIONS}?action=sample&status=failed"), "Retry the sample", sample=1)
+    run = submit(client, client.get(f"{ACTIONS}?action=sample&status=failed"), "Retry the sample", **{"do.sample": 1})
     assert "Cancelled by" in text(submit(client, run, "Release no more"))
     assert len(shop.maestro.items("claims", "failed")) == 2
 

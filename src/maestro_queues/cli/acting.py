@@ -2,23 +2,35 @@
 
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Annotated, Any
 
 import typer
 
 from maestro_queues.cli.display import counted, print_json, print_table, remark, say
 from maestro_queues.cli.progress import progress_bar
 from maestro_queues.errors import Invalid
-from maestro_queues.operations.actions import Action
-from maestro_queues.operations.bulk import BulkReport, act_on_matches, preview_action
-from maestro_queues.operations.commands.acting import PlannedAction
-from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.sample_first import SampleRetry, advance_sample_retries, get_sample_retry
-from maestro_queues.queues.lookup import get_item
+from maestro_queues.operations.actions import Action, Retry
+from maestro_queues.operations.bulk import BulkReport
+from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.commands.acting import ActOnMatches, PreviewAction
+from maestro_queues.operations.sample_first import (
+    SampleRetry,
+    advance_sample_retries,
+    get_sample_retry,
+    start_sample_retry,
+)
+from maestro_queues.operations.sample_pace import SamplePace
+from maestro_queues.operations.views import View
 from maestro_queues.runtime.workspace import Workspace
 
 _LISTED = 20
 _FOLLOW_SECONDS = 0.5
+
+
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask after showing the count.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show the count, and change nothing.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,45 +40,60 @@ class ConfirmOptions:
     as_json: bool
 
 
-def require_target(queue: str | None, ids: list[int] | None) -> None:
-    if queue is None and not ids:
-        raise Invalid("Name the items by id, or pass --queue NAME and any filters.")
-
-
-def confirmed(workspace: Workspace, wanted: ItemFilter, action: Action, options: ConfirmOptions) -> ItemFilter:
-    """The filter, held to what its count showed. Ends the command on a dry run or a no."""
-    PlannedAction.parse({"queue": "", "filter": {"id": wanted.id} if wanted.id else {}, "do": action})
-    with workspace.database.read() as tx:
-        for item_id in wanted.id or ():
-            get_item(tx, item_id)
-        preview = preview_action(tx, wanted, action, reveal=True)
-    others = f", of {preview.matches:,} that match" if preview.matches != preview.eligible else ""
-    count = f"{action.verb.lower()} {counted(preview.eligible, 'item')}{others}"
+def confirm(deed: str, preview: View, options: ConfirmOptions, warning: str = "", *, ask: bool = True) -> None:
+    """Say what is about to be done. Ends the command on a dry run or a no."""
     if options.dry_run:
         if options.as_json:
-            print_json(preview.model_dump(mode="json"))
+            print_json(preview)
         else:
-            say(f"This would {count}. Nothing was changed.")
+            say(f"This would {deed}. Nothing was changed.")
         raise typer.Exit
-    if wanted.id is not None:
-        return wanted
-    remark(f"This will {count}. {action.warning if preview.eligible else ''}".strip())
-    if preview.eligible and not options.yes:
+    remark(f"This will {deed}. {warning if ask else ''}".strip())
+    if ask and not options.yes:
         if not sys.stdin.isatty():
             raise Invalid("Nothing was changed. Pass --yes to go ahead.")
         typer.confirm("Go ahead?", abort=True, err=True)
-    return wanted.but(as_of=preview.as_of)
 
 
-def carry_out(workspace: Workspace, wanted: ItemFilter, action: Action, options: ConfirmOptions) -> None:
-    wanted = confirmed(workspace, wanted, action, options)
-    with progress_bar(action.verb) as progress:
-        report = act_on_matches(workspace.database, wanted, action, reveal=True, progress=progress)
+def carry_out(caller: Caller, plan: PreviewAction, options: ConfirmOptions) -> None:
+    command = ActOnMatches(queue=plan.queue, filter=plan.filter, do=plan.do, as_of=_counted_at(caller, plan, options))
+    with progress_bar(plan.do.verb) as progress:
+        report = command.run(replace(caller, progress=progress))
     if options.as_json:
-        print_json(report.model_dump(mode="json"))
+        print_json(report)
     else:
-        _print_report(report, action)
+        _print_report(report, plan.do)
     raise typer.Exit(1 if report.refused else 0)
+
+
+def start_sample(
+    caller: Caller, plan: PreviewAction, pace: dict[str, Any], options: ConfirmOptions, *, wait: bool
+) -> None:
+    if plan.queue is None or plan.do != Retry():
+        raise Invalid("A sample-first retry needs --queue, and keeps the payloads as they are.")
+    sizes, as_of = dict(SamplePace.parse(pace)), _counted_at(caller, plan, options)
+    with caller.read() as context:
+        queue, wanted = context.queue(plan.queue), plan.filter.within(context, plan.queue, as_of)
+    run = start_sample_retry(caller.workspace.database, queue, wanted, **sizes, reveal=True)
+    run = followed(caller.workspace, run) if wait else run
+    if options.as_json:
+        print_json(run.as_json())
+    else:
+        say(describe_sample_retry(run))
+    if run.ended_at is None:
+        remark(f"Any worker carries it on. To follow it: maestro-queues items samples {run.id}")
+    raise typer.Exit(1 if run.status in ("stopped", "cancelled") else 0)
+
+
+def _counted_at(caller: Caller, plan: PreviewAction, options: ConfirmOptions) -> datetime | None:
+    """When the confirmed count was taken. Items that are named by id need no confirming."""
+    preview = plan.run(caller)
+    if plan.filter.id is not None and not options.dry_run:
+        return None
+    others = f", of {preview.matches:,} that match" if preview.matches != preview.eligible else ""
+    deed = f"{plan.do.verb.lower()} {counted(preview.eligible, 'item')}{others}"
+    confirm(deed, preview, options, plan.do.warning, ask=preview.eligible > 0)
+    return preview.as_of
 
 
 def followed(workspace: Workspace, run: SampleRetry) -> SampleRetry:

@@ -71,16 +71,20 @@ def print_event(event: Event, zone: tzinfo, subject: str = "", indent: str = "")
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2, default=_view_as_json))
 
 
 def print_json_list(values: Iterable[object]) -> None:
     """One element a line, each written as it comes."""
     before = "[\n"
     for value in values:
-        sys.stdout.write(before + json.dumps(value))
+        sys.stdout.write(before + json.dumps(value, default=_view_as_json))
         before = ",\n"
     print("[]" if before == "[\n" else "\n]")
+
+
+def _view_as_json(view: Any) -> Any:
+    return view.model_dump(mode="json")
 
 
 def export_format(given: Literal["csv", "jsonl"] | None, output: Path | None) -> Literal["csv", "jsonl"]:

@@ -1,13 +1,18 @@
 """Options that many commands share."""
 
-import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from maestro_queues.access.roles import Role
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import plain
+from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.forms import typed_value
+from maestro_queues.runtime.workspace import Workspace
 
 HERE = Path()
 
@@ -29,17 +34,22 @@ ConcurrencyOption = Annotated[
 ]
 
 
+@contextmanager
+def local_caller(project: Path, database: str | None, *queues: str | None, masked: bool = False) -> Iterator[Caller]:
+    """Runs a command's operations. Any of `queues` that so far is only in maestro.toml is stored first."""
+    with Workspace.open(project, database) as workspace:
+        for name in queues:
+            if name is not None and workspace.project.find_queue(name):
+                workspace.queue(name)
+        yield Caller.local(workspace, Role.VIEWER if masked else Role.ADMIN)
+
+
 def named_values(pairs: list[str] | None, option: str = "--input") -> dict[str, Any]:
-    """Read NAME=JSON pairs. A value that starts like JSON must be JSON; any other may be plain text."""
+    """Read NAME=JSON pairs."""
     values = {}
     for pair in pairs or ():
         name, equals, text = pair.partition("=")
         if not equals or not name:
             raise Invalid(f"{option} {pair}: write NAME=VALUE.")
-        try:
-            values[name] = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            if text.lstrip().startswith(("{", "[", '"')):
-                raise Invalid(f"{option} {name}: the value is not valid JSON: {error}") from error
-            values[name] = text
+        values[name] = typed_value(text, f"{option} {name}: the value")
     return dict(plain(values, option, wrapping=1))

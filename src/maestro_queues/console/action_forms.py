@@ -1,67 +1,61 @@
-"""The form of each action on items, and the action that it stands for."""
+"""The forms with which the console offers actions on items. Their fields are the actions' own."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
-from maestro_queues.intake.json_text import parse_json
-from maestro_queues.intake.problems import BadValue
-from maestro_queues.operations.actions import Abandon, Action, AddComment, Change, Delete, MarkReviewed, Postpone, Retry
+from maestro_queues.operations.actions import ACTIONS, Action
+from maestro_queues.operations.forms import FormField, form_fields, typed_value
+from maestro_queues.operations.sample_pace import SamplePace
+
+# For an action whose verb alone would not do in a menu.
+_LABELS = {
+    "edit": "Edit the payload",
+    "change": "Change priority or deadline",
+    "comment": "Comment",
+    "review": "Mark as reviewed",
+}
 
 
 @dataclass(frozen=True)
 class ActionForm:
+    name: str
+    action_name: str
     label: str
-    blank: Action
-    """Stands in for the action while its items are counted, before the form is filled in."""
-    read: Callable[[Visit, datetime], Action]
 
+    @property
+    def action(self) -> type[Action]:
+        return ACTIONS[self.action_name]
 
-def _retry(visit: Visit, now: datetime) -> Action:
-    path, value = visit.text("set_field"), visit.text("set_value")
-    if value and not path:
-        raise Invalid("Name the field that is to get this value.")
-    try:
-        return Retry(set={path: parse_json(value)} if path else {})
-    except BadValue:
-        return Retry(set={path: value})
-
-
-def _fix(visit: Visit, now: datetime) -> Action:
-    try:
-        payload: Any = parse_json(visit.raw("payload"))
-    except BadValue as error:
-        raise Invalid(f"The payload {error}.") from error
-    if payload is None:
-        raise Invalid("The payload must be a JSON object.")
-    return Retry(payload=payload)
-
-
-def _postpone(visit: Visit, now: datetime) -> Action:
-    return Postpone(until=visit.text("until")).with_fixed_times(visit.workspace.project.zone, now)
-
-
-def _change(visit: Visit, now: datetime) -> Action:
-    given = {"priority": visit.text("new_priority"), "deadline": visit.text("deadline")}
-    change = Change.parse({name: value for name, value in given.items() if value})
-    return change.with_fixed_times(visit.workspace.project.zone, now)
-
-
-def _review(visit: Visit, now: datetime) -> Action:
-    return MarkReviewed.parse({"review": visit.text("mark")})
+    def fields(self, *, single: bool) -> list[FormField]:
+        """One item's payload is edited whole, and those of many by setting a field."""
+        if self.name == "sample":
+            return list(form_fields(SamplePace).values())
+        unused = "set" if single and self.name != "retry" else "payload"
+        shown = (field for name, field in form_fields(self.action).items() if name != unused)
+        return [replace(field, required=True) if field.name == "payload" else field for field in shown]
 
 
 FORMS = {
-    "retry": ActionForm("Retry", Retry(), _retry),
-    "sample": ActionForm("Retry a sample first", Retry(), _retry),
-    "fix": ActionForm("Fix and retry", Retry(), _fix),
-    "postpone": ActionForm("Postpone", Postpone(until=None), _postpone),
-    "change": ActionForm("Change priority or deadline", Change(deadline=None), _change),
-    "comment": ActionForm("Comment", AddComment(text="-"), lambda visit, _: AddComment(text=visit.text("comment"))),
-    "review": ActionForm("Mark as reviewed", MarkReviewed(), _review),
-    "abandon": ActionForm("Abandon", Abandon(), lambda visit, _: Abandon(reason=visit.text("reason"))),
-    "delete": ActionForm("Delete", Delete(), lambda visit, _: Delete(reason=visit.text("reason"))),
-}
+    "retry": ActionForm("retry", "retry", "Retry"),
+    "sample": ActionForm("sample", "retry", "Retry a sample first"),
+    "fix": ActionForm("fix", "retry", "Fix and retry"),
+} | {name: ActionForm(name, name, _LABELS.get(name, action.verb)) for name, action in ACTIONS.items()}
+
+
+def filled_in(visit: Visit, fields: Iterable[FormField]) -> dict[str, Any]:
+    """What was typed into the fields that `inputs.html` shows. An empty one is left out."""
+    values: dict[str, Any] = {}
+    for field in fields:
+        name = f"do.{field.name}"
+        if field.kind == "assignments":
+            path, value = visit.text(f"{name}.path"), visit.text(f"{name}.value")
+            if value and not path:
+                raise Invalid("Name the field that is to get this value.")
+            if path:
+                values[field.name] = {path: typed_value(value, f"The value of {path:.80}")}
+        elif visit.text(name) or (field.required and field.kind in ("text", "object")):
+            values[field.name] = field.read(visit.text(name))
+    return values

@@ -1,17 +1,24 @@
 """An item filter, as an address holds it."""
 
-from collections.abc import Iterable
-from datetime import datetime
-
 from maestro_queues.console.visit import Visit
-from maestro_queues.operations.filters import ItemFilter, parse_filter
+from maestro_queues.operations.filters import ItemConditions, ItemFilter
+from maestro_queues.store.transaction import Transaction
 
-_NOT_CONDITIONS = ("action", "before", "format", "every")
+_NOT_CONDITIONS = ("action", "as_of", "before", "format", "every")
 
 
 def filter_pairs(visit: Visit) -> list[tuple[str, str]]:
+    """A form sends its empty fields too. They are no conditions."""
     return [(k, v) for k, v in visit.request.query_params.multi_items() if k not in _NOT_CONDITIONS and v.strip()]
 
 
-def item_filter(visit: Visit, queue_ids: Iterable[int] | None, now: datetime) -> ItemFilter:
-    return parse_filter(filter_pairs(visit), queue_ids=queue_ids, zone=visit.workspace.project.zone)
+def conditions(visit: Visit) -> dict[str, list[str]]:
+    given: dict[str, list[str]] = {}
+    for key, value in filter_pairs(visit):
+        given.setdefault(key, []).append(value)
+    return given
+
+
+def item_filter(visit: Visit, tx: Transaction) -> ItemFilter:
+    with visit.caller.within(tx) as context:
+        return ItemConditions.parse(conditions(visit)).within(context, visit.part("queue"))

@@ -17,6 +17,8 @@ from maestro_queues.console.rendering import render
 from maestro_queues.console.sessions import form_key
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
+from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.command import Command, Result
 from maestro_queues.operations.masking import Masking
 from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.human_tasks import list_tasks
@@ -121,8 +123,18 @@ class Visit(Knock):
     def masking(self, tx: Transaction) -> Masking:
         return Masking(tx, reveal=self.reveal)
 
-    def queue(self, tx: Transaction) -> Queue:
+    @property
+    def caller(self) -> Caller:
+        return Caller(workspace=self.workspace, principal=self.principal, actor=self.actor)
+
+    def run(self, command: type[Command[Result]], /, **values: Any) -> Result:
+        return command.parse(values).run(self.caller)
+
+    def queue(self, tx: Transaction | None = None) -> Queue:
         """The one that the address names."""
+        if tx is None:
+            with self.read() as own:
+                return self.queue(own)
         return self.principal.queue(tx, self.part("queue"))
 
     def write(self) -> AbstractContextManager[Transaction]:

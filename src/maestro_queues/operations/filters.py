@@ -15,7 +15,6 @@ from maestro_queues.operations.command import Input
 from maestro_queues.operations.fields import MANY, ONE, REPEATED, Past, one_of, parse_past
 from maestro_queues.queues.item import FailureType, Priority, Status
 from maestro_queues.store.columns import is_id
-from maestro_queues.times import parse_instant
 
 MOST_IDS = 10_000
 _MOST_FIELDS = 20
@@ -79,7 +78,7 @@ def _readable_pairs(pairs: tuple[str, ...]) -> tuple[str, ...]:
 
 Searched = Annotated[str, AfterValidator(check_search_text)]
 Sought = Annotated[Searched | None, ONE]
-Since = Annotated[Past | None, ONE, Field(description="A date, a time, or how long ago, such as 2h.")]
+Since = Annotated[Past | None, ONE, Field(description="A date, a time, or how long ago, such as 2h.", examples=["2h"])]
 _Ids = Annotated[tuple[Annotated[int, BeforeValidator(_item_id)], ...] | None, AfterValidator(_few_ids), MANY]
 _Statuses = Annotated[tuple[Annotated[Status, one_of(Status, "status")], ...] | None, MANY]
 _Priorities = Annotated[tuple[Annotated[Priority, one_of(Priority, "priority")], ...] | None, MANY]
@@ -101,13 +100,19 @@ class ItemConditions(Input):
         default=None, title="Failure type", description="Of the item's failure."
     )
     cause: Sought = Field(default=None, title="Cause", description="A failure group's key.")
-    reference: Sought = Field(default=None, title="Reference", description="The exact reference.")
+    reference: Sought = Field(
+        default=None, title="Reference", examples=["INV-1042"], description="The exact reference."
+    )
     text: Sought = Field(
-        default=None, title="Text", description="Part of the reference, the failure's reason or a payload value."
+        default=None,
+        title="Contains",
+        examples=["timed out"],
+        description="Part of the reference, the failure's reason or a payload value.",
     )
     field: _Pairs = Field(
         default=None,
         title="Payload field",
+        examples=["currency=EUR"],
         description="A payload field's value, such as customer.city=Recife. It repeats.",
     )
     review: Annotated[ReviewState | None, one_of(ReviewState, "review"), ONE] = Field(
@@ -151,12 +156,3 @@ class ItemFilter(ItemConditions):
     def instant(self, text: str, now: datetime) -> datetime:
         # "Added before 2h" must mean on confirming what it meant when the items were counted.
         return parse_past(text, self.zone, self.as_of or now)
-
-
-def parse_filter(pairs: Iterable[tuple[str, str]], *, queue_ids: Iterable[int] | None, zone: tzinfo) -> ItemFilter:
-    given: dict[str, list[str]] = {}
-    for key, value in pairs:
-        given.setdefault(key, []).append(value)
-    as_of = parse_instant(given.pop("as_of")[0], zone) if "as_of" in given else None
-    scope = ItemFilter(queue_ids=None if queue_ids is None else tuple(queue_ids), zone=zone, as_of=as_of)
-    return scope.but(**dict(ItemConditions.parse(given)))

@@ -33,7 +33,7 @@ def item_page(visit: Visit) -> Response:
     offered = {
         name: form
         for name, form in FORMS.items()
-        if stored.status in form.blank.statuses and name not in ("sample", "comment")
+        if stored.status in form.action.statuses and name not in ("sample", "comment")
     }
     return visit.page(
         "item.html",

@@ -48,7 +48,7 @@ def failures_page(visit: Visit) -> Response:
     with visit.read() as tx:
         queue = visit.queue(tx)
         limit = None if visit.text("every") else LATEST_FAILURES
-        failures = failure_groups(tx, item_filter(visit, [queue.id], tx.now), limit=limit, reveal=visit.reveal)
+        failures = failure_groups(tx, item_filter(visit, tx), limit=limit, reveal=visit.reveal)
         samples = list_sample_retries(tx, queue_ids=[queue.id], limit=10)
     return visit.page("failures.html", queue=queue, failures=failures, samples=samples, pairs=filter_pairs(visit))
 

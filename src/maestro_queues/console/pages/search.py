@@ -9,7 +9,8 @@ from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.export import export_items
-from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.filters import ItemConditions, ItemFilter
+from maestro_queues.operations.forms import form_fields
 from maestro_queues.operations.search import Page, count_items, search_items
 from maestro_queues.queues.item import Item
 
@@ -24,7 +25,7 @@ def items_page(visit: Visit) -> Response:
     with visit.read() as tx:
         queue = visit.queue(tx)
         try:
-            wanted, before = item_filter(visit, [queue.id], tx.now), visit.number("before")
+            wanted, before = item_filter(visit, tx), visit.number("before")
             found = search_items(tx, wanted, cursor=before, limit=_PAGE, newest_first=True, reveal=visit.reveal)
         except Invalid as refusal:
             error = refusal
@@ -42,6 +43,7 @@ def items_page(visit: Visit) -> Response:
         total=total,
         pairs=filter_pairs(visit),
         forms=FORMS,
+        conditions=form_fields(ItemConditions),
         more=found.next_cursor and visit.next_page(before=found.next_cursor),
     )
 
@@ -49,7 +51,7 @@ def items_page(visit: Visit) -> Response:
 @pages.get("/queues/{queue}/export")
 def export(visit: Visit) -> Response:
     with visit.read() as tx:
-        wanted = item_filter(visit, [visit.queue(tx).id], tx.now)
+        wanted = item_filter(visit, tx)
     form = export_format(visit)
     return download(export_items(visit.workspace.database, wanted, form, reveal=visit.reveal), "items", form)
 

@@ -1,0 +1,14 @@
+"""How quickly a sample-first retry releases its items."""
+
+from pydantic import Field
+
+from maestro_queues.operations.command import Input
+
+
+class SamplePace(Input):
+    sample: int = Field(default=5, title="Sample size")
+    """Retry this many first, and the rest only if they all succeed."""
+    batch: int = Field(default=100, title="Batch size")
+    """After the sample, this many at a time."""
+    tolerate: int = Field(default=0, title="Failures allowed later")
+    """It stops when more than this many fail after the sample."""
