@@ -5,7 +5,7 @@ import pytest
 
 from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.lint import lint_diagram
-from maestro_queues.lint.proof.moves import Rules
+from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.prover import prove
 from maestro_queues.lint.proof.search import Search
@@ -17,7 +17,7 @@ BOUND = 600
 
 def search(diagram, *, reduce=True, **rules):
     net = Net(diagram)
-    return Search(Rules(net, net.conditions.unset, **rules), kept=net.correlated, max_states=BOUND, reduce=reduce)
+    return Search(Semantics(net, net.conditions.unset, **rules), kept=net.correlated, max_states=BOUND, reduce=reduce)
 
 
 def verdicts(search):

@@ -8,8 +8,9 @@ import pytest
 
 from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.handlers.declaration import Handlers
-from maestro_queues.lint import all_rules, lint_bytes, lint_paths
+from maestro_queues.lint import lint_bytes, lint_paths
 from maestro_queues.lint.case import role_by_content
+from maestro_queues.lint.rule import all_rules
 from maestro_queues.project import load_project
 from maestro_queues.runtime.deployment import CannotDeploy, load_performer
 from tests.engine import diagrams as d
@@ -273,7 +274,7 @@ class TestSuppression:
 
 class TestProject:
     PERFORMER = '[queues.orders]\nperformer = "p.bpmn"\nhandlers = "handlers.py"\n'
-    HANDLER = '@handler("per_item_action")\ndef work(task): ...\n'
+    HANDLER = '@handler("per_item_action", idempotent=True)\ndef work(task): ...\n'
 
     @pytest.fixture(autouse=True)
     def _folder(self, tmp_path):

@@ -11,7 +11,8 @@ from maestro_queues.bundled import bundled
 from maestro_queues.errors import MaestroError, NotFound
 from maestro_queues.patterns import load_pattern
 from maestro_queues.project import load_project
-from maestro_queues.registry import BareNode, fill_template, get_template, list_templates, search_templates
+from maestro_queues.registry import fill_template, get_template, list_templates, search_templates
+from maestro_queues.registry.catalog import BareNode
 
 ADD = "Orchestrator.CreateQueueItem"
 AWKWARD = 'R&D <"é"> {id} ]]>'

@@ -2,9 +2,9 @@
 
 import re
 
-from maestro_queues.diagram.model import TASKS, Behaviour, Node, Outcome
+from maestro_queues.diagram.model import TASKS, Behaviour, MarkKind, Node
 
-MARK_NAMES: dict[str, Outcome] = {"setsuccessful": "successful", "setfailed": "failed", "postpone": "postponed"}
+MARK_NAMES: dict[str, MarkKind] = {"setsuccessful": "successful", "setfailed": "failed", "postpone": "postponed"}
 
 BUILT_IN_TYPES = {
     "Orchestrator.CreateQueueItem": Behaviour.ADD,
@@ -58,12 +58,12 @@ def is_named(node: Node, name: str) -> bool:
     return plain_name(name) in (plain_name(node.id), plain_name(node.name))
 
 
-def named_marks(node: Node) -> set[Outcome]:
+def named_marks(node: Node) -> set[MarkKind]:
     """The marks that the id and the name spell. Two mean that they contradict each other."""
     return {MARK_NAMES[name] for name in (plain_name(node.id), plain_name(node.name)) if name in MARK_NAMES}
 
 
-def classify(node: Node, *, in_event_subprocess: bool) -> tuple[Behaviour, Outcome | None]:
+def classify(node: Node, *, in_event_subprocess: bool) -> tuple[Behaviour, MarkKind | None]:
     if node.kind in TASKS:
         behaviour = _task(node)
         return behaviour, _outcome(node) if behaviour is Behaviour.MARK else None
@@ -90,12 +90,12 @@ def _task(node: Node) -> Behaviour:
     return Behaviour.HANDLER
 
 
-def _outcome(node: Node) -> Outcome | None:
+def _outcome(node: Node) -> MarkKind | None:
     if node.is_bare:
         return named_marks(node).pop()
     if node.type == "Orchestrator.PostponeTransactionItem":
         return "postponed"
-    statuses: dict[str, Outcome] = {"successful": "successful", "failed": "failed"}
+    statuses: dict[str, MarkKind] = {"successful": "successful", "failed": "failed"}
     return statuses.get(str(node.argument("Status")).strip().casefold())
 
 

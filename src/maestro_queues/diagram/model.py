@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
-Outcome = Literal["successful", "failed", "postponed"]
+DiagramRole = Literal["performer", "dispatcher"]
+MarkKind = Literal["successful", "failed", "postponed"]
 
 TASKS = frozenset(
     {"task", "serviceTask", "sendTask", "receiveTask", "userTask", "manualTask", "scriptTask", "businessRuleTask"}
@@ -210,7 +211,7 @@ class Node:
     scope: str | None = None
     """The id of the subprocess around it, or None in the process itself."""
     behaviour: Behaviour = Behaviour.UNSUPPORTED
-    mark: Outcome | None = None
+    mark: MarkKind | None = None
     """What a mark does. None on a `SetTransactionStatus` whose status is not a known literal."""
     wrapper: Wrapper | None = None
     events: tuple[EventDefinition, ...] = ()

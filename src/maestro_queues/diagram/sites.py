@@ -12,7 +12,7 @@ from maestro_queues.diagram.model import Behaviour, Flow, MultiInstance, Node, S
 from maestro_queues.expressions.errors import ExpressionSyntaxError
 from maestro_queues.expressions.expression import compile_condition, compile_value
 from maestro_queues.expressions.javascript import compile_script
-from maestro_queues.expressions.tree import Tree
+from maestro_queues.expressions.tree import Constant, Tree
 from maestro_queues.expressions.usage import Usage
 
 if TYPE_CHECKING:
@@ -56,6 +56,16 @@ def find_sites(diagram: Diagram) -> Iterator[Site]:
             ignored = flow.id == node.default or node.behaviour in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY)
             if flow.condition and not ignored:
                 yield _site(flow, flow.line, "flow", flow.condition)
+
+
+def literal_text(written: str) -> str | None:
+    """The text that a value is, if that is written out: `late` or `="late"`."""
+    try:
+        tree = compile_value(written).tree
+    except ExpressionSyntaxError:
+        return None
+    # As an output row's source, a dot is the whole result.
+    return tree.value if isinstance(tree, Constant) and isinstance(tree.value, str) and written != "." else None
 
 
 def _texts(node: Node) -> Iterator[tuple[int, Kind, str | None]]:

@@ -9,3 +9,12 @@ MARK_INPUTS = (
     *("failureType", "failureReason", "failureDetail"),
     *("postponeUntil", "postponeDeadline"),
 )
+
+_FAILURE_TYPES = dict.fromkeys(("business", "businessrule", "user"), "business") | dict.fromkeys(
+    ("technical", "application", "system"), "technical"
+)
+
+
+def failure_type(written: str) -> str | None:
+    """`business` or `technical`, for any of the ways in which diagrams write them. None for another word."""
+    return _FAILURE_TYPES.get("".join(written.casefold().split()).removesuffix("exception").removesuffix("error"))

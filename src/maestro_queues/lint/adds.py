@@ -4,24 +4,13 @@ from typing import Any
 
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.model import Node
-from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
-from maestro_queues.expressions.expression import compile_value
-from maestro_queues.expressions.values import to_text
 from maestro_queues.lint.case import Case
 
 
 def target_queue(case: Case, node: Node) -> str | None:
     """The queue's name. It is empty when nothing names one, and None when only a run can tell."""
-    overrides = case.use.bindings if case.use else {}
-    declared = {each.id: overrides.get(each.name, each.default) for each in case.diagram.bindings.values()}
-    try:
-        expression = compile_value(node.queue or "")
-        if expression.is_javascript or any(path[0] != "bindings" for path in expression.reads):
-            return None
-        name = to_text(expression.evaluate({"bindings": declared | overrides})).strip()
-    except (ExpressionSyntaxError, EvaluationError):
-        return None
-    return name or (case.use.default_queue if case.use else None) or ""
+    name = case.fixed_text(node.queue or "")
+    return None if name is None else name or (case.use.default_queue if case.use else None) or ""
 
 
 def literal_items(node: Node) -> list[dict[str, Any]]:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Behaviour
+from maestro_queues.diagram.model import Behaviour, DiagramRole
 from maestro_queues.diagram.obstacles import bad_connections, bad_starts, dangling_references, unsupported
 from maestro_queues.diagram.sites import Site
 from maestro_queues.diagram.vocabulary import SOURCE
+from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_value
 from maestro_queues.expressions.tree import Parts
+from maestro_queues.expressions.values import to_text
 from maestro_queues.lint.proof.prover import MAX_STATES, Flaw, Proof, prove
 from maestro_queues.lint.proof.search import Verdict
 from maestro_queues.lint.schemas import Schema, is_always_set
@@ -22,15 +25,13 @@ from maestro_queues.patterns.pattern import load_pattern
 if TYPE_CHECKING:
     from maestro_queues.lint.uses import Use
 
-Role = Literal["performer", "dispatcher"]
-
 _FLAW_RULES = ("unmarked-path", "double-mark", "stuck-path", "missing-add")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Case:
     diagram: Diagram
-    role: Role | None
+    role: DiagramRole | None
     use: Use | None = None
     """What a project does with it."""
     max_states: int = MAX_STATES
@@ -75,11 +76,23 @@ class Case:
     def _is_always_set(self, path: Parts) -> bool | None:
         return is_always_set(self.item_schema, self.field_of(path)) if self.item_schema else None
 
+    def fixed_text(self, written: str) -> str | None:
+        """The value of a literal, or of an expression that reads only bindings. None when only a run can tell."""
+        overrides = self.use.bindings if self.use else {}
+        declared = {each.id: overrides.get(each.name, each.default) for each in self.diagram.bindings.values()}
+        try:
+            expression = compile_value(written)
+            if expression.is_javascript or expression.usage.names - {"bindings"}:
+                return None
+            return to_text(expression.evaluate({"bindings": declared | overrides})).strip()
+        except (ExpressionSyntaxError, EvaluationError):
+            return None
+
     def flaws(self, *verdicts: Verdict) -> list[Flaw]:
         return self.proof.having(*verdicts) if self.proof else []
 
 
-def role_by_content(diagram: Diagram) -> Role | None:
+def role_by_content(diagram: Diagram) -> DiagramRole | None:
     nodes, adds = diagram.nodes.values(), diagram.having(Behaviour.ADD)
     mentioned = {*diagram.variables, *diagram.analysis.variables_read}
     # A diagram that adds an item often calls the result its queue item.

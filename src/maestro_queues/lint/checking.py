@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Problem
+from maestro_queues.diagram.model import DiagramRole, Problem
 from maestro_queues.diagram.reader import parse_diagram
-from maestro_queues.lint.case import Case, Role, role_by_content
+from maestro_queues.lint.case import Case, role_by_content
 from maestro_queues.lint.finding import Finding
 from maestro_queues.lint.proof.prover import MAX_STATES
 from maestro_queues.lint.rule import Report, all_rules
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def lint_diagram(
-    diagram: Diagram, role: Role | None = None, *, uses: Sequence[Use] = (), max_states: int = MAX_STATES
+    diagram: Diagram, role: DiagramRole | None = None, *, uses: Sequence[Use] = (), max_states: int = MAX_STATES
 ) -> list[Finding]:
     """The findings, by line. The role comes from a project's uses of the diagram, else `role`, else its content."""
     cases = [Case(diagram=diagram, role=use.role, use=use, max_states=max_states) for use in uses] or [
@@ -40,7 +40,7 @@ def lint_performer(diagram: Diagram, project: Project, queue: str) -> list[Findi
     return [each for each in findings if each.rule not in ("missing-handler", "unknown-queue")]
 
 
-def lint_bytes(source: bytes, name: str = "diagram", role: Role | None = None) -> list[Finding]:
+def lint_bytes(source: bytes, name: str = "diagram", role: DiagramRole | None = None) -> list[Finding]:
     """Like `lint_diagram`, and a file that cannot be read is a finding too."""
     try:
         return lint_diagram(parse_diagram(source, name), role)

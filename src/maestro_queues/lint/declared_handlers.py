@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from maestro_queues.diagram.model import Node
 from maestro_queues.errors import Invalid
 
 
@@ -16,12 +17,25 @@ class BadHandlers(Invalid):
     """The file that `handlers` names is missing, or is not Python."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class HandlerOptions:
+    """An option that is computed counts as set, so that it raises no false alarm."""
+
+    idempotent: bool
+    once: bool
+    always: bool
+
+
 @dataclass
 class DeclaredHandlers:
-    steps: set[str] = field(default_factory=set)
-    types: set[str] = field(default_factory=set)
+    steps: dict[str, HandlerOptions] = field(default_factory=dict)
+    types: dict[str, HandlerOptions] = field(default_factory=dict)
     certain: bool = True
     """False if there may be more: under computed names, or in an installed module."""
+
+    def find(self, node: Node) -> HandlerOptions | None:
+        """By id, else by name, else by type, as the runtime does."""
+        return self.steps.get(node.id) or self.steps.get(node.name) or self.types.get(node.type or "")
 
 
 def declared_handlers(root: Path, name: str) -> DeclaredHandlers:
@@ -78,6 +92,14 @@ def _collect(tree: ast.Module, found: DeclaredHandlers) -> None:
                 if keyword not in ("element", "type", None):
                     continue
                 if isinstance(value, ast.Constant) and isinstance(value.value, str):
-                    (found.types if keyword == "type" else found.steps).add(value.value)
+                    (found.types if keyword == "type" else found.steps)[value.value] = _options(node)
                 else:
                     found.certain = False
+
+
+def _options(call: ast.Call) -> HandlerOptions:
+    def is_set(name: str) -> bool:
+        given = (each.value for each in call.keywords if each.arg in (name, None))
+        return any(not isinstance(value, ast.Constant) or value.value for value in given)
+
+    return HandlerOptions(idempotent=is_set("idempotent"), once=is_set("once"), always=is_set("always"))

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import DiagramRole
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.errors import MaestroError, NotFound
-from maestro_queues.lint.case import Role
 from maestro_queues.lint.checking import lint_diagram, unreadable
 from maestro_queues.lint.finding import Finding
 from maestro_queues.lint.proof.prover import MAX_STATES
@@ -36,7 +36,9 @@ class Checked:
     findings: list[Finding]
 
 
-def lint_paths(paths: Iterable[Path | str], role: Role | None = None, *, max_states: int = MAX_STATES) -> list[Checked]:
+def lint_paths(
+    paths: Iterable[Path | str], role: DiagramRole | None = None, *, max_states: int = MAX_STATES
+) -> list[Checked]:
     """Check files and folders. Raises NotFound if there is no diagram among them."""
     given, projects = [Path(path) for path in paths], _Projects()
     files: dict[Path, Path] = {}

@@ -7,7 +7,7 @@ Severity = Literal["error", "warning"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
+class RunStep:
     """One step of a run, with the choice made there."""
 
     element: str
@@ -35,7 +35,7 @@ class Finding:
     severity: Severity
     message: str
     """The cause, then the cure."""
-    run: tuple[Step, ...] = ()
+    run: tuple[RunStep, ...] = ()
     """The shortest run that shows it, for the rules of the proof."""
 
     @property

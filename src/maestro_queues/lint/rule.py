@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from maestro_queues.diagram.model import Flow, Node, Problem
-from maestro_queues.lint.case import Case, Role
-from maestro_queues.lint.finding import Severity, Step
+from maestro_queues.diagram.model import DiagramRole, Flow, Node, Problem
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.finding import RunStep, Severity
 
 
 class Report(NamedTuple):
@@ -18,7 +18,7 @@ class Report(NamedTuple):
     element: str | None
     line: int
     message: str
-    run: tuple[Step, ...] = ()
+    run: tuple[RunStep, ...] = ()
     severity: Severity | None = None
     """Where it is not the rule's usual one."""
 
@@ -31,13 +31,13 @@ class Rule:
     name: str
     summary: str
     severity: Severity
-    roles: tuple[Role, ...]
+    roles: tuple[DiagramRole, ...]
     """Empty when it applies to every diagram."""
     suppressible: bool
     check: Check
 
 
-def rule(severity: Severity, *roles: Role, suppressible: bool = True) -> Callable[[Check], Rule]:
+def rule(severity: Severity, *roles: DiagramRole, suppressible: bool = True) -> Callable[[Check], Rule]:
     def define(check: Check) -> Rule:
         name = check.__module__.rpartition(".")[2].replace("_", "-")
         summary = importlib.import_module(check.__module__).__doc__ or name
@@ -46,7 +46,7 @@ def rule(severity: Severity, *roles: Role, suppressible: bool = True) -> Callabl
     return define
 
 
-def at(element: Node | Flow, message: str, run: tuple[Step, ...] = (), severity: Severity | None = None) -> Report:
+def at(element: Node | Flow, message: str, run: tuple[RunStep, ...] = (), severity: Severity | None = None) -> Report:
     return Report(element.id, element.line, message, run, severity)
 
 

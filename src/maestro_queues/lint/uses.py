@@ -1,10 +1,12 @@
 """What a project does with each of its diagrams."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from maestro_queues.lint.case import Role
+from maestro_queues.diagram.model import DiagramRole
+from maestro_queues.lint.declared_handlers import DeclaredHandlers, declared_handlers
 from maestro_queues.project.folder import BadProject, Project
 from maestro_queues.project.settings import DispatcherSettings, QueueSettings
 
@@ -18,7 +20,7 @@ class Use:
     path: Path
 
     @property
-    def role(self) -> Role:
+    def role(self) -> DiagramRole:
         return "performer" if isinstance(self.settings, QueueSettings) else "dispatcher"
 
     @property
@@ -36,6 +38,12 @@ class Use:
     @property
     def bindings(self) -> dict[str, Any]:
         return {**self.project.settings.bindings, **self.settings.bindings}
+
+    @cached_property
+    def handlers(self) -> DeclaredHandlers:
+        """Raises BadHandlers."""
+        file = self.settings.handlers
+        return declared_handlers(self.project.root, file) if file else DeclaredHandlers()
 
     def schema_of(self, queue: str) -> dict[str, Any] | None:
         """None too if it cannot be read, which `bad-project` reports."""

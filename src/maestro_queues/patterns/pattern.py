@@ -35,7 +35,7 @@ class PatternVariable:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Role:
+class PatternRole:
     nodes: tuple[PatternNode, ...]
     flows: tuple[PatternFlow, ...]
     variables: tuple[PatternVariable, ...]
@@ -54,7 +54,7 @@ class Pattern:
     name: str
     summary: str
     folder: Path
-    roles: dict[str, Role]
+    roles: dict[str, PatternRole]
     outcomes: tuple[str, ...]
     invented_types: dict[str, str]
     """Each with what to draw instead."""
@@ -70,7 +70,7 @@ def load_pattern() -> Pattern:
         summary=data["summary"],
         folder=folder,
         roles={
-            name: Role(
+            name: PatternRole(
                 nodes=tuple(PatternNode(**node) for node in role["nodes"]),
                 flows=tuple(PatternFlow(**flow) for flow in role["flows"]),
                 variables=tuple(PatternVariable(**variable) for variable in role["variables"]),

@@ -39,23 +39,23 @@ def bundles_at(net: Net, frame: Frame, index: int) -> list[Bundle]:
 def _join_of(net: Net, flow: Flow) -> str | None:
     """The inclusive join in which a branch ends, if the branch is plain."""
     inside = net.walk([flow.target], lambda node: _is_plain(net, node))
-    beyond = {flow.target, *(each for node in inside for each in net.stations[node].successors)} - inside
+    beyond = {flow.target, *(each for node in inside for each in net.infos[node].successors)} - inside
     entries = {each.id for node in inside for each in net.diagram.incoming(node) if each.source not in inside}
-    loops = any(node in net.walk(net.stations[node].successors, inside.__contains__) for node in inside)
+    loops = any(node in net.walk(net.infos[node].successors, inside.__contains__) for node in inside)
     if len(beyond) == 1 and beyond <= net.inclusive_joins and entries <= {flow.id} and not loops:
         return beyond.pop()
     return None
 
 
 def _is_plain(net: Net, name: str) -> bool:
-    station, flows = net.stations[name], net.diagram.outgoing(name)
-    node = station.node
+    info, flows = net.infos[name], net.diagram.outgoing(name)
+    node = info.node
     always_leaves = node.default or any(not flow.condition for flow in flows)
     return bool(
-        (station.slow or node.behaviour in _INSTANT)
+        (info.slow or node.behaviour in _INSTANT)
         and node.behaviour is not net.goal
         and node.interrupting
         and always_leaves
         and (len(flows) == 1 or node.behaviour is Behaviour.EXCLUSIVE)
-        and not (station.assigns or station.reads & net.read_in_loops or node.loop)
+        and not (info.assigns or info.reads & net.read_in_loops or node.loop)
     )

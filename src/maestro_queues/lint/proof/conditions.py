@@ -7,18 +7,21 @@ and forgetting is `& ~`. A computed value is treated as a path is, and a test th
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Row, StandardLoop, Variable
-from maestro_queues.diagram.vocabulary import MARK_INPUTS, OUTCOME
-from maestro_queues.expressions.errors import ExpressionSyntaxError
-from maestro_queues.expressions.expression import compile_value
+from maestro_queues.diagram.model import Behaviour, Flow, Node, Row, Variable
+from maestro_queues.diagram.sites import Site
+from maestro_queues.diagram.vocabulary import MARK_INPUTS, OUTCOME, OUTCOMES
+from maestro_queues.expressions.closures import build
+from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_template, compile_value
 from maestro_queues.expressions.tree import Binary, Constant, Path, Tree, Unary, walk
+from maestro_queues.expressions.usage import usage_of
 from maestro_queues.expressions.values import is_number, same
 from maestro_queues.lint.proof.formulas import ORDERINGS, Formula, Logic, Subject, Test, outcomes, tests_in
-from maestro_queues.patterns.pattern import load_pattern
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _STABLE_ROOTS = ("vars", "bindings", "metadata")
@@ -36,7 +39,11 @@ class Conditions:
         self._outcomes = diagram.analysis.outcome_ids
         self._verdict = {each for name in (OUTCOME, *MARK_INPUTS) for each in diagram.analysis.ids_of(name)}
         self._subjects: dict[str, Subject] = {}
-        self._formulas = {text: self._read(text) for node in diagram.nodes.values() for text in self._texts(node)}
+        self._sites: dict[str, list[Site]] = {node: [] for node in diagram.nodes}
+        for site in diagram.analysis.sites:
+            if site.steers:
+                self._sites[site.owner.source if isinstance(site.owner, Flow) else site.owner.id].append(site)
+        self._formulas = {site.text: self._read(site) for site in diagram.analysis.sites if site.steers}
         self._literals = {node.id: list(self._assignments(node)) for node in diagram.nodes.values()}
         defaults = list(self._defaults())
         for subject, value in (*defaults, *(pair for pairs in self._literals.values() for pair in pairs)):
@@ -46,16 +53,40 @@ class Conditions:
         """The samples that stand for a variable with no value, where that takes a way that no value takes."""
         self._allot_bits()
         self.initial = _known(defaults)
+        self.outcome_bits = self._bits(self._outcomes)
 
     def split(self, text: str, facts: int) -> Iterator[tuple[bool, int]]:
         """Each way that a condition can come out, with the facts that then hold."""
         return outcomes(self._formulas[text], facts)
 
+    def given_outcome(self, word: str) -> int:
+        """The facts that hold when the outcome is this word."""
+        facts, scope = 0, {"vars": dict.fromkeys(self._outcomes, word)}
+        for subject in self.subjects:
+            reads = usage_of(subject.tree).reads
+            is_order = isinstance(subject.tree, Binary) and subject.tree.operator == _ORDER
+            if reads and not is_order and all(path[0] == "vars" and path[1] in self._outcomes for path in reads):
+                with suppress(EvaluationError):
+                    value = build(subject.tree)(scope)
+                    facts |= union(
+                        subject.bits & ~test.true_bits if test.holds(value) else test.true_bits
+                        for test in subject.tests
+                    )
+        return facts
+
+    def is_possible(self, facts: int) -> bool:
+        return all(subject.bits & ~facts for subject in self.subjects)
+
     def is_understood(self, text: str) -> bool:
         return all(test is not None and test.subject.path is not None for test in tests_in(self._formulas[text]))
 
+    def is_opaque_on_outcome(self, node: Node) -> bool:
+        """Whether one of its conditions reads the outcome in a way that cannot be followed."""
+        sites = (site for site in self._sites[node.id] if self._outcomes.intersection(site.keys_read("vars")))
+        return any(None in tests_in(self._formulas[site.text]) for site in sites)
+
     def reads(self, node: Node) -> int:
-        return union(map(self.bits, self._texts(node)))
+        return union(self.bits(site.text) for site in self._sites[node.id])
 
     def bits(self, text: str) -> int:
         return union(test.subject.bits for test in tests_in(self._formulas[text]) if test)
@@ -64,7 +95,7 @@ class Conditions:
         """A task may fail in its last row, with all else done. The rows that read its error apply too."""
         if not node.outputs:
             return 0
-        rows = (*node.outputs[:-1], *(row for row in node.outputs if "Error" in f"{row.name} {row.value}"))
+        rows = (*node.outputs[:-1], *(row for row in node.outputs if _reads_error(row)))
         return self._answers(node) | self._bits(row.var for row in rows if row.var)
 
     def writes(self, node: Node) -> int:
@@ -94,24 +125,8 @@ class Conditions:
         """The facts that hold once a node has set variables to literals."""
         return _known(self._literals[node.id])
 
-    def _texts(self, node: Node) -> list[str]:
-        flows = (flow for flow in self._diagram.outgoing(node.id) if flow.id != node.default)
-        decides = node.behaviour not in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY)
-        texts = [node.skip_condition, *(flow.condition for flow in flows if decides)]
-        if isinstance(node.loop, StandardLoop):
-            texts.append(node.loop.condition)
-        if isinstance(node.loop, MultiInstance):
-            texts.append(node.loop.completion_condition)
-        return [text for text in texts if text]
-
-    def _read(self, text: str) -> Formula:
-        try:
-            expression = compile_value(text)
-        except ExpressionSyntaxError:
-            return None
-        if expression.is_literal:
-            return {"true": True, "false": False}.get(text.lower())
-        return None if expression.tree is None else self._formula(expression.tree, expression.is_javascript)
+    def _read(self, site: Site) -> Formula:
+        return None if site.tree is None else self._formula(site.tree, compile_value(site.text).is_javascript)
 
     def _formula(self, tree: Tree, javascript: bool) -> Formula:
         match tree:
@@ -142,7 +157,7 @@ class Conditions:
         variables = frozenset(str(parts[1]).casefold() for parts in paths if parts[0] == "vars")
         sides = (tree.left, tree.right) if isinstance(tree, Binary) and tree.operator == _ORDER else (tree,)
         operands = tuple(each.parts for each in sides if isinstance(each, Path))
-        fresh = Subject(tree.parts if isinstance(tree, Path) else None, variables, operands)
+        fresh = Subject(tree, variables, operands)
         # By its text, since Python finds the trees of `x == 1` and `x == true` equal.
         test = Test(self._subjects.setdefault(repr(tree), fresh), name, literal, javascript)
         test.subject.tests.append(test)
@@ -191,7 +206,7 @@ class Conditions:
         samples: list[Any] = []
         if len(path) == 2 and path[0] == "vars" and path[1] in self._outcomes:
             # The engine refuses any other outcome.
-            samples += dict.fromkeys((*load_pattern().outcomes, *words))
+            samples += dict.fromkeys((*OUTCOMES, *words))
         elif words:
             other = "other"
             while other in words:
@@ -209,6 +224,13 @@ class Conditions:
 
 def writes_anything(node: Node) -> bool:
     return node.is_bare and node.behaviour in (Behaviour.HANDLER, Behaviour.HUMAN, Behaviour.AWAIT_MESSAGE)
+
+
+def _reads_error(row: Row) -> bool:
+    try:
+        return row.name == "Error" or "Error" in compile_template(row.data).names
+    except ExpressionSyntaxError:
+        return True
 
 
 def union(masks: Iterable[int]) -> int:

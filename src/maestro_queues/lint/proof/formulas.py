@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from maestro_queues.expressions.tree import Parts
+from maestro_queues.expressions.tree import Parts, Path, Tree
 from maestro_queues.expressions.values import is_number, same
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -15,7 +15,7 @@ ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operat
 class Subject:
     """A path that conditions compare with literals, or a computed value, whose range is not known."""
 
-    path: Parts | None
+    tree: Tree
     variables: frozenset[str]
     """The variables that it depends on, in folded case."""
     operands: tuple[Parts, ...]
@@ -24,6 +24,10 @@ class Subject:
     assigned: list[Any] = field(default_factory=list)
     samples: dict[int, Any] = field(default_factory=dict)
     bits: int = 0
+
+    @property
+    def path(self) -> Parts | None:
+        return self.tree.parts if isinstance(self.tree, Path) else None
 
 
 @dataclass(eq=False)

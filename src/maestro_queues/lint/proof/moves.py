@@ -13,21 +13,21 @@ from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Standar
 from maestro_queues.diagram.timers import parse_timer
 from maestro_queues.lint.proof.bundles import Bundle, bundles_at
 from maestro_queues.lint.proof.loops import ANY_NUMBER, another_round, element_counts
-from maestro_queues.lint.proof.net import Net, Station
+from maestro_queues.lint.proof.net import Net, NodeInfo
 from maestro_queues.lint.proof.routing import is_open, ways_out
-from maestro_queues.lint.proof.state import Address, Frame, Move, Phase, State, Token
+from maestro_queues.lint.proof.state import AbstractToken, Address, Frame, Move, Phase, State
 from maestro_queues.times import BadTime
 
 _COUNTED_FIRINGS = 3
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """A frame, and the way back out of it."""
 
     frame: Frame
     address: Address = ()
     scope: str | None = None
-    outer: "Place | None" = None
+    outer: "Location | None" = None
 
     @property
     def depth(self) -> int:
@@ -35,7 +35,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rules:
+class Semantics:
     net: Net
     assumed: int
     """The facts that always hold."""
@@ -50,61 +50,63 @@ class Rules:
 
     def beginnings(self) -> list[State]:
         initial = self.net.conditions.initial
-        return [State(Frame((Token(start.id, Phase.READY),)), initial, False) for start in self.diagram.starts()]
+        return [
+            State(Frame((AbstractToken(start.id, Phase.READY),)), initial, False) for start in self.diagram.starts()
+        ]
 
     def moves(self, state: State) -> list[Move]:
         found: list[Move] = []
-        self._in_frame(Place(state.root), state.facts | self.assumed, found)
+        self._in_frame(Location(state.root), state.facts | self.assumed, found)
         return found
 
-    def is_slow(self, token: Token) -> bool:
+    def is_slow(self, token: AbstractToken) -> bool:
         if token.phase is Phase.RUNNING:
             return any(self.is_slow(inner) for body in token.bodies for inner in body.tokens)
-        return token.phase in (Phase.READY, Phase.ROUND) and self.net.stations[token.node].slow
+        return token.phase in (Phase.READY, Phase.ROUND) and self.net.infos[token.node].slow
 
-    def _in_frame(self, place: Place, facts: int, found: list[Move]) -> None:
+    def _in_frame(self, place: Location, facts: int, found: list[Move]) -> None:
         frame, first = place.frame, len(found)
         for index, token in enumerate(frame.tokens):
-            station, own_first = self.net.stations[token.node], len(found)
+            info, own_first = self.net.infos[token.node], len(found)
             for number, body in enumerate(token.bodies):
                 if body.tokens:
-                    self._in_frame(Place(body, (*place.address, index, number), token.node, place), facts, found)
-            found += self._of_token(place, index, station, facts)
-            if station.triggers and token.phase in (Phase.READY, Phase.RUNNING):
-                armed = self._armed(station.triggers, token.fired, self.is_slow(token), len(found) == own_first)
+                    self._in_frame(Location(body, (*place.address, index, number), token.node, place), facts, found)
+            found += self._of_token(place, index, info, facts)
+            if info.triggers and token.phase in (Phase.READY, Phase.RUNNING):
+                armed = self._armed(info.triggers, token.fired, self.is_slow(token), len(found) == own_first)
                 found += [self._boundary_fires(place, index, event, facts) for event in armed]
         if not frame.closed and (triggers := self.net.event_triggers(place.scope)):
             armed = self._armed(triggers, frame.fired, any(map(self.is_slow, frame.tokens)), len(found) == first)
             found += [self._event_subprocess_fires(place, event, facts) for event in armed]
 
-    def _of_token(self, place: Place, index: int, station: Station, facts: int) -> Iterator[Move]:
-        token, node = place.frame.tokens[index], station.node
-        here = Move(node.id, "passes", facts, (*place.address, index), place.address, (index,), reads=station.reads)
+    def _of_token(self, place: Location, index: int, info: NodeInfo, facts: int) -> Iterator[Move]:
+        token, node = place.frame.tokens[index], info.node
+        here = Move(node.id, "passes", facts, (*place.address, index), place.address, (index,), reads=info.reads)
         if token.phase is Phase.RUNNING:
-            yield from self._body_ends(place, token, station, here)
+            yield from self._body_ends(place, token, info, here)
         elif token.phase is Phase.ARRIVED:
-            yield from self._arrives(station, here)
-        elif station.joins:
+            yield from self._arrives(info, here)
+        elif info.joins:
             if consumed := is_open(self.net, place.frame, index):
-                yield from self._leaves(station, here._replace(removes=consumed))
+                yield from self._leaves(info, here._replace(removes=consumed))
         elif node.behaviour is Behaviour.INCLUSIVE and self.splits == "bundled":
-            yield from self._leaves(station, self._written(station, here), bundles_at(self.net, place.frame, index))
+            yield from self._leaves(info, self._written(info, here), bundles_at(self.net, place.frame, index))
         elif node.behaviour is Behaviour.SUBPROCESS:
             yield self._runs(token, here._replace(action="enters"), 1)
         elif node.behaviour is Behaviour.EVENT_GATEWAY and (flows := self.diagram.outgoing(node.id)):
             at_once = [flow for flow in flows if self.diagram.nodes[flow.target].behaviour is Behaviour.PASS]
             for flow in at_once[:1] or flows:
-                yield here._replace(adds=(Token(flow.target, Phase.CAUGHT),), flows=(flow.id,))
+                yield here._replace(adds=(AbstractToken(flow.target, Phase.CAUGHT),), flows=(flow.id,))
         elif node.behaviour is Behaviour.TERMINATE:
-            yield self._terminates(place, self._written(station, here))
+            yield self._terminates(place, self._written(info, here))
         elif node.behaviour is Behaviour.THROW_ERROR:
-            for catcher in station.catchers:
-                yield self._throws(place, index, catcher, self._written(station, here))
+            for catcher in info.catchers:
+                yield self._throws(place, index, catcher, self._written(info, here))
         else:
-            done = self._written(station, here)._replace(marks=node.behaviour is self.net.goal)
-            yield from [done] if token.phase is Phase.ROUND else self._leaves(station, done)
-            for catcher in station.catchers:
-                failing = self._forgetting(here._replace(action="throws", reads=0), station.writes_on_failure)
+            done = self._written(info, here)._replace(marks=node.behaviour is self.net.goal)
+            yield from [done] if token.phase is Phase.ROUND else self._leaves(info, done)
+            for catcher in info.catchers:
+                failing = self._forgetting(here._replace(action="throws", reads=0), info.writes_on_failure)
                 yield self._throws(place, index, catcher, failing)
 
     def _forgetting(self, move: Move, bits: int) -> Move:
@@ -113,16 +115,16 @@ class Rules:
     def _cutting_short(self, move: Move, scope: str | None) -> Move:
         return move if self.in_every_order else self._forgetting(move, self.net.racing_writes(scope))
 
-    def _written(self, station: Station, move: Move) -> Move:
-        if not station.writes:
+    def _written(self, info: NodeInfo, move: Move) -> Move:
+        if not info.writes:
             return move
-        facts = move.facts & ~station.writes | station.learns | self.assumed
-        return move._replace(facts=facts, writes=move.writes | station.writes, assigns=station.assigns)
+        facts = move.facts & ~info.writes | info.learns | self.assumed
+        return move._replace(facts=facts, writes=move.writes | info.writes, assigns=info.assigns)
 
-    def _leaves(self, station: Station, move: Move, bundles: Sequence[Bundle] = ()) -> Iterator[Move]:
-        node = station.node
+    def _leaves(self, info: NodeInfo, move: Move, bundles: Sequence[Bundle] = ()) -> Iterator[Move]:
+        node = info.node
         if node.behaviour is Behaviour.LINK_THROW:
-            yield move._replace(adds=tuple(Token(target, Phase.CAUGHT) for target in station.successors))
+            yield move._replace(adds=tuple(AbstractToken(target, Phase.CAUGHT) for target in info.successors))
             return
         for flows, facts in ways_out(self.net, node, move.facts, bundles, fewest=self.splits == "fewest"):
             if flows is None:
@@ -133,87 +135,87 @@ class Rules:
                 adds = tuple(self._arrival(flow.target, flow.id) for flow in flows)
                 yield move._replace(facts=facts, adds=adds, flows=tuple(flow.id for flow in flows))
 
-    def _arrival(self, target: str, flow: str) -> Token:
-        station = self.net.stations[target]
-        if station.joins:
-            return Token(target, Phase.READY, flow)
-        return Token(target, Phase.ARRIVED if station.node.loop or station.node.skip_condition else Phase.READY)
+    def _arrival(self, target: str, flow: str) -> AbstractToken:
+        info = self.net.infos[target]
+        if info.joins:
+            return AbstractToken(target, Phase.READY, flow)
+        return AbstractToken(target, Phase.ARRIVED if info.node.loop or info.node.skip_condition else Phase.READY)
 
-    def _arrives(self, station: Station, here: Move) -> Iterator[Move]:
-        node, token = station.node, Token(station.node.id, Phase.READY)
+    def _arrives(self, info: NodeInfo, here: Move) -> Iterator[Move]:
+        node, token = info.node, AbstractToken(info.node.id, Phase.READY)
         skips = self.net.conditions.split(node.skip_condition, here.facts) if node.skip_condition else None
         for skipped, facts in skips or [(False, here.facts)]:
             move = here._replace(facts=facts, action="enters")
             if skipped:
-                yield from self._leaves(station, move._replace(action="skips"))
+                yield from self._leaves(info, move._replace(action="skips"))
             elif isinstance(node.loop, MultiInstance):
                 # A dispatcher with nothing to add has not failed to add it.
                 for count in element_counts(node.loop, may_be_empty=self.net.goal is Behaviour.MARK):
                     counted = move._replace(elements=count)
                     if not count:
-                        yield from self._leaves(station, self._forgetting(counted, station.writes))
+                        yield from self._leaves(info, self._forgetting(counted, info.writes))
                     elif node.loop.sequential:
                         yield self._runs(token._replace(rounds=count - 1 if count < 3 else ANY_NUMBER), counted, 1)
                     else:
                         yield self._runs(token, counted, min(count, 2))
             elif node.loop:
-                yield from self._loops(token, station, node.loop, move)
+                yield from self._loops(token, info, node.loop, move)
             else:
                 yield move._replace(action="prepares", adds=(token,))
 
-    def _runs(self, token: Token, move: Move, count: int) -> Move:
+    def _runs(self, token: AbstractToken, move: Move, count: int) -> Move:
         """Open bodies. Two that run side by side stand for any number, if nothing is believed of what they write."""
         node = self.diagram.nodes[token.node]
         if node.behaviour is Behaviour.SUBPROCESS:
-            inside = tuple(Token(start.id, Phase.READY) for start in self.diagram.starts(node.id))
+            inside = tuple(AbstractToken(start.id, Phase.READY) for start in self.diagram.starts(node.id))
         else:
-            inside = (Token(node.id, Phase.ROUND),)
-        volatile = self.net.effects[node.id].writes if count > 1 else 0
+            inside = (AbstractToken(node.id, Phase.ROUND),)
+        volatile = self.net.footprints[node.id].writes if count > 1 else 0
         holder = token._replace(phase=Phase.RUNNING, bodies=(Frame(inside, volatile=volatile),) * count)
         return self._forgetting(move, volatile | self.net.conditions.mapped(node))._replace(adds=(holder,))
 
-    def _loops(self, token: Token, station: Station, loop: StandardLoop, move: Move) -> Iterator[Move]:
+    def _loops(self, token: AbstractToken, info: NodeInfo, loop: StandardLoop, move: Move) -> Iterator[Move]:
         for rounds, facts in another_round(self.net.conditions, loop, token.rounds, move.facts):
             if rounds is None:
-                yield from self._leaves(station, move._replace(action="completes", facts=facts))
+                yield from self._leaves(info, move._replace(action="completes", facts=facts))
             else:
                 yield self._runs(token._replace(rounds=rounds), move._replace(facts=facts), 1)
 
-    def _body_ends(self, place: Place, token: Token, station: Station, here: Move) -> Iterator[Move]:
+    def _body_ends(self, place: Location, token: AbstractToken, info: NodeInfo, here: Move) -> Iterator[Move]:
         # Bodies are sorted, so one that is empty comes first.
         if token.bodies[0].tokens:
             return
-        loop, rest = station.node.loop, token._replace(bodies=token.bodies[1:])
+        loop, rest = info.node.loop, token._replace(bodies=token.bodies[1:])
         move = here._replace(action="completes")
-        if station.node.behaviour is Behaviour.SUBPROCESS or isinstance(loop, MultiInstance):
-            move = self._forgetting(move, self.net.conditions.mapped(station.node))
+        if info.node.behaviour is Behaviour.SUBPROCESS or isinstance(loop, MultiInstance):
+            move = self._forgetting(move, self.net.conditions.mapped(info.node))
         if isinstance(loop, StandardLoop):
-            yield from self._loops(rest, station, loop, move._replace(action="repeats"))
+            yield from self._loops(rest, info, loop, move._replace(action="repeats"))
             return
         enough = loop.completion_condition if loop else None
         for finished, facts in self.net.conditions.split(enough, move.facts) if enough else [(False, move.facts)]:
             move = move._replace(facts=facts)
             if finished:
-                yield from self._leaves(station, move._replace(cancels=place.depth + 1 if rest.bodies else None))
+                yield from self._leaves(info, move._replace(cancels=place.depth + 1 if rest.bodies else None))
             elif rest.bodies:
                 yield move._replace(action="prepares", adds=(rest,))
             else:
                 if token.rounds in (0, ANY_NUMBER):
-                    yield from self._leaves(station, move)
+                    yield from self._leaves(info, move)
                 if token.rounds:
                     left = rest._replace(rounds=max(token.rounds - 1, ANY_NUMBER))
                     yield self._runs(left, move._replace(action="repeats"), 1)
 
-    def _terminates(self, place: Place, move: Move) -> Move:
+    def _terminates(self, place: Location, move: Move) -> Move:
         while place.outer and self.diagram.nodes[place.scope or ""].behaviour is Behaviour.EVENT_SUBPROCESS:
             place = place.outer
         return self._closes(place, move)
 
-    def _closes(self, place: Place, move: Move) -> Move:
+    def _closes(self, place: Location, move: Move) -> Move:
         move = self._cutting_short(move, place.scope)
         return move._replace(frame=place.address, closes=True, cancels=place.depth)
 
-    def _throws(self, place: Place, index: int, catcher: Node | None, move: Move) -> Move:
+    def _throws(self, place: Location, index: int, catcher: Node | None, move: Move) -> Move:
         move = move._replace(marks=self.net.goal is not Behaviour.MARK)
         if catcher is None:
             return move._replace(ends="fault", cancels=0)
@@ -227,10 +229,10 @@ class Rules:
             move = self._escaping(place, move)._replace(cancels=place.depth)
             place, index = place.outer, place.address[-2]
         move = self._cutting_short(move, catcher.attached_to or catcher.id)
-        token = Token(catcher.id, Phase.CAUGHT) if catcher.attached_to else self._arrival(catcher.id, "")
+        token = AbstractToken(catcher.id, Phase.CAUGHT) if catcher.attached_to else self._arrival(catcher.id, "")
         return move._replace(frame=place.address, removes=(index,), adds=(token,))
 
-    def _escaping(self, place: Place, move: Move) -> Move:
+    def _escaping(self, place: Location, move: Move) -> Move:
         """A subprocess that an error leaves may store it in a variable."""
         return self._forgetting(move, self.net.conditions.mapped(self.diagram.nodes[place.scope or ""]))
 
@@ -241,8 +243,8 @@ class Rules:
             if (slow or (stuck and event.interrupting)) and fired.count(event.id) != _firings(event)
         ]
 
-    def _boundary_fires(self, place: Place, index: int, event: Node, facts: int) -> Move:
-        token, caught = place.frame.tokens[index], Token(event.id, Phase.CAUGHT)
+    def _boundary_fires(self, place: Location, index: int, event: Node, facts: int) -> Move:
+        token, caught = place.frame.tokens[index], AbstractToken(event.id, Phase.CAUGHT)
         move = self._fires(event, facts, place, index)._replace(removes=(index,))
         if event.interrupting:
             move = self._cutting_short(move, token.node)
@@ -250,20 +252,20 @@ class Rules:
         fired = tuple(sorted((*token.fired, event.id))) if _firings(event) else token.fired
         return move._replace(adds=(token._replace(fired=fired), caught))
 
-    def _event_subprocess_fires(self, place: Place, event: Node, facts: int) -> Move:
+    def _event_subprocess_fires(self, place: Location, event: Node, facts: int) -> Move:
         move = self._fires(event, facts, place, -1)._replace(adds=(_event_subprocess(event),))
         if event.interrupting:
             return self._closes(place, move)
         return move._replace(counted=event.id if _firings(event) else "")
 
-    def _fires(self, event: Node, facts: int, place: Place, index: int) -> Move:
+    def _fires(self, event: Node, facts: int, place: Location, index: int) -> Move:
         # Only a dispatcher's normal paths must add, so an interruption excuses it.
         excused = event.interrupting and self.net.goal is not Behaviour.MARK
         return Move(event.id, "fires", facts, (*place.address, index), place.address, marks=excused)
 
 
-def _event_subprocess(start: Node) -> Token:
-    return Token(start.scope or "", Phase.RUNNING, bodies=(Frame((Token(start.id, Phase.CAUGHT),)),))
+def _event_subprocess(start: Node) -> AbstractToken:
+    return AbstractToken(start.scope or "", Phase.RUNNING, bodies=(Frame((AbstractToken(start.id, Phase.CAUGHT),)),))
 
 
 def _firings(event: Node) -> int | None:

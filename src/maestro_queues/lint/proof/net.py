@@ -19,7 +19,7 @@ _WIDE = 7
 SUBPROCESSES = (Behaviour.SUBPROCESS, Behaviour.EVENT_SUBPROCESS)
 
 
-class Effect(NamedTuple):
+class Footprint(NamedTuple):
     """What a node, with all that is inside it, can do that other tokens might notice."""
 
     reads: int = 0
@@ -30,17 +30,17 @@ class Effect(NamedTuple):
     cancels: bool = False
 
 
-def combined(effects: Iterable[Effect]) -> Effect:
+def combined(footprints: Iterable[Footprint]) -> Footprint:
     reads = writes = assigns = 0
     marks = cancels = False
-    for effect in effects:
-        reads, writes, assigns = reads | effect.reads, writes | effect.writes, assigns | effect.assigns
-        marks, cancels = marks or effect.marks, cancels or effect.cancels
-    return Effect(reads, writes, assigns, marks, cancels)
+    for footprint in footprints:
+        reads, writes, assigns = reads | footprint.reads, writes | footprint.writes, assigns | footprint.assigns
+        marks, cancels = marks or footprint.marks, cancels or footprint.cancels
+    return Footprint(reads, writes, assigns, marks, cancels)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Station:
+class NodeInfo:
     """A node, as the tokens see it."""
 
     node: Node
@@ -64,14 +64,14 @@ class Net:
     def __init__(self, diagram: Diagram, goal: Behaviour = Behaviour.MARK) -> None:
         self.diagram, self.goal = diagram, goal
         self.conditions = Conditions(diagram)
-        self.stations = {node.id: self._station(node) for node in diagram.nodes.values()}
-        self.effects: dict[str, Effect] = {}
+        self.infos = {node.id: self._info(node) for node in diagram.nodes.values()}
+        self.footprints: dict[str, Footprint] = {}
         # A subprocess precedes its children in the document.
         for node in reversed(diagram.nodes.values()):
-            inside = (self.effects[child.id] for child in diagram.children(node.id))
-            self.effects[node.id] = combined((self._own_effect(node), *inside))
+            inside = (self.footprints[child.id] for child in diagram.children(node.id))
+            self.footprints[node.id] = combined((self._own_footprint(node), *inside))
         self._reach: dict[str, frozenset[str]] = {}
-        self._ahead: dict[str, Effect] = {}
+        self._ahead: dict[str, Footprint] = {}
         self._feeds: dict[str, dict[str, frozenset[str]]] = {}
 
     def reach(self, node: str) -> frozenset[str]:
@@ -80,9 +80,9 @@ class Net:
             self._reach[node] = frozenset(self.walk([node], lambda _: True))
         return self._reach[node]
 
-    def ahead(self, node: str) -> Effect:
+    def ahead(self, node: str) -> Footprint:
         if node not in self._ahead:
-            self._ahead[node] = combined(self.effects[each] for each in self.reach(node))
+            self._ahead[node] = combined(self.footprints[each] for each in self.reach(node))
         return self._ahead[node]
 
     def feeds(self, join: str, node: str) -> frozenset[str]:
@@ -99,7 +99,7 @@ class Net:
         return self._feeds[join].get(node, frozenset())
 
     def meets_a_join(self, node: str) -> bool:
-        return any(self.stations[each].joins for each in self.reach(node))
+        return any(self.infos[each].joins for each in self.reach(node))
 
     @cached_property
     def has_wide_split(self) -> bool:
@@ -111,8 +111,8 @@ class Net:
 
     def racing_writes(self, scope: str | None) -> int:
         """What is no longer known once a scope is cut short, since its other tokens might be anywhere."""
-        effect = self._root_effect if scope is None else self.effects[scope]
-        return effect.writes if scope in self._concurrent_scopes else 0
+        footprint = self._root_footprint if scope is None else self.footprints[scope]
+        return footprint.writes if scope in self._concurrent_scopes else 0
 
     @cached_property
     def ranks(self) -> dict[str, int]:
@@ -126,45 +126,45 @@ class Net:
                 ranks[node] = -len(ranks)
             elif node not in seen:
                 seen.add(node)
-                pending += [(node, True), *((each, False) for each in self.stations[node].successors)]
-        return dict.fromkeys(self.stations, 1) | ranks
+                pending += [(node, True), *((each, False) for each in self.infos[node].successors)]
+        return dict.fromkeys(self.infos, 1) | ranks
 
     @cached_property
     def inclusive_joins(self) -> frozenset[str]:
-        return frozenset(node.id for node in self.diagram.having(Behaviour.INCLUSIVE) if self.stations[node.id].joins)
+        return frozenset(node.id for node in self.diagram.having(Behaviour.INCLUSIVE) if self.infos[node.id].joins)
 
     @cached_property
     def read_by_handlers(self) -> int:
-        return union(self.effects[each.id].reads for each in self.diagram.having(Behaviour.EVENT_SUBPROCESS))
+        return union(self.footprints[each.id].reads for each in self.diagram.having(Behaviour.EVENT_SUBPROCESS))
 
     @cached_property
     def correlated(self) -> int:
         """The facts worth keeping. What one node alone reads, and never finds unchanged, tells nobody anything."""
-        stations = self.stations.values()
-        kept = union(station.assigns for station in stations)
-        readers = Counter(subject for station in stations for subject in self._subjects(station.reads))
+        infos = self.infos.values()
+        kept = union(info.assigns for info in infos)
+        readers = Counter(subject for info in infos for subject in self._subjects(info.reads))
         kept |= union(bits for bits, count in readers.items() if count > 1 or bits & self.conditions.initial)
-        for station in stations:
-            for bits in self._subjects(station.reads & ~kept):
-                if self._repeats(station.node, unless_written=bits):
+        for info in infos:
+            for bits in self._subjects(info.reads & ~kept):
+                if self._repeats(info.node, unless_written=bits):
                     kept |= bits
         return kept
 
     @cached_property
     def read_in_loops(self) -> int:
         """The facts that decide whether a loop has a way out. Forgetting any other only adds runs."""
-        stations = self.stations.values()
-        return self.correlated & union(each.reads for each in stations if each.reads and self._repeats(each.node))
+        infos = self.infos.values()
+        return self.correlated & union(each.reads for each in infos if each.reads and self._repeats(each.node))
 
     def _subjects(self, mask: int) -> list[int]:
         return [subject.bits for subject in self.conditions.subjects if subject.bits & mask] if mask else []
 
     def _repeats(self, node: Node, unless_written: int = 0) -> bool:
         def passable(each: str) -> bool:
-            return not self.stations[each].writes & unless_written
+            return not self.infos[each].writes & unless_written
 
         return any(
-            holder.loop or holder.retry or holder.id in self.walk(self.stations[holder.id].successors, passable)
+            holder.loop or holder.retry or holder.id in self.walk(self.infos[holder.id].successors, passable)
             for holder in (node, *self.diagram.ancestors(node.id))
         )
 
@@ -173,20 +173,20 @@ class Net:
         while pending:
             if (node := pending.pop()) not in seen and passable(node):
                 seen.add(node)
-                pending += self.stations[node].successors
+                pending += self.infos[node].successors
         return seen
 
     @cached_property
     def _predecessors(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for node, station in self.stations.items():
-            for successor in station.successors:
+        for node, info in self.infos.items():
+            for successor in info.successors:
                 found.setdefault(successor, []).append(node)
         return found
 
     @cached_property
-    def _root_effect(self) -> Effect:
-        return combined(self.effects[node.id] for node in self.diagram.children(None))
+    def _root_footprint(self) -> Footprint:
+        return combined(self.footprints[node.id] for node in self.diagram.children(None))
 
     @cached_property
     def _concurrent_scopes(self) -> set[str | None]:
@@ -198,14 +198,14 @@ class Net:
                 scopes |= {None, *(each.id for each in self.diagram.ancestors(node.id)), *[node.id] * side_by_side}
         return scopes
 
-    def _station(self, node: Node) -> Station:
+    def _info(self, node: Node) -> NodeInfo:
         diagram, conditions = self.diagram, self.conditions
         boundaries = diagram.boundaries(node.id)
         takes_time = node.behaviour in _SLOW or node.behaviour in SUBPROCESSES
         triggers = tuple(each for each in boundaries if takes_time and each.behaviour in _TRIGGERS)
         link = diagram.link_targets(node.id) if node.behaviour is Behaviour.LINK_THROW else ()
         learns = conditions.assigns(node)
-        return Station(
+        return NodeInfo(
             node=node,
             reads=conditions.reads(node),
             writes=conditions.writes(node),
@@ -238,18 +238,18 @@ class Net:
         left = {each.id for each in around} - {each.id for each in (self.diagram.ancestors(last.id) if last else ())}
         return (*catchers, *(each for each in around if each.id in left and each.retry and each.retry.max_count))
 
-    def _own_effect(self, node: Node) -> Effect:
-        station, flows = self.stations[node.id], self.diagram.outgoing(node.id)
+    def _own_footprint(self, node: Node) -> Footprint:
+        info, flows = self.infos[node.id], self.diagram.outgoing(node.id)
         cancels = (
             node.behaviour in (Behaviour.TERMINATE, Behaviour.THROW_ERROR)
-            or any(not catcher or catcher.attached_to != node.id for catcher in station.catchers)
+            or any(not catcher or catcher.attached_to != node.id for catcher in info.catchers)
             or (node.kind == "startEvent" and node.behaviour in _TRIGGERS and node.interrupting)
             or (isinstance(node.loop, MultiInstance) and bool(node.loop.completion_condition))
             # With no flow to take, the whole instance faults.
             or (bool(flows) and not node.default and all(flow.condition for flow in flows))
         )
         marks = node.behaviour is Behaviour.MARK and self.goal is Behaviour.MARK
-        return Effect(station.reads, station.writes & ~station.learns, station.assigns, marks, cancels)
+        return Footprint(info.reads, info.writes & ~info.learns, info.assigns, marks, cancels)
 
 
 def may_throw(diagram: Diagram, node: Node) -> bool:

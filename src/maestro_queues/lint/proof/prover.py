@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.expressions.tree import Parts
-from maestro_queues.lint.finding import Step
-from maestro_queues.lint.proof.moves import Rules
+from maestro_queues.lint.finding import RunStep
+from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.runs import shortened, steps_of
 from maestro_queues.lint.proof.search import SMALL, Search, Verdict, Witness
 from maestro_queues.lint.proof.state import Frame, State
 
 MAX_STATES = 50_000
-_PATIENCE = 5_000
+_STATES_AFTER_A_FLAW = 5_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flaw:
     verdict: Verdict
     element: str
-    run: tuple[Step, ...]
+    run: tuple[RunStep, ...]
     missing: tuple[str, ...] = ()
     """For a deadlock, the flows that the join waits for."""
 
@@ -66,10 +66,10 @@ def prove(
         answers = [is_always_set(path) for path in subject.operands]
         supposed &= ~subject.bits if False in answers else -1
         certain &= -1 if all(answers) else ~subject.bits
-    search, flaws = _examine(Rules(net, supposed), max_states, reduce, None if exhaustive else _PATIENCE)
+    search, flaws = _examine(Semantics(net, supposed), max_states, reduce, None if exhaustive else _STATES_AFTER_A_FLAW)
     if_unset: tuple[Flaw, ...] = ()
     if supposed != certain and search.complete and all(flaw.verdict == "undecided" for flaw in flaws):
-        _, found = _examine(Rules(net, certain), max_states, reduce, _PATIENCE)
+        _, found = _examine(Semantics(net, certain), max_states, reduce, _STATES_AFTER_A_FLAW)
         if_unset = tuple(flaw for flaw in found if flaw.verdict != "undecided")
     return Proof(
         flaws=flaws,
@@ -81,62 +81,72 @@ def prove(
     )
 
 
-def _examine(rules: Rules, max_states: int, reduce: bool, patience: int | None) -> tuple[Search, tuple[Flaw, ...]]:
+def _examine(
+    semantics: Semantics, max_states: int, reduce: bool, bound_after_flaw: int | None
+) -> tuple[Search, tuple[Flaw, ...]]:
     if not reduce:
-        search = _in_every_order(rules, max_states)
-        return search, _flaws(rules, search.witnesses())
-    search = _settle(rules, max_states, patience)
+        search = _in_every_order(semantics, max_states)
+        return search, _flaws(semantics, search.witnesses())
+    search = _settle(semantics, max_states, bound_after_flaw)
     witnesses = search.witnesses()
-    if not (witnesses or rules.net.read_in_loops):
+    if not (witnesses or semantics.net.read_in_loops):
         return search, ()
     # The reduced search moves bystanders first, and forgets what a scope that is cut short might have written.
     # That can add a flaw, or a way out of a loop. The full one has the last word where it is affordable.
-    full = _in_every_order(rules, min(SMALL, max_states))
+    full = _in_every_order(semantics, min(SMALL, max_states))
     if full.complete:
-        return full, _flaws(rules, full.witnesses())
+        return full, _flaws(semantics, full.witnesses())
     shortest = {each[:2]: each for each in full.witnesses()}
-    return search, _flaws(rules, [shortest.get(w[:2]) or shortened(search.rules, search.kept, w) for w in witnesses])
+    return search, _flaws(
+        semantics, [shortest.get(w[:2]) or shortened(search.semantics, search.kept, w) for w in witnesses]
+    )
 
 
-def _in_every_order(rules: Rules, max_states: int) -> Search:
-    return Search(replace(rules, in_every_order=True), kept=rules.net.correlated, max_states=max_states, reduce=False)
+def _in_every_order(semantics: Semantics, max_states: int) -> Search:
+    return Search(
+        replace(semantics, in_every_order=True), kept=semantics.net.correlated, max_states=max_states, reduce=False
+    )
 
 
-def _settle(rules: Rules, max_states: int, patience: int | None) -> Search:
-    net = rules.net
+def _settle(semantics: Semantics, max_states: int, bound_after_flaw: int | None) -> Search:
+    net = semantics.net
     # Facts tie branches together. Forgetting them only adds runs, as bundles do, so a proof that way holds without.
     shortcuts = []
     if net.has_wide_split:
-        shortcuts = [(replace(rules, splits="bundled"), kept) for kept in sorted({net.read_in_loops, net.correlated})]
+        shortcuts = [
+            (replace(semantics, splits="bundled"), kept) for kept in sorted({net.read_in_loops, net.correlated})
+        ]
     elif net.read_in_loops != net.correlated and max_states > SMALL:
-        if (search := Search(rules, kept=net.correlated, max_states=SMALL, reduce=True)).complete:
+        if (search := Search(semantics, kept=net.correlated, max_states=SMALL, reduce=True)).complete:
             return search
-        shortcuts = [(rules, net.read_in_loops)]
+        shortcuts = [(semantics, net.read_in_loops)]
     for looser, kept in shortcuts:
-        search = Search(looser, kept=kept, max_states=max_states, reduce=True, patience=0)
+        search = Search(looser, kept=kept, max_states=max_states, reduce=True, bound_after_flaw=0)
         if search.complete and not _verdicts(search):
             return search
-    if net.has_wide_split and patience is not None:
-        fewest = replace(rules, splits="fewest")
-        search = Search(fewest, kept=net.correlated, max_states=max_states, reduce=True, patience=patience)
+    if net.has_wide_split and bound_after_flaw is not None:
+        fewest = replace(semantics, splits="fewest")
+        search = Search(
+            fewest, kept=net.correlated, max_states=max_states, reduce=True, bound_after_flaw=bound_after_flaw
+        )
         # A way that was left out may be the way out of a loop. Any other flaw is real.
         if (verdicts := _verdicts(search)) and "endless" not in verdicts:
             search.complete, search.cut_short = False, True
             return search
-    return Search(rules, kept=net.correlated, max_states=max_states, reduce=True, patience=patience)
+    return Search(semantics, kept=net.correlated, max_states=max_states, reduce=True, bound_after_flaw=bound_after_flaw)
 
 
 def _verdicts(search: Search) -> set[Verdict]:
     return {witness.verdict for witness in search.witnesses()} - {"undecided"}
 
 
-def _flaws(rules: Rules, witnesses: list[Witness]) -> tuple[Flaw, ...]:
+def _flaws(semantics: Semantics, witnesses: list[Witness]) -> tuple[Flaw, ...]:
     return tuple(
         Flaw(
             verdict=witness.verdict,
             element=witness.element,
-            run=steps_of(rules.diagram, rules.net.conditions, witness),
-            missing=_missing(rules.diagram, witness),
+            run=steps_of(semantics.diagram, semantics.net.conditions, witness.moves),
+            missing=_missing(semantics.diagram, witness),
         )
         for witness in witnesses
     )

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from maestro_queues.diagram.model import Behaviour, Node
-from maestro_queues.lint.proof.moves import Rules
+from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.state import Address, Frame, Move, State
 
@@ -41,13 +41,13 @@ class _Level:
     """Whether the holder's other bodies are."""
 
 
-def choose(rules: Rules, kept: int, state: State, moves: list[Move]) -> Choice | None:
+def choose(semantics: Semantics, kept: int, state: State, moves: list[Move]) -> Choice | None:
     """Some of the moves that are enough, or None if all are needed."""
     best = None
     keys = dict.fromkeys(move.actor for move in moves if move.action != "fires")
     # One branch is followed to its join before the next. Taking turns would keep every branch's choices apart.
-    for key in sorted(keys, key=lambda key: _ranks(rules.net, state.root, key)) if len(keys) > 1 else ():
-        chosen = _Around(rules, kept, state, moves, key).enough()
+    for key in sorted(keys, key=lambda key: _ranks(semantics.net, state.root, key)) if len(keys) > 1 else ():
+        chosen = _Around(semantics, kept, state, moves, key).enough()
         if chosen is not None and len(chosen) < len(best.moves if best else moves):
             best = Choice(chosen, key)
             if all(move.actor == key or move.action == "fires" for move in chosen):
@@ -61,8 +61,8 @@ def _ranks(net: Net, frame: Frame, key: Address) -> tuple[int, ...]:
 
 
 class _Around:
-    def __init__(self, rules: Rules, kept: int, state: State, moves: list[Move], key: Address) -> None:
-        self.net: Net = rules.net
+    def __init__(self, semantics: Semantics, kept: int, state: State, moves: list[Move], key: Address) -> None:
+        self.net: Net = semantics.net
         self.kept, self.moves, self.key = kept, moves, key
         self.levels: list[_Level] = []
         frame, scope = state.root, None
@@ -72,7 +72,7 @@ class _Around:
             if cut + 1 < len(key):
                 frame, scope = token.bodies[key[cut + 1]], token.node
         # A key that waits keeps the timers around it armed, and may disarm them by moving. So they go with it.
-        self.with_triggers = rules.is_slow(token)
+        self.with_triggers = semantics.is_slow(token)
         self.levels[-1].siblings_frozen = True
 
     def enough(self) -> list[Move] | None:
@@ -123,12 +123,12 @@ class _Around:
         if not (quiet or self.with_triggers) and any(each.interrupting for each in self._triggers(level)):
             yield ""
         for node in [holder.node] * siblings + sorted(future):
-            effect = self.net.effects[node]
+            footprint = self.net.footprints[node]
             if (
-                (reads | assigns) & effect.writes
-                or writes & (effect.reads | effect.assigns)
-                or (effect.marks and (doomed or (doomed_siblings and node == holder.node)))
-                or (effect.cancels and not quiet)
+                (reads | assigns) & footprint.writes
+                or writes & (footprint.reads | footprint.assigns)
+                or (footprint.marks and (doomed or (doomed_siblings and node == holder.node)))
+                or (footprint.cancels and not quiet)
             ):
                 yield node
 
@@ -146,7 +146,7 @@ class _Around:
         return bool(found)
 
     def _triggers(self, level: _Level) -> list[Node]:
-        boundaries = self.net.stations[level.frame.tokens[level.index].node].triggers
+        boundaries = self.net.infos[level.frame.tokens[level.index].node].triggers
         return [*boundaries, *(() if level.frame.closed else self.net.event_triggers(level.scope))]
 
     def _inclusive_joins(self, level: _Level) -> set[str]:
@@ -177,11 +177,11 @@ class _Around:
                     continue
                 future.add(node)
                 for flow in net.diagram.outgoing(node):
-                    if net.stations[flow.target].joins:
+                    if net.infos[flow.target].joins:
                         filled.setdefault(flow.target, set()).add(flow.id)
                         if flow.target in watched and flow.target in frozen:
                             contested.append(flow.target)
-                pending += (each for each in net.stations[node].successors if not net.stations[each].joins)
+                pending += (each for each in net.infos[node].successors if not net.infos[each].joins)
             for join, flows in filled.items():
                 # A join that is frozen can fire now, and its next firing is one of the chosen moves.
                 if join in future or join in frozen:

@@ -5,9 +5,9 @@ from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import GATEWAYS, Behaviour, Node
-from maestro_queues.lint.finding import Step
+from maestro_queues.lint.finding import RunStep
 from maestro_queues.lint.proof.conditions import Conditions
-from maestro_queues.lint.proof.moves import Rules
+from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.search import Witness
 from maestro_queues.lint.proof.state import End, Move, State
 from maestro_queues.lint.proof.transition import apply
@@ -31,30 +31,30 @@ _PLAIN = {
 }
 
 
-def shortened(rules: Rules, kept: int, witness: Witness) -> Witness:
+def shortened(semantics: Semantics, kept: int, witness: Witness) -> Witness:
     """Without the moves of other branches that the ending does not need."""
     if not isinstance(witness.last, End):
         return witness
     states: list[State | End] = [witness.origin]
     for move in witness.moves[:-1]:
         assert isinstance(states[-1], State)
-        states.append(apply(rules.net, kept, states[-1], move))
+        states.append(apply(semantics.net, kept, states[-1], move))
     tail = witness.moves[-1:]
     for state, move in zip(states[-2::-1], witness.moves[-2::-1], strict=True):
-        tail = _replayed(rules, kept, state, tail, witness.last) or [move, *tail]
+        tail = _replayed(semantics, kept, state, tail, witness.last) or [move, *tail]
     return witness._replace(moves=tail)
 
 
-def _replayed(rules: Rules, kept: int, state: State | End, wanted: list[Move], end: End) -> list[Move] | None:
+def _replayed(semantics: Semantics, kept: int, state: State | End, wanted: list[Move], end: End) -> list[Move] | None:
     made = []
     for move in wanted:
         if isinstance(state, End):
             return None
-        alike = next((each for each in rules.moves(state) if _choice(each) == _choice(move)), None)
+        alike = next((each for each in semantics.moves(state) if _choice(each) == _choice(move)), None)
         if alike is None:
             return None
         made.append(alike)
-        state = apply(rules.net, kept, state, alike)
+        state = apply(semantics.net, kept, state, alike)
     return made if state == end else None
 
 
@@ -62,10 +62,10 @@ def _choice(move: Move) -> tuple[Any, ...]:
     return move.element, move.action, move.flows, move.catcher, move.elements
 
 
-def steps_of(diagram: Diagram, conditions: Conditions, witness: Witness) -> tuple[Step, ...]:
-    steps: list[Step] = []
+def steps_of(diagram: Diagram, conditions: Conditions, moves: list[Move]) -> tuple[RunStep, ...]:
+    steps: list[RunStep] = []
     fired = ""
-    for move, values in zip(witness.moves, _values(conditions, witness.moves), strict=True):
+    for move, values in zip(moves, _values(conditions, moves), strict=True):
         node = diagram.nodes[move.element]
         chooses = len(diagram.outgoing(node.id)) > 1
         # An event that has fired is told once, and a subprocess only if it decides something on the way out.
@@ -85,7 +85,7 @@ def steps_of(diagram: Diagram, conditions: Conditions, witness: Witness) -> tupl
         if values:
             text += ", with " + ", ".join(f"{_dotted(path)} = {_shown(value)}" for path, value in values.items())
         steps.append(
-            Step(
+            RunStep(
                 element=node.id,
                 line=node.line,
                 action=move.action,
@@ -139,6 +139,8 @@ def _deed(diagram: Diagram, node: Node, move: Move, code: str | None) -> str:
         return _PLAIN[node.behaviour] + (f" and interrupts {host}" if node.interrupting else f" while {host} goes on")
     if move.action == "throws":
         return f"fails with {error}"
+    if move.refusal:
+        return f"returns {move.refusal}()"
     if move.action != "passes":
         return _DEEDS.get(move.action, "is not skipped" if node.skip_condition else "goes on")
     if node.behaviour is Behaviour.MARK:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from maestro_queues.lint.proof.moves import Rules
+from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.reduction import choose
 from maestro_queues.lint.proof.routing import TooManyWays
 from maestro_queues.lint.proof.state import End, Move, State
@@ -37,23 +37,25 @@ class _Edge(NamedTuple):
 
 
 class Search:
-    def __init__(self, rules: Rules, *, kept: int, max_states: int, reduce: bool, patience: int | None = None) -> None:
-        """`patience` is a lower bound, which takes over once a run has gone wrong."""
-        self.rules, self.kept = rules, kept
+    def __init__(
+        self, semantics: Semantics, *, kept: int, max_states: int, reduce: bool, bound_after_flaw: int | None = None
+    ) -> None:
+        """`bound_after_flaw` is a lower bound, which takes over once a run has gone wrong."""
+        self.semantics, self.kept = semantics, kept
         self.states: list[State | End] = []
         self.complete = True
         self.crowded: str | None = None
         """The node at which tokens pile up, or that splits in too many ways."""
         self.cut_short = False
         """Whether it stopped only because it had found enough."""
-        self._max_states, self._patience = max_states, patience
+        self._max_states, self._bound_after_flaw = max_states, bound_after_flaw
         self._has_failed = False
         self._wasted = 0
         self._numbers: dict[State | End, int] = {}
         self._edges: dict[int, list[_Edge]] = {}
         self._partial: set[int] = set()
         self._queue: deque[int] = deque()
-        for state in rules.beginnings():
+        for state in semantics.beginnings():
             self._number(state)
         self._beginnings = len(self.states)
         self._drain(reduce)
@@ -85,7 +87,7 @@ class Search:
     def _drain(self, reduce: bool) -> None:
         while self._queue:
             effort = len(self.states) + self._wasted
-            self.cut_short = self._has_failed and self._patience is not None and effort > self._patience
+            self.cut_short = self._has_failed and self._bound_after_flaw is not None and effort > self._bound_after_flaw
             if self.cut_short or effort > self._max_states:
                 self.complete = False
                 return
@@ -95,13 +97,13 @@ class Search:
         state = self.states[number]
         assert isinstance(state, State)
         try:
-            moves = self.rules.moves(state)
+            moves = self.semantics.moves(state)
         except TooManyWays as error:
             self.complete, self.crowded = False, str(error)
             self._queue.clear()
             return
         self._partial.discard(number)
-        choice = choose(self.rules, self.kept, state, moves) if reduce else None
+        choice = choose(self.semantics, self.kept, state, moves) if reduce else None
         if reduce and len({move.actor for move in (choice.moves if choice else moves) if move.action != "fires"}) > 1:
             # Every token was tried as the key. Each try costs as much as a state, so the bound limits time too.
             self._wasted += len({move.actor for move in moves})
@@ -110,7 +112,7 @@ class Search:
             self._partial.add(number)
         self._edges[number] = [
             _Edge(
-                self._number(apply(self.rules.net, self.kept, state, move)),
+                self._number(apply(self.semantics.net, self.kept, state, move)),
                 move,
                 choice is not None and move.actor == choice.key and move.action not in ("throws", "fires"),
             )
@@ -206,9 +208,9 @@ class Search:
         if edge.move.action != "throws":
             return True
         # Nor is the failure of a task that asks nothing of the outside world.
-        if not self.rules.net.stations[edge.move.element].slow:
+        if not self.semantics.net.infos[edge.move.element].slow:
             return False
-        catcher = self.rules.diagram.nodes[edge.move.catcher or ""]
+        catcher = self.semantics.diagram.nodes[edge.move.catcher or ""]
         return catcher.kind != "startEvent" or catcher.events[0].code is not None
 
     def _cycle_from(self, number: int) -> tuple[int, list[Move]]:

@@ -20,7 +20,7 @@ class Phase(IntEnum):
     """The event that it stands on has happened."""
 
 
-class Token(NamedTuple):
+class AbstractToken(NamedTuple):
     node: str
     phase: Phase
     via: str = ""
@@ -34,7 +34,7 @@ class Token(NamedTuple):
 class Frame(NamedTuple):
     """One activation of the process or of a subprocess."""
 
-    tokens: tuple[Token, ...]
+    tokens: tuple[AbstractToken, ...]
     fired: tuple[str, ...] = ()
     closed: bool = False
     """It was interrupted, so its event subprocesses are disarmed."""
@@ -63,7 +63,7 @@ class Move(NamedTuple):
     frame: Address = ()
     """The frame that changes."""
     removes: tuple[int, ...] = ()
-    adds: tuple[Token, ...] = ()
+    adds: tuple[AbstractToken, ...] = ()
     closes: bool = False
     """It removes every token of the frame."""
     counted: str = ""
@@ -78,3 +78,5 @@ class Move(NamedTuple):
     flows: tuple[str, ...] = ()
     catcher: str | None = None
     elements: int | None = None
+    refusal: str | None = None
+    """`failure` or `defer`, where it matters that the handler returned that."""

@@ -3,7 +3,7 @@
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.proof.conditions import union
 from maestro_queues.lint.proof.net import Net
-from maestro_queues.lint.proof.state import Address, End, Frame, Move, State, Token
+from maestro_queues.lint.proof.state import AbstractToken, Address, End, Frame, Move, State
 
 _CROWD = 8
 
@@ -45,7 +45,7 @@ def _edited(net: Net, frame: Frame, address: Address, move: Move) -> Frame:
     return _holding(net, frame, move.removes, move.adds)
 
 
-def _holding(net: Net, frame: Frame, removes: tuple[int, ...], adds: tuple[Token, ...]) -> Frame:
+def _holding(net: Net, frame: Frame, removes: tuple[int, ...], adds: tuple[AbstractToken, ...]) -> Frame:
     tokens = [token for index, token in enumerate(frame.tokens) if index not in removes]
     volatile = frame.volatile
     for token in adds:

@@ -13,12 +13,10 @@ from maestro_queues.lint.rule import Report, rule
 def check(case: Case) -> Iterator[Report]:
     if (use := case.use) is None:
         return
-    queues = use.project.settings.queues
-    touched = {use.name} if use.role == "performer" else set()
-    for name in sorted(
-        (touched | {target_queue(case, node) for node in case.diagram.having(Behaviour.ADD)}) & queues.keys(), key=str
-    ):
+    touched = {target_queue(case, node) or "" for node in case.diagram.having(Behaviour.ADD)}
+    for name in sorted(touched | ({use.name} if use.role == "performer" else set())):
         try:
-            use.project.schema(queues[name or ""].payload_schema)
+            if queue := use.project.find_queue(name):
+                use.project.schema(queue.payload_schema)
         except MaestroError as error:
             yield Report(case.diagram.process_id, case.diagram.line, f"The schema of the queue '{name}': {error}")

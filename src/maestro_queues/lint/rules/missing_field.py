@@ -17,7 +17,7 @@ def check(case: Case) -> Iterator[Report]:
         return
     for node in case.diagram.having(Behaviour.ADD):
         name = target_queue(case, node) or ""
-        if (queue := use.project.settings.queues.get(name)) is None:
+        if (queue := use.project.find_queue(name)) is None:
             continue
         for item in literal_items(node):
             envelope = {_folded(key): value for key, value in item.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.declared_handlers import BadHandlers, DeclaredHandlers, declared_handlers
+from maestro_queues.lint.declared_handlers import BadHandlers
 from maestro_queues.lint.rule import Report, at, rule
 
 
@@ -15,14 +15,14 @@ def check(case: Case) -> Iterator[Report]:
         return
     file = use.settings.handlers
     try:
-        declared = declared_handlers(use.project.root, file) if file else DeclaredHandlers()
+        declared = use.handlers
     except BadHandlers as error:
         yield Report(case.diagram.process_id, case.diagram.line, f"The handlers of {use.section}: {error}")
         return
-    unused = declared.steps - {name for node in case.diagram.handler_steps for name in (node.id, node.name)}
+    unused = declared.steps.keys() - {name for node in case.diagram.handler_steps for name in (node.id, node.name)}
     for node in case.diagram.handler_steps:
         built_in = use.source and is_named(node, "fetch_source")
-        if built_in or {node.id, node.name} & declared.steps or node.type in declared.types:
+        if built_in or declared.find(node):
             continue
         place = f"in {file}" if file else f'in a file, and set handlers = "..." in {use.section}'
         cure = f'Write a function under @handler("{node.id}") {place}.{did_you_mean(node.id, unused)}'

@@ -3,11 +3,8 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from maestro_queues.diagram.sites import Site
+from maestro_queues.diagram.sites import Site, literal_text
 from maestro_queues.diagram.vocabulary import OUTCOME, OUTCOMES
-from maestro_queues.expressions.errors import ExpressionSyntaxError
-from maestro_queues.expressions.expression import compile_value
-from maestro_queues.expressions.tree import Constant
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Report, rule
 
@@ -32,7 +29,7 @@ def check(case: Case) -> Iterator[Report]:
                 yield Report(site.owner.id, site.line, message)
     for node in case.diagram.nodes.values():
         for row in node.outputs:
-            word = _literal(row.value or "") if row.var in ids else ""
+            word = (row.var in ids and literal_text(row.value or "")) or ""
             if word and word not in analysis.outcome_words:
                 cure = f'Write "{meant}".' if (meant := _meant(word)) else "No condition names it."
                 yield Report(node.id, row.line, f"'{node.label}' sets {OUTCOME} to \"{word}\". {cure} {known}")
@@ -48,14 +45,6 @@ def _miswritten(case: Case, site: Site, ids: frozenset[str]) -> str | None:
     return min(
         (text for name, text in names.items() if name.casefold().replace("_", "") == OUTCOME.casefold()), default=None
     )
-
-
-def _literal(text: str) -> str:
-    try:
-        tree = compile_value(text).tree
-    except ExpressionSyntaxError:
-        return ""
-    return tree.value if isinstance(tree, Constant) and isinstance(tree.value, str) and text != "." else ""
 
 
 def _meant(word: str) -> str | None:

@@ -15,6 +15,6 @@ def check(case: Case) -> Iterator[Report]:
         return
     queues = use.project.settings.queues
     for node in case.diagram.having(Behaviour.ADD):
-        if (name := target_queue(case, node)) and name.casefold() not in map(str.casefold, queues):
+        if (name := target_queue(case, node)) and use.project.find_queue(name) is None:
             cure = did_you_mean(name, queues) or f" Add [queues.{name}] to it."
             yield at(node, f"'{node.label}' adds to the queue '{name}', which maestro.toml does not have.{cure}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Node
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.finding import Step
+from maestro_queues.lint.finding import RunStep
 from maestro_queues.lint.proof.conditions import writes_anything
 from maestro_queues.lint.rule import Report, rule
 
@@ -30,7 +30,7 @@ def check(case: Case) -> Iterator[Report]:
                 break
 
 
-def _bypassed_writer(diagram: Diagram, path: str, before: tuple[Step, ...]) -> Node | None:
+def _bypassed_writer(diagram: Diagram, path: str, before: tuple[RunStep, ...]) -> Node | None:
     """The step that sets a variable, if a run went round it and nothing else can have given the variable a value."""
     variable = diagram.variables.get(path.split(".")[1]) if path.startswith("vars.") else None
     items = diagram.analysis.item_ids

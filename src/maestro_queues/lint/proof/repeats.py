@@ -1,0 +1,205 @@
+"""Finds a run in which a step finishes, and its item then comes back: postponed, or retried after a failure.
+
+The proof of marks supposes that any handler may write anything. That is too coarse here: a handler that defers has not
+finished, and the steps after it are skipped. So this search follows the same moves, and keeps the outcome beside them.
+It keeps one outcome for all tokens, which is enough to find a run. It proves nothing: the runtime is the guard.
+"""
+
+from collections import deque
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import Literal, NamedTuple
+
+from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.diagram.sites import literal_text
+from maestro_queues.diagram.vocabulary import failure_type
+from maestro_queues.lint.finding import RunStep
+from maestro_queues.lint.proof.moves import Semantics
+from maestro_queues.lint.proof.net import Net, may_throw
+from maestro_queues.lint.proof.reduction import choose
+from maestro_queues.lint.proof.routing import TooManyWays
+from maestro_queues.lint.proof.runs import steps_of
+from maestro_queues.lint.proof.search import SMALL
+from maestro_queues.lint.proof.state import End, Move, State
+from maestro_queues.lint.proof.transition import apply
+
+Cause = Literal["postponement", "retry", "subprocess"]
+
+_SEVERITY = {"defer": 1, "failure": 2}
+_SKIPPED = frozenset(
+    {Behaviour.HANDLER, Behaviour.HTTP, Behaviour.ADD, Behaviour.HUMAN, Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE}
+)
+
+
+class Repeat(NamedTuple):
+    step: str
+    cause: Cause
+    run: tuple[RunStep, ...]
+
+
+class _Delivery(NamedTuple):
+    """What has happened to the item so far."""
+
+    outcome: str = "success"
+    unread: bool = False
+    """A refusal that no condition has yet told from a success."""
+    technical: bool = False
+    """Whether a failure that is marked now may be a technical one."""
+    guessed: bool = False
+    """JavaScript that cannot be followed chose the way by the outcome, so a success may be on a refusal's branch."""
+    finished: str | None = None
+    """One of the steps that have finished. Each gets a search of its own from there on."""
+    comes_back: Cause | None = None
+
+
+class _Edge(NamedTuple):
+    move: Move
+    delivery: _Delivery
+
+
+_Point = tuple[State | End, _Delivery]
+
+
+def find_repeats(net: Net, steps: Collection[str], *, always: Collection[str], retries: bool) -> list[Repeat]:
+    """A shortest run for each of `steps` that has one. Steps in `always` run under a refusal too."""
+    search = _RepeatSearch(net, set(steps), always, retries)
+    if not search.run(reduce=False):
+        search.run(reduce=True)
+    return list(search.found.values())
+
+
+class _RepeatSearch:
+    def __init__(self, net: Net, steps: set[str], always: Collection[str], retries: bool) -> None:
+        self.net, self.steps, self.always, self.retries = net, steps, always, retries
+        self.diagram, self.analysis = net.diagram, net.diagram.analysis
+        self.kept = net.correlated & ~net.conditions.outcome_bits
+        self.given = cache(net.conditions.given_outcome)
+        self.found: dict[str, Repeat] = {}
+
+    def run(self, *, reduce: bool) -> bool:
+        """Whether it came to an end within its bound. With `reduce`, it tries only some orders of parallel steps."""
+        splits: Literal["exact", "fewest"] = "fewest" if self.net.has_wide_split else "exact"
+        semantics = Semantics(self.net, self.net.conditions.unset, splits, in_every_order=True)
+        starts = [state._replace(facts=state.facts & self.kept) for state in semantics.beginnings()]
+        parents: dict[_Point, tuple[_Point, _Edge] | None] = {(state, _Delivery()): None for state in starts}
+        pending = deque(parents)
+        # A plain sequence has a few points for each pair of steps, and must fit however long it is.
+        bound = SMALL + 4 * len(self.steps) * len(self.diagram.nodes)
+
+        @cache
+        def successors(state: State) -> list[tuple[Move, State | End]]:
+            try:
+                moves = semantics.moves(state)
+            except TooManyWays:
+                return []
+            choice = choose(semantics, self.kept, state, moves) if reduce else None
+            moves = list(self._with_faults(choice.moves if choice else moves))
+            return [(move, apply(self.net, self.kept, state, move)) for move in moves]
+
+        while pending and len(self.found) < len(self.steps):
+            if len(parents) > bound:
+                return False
+            state, delivery = point = pending.popleft()
+            if isinstance(state, End) or delivery.finished in self.found:
+                continue
+            for move, target in successors(state):
+                for edge in self._edges(state, delivery, move):
+                    if (reached := (target, edge.delivery)) not in parents:
+                        parents[reached] = point, edge
+                        pending.append(reached)
+                        self._note(reached, parents)
+        return True
+
+    def _with_faults(self, moves: list[Move]) -> Iterator[Move]:
+        """The proof leaves out failures that nothing catches, but the queue retries those too."""
+        yield from moves
+        for move in {move.actor: move for move in moves if move.action == "passes" and self.retries}.values():
+            node = self.diagram.nodes[move.element]
+            if may_throw(self.diagram, node) and self.diagram.error_handler(node.id, None) is None:
+                yield Move(node.id, "throws", 0, ends="fault")
+
+    def _note(self, point: _Point, parents: dict[_Point, tuple[_Point, _Edge] | None]) -> None:
+        step, cause = point[1].finished, point[1].comes_back
+        if step is None or cause is None or step in self.found:
+            return
+        moves = []
+        while parent := parents[point]:
+            point = parent[0]
+            moves.append(parent[1].move)
+        self.found[step] = Repeat(step, cause, steps_of(self.diagram, self.net.conditions, moves[::-1]))
+
+    def _edges(self, state: State, before: _Delivery, move: Move) -> Iterator[_Edge]:
+        node = self.diagram.nodes[move.element]
+        skipped = before.unread and node.behaviour in _SKIPPED and node.id not in self.always
+        if move.action == "throws" or node.behaviour is Behaviour.THROW_ERROR:
+            if not (before.unread and move.action == "throws"):
+                yield _Edge(move, self._thrown(state, before, node, move))
+            return
+        if move.action == "fires":
+            if not (before.unread and node.attached_to):
+                yield _Edge(move, before)
+            return
+        if move.action != "passes":
+            ways = [_Edge(move, before)]
+        elif skipped:
+            ways = [_Edge(move._replace(action="skips"), before)]
+        elif node.behaviour is Behaviour.MARK:
+            ways = [_Edge(move, before._replace(comes_back=self._marked(before, node)))]
+        else:
+            ways = list(self._results(before, node, move))
+        for way in ways:
+            yield from self._steered(way)
+
+    def _results(self, before: _Delivery, node: Node, move: Move) -> Iterator[_Edge]:
+        """Each way in which a node's work can end, other than by an error."""
+        words, after = [before.outcome], before
+        is_handler = node.behaviour is Behaviour.HANDLER
+        if is_handler and node.id not in self.always:
+            words = list(self.analysis.outcome_words)
+        for row in node.outputs:
+            word = literal_text(row.value or "=result")
+            if row.var in self.analysis.outcome_ids and not is_handler:
+                words = [word] if word else list(self.analysis.outcome_words)
+            elif row.var in self.analysis.ids_of("failureType"):
+                after = after._replace(technical=word is None or failure_type(word) == "technical")
+        # On a refusal's branch, a handler that returns nothing leaves the outcome as it is.
+        results = [(word, is_handler and word in _SEVERITY) for word in words if words != [before.outcome]]
+        for word, refuses in dict.fromkeys([*[(before.outcome, False)] * (is_handler or not results), *results]):
+            told = move._replace(refusal=word if refuses else None)
+            delivery = after
+            if not before.unread or _SEVERITY.get(word, 0) > _SEVERITY[before.outcome]:
+                is_new = word in _SEVERITY and (refuses or word != before.outcome)
+                delivery = after._replace(outcome=word, unread=is_new)
+            yield _Edge(told, delivery._replace(technical=True) if refuses and word == "failure" else delivery)
+            if node.id in self.steps and not refuses and before.finished is None:
+                yield _Edge(told, delivery._replace(finished=node.id))
+
+    def _steered(self, edge: _Edge) -> Iterator[_Edge]:
+        """The edge, if the conditions that it passed agree with the outcome."""
+        move, delivery = edge
+        conditions = self.net.conditions
+        facts = move.facts | self.given(delivery.outcome)
+        if not conditions.is_possible(facts):
+            return
+        if conditions.is_opaque_on_outcome(self.diagram.nodes[move.element]):
+            delivery = delivery._replace(unread=False, guessed=True)
+        elif delivery.unread and not conditions.is_possible(move.facts | self.given("success")):
+            delivery = delivery._replace(unread=False)
+        yield _Edge(move._replace(facts=facts), delivery)
+
+    def _thrown(self, state: State, before: _Delivery, node: Node, move: Move) -> _Delivery:
+        # An error end event raises a business error, unless it passes on a technical one.
+        after = before._replace(technical=before.technical or move.action == "throws")
+        if move.catcher is None:
+            is_retried = self.retries and after.technical and not state.marked
+            return after._replace(comes_back="retry") if is_retried else after
+        around = (each.id for each in self.diagram.ancestors(before.finished)) if before.finished else ()
+        return after._replace(comes_back="subprocess") if move.catcher in around else after
+
+    def _marked(self, before: _Delivery, mark: Node) -> Cause | None:
+        if mark.mark == "postponed":
+            return None if before.guessed and before.outcome == "success" else "postponement"
+        written = mark.argument("ErrorType") if not mark.is_bare else None
+        word = literal_text(written) if isinstance(written, str) else None
+        technical = before.technical if written is None else word is None or failure_type(word) == "technical"
+        return "retry" if self.retries and technical and mark.mark != "successful" else None

@@ -1,0 +1,63 @@
+"""A step that a retry or a postponement can reach again is declared idempotent or once."""
+
+from collections.abc import Iterator
+
+from maestro_queues.diagram.effects import RepeatPolicy, declaration, repeat_policy
+from maestro_queues.diagram.http import http_fields
+from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.expressions.values import to_text
+from maestro_queues.lint.adds import target_queue
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.declared_handlers import BadHandlers, DeclaredHandlers
+from maestro_queues.lint.proof.net import Net
+from maestro_queues.lint.proof.repeats import Cause, find_repeats
+from maestro_queues.lint.rule import Report, at, rule
+
+_CAUSES: dict[Cause, str] = {
+    "postponement": "in a run that postpones its item, whose next delivery",
+    "retry": "in a run that fails its item, whose retry",
+    "subprocess": "in a subprocess that then fails, whose retry",
+}
+
+
+@rule("error", "performer")
+def check(case: Case) -> Iterator[Report]:
+    diagram, use = case.diagram, case.use
+    retries = use is not None and use.project.queue(use.name).max_retries > 0
+    can_come_back = retries or any(node.mark == "postponed" or node.retry for node in diagram.nodes.values())
+    if not (can_come_back and case.is_whole):
+        return
+    try:
+        handlers = use.handlers if use else DeclaredHandlers()
+    except BadHandlers:
+        return
+    steps = [node.id for node in diagram.nodes.values() if _is_undeclared(case, handlers, node)]
+    always = {node.id for node in diagram.handler_steps if (options := handlers.find(node)) and options.always}
+    for step, cause, run in find_repeats(Net(diagram), steps, always=always, retries=retries) if steps else ():
+        node = diagram.nodes[step]
+        message = f"'{node.label}' can finish {_CAUSES[cause]} would reach it again and fail there. {_cure(node)}"
+        yield at(node, message, run, "error" if retries else "warning")
+
+
+def _is_undeclared(case: Case, handlers: DeclaredHandlers, node: Node) -> bool:
+    """What cannot be seen, such as a handler when there is no project, is given the benefit of the doubt."""
+    if node.behaviour is Behaviour.HANDLER:
+        if (options := handlers.find(node)) is None:
+            return False
+        policy = repeat_policy(node, idempotent=options.idempotent, once=options.once)
+    elif node.behaviour is Behaviour.HTTP:
+        method = case.fixed_text(to_text(http_fields(node).method))
+        policy = repeat_policy(node, method="GET" if method == "" else method)
+    elif node.behaviour is Behaviour.ADD:
+        queue = case.use.project.find_queue(target_queue(case, node) or "") if case.use else None
+        policy = repeat_policy(node, unique_reference=queue is None or queue.unique_reference == "always")
+    else:
+        policy = repeat_policy(node)
+    return policy is RepeatPolicy.UNDECLARED
+
+
+def _cure(node: Node) -> str:
+    if node.behaviour is Behaviour.HANDLER:
+        return "Give its @handler once=True to use its first result, or idempotent=True if it may run again."
+    once = declaration(RepeatPolicy.ONCE)
+    return f'Add {once} to its uipath:context to use its first result, or "idempotent" if it may run again.'
