@@ -34,6 +34,18 @@ def test_a_mended_retry_is_checked_and_keeps_the_failed_attempt(desk):
     assert [event.kind for event in detail.history] == [*story, "corrected", "added", "retried"]
 
 
+def test_a_bulk_retry_leaves_abandoned_items_alone_unless_they_are_asked_for(desk):
+    queue = desk()
+    failed, by_id, by_status = queue.many(3, fail=True)
+    queue.bulk(Abandon(reason="Paid by hand"), id=[by_id, by_status])
+    preview = queue.ask(preview_action, queue.filter(), Retry())
+    assert (preview.matches, preview.eligible) == (3, 1)
+    assert [each.item_id for each in queue.bulk(Retry()).items] == [failed]
+    assert queue.bulk(Retry(), failure_type="business").items == []
+    assert [each.item_id for each in queue.bulk(Retry(), id=by_id).items if each.done] == [by_id]
+    assert [each.item_id for each in queue.bulk(Retry(), status="abandoned").items if each.done] == [by_status]
+
+
 def test_each_action_reaches_only_the_matches_that_its_status_allows(desk):
     queue = desk()
     failed, new = queue.failed("failed"), queue.add("new")

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from maestro_queues.errors import Conflict
+from maestro_queues.operations.actions import Abandon, AddComment, Change, MarkReviewed
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.sample_first import (
     advance_sample_retries,
@@ -88,6 +89,31 @@ def test_the_sample_takes_from_every_cause_and_replaces_what_cannot_be_retried(d
     assert queue.claim_all() == ["rare", "R1"]
     [skipped] = queue.ask(sample_retry_items, run.id, states=["skipped"])
     assert f"item {holder}" in skipped.note and (run.status, run.skipped) == ("sampling", 1)
+
+
+@pytest.mark.parametrize("action", [Abandon(reason="Paid by hand"), MarkReviewed(), Change(priority="low")])
+def test_an_item_that_has_changed_since_it_was_chosen_is_skipped(desk, action):
+    queue = desk()
+    *_, changed, commented = queue.many(3, fail=True)
+    run = start(queue, sample=1)
+    queue.act(changed, action)
+    queue.act(commented, AddComment(text="A comment changes nothing"))
+    queue.finish()
+    advanced(queue, run)
+    assert queue.claim_all() == ["R2"]
+    [skipped] = queue.ask(sample_retry_items, run.id, states=["skipped"])
+    assert (skipped.item_id, skipped.note) == (changed, f"Item {changed} has changed since it was chosen.")
+
+
+def test_an_abandonment_that_bears_an_earlier_time_is_seen_too(desk):
+    queue = desk()
+    _, late = queue.many(2, fail=True)
+    run = start(queue, sample=1)
+    queue.skip(minutes=-1)
+    queue.act(late, Abandon())
+    queue.skip(minutes=1)
+    queue.finish()
+    assert (advanced(queue, run).skipped, queue.claim_all()) == (1, [])
 
 
 def test_workers_that_advance_it_together_release_one_batch(desk):

@@ -57,6 +57,8 @@ class Action(Input):
     past: ClassVar[str]
     statuses: ClassVar[tuple[Status, ...]]
     """Of the items that it applies to."""
+    only_if_asked: ClassVar[tuple[Status, ...]] = ()
+    """Those of the statuses that a filter reaches only by naming them, or the items' ids."""
     warning: ClassVar[str] = ""
 
     def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
@@ -99,12 +101,15 @@ class Correction(Action):
 class Retry(Correction):
     """Retry failed or abandoned items, mended if need be.
 
-    The failed attempt keeps its payload and its history. The new one is checked against the schema.
+    The failed attempt keeps its payload and its history. The new one is checked against the schema. Abandoned items
+    are retried only when they are asked for, by id or by status.
     """
 
     action: Literal["retry"] = "retry"
 
     verb, past, statuses = "Retry", "Retried", Move.RETRY.sources
+    # Someone closed these on purpose, perhaps after doing the work by hand.
+    only_if_asked = (Status.ABANDONED,)
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int:
         Move.RETRY.require(item)

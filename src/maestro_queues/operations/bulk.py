@@ -30,7 +30,7 @@ BREATH_SECONDS = 0.005
 class Preview(View):
     matches: int
     eligible: int
-    """The matches whose status allows the action."""
+    """The matches that the action would reach."""
     as_of: datetime
     """Give it back when the action is confirmed."""
 
@@ -95,7 +95,8 @@ def act_on_matches(
 
 
 def eligible(wanted: ItemFilter, action: Action | type[Action]) -> ItemFilter:
-    statuses = tuple(status for status in statuses_of(wanted) if status in action.statuses)
+    spared = () if wanted.id or wanted.status else action.only_if_asked
+    statuses = tuple(status for status in statuses_of(wanted) if status in action.statuses and status not in spared)
     return wanted.but(status=statuses) if statuses else wanted.but(id=())
 
 

@@ -11,11 +11,12 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import Row, bindparam, insert, or_, select, update
+from sqlalchemy import Row, bindparam, func, insert, or_, select, update
 
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.operations.actions import Retry, act
 from maestro_queues.operations.bulk import PER_TRANSACTION, eligible
+from maestro_queues.operations.conditions import conditions, statuses_of
 from maestro_queues.operations.failures import with_causes
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import matching_ids
@@ -67,7 +68,7 @@ class SampleRetry:
     succeeded: int
     failed: int
     skipped: int
-    """Could not be retried: their status had changed, or another item held their reference."""
+    """Could not be retried: they had changed since they were chosen, or another item held their reference."""
     note: str | None
     """Why it ended as it did."""
     agent: str
@@ -116,18 +117,21 @@ def start_sample_retry(
     """Fix which items it covers, and release the sample. That takes from each cause of failure in turn."""
     if not (1 <= sample <= LARGEST_BATCH and 1 <= batch <= LARGEST_BATCH and 0 <= tolerate <= 1_000_000):
         raise Invalid(f"The sample and a batch hold from 1 to {LARGEST_BATCH:,} items, and 0 to 1,000,000 may fail.")
-    ids = list(matching_ids(database, eligible(wanted.but(queue_ids=(queue.id,)), Retry()), reveal=reveal))
+    with database.read() as tx:
+        chosen_at = tx.now
+    wanted = eligible(wanted.but(queue_ids=(queue.id,)), Retry())
+    ids = list(matching_ids(database, wanted, reveal=reveal))
     if not ids:
-        raise Conflict("No failed or abandoned item matches, so there is nothing to retry.")
+        raise Conflict("No failed item matches, so there is nothing to retry. Ask for abandoned ones by their status.")
     ids = _causes_in_turn(database, ids)
     with database.write(actor) as tx:
         plan = {"sample": sample, "batch": batch, "tolerate": tolerate, "total": len(ids), "owed": sample}
-        origin = {"queue_id": queue.id, "agent": tx.actor.agent, "machine": tx.actor.machine, "started_at": tx.now}
+        origin = {"queue_id": queue.id, "agent": tx.actor.agent, "machine": tx.actor.machine, "started_at": chosen_at}
         row = plan | origin | dict.fromkeys(("released", "succeeded", "failed", "skipped"), 0) | {"status": "preparing"}
         run_id = tx.execute(insert(sample_retries).returning(sample_retries.c.id), row).scalar_one()
     for first in range(0, len(ids), _LISTED_AT_ONCE):
         with database.write(actor) as tx:
-            _enlist(tx, run_id, ids[first : first + _LISTED_AT_ONCE], first)
+            _enlist(tx, run_id, wanted, ids[first : first + _LISTED_AT_ONCE], first)
     with database.write(actor) as tx:
         if (run := _locked(tx, run_id)).status == "preparing":
             _save(tx, run, status="sampling")
@@ -205,13 +209,15 @@ def _causes_in_turn(database: Database, ids: list[int]) -> list[int]:
     return [item_id for _, _, item_id in sorted(turns)]
 
 
-def _enlist(tx: Transaction, run_id: int, ids: list[int], before: int) -> None:
-    chain_of = {
-        row.id: row.first_attempt
-        for row in tx.execute(select(items.c.id, items.c.first_attempt).where(items.c.id.in_(ids)))
-    }
+def _enlist(tx: Transaction, run_id: int, wanted: ItemFilter, ids: list[int], before: int) -> None:
+    found = tx.execute(select(items.c.id, items.c.first_attempt, items.c.status).where(items.c.id.in_(ids))).all()
+    chain_of = {row.id: row.first_attempt for row in found}
+    # One that has moved on since it was listed is given a status that it no longer has.
+    allowed = statuses_of(wanted)
+    status_of = {row.id: row.status for row in found if row.status in allowed}
     rows = [
         {"sample_retry_id": run_id, "position": n, "item_id": each, "first_attempt": chain_of.get(each) or each}
+        | {"chosen_status": status_of.get(each) or allowed[0].value}
         for n, each in enumerate(ids, before + 1)
     ]
     tx.execute(insert(members).values(state="held"), rows)
@@ -259,10 +265,12 @@ def _release(tx: Transaction, run: Row[Any]) -> int:
     tx.execute(
         select(items.c.id).where(items.c.id.in_([each.item_id for each in held])).order_by(items.c.id).with_for_update()
     )
-    released = 0
+    unchanged, released = _unchanged(tx, run, held), 0
     for member in held:
         change: dict[str, Any]
         try:
+            if member.item_id not in unchanged:
+                raise Conflict(f"Item {member.item_id} has changed since it was chosen.")
             change = {"state": "released", "retry_id": act(tx, member.item_id, Retry()).retry_id, "note": None}
             released += 1
         except (Conflict, Invalid, NotFound) as refusal:
@@ -271,6 +279,15 @@ def _release(tx: Transaction, run: Row[Any]) -> int:
     owed = run.owed - released if held and run.released + run.skipped + len(held) < run.total else 0
     _save(tx, run, released=run.released + released, skipped=run.skipped + len(held) - released, owed=owed)
     return len(held)
+
+
+def _unchanged(tx: Transaction, run: Row[Any], held: list[SampleRetryItem]) -> set[int]:
+    """By the rule that a bulk action has. The status too, since a change may commit well after the time it bears."""
+    these = (members.c.sample_retry_id == run.id, members.c.position.in_([each.position for each in held]))
+    same_status = func.coalesce(members.c.chosen_status, items.c.status) == items.c.status
+    untouched = conditions(tx, ItemFilter(as_of=run.started_at))
+    found = select(items.c.id).join(members, members.c.item_id == items.c.id).where(*these, same_status, *untouched)
+    return set(tx.execute(found).scalars())
 
 
 def _locked(tx: Transaction, run_id: int) -> Row[Any]:

@@ -53,6 +53,8 @@ sample_retry_items = Table(
     Column("state", Text, nullable=False),
     Column("retry_id", BigInteger),
     Column("note", Text),
+    # Null where format 1 chose the item.
+    Column("chosen_status", Text),
     Index("sample_retry_items_by_state", "sample_retry_id", "state", "position"),
     Index("sample_retry_items_by_chain", "first_attempt"),
 )

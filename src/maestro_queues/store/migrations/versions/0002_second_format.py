@@ -19,6 +19,7 @@ def upgrade() -> None:
     _record_steps()
     _doubt_what_was_cut_off()
     _name_the_steps_under_way()
+    _keep_the_status_that_a_sample_chose()
 
 
 def _name_the_order_columns() -> None:
@@ -175,3 +176,7 @@ def _note_received_records() -> None:
         data = {"queue_id": queue_id, "chain": database.execute(chain_of, {"id": other}).scalar(), "values": None}
         message = f"Received the record of item {other}."
         database.execute(note, {"id": item_id, "message": message, "data": json.dumps(data)})
+
+
+def _keep_the_status_that_a_sample_chose() -> None:
+    op.add_column("sample_retry_items", sa.Column("chosen_status", sa.Text()))
