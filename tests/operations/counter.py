@@ -12,8 +12,8 @@ from maestro_queues.operations.health import queue_health
 from maestro_queues.operations.search import count_items, search_items, stream_items
 from maestro_queues.queues import mark
 from maestro_queues.queues.add import add_items
-from maestro_queues.queues.claim import claim_for_instances
 from maestro_queues.queues.item import Failure, FailureType, NewItem
+from maestro_queues.runtime.admission import claim_for_instances
 from tests.engine import diagrams as d
 from tests.queues.desk import Desk
 

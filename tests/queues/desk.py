@@ -6,13 +6,13 @@ from sqlalchemy import select
 
 from maestro_queues.project import QueuePolicy
 from maestro_queues.queues.add import add_item
-from maestro_queues.queues.claim import claim_next
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.history import LOG, Event
 from maestro_queues.queues.item import Failure, FailureType, NewItem
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.mark import fail, succeed
 from maestro_queues.queues.tables import events
+from maestro_queues.runtime.admission import claim_next
 
 TECHNICAL = Failure(type=FailureType.TECHNICAL, reason="The ERP timed out", detail="at line 3")
 BUSINESS = Failure(type=FailureType.BUSINESS, reason="The customer is blocked")

@@ -4,12 +4,13 @@ from datetime import UTC, datetime
 import pytest
 
 from maestro_queues.queues.add import add_items
-from maestro_queues.queues.claim import StaleClaim, claim_for_instances, next_due, outside_claim
+from maestro_queues.queues.claim import StaleClaim, next_due, outside_claim
 from maestro_queues.queues.intervene import abandon_silent
 from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.queues.mark import heartbeat, succeed
 from maestro_queues.queues.pause import resume_queue
 from maestro_queues.queues.queue import get_queue
+from maestro_queues.runtime.admission import claim_for_instances
 from tests.queues.desk import BUSINESS, TECHNICAL, Desk
 
 

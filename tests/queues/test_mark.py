@@ -3,12 +3,13 @@ from datetime import timedelta
 import pytest
 
 from maestro_queues.queues.add import add_items
-from maestro_queues.queues.claim import StaleClaim, claim_for_instances, claim_next, outside_claim
+from maestro_queues.queues.claim import StaleClaim, outside_claim
 from maestro_queues.queues.intervene import retry_item
 from maestro_queues.queues.item import Failure, FailureType, NewItem, Priority
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.mark import fail, postpone, report_progress, succeed
 from maestro_queues.queues.references import DuplicateReference
+from maestro_queues.runtime.admission import claim_for_instances, claim_next
 from maestro_queues.store.transaction import Actor
 from tests.queues.desk import BUSINESS, TECHNICAL, Desk, history_of
 

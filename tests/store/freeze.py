@@ -14,8 +14,8 @@ from maestro_queues import TechnicalError
 from maestro_queues.access.roles import Role
 from maestro_queues.access.tokens import create_token
 from maestro_queues.operations.comments import add_comment
-from maestro_queues.queues.claim import claim_next
 from maestro_queues.queues.intervene import delete_item
+from maestro_queues.runtime.admission import claim_next
 from maestro_queues.runtime.cancel import abandon_item
 from maestro_queues.runtime.start import start_dispatcher
 from maestro_queues.store.migrate import known_formats

@@ -30,7 +30,7 @@ def test_held_back_writes_share_the_fate_of_their_block(database):
 
     def write(tx, name):
         tx.batch(statement, {"name": f"{name} batched", "expires_at": tx.now})
-        tx.append(statement, {"name": f"{name} appended", "expires_at": tx.now})
+        tx.batch(statement, {"name": f"{name} appended", "expires_at": tx.now})
 
     with pytest.raises(KeyError), database.write() as tx:
         write(tx, "lost")

@@ -10,10 +10,10 @@ from alembic.migration import MigrationContext
 
 from maestro_queues.access.tokens import list_tokens
 from maestro_queues.operations.detail import item_detail
-from maestro_queues.queues.claim import claim_next
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.mark import succeed
 from maestro_queues.queues.references import DuplicateReference
+from maestro_queues.runtime.admission import claim_next
 from maestro_queues.store.migrate import VERSION_TABLE
 from maestro_queues.testing.maestro import Maestro
 from tests.schema import whole_schema

@@ -21,7 +21,7 @@ from maestro_queues.api.receipts import Receipt, Receipts
 from maestro_queues.errors import Conflict
 from maestro_queues.queues.claim import outside_claims, promote_due
 from maestro_queues.queues.queue import queue_by_id
-from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.connect import DatabaseUnavailable, LockBusy
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Actor, Transaction
 
@@ -90,6 +90,8 @@ class SharedCommits:
                     shared.principal_of(job.token_id)
                     results.append(job.work(shared))
                 shared.receipts.store()
+        except LockBusy:
+            self._commit(jobs, again=again)
         except Exception as error:
             # After an outage nobody knows whether the commit landed, so nothing is run again. A conflict may come from
             # the same request on another server, whose receipt is there by now.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from sqlalchemy import select
 
-from maestro_queues.queues.claim import running_count
+from maestro_queues.runtime.admission import LimitName, holding_back
 from maestro_queues.runtime.read_only import deployments, waits
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration
@@ -13,7 +13,7 @@ from maestro_queues.times import describe_duration
 if TYPE_CHECKING:
     from maestro_queues.operations.health import QueueHealth
 
-Code = Literal["paused", "no_worker", "no_performer", "hung", "max_running", "all_postponed", "all_waiting", "empty"]
+Code = Literal["paused", "no_worker", "no_performer", "hung", LimitName, "all_postponed", "all_waiting", "empty"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -25,7 +25,7 @@ class Standstill:
 
 
 def why_nothing_moves(tx: Transaction, health: "QueueHealth") -> Standstill | None:
-    queue, limit = health.queue, health.queue.policy.max_running
+    queue = health.queue
     if (pause := queue.pause) is not None:
         ago = describe_duration(max(tx.now, pause.at) - pause.at)
         return _stuck(
@@ -37,10 +37,8 @@ def why_nothing_moves(tx: Transaction, health: "QueueHealth") -> Standstill | No
     if health.ready:
         if health.hung and not health.running:
             return _stuck("hung", f"The handler of '{health.hung[0].element}' has hung: restart its worker.")
-        if limit is not None and running_count(tx, queue) >= limit:
-            return _calm(
-                "max_running", f"The queue is at max_running ({limit:,}), so the next item waits for one to end."
-            )
+        if (allowance := holding_back(tx, queue)) is not None:
+            return _calm(allowance.limit, allowance.explanation)
         if not (queue.has_performer or health.running or health.pace):
             sentence = "The queue has no performer, and no outside robot has taken an item lately."
             return _stuck("no_performer", sentence)

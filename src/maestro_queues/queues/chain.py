@@ -1,9 +1,9 @@
 """A retry chain goes on with a new attempt, or it ends."""
 
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, update
+from sqlalchemy import bindparam
 
 from maestro_queues.queues import history, references
 from maestro_queues.queues.add import new_row, store_rows
@@ -11,13 +11,19 @@ from maestro_queues.queues.item import Item, NewItem, Status
 from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
-from maestro_queues.runtime.tables import waits
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 
 _LONGEST_BACK_OFF = timedelta(days=7)
 _RETRY = Move.RETRY.statement().where(items.c.id == bindparam("item"))
-_WAKE = update(waits).where(waits.c.awaited_item == bindparam("chain"), waits.c.due_at.is_(None))
+
+
+class ChainEnded(NamedTuple):
+    """What `runtime.item_endings` hears. The item is as it was before it reached the status."""
+
+    queue: Queue
+    item: Item
+    status: Status
 
 
 def retry_or_end(tx: Transaction, queue: Queue, item: Item, status: Status) -> int | None:
@@ -56,10 +62,10 @@ def next_attempt(
 
 
 def end_chain(tx: Transaction, queue: Queue, item: Item, status: Status) -> None:
-    """No attempt follows this one, which has reached `status`. Instances that wait for the work become due."""
+    """No attempt follows this one, which has reached `status`."""
     if queue.policy.unique_reference == "active":
         references.end_active_hold(tx, item)
-    tx.batch(_WAKE, {"chain": item.first_attempt, "due_at": tx.now, "answer": chain_outcome(item, status)}, wakes=True)
+    tx.announced.append(ChainEnded(queue, item, status))
 
 
 def chain_outcome(item: Item, status: Status) -> dict[str, Any]:

@@ -3,18 +3,20 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import BigInteger, case, insert, literal, select, update
 
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues import history
 from maestro_queues.queues.contract import check_schema
 from maestro_queues.queues.item import Priority, Status
+from maestro_queues.queues.locking import locking_items
 from maestro_queues.queues.order import sort_key
 from maestro_queues.queues.queue import Queue, find_queue, get_queue
 from maestro_queues.queues.references import apply_rule
 from maestro_queues.queues.tables import items, queues
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.keys import new_key
+from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 
 
@@ -56,6 +58,9 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
         fresh = {"key": new_key(), "folded_name": wanted.name.casefold(), "failure_streak": 0, "created_at": tx.now}
         tx.execute(insert(queues), values | fresh)
         return get_queue(tx, wanted.name)
+    if before.policy.order != wanted.policy.order:
+        _reorder(tx, before.id, wanted.policy)
+    tx.lock(before.id, Rank.QUEUE)
     tx.execute(update(queues).where(queues.c.id == before.id).values(values))
     queue = get_queue(tx, wanted.name)
     if before.project != queue.project:
@@ -68,19 +73,14 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
         history.record(tx, "configured", Sentence("The queue's settings changed."), queue_id=queue.id)
     if before.policy.unique_reference != queue.policy.unique_reference:
         apply_rule(tx, queue)
-    if before.policy.order != queue.policy.order:
-        _reorder(tx, queue)
     return queue
 
 
-def _reorder(tx: Transaction, queue: Queue) -> None:
+def _reorder(tx: Transaction, queue_id: int, policy: QueuePolicy) -> None:
     """The two orders differ only in where they put items that have no deadline."""
     undated = select(items.c.id).where(
-        items.c.queue_id == queue.id,
-        items.c.status == Status.NEW.value,
-        items.c.deadline.is_(None),
-        items.c.priority == bindparam("of_priority"),
+        items.c.queue_id == queue_id, items.c.status == Status.NEW.value, items.c.deadline.is_(None)
     )
-    for priority in Priority:
-        statement = update(items).where(items.c.id.in_(undated)).values(sort_key=sort_key(queue.policy, priority, None))
-        tx.execute(statement, {"of_priority": priority.value})
+    locked = locking_items(undated, wait=tx.locks.may_wait_for_rows(Rank.ITEMS)).correlate(None)
+    keys = {each.value: literal(sort_key(policy, each, None), BigInteger) for each in Priority}
+    tx.execute(update(items).where(items.c.id.in_(locked)).values(sort_key=case(keys, value=items.c.priority)))

@@ -93,7 +93,7 @@ def record(
         "sentence": _stored_sentence(kind, message),
         "data": data,
     }
-    tx.append(_INSERT, row)
+    tx.batch(_INSERT, row)
 
 
 def record_move(

@@ -20,6 +20,7 @@ from maestro_queues.queues.queue import Queue, queue_by_id
 from maestro_queues.queues.steps import StepRecord, repeat_steps, resume_steps, steps_needing_choice
 from maestro_queues.queues.tables import items
 from maestro_queues.sentences import Sentence, public
+from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration, iso
 
@@ -85,6 +86,7 @@ def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
 def abandon_silent(tx: Transaction, queue: Queue, limit: int = 200) -> int:
     """One bounded pass over items whose outside performer has said nothing for `abandon_after`."""
     silent = select(items.c.id).where(items.c.queue_id == queue.id, items.c.abandon_at <= tx.now)
+    tx.locks.note_rows(Rank.ITEMS)
     ids = tx.execute(silent.limit(limit).with_for_update(skip_locked=True)).scalars().all()
     for item_id in ids:
         item = get_item(tx, item_id)
@@ -160,7 +162,6 @@ def change_item(
         message = Sentence("Payload changed: {names}.", names=_changed_fields(item.specific_data, after.specific_data))
         # Earlier logs may quote a sensitive value that is gone now, and masking must still know it.
         history.record(tx, "changed", message, queue_id=item.queue_id, item_id=item.id, data=item.specific_data)
-        tx.flush()
 
 
 def review_item(tx: Transaction, item_id: int, review: Review | None) -> None:

@@ -6,6 +6,7 @@ from sqlalchemy import Row, Select, bindparam, or_, select
 
 from maestro_queues.errors import NotFound
 from maestro_queues.queues.item import Failure, FailureType, Item, Priority, Status
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.transaction import Transaction
@@ -22,12 +23,13 @@ def select_items() -> Select[Any]:
 
 
 _BY_ID = select_items().where(items.c.id == bindparam("item"))
-_BY_ID_LOCKED = _BY_ID.with_for_update(of=items)
 
 
 def get_item(tx: Transaction, item_id: int, *, lock: bool = False) -> Item:
     """With `lock`, nobody else changes the item before this transaction ends."""
-    row = tx.execute(_BY_ID_LOCKED if lock else _BY_ID, {"item": item_id}).first() if is_id(item_id) else None
+    if lock and is_id(item_id):
+        lock_items(tx, items.c.id == item_id)
+    row = tx.execute(_BY_ID, {"item": item_id}).first() if is_id(item_id) else None
     if row is None:
         raise UnknownItem(f"There is no item {item_id}.")
     return item_from(row)

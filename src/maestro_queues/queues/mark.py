@@ -52,7 +52,7 @@ def succeed(
         # The work itself is done. As a technical failure it would be retried, and done twice.
         reason = f"The work was reported as successful, but {error}"
         return fail(tx, queue, claim, Failure(type=FailureType.BUSINESS, reason=reason), at=at)
-    _mark(tx, queue, claim, Move.SUCCEED, _SUCCESSFUL, at, output=output, analytics=analytics, ended_at=tx.now)
+    _mark(tx, claim, Move.SUCCEED, _SUCCESSFUL, at, output=output, analytics=analytics, ended_at=tx.now)
     pause.end_failure_streak(tx, queue)
     end_chain(tx, queue, claim.item, Status.SUCCESSFUL)
     return Marked(status=Status.SUCCESSFUL)
@@ -76,7 +76,6 @@ def fail(
     reason = jsondata.storable_text(failure.reason)
     _mark(
         tx,
-        queue,
         claim,
         Move.FAIL,
         Sentence("Failed ({type}): {reason}", type=failure.type, reason=reason),
@@ -121,7 +120,7 @@ def postpone(
     if refusal:
         return fail(tx, queue, claim, Failure(type=FailureType.BUSINESS, reason=refusal), at=at)
     values = queue_position(policy, tx.now, item.priority, deadline, until) | {"postponements": item.postponements + 1}
-    _mark(tx, queue, claim, Move.POSTPONE, Sentence("Postponed until {until}.", until=until), at, **values)
+    _mark(tx, claim, Move.POSTPONE, Sentence("Postponed until {until}.", until=until), at, **values)
     tx.wake_workers()
     return Marked(status=Status.NEW)
 
@@ -151,8 +150,6 @@ def _change(tx: Transaction, claim: Claim, **values: Any) -> None:
         raise StaleClaim
 
 
-def _mark(tx: Transaction, queue: Queue, claim: Claim, move: Move, text: str, at: str | None, **values: Any) -> None:
+def _mark(tx: Transaction, claim: Claim, move: Move, text: str, at: str | None, **values: Any) -> None:
     tx.batch(_MARKS[move], {"item": claim.item.id, "token": claim.token, **values}, unless=StaleClaim)
     history.record_move(tx, claim.item, move, text, claim.instance_id, at)
-    if queue.policy.max_running is not None:
-        tx.wake_workers()

@@ -14,11 +14,13 @@ from maestro_queues.errors import Conflict, NotFound
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue, find_queue
 from maestro_queues.queues.tables import held_references as holds
 from maestro_queues.queues.tables import items
 from maestro_queues.sentences import Sentence, public
+from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction, insert_new
 
 _ACTIVE = (Status.NEW, Status.IN_PROGRESS)
@@ -49,7 +51,7 @@ def duplicate(reference: str | None) -> DuplicateReference:
 def hold(tx: Transaction, queue: Queue, keys: Mapping[str, str]) -> set[str]:
     """Hold each reference for the chain with that key. Returns the references that were free."""
     scope = {"queue_id": queue.id, "rule": queue.policy.unique_reference}
-    # Two transactions that insert in the same order cannot deadlock.
+    tx.lock(queue.id, Rank.REFERENCES)
     rows = [scope | {"reference": reference, "key": keys[reference]} for reference in sorted(keys)]
     return {row.reference for row in tx.fetch(_HOLD[tx.is_postgres], *rows)}
 
@@ -94,12 +96,14 @@ def holder(tx: Transaction, queue: Queue, reference: str) -> Item | None:
 def end_active_hold(tx: Transaction, item: Item) -> None:
     """The item's chain has ended, which under "active" frees its reference."""
     if item.reference is not None:
+        tx.lock(item.queue_id, Rank.REFERENCES, shared=True)
         tx.batch(_DROP_ACTIVE, {"queue": item.queue_id, "held": item.reference, "chain": item.key})
 
 
 def drop_holds(tx: Transaction, queue: Queue, item: Item) -> None:
     """The item is deleted, which frees its reference under every rule, unless a later item has it too."""
     if item.reference is not None:
+        tx.lock(queue.id, Rank.REFERENCES)
         tx.execute(_DROP, {"queue": item.queue_id, "held": item.reference, "chain": item.key})
         _hold_for(tx, _added_since(queue, item))
 
@@ -107,10 +111,12 @@ def drop_holds(tx: Transaction, queue: Queue, item: Item) -> None:
 def release_reference(tx: Transaction, queue: Queue, reference: str, reason: str = "") -> Item | None:
     """Let a reference be added again. Returns the item that held it, unless retention has removed that."""
     reference = storable_text(reference).strip()
-    unfinished = select(items.c.id).where(items.c.queue_id == queue.id, items.c.reference == reference)
+    having_it = (items.c.queue_id == queue.id, items.c.reference == reference)
     # Locked first, so that none of them is retried between the check and the release.
-    tx.execute(unfinished.order_by(items.c.id).with_for_update())
-    if (busy := tx.execute(unfinished.where(items.c.status.in_(_ACTIVE)).limit(1)).scalar()) is not None:
+    lock_items(tx, *having_it)
+    tx.lock(queue.id, Rank.REFERENCES)
+    unfinished = select(items.c.id).where(*having_it, items.c.status.in_(_ACTIVE))
+    if (busy := tx.execute(unfinished.limit(1)).scalar()) is not None:
         raise ReferenceInUse(
             f"Item {busy} has the reference '{reference}', and is not finished. Let it finish, or delete it."
         )
@@ -128,6 +134,7 @@ def release_reference(tx: Transaction, queue: Queue, reference: str, reason: str
 
 def apply_rule(tx: Transaction, queue: Queue) -> None:
     """After `unique_reference` has changed, make the stored items hold what the new rule says."""
+    tx.lock(queue.id, Rank.REFERENCES)
     tx.execute(delete(holds).where(holds.c.queue_id == queue.id, holds.c.rule == "active"))
     _hold_for(tx, _holders(queue))
 

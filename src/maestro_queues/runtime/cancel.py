@@ -11,13 +11,17 @@ from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history, intervene
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Failure, FailureType
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.queues.queue import queue_by_id
-from maestro_queues.queues.tables import items
-from maestro_queues.runtime.checkpoint import UNFINISHED, InstanceStatus, summary
-from maestro_queues.runtime.records import get_instance
+from maestro_queues.queues.read_only import items
+from maestro_queues.runtime.checkpoint import summary
+from maestro_queues.runtime.locking import lock_instances
+from maestro_queues.runtime.moves import UNFINISHED, InstanceMove
+from maestro_queues.runtime.records import UnknownInstance, get_instance
 from maestro_queues.runtime.tables import instances, waits
+from maestro_queues.runtime.waits import lock_waits
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 
@@ -27,32 +31,31 @@ def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     get_item(tx, item_id, lock=True)
     claim = select(items.c.claim).where(items.c.id == item_id).scalar_subquery()
     holding = select(instances).where(instances.c.item_id == item_id, instances.c.claim == claim)
-    for row in tx.execute(holding.with_for_update(of=instances)).all():
-        _stop(tx, row, "cancelled", Sentence("Cancelled, since its item was abandoned. {reason}", reason=reason))
+    for row in tx.execute(holding).all():
+        _stop(
+            tx, row, InstanceMove.CANCEL, Sentence("Cancelled, since its item was abandoned. {reason}", reason=reason)
+        )
     intervene.abandon_item(tx, item_id, reason)
 
 
 def cancel_instance(tx: Transaction, instance_id: str, reason: str = "") -> None:
     """An item that the instance has not marked yet is abandoned."""
-    record = get_instance(tx, instance_id)
-    # The item first: a worker's mark locks them in that order.
-    if record.item_id is not None:
-        get_item(tx, record.item_id, lock=True)
-    row = tx.execute(select(instances).where(instances.c.id == record.id).with_for_update()).one()
+    row = _locked(tx, get_instance(tx, instance_id).id)
+    if row is None:
+        raise UnknownInstance(f"There is no instance {instance_id}.")
     if row.status not in UNFINISHED:
         raise Conflict(f"The instance {row.id} is {row.status} already.")
-    _stop(tx, row, "cancelled", Sentence("Cancelled. {reason}", reason=reason))
+    _stop(tx, row, InstanceMove.CANCEL, Sentence("Cancelled. {reason}", reason=reason))
     if _holds_item(tx, row):
         intervene.abandon_item(tx, row.item_id, Sentence("Its instance was cancelled. {reason}", reason=reason))
 
 
 def fail_instance(tx: Transaction, instance_id: str, epoch: int, reason: str, detail: str = "") -> Marked | None:
     """Give up on an instance that cannot go on, unless it has changed hands. Its item fails, and is not retried."""
-    this = select(instances).where(instances.c.id == instance_id, instances.c.epoch == epoch)
-    row = tx.execute(this.where(instances.c.status.in_(UNFINISHED)).with_for_update()).first()
-    if row is None:
+    row = _locked(tx, instance_id)
+    if row is None or row.epoch != epoch or row.status not in UNFINISHED:
         return None
-    _stop(tx, row, "faulted", reason)
+    _stop(tx, row, InstanceMove.GIVE_UP, reason)
     if not _holds_item(tx, row):
         return None
     claim = Claim(item=get_item(tx, row.item_id), token=row.claim, instance_id=row.id)
@@ -61,26 +64,30 @@ def fail_instance(tx: Transaction, instance_id: str, epoch: int, reason: str, de
     return fail(tx, queue_by_id(tx, row.queue_id), claim, failure, retry=False)
 
 
+def _locked(tx: Transaction, instance_id: str) -> Row[Any] | None:
+    this = select(instances).where(instances.c.id == instance_id)
+    if (item_id := tx.execute(this.with_only_columns(instances.c.item_id)).scalar()) is not None:
+        lock_items(tx, items.c.id == item_id)
+    else:
+        lock_instances(tx, {instance_id: None})
+    return tx.execute(this).first()
+
+
 def _holds_item(tx: Transaction, row: Row[Any]) -> bool:
     held = select(items.c.id).where(items.c.id == row.item_id, items.c.claim == row.claim)
-    return row.item_id is not None and tx.execute(held.with_for_update()).first() is not None
+    return row.item_id is not None and tx.execute(held).first() is not None
 
 
-def _stop(tx: Transaction, row: Row[Any], status: InstanceStatus, message: str) -> None:
+def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> None:
     state = json.loads(row.state)
     kept = summary(state.get("path", []), state.get("flows", []), state.get("variables", {}))
     fault = {"kind": "stopped", "element": None, "code": "Stopped", "message": storable_text(message)}
-    ended = {
-        "status": status,
-        "worker_id": None,
-        "epoch": row.epoch + 1,
-        "ended_at": tx.now,
-        "state": None,
-        "steps": None,
-    }
-    tx.execute(update(instances).where(instances.c.id == row.id).values(**ended, **kept, fault=fault))
+    tx.execute(move.statement().where(instances.c.id == row.id).values(**kept, ended_at=tx.now, fault=fault))
+    lock_waits(tx)
     tx.execute(delete(waits).where(waits.c.instance_id == row.id))
     if row.dispatch_id is not None:
         close_dispatch(tx, row.dispatch_id, message)
-    history.record(tx, status, message, queue_id=row.queue_id, item_id=row.item_id, instance_id=row.id, level="WARNING")
+    history.record(
+        tx, move.target, message, queue_id=row.queue_id, item_id=row.item_id, instance_id=row.id, level="WARNING"
+    )
     tx.wake_workers()

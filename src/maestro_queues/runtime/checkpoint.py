@@ -1,27 +1,27 @@
 """Write an instance's state. Every write names its epoch, so a worker that has lost the instance cannot."""
 
-from typing import Any, Literal
+from collections.abc import Collection
+from typing import Any
 
-from sqlalchemy import bindparam, insert, update
+from sqlalchemy import bindparam, insert
 
 from maestro_queues.errors import Conflict
 from maestro_queues.jsondata import dumps
 from maestro_queues.queues import history
 from maestro_queues.queues.history import Level
+from maestro_queues.runtime.admission import slot_freed
+from maestro_queues.runtime.locking import lock_instances
+from maestro_queues.runtime.moves import InstanceMove, InstanceStatus
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import instances
 from maestro_queues.store.transaction import Transaction
 
-InstanceStatus = Literal["ready", "running", "waiting", "completed", "faulted", "cancelled"]
-UNFINISHED: tuple[InstanceStatus, ...] = ("ready", "running", "waiting")
-
 # The items hold these already.
 COPIES_OF_ITEMS = ("queueItem", "sourceItems", "itemOutput", "itemAnalytics")
 
-FENCE = (instances.c.id == bindparam("instance"), instances.c.epoch == bindparam("held_at"))
+_FENCE = (instances.c.id == bindparam("instance"), instances.c.epoch == bindparam("held_at"))
 _INSERT = insert(instances)
-# A batch shares one statement, so each set of columns has its own.
-_SAVE_STATE, _SAVE_STEPS, _SAVE_END = (update(instances).where(*FENCE) for _ in range(3))
+_OWNERS_MOVES = {move.target: move.statement().where(*_FENCE) for move in InstanceMove if not move.changes_hands}
 
 
 class LeaseLost(Conflict):
@@ -31,19 +31,24 @@ class LeaseLost(Conflict):
         super().__init__("An instance has changed hands, so this worker's write was refused.")
 
 
+def check_epochs(tx: Transaction, runs: Collection[Run]) -> None:
+    """Lock these instances with their items, before anything is written for them. Raises if one has changed hands."""
+    epochs = lock_instances(tx, {run.id: run.item_id for run in runs})
+    if any(epochs.get(run.id) != run.epoch for run in runs):
+        raise LeaseLost
+
+
 def save_checkpoint(tx: Transaction, run: Run, status: InstanceStatus, worker_id: str | None = None) -> None:
-    values: dict[str, Any] = {"status": status, "worker_id": worker_id, "mark": run.mark, "steps": run.steps_as_json()}
-    if run.stored and not run.changed:
-        _write(tx, run, _SAVE_STEPS, values)
-    else:
-        _write(tx, run, _SAVE_STATE, values | {"state": dumps(run.engine.snapshot())})
+    values: dict[str, Any] = {"mark": run.mark, "steps": run.steps_as_json()}
+    if run.changed or not run.stored:
+        values["state"] = dumps(run.engine.snapshot())
+    _write(tx, run, status, values, worker_id)
 
 
 def save_end(
     tx: Transaction, run: Run, status: InstanceStatus, fault: dict[str, Any] | None, summary: dict[str, Any]
 ) -> None:
-    ended = {"status": status, "worker_id": None, "mark": run.mark, "steps": None, "state": None}
-    _write(tx, run, _SAVE_END, ended | {"ended_at": tx.now, "fault": fault} | summary)
+    _write(tx, run, status, {"mark": run.mark, "ended_at": tx.now, "fault": fault} | summary)
 
 
 def summary(path: list[str], flows: set[str] | list[str], variables: dict[str, Any]) -> dict[str, Any]:
@@ -66,26 +71,28 @@ def note(tx: Transaction, run: Run, kind: str, message: str, element: str | None
     )
 
 
-def _write(tx: Transaction, run: Run, statement: Any, values: dict[str, Any]) -> None:
+def _write(
+    tx: Transaction, run: Run, status: InstanceStatus, values: dict[str, Any], worker_id: str | None = None
+) -> None:
     if run.stored:
-        tx.batch(statement, values | {"instance": run.id, "held_at": run.epoch}, unless=LeaseLost)
+        tx.batch(_OWNERS_MOVES[status], values | {"instance": run.id, "held_at": run.epoch}, unless=LeaseLost)
     else:
+        # A new instance is first stored where its first move leaves it.
         claim = run.claim
         row = {
             "id": run.id,
             "deployment_id": run.deployment_id,
-            # A dispatcher's instance takes none of its queue's `max_running`.
             "queue_id": claim and claim.item.queue_id,
             "item_id": claim and claim.item.id,
             "claim": claim and claim.token,
             "dispatch_id": run.dispatch_id,
+            "status": status,
+            "worker_id": worker_id,
             "epoch": run.epoch,
             "recoveries": 0,
             "started_at": tx.now,
-            "ended_at": None,
-            "fault": None,
-            "trail": None,
-            "variables": None,
         }
         tx.batch(_INSERT, row | values)
     run.stored, run.changed = True, False
+    if status != "running" and run.claim is not None and run.queue is not None:
+        slot_freed(tx, run.queue)

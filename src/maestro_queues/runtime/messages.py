@@ -19,13 +19,11 @@ from maestro_queues.runtime.deployment import Deployment, load_dispatcher
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.start import Started, start_dispatcher
 from maestro_queues.runtime.tables import messages, waits
-from maestro_queues.runtime.waits import open_wait
+from maestro_queues.runtime.waits import lock_waits, open_wait
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
 _LONGEST_KEY = 256
-# Held by senders and by new waits, so that a message and its wait cannot pass each other unseen.
-_LOCK = "messages"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -64,7 +62,8 @@ def send_message(
 def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
     """Begin a wait. True if a message had come early, and the wait is due at once."""
     _check_keys(request.name, request.correlation)
-    tx.lock(_LOCK)
+    # Senders hold it too, so that a message and its wait cannot pass each other unseen.
+    lock_waits(tx)
     early = select(messages).where(messages.c.name == request.name, messages.c.expires_at > tx.now)
     if request.correlation is not None:
         early = early.where(messages.c.correlation == request.correlation)
@@ -98,6 +97,7 @@ def pass_on(tx: Transaction, project: Project, unused: Iterable[Any]) -> None:
 
 
 def expire_messages(tx: Transaction, limit: int = 1000) -> int:
+    lock_waits(tx)
     old = select(messages.c.id).where(messages.c.expires_at <= tx.now).limit(limit)
     expired = tx.execute(delete(messages).where(messages.c.id.in_(old)).returning(messages.c.name)).scalars().all()
     for name in set(expired):
@@ -109,11 +109,11 @@ def expire_messages(tx: Transaction, limit: int = 1000) -> int:
 
 
 def _hand_over(tx: Transaction, name: str, correlation: str | None, payload: Any) -> str | None:
-    tx.lock(_LOCK)
+    lock_waits(tx)
     named = select(waits).where(waits.c.message_name == name, waits.c.due_at.is_(None)).order_by(waits.c.id).limit(1)
     # A wait that takes any message must not take the one that another wait has asked for.
     for key in dict.fromkeys((correlation, None)):
-        if (wait := tx.execute(named.where(waits.c.correlation == key).with_for_update()).first()) is not None:
+        if (wait := tx.execute(named.where(waits.c.correlation == key)).first()) is not None:
             break
     else:
         return None

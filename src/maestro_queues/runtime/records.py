@@ -10,7 +10,8 @@ from sqlalchemy import Row, select
 
 from maestro_queues.errors import NotFound
 from maestro_queues.jsondata import storable_text
-from maestro_queues.runtime.checkpoint import InstanceStatus, summary
+from maestro_queues.runtime.checkpoint import summary
+from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.tables import deployments, instances, waits
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso

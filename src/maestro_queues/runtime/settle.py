@@ -21,10 +21,11 @@ from maestro_queues.intake.dispatches import record_dispatch
 from maestro_queues.intake.report import Report
 from maestro_queues.queues.mark import Marked, report_progress, show_wait
 from maestro_queues.runtime import adds, messages, waits
-from maestro_queues.runtime.checkpoint import InstanceStatus, note, save_checkpoint
+from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.ending import end_instance
 from maestro_queues.runtime.human_tasks import open_task
 from maestro_queues.runtime.marks import apply_mark
+from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.run import Answer, Run, Step
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
@@ -159,5 +160,3 @@ def _park(tx: Transaction, run: Run) -> None:
         show_wait(tx, run.claim, description)
     note(tx, run, "waiting", Sentence("Waiting for {what}.", what=description))
     save_checkpoint(tx, run, "waiting")
-    if run.queue is not None and run.queue.policy.max_running is not None:
-        tx.wake_workers()

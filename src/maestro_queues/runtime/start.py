@@ -13,9 +13,10 @@ from maestro_queues.intake.read_only import dispatches
 from maestro_queues.jsondata import plain
 from maestro_queues.project.settings import QueueSettings
 from maestro_queues.queues import history
-from maestro_queues.queues.claim import Claim, claim_for_instances
+from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.queue import Queue, find_queue
+from maestro_queues.runtime.admission import claim_for_instances
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.run import Run

@@ -6,22 +6,25 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Executable, Row, Select, bindparam, select, update
+from sqlalchemy import Executable, Row, Select, bindparam, select
 
 from maestro_queues.engine.instance import Instance
 from maestro_queues.engine.requests import Call, HttpCall, StepError
-from maestro_queues.queues.claim import Claim, among
+from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.mark import show_wait
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.locking import among_unlocked_instances, lock_instances
+from maestro_queues.runtime.moves import InstanceMove
 from maestro_queues.runtime.run import Answer, Run
 from maestro_queues.runtime.tables import deployments, instances, waits
 from maestro_queues.runtime.versions import Versions
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import constant
+from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 
 _READY = instances.c.status == constant("ready")
@@ -69,10 +72,12 @@ def take(
 ) -> list[Stored]:
     """`choice` is "due", or "ready" with the `least` and `most` recoveries."""
     rows: list[Row[Any]] = []
+    statement = _take_statement(tx.is_postgres, choice, versions.current.role == "performer")
+    tx.locks.note_rows(Rank.DISPATCHERS)
     for deployment_id in versions.served:
         if len(rows) < limit:
             parameters = {"deployment": deployment_id, "count": limit - len(rows), "now": tx.now, "worker": worker_id}
-            rows += tx.execute(_take_statement(tx.is_postgres, choice), parameters | which).all()
+            rows += tx.execute(statement, parameters | which).all()
     taken = as_stored(tx, sorted(rows, key=lambda row: row.id), versions, queue)
     for stored in taken if choice == "due" else ():
         if stored.run.claim is not None and stored.run.mark is None:
@@ -103,7 +108,9 @@ def has_marked(tx: Transaction, run: Run) -> bool:
 
 def held_by(tx: Transaction, worker_id: str) -> list[Row[Any]]:
     """Locks them, and so waits for a commit that the server is still making after its connection was lost."""
-    return list(tx.execute(_HELD.with_for_update(), {"worker": worker_id}))
+    held = tx.execute(_HELD.with_only_columns(instances.c.id, instances.c.item_id), {"worker": worker_id})
+    lock_instances(tx, {row.id: row.item_id for row in held})
+    return list(tx.execute(_HELD, {"worker": worker_id}))
 
 
 def held_ids(tx: Transaction, worker_id: str) -> set[str]:
@@ -167,9 +174,6 @@ def resolve_interrupted(tx: Transaction, run: Run) -> None:
 
 
 @cache
-def _take_statement(postgres: bool, choice: str) -> Executable:
-    chosen = _CHOICES[choice].limit(bindparam("count")).correlate(None)
-    taken = update(instances).where(among(instances.c.id, chosen, postgres))
-    return taken.values(status="running", worker_id=bindparam("worker"), epoch=instances.c.epoch + 1).returning(
-        instances
-    )
+def _take_statement(postgres: bool, choice: str, performers: bool) -> Executable:
+    chosen = among_unlocked_instances(_CHOICES[choice].limit(bindparam("count")), postgres, performers=performers)
+    return InstanceMove.TAKE.statement().where(chosen).values(worker_id=bindparam("worker")).returning(instances)

@@ -10,6 +10,7 @@ from maestro_queues.errors import MaestroError, NotFound
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.tables import deployments, diagrams, instances
 from maestro_queues.store.columns import constant
+from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ def register(tx: Transaction, deployment: Deployment) -> int:
     known = select(deployments.c.id).filter_by(**identity)
     if (found := tx.execute(known).scalar()) is None:
         stored = {"digest": diagram.digest, "name": diagram.name, "source": diagram.source, "created_at": tx.now}
+        tx.lock(0, Rank.VERSIONS)
         tx.execute(tx.insert_new(diagrams), stored)
         tx.execute(tx.insert_new(deployments), identity | {"created_at": tx.now})
         found = tx.execute(known).scalar_one()

@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, bindparam, delete, func, insert, select
+from sqlalchemy import Row, bindparam, delete, func, insert, select, update
 
 from maestro_queues.engine.requests import Request, StepError
+from maestro_queues.queues.chain import ChainEnded, chain_outcome
 from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
@@ -18,9 +19,12 @@ from maestro_queues.runtime.other_queues import note_received
 from maestro_queues.runtime.run import Answer, Run
 from maestro_queues.runtime.tables import waits
 from maestro_queues.sentences import Sentence, joined
+from maestro_queues.store.locks import Rank
+from maestro_queues.store.prepared import one_of
 from maestro_queues.store.transaction import Transaction
 
 _INSERT = insert(waits)
+# With the same columns, waits share one batch, and so get their ids in the order in which they were opened.
 _BLANK = dict.fromkeys(("due_at", "message_name", "correlation", "awaited_item", "details", "answer"))
 _DUE = (
     select(waits)
@@ -32,6 +36,13 @@ _CLOSE = (
     .where(waits.c.instance_id == bindparam("instance"), waits.c.request_id.in_(bindparam("requests", expanding=True)))
     .returning(*(column for column in waits.c if column.name != "details"))
 )
+_CLOSE_ANSWERED = _CLOSE.where(waits.c.due_at.is_not(None))
+_UNANSWERED = waits.c.due_at.is_(None)
+_AWAITED = {
+    postgres: select(waits.c.awaited_item).where(one_of(waits.c.awaited_item, "chains", postgres), _UNANSWERED)
+    for postgres in (False, True)
+}
+_ANSWER = update(waits).where(waits.c.awaited_item == bindparam("chain"), _UNANSWERED)
 _NEXT = select(func.min(waits.c.due_at)).where(
     waits.c.deployment_id == bindparam("deployment"), waits.c.due_at > bindparam("now")
 )
@@ -60,11 +71,32 @@ def close_waits(tx: Transaction, run: Run, request_ids: Iterable[str]) -> list[A
     """Remove these requests' rows, and return them."""
     closing = [request_id for request_id in request_ids if request_id in run.waits]
     run.waits.difference_update(closing)
-    return [
-        row
-        for first in range(0, len(closing), _CLOSED_AT_ONCE)
-        for row in tx.execute(_CLOSE, {"instance": run.id, "requests": closing[first : first + _CLOSED_AT_ONCE]}).all()
-    ]
+    rows: list[Any] = []
+    for first in range(0, len(closing), _CLOSED_AT_ONCE):
+        some = closing[first : first + _CLOSED_AT_ONCE]
+        which = {"instance": run.id, "requests": some}
+        # Nobody else writes to a timer, or to a wait that has its answer.
+        closed = list(tx.execute(_CLOSE_ANSWERED, which))
+        if len(closed) < len(some):
+            lock_waits(tx)
+            closed += tx.execute(_CLOSE, which)
+        rows += closed
+    return rows
+
+
+def lock_waits(tx: Transaction) -> None:
+    """Before answering or removing a wait that has no answer yet."""
+    tx.lock(0, Rank.WAITS)
+
+
+def answer_item_waits(tx: Transaction, endings: Iterable[ChainEnded]) -> None:
+    """No wait can be missed: whoever opens one locks its item, as this transaction has."""
+    by_chain = {ending.item.first_attempt: ending for ending in endings}
+    for chain in {row.awaited_item for row in tx.fetch(_AWAITED[tx.is_postgres], {"chains": list(by_chain)})}:
+        lock_waits(tx)
+        answer = chain_outcome(by_chain[chain].item, by_chain[chain].status)
+        tx.batch(_ANSWER, {"chain": chain, "due_at": tx.now, "answer": answer})
+        tx.wake_workers()
 
 
 def collect_due(tx: Transaction, runs: Collection[Run]) -> list[Run]:

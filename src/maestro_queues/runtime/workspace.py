@@ -10,6 +10,7 @@ from typing import Self
 from maestro_queues.project.folder import Project, load_project
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.queue import Queue, find_queue, get_queue, list_queues
+from maestro_queues.runtime.item_endings import items_ended
 from maestro_queues.runtime.ownership import (
     NotOwnQueue,
     declaration_of,
@@ -136,7 +137,7 @@ class Workspace:
     def _connect(self) -> Database:
         if self._database is None:
             with self._opening:
-                self._database = self._database or Database(self._url, clock=self._clock)
+                self._database = self._database or Database(self._url, clock=self._clock, listener=items_ended)
         return self._database
 
     def _stored(self, name: str) -> Queue | None:
@@ -148,13 +149,14 @@ class Workspace:
     def _store_settings(self) -> None:
         declarations, database = self._declarations, self._connect()
         with database.read() as tx:
-            if not self._changed(tx, declarations):
-                return
-        with database.write() as tx:
-            # Asked again under the lock, since another project may be declaring the same name.
-            tx.lock("declare")
-            for wanted in self._changed(tx, declarations):
-                declare_queue(tx, wanted)
+            changed = self._changed(tx, declarations)
+        # One transaction each, since each takes its queue's locks.
+        for wanted in changed:
+            with database.write() as tx:
+                # Asked again under the lock, since another project may be declaring the same name.
+                tx.lock("declare")
+                if self._changed(tx, [wanted]):
+                    declare_queue(tx, wanted)
 
     def _changed(self, tx: Transaction, declarations: list[Declaration]) -> list[Declaration]:
         stored = {queue.name.casefold(): queue for queue in list_queues(tx)}

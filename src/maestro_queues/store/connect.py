@@ -18,20 +18,41 @@ _POSTGRES_DEFAULTS = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "30000",
 }
+_SQLITE_OUTAGES = {
+    getattr(sqlite3, f"SQLITE_{name}")
+    for name in ("BUSY", "CANTOPEN", "CORRUPT", "FULL", "IOERR", "NOMEM", "NOTADB", "PERM", "PROTOCOL", "READONLY")
+}
+# SQLSTATEs: the connection, a read-only standby, an idle transaction's time-out, the login, a missing database,
+# a standby's conflict, missing rights, resources, an operator's intervention, the system, and damaged data.
+_POSTGRES_OUTAGES = ("08", "25006", "25P03", "28", "3D", "40001", "42501", "53", "57", "58", "XX")
 
 
 class DatabaseUnavailable(MaestroError):
     """The database cannot be reached or written. Trying again later may work."""
 
 
+class LockBusy(DatabaseUnavailable):
+    """A transaction gave way, since waiting would have been against the lock order. It may be run again at once."""
+
+    def __init__(self) -> None:
+        super().__init__("Another transaction is changing the same rows, so nothing was changed. Try again.")
+
+
+def is_lock_busy(error: Exception) -> bool:
+    return isinstance(error, LockBusy) or getattr(getattr(error, "orig", None), "sqlstate", None) == "55P03"
+
+
 def is_outage(error: Exception) -> bool:
-    """Whether the database failed, as opposed to refusing what was asked of it."""
-    if isinstance(
-        error, (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError, sqlite3.OperationalError)
-    ):
-        return True
-    # A bare DatabaseError is how SQLite says that the file is damaged, or no database at all.
-    return type(error) is exc.DatabaseError or (isinstance(error, exc.DBAPIError) and error.connection_invalidated)
+    """Whether the database failed. An error in a statement of ours is a bug, which no waiting would cure."""
+    cause = error.orig if isinstance(error, exc.DBAPIError) else error
+    if isinstance(cause, sqlite3.Error):
+        return getattr(cause, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
+    if not isinstance(error, exc.DBAPIError):
+        return isinstance(error, exc.TimeoutError)
+    if error.connection_invalidated or (state := getattr(cause, "sqlstate", None)) is None:
+        # Without a statement, it was connecting or committing that failed.
+        return error.connection_invalidated or error.statement is None
+    return bool(state.startswith(_POSTGRES_OUTAGES))
 
 
 def parse_url(text: str) -> URL:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, cast
@@ -10,15 +10,33 @@ from typing import Any, cast
 from sqlalchemy import Connection
 
 from maestro_queues.store.clock import Clock
-from maestro_queues.store.connect import DatabaseUnavailable, display, is_outage, open_engine, parse_url, when_unlocked
-from maestro_queues.store.migrate import migrate
+from maestro_queues.store.connect import (
+    DatabaseUnavailable,
+    LockBusy,
+    display,
+    is_lock_busy,
+    is_outage,
+    open_engine,
+    parse_url,
+    when_unlocked,
+)
+from maestro_queues.store.locks import Lock, Locks
+from maestro_queues.store.migrate import is_up_to_date, migrate
 from maestro_queues.store.transaction import Actor, Transaction
+
+Listener = Callable[[Transaction, list[Any]], None]
+
+# A command that is suspended in the middle of a transaction must not keep its locks for ever.
+_DEFAULT_STALL_LIMIT = timedelta(minutes=5)
 
 
 class Database:
     """Opening one brings its schema up to date. Safe to share between threads."""
 
-    def __init__(self, url: str, *, clock: Clock | None = None) -> None:
+    def __init__(self, url: str, *, clock: Clock | None = None, listener: Listener | None = None) -> None:
+        """`listener` hears what each transaction has announced, which is how a layer reaches those above it."""
+        self._listener = listener
+        self._contended: dict[Lock, float] = {}
         self.url = parse_url(url)
         self.name = display(self.url)
         self.is_postgres = self.url.get_backend_name() == "postgresql"
@@ -28,7 +46,11 @@ class Database:
         # Threads queue here rather than poll for SQLite's one write lock.
         self._writer: AbstractContextManager[Any] = nullcontext() if self.is_postgres else threading.Lock()
         try:
-            migrate(self)
+            with self.read() as tx:
+                up_to_date = is_up_to_date(tx)
+            if not up_to_date:
+                with self.write() as tx:
+                    migrate(tx, self.name)
         except BaseException:
             self.close()
             raise
@@ -41,13 +63,13 @@ class Database:
         with self._outages(), self.engine.connect() as connection, connection.begin():
             if not self.is_postgres:
                 _driver(connection).execute("BEGIN")
-            yield Transaction(connection, self.clock, self._user)
+            yield Transaction(connection, self.clock, self._user, Locks(connection, self._contended))
 
     @contextmanager
     def write(self, actor: Actor | None = None, *, stall_limit: timedelta | None = None) -> Iterator[Transaction]:
         """Commit at the end of the block, or roll back if it raises.
 
-        With `stall_limit`, PostgreSQL ends the transaction if this process falls silent for that long,
+        PostgreSQL ends the transaction if this process falls silent for `stall_limit`,
         so that a frozen worker cannot hold its row locks for ever.
         """
         with self._outages(), self._writer, self.engine.connect() as connection:
@@ -56,8 +78,12 @@ class Database:
             with connection.begin():
                 if not self.is_postgres:
                     when_unlocked(_driver(connection), "BEGIN IMMEDIATE")
-                transaction = Transaction(connection, self.clock, actor or self._user)
+                transaction = Transaction(
+                    connection, self.clock, actor or self._user, Locks(connection, self._contended)
+                )
                 yield transaction
+                if transaction.announced and self._listener is not None:
+                    self._listener(transaction, transaction.announced)
                 transaction.flush()
 
     @contextmanager
@@ -65,6 +91,8 @@ class Database:
         try:
             yield
         except Exception as error:
+            if is_lock_busy(error):
+                raise LockBusy from error
             if not is_outage(error):
                 raise
             cause = getattr(error, "orig", error)
@@ -77,8 +105,8 @@ def _driver(connection: Connection) -> sqlite3.Connection:
 
 
 def _set_up_session(connection: Connection, limit: timedelta | None) -> None:
-    milliseconds = min(round(limit.total_seconds() * 1000), 2**31 - 1) if limit else 0
-    if connection.info.get("stall_limit", 0) != milliseconds:
+    if connection.info.get("stall_limit", False) != limit:
+        milliseconds = min(round((limit or _DEFAULT_STALL_LIMIT).total_seconds() * 1000), 2**31 - 1)
         # Those that set a limit claim and mark, with statements that stay prepared. One planned while its table was
         # nearly empty would otherwise keep scanning it through the next burst of items.
         scans = "off" if limit else "DEFAULT"
@@ -86,4 +114,4 @@ def _set_up_session(connection: Connection, limit: timedelta | None) -> None:
             f"SET idle_in_transaction_session_timeout = {milliseconds}; SET enable_seqscan = {scans}"
         )
         connection.commit()
-        connection.info["stall_limit"] = milliseconds
+        connection.info["stall_limit"] = limit

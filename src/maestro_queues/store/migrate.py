@@ -2,16 +2,12 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sqlalchemy import column, exc, inspect, select, table
 
 from maestro_queues.errors import MaestroError
-from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.connect import DatabaseUnavailable, is_outage
 from maestro_queues.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    from maestro_queues.store.database import Database
 
 VERSION_TABLE = "maestro_format"
 _SCRIPTS = Path(__file__).parent / "migrations"
@@ -41,23 +37,27 @@ def stored_format(tx: Transaction) -> str | None:
     return found
 
 
-def migrate(database: "Database") -> None:
-    with database.read() as tx:
-        if stored_format(tx) == known_formats()[-1]:
-            return
+def is_up_to_date(tx: Transaction) -> bool:
+    return stored_format(tx) == known_formats()[-1]
+
+
+def migrate(tx: Transaction, database_name: str) -> None:
+    # Imported only now, as it takes longer than most commands do.
     from alembic import command
     from alembic.config import Config
 
+    # Whoever comes second waits here, and then finds nothing left to do.
+    tx.lock("migrate")
+    if is_up_to_date(tx):
+        return
+    config = Config(attributes={"connection": tx.connection})
+    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
     try:
-        with database.write() as tx:
-            # Whoever comes second waits here, and then finds nothing left to do.
-            tx.lock("migrate")
-            stored_format(tx)
-            config = Config(attributes={"connection": tx.connection})
-            config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
-            command.upgrade(config, "head")
-    except exc.ProgrammingError as error:
+        command.upgrade(config, "head")
+    except (exc.ProgrammingError, exc.OperationalError) as error:
+        if isinstance(error, exc.OperationalError) and is_outage(error):
+            raise
         raise DatabaseUnavailable(
-            f"The tables cannot be made in {database.name}: {str(error.orig).splitlines()[0]}. "
+            f"The tables cannot be made in {database_name}: {str(error.orig).splitlines()[0]}. "
             "Use an empty database that this user owns."
         ) from error

@@ -4,22 +4,26 @@ They are still written in SQLAlchemy Core. This skips only its work per call and
 statements cost more than the database's own.
 """
 
-import json
 from abc import ABC, abstractmethod
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic_core import to_json
 from sqlalchemy import (
     BindParameter,
+    Column,
+    ColumnElement,
     Connection,
     Dialect,
     Executable,
     Insert,
+    Table,
     Text,
+    TypeDecorator,
     Update,
+    any_,
     bindparam,
     column,
     exc,
@@ -29,8 +33,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql import visitors
 
-from maestro_queues.jsondata import dumps
-from maestro_queues.store.columns import Instant, Json, from_microseconds, microseconds
+from maestro_queues.store.columns import Json
 
 Row = Mapping[str, Any]
 
@@ -45,34 +48,64 @@ def send(connection: Connection, statement: Executable, rows: Sequence[Row]) -> 
     things to one row of the table.
     """
     dialect = connection.dialect
+    if any(row.keys() != rows[0].keys() for row in rows[1:]):
+        raise TypeError(f"The rows of one statement must have the same keys: {statement}")
     prepared = _prepare(statement, tuple(rows[0]), dialect.name)
     try:
-        return prepared.run(connection.connection.dbapi_connection, rows)
+        return prepared.run(connection, rows)
     except dialect.loaded_dbapi.Error as error:
-        raise exc.DBAPIError.instance(prepared.sql, None, error, dialect.loaded_dbapi.Error, dialect=dialect) from error
+        lost = getattr(connection.connection.dbapi_connection, "closed", False)
+        raise exc.DBAPIError.instance(
+            prepared.sql, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost, dialect=dialect
+        ) from error
+
+
+@lru_cache(maxsize=256)
+def tables_of(statement: Any) -> frozenset[str]:
+    """The names of those that it reads or writes."""
+    parts = [each.table if isinstance(each, Column) else each for each in visitors.iterate(statement)]
+    return frozenset(each.name for each in parts if isinstance(each, Table))
+
+
+def one_of(column: ColumnElement[Any], parameter: str, postgres: bool) -> ColumnElement[bool]:
+    """`IN`, for a prepared statement: its text is the same however long the list in the parameter is."""
+    values = bindparam(parameter, type_=Json)
+    if not postgres:
+        return column.in_(select(func.json_each(values).table_valued("value").c.value))
+    each = func.json_array_elements_text(values.cast(postgresql.JSON)).cast(column.type)
+    return column == any_(func.array(select(each).scalar_subquery()))
 
 
 class _Prepared(ABC):
     def __init__(self, statement: Any, keys: tuple[str, ...], dialect: Dialect) -> None:
+        self._dialect = dialect
         self._compiled = statement.compile(dialect=dialect, column_keys=list(keys))
         self.sql = str(self._compiled)
         binds = {name: bind for bind, name in self._compiled.bind_names.items()}
         self._types = {key: binds[key].type for key in keys}
-        self._writers = [(key, writer) for key, kind in self._types.items() if (writer := _writer(kind))]
+        self._writers = [
+            (key, kind.process_bind_param) for key, kind in self._types.items() if isinstance(kind, TypeDecorator)
+        ]
+        if missing := [name for name, bind in binds.items() if bind.required and name not in keys]:
+            raise TypeError(f"No value is given for {', '.join(missing)} in: {self.sql}")
         self._constants = {name: bind.effective_value for name, bind in binds.items() if name not in keys}
         returned = list(statement.exported_columns)
         names = [each.key or "_" for each in returned]
         self._shape: Any = namedtuple("Returned", names, rename=True) if returned else None
-        self._readers = [(index, reader) for index, each in enumerate(returned) if (reader := _reader(each.type))]
+        self._readers = [
+            (index, each.type.process_result_value)
+            for index, each in enumerate(returned)
+            if isinstance(each.type, TypeDecorator)
+        ]
 
     @abstractmethod
-    def run(self, driver: Any, rows: Sequence[Row]) -> tuple[int, list[Any]]: ...
+    def run(self, connection: Connection, rows: Sequence[Row]) -> tuple[int, list[Any]]: ...
 
     def _stored(self, row: Row) -> dict[str, Any]:
         values = {**self._constants, **row}
         for key, write in self._writers:
             if (value := values[key]) is not None:
-                values[key] = write(value)
+                values[key] = write(value, self._dialect)
         return values
 
     def _read(self, found: Sequence[Sequence[Any]]) -> list[Any]:
@@ -81,13 +114,14 @@ class _Prepared(ABC):
             values = list(row)
             for index, read in self._readers:
                 if values[index] is not None:
-                    values[index] = read(values[index])
+                    values[index] = read(values[index], self._dialect)
             rows.append(self._shape._make(values))
         return rows
 
 
 class _OnSqlite(_Prepared):
-    def run(self, driver: Any, rows: Sequence[Row]) -> tuple[int, list[Any]]:
+    def run(self, connection: Connection, rows: Sequence[Row]) -> tuple[int, list[Any]]:
+        driver: Any = connection.connection.dbapi_connection
         order = self._compiled.positiontup
         parameters = ([values[name] for name in order] for values in map(self._stored, rows))
         if self._shape is None:
@@ -103,19 +137,31 @@ class _OnPostgres(_Prepared):
 
     @cached_property
     def _for_set(self) -> Any:
-        return _for_a_set(self._statement, self._types).compile(dialect=self._compiled.dialect)
+        return _for_a_set(self._statement, self._types).compile(dialect=self._dialect)
 
-    def run(self, driver: Any, rows: Sequence[Row]) -> tuple[int, list[Any]]:
+    def run(self, connection: Connection, rows: Sequence[Row]) -> tuple[int, list[Any]]:
         stored = [self._stored(row) for row in rows]
-        if len(rows) >= _ROWS_AS_A_SET:
+        if len(rows) < _ROWS_AS_A_SET:
+            calls = [(self.sql, values, None) for values in stored]
+        else:
             # Only an insert keeps its plan: a join planned while the table was small would go on reading all of it.
             # Nor is a pipeline used: in the middle of one, the server waits for a frozen worker with no time-out.
             parameters = self._for_set.construct_params({"rows": to_json(stored).decode()})
-            cursors = [driver.execute(self._for_set.string, parameters, prepare=self._statement.is_insert)]
-        else:
-            cursors = [driver.execute(self.sql, values) for values in stored]
-        found = self._read([row for cursor in cursors for row in cursor.fetchall()]) if self._shape else []
-        return sum(cursor.rowcount for cursor in cursors), found
+            calls = [(self._for_set.string, parameters, self._statement.is_insert)]
+        changed, found = 0, list[Any]()
+        for sql, values, prepare in calls:
+            cursor = _cursor(connection, sql).execute(sql, values, prepare=prepare)
+            changed += cursor.rowcount
+            found += cursor.fetchall() if self._shape else ()
+        return changed, self._read(found)
+
+
+def _cursor(connection: Connection, sql: str) -> Any:
+    """A cursor that runs the same statement again keeps what it has worked out about its types."""
+    cursors = connection.info.setdefault("cursors", {})
+    if sql not in cursors:
+        cursors[sql] = connection.connection.cursor()
+    return cursors[sql]
 
 
 @lru_cache(maxsize=256)
@@ -143,11 +189,3 @@ def _for_a_set(statement: Any, types: Mapping[str, Any]) -> Any:
         return element if getattr(element, "table", None) is given else None
 
     return visitors.replacement_traverse(statement, {}, from_document)
-
-
-def _writer(kind: object) -> Callable[[Any], Any] | None:
-    return microseconds if isinstance(kind, Instant) else dumps if isinstance(kind, Json) else None
-
-
-def _reader(kind: object) -> Callable[[Any], Any] | None:
-    return from_microseconds if isinstance(kind, Instant) else json.loads if isinstance(kind, Json) else None

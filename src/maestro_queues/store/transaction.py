@@ -1,20 +1,24 @@
-"""What storage functions are given: a connection, the time, and who is acting. They never commit."""
+"""What storage functions are given: a connection, the time, and who is acting. They never commit.
+
+A statement is run now with `execute`, or with `fetch` if it runs for every item. A write whose result is not needed
+may be left to `batch`. However it was written, a later statement of the transaction sees it.
+"""
 
 import getpass
-import hashlib
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, CursorResult, Executable, Insert, Table, func, select
+from sqlalchemy import Connection, CursorResult, Executable, Insert, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 from maestro_queues.store.clock import Clock
-from maestro_queues.store.prepared import Row, send
+from maestro_queues.store.locks import Lock, Locks, Rank
+from maestro_queues.store.prepared import Row, send, tables_of
 
 CHANNEL = "maestro_queues"
 
@@ -33,56 +37,60 @@ class Actor:
         return Actor(agent=agent or _user(), machine=socket.gethostname())
 
 
+class _Batch(NamedTuple):
+    statement: Executable
+    columns: tuple[str, ...]
+    unless: Refusal | None
+
+
 class Transaction:
-    def __init__(self, connection: Connection, clock: Clock, actor: Actor) -> None:
+    def __init__(self, connection: Connection, clock: Clock, actor: Actor, locks: Locks) -> None:
         self.connection = connection
         self.actor = actor
+        self.locks = locks
         self.is_postgres = connection.dialect.name == "postgresql"
-        self._clock = clock
-        self._batches: dict[Executable, tuple[list[Row], Refusal | None, bool]] = {}
-        self._appended: dict[Executable, list[Row]] = {}
         self.wakes = False
+        self.announced: list[Any] = []
+        """Facts for the database's listener, which hears them together, just before the commit."""
+        self.checked: set[Hashable] = set()
+        """What callers have made sure of already, and need not again for the next item."""
+        self._clock = clock
+        self._batches: dict[_Batch, list[Row]] = {}
 
     @cached_property
     def now(self) -> datetime:
         return self._clock.now(self.connection)
 
     def execute(self, statement: Executable, parameters: Row | Sequence[Row] | None = None) -> CursorResult[Any]:
-        self._send_batches()
+        self.flush()
         return self.connection.execute(statement, parameters)
 
     def fetch(self, statement: Executable, *rows: Row) -> list[Any]:
-        """What a statement returns for these rows. For those that run per item: see `prepared.send` for the terms."""
-        self._send_batches()
-        return send(self.connection, statement, rows)[1] if rows else []
+        """What a statement returns for each of these rows. See `prepared.send` for the terms."""
+        if not rows:
+            return []
+        tables = tables_of(statement)
+        self._send([batch for batch in self._batches if tables & tables_of(batch.statement)])
+        return send(self.connection, statement, rows)[1]
 
-    def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None, wakes: bool = False) -> None:
-        """A write sent together with others of the same statement, before the next `execute` or the commit.
+    def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None) -> None:
+        """A write that is sent with others like it, before anything could read it. See `prepared.send` for the terms.
 
-        With `unless`, it must change exactly one row, or that error is raised when it is sent.
-        With `wakes`, workers are woken if it changes any.
+        With `unless`, it must change exactly one row, or the transaction cannot commit. That is a last defence, since
+        its error comes from whichever statement sends the batch: lock the row and check it first.
         """
-        self._batches.setdefault(statement, ([], unless, wakes))[0].append(row)
-
-    def append(self, statement: Executable, row: Row) -> None:
-        """An insert that nothing in this transaction reads, so it waits for the commit."""
-        self._appended.setdefault(statement, []).append(row)
+        self._batches.setdefault(_Batch(statement, tuple(row), unless), []).append(row)
 
     def flush(self) -> None:
-        self._send_batches()
-        appended, self._appended = self._appended, {}
-        for statement, rows in appended.items():
-            send(self.connection, statement, rows)
+        self._send(list(self._batches))
 
     def insert_new(self, table: Table) -> Insert:
         """An insert that skips rows which a unique index already holds."""
         return insert_new(table, self.is_postgres)
 
-    def lock(self, name: str) -> None:
-        """Exclude other writers that lock this name, until the commit. SQLite has one writer anyway."""
-        if self.is_postgres:
-            number = int.from_bytes(hashlib.sha256(f"{CHANNEL}/{name}".encode()).digest()[:8], signed=True)
-            self.execute(select(func.pg_advisory_xact_lock(number)))
+    def lock(self, key: int | str, rank: Rank = Rank.JOB, *, shared: bool = False) -> None:
+        """Exclude other writers that take this lock, until the commit. See `store/locks.py` for the order."""
+        self.locks.take(Lock(rank, key, shared))
 
     def wake_workers(self) -> None:
         """Tell listeners, at the commit, that there may be work. On SQLite they notice any commit."""
@@ -94,24 +102,24 @@ class Transaction:
     def savepoint(self) -> Iterator[None]:
         """Undo the block's writes, and only those, if it raises."""
         self.flush()
-        wakes = self.wakes
+        wakes, held, announced = self.wakes, self.locks.held, len(self.announced)
         try:
             with self.connection.begin_nested():
                 yield
                 self.flush()
         except BaseException:
-            self._batches, self._appended, self.wakes = {}, {}, wakes
+            self._batches, self.checked, self.wakes, self.locks.held = {}, set(), wakes, held
+            del self.announced[announced:]
             raise
 
-    def _send_batches(self) -> None:
-        batches, self._batches = self._batches, {}
-        # Those that wake go last: they must see the waits of whoever held the rows that the others lock.
-        for statement, (rows, unless, wakes) in sorted(batches.items(), key=lambda entry: entry[1][2]):
-            changed, _ = send(self.connection, statement, rows)
-            if unless is not None and changed != len(rows):
-                raise unless()
-            if wakes and changed:
-                self.wake_workers()
+    def _send(self, batches: Collection[_Batch]) -> None:
+        for batch in batches:
+            rows = self._batches[batch]
+            changed, _ = send(self.connection, batch.statement, rows)
+            if batch.unless is not None and changed != len(rows):
+                # Left where it is, so that it refuses the commit too if a caller swallows the error.
+                raise batch.unless()
+            del self._batches[batch]
 
 
 def insert_new(table: Table, postgres: bool) -> Insert:

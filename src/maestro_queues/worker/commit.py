@@ -17,7 +17,7 @@ from maestro_queues.runtime.cancel import fail_instance
 from maestro_queues.runtime.checkpoint import LeaseLost, note
 from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
 from maestro_queues.sentences import Sentence
-from maestro_queues.store.connect import is_outage
+from maestro_queues.store.connect import is_lock_busy, is_outage
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.lane import Lane
@@ -112,7 +112,7 @@ class Commit:
             with tx.savepoint():
                 return self._settle(held)
         except Exception as error:
-            if is_outage(error):
+            if is_outage(error) or is_lock_busy(error):
                 raise
             if takeover.changed_hands(tx, run):
                 raise LeaseLost from error

@@ -9,9 +9,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from maestro_queues.project.settings import QueueSettings
-from maestro_queues.queues.claim import PROMOTED_AT_ONCE, any_ready, next_due, promote_due, retry_due_by, room
+from maestro_queues.queues.claim import PROMOTED_AT_ONCE, promote_due
 from maestro_queues.queues.queue import Queue, get_queue
 from maestro_queues.runtime import takeover
+from maestro_queues.runtime.admission import admit, has_work, next_start
 from maestro_queues.runtime.run import FAN_OUT, Run
 from maestro_queues.runtime.start import start_performers
 from maestro_queues.runtime.takeover import Stored
@@ -74,10 +75,10 @@ class Lane:
         self._may_resume, self._may_claim = True, self.is_performer and self.queue is not None
         due = [next_wait_due(tx, self.versions.served)]
         if self.is_performer and self.queue is not None:
-            first = next_due(tx, self.queue)
+            first = next_start(tx, self.queue)
             if first is not None and first <= tx.now:
                 backlog = promote_due(tx, self.queue) == PROMOTED_AT_ONCE
-                first = next_due(tx, self.queue)
+                first = next_start(tx, self.queue)
                 # What is still due is locked by another worker, which is promoting it.
                 first = first if backlog or first is None else max(first, tx.now + timedelta(milliseconds=10))
             due.append(first)
@@ -116,15 +117,10 @@ class Lane:
             return False
         if takeover.any_to_take(tx, "due", self.versions):
             return False
-        if not self.is_performer or (queue := get_queue(tx, self.name)).pause is not None:
-            return True
-        first = next_due(tx, queue)
-        if (first is not None and first <= tx.now) or any_ready(tx, queue):
-            return False
-        return not (patience and retry_due_by(tx, queue, tx.now + patience))
+        return not (self.is_performer and has_work(tx, get_queue(tx, self.name), patience))
 
     def _room(self, tx: Transaction, wanted: int) -> int:
-        return room(tx, self.queue, wanted) if self.is_performer and self.queue is not None else wanted
+        return admit(tx, self.queue, wanted) if self.is_performer and self.queue is not None else wanted
 
     def _take(self, tx: Transaction, choice: str, worker_id: str, limit: int, **which: int) -> list[Stored]:
         return takeover.take(tx, choice, self.versions, self.queue, worker_id, limit, **which)

@@ -21,7 +21,7 @@ from maestro_queues.operations.sample_first import sample_retries_due
 from maestro_queues.queues.claim import StaleClaim
 from maestro_queues.queues.queue import list_queues
 from maestro_queues.runtime import takeover, waits
-from maestro_queues.runtime.checkpoint import LeaseLost
+from maestro_queues.runtime.checkpoint import LeaseLost, check_epochs
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.roster import WorkerReport
@@ -29,11 +29,10 @@ from maestro_queues.runtime.settle import Settled
 from maestro_queues.runtime.start import start_or_join
 from maestro_queues.runtime.versions import Versions, discover_versions
 from maestro_queues.runtime.workspace import Workspace
-from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.connect import DatabaseUnavailable, LockBusy
 from maestro_queues.store.migrate import NewerDatabase, stored_format
 from maestro_queues.store.transaction import Actor, Transaction
 from maestro_queues.store.watch import watching
-from maestro_queues.worker.admission import Admission
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.duties import Duties, Duty, housekeeping
 from maestro_queues.worker.execution import Finished
@@ -42,6 +41,7 @@ from maestro_queues.worker.lease import Lease
 from maestro_queues.worker.owned import Event, OwnedInstances
 from maestro_queues.worker.pacing import Pacing
 from maestro_queues.worker.schedules import fire_schedules, schedules_of
+from maestro_queues.worker.slots import Slots
 from maestro_queues.worker.tally import Tally
 
 logger = logging.getLogger(__name__)
@@ -128,7 +128,7 @@ class Worker:
                 self._lanes.append(Lane(Versions(tx, deployment), self._concurrency, self._inbox.put))
                 stack.callback(self._lanes[-1].close)
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
-        self._admission = Admission(self._lanes, lease.worker_id, length.total_seconds())
+        self._slots = Slots(self._lanes, lease.worker_id, length.total_seconds())
         lease.start()
         stack.callback(self._leave)
         for lane in self._lanes:
@@ -241,12 +241,13 @@ class Worker:
             waiting = [held for held in owned.by_id.values() if held.run.waits and not held.advancing]
             for run in waits.collect_due(tx, [held.run for held in waiting]):
                 owned.unsettled[run.id] = owned.by_id[run.id]
+        check_epochs(tx, [held.run for held in owned.unsettled.values()])
         for held in owned.unsettled.values():
             commit.include(held, new=False)
         if polling or tx.wakes:
             self._poll(tx)
         if term is not None and self._stop_by is None:
-            self._more_to_admit = self._admission.fill(commit, owned)
+            self._more_to_admit = self._slots.fill(commit, owned)
         for due in filter(None, (settled.next_due for _, settled in commit.settled)):
             self._poll_at = min(self._poll_at, now + (due - tx.now).total_seconds())
 
@@ -283,6 +284,8 @@ class Worker:
 
     def _after_failure(self, error: Exception) -> None:
         first, self._synced_term, self._poll_at = self._synced_term is not None, None, 0.0
+        if isinstance(error, LockBusy):
+            return
         if isinstance(error, DatabaseUnavailable):
             if first:
                 logger.warning("%s Trying again.", error)

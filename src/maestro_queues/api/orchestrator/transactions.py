@@ -18,11 +18,12 @@ from maestro_queues.api.orchestrator.records import item_record
 from maestro_queues.api.shapes import When
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.queues.add import add_item
-from maestro_queues.queues.claim import Claim, StaleClaim, claim_next
+from maestro_queues.queues.claim import Claim, StaleClaim
 from maestro_queues.queues.intervene import postpone_item
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.mark import fail, heartbeat, postpone, report_progress, succeed
 from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.admission import claim_next
 from maestro_queues.store.transaction import Transaction
 
 router = odata_router()

@@ -21,10 +21,10 @@ from maestro_queues.api.holding import claim_once, held_claim
 from maestro_queues.api.item_shapes import FailureReply, ItemReply
 from maestro_queues.api.shapes import Body, Id, Reply, Text, When
 from maestro_queues.queues import mark
-from maestro_queues.queues.claim import Claim, claim_next
-from maestro_queues.queues.claim import next_due as next_postponed_due
+from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Failure, FailureType, Status
 from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.admission import claim_next, next_start
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso, parse_when
 
@@ -185,7 +185,7 @@ def _claim(shared: Shared, caller: Caller, name: str, wanted: ClaimRequest) -> d
     if claim is not None:
         silence = queue.policy.abandon_after.total_seconds()
         return {"item": claim.item.as_json(tx.now), "token": claim.token, "abandon_after": silence}
-    due = next_postponed_due(tx, queue)
+    due = next_start(tx, queue)
     pause = _POLL_SECONDS if due is None else min(_POLL_SECONDS, (due - tx.now).total_seconds())
     waiting = {"queue_id": queue.id, "pause": max(pause, _SHORTEST_PAUSE_SECONDS)}
     return {"next_due": iso(due), "paused": queue.pause is not None, **waiting}

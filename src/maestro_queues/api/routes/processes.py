@@ -11,7 +11,7 @@ from maestro_queues.api.guard import api_router
 from maestro_queues.api.item_shapes import InstanceReply, InstanceSummary
 from maestro_queues.api.shapes import LARGEST_ID, Body, Id, PageSize, Reply
 from maestro_queues.runtime import human_tasks, records
-from maestro_queues.runtime.checkpoint import InstanceStatus
+from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.store.transaction import Transaction
 
 router = api_router("Instances and human tasks")

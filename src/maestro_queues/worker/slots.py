@@ -16,7 +16,7 @@ from maestro_queues.worker.lane import SUSPECT, Lane
 from maestro_queues.worker.owned import OwnedInstance, OwnedInstances
 
 
-class Admission:
+class Slots:
     def __init__(self, lanes: Sequence[Lane], worker_id: str, caution: float) -> None:
         self._lanes, self._worker_id, self._caution = lanes, worker_id, caution
         self._suspect_seen: float | None = None
