@@ -11,7 +11,7 @@ import typer
 from maestro_queues.cli.display import counted, print_json, print_table, remark, say
 from maestro_queues.cli.progress import progress_bar
 from maestro_queues.errors import Invalid
-from maestro_queues.operations.actions import Action, Retry
+from maestro_queues.operations.actions import Action, ActionResult, Retry
 from maestro_queues.operations.bulk import BulkReport
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.acting import ActOnMatches, PreviewAction
@@ -69,9 +69,11 @@ def carry_out(caller: Caller, plan: PreviewAction, options: ConfirmOptions) -> N
 def start_sample(
     caller: Caller, plan: PreviewAction, pace: dict[str, Any], options: ConfirmOptions, *, wait: bool
 ) -> None:
-    if plan.queue is None or plan.do != Retry():
+    retry = plan.do
+    if plan.queue is None or not isinstance(retry, Retry) or retry.payload is not None or retry.set:
         raise Invalid("A sample-first retry needs --queue, and keeps the payloads as they are.")
-    sizes, as_of = dict(SamplePace.parse(pace)), _counted_at(caller, plan, options)
+    sizes = dict(SamplePace.parse(pace | {"finished_steps": retry.finished_steps}))
+    as_of = _counted_at(caller, plan, options)
     with caller.read() as context:
         queue, wanted = context.queue(plan.queue), plan.filter.within(context, plan.queue, as_of)
     run = start_sample_retry(caller.workspace.database, queue, wanted, **sizes, reveal=True)
@@ -117,14 +119,16 @@ def describe_sample_retry(run: SampleRetry) -> str:
     return f"Sample-first retry {run.id} of {run.queue}, {run.status}: {figures}, {run.held:,} held back.{note}"
 
 
+def _sequel(result: ActionResult) -> str:
+    if result.retry_id is not None:
+        return f"now item {result.retry_id}"
+    return result.error or (f"done; in doubt about '{result.in_doubt}'" if result.in_doubt else "done")
+
+
 def _print_report(report: BulkReport, action: Action) -> None:
     refused = report.refusals
     say(f"{action.past} {counted(report.done, 'item')}{f', and could not do {len(refused):,}' if refused else ''}.")
     listed = (refused + [outcome for outcome in report.items if outcome.error is None])[:_LISTED]
-    rows = [
-        (each.item_id, each.reference, each.error or (f"now item {each.retry_id}" if each.retry_id else "done"))
-        for each in listed
-    ]
-    print_table((), rows, "  ")
+    print_table((), [(each.item_id, each.reference, _sequel(each)) for each in listed], "  ")
     if len(report.items) > _LISTED:
         print(f"  and {len(report.items) - _LISTED:,} more. --json reports on every item.")

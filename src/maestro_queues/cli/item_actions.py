@@ -57,10 +57,14 @@ _SPELLINGS = {
     "priority": Spelling("--set-priority"),
     "deadline": Spelling("--set-deadline", "WHEN"),
     "review": Spelling("--as"),
+    "finished_steps": Spelling("--resume/--repeat"),
+    "result": Spelling(metavar="JSON"),
 }
 ACTION_OPTIONS = {name: ModelOptions(action, _SPELLINGS) for name, action in ACTIONS.items()}
 SAMPLE_OPTIONS = ModelOptions(
-    SamplePace, {"sample": Spelling(help="Retry this many first, and the rest only if they all succeed.")}
+    SamplePace,
+    {"sample": Spelling(help="Retry this many first, and the rest only if they all succeed.")},
+    without=("finished_steps",),
 )
 
 

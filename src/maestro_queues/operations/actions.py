@@ -14,11 +14,13 @@ from maestro_queues.operations.command import Input
 from maestro_queues.operations.comments import add_comment, check_comment
 from maestro_queues.operations.corrections import unmasked, with_changes
 from maestro_queues.operations.fields import Reason, When, null_as, one_of
+from maestro_queues.operations.filters import State
 from maestro_queues.operations.mask import Mask
 from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.views import View
 from maestro_queues.queues.intervene import (
     KEEP,
+    FinishedSteps,
     Review,
     change_item,
     delete_item,
@@ -29,6 +31,7 @@ from maestro_queues.queues.intervene import (
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import Move
+from maestro_queues.queues.resolve import resolve_item
 from maestro_queues.runtime.cancel import abandon_item
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso, parse_when
@@ -42,6 +45,8 @@ class ActionResult(View):
     """Why nothing was done to this item."""
     retry_id: int | None = None
     """The new attempt."""
+    in_doubt: str | None = None
+    """The step about which the item is in doubt after the action."""
 
 
 def _require_name(schema: dict[str, Any]) -> None:
@@ -59,6 +64,8 @@ class Action(Input):
     """Of the items that it applies to."""
     only_if_asked: ClassVar[tuple[Status, ...]] = ()
     """Those of the statuses that a filter reaches only by naming them, or the items' ids."""
+    state: ClassVar[State | None] = None
+    """If it applies only to items in one state."""
     warning: ClassVar[str] = ""
 
     def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
@@ -98,6 +105,17 @@ class Correction(Action):
         return unmasked(payload, item.specific_data, mask) if mask.names else payload
 
 
+StepChoice = Annotated[
+    FinishedSteps | None,
+    one_of(get_args(FinishedSteps), "choice for finished steps"),
+    Field(
+        title="Finished steps",
+        description="Needed if a step that is neither idempotent nor once has finished: "
+        "resume uses its result, and repeat runs it again.",
+    ),
+]
+
+
 class Retry(Correction):
     """Retry failed or abandoned items, mended if need be.
 
@@ -106,6 +124,7 @@ class Retry(Correction):
     """
 
     action: Literal["retry"] = "retry"
+    finished_steps: StepChoice = None
 
     verb, past, statuses = "Retry", "Retried", Move.RETRY.sources
     # Someone closed these on purpose, perhaps after doing the work by hand.
@@ -113,7 +132,36 @@ class Retry(Correction):
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int:
         Move.RETRY.require(item)
-        return retry_item(tx, item.id, self.corrected(item, mask))
+        return retry_item(tx, item.id, self.corrected(item, mask), self.finished_steps)
+
+
+class Resolve(Action):
+    """Say whether a step in doubt took effect. The item goes on past it, or tries it again.
+
+    Check the target system first. The item's history has any result that arrived late.
+    """
+
+    action: Literal["resolve"] = "resolve"
+    done: bool = Field(title="It took effect")
+    """Whether the step took effect."""
+    result: Any = Field(default=None, title="Result")
+    """If it did: what its handler would have returned, or an outside performer's output."""
+    step: Annotated[str, Field(max_length=300)] | None = Field(default=None, title="Step")
+    """Which, if several are in doubt, such as pay or pay[2]. By default, the one that the item names."""
+    no_retry: bool = Field(default=False, title="Do not retry")
+    """Only settle the doubt, and make no new attempt."""
+
+    verb, past, statuses, state = "Resolve", "Resolved", Move.RETRY.sources, State.IN_DOUBT
+    warning = "A step that did take effect, but is resolved as not done, will take effect twice."
+
+    @model_validator(mode="after")
+    def _require_done_for_a_result(self) -> Self:
+        if self.result is not None and not self.done:
+            raise Invalid("Only a step that is done has a result.")
+        return self
+
+    def apply(self, tx: Transaction, item: Item, mask: Mask) -> int | None:
+        return resolve_item(tx, item.id, done=self.done, result=self.result, step=self.step, retry=not self.no_retry)
 
 
 class Edit(Correction):
@@ -212,7 +260,7 @@ class Abandon(Action):
     reason: Reason = ""
 
     verb, past, statuses = "Abandon", "Abandoned", Move.ABANDON.sources
-    warning = "An item in progress has its instance cancelled. What its handlers have done is not undone."
+    warning = "An item in progress has its instance cancelled. If a step is cut off, the item is left in doubt."
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
         abandon_item(tx, item.id, self.reason)
@@ -231,7 +279,7 @@ class Delete(Action):
         delete_item(tx, item.id, self.reason)
 
 
-AnyAction = Retry | Edit | Postpone | Change | AddComment | MarkReviewed | Abandon | Delete
+AnyAction = Retry | Resolve | Edit | Postpone | Change | AddComment | MarkReviewed | Abandon | Delete
 ACTIONS: dict[str, type[Action]] = {kind.model_fields["action"].default: kind for kind in get_args(AnyAction)}
 
 
@@ -248,4 +296,5 @@ def act_on_locked(tx: Transaction, item: Item, action: Action, mask: Mask) -> Ac
     except MaestroError as error:
         error.args = (mask.text(str(error)),)
         raise
-    return ActionResult(item_id=item.id, reference=mask.optional(item.reference), done=True, retry_id=retry_id)
+    reference, in_doubt = mask.optional(item.reference), get_item(tx, item.id).in_doubt
+    return ActionResult(item_id=item.id, reference=reference, done=True, retry_id=retry_id, in_doubt=in_doubt)

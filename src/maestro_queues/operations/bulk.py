@@ -55,7 +55,7 @@ def preview_action(
     tx: Transaction, wanted: ItemFilter, action: Action | type[Action], *, reveal: bool = False
 ) -> Preview:
     matches, narrowed = count_items(tx, wanted, reveal=reveal), eligible(wanted, action)
-    is_narrower = statuses_of(narrowed) != statuses_of(wanted) or narrowed.id == ()
+    is_narrower = statuses_of(narrowed) != statuses_of(wanted) or narrowed.id == () or narrowed.state != wanted.state
     reached = count_items(tx, narrowed, reveal=reveal) if is_narrower else matches
     return Preview(matches=matches, eligible=reached, as_of=wanted.as_of or tx.now)
 
@@ -95,6 +95,8 @@ def act_on_matches(
 
 
 def eligible(wanted: ItemFilter, action: Action | type[Action]) -> ItemFilter:
+    if action.state is not None and wanted.state is None:
+        wanted = wanted.but(state=action.state)
     spared = () if wanted.id or wanted.status else action.only_if_asked
     statuses = tuple(status for status in statuses_of(wanted) if status in action.statuses and status not in spared)
     return wanted.but(status=statuses) if statuses else wanted.but(id=())

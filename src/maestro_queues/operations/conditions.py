@@ -31,6 +31,7 @@ _STATUSES = {
     **dict.fromkeys((State.READY, State.POSTPONED), (Status.NEW,)),
     **dict.fromkeys((State.RUNNING, State.WAITING, State.SLOW), (Status.IN_PROGRESS,)),
     State.OVERDUE: (Status.NEW, Status.IN_PROGRESS),
+    State.IN_DOUBT: (Status.FAILED, Status.ABANDONED),
 }
 _HAVE_FAILURES = (Status.FAILED, Status.ABANDONED, Status.RETRIED, Status.DELETED)
 
@@ -143,6 +144,8 @@ def _state(tx: Transaction, state: State, now: datetime) -> ColumnElement[bool]:
             return c.waiting_for.is_not(None)
         case State.OVERDUE:
             return c.deadline < now
+        case State.IN_DOUBT:
+            return c.in_doubt.is_not(None)
         case State.SLOW:
             late = (and_(c.queue_id == q.id, c.started_at < now - q.policy.slow_after) for q in list_queues(tx))
             return and_(c.waiting_for.is_(None), or_(false(), *late))

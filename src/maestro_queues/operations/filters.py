@@ -30,6 +30,7 @@ class State(StrEnum):
     WAITING = "waiting"
     OVERDUE = "overdue"
     SLOW = "slow"
+    IN_DOUBT = "in_doubt"
 
 
 class ReviewState(StrEnum):

@@ -23,8 +23,11 @@ from maestro_queues.operations.search import matching_ids
 from maestro_queues.operations.tables import sample_retries
 from maestro_queues.operations.tables import sample_retry_items as members
 from maestro_queues.queues import history
+from maestro_queues.queues.intervene import FinishedSteps, require_no_choice
 from maestro_queues.queues.item import Status
+from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.steps import first_needing_choice
 from maestro_queues.queues.tables import items, queues
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import is_id
@@ -68,7 +71,7 @@ class SampleRetry:
     succeeded: int
     failed: int
     skipped: int
-    """Could not be retried: they had changed since they were chosen, or another item held their reference."""
+    """Could not be retried: they had changed since they were chosen, were in doubt, or had lost their reference."""
     note: str | None
     """Why it ended as it did."""
     agent: str
@@ -111,6 +114,7 @@ def start_sample_retry(
     sample: int = 5,
     batch: int = 100,
     tolerate: int = 0,
+    finished_steps: FinishedSteps | None = None,
     actor: Actor | None = None,
     reveal: bool = False,
 ) -> SampleRetry:
@@ -123,12 +127,15 @@ def start_sample_retry(
     ids = list(matching_ids(database, wanted, reveal=reveal))
     if not ids:
         raise Conflict("No failed item matches, so there is nothing to retry. Ask for abandoned ones by their status.")
+    if finished_steps is None:
+        _require_no_choice(database, ids)
     ids = _causes_in_turn(database, ids)
     with database.write(actor) as tx:
         plan = {"sample": sample, "batch": batch, "tolerate": tolerate, "total": len(ids), "owed": sample}
         origin = {"queue_id": queue.id, "agent": tx.actor.agent, "machine": tx.actor.machine, "started_at": chosen_at}
         row = plan | origin | dict.fromkeys(("released", "succeeded", "failed", "skipped"), 0) | {"status": "preparing"}
-        run_id = tx.execute(insert(sample_retries).returning(sample_retries.c.id), row).scalar_one()
+        new = insert(sample_retries).values(finished_steps=finished_steps)
+        run_id = tx.execute(new.returning(sample_retries.c.id), row).scalar_one()
     for first in range(0, len(ids), _LISTED_AT_ONCE):
         with database.write(actor) as tx:
             _enlist(tx, run_id, wanted, ids[first : first + _LISTED_AT_ONCE], first)
@@ -193,6 +200,14 @@ def sample_retry_items(
     if states:
         found = found.where(members.c.state.in_(states))
     return [SampleRetryItem(**row._asdict()) for row in tx.execute(found.order_by(members.c.position).limit(limit))]
+
+
+def _require_no_choice(database: Database, ids: list[int]) -> None:
+    """Asked now, while there is someone to answer. Later, such an item would only be skipped."""
+    for first in range(0, len(ids), _LISTED_AT_ONCE):
+        with database.read() as tx:
+            if (item_id := first_needing_choice(tx, ids[first : first + _LISTED_AT_ONCE])) is not None:
+                require_no_choice(tx, get_item(tx, item_id))
 
 
 def _causes_in_turn(database: Database, ids: list[int]) -> list[int]:
@@ -266,12 +281,13 @@ def _release(tx: Transaction, run: Row[Any]) -> int:
         select(items.c.id).where(items.c.id.in_([each.item_id for each in held])).order_by(items.c.id).with_for_update()
     )
     unchanged, released = _unchanged(tx, run, held), 0
+    retry = Retry(finished_steps=run.finished_steps)
     for member in held:
         change: dict[str, Any]
         try:
             if member.item_id not in unchanged:
                 raise Conflict(f"Item {member.item_id} has changed since it was chosen.")
-            change = {"state": "released", "retry_id": act(tx, member.item_id, Retry()).retry_id, "note": None}
+            change = {"state": "released", "retry_id": act(tx, member.item_id, retry).retry_id, "note": None}
             released += 1
         except (Conflict, Invalid, NotFound) as refusal:
             change = {"state": "skipped", "retry_id": None, "note": str(refusal)}

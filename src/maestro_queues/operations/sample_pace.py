@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from maestro_queues.operations.actions import StepChoice
 from maestro_queues.operations.command import Input
 
 
@@ -12,3 +13,4 @@ class SamplePace(Input):
     """After the sample, this many at a time."""
     tolerate: int = Field(default=0, title="Failures allowed later")
     """It stops when more than this many fail after the sample."""
+    finished_steps: StepChoice = None

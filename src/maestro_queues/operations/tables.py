@@ -35,6 +35,7 @@ sample_retries = Table(
     # How many of the current batch are still to be released. A large batch takes several transactions.
     Column("owed", Integer, nullable=False),
     Column("note", Text),
+    Column("finished_steps", Text),
     Column("agent", Text, nullable=False),
     Column("machine", Text, nullable=False),
     Column("started_at", Instant, nullable=False),

@@ -49,7 +49,7 @@ def retry_item(
 ) -> int:
     """Follow a failed or abandoned item with a new attempt, ready at once, and return its id."""
     queue, item = _locked(tx, item_id)
-    require_retriable(tx, item, finished_steps)
+    _require_retriable(tx, item, finished_steps)
     data = item.specific_data if payload is None else check_payload(queue, payload)
     references.hold_again(tx, queue, item)
     _write(tx, item, update(items), review="retried")
@@ -61,13 +61,18 @@ def retry_item(
     return next_attempt(tx, queue, item, data, None, 0)
 
 
-def require_retriable(tx: Transaction, item: Item, finished_steps: FinishedSteps | None) -> None:
+def _require_retriable(tx: Transaction, item: Item, finished_steps: FinishedSteps | None) -> None:
     Move.RETRY.require(item)
     require_no_doubt(tx, item, "retried")
-    if finished_steps is None and (steps := steps_needing_choice(tx, item)):
+    if finished_steps is None:
+        require_no_choice(tx, item)
+
+
+def require_no_choice(tx: Transaction, item: Item) -> None:
+    if steps := steps_needing_choice(tx, item):
         raise ChoiceNeeded(
             f"Item {item.id} has finished steps that are neither idempotent nor once: {_labels(steps)}. "
-            "Retry it with --resume to use their results, or with --repeat to run them again."
+            "Choose --resume to use their results, or --repeat to run them again (finished_steps, in the API)."
         )
 
 

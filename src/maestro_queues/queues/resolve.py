@@ -1,10 +1,10 @@
 """A person says whether a step in doubt took effect, and the item goes on accordingly."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from maestro_queues import jsondata
-from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
 from maestro_queues.queues.chain import end_chain
 from maestro_queues.queues.doubt import OUTSIDE_PERFORMER, describe_step, refresh_doubt
@@ -23,23 +23,15 @@ class NotInDoubt(Conflict):
     pass
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Resolved:
-    retry_id: int | None = None
-    still_in_doubt: str | None = None
-    """The next step to decide about, if several were cut off together."""
-
-
 def resolve_item(
     tx: Transaction, item_id: int, *, done: bool, result: Any = None, step: str | None = None, retry: bool = True
-) -> Resolved:
+) -> int | None:
     """Settle one step: the one named, else the oldest. After the last, a new attempt passes every finished step.
 
     `result` is what the step's handler would have returned, or an outside performer's output.
+    Returns the id of the new attempt, if there is one.
     """
     item = get_item(tx, item_id, lock=True)
-    if result is not None and not done:
-        raise Invalid("Only a step that is done has a result.")
     doubt, result = _choose(tx, item, step), jsondata.bounded(result, "the result")
     verdict = public("took effect" if done else "took no effect")
     message = Sentence("Resolved: {step} {verdict}.", step=describe_step(doubt), verdict=verdict)
@@ -47,12 +39,12 @@ def resolve_item(
     history.record(tx, "resolved", message, queue_id=item.queue_id, item_id=item.id, element=element, data=result)
     if done and doubt.element == OUTSIDE_PERFORMER:
         _confirm_outside_work(tx, item, result)
-        return Resolved()
+        return None
     state = StepState.FINISHED if done else StepState.NOT_DONE
     save_steps(tx, item, [replace(doubt, state=state, resumed=done, result=result)])
-    if (following := refresh_doubt(tx, item)) is not None:
-        return Resolved(still_in_doubt=following.label)
-    return Resolved(retry_id=retry_item(tx, item.id, finished_steps="resume") if retry else None)
+    if refresh_doubt(tx, item) is not None or not retry:
+        return None
+    return retry_item(tx, item.id, finished_steps="resume")
 
 
 def _choose(tx: Transaction, item: Item, name: str | None) -> StepRecord:

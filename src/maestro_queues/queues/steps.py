@@ -8,11 +8,11 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Insert, Row, and_, bindparam, delete, or_, select, update
+from sqlalchemy import ColumnElement, Insert, Row, and_, bindparam, delete, exists, func, or_, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from maestro_queues.queues.item import Item
-from maestro_queues.queues.tables import item_steps
+from maestro_queues.queues.tables import item_steps, items
 from maestro_queues.store.columns import constant
 from maestro_queues.store.transaction import Transaction
 
@@ -104,6 +104,13 @@ def is_in_doubt(tx: Transaction, item: Item, element: str, round: int | None) ->
 def steps_needing_choice(tx: Transaction, item: Item) -> list[StepRecord]:
     """The finished steps that a new attempt may neither run again nor pass without a person's word."""
     return [_record(row) for row in tx.execute(_IN_ORDER.where(_NEEDS_CHOICE), {"chain": item.first_attempt})]
+
+
+def first_needing_choice(tx: Transaction, item_ids: Collection[int]) -> int | None:
+    """One of these items, not in doubt, that has such steps."""
+    its_own = item_steps.c.first_attempt == func.coalesce(items.c.first_attempt, items.c.id)
+    found = select(items.c.id).where(items.c.id.in_(item_ids), items.c.in_doubt.is_(None))
+    return tx.execute(found.where(exists().where(its_own, _NEEDS_CHOICE)).order_by(items.c.id).limit(1)).scalar()
 
 
 def recorded_positions(tx: Transaction, item: Item) -> list[tuple[str, str | None]]:

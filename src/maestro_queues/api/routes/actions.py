@@ -11,7 +11,7 @@ from maestro_queues.api.guard import api_router
 from maestro_queues.api.routes.health import Why
 from maestro_queues.api.shapes import LARGEST_ID, Body, Id, PageSize, Reply
 from maestro_queues.operations import sample_first
-from maestro_queues.operations.actions import ActionResult
+from maestro_queues.operations.actions import ActionResult, StepChoice
 from maestro_queues.operations.bulk import BulkReport, Preview
 from maestro_queues.operations.commands.acting import ActOnItem, ActOnMatches, NamedAction, PreviewAction
 from maestro_queues.operations.filters import ItemConditions
@@ -46,6 +46,7 @@ class NewSampleRetry(Selected):
     sample: int = Field(5, ge=1, le=LARGEST_BATCH)
     batch: int = Field(100, ge=1, le=LARGEST_BATCH)
     tolerate: int = Field(0, ge=0, le=1_000_000, description="Failures allowed after the sample.")
+    finished_steps: StepChoice = None
     as_of: AwareDatetime | None = None
     """From a preview of the retry."""
 
@@ -95,7 +96,10 @@ def start_sample_retry(caller: Operator, queue: str, body: NewSampleRetry) -> ob
     """Retry a few of the matches, and the rest in batches only while they succeed."""
     with caller.read() as tx:
         target, wanted = caller.principal.queue(tx, queue), body.filter.within(caller.context(tx), queue, body.as_of)
-    sizes, reveal = body.model_dump(include={"sample", "batch", "tolerate"}), caller.principal.sees_sensitive
+    sizes, reveal = (
+        body.model_dump(include={"sample", "batch", "tolerate", "finished_steps"}),
+        caller.principal.sees_sensitive,
+    )
     return caller.act_in_steps(
         lambda: sample_first.start_sample_retry(
             caller.workspace.database, target, wanted, **sizes, actor=caller.actor, reveal=reveal

@@ -30,10 +30,11 @@ def item_page(visit: Visit) -> Response:
             diagram = performer_of(visit.workspace.project, queue) if stored.status == "new" else None
             picture = draw(diagram) if diagram else None
         cause = cause_key_of(Masking(tx).item(stored)) if stored.status == "failed" else None
+    unfit = ("retry", "fix", "delete") if stored.in_doubt else ("resolve",)
     offered = {
         name: form
         for name, form in FORMS.items()
-        if stored.status in form.action.statuses and name not in ("sample", "comment")
+        if stored.status in form.action.statuses and name not in ("sample", "comment", *unfit)
     }
     return visit.page(
         "item.html",

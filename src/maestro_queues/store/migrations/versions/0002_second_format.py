@@ -68,6 +68,7 @@ def _scope_holds_by_rule() -> None:
 
 
 def _record_steps() -> None:
+    op.add_column("sample_retries", sa.Column("finished_steps", sa.Text()))
     op.add_column("items", sa.Column("in_doubt", sa.Text()))
     in_doubt = sa.text("in_doubt IS NOT NULL")
     op.create_index("items_in_doubt", "items", ["queue_id", "id"], sqlite_where=in_doubt, postgresql_where=in_doubt)
