@@ -52,6 +52,12 @@ def url_of(expression, **variables):
         '=js:[bindings.base, "x", vars.id].join("/")',
         '=js:[vars.base, "x", vars.id].join("/")',
         '=js:[vars.base, "x", encodeURIComponent(vars.id)].join("/")',
+        '=js:[vars.base, encodeURIComponent("x"), vars.id].join("/")',
+        '=js:vars.id.includes("f g") ? bindings.base + "/x/" + vars.id : vars.unset ? "a" : "b"',
+        "=js:bindings.base + /* it's + */ `/x/${vars.unset ? `${1}` : vars.id}`",
+        "=js:(vars.slashed + vars.id)",
+        '=bindings.base + (vars.unset ?? "/x/") + vars.id',
+        '=string.Format("{0}{1}{2}", bindings.base, bindings.path, vars.id)',
         '=js:const root = bindings.base; root + "/x/" + vars.id',
     ],
 )
@@ -79,6 +85,15 @@ def test_numbers_are_added_before_they_are_spliced():
     assert url_of('="http://127.0.0.1:" + vars.port + "/?page=" + (vars.n + 1)', port=9, n=1) == f"{BASE}/?page=2"
 
 
+@pytest.mark.parametrize("prefix", ["=", "=js:"])
+def test_a_sum_in_a_branch_is_a_sum(prefix):
+    assert url_of(prefix + 'bindings.base + "/" + (vars.n > 0 ? vars.n + 1 : 0)', n=1) == f"{BASE}/2"
+
+
+def test_a_format_keeps_its_styles_and_braces():
+    assert url_of('=string.Format("{0}/{1:D3}?{{a}}", bindings.base, vars.n)', n=7) == f"{BASE}/007?{{a}}"
+
+
 def test_address_given_as_a_parameter_is_data():
     assert (
         url_of('=bindings.base + "/?back=" + vars.u', u=f"{BASE}/?a&b")
@@ -92,6 +107,9 @@ def test_address_given_as_a_parameter_is_data():
         ('=bindings.base + "/x/" + vars.id + "/pay"', "..", "another path"),
         ('=bindings.base + "/x/" + vars.id', None, "another path"),
         ("=bindings.base + vars.id", "0", "change the host's name"),
+        ('=js:[bindings.base, "x", vars.id, "pay"].join("/")', "..", "another path"),
+        ('=js:[bindings.base, vars.id].join("")', "0", "change the host's name"),
+        ('=js:[bindings.base, vars.id == "a b" ? "x" : "y"].join("/")', "a b", "Join the parts with +"),
         ("=vars.id", "ledger/x", "must begin with http"),
         ("=vars.id", f"{BASE}/a\r\nb", "no line break"),
     ],

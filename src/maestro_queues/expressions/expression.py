@@ -80,10 +80,14 @@ def compile_value(text: str) -> Expression:
             raise ExpressionSyntaxError(f"it is longer than {MAX_LENGTH:,} characters.")
         if source.startswith("js:"):
             return _javascript(text, source.removeprefix("js:").strip())
-        tree = _parse(source)
-        return Expression(text=text, usage=usage_of(tree), tree=tree, closure=build(tree))
+        return compile_tree(text, _parse(source))
     except ExpressionSyntaxError as error:
         raise type(error)(f"'{excerpt(text)}' is not a valid expression: {error}") from None
+
+
+def compile_tree(text: str, tree: Tree) -> Expression:
+    """A plain expression, or a part of one. Messages quote `text`."""
+    return Expression(text=text, usage=usage_of(tree), tree=tree, closure=build(tree))
 
 
 def compile_condition(text: str) -> Expression:

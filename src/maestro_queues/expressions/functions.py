@@ -20,6 +20,13 @@ from maestro_queues.expressions.methods import (
 from maestro_queues.expressions.values import to_number, to_text
 from maestro_queues.jsondata import dumps, plain
 
+FORMAT_SLOT = re.compile(r"\{([0-9]{1,3})(?::([^{}]*))?\}")
+
+
+def format_pieces(layout: str) -> list[str]:
+    """The slots of a `string.Format` layout, its doubled braces, and the text between them."""
+    return [piece for piece in re.split(r"(\{\{|\}\}|\{[0-9]{1,3}(?::[^{}]*)?\})", layout) if piece]
+
 
 def _parse_json(text: Any) -> Any:
     # Maestro hands over a caught error as JSON text, which its files parse. Here it is an object already.
@@ -28,14 +35,14 @@ def _parse_json(text: Any) -> Any:
 
 def _format(layout: str, *values: Any) -> str:
     def fill(piece: str) -> str:
-        slot = re.fullmatch(r"\{([0-9]{1,3})(?::([^{}]*))?\}", piece)
+        slot = FORMAT_SLOT.fullmatch(piece)
         if slot is None:
             return piece[0] if piece in ("{{", "}}") else piece
         if int(slot[1]) >= len(values):
             raise EvaluationError(f"the format has a slot {{{slot[1]}}}, and no value for it.")
         return formatted(values[int(slot[1])], slot[2] or "")
 
-    return join([fill(piece) for piece in re.split(r"(\{\{|\}\}|\{[0-9]{1,3}(?::[^{}]*)?\})", layout)], "")
+    return join([fill(piece) for piece in format_pieces(layout)], "")
 
 
 def _join(separator: str, *values: Any) -> str:
