@@ -1,11 +1,15 @@
-"""Mend a payload, also for someone who was shown it masked."""
+"""Mend a payload or a comment, also for someone who was shown it masked."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps
 from maestro_queues.operations.mask import HIDDEN, Mask
+
+_Neighbours = tuple[str | None, str | None]
 
 
 def with_changes(payload: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -28,6 +32,36 @@ def unmasked(edited: Any, stored: Any, mask: Mask, path: str = "") -> Any:
     if isinstance(edited, list) and isinstance(stored, list):
         return _elements(edited, stored, mask, path)
     raise _ambiguous(path)
+
+
+def unmasked_text(edited: str, stored: str, mask: Mask) -> str:
+    """The edit, with each masked value put back. The words on either side tell which one it is."""
+    pieces = mask.split(stored)
+    if edited == mask.text(stored):
+        return stored
+    if HIDDEN not in edited or len(pieces) == 1:
+        return edited
+    values: dict[_Neighbours, set[str]] = defaultdict(set)
+    for before, value, after in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
+        for neighbours in _neighbours(before, after):
+            values[neighbours].add(value)
+    shown = edited.split(HIDDEN)
+    restored = shown[:1]
+    for before, after in pairwise(shown):
+        candidates = next(values[each] for each in _neighbours(before, after) if each in values)
+        restored += [*candidates, after] if len(candidates) == 1 else [HIDDEN, after]
+    # A short value is recognised only as a word of its own, so one with letters joined to it would come into view.
+    if HIDDEN in restored or mask.text("".join(restored)) != mask.text(edited):
+        raise Invalid(
+            f"It is not clear which hidden value {HIDDEN} stands for. Leave the words around it as they were."
+        )
+    return "".join(restored)
+
+
+def _neighbours(before: str, after: str) -> list[_Neighbours]:
+    """From the most telling to the least. None is any word."""
+    last, first = "".join(before.split()[-1:]), "".join(after.split()[:1])
+    return [(last, first), (last, None), (None, first), (None, None)]
 
 
 def _field(key: str, value: Any, stored: dict[str, Any], mask: Mask, path: str) -> tuple[str, Any]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote
 
@@ -45,13 +46,18 @@ class Mask:
     def text(self, text: str) -> str:
         return change_quoted(text, self._hide) if self._long or self._short else text
 
-    def _hide(self, text: str) -> str:
-        parts, shown = [], 0
+    def split(self, text: str) -> list[str]:
+        """Stretches that are shown and stretches that are hidden, in turn. The first and the last are shown."""
+        edges = [0]
         for start, end in sorted([*self._long_spans(text), *self._short_spans(text)]):
-            if start >= shown:
-                parts += [text[shown:start], HIDDEN]
-            shown = max(shown, end)
-        return "".join(parts) + text[shown:]
+            if start >= edges[-1]:
+                edges += [start, end]
+            else:
+                edges[-1] = max(edges[-1], end)
+        return [text[start:end] for start, end in pairwise([*edges, len(text)])]
+
+    def _hide(self, text: str) -> str:
+        return HIDDEN.join(self.split(text)[::2])
 
     def optional(self, text: str | None) -> str | None:
         return text and self.text(text)
