@@ -169,8 +169,8 @@ def test_earlier_gateway_does_not_let_rounds_overrule_each_other():
 
 
 @pytest.mark.parametrize("failing_branch", ["post", "notify"])
-@pytest.mark.parametrize(("review", "outcome"), [(None, "failed"), (success(), "successful")])
-def test_failure_on_a_parallel_branch_stands_until_the_join(failing_branch, review, outcome):
+@pytest.mark.parametrize("review", [None, success()])
+def test_failure_on_a_parallel_branch_stands_after_the_join(failing_branch, review):
     diagram = d.process(
         "start > fork > post > join > review > gate > set_successful",
         "fork > notify > join",
@@ -181,7 +181,7 @@ def test_failure_on_a_parallel_branch_stands_until_the_join(failing_branch, revi
     )
     results = {"post": success(), "notify": success(), failing_branch: failure("No"), "review": review}
     run = MemoryRun(diagram, {step: returning(result) for step, result in results.items()}, reload=True)
-    assert [mark.outcome for mark in run.marks] == [outcome]
+    assert [mark.outcome for mark in run.marks] == ["failed"]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from typing import Any
 
 from maestro_queues.api.shapes import Reply
 from maestro_queues.queues.item import FailureType, Priority, Status
+from maestro_queues.runtime.records import StepNote
 
 
 class FailureReply(Reply):
@@ -111,6 +112,8 @@ class InstanceSummary(Reply):
 
 class InstanceReply(InstanceSummary):
     path: list[str]
+    notes: list[StepNote]
+    """The steps of the path that were skipped, refused, deferred, or reused from an earlier attempt."""
     flows: list[str]
     active: list[str]
     """The elements at which it runs or waits now."""

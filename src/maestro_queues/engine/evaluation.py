@@ -1,35 +1,31 @@
 """What an expression can read at a token, and diagram text compiled for it."""
 
-import json
-import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Row
 from maestro_queues.engine.failures import Incident
 from maestro_queues.engine.tokens import Token
-from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
-from maestro_queues.expressions.expression import Template, compile_template, compile_value
+from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.expression import Template, compile_condition, compile_template, compile_value
 from maestro_queues.expressions.javascript import run_script
 from maestro_queues.expressions.values import truth
 
 Names = Mapping[str, Any]
-
-_NUMBERS = frozenset({"integer", "number", "double", "float"})
-_DOCUMENTS = frozenset({"json", "jsonSchema", "object", "array", "file"})
 
 
 def names_at(token: Token) -> Names:
     """The root names of expressions, as this token sees them."""
     names = token.top.names
     if token.workflow.host is None and token.caught is None and not token.task_spec.repeated:
-        return names
+        return {**names, "vars": token.variables()} if token.top.refusals.standing else names
     loops = list(reversed(list(_iterations(token))))
     aliases = {alias: loop["item"] for alias, loop in loops if alias}
     return {
         **aliases,
         **names,
-        "vars": token.workflow.variables(),
+        "vars": token.variables(),
         "iterator": [loop for _, loop in loops] or None,
         "Error": token.caught and token.caught.error,
     }
@@ -45,36 +41,13 @@ def _iterations(start: Token) -> Iterable[tuple[str | None, dict[str, Any]]]:
         token = token.workflow.host
 
 
-def typed(text: str | None, kind: str) -> Any:
-    """A literal, read as its declared type. One that does not fit the type stays text."""
-    if text is None or not (kind == "boolean" or kind in _NUMBERS or kind in _DOCUMENTS):
-        return text
-    if not text.strip():
-        return None
-    if kind == "boolean":
-        return {"true": True, "false": False}.get(text.strip().lower(), text)
-    try:
-        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
-    except (ValueError, RecursionError):
-        return text
-    return text if kind in _NUMBERS and type(value) not in (int, float) else value
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(text)
-    return number
-
-
 class Condition:
     """A test that steers a token. One that cannot be evaluated is an incident, which no handler catches."""
 
-    def __init__(self, text: str) -> None:
-        self.expression = compile_value(f"={text.lower()}" if text.lower() in ("true", "false") else text)
-        if self.expression.is_literal:
-            raise ExpressionSyntaxError(
-                f"The condition '{text:.80}' is plain text. Start it with =, as in =vars.x > 5."
-            )
+    def __init__(self, text: str, refusal_ids: frozenset[str] = frozenset()) -> None:
+        self.expression = compile_condition(text)
+        reads = self.expression.usage.reads
+        self.reads_outcome = any(path[0] == "vars" and not refusal_ids.isdisjoint(path[1:2]) for path in reads)
         self._truth: Callable[[Any], bool] = _javascript_truth if self.expression.is_javascript else truth
 
     def holds(self, names: Names) -> bool:
@@ -87,6 +60,13 @@ class Condition:
         except EvaluationError as error:
             raise Incident(f"In the condition '{self.expression.text:.80}', {error}", code=error.code) from error
 
+    def would_hold(self, names: Names) -> bool:
+        """For values that are only supposed, which the condition's author need not have provided for."""
+        try:
+            return self.holds(names)
+        except Incident:
+            return False
+
 
 def _javascript_truth(value: Any) -> bool:
     return isinstance(value, (list, dict)) or bool(value)
@@ -95,11 +75,12 @@ def _javascript_truth(value: Any) -> bool:
 class Compiler:
     """Compiles one diagram's text, and notes whether any of it needs JavaScript."""
 
-    def __init__(self) -> None:
+    def __init__(self, refusal_ids: frozenset[str]) -> None:
+        self._refusal_ids = refusal_ids
         self.runs_javascript = False
 
     def condition(self, text: str) -> Condition:
-        condition = Condition(text)
+        condition = Condition(text, self._refusal_ids)
         self.runs_javascript |= condition.expression.is_javascript
         return condition
 

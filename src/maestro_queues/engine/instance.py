@@ -1,13 +1,15 @@
 """One run of a diagram, as a host drives it: advance, answer the requests, advance again."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal, Self
 
+from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.program import Program
-from maestro_queues.engine.requests import Fault, Request, StepError
+from maestro_queues.engine.requests import Fault, Request, RoutedError, StepError
 from maestro_queues.engine.snapshot import restore_snapshot, take_snapshot
-from maestro_queues.engine.tokens import Answer
+from maestro_queues.engine.tokens import Reply
+from maestro_queues.engine.trail import Trail
 from maestro_queues.engine.workflow import MaestroWorkflow
 
 
@@ -30,9 +32,19 @@ class Instance:
         zone: tzinfo = UTC,
         message: str | None = None,
         start: str | None = None,
+        always: Collection[str] = (),
+        keys_by_position: bool = False,
     ) -> Self:
-        """A new instance that has run nothing yet. `message` chooses its start event, or `start`: an id or "timer"."""
-        workflow = MaestroWorkflow(program, metadata=metadata, bindings=bindings, zone=zone, deserializing=True)
+        """A new instance that has run nothing yet.
+
+        `message` chooses its start event, or `start` does: an id or "timer".
+        `always` holds the ids of the clean-up steps, which run even after a refusal.
+        `keys_by_position` is for an item that release 0.1.0 began, whose loops must keep the keys they had.
+        """
+        workflow = MaestroWorkflow(
+            program, metadata=metadata, bindings=bindings, zone=zone, always=always, deserializing=True
+        )
+        workflow.keys_by_position = keys_by_position
         workflow.start(inputs or {}, message, start)
         return cls(workflow)
 
@@ -45,20 +57,27 @@ class Instance:
         metadata: Mapping[str, Any] | None = None,
         bindings: Mapping[str, Any] | None = None,
         zone: tzinfo = UTC,
+        always: Collection[str] = (),
     ) -> Self:
-        return cls(restore_snapshot(program, snapshot, metadata=metadata, bindings=bindings, zone=zone))
+        return cls(restore_snapshot(program, snapshot, metadata=metadata, bindings=bindings, zone=zone, always=always))
 
     def advance(self, now: datetime) -> None:
         """Apply the answers, and run until every token waits on a request or the instance ends."""
         self._workflow.advance(now)
 
-    def complete(self, request_id: str, result: Any = None) -> bool:
-        """Record a request's result. False if it is no longer open."""
-        return self._workflow.answer(request_id, Answer(result))
+    def complete(self, request_id: str, result: Any = None, *, reused: bool = False) -> bool:
+        """Record a request's result, `reused` if it is an earlier run's. False if it is no longer open."""
+        if reused and request_id in self.requests:
+            self.trail.note(self.requests[request_id].element, "reused")
+        return self._workflow.answer(request_id, Reply(result))
 
     def fail(self, request_id: str, error: StepError) -> bool:
         """Record a request's failure. False if it is no longer open."""
-        return self._workflow.answer(request_id, Answer(None, error))
+        return self._workflow.answer(request_id, Reply(None, error))
+
+    def stop(self, fault: Fault) -> None:
+        """End the instance now, where no drawn handler can catch it. Its requests are withdrawn."""
+        self._workflow.stop(fault)
 
     def take_changes(self) -> tuple[list[Request], list[str]]:
         """The requests opened and still open, and the ids of those withdrawn, since the last call."""
@@ -67,13 +86,29 @@ class Instance:
         workflow.opened, workflow.withdrawn = {}, []
         return changes
 
+    def take_errors(self) -> list[RoutedError]:
+        """What became of the errors that steps raised since the last call."""
+        errors, self._workflow.errors = self._workflow.errors, []
+        return errors
+
     def snapshot(self) -> dict[str, Any]:
         return take_snapshot(self._workflow)
 
     def variables_for(self, request_id: str) -> dict[str, Any]:
         """The variables as the step with this request sees them: parallel iterations each have some of their own."""
         token = self._workflow.askers.get(request_id)
-        return self.variables if token is None else token.workflow.variables()
+        return self.variables if token is None else token.variables()
+
+    def round_of(self, request_id: str) -> int | None:
+        """Which round of its innermost multi-instance loop the step with this request is in, counting from 1."""
+        token = self._workflow.askers.get(request_id)
+        loops = token and names_at(token).get("iterator")
+        return loops[-1]["loopCounter"] + 1 if loops else None
+
+    def error_for(self, request_id: str) -> dict[str, Any] | None:
+        """The caught error, if the step with this request is on an error path."""
+        token = self._workflow.askers.get(request_id)
+        return token.caught.error if token is not None and token.caught is not None else None
 
     @property
     def program(self) -> Program:
@@ -101,6 +136,10 @@ class Instance:
     def outputs(self) -> dict[str, Any]:
         """The process's declared outputs, by name."""
         return self.program.variables.outputs(self.variables)
+
+    @property
+    def trail(self) -> Trail:
+        return self._workflow.trail
 
     @property
     def path(self) -> list[str]:

@@ -44,7 +44,7 @@ class Outputs:
             kind = self.variables.type_of(row.var)
             source = row_value(row, kind)
             if self.has_result and not row.custom and row.value in (None, "", "."):
-                chosen = node.behaviour is Behaviour.HUMAN and self.variables.is_compared_with_text(row.var)
+                chosen = node.behaviour is Behaviour.HUMAN and self.variables.analysis.is_compared_with_text(row.var)
                 source = "=Action" if chosen else "=Error" if row.name == "Error" else "=result"
             elif row.value is None:
                 continue

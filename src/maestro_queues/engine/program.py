@@ -10,8 +10,9 @@ from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node, Problem
 from maestro_queues.diagram.obstacles import problems
 from maestro_queues.diagram.reader import read_diagram
+from maestro_queues.engine.element import Element
 from maestro_queues.engine.specs.adds import AddTask
-from maestro_queues.engine.specs.base import Element
+from maestro_queues.engine.specs.tasks import HandledTask
 from maestro_queues.engine.wiring import Wiring
 from maestro_queues.errors import Invalid, NotFound, did_you_mean
 from maestro_queues.expressions.errors import EvaluationError
@@ -44,6 +45,9 @@ class Program:
         self.subprocess_specs = {name: spec for name, spec in wiring.processes.items() if name is not None}
         self.variables = wiring.variables
         self.runs_javascript = wiring.compiler.runs_javascript
+        self.postpones = any(mark.mark == "postponed" for mark in diagram.having(Behaviour.MARK))
+        self.loops_over_lists = any(getattr(node.loop, "collection", None) for node in diagram.nodes.values())
+        self._handled = {name: spec.results for name, spec in wiring.bodies.items() if isinstance(spec, HandledTask)}
         self._adds = [spec for spec in wiring.bodies.values() if isinstance(spec, AddTask)]
         self._bindings = {binding.id: binding.default for binding in diagram.bindings.values()}
         starts = self.spec.starts
@@ -65,6 +69,10 @@ class Program:
         if start not in (None, "timer"):
             raise NotFound(f"{self.diagram.name} has no start event '{start}'.{did_you_mean(start, self._by_id)}")
         return self._by_timer[0] if start and self._by_timer else self._usual_start
+
+    def is_refusal(self, element: str, result: Any) -> bool:
+        """Whether this result of a step is a `failure()` or a `defer()`, so that the step did not finish."""
+        return element in self._handled and self._handled[element].refusal(result) is not None
 
     def bindings(self, overrides: Mapping[str, Any] | None) -> Mapping[str, Any]:
         """Each binding's value: the override under its id, else the one under its name, else its default."""

@@ -24,13 +24,16 @@ class StepError:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Fault:
-    """Why an instance ended without completing."""
+class RoutedError:
+    """What became of a step's error, once `uipath:retry` had given up on it."""
 
-    kind: Literal["error", "incident", "deadlock", "step_limit"]
-    """`error`: nothing caught it. `incident`: a condition could not be evaluated, or no flow could be taken."""
     element: str
+    occurrence: str
     error: StepError
+    named: bool
+    """It was taken by a catch that names its very code, rather than by a catch-all or by nothing."""
+    secondary: bool
+    """An earlier error or a refusal had settled the item's fate, so this one shows in no mark."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -42,6 +45,7 @@ class Request:
     """Tells apart the loop rounds and multi-instance elements of one element, and nothing else.
 
     It is the same for every try under `uipath:retry`, and for another instance that takes the same path.
+    A round over a list is known by its element's value, wherever in the list that stands.
     """
 
 
@@ -86,6 +90,18 @@ class Mark(Request):
     """Of the caught error, when a failure is marked on an error path."""
     until: Any = None
     deadline: Any = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Fault:
+    """Why an instance ended without completing."""
+
+    kind: Literal["error", "incident", "deadlock", "step_limit"]
+    """`error`: nothing caught it. `incident`: a condition could not be evaluated, or no flow could be taken."""
+    element: str
+    error: StepError
+    item_mark: Mark | None = None
+    """Set when an earlier error or a refusal had settled the item's fate. Mark it so, and not by this fault."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -145,3 +161,6 @@ class HumanTask(Request):
     """The answers that the diagram reads besides the option, each with its declared type."""
     assignee: str | None = None
     priority: str | None = None
+
+
+REQUEST_KINDS = (Call, HttpCall, Mark, Progress, AddItems, Timer, AwaitMessage, SendMessage, HumanTask)

@@ -1,13 +1,29 @@
-"""Where an error goes: outward from the step that failed, scope by scope, to the first handler that takes it."""
+"""Where an error goes: outward from the step that failed, scope by scope, to the first handler that takes it.
 
+An error is *secondary* when the item's fate was settled before it: its step is in a failure net that an earlier error
+or a refusal led to, or it ran past a refusal that nothing has read yet. The first cause then stays the item's failure.
+"""
+
+from typing import Any
+
+from maestro_queues.diagram.model import TASKS, Behaviour
 from maestro_queues.engine.failures import error_object
-from maestro_queues.engine.requests import Fault, StepError
+from maestro_queues.engine.requests import Fault, Mark, RoutedError, StepError
 from maestro_queues.engine.tokens import Caught, Token
+from maestro_queues.engine.verdicts import as_refused, failed_mark
 
 
-def route_error(failed: Token, error: StepError) -> Fault | None:
+def route_error(failed: Token, raised: StepError) -> Fault | None:
     """Retry the step or start a handler. The result is the instance's fault when nothing catches the error."""
-    element = failed.task_spec.bpmn_id
+    element, error, first = failed.task_spec.bpmn_id, raised, _first_error(failed)
+    settled = _is_settled_by_refusal(failed) or first is not None
+
+    def record(*, named: bool = False) -> None:
+        routed = RoutedError(
+            element=element, occurrence=failed.occurrence, error=raised, named=named, secondary=settled
+        )
+        failed.top.errors.append(routed)
+
     token: Token | None = failed
     while token is not None:
         spec, scope = token.task_spec, token.workflow
@@ -15,17 +31,63 @@ def route_error(failed: Token, error: StepError) -> Fault | None:
         if unhandled is None:
             return None
         error = unhandled
-        caught = Caught(error_object(error, element), spec.bpmn_id, error.repeatable)
+        repeatable = error.repeatable and (first is None or first.repeatable)
+        caught = Caught(error_object(error, element), spec.bpmn_id, repeatable, first and first.first_error)
         if (boundary := spec.catchers.find(error.code)) is not None:
+            record(named=spec.catchers.get(raised.code) is boundary)
+            carried = failed.carried if boundary.in_net else token.carried_within()
             token.discard()
-            scope.spawn(boundary, caught)
+            scope.spawn(boundary, caught, carried)
+            return None
+        if token is failed and _cannot_change_the_outcome(failed, error):
+            record()
+            failed.complete()
             return None
         if spec.repeated:
             token = token.parent
         elif not (scope.interrupted or spec.beside_the_flow) and (net := scope.spec.catchers.find(error.code)):
+            record(named=scope.spec.catchers.get(raised.code) is net)
+            carried = failed.carried if net.in_net else scope.carried_within()
             scope.interrupt()
-            scope.spawn(net, caught)
+            scope.spawn(net, caught, carried)
             return None
         else:
             token = scope.host
-    return Fault(kind="error", element=element, error=error)
+    record()
+    return Fault(kind="error", element=element, error=error, item_mark=earlier_verdict(failed))
+
+
+def earlier_verdict(token: Token) -> Mark | None:
+    """The mark that the item was already owed when this token could not go on."""
+    fields: dict[str, Any]
+    if (refusal := token.refusal) is not None and _is_settled_by_refusal(token):
+        element, fields = refusal.element, as_refused(token, refusal)
+    elif (caught := _first_error(token)) is not None:
+        error = caught.first_error
+        element, fields = error["element"], failed_mark(lambda name: None, error, error["element"])
+    else:
+        return None
+    return Mark(id="", element=element, occurrence="", **fields)
+
+
+def _only_reports(token: Token) -> bool:
+    # An error end is drawn to replace or pass on the failure, which is no mishap.
+    return token.task_spec.in_net and token.task_spec.node.behaviour is not Behaviour.THROW_ERROR
+
+
+def _first_error(token: Token) -> Caught | None:
+    return token.caught if _only_reports(token) else None
+
+
+def _is_settled_by_refusal(token: Token) -> bool:
+    return token.refusal is not None and (
+        token.is_held_back or _only_reports(token) or token.task_spec.bpmn_id in token.top.always
+    )
+
+
+def _cannot_change_the_outcome(token: Token, error: StepError) -> bool:
+    """A clean-up step, or a script that lacks what a skipped step would have given it. Its token goes on."""
+    spec = token.task_spec
+    if spec.node.kind not in TASKS or (spec.repeated and token.parent.task_spec.catchers.find(error.code)):
+        return False
+    return token.is_held_back or (token.refusal is not None and spec.bpmn_id in token.top.always)

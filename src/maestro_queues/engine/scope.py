@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 from SpiffWorkflow import TaskState
 from SpiffWorkflow.bpmn.util.subworkflow import BpmnBaseWorkflow, BpmnSubWorkflow
 
-from maestro_queues.engine.tokens import Answer, Caught, Token
+from maestro_queues.engine.refusals import Carried, beside_others
+from maestro_queues.engine.tokens import Caught, Reply, Token
 
 if TYPE_CHECKING:
-    from maestro_queues.engine.specs.base import Element
-    from maestro_queues.engine.specs.process import ProcessSpec
+    from maestro_queues.engine.element import Element
+    from maestro_queues.engine.process import ProcessSpec
     from maestro_queues.engine.workflow import MaestroWorkflow
 
 
@@ -29,6 +30,10 @@ class Scope(BpmnBaseWorkflow):
     """An interrupting event subprocess has taken over, so no other one can start."""
     caught: Caught | None = None
     """The error path on which a token last ended here. The token that leaves the subprocess is still on it."""
+    carried: Carried | None = None
+    """The worst refusal among the tokens that have ended in a subprocess."""
+    ended_clear = False
+    """Some token has ended in the subprocess with no refusal."""
     own: dict[str, Any] | None = None
     """In one of several parallel iterations, its own values of the variables that the subprocess declares."""
 
@@ -38,15 +43,19 @@ class Scope(BpmnBaseWorkflow):
         self.joins: dict[str, Token] = {}
         self.task_tree = Token(self, self.spec.start, None, TaskState.COMPLETED, root_id)
 
-    def begin(self, start: Element, caught: Caught | None = None) -> Token:
-        token = self.spawn(start, caught)
+    def begin(self, start: Element, caught: Caught | None = None, carried: Carried | None = None) -> Token:
+        token = self.spawn(start, caught, carried)
         # After the start, so that a watcher's correlation can read what the start event maps.
         for watch in self.spec.watches:
-            self.spawn(watch)
+            self.spawn(watch, None, carried)
         return token
 
-    def spawn(self, spec: Element, caught: Caught | None = None, parent: Token | None = None) -> Token:
+    def spawn(
+        self, spec: Element, caught: Caught | None, carried: Carried | None, parent: Token | None = None
+    ) -> Token:
         token = self.add(spec, parent, TaskState.FUTURE)
+        if carried is not None:
+            token.carried = carried
         if caught is not None and caught.activity != spec.name:
             token.caught = caught
         spec._update(token)
@@ -71,6 +80,22 @@ class Scope(BpmnBaseWorkflow):
                 del self.joins[token.task_spec.name]
             top.unsettled[self] = None
 
+    def token_ended(self, token: Token) -> None:
+        """No flow leads on from the token. What it carried goes with the token that leaves the subprocess."""
+        if token.caught is not None:
+            self.caught = token.caught
+        if self.host is None:
+            return
+        if token.standing is None:
+            self.ended_clear = True
+        else:
+            self.carried = self.top_workflow.refusals.merge((self.carried, token.carried))
+
+    def carried_within(self) -> Carried | None:
+        """The worst refusal in the scope, for the token that interrupts it."""
+        held = [token.carried_within() for token in self.task_tree.children]
+        return self.top_workflow.refusals.merge((self.carried, *held))
+
     def discard_all(self) -> None:
         for token in self.task_tree.children:
             token.discard()
@@ -89,13 +114,20 @@ class Scope(BpmnBaseWorkflow):
             self.completed_event(self)
         else:
             self.host.caught = self.caught
-            self.host.wake(Answer())
+            self.host.carry_on_with(beside_others(self.carried) if self.ended_clear else self.carried)
+            self.host.wake(Reply())
 
     def visit(self, element: str) -> str:
         """A name for this visit that depends only on the way here, and not on the order in which branches ran."""
         count = self.visits.get(element, 0)
         self.visits[element] = count + 1
         return str(count) if self.host is None else f"{self.host.occurrence}/{count}"
+
+    def forget_visit(self, token: Token) -> None:
+        """A visit in which everything was skipped must not change the name of the next, real one."""
+        name = token.task_spec.name
+        if token.occurrence.rpartition("/")[2] == str(self.visits.get(name, 0) - 1):
+            self.visits[name] -= 1
 
     def variables(self) -> dict[str, Any]:
         """The variables as a step in this scope sees them."""

@@ -5,23 +5,24 @@ Users' values sit in it untouched, so no key of theirs can be mistaken for one o
 
 from dataclasses import MISSING, asdict, fields
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from SpiffWorkflow import TaskState
 
-from maestro_queues.engine import requests
+from maestro_queues.engine.first_format import carry_stored_refusal
 from maestro_queues.engine.program import Program
-from maestro_queues.engine.requests import Fault, Request, StepError
+from maestro_queues.engine.refusals import Carried, Refusal, Refusals, Stage, still_standing
+from maestro_queues.engine.requests import REQUEST_KINDS, Fault, Mark, Request, StepError
+from maestro_queues.engine.saved import FORMAT, SavedCarried, SavedRefusal, SavedScope, SavedToken, Snapshot
 from maestro_queues.engine.scope import Scope, Subworkflow
-from maestro_queues.engine.tokens import Answer, Caught, Token
+from maestro_queues.engine.tokens import Caught, Reply, Token
+from maestro_queues.engine.trail import Trail
 from maestro_queues.engine.workflow import MaestroWorkflow
 from maestro_queues.errors import Invalid
 
-FORMAT = 1
+_Indexes = dict[Refusal, int]
 
-_KINDS: dict[str, type[Request]] = {
-    name: kind for name, kind in vars(requests).items() if isinstance(kind, type) and issubclass(kind, Request)
-}
+_KINDS: dict[str, type[Request]] = {kind.__name__: kind for kind in REQUEST_KINDS}
 _DEFAULTS = {
     name: [
         (field.name, field.default if field.default_factory is MISSING else field.default_factory())
@@ -38,17 +39,26 @@ class BadSnapshot(Invalid):
 
 def take_snapshot(workflow: MaestroWorkflow) -> dict[str, Any]:
     """The state of a workflow that is not in the middle of its steps."""
-    state = {
+    indexes = {refusal: index for index, refusal in enumerate(workflow.refusals.standing)}
+    trail = workflow.trail.save()
+    state: Snapshot = {
         "format": FORMAT,
         "diagram": workflow.program.diagram.digest[:12],
         "counters": [workflow.last_token, workflow.last_request, workflow.steps],
         "variables": workflow.data.copy(),
-        "path": workflow.path.copy(),
-        "flows": sorted(workflow.flows),
-        "scope": _save_scope(workflow),
+        "path": trail["path"],
+        "flows": trail["flows"],
+        "scope": _save_scope(workflow, indexes),
         # In order of creation, so each follows the token that holds it.
-        "tokens": [_save_token(token) for token in workflow.live.values()],
+        "tokens": [_save_token(token, indexes) for token in workflow.live.values()],
     }
+    if "notes" in trail:
+        state["notes"] = trail["notes"]
+    if indexes:
+        state["refusals"] = [_save_refusal(refusal) for refusal in indexes]
+        state["unrefused"] = workflow.refusals.unrefused.copy()
+    if workflow.keys_by_position:
+        state["keys_by_position"] = True
     if workflow.answers:
         state["answers"] = [
             [token.id, result, error and asdict(error)]
@@ -56,26 +66,28 @@ def take_snapshot(workflow: MaestroWorkflow) -> dict[str, Any]:
             if token.id in workflow.live
         ]
     if workflow.completed:
-        state["ended"] = {"success": workflow.success, "fault": workflow.fault and asdict(workflow.fault)}
-    return state
+        state["ended"] = {"success": workflow.success, "fault": asdict(workflow.fault) if workflow.fault else None}
+    return cast("dict[str, Any]", state)
 
 
-def restore_snapshot(program: Program, state: dict[str, Any], **settings: Any) -> MaestroWorkflow:
-    """Continue from a snapshot. `settings` are the workflow's `metadata`, `bindings`, `zone` and `clock`."""
-    if state.get("format") != FORMAT:
-        raise BadSnapshot(f"The saved state has format {state.get('format')}, and this version reads format {FORMAT}.")
+def restore_snapshot(program: Program, snapshot: dict[str, Any], **settings: Any) -> MaestroWorkflow:
+    """Continue from a snapshot. `settings` are the workflow's `metadata`, `bindings`, `zone`, `clock` and `always`."""
+    state = cast("Snapshot", snapshot)
+    if state.get("format") not in range(1, FORMAT + 1):
+        raise BadSnapshot(f"The saved state has format {state.get('format')}, and this version reads up to {FORMAT}.")
     if not program.diagram.digest.startswith(state["diagram"]):
         raise BadSnapshot(f"The saved state belongs to another version of {program.diagram.name}. Load that version.")
     workflow = MaestroWorkflow(program, deserializing=True, **settings)
     workflow.last_token, workflow.last_request, workflow.steps = state["counters"]
     workflow.data.update(state["variables"])
-    workflow.path.extend(state["path"])
-    workflow.flows.update(state["flows"])
-    _load_scope(workflow, state["scope"])
+    workflow.trail = Trail.load(state)
+    workflow.keys_by_position = state["format"] == 1 or "keys_by_position" in state
+    refusals = _load_refusals(workflow.refusals, state)
+    _load_scope(workflow, state["scope"], refusals)
     answers = state.get("answers", ())
     answered = {token_id for token_id, _, _ in answers}
     for saved in state["tokens"]:
-        token = _load_token(workflow, saved)
+        token = _load_token(workflow, saved, refusals)
         if token.request is None:
             if token.state == TaskState.READY:
                 workflow.ready.append(token)
@@ -83,16 +95,54 @@ def restore_snapshot(program: Program, state: dict[str, Any], **settings: Any) -
             workflow.register(token, token.request)
     workflow.requests = dict(sorted(workflow.requests.items(), key=lambda entry: int(entry[0])))
     for token_id, result, error in answers:
-        workflow.answers.append((workflow.live[token_id], Answer(result, error and StepError(**error))))
+        workflow.answers.append((workflow.live[token_id], Reply(result, error and StepError(**error))))
     if ended := state.get("ended"):
         workflow.completed, workflow.success = True, ended["success"]
         if fault := ended["fault"]:
-            workflow.fault = Fault(**fault | {"error": StepError(**fault["error"])})
+            workflow.fault = _load_fault(fault)
+    if state["format"] == 1:
+        carry_stored_refusal(workflow)
     return workflow
 
 
-def _save_token(token: Token) -> dict[str, Any]:
-    saved = {"id": token.id, "spec": token.task_spec.name, "state": token._state, "parent": token._parent}
+def _load_fault(saved: dict[str, Any]) -> Fault:
+    mark = Mark(**saved["item_mark"]) if saved.get("item_mark") else None
+    return Fault(kind=saved["kind"], element=saved["element"], error=StepError(**saved["error"]), item_mark=mark)
+
+
+def _save_refusal(refusal: Refusal) -> SavedRefusal:
+    return {
+        "outcome": refusal.outcome,
+        "element": refusal.element,
+        "values": refusal.values.copy(),
+        "skipped": refusal.skipped.copy(),
+        "reviewed": refusal.reviewed,
+    }
+
+
+def _load_refusals(refusals: Refusals, state: Snapshot) -> list[Refusal]:
+    refusals.unrefused.update(state.get("unrefused", {}))
+    for saved in state.get("refusals", ()):
+        refusal = refusals.add(saved["outcome"], saved["element"], saved["values"])
+        refusal.skipped, refusal.reviewed = saved["skipped"].copy(), saved["reviewed"]
+    return list(refusals.standing)
+
+
+def _save_carried(carried: Carried, indexes: _Indexes) -> SavedCarried:
+    return [indexes[carried.refusal], int(carried.stage)]
+
+
+def _load_carried(saved: SavedCarried, refusals: list[Refusal]) -> Carried:
+    return Carried(refusals[saved[0]], Stage(saved[1]))
+
+
+def _save_token(token: Token, indexes: _Indexes) -> SavedToken:
+    saved: SavedToken = {"id": token.id, "spec": token.task_spec.name, "state": token._state, "parent": token._parent}
+    if indexes:
+        if carried := token.standing:
+            saved["carried"] = _save_carried(carried, indexes)
+        if carried := still_standing(token.from_rounds):
+            saved["from_rounds"] = _save_carried(carried, indexes)
     if token.occurrence:
         saved["occurrence"] = token.occurrence
     if token.internal_data:
@@ -104,11 +154,11 @@ def _save_token(token: Token) -> dict[str, Any]:
     if token.answer is not None:
         saved["woken"] = True
     if (inner := token.top.subprocesses.get(token.id)) is not None:
-        saved["scope"] = _save_scope(inner)
+        saved["scope"] = _save_scope(inner, indexes)
     return saved
 
 
-def _load_token(workflow: MaestroWorkflow, saved: dict[str, Any]) -> Token:
+def _load_token(workflow: MaestroWorkflow, saved: SavedToken, refusals: list[Refusal]) -> Token:
     parent_id = saved["parent"]
     if parent_id > 0:
         parent = workflow.live[parent_id]
@@ -123,31 +173,42 @@ def _load_token(workflow: MaestroWorkflow, saved: dict[str, Any]) -> Token:
         workflow.unsettled[scope] = None
     if "caught" in saved:
         token.caught = Caught(*saved["caught"])
+    if "carried" in saved:
+        token.carried = _load_carried(saved["carried"], refusals)
+    if "from_rounds" in saved:
+        token.from_rounds = _load_carried(saved["from_rounds"], refusals)
     if "request" in saved:
         token.request = _load_request(token, saved["request"])
     if "woken" in saved:
-        token.answer = Answer()
+        token.answer = Reply()
     if "scope" in saved:
-        _load_scope(Subworkflow(workflow.subprocess_specs[token.task_spec.bpmn_id], token), saved["scope"])
+        _load_scope(Subworkflow(workflow.subprocess_specs[token.task_spec.bpmn_id], token), saved["scope"], refusals)
     return token
 
 
-def _save_scope(scope: Scope) -> dict[str, Any]:
-    saved: dict[str, Any] = {"visits": scope.visits.copy()}
+def _save_scope(scope: Scope, indexes: _Indexes) -> SavedScope:
+    saved: SavedScope = {"visits": scope.visits.copy()}
     if scope.interrupted:
         saved["interrupted"] = True
     if scope.caught is not None:
         saved["caught"] = list(scope.caught)
+    if indexes and (carried := still_standing(scope.carried)):
+        saved["carried"] = _save_carried(carried, indexes)
+    if scope.ended_clear:
+        saved["ended_clear"] = True
     if scope.own is not None:
         saved["own"] = scope.own.copy()
     return saved
 
 
-def _load_scope(scope: Scope, saved: dict[str, Any]) -> None:
+def _load_scope(scope: Scope, saved: SavedScope, refusals: list[Refusal]) -> None:
     scope.visits.update(saved["visits"])
     scope.interrupted = "interrupted" in saved
     if "caught" in saved:
         scope.caught = Caught(*saved["caught"])
+    if "carried" in saved:
+        scope.carried = _load_carried(saved["carried"], refusals)
+    scope.ended_clear = "ended_clear" in saved
     if "own" in saved:
         scope.own = saved["own"].copy()
 

@@ -6,19 +6,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from SpiffWorkflow.task import Task, TaskState
 
+from maestro_queues.engine.refusals import Carried, Refusal, Stage, still_standing
 from maestro_queues.engine.requests import Request, StepError
 from maestro_queues.jsondata import plain
 
 if TYPE_CHECKING:
+    from maestro_queues.engine.element import Element
     from maestro_queues.engine.scope import Scope
-    from maestro_queues.engine.specs.base import Element
     from maestro_queues.engine.workflow import MaestroWorkflow
 
 STEP_LIMIT = 100_000
 """How many elements an instance may enter between two waits."""
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
+    """What wakes a waiting token: its request's result or error, or the end of the tokens that it held."""
+
     result: Any = None
     error: StepError | None = None
 
@@ -30,6 +33,12 @@ class Caught(NamedTuple):
     activity: str
     """Entering this activity again is a fresh try, which forgets the error."""
     repeatable: bool
+    cause: dict[str, Any] | None = None
+    """The error that led into the failure net where this one was raised."""
+
+    @property
+    def first_error(self) -> dict[str, Any]:
+        return self.cause or self.error
 
 
 class Token(Task):
@@ -46,8 +55,14 @@ class Token(Task):
 
     request: Request | None = None
     """What the token waits for."""
-    answer: Answer | None = None
+    answer: Reply | None = None
     caught: Caught | None = None
+    carried: Carried | None = None
+    """The refusal as the token took it up. `standing` says what has become of it."""
+    from_rounds: Carried | None = None
+    """On a loop's token, the worst refusal of the rounds that have ended. Later rounds do not start with it."""
+    round_keys: list[str] | None = None
+    """On a loop's token, what each round is known by. It is worked out again after a restore."""
     occurrence = ""
 
     def __init__(self, scope: Scope, spec: Element, parent: Token | None, state: int, id: int) -> None:
@@ -57,6 +72,43 @@ class Token(Task):
         # A dict, so that thousands of iterations each leave in constant time.
         self._children: dict[int, None] = {}
 
+    @property
+    def standing(self) -> Carried | None:
+        return self.carried and still_standing(self.carried)
+
+    @property
+    def refusal(self) -> Refusal | None:
+        standing = self.standing
+        return None if standing is None else standing.refusal
+
+    @property
+    def is_held_back(self) -> bool:
+        """It carries a refusal that no condition has read, so it passes the steps that have an effect."""
+        standing = self.standing
+        return standing is not None and standing.stage is Stage.UNREAD
+
+    def variables(self) -> dict[str, Any]:
+        """The variables as this token sees them: with its own outcome, and not that of another round or branch."""
+        values, refusals = self.workflow.variables(), self.top.refusals
+        return values | refusals.values_for(self.refusal) if refusals.standing else values
+
+    def carried_within(self) -> Carried | None:
+        """The worst refusal of the token and all that it holds, for the token that takes their place."""
+        if not self.top.refusals.standing:
+            return None
+        inner = self.top.subprocesses.get(self.id)
+        held = [child.carried_within() for child in self.children]
+        if inner is not None:
+            held.append(inner.carried_within())
+        return self.top.refusals.merge((self.carried, self.from_rounds, *held))
+
+    def carry_on_with(self, carried: Carried | None) -> None:
+        """Take up the refusal with which the token's subprocess or loop has ended."""
+        was_held_back = self.is_held_back
+        self.carried = carried
+        if was_held_back and self.is_held_back:
+            self.workflow.forget_visit(self)
+
     def run(self) -> bool | None:
         """Take one step. Running a token that waits, such as a person's task, completes it."""
         if self.request is not None:
@@ -65,16 +117,16 @@ class Token(Task):
         return self.top.step(self)
 
     def complete(self, result: Any = None) -> None:
-        """Answer the token's request with its result."""
+        """Reply the token's request with its result."""
         # Spiff's `run` also calls this, to end the step being taken.
         if self.top.stepping is self:
             super().complete()
         else:
-            self.top.resolve(self, Answer(plain(result, "the result")))
+            self.top.resolve(self, Reply(plain(result, "the result")))
 
     def fail(self, error: StepError) -> None:
-        """Answer the token's request with an error, which drawn handlers may catch."""
-        self.top.resolve(self, Answer(error=error))
+        """Reply the token's request with an error, which drawn handlers may catch."""
+        self.top.resolve(self, Reply(error=error))
 
     def cancel(self) -> None:
         if self.id in self.top.live:
@@ -84,7 +136,7 @@ class Token(Task):
             self.discard()
             self.workflow.settle()
 
-    def wake(self, answer: Answer) -> None:
+    def wake(self, answer: Reply) -> None:
         self.request = None
         self.answer = answer
         self._state = TaskState.READY

@@ -1,76 +1,34 @@
-"""A diagram's variables: their ids and names, their first values, and the rule on `itemOutcome`."""
+"""A diagram's variables: their first values, reading and writing them by name, and what writing the outcome does."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Variable
-from maestro_queues.engine.evaluation import typed
-from maestro_queues.engine.siblings import steps_with_siblings
+from maestro_queues.diagram.literals import typed
+from maestro_queues.diagram.vocabulary import OUTCOME
+from maestro_queues.engine.refusals import REFUSING, SEVERITY, Carried, Stage
 from maestro_queues.engine.tokens import Token
 from maestro_queues.errors import did_you_mean
 from maestro_queues.expressions.errors import EvaluationError
 
-OUTCOME = "itemOutcome"
-OUTCOMES = ("success", "failure", "defer")
-
-_GRAVITY = ("success", "defer", "failure")
-_QUOTED = re.compile(r""""([^"\\]*)"|'([^'\\]*)'""")
+_REFUSAL_DETAILS = ("failureType", "failureReason", "failureDetail", "postponeUntil", "postponeDeadline")
 
 
 class Variables:
-    """Expressions use ids, while callers, handlers and marks use names. This is where the two meet."""
-
     def __init__(self, diagram: Diagram) -> None:
         self.declared = declared = diagram.variables
-        self._text = "\n".join(_texts(diagram))
+        self.analysis = analysis = diagram.analysis
         self._defaults = {each.id: typed(each.default, each.type) for each in declared.values()}
         self._outputs = [each for each in declared.values() if each.direction == "output" and each.scope is None]
-        self._ids: dict[str, tuple[str, ...]] = {}
-        self._input_ids: dict[str, tuple[str, ...]] = {}
-        named: dict[str, list[Variable]] = {}
-        for each in declared.values():
-            named.setdefault(each.name, []).append(each)
-        read = set(re.findall(r"vars\??\.(\w+)", self._text))
-        for name, holders in named.items():
-            working = min(holders, key=lambda each: (each.direction != "inputOutput", each.direction == "input"))
-            # Some files read a variable by its name where they should use its id.
-            ids = (name,) if name in declared else (working.id, name) if name in read else (working.id,)
-            self._ids[name] = ids
-            self._input_ids[name] = (*ids, *(each.id for each in holders if each.direction == "input"))
-        triggered = [each for each in declared.values() if each.direction == "input" and each.scope is None]
-        self._input_ids["queueItem"] = (
-            *self._input_ids.get("queueItem", ("queueItem",)),
-            *(each.id for each in triggered if each.name.casefold() == "queueitem"),
-        )
-        self.outcome_ids = frozenset({OUTCOME, *(each.id for each in named.get(OUTCOME, ()))})
-        self._outcomes = tuple(dict.fromkeys((*OUTCOMES, *_named_outcomes(diagram, self.outcome_ids))))
-        # A diagram that tests for "success" has told every other outcome apart from it.
-        quoted = set(re.findall(r"""["'`](success|failure|defer)\\?["'`]""", self._text))
-        self._unheeded = () if "success" in quoted else tuple({"failure", "defer"} - quoted)
-        self._with_siblings = steps_with_siblings(diagram, self.outcome_ids)
-
-    def unheeded_outcome(self, values: Mapping[str, Any]) -> str | None:
-        """The present outcome, if it is `failure` or `defer` and the diagram never tests for it."""
-        outcome = self._reported(values)
-        return str(outcome) if outcome in self._unheeded else None
-
-    def is_outweighed(self, token: Token, outcome: Any) -> bool:
-        """Whether a step beside this one has reported worse. Otherwise the last to finish would decide the mark."""
-        if token.task_spec.bpmn_id not in self._with_siblings or outcome not in _GRAVITY:
-            return False
-        return self._reported(token.workflow.variables()) in _GRAVITY[_GRAVITY.index(outcome) + 1 :]
-
-    def _reported(self, values: Mapping[str, Any]) -> Any:
-        outcome = self.read(values, OUTCOME)
-        return None if outcome == self._defaults.get(self.id_of(OUTCOME)) else outcome
-
-    def misspelt_outcome(self, keys: Iterable[str]) -> str | None:
-        """A key such as `item_outcome`, which is meant for the gateway and which nothing in the diagram reads."""
-        alike = (key for key in keys if key != OUTCOME and key.replace("_", "").casefold() == "itemoutcome")
-        return next((key for key in alike if key not in (*self.declared, *self._ids) and key not in self._text), None)
+        self._ids = analysis.written_ids
+        self._input_ids = analysis.input_ids
+        self._outcomes = analysis.outcome_words
+        self._harmless = tuple(word for word in self._outcomes if word not in REFUSING)
+        self.outcome_ids = analysis.outcome_ids
+        self.refusal_ids = self.outcome_ids.union(*map(analysis.ids_of, _REFUSAL_DETAILS))
+        """The variables that a refusal sets: the outcome, and its reason or date."""
+        self._success = dict.fromkeys(self.refusal_ids) | dict.fromkeys(self.outcome_ids, "success")
 
     def initial(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         values = self._defaults.copy()
@@ -92,38 +50,96 @@ class Variables:
             value = values.get(name)
         return None if value == "" else value
 
+    def after_success(self, names: Mapping[str, Any]) -> dict[str, Any]:
+        """An expression's names as they would be had the step succeeded instead of refusing."""
+        return {**names, "vars": names["vars"] | self._success}
+
     def write(self, token: Token, variable: str, value: Any) -> None:
-        if variable in self.outcome_ids:
-            self.check_outcome(value)
-        token.workflow.assign(variable, value)
+        """Set one variable, as an output row does."""
+        if variable not in self.refusal_ids:
+            token.workflow.assign(variable, value)
+        elif variable in self.outcome_ids and not (token.refusal and token.refusal.outcome == value):
+            self._report(token, value, {variable: value})
+        else:
+            # A row that only copies the token's own outcome reports nothing new.
+            self._assign(token, {variable: value})
 
     def write_named(self, token: Token, values: Mapping[str, Any]) -> None:
-        """Set variables by name or id: all of them, or none if the outcome among them is refused."""
-        for key in self.outcome_ids:
-            if key in values:
-                self.check_outcome(values[key])
-        scope = token.workflow
-        for key, value in values.items():
-            for variable in self._ids.get(key) or (key,):
-                scope.assign(variable, value)
+        """Set variables by name or id, as a step's result does: all of them, or none if its outcome is invalid."""
+        by_id = {variable: value for key, value in values.items() for variable in self._ids.get(key) or (key,)}
+        verdict = {variable: by_id.pop(variable) for variable in self.refusal_ids.intersection(by_id)}
+        if verdict:
+            outcomes = [verdict[variable] for variable in self.outcome_ids if variable in verdict]
+            for outcome in outcomes[1:]:
+                self._check(outcome)
+            if outcomes:
+                self._report(token, next((each for each in REFUSING if each in outcomes), outcomes[0]), verdict)
+            else:
+                self._assign(token, verdict)
+        for variable, value in by_id.items():
+            token.workflow.assign(variable, value)
 
-    def check_stored_outcome(self, token: Token) -> None:
-        """For a value that came past `write`: an input, or one that a Spiff program put in `task.data`."""
+    def adopt_stored_outcome(self, token: Token) -> None:
+        """For an outcome that came past `write`: an input, or one that a Spiff program put in `task.data`."""
+        refusals, store = token.top.refusals, token.data
         for variable in self.outcome_ids:
-            value = token.data.get(variable)
-            if value not in self._outcomes and value != self._defaults.get(variable):
-                token.data[variable] = None
-                self.check_outcome(value)
+            value = store.get(variable)
+            if variable in refusals.unrefused:
+                if value != refusals.values_for(refusals.worst)[variable]:
+                    refusals.show_worst()
+                    self._report(token, value, {variable: value})
+            elif value is not None and value != self._defaults.get(variable) and value not in self._harmless:
+                store[variable] = self._defaults.get(variable)
+                self._report(token, value, {variable: value})
 
-    def check_outcome(self, value: Any) -> None:
+    def is_reported(self, values: Mapping[str, Any], variable: str) -> bool:
+        """Whether an outcome variable holds a refusal that is not just its declared default."""
+        return values.get(variable) in REFUSING and values[variable] != self._defaults.get(variable)
+
+    def _report(self, token: Token, outcome: Any, values: dict[str, Any]) -> None:
+        """A step says how the item stands. `values` are the outcome and its details, by id."""
+        self._check(outcome)
+        refusals, carried, element = token.top.refusals, token.standing, token.task_spec.bpmn_id
+        if carried is not None and element in token.top.always:
+            return
+        if carried is not None and carried.stage is Stage.ON_BRANCH:
+            if outcome in REFUSING:
+                earlier = carried.refusal.values
+                values = {key: earlier[key] for key in earlier.keys() - self.outcome_ids} | values
+            refusals.overrule(carried.refusal)
+            token.carried = carried = None
+        if outcome in REFUSING:
+            token.top.trail.note(element, "refused" if outcome == "failure" else "deferred")
+            if carried is None or SEVERITY[outcome] > SEVERITY[carried.refusal.outcome]:
+                carried = refusals.merge((carried, Carried(refusals.add(outcome, element, values), Stage.UNREAD)))
+            token.carried = carried and Carried(carried.refusal, Stage.UNREAD)
+        elif carried is None:
+            self._assign(token, values)
+
+    def _assign(self, token: Token, values: dict[str, Any]) -> None:
+        if not token.top.refusals.standing:
+            for variable, value in values.items():
+                token.workflow.assign(variable, value)
+        elif token.refusal is None or token.task_spec.bpmn_id not in token.top.always:
+            token.top.refusals.assign(token.refusal, values)
+
+    def _check(self, outcome: Any) -> None:
         # A gateway's default branch would turn a misspelt "failed" into a success.
-        if value is not None and value not in self._outcomes:
-            shown = json.dumps(value, ensure_ascii=False)
+        if outcome is not None and outcome not in self._outcomes:
+            shown = json.dumps(outcome, ensure_ascii=False)
             raise EvaluationError(
                 f"{OUTCOME} was set to {shown:.80}, which is not one of: {', '.join(self._outcomes)}."
-                + (did_you_mean(value[:80], self._outcomes) if isinstance(value, str) else ""),
+                + (did_you_mean(outcome[:80], self._outcomes) if isinstance(outcome, str) else ""),
                 code="InvalidOutcome",
             )
+
+    def misspelt_outcome(self, keys: Iterable[str]) -> str | None:
+        """A key such as `item_outcome`, which is meant for the gateway and which nothing in the diagram reads."""
+        alike = (key for key in keys if key != OUTCOME and key.replace("_", "").casefold() == "itemoutcome")
+        return next((key for key in alike if not self._is_known(key)), None)
+
+    def _is_known(self, key: str) -> bool:
+        return key in self.declared or key in self._ids or key in self.analysis.variables_read
 
     def type_of(self, variable: str) -> str:
         return self.declared[variable].type if variable in self.declared else ""
@@ -133,33 +149,3 @@ class Variables:
             return False
         schema = typed(self.declared[variable].schema, "json")
         return self.type_of(variable) == "array" or (isinstance(schema, dict) and schema.get("type") == "array")
-
-    def is_parsed_as_json(self, variable: str) -> bool:
-        return re.search(rf"JSON\.parse\(\s*vars\.{re.escape(variable)}\s*\)", self._text) is not None
-
-    def is_compared_with_text(self, variable: str) -> bool:
-        return re.search(rf"""vars\.{re.escape(variable)}\s*[=!]==?\s*["']""", self._text) is not None
-
-
-def _texts(diagram: Diagram) -> Iterator[str]:
-    yield from (flow.condition or "" for flow in diagram.flows.values())
-    for node in diagram.nodes.values():
-        yield from (node.script or "", node.skip_condition or "", str(node.loop or ""))
-        yield from (event.timer_text or "" for event in node.events)
-        yield from (row.value or "" for row in (*node.context, *node.inputs, *node.outputs))
-
-
-def _named_outcomes(diagram: Diagram, ids: frozenset[str]) -> Iterator[str]:
-    mention = re.compile(rf"\b(?:{'|'.join(map(re.escape, ids))})\b")
-    conditions = [flow.condition for flow in diagram.flows.values()]
-    for node in diagram.nodes.values():
-        loop = node.loop
-        conditions += [
-            node.skip_condition,
-            getattr(loop, "condition", None),
-            getattr(loop, "completion_condition", None),
-        ]
-    for condition in filter(None, conditions):
-        # Clause by clause: a word that another variable is compared with is no outcome.
-        for clause in filter(mention.search, re.split(r"&&|\|\||\b(?:AndAlso|OrElse)\b", condition)):
-            yield from (double or single for double, single in _QUOTED.findall(clause))

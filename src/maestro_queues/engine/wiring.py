@@ -5,11 +5,12 @@ from contextlib import contextmanager
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Problem
+from maestro_queues.engine.element import Element, Loading, Route
 from maestro_queues.engine.evaluation import Compiler
+from maestro_queues.engine.nets import elements_in_nets
+from maestro_queues.engine.process import ProcessSpec
 from maestro_queues.engine.specs import adds, events, gateways, http, loops, marks, subprocesses, tasks, watches
 from maestro_queues.engine.specs.activity import Activity
-from maestro_queues.engine.specs.base import Element, Loading, Route
-from maestro_queues.engine.specs.process import ProcessSpec
 from maestro_queues.engine.variables import Variables
 from maestro_queues.expressions.errors import ExpressionSyntaxError
 
@@ -47,8 +48,9 @@ class Wiring:
 
     def __init__(self, diagram: Diagram) -> None:
         self.diagram = diagram
-        self.compiler = Compiler()
         self.variables = Variables(diagram)
+        self.compiler = Compiler(self.variables.refusal_ids)
+        self._in_nets = elements_in_nets(diagram)
         self.problems: list[Problem] = []
         self.processes: dict[str | None, ProcessSpec] = {
             None: ProcessSpec(diagram.process_id, diagram.process_name, diagram.name)
@@ -78,7 +80,7 @@ class Wiring:
             self.problems.append(Problem(element=element, line=line, message=f"In '{label}': {error}"))
 
     def _loading(self, scope: str | None) -> Loading:
-        return Loading(self.diagram, self.processes[scope], self.compiler, self.variables)
+        return Loading(self.diagram, self.processes[scope], self.compiler, self.variables, self._in_nets)
 
     def _build(self, node: Node) -> None:
         loading = self._loading(node.scope)

@@ -5,7 +5,7 @@ an event gateway), or waits at a join. Answers apply in the order given, and eac
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import Any, TypeVar
 
@@ -17,10 +17,21 @@ from SpiffWorkflow.task import Task, TaskState
 from maestro_queues.engine.evaluation import SCRIPT_ENGINE
 from maestro_queues.engine.failures import Incident, StepFailed
 from maestro_queues.engine.program import Program
-from maestro_queues.engine.requests import AddItems, AwaitMessage, Fault, HumanTask, Request, StepError, Timer
-from maestro_queues.engine.routing import route_error
+from maestro_queues.engine.refusals import Refusals
+from maestro_queues.engine.requests import (
+    AddItems,
+    AwaitMessage,
+    Fault,
+    HumanTask,
+    Request,
+    RoutedError,
+    StepError,
+    Timer,
+)
+from maestro_queues.engine.routing import earlier_verdict, route_error
 from maestro_queues.engine.scope import Scope
-from maestro_queues.engine.tokens import STEP_LIMIT, Answer, Token
+from maestro_queues.engine.tokens import STEP_LIMIT, Reply, Token
+from maestro_queues.engine.trail import Trail
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
 from maestro_queues.jsondata import plain
@@ -28,7 +39,6 @@ from maestro_queues.jsondata import plain
 _R = TypeVar("_R", bound=Request)
 _Observer = Callable[[Token], object] | None
 _WAITING_STATES = {HumanTask: TaskState.READY, Timer: TaskState.WAITING, AwaitMessage: TaskState.WAITING}
-_PATH_KEPT = 1_000
 
 
 def _system_clock() -> datetime:
@@ -41,6 +51,8 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
     now: datetime
     """The time at which the present steps are taken."""
     stepping: Token | None = None
+    keys_by_position = False
+    """Whether a round over a list is known by its index, as it was for work that release 0.1.0 began."""
 
     def __init__(
         self,
@@ -53,6 +65,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         message: str | None = None,
         start: str | None = None,
         clock: Callable[[], datetime] = _system_clock,
+        always: Collection[str] = (),
         deserializing: bool = False,
     ) -> None:
         BpmnWorkflow.__init__(self, program.spec, program.subprocess_specs, SCRIPT_ENGINE, deserializing=True)
@@ -61,12 +74,15 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self.clock = clock
         self.names = {"vars": self.data, "bindings": program.bindings(bindings), "metadata": metadata or {}}
         self.fault: Fault | None = None
-        self.path: list[str] = []
-        self.flows: set[str] = set()
+        self.always = always
+        self.diagram_size = len(program.diagram.nodes)
+        self.trail = Trail()
+        self.refusals = Refusals(self.data)
+        self.errors: list[RoutedError] = []
         self.steps = self.last_token = self.last_request = 0
         self.live: dict[int, Token] = {}
         self.ready: deque[Token] = deque()
-        self.answers: deque[tuple[Token, Answer]] = deque()
+        self.answers: deque[tuple[Token, Reply]] = deque()
         self.unsettled: dict[Scope, None] = {}
         self.requests: dict[str, Request] = {}
         self.askers: dict[str, Token] = {}
@@ -83,6 +99,14 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         token = self.begin(first)
         if first.rows.rows:
             token.internal_data["payload"] = dict(inputs)
+
+    @property
+    def path(self) -> list[str]:
+        return self.trail.path
+
+    @property
+    def flows(self) -> set[str]:
+        return self.trail.flows
 
     # Spiff's own interface.
 
@@ -104,7 +128,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         now = self.clock()
         due = [request for request in self.requests.values() if isinstance(request, Timer) and request.due <= now]
         for timer in sorted(due, key=lambda timer: timer.due):
-            self.answer(timer.id, Answer())
+            self.answer(timer.id, Reply())
 
     def waiting_events(self) -> list[PendingBpmnEvent]:
         return [
@@ -177,25 +201,19 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self._reconsider_joins()
         return done
 
-    def resolve(self, token: Token, answer: Answer) -> None:
-        """Answer a token's request and take its step at once, as completing a task does in Spiff."""
+    def resolve(self, token: Token, answer: Reply) -> None:
+        """Reply a token's request and take its step at once, as completing a task does in Spiff."""
         if token.request is None or not self.answer(token.request.id, answer):
             raise WorkflowException(f"'{token.task_spec.bpmn_id}' is not waiting for an answer")
         self._deliver(*self.answers.pop())
         self.step(token)
-
-    def enter(self, element: str) -> None:
-        path = self.path
-        path.append(element)
-        if len(path) > _PATH_KEPT and len(path) > _PATH_KEPT + 200 + len(self.program.diagram.nodes):
-            path[:-_PATH_KEPT] = dict.fromkeys(path[:-_PATH_KEPT])
 
     def _step(self, token: Token) -> bool | None:
         spec = token.task_spec
         if token.answer is None:
             self.steps += 1
             if self.steps > STEP_LIMIT:
-                self._stop_runaway(spec.bpmn_id)
+                self._stop_runaway(spec.bpmn_id, token)
                 return False
         self.stepping = token
         try:
@@ -203,11 +221,11 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
                 done: bool | None = Task.run(token)
             except StepFailed as failed:
                 if (fault := route_error(token, failed.error)) is not None:
-                    self._stop(fault)
+                    self.stop(fault)
                 return False
         except (Incident, EvaluationError) as incident:
             error = StepError(code=incident.code, message=str(incident), detail=incident.detail)
-            self._stop(Fault(kind="incident", element=spec.bpmn_id, error=error))
+            self.stop(Fault(kind="incident", element=spec.bpmn_id, error=error, item_mark=earlier_verdict(token)))
             return False
         finally:
             self.stepping = None
@@ -221,7 +239,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
             for join in list(scope.joins.values()):
                 join.task_spec.reconsider(join)
 
-    def _deliver(self, token: Token, answer: Answer) -> None:
+    def _deliver(self, token: Token, answer: Reply) -> None:
         # An earlier answer may have cancelled the token, or sent its subprocess back for another try.
         if token.id not in self.live:
             return
@@ -231,24 +249,27 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
             self.steps = 0
         token.wake(answer)
 
-    def _stop(self, fault: Fault) -> None:
+    def stop(self, fault: Fault) -> None:
         self.fault = fault
         self.cancel()
 
-    def _stop_runaway(self, element: str) -> None:
+    def _stop_runaway(self, element: str, token: Token | None = None) -> None:
         message = (
             f"The instance took {STEP_LIMIT:,} steps without waiting, and was stopped at '{element}'. "
             "Look there for a loop whose exit is never taken."
         )
-        self._stop(Fault(kind="step_limit", element=element, error=StepError(code="StepLimit", message=message)))
+        error = StepError(code="StepLimit", message=message)
+        self.stop(Fault(kind="step_limit", element=element, error=error, item_mark=token and earlier_verdict(token)))
 
     def _stop_deadlocked(self) -> None:
-        element = max(self.live.values(), key=lambda token: "arrived" in token.internal_data).task_spec.bpmn_id
+        stuck = max(self.live.values(), key=lambda token: "arrived" in token.internal_data)
+        element = stuck.task_spec.bpmn_id
         message = (
             f"The instance is stuck at '{element}', which waits for a branch that can no longer arrive. "
             "Join branches with the kind of gateway that split them."
         )
-        self._stop(Fault(kind="deadlock", element=element, error=StepError(code="Deadlock", message=message)))
+        error = StepError(code="Deadlock", message=message)
+        self.stop(Fault(kind="deadlock", element=element, error=error, item_mark=earlier_verdict(stuck)))
 
     # Requests.
 
@@ -269,7 +290,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         if token.task_spec.passive:
             self.passive.add(request.id)
 
-    def answer(self, request_id: str, answer: Answer) -> bool:
+    def answer(self, request_id: str, answer: Reply) -> bool:
         if request_id not in self.requests:
             return False
         self.opened.pop(request_id, None)

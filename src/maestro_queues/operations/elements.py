@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlalchemy import Row, Text, func, select, type_coerce
 
-from maestro_queues.engine.requests import Call, HttpCall
+from maestro_queues.engine.saved import SavedState
+from maestro_queues.engine.trail import Trail
 from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
@@ -16,7 +17,6 @@ from maestro_queues.store.transaction import Transaction
 
 LATEST_ENDED = 1000
 _MOST_RUNNING = 500
-_STEPS = (Call.__name__, HttpCall.__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,15 +46,15 @@ def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) 
     finished = _latest_finished(tx, queue, limit)
     passed, flows = Counter[str](), Counter[str]()
     for text, count in Counter(row.trail for row in finished).items():
-        trail = json.loads(text)
-        passed.update(dict.fromkeys(trail["path"], count))
-        flows.update(dict.fromkeys(trail["flows"], count))
+        trail = Trail.load(json.loads(text))
+        passed.update(dict.fromkeys(trail.not_skipped, count))
+        flows.update(dict.fromkeys(trail.flows, count))
 
     held = select(instances.c.id, instances.c.deployment_id, instances.c.state)
     busy = tx.execute(
         held.where(instances.c.queue_id == queue.id, instances.c.worker_id.is_not(None)).limit(_MOST_RUNNING)
     ).all()
-    running = Counter(element for row in busy for element in _steps(json.loads(row.state)))
+    running = Counter(element for row in busy for element in SavedState.parse(row.state).running_steps)
     waiting = select(waits.c.element, func.count(waits.c.instance_id.distinct()).label("held")).where(
         waits.c.deployment_id.in_(digests)
     )
@@ -79,9 +79,3 @@ def _latest_finished(tx: Transaction, queue: Queue, limit: int) -> list[Row[Any]
     found = select(c.id, c.deployment_id, type_coerce(c.trail, Text).label("trail"), c.fault)
     found = found.where(c.item_id.in_(ids), c.ended_at.is_not(None)).order_by(c.ended_at.desc())
     return list(tx.execute(found.limit(limit)))
-
-
-def _steps(state: dict[str, Any]) -> set[str]:
-    """A spec is named for its element, with a suffix if the element has several."""
-    steps = (token for token in state["tokens"] if token.get("request", {}).get("kind") in _STEPS)
-    return {token["spec"].partition("#")[0] for token in steps}

@@ -1,10 +1,10 @@
 """End an instance from outside, together with its item. Its worker, if any, finds out from the epoch."""
 
-import json
 from typing import Any
 
 from sqlalchemy import Row, delete, select, update
 
+from maestro_queues.engine.saved import SavedState
 from maestro_queues.errors import Conflict
 from maestro_queues.intake.dispatches import close_dispatch
 from maestro_queues.jsondata import storable_text
@@ -79,8 +79,8 @@ def _holds_item(tx: Transaction, row: Row[Any]) -> bool:
 
 
 def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> None:
-    state = json.loads(row.state)
-    kept = summary(state.get("path", []), state.get("flows", []), state.get("variables", {}))
+    state = SavedState.parse(row.state)
+    kept = summary(state.trail, state.variables)
     fault = {"kind": "stopped", "element": None, "code": "Stopped", "message": storable_text(message)}
     tx.execute(move.statement().where(instances.c.id == row.id).values(**kept, ended_at=tx.now, fault=fault))
     lock_waits(tx)

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, insert
 
+from maestro_queues.engine.trail import Trail
 from maestro_queues.errors import Conflict
 from maestro_queues.jsondata import dumps
 from maestro_queues.queues import history
@@ -51,10 +52,10 @@ def save_end(
     _write(tx, run, status, {"mark": run.mark, "ended_at": tx.now, "fault": fault} | summary)
 
 
-def summary(path: list[str], flows: set[str] | list[str], variables: dict[str, Any]) -> dict[str, Any]:
+def summary(trail: Trail, variables: dict[str, Any]) -> dict[str, Any]:
     """What is kept of a finished instance's state."""
     kept = {name: value for name, value in variables.items() if name not in COPIES_OF_ITEMS}
-    return {"trail": {"path": path, "flows": sorted(flows)}, "variables": kept}
+    return {"trail": trail.save(), "variables": kept}
 
 
 def note(tx: Transaction, run: Run, kind: str, message: str, element: str | None = None, level: Level = "INFO") -> None:

@@ -1,4 +1,4 @@
-"""How an instance ends by itself. If it has not marked its item, the item fails in the same transaction."""
+"""How an instance ends by itself. If it has not marked its item, that is done in the same transaction."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from maestro_queues.intake.dispatches import close_dispatch
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.runtime.checkpoint import note, save_end, summary
-from maestro_queues.runtime.marks import may_retry
+from maestro_queues.runtime.marks import apply_mark, may_retry
 from maestro_queues.runtime.run import Run
 from maestro_queues.sentences import Sentence, joined, public
 from maestro_queues.store.transaction import Transaction
@@ -16,7 +16,12 @@ from maestro_queues.store.transaction import Transaction
 def end_instance(tx: Transaction, run: Run) -> Marked | None:
     engine, marked = run.engine, None
     fault = engine.fault
-    if run.claim is not None and run.queue is not None and run.mark is None:
+    if run.claim is not None and run.mark is None and fault is not None and fault.item_mark is not None:
+        if fault.kind != "error":
+            message = Sentence("The instance could not go on: {reason}", reason=_reason(fault))
+            note(tx, run, "later_fault", message, fault.element, "WARNING")
+        marked = apply_mark(tx, run, fault.item_mark)
+    elif run.claim is not None and run.queue is not None and run.mark is None:
         element = fault.element if fault else engine.path[-1]
         # Only an error may pass. An unmarked end, a jam or an unusable result would recur, after the work was redone.
         retry = fault is not None and fault.kind == "error" and may_retry(fault.error.code)
@@ -36,7 +41,7 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
         else:
             message = joined("\n", filter(None, (fault.error.message, fault.error.detail.rstrip())))
             note(tx, run, "faulted", message, fault.element, "ERROR")
-    kept = summary(engine.path, engine.flows, engine.variables)
+    kept = summary(engine.trail, engine.variables)
     if run.deployment.keeps_copies:
         kept["variables"] = engine.variables
     save_end(tx, run, "faulted" if fault else "completed", _as_json(fault) if fault else None, kept)

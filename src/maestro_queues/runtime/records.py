@@ -1,6 +1,5 @@
 """Read instances."""
 
-import json
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -8,6 +7,8 @@ from typing import Any
 
 from sqlalchemy import Row, select
 
+from maestro_queues.engine.saved import SavedState
+from maestro_queues.engine.trail import Note, Trail
 from maestro_queues.errors import NotFound
 from maestro_queues.jsondata import storable_text
 from maestro_queues.runtime.checkpoint import summary
@@ -39,6 +40,15 @@ class Wait:
     due_at: datetime | None
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class StepNote:
+    """A step of the path that did not simply run."""
+
+    index: int
+    element: str
+    note: Note
+
+
 @dataclass(frozen=True, kw_only=True)
 class InstanceSummary:
     id: str
@@ -65,12 +75,19 @@ class InstanceSummary:
 @dataclass(frozen=True, kw_only=True)
 class InstanceRecord(InstanceSummary):
     path: list[str]
+    notes: list[StepNote]
     flows: list[str]
     variables: dict[str, Any]
     """Without those that only copy what the items hold."""
     active: list[str]
     """The elements at which it runs or waits now."""
     waits: list[Wait]
+
+    @property
+    def steps(self) -> list[tuple[str, Note | None]]:
+        """The path, each element with its note."""
+        notes = {each.index: each.note for each in self.notes}
+        return [(element, notes.get(index)) for index, element in enumerate(self.path)]
 
     def as_json(self) -> dict[str, Any]:
         return super().as_json() | {"waits": [asdict(wait) | {"due_at": iso(wait.due_at)} for wait in self.waits]}
@@ -115,9 +132,10 @@ def get_instance(tx: Transaction, instance_id: str, *, whole: bool = False) -> I
 
 def _progress(row: Row[Any], whole: bool) -> dict[str, Any]:
     if row.state is None:
-        return {**row.trail, "variables": row.variables, "active": []}
-    state = json.loads(row.state)
-    kept = summary(state["path"], state["flows"], state["variables"])
-    # A spec is named for its element, with a suffix if the element has several.
-    active = dict.fromkeys(token["spec"].partition("#")[0] for token in state["tokens"] if "request" in token)
-    return {**kept["trail"], "variables": (state if whole else kept)["variables"], "active": list(active)}
+        trail, variables, active = Trail.load(row.trail), row.variables, []
+    else:
+        state = SavedState.parse(row.state)
+        trail, active = state.trail, state.active
+        variables = state.variables if whole else summary(trail, state.variables)["variables"]
+    notes = [StepNote(index=at, element=trail.path[at], note=note) for at, note in sorted(trail.notes.items())]
+    return {"path": trail.path, "notes": notes, "flows": sorted(trail.flows), "variables": variables, "active": active}

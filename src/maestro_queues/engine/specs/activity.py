@@ -5,11 +5,11 @@ from typing import Any
 
 from maestro_queues.diagram.model import TASKS, Behaviour, Node
 from maestro_queues.diagram.timers import retry_schedule
+from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed, error_object
 from maestro_queues.engine.requests import StepError, Timer
-from maestro_queues.engine.specs.base import Element, Loading
-from maestro_queues.engine.tokens import Answer, Token
+from maestro_queues.engine.tokens import Reply, Token
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
 
@@ -37,7 +37,7 @@ class Activity(Element):
                 raise
             raise StepFailed(StepError(code=error.code, message=str(error), detail=error.detail)) from error
 
-    def answered(self, token: Token, answer: Answer) -> bool | None:
+    def answered(self, token: Token, answer: Reply) -> bool | None:
         if token.internal_data.pop("backing_off", False):
             return self.attempt(token)
         if not self.throws:
@@ -45,7 +45,7 @@ class Activity(Element):
         if answer.error is not None:
             raise StepFailed(answer.error)
         try:
-            self.variables.check_stored_outcome(token)
+            self.variables.adopt_stored_outcome(token)
             return self.resume(token, answer.result)
         except EvaluationError as error:
             # The work itself was done, and must not be done again.

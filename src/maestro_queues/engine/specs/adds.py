@@ -3,20 +3,23 @@
 from typing import Any
 
 from maestro_queues.diagram.behaviour import is_named, plain_name
+from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Node
-from maestro_queues.engine.evaluation import Names, names_at, row_value, typed
+from maestro_queues.diagram.vocabulary import SOURCE
+from maestro_queues.engine.element import Loading
+from maestro_queues.engine.evaluation import Names, names_at, row_value
 from maestro_queues.engine.requests import AddItems
 from maestro_queues.engine.specs.activity import Activity
-from maestro_queues.engine.specs.base import Loading
 from maestro_queues.engine.tokens import Token
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import describe, to_text
 
-_SOURCE = "sourceItems"
 _COMMIT_MODES = {"allornothing": True, "processallindependently": False, "peritem": False, "onebyone": False}
 
 
 class AddTask(Activity):
+    has_effect = True
+
     def load(self, node: Node, loading: Loading) -> None:
         self.bulk = node.adds_in_bulk
         self.waits = node.type == "Orchestrator.CreateAndWaitForQueueItem"
@@ -24,7 +27,7 @@ class AddTask(Activity):
         self.queue_is_fixed = all(path[0] == "bindings" for path in self.queue.reads)
         self.commit = loading.compiler.template(node.argument("CommitType") if self.bulk else None)
         body = self._body(node)
-        source = f"=vars.{self.variables.id_of(_SOURCE)}"
+        source = f"=vars.{self.variables.id_of(SOURCE)}"
         self.reads_source = body == source or (not body and (self.bulk or is_named(node, "bulk_add")))
         self.items = loading.compiler.template(body or {})
 
@@ -43,7 +46,7 @@ class AddTask(Activity):
     def begin(self, token: Token) -> None:
         names = names_at(token)
         if self.reads_source:
-            items = self.variables.read(names["vars"], _SOURCE)
+            items = self.variables.read(names["vars"], SOURCE)
             items = [] if items is None else items
         else:
             items = self.items.evaluate(names)

@@ -4,11 +4,11 @@ from typing import Any
 
 from maestro_queues.diagram.model import Node
 from maestro_queues.diagram.timers import Schedule, parse_timer
+from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import Compiler, Names, names_at
 from maestro_queues.engine.failures import StepFailed
 from maestro_queues.engine.requests import AwaitMessage, SendMessage, StepError, Timer
 from maestro_queues.engine.specs.activity import Activity
-from maestro_queues.engine.specs.base import Element, Loading
 from maestro_queues.engine.specs.tasks import Arguments
 from maestro_queues.engine.tokens import Token
 from maestro_queues.expressions.errors import EvaluationError
@@ -22,7 +22,7 @@ class Start(Element):
     """A message or timer on it has already happened, so it never waits."""
 
     def begin(self, token: Token) -> bool | None:
-        self.variables.check_stored_outcome(token)
+        self.variables.adopt_stored_outcome(token)
         return self.resume(token, token.internal_data.pop("payload", None))
 
 
@@ -48,6 +48,11 @@ class TimerCatch(Catch):
     def load(self, node: Node, loading: Loading) -> None:
         self.kind = node.events[0].timer_kind
         self.text = loading.compiler.template(node.events[0].timer_text)
+
+    def is_passed_by(self, token: Token) -> bool:
+        # One wait may be the pause before a gateway tries again. In a cycle of skipped steps it waits for nothing.
+        refusal = token.refusal
+        return refusal is not None and refusal.is_going_round and "payload" not in token.internal_data
 
     def arm(self, token: Token) -> None:
         text = to_text(self.text.evaluate(names_at(token)))
@@ -100,6 +105,10 @@ class MessageCatch(Catch):
     def load(self, node: Node, loading: Loading) -> None:
         self.address = _Address(node, loading.compiler)
 
+    def is_passed_by(self, token: Token) -> bool:
+        # The step that would have asked for the message may have been skipped. One that has come is taken.
+        return "payload" not in token.internal_data
+
     def arm(self, token: Token) -> None:
         token.top.ask(token, AwaitMessage, **self.address.evaluate(names_at(token)))
 
@@ -110,6 +119,8 @@ class MessageCatch(Catch):
 
 
 class MessageThrow(Activity):
+    has_effect = True
+
     def load(self, node: Node, loading: Loading) -> None:
         self.address = _Address(node, loading.compiler)
         self.arguments = Arguments(node.inputs, loading.compiler)
@@ -140,7 +151,7 @@ class ErrorEnd(Element):
         self.resume(token, None)
         event = self.node.events[0]
         # On an error path it passes that error on, so a technical failure stays one that the queue retries.
-        cause = token.caught.error if token.caught else {}
+        cause = token.caught.first_error if token.caught else {}
         raise StepFailed(
             StepError(
                 code=event.code or cause.get("code", "Error"),
@@ -160,6 +171,7 @@ class Terminate(Element):
             scope = survivor.workflow
             for other in scope.task_tree.children:
                 if other is not survivor:
+                    token.carried = token.top.refusals.merge((token.carried, other.carried_within()))
                     other.discard()
             # An event subprocess acts for the scope that it is drawn in.
             survivor = scope.host if scope.host and scope.host.task_spec.beside_the_flow else None
@@ -170,4 +182,4 @@ class LinkThrow(Element):
     target: Element
 
     def leave(self, token: Token) -> None:
-        token.workflow.spawn(self.target, token.caught)
+        token.workflow.spawn(self.target, token.caught, token.carried)

@@ -4,8 +4,10 @@ from SpiffWorkflow import TaskState
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.engine.element import Element, Loading
+from maestro_queues.engine.refusals import Carried
 from maestro_queues.engine.scope import Scope
-from maestro_queues.engine.specs.base import Element, Loading
+from maestro_queues.engine.specs.watches import Arm
 from maestro_queues.engine.tokens import Caught, Token
 
 
@@ -19,14 +21,17 @@ class Join(Element):
     def load(self, node: Node, loading: Loading) -> None:
         self.incoming = [flow.id for flow in loading.diagram.incoming(node.id)]
 
-    def arrive(self, scope: Scope, flow: str, caught: Caught | None) -> None:
+    def arrive(self, scope: Scope, flow: str, caught: Caught | None, carried: Carried | None) -> None:
         if len(self.incoming) == 1:
-            scope.spawn(self, caught)
+            scope.spawn(self, caught, carried)
             return
         waiting = scope.joins.get(self.name)
         if waiting is None:
             waiting = scope.joins[self.name] = scope.add(self, None, TaskState.WAITING)
             waiting.internal_data["arrived"] = {}
+            waiting.carried = carried
+        else:
+            waiting.carried = scope.top_workflow.refusals.meet(waiting.carried, carried)
         arrived = waiting.internal_data["arrived"]
         arrived[flow] = arrived.get(flow, 0) + 1
         waiting.caught = waiting.caught or caught
@@ -34,7 +39,7 @@ class Join(Element):
             self.fire(waiting)
 
     def fire(self, waiting: Token) -> None:
-        waiting.workflow.spawn(self, waiting.caught)
+        waiting.workflow.spawn(self, waiting.caught, waiting.carried)
         left = {flow: count - 1 for flow, count in waiting.internal_data["arrived"].items() if count > 1}
         waiting.internal_data["arrived"] = left
         if not left:
@@ -90,3 +95,18 @@ class EventGateway(Element):
 
     def begin(self, token: Token) -> bool | None:
         return None if self.watches else True
+
+    def is_passed_by(self, token: Token) -> bool:
+        return self._passed_arm(token) is not None
+
+    def leave(self, token: Token) -> None:
+        if (arm := self._passed_arm(token)) is None:
+            super().leave(token)
+        else:
+            token.top.trail.flows.add(arm.flow)
+            arm.target.arrive(token.workflow, arm.flow, token.caught, token.carried)
+
+    def _passed_arm(self, token: Token) -> Arm | None:
+        """A token with an unread refusal leaves by the first event that it would not wait for."""
+        arms = (arm for arm in self.watches if isinstance(arm, Arm))
+        return next((arm for arm in arms if token.is_held_back and arm.event.is_passed_by(token)), None)

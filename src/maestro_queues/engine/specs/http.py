@@ -5,10 +5,10 @@ from typing import Any
 
 from maestro_queues.diagram.http import http_fields
 from maestro_queues.diagram.model import Node
+from maestro_queues.engine.element import Loading
 from maestro_queues.engine.evaluation import Names, names_at
 from maestro_queues.engine.requests import HttpCall
-from maestro_queues.engine.specs.activity import Activity
-from maestro_queues.engine.specs.base import Loading
+from maestro_queues.engine.specs.tasks import HandledTask
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.urls import Url
 from maestro_queues.expressions.errors import EvaluationError
@@ -19,7 +19,7 @@ _WORD = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
-class HttpTask(Activity):
+class HttpTask(HandledTask):
     def load(self, node: Node, loading: Loading) -> None:
         fields, compiler = http_fields(node), loading.compiler
         url = to_text(fields.url)
@@ -55,6 +55,7 @@ class HttpTask(Activity):
     def resume(self, token: Token, result: Any) -> bool | None:
         if self.reads_code and isinstance(result, dict):
             result = {"code": result.get("statusCode"), **result}
+        self.report_refusal(token, result)
         return super().resume(token, result)
 
     def _fields(self, template: Template, names: Names, what: str) -> dict[str, Any]:

@@ -1,17 +1,23 @@
 """Multi-instance and standard loops.
 
 The loop's token holds the boundary events and the outgoing flows. Each round is a child token of the `body` spec, and
-costs the same however many rounds there are.
+costs the same however many rounds there are. A round starts with the refusal that the loop was entered with, and not
+with another round's. The token that leaves the loop carries the worst of them all.
 """
 
+import hashlib
+import json
+from collections import Counter
 from typing import Any, cast
 
+from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import TASKS, Behaviour, MultiInstance, Node, StandardLoop
-from maestro_queues.engine.evaluation import names_at, typed
+from maestro_queues.engine.element import Element, Loading
+from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed
+from maestro_queues.engine.refusals import Carried, Stage, beside_others, still_standing
 from maestro_queues.engine.requests import StepError
-from maestro_queues.engine.specs.base import Element, Loading
-from maestro_queues.engine.tokens import STEP_LIMIT, Answer, Token
+from maestro_queues.engine.tokens import STEP_LIMIT, Reply, Token
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import describe
 
@@ -25,9 +31,24 @@ class Loop(Element):
     def resume(self, token: Token, result: Any) -> bool | None:
         return True
 
-    def start_round(self, token: Token, number: int) -> Token:
-        each = token.workflow.spawn(self.body, token.caught, token)
-        each.occurrence = f"{token.occurrence}.{number}"
+    def is_passed_by(self, token: Token) -> bool:
+        return self.body.is_passed_by(token)
+
+    def gather_refusal(self, token: Token, carried: Carried | None) -> None:
+        if carried is not None:
+            token.from_rounds = token.top.refusals.merge((token.from_rounds, carried))
+
+    def finish(self, token: Token) -> None:
+        if token.from_rounds is not None:
+            carried = still_standing(token.from_rounds)
+            # One round's branch gives no right to overrule to the steps that follow all of them.
+            token.carry_on_with(carried if token.standing else beside_others(carried))
+            token.from_rounds = None
+        token.wake(Reply())
+
+    def start_round(self, token: Token, key: str, carried: Carried | None) -> Token:
+        each = token.workflow.spawn(self.body, token.caught, carried, token)
+        each.occurrence = f"{token.occurrence}.{key}"
         if "payload" in token.internal_data:
             each.internal_data["payload"] = token.internal_data.pop("payload")
         return each
@@ -55,6 +76,10 @@ class EachLoop(Loop):
         try:
             items, count = self._elements(token)
         except EvaluationError as error:
+            if token.is_held_back:
+                # The step that refused, or one that was skipped, would have given the list.
+                token.top.trail.note(self.bpmn_id, "skipped")
+                return True
             if self.node.kind not in TASKS or self.node.behaviour is Behaviour.MARK:
                 raise
             raise StepFailed(StepError(code=error.code, message=str(error), detail=error.detail)) from error
@@ -65,19 +90,30 @@ class EachLoop(Loop):
         if not count:
             return self.resume(token, None)
         for index in range(min(count, self.width)):
-            self.start_round(token, index).internal_data["index"] = index
+            self._start(token, index)
         return None
 
     def round_ended(self, token: Token, ended: Token) -> None:
         state = token.internal_data
         done = state["done"] = state["done"] + 1
+        self.gather_refusal(token, ended.carried)
         if done == state["count"] or self._has_enough(ended, done, state["count"]):
             for other in token.children:
                 if other is not ended:
+                    self.gather_refusal(token, other.carried_within())
                     other.discard()
-            token.wake(Answer())
+            self.finish(token)
         elif (index := done + self.width - 1) < state["count"]:
-            self.start_round(token, index).internal_data["index"] = index
+            self._start(token, index)
+
+    def _start(self, token: Token, index: int) -> None:
+        items = token.internal_data["items"]
+        if items is None or token.top.keys_by_position:
+            key = str(index)
+        else:
+            token.round_keys = token.round_keys or _keys_by_value(items)
+            key = token.round_keys[index]
+        self.start_round(token, key, token.carried).internal_data["index"] = index
 
     def resume(self, token: Token, result: Any) -> bool:
         gathered, count = token.internal_data["gathered"], token.internal_data["count"]
@@ -114,6 +150,26 @@ class EachLoop(Loop):
         return self.enough.holds({**names_at(ended), **spelt})
 
 
+def _keys_by_value(items: list[Any]) -> list[str]:
+    """A digest of each element, and how many equal ones came before it. The list may differ in the next attempt."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for item in items:
+        digest = hashlib.sha256(json.dumps(_canonical(item), sort_keys=True).encode()).hexdigest()[:24]
+        keys.append(f"{digest}-{seen[digest]}")
+        seen[digest] += 1
+    return keys
+
+
+def _canonical(value: Any) -> Any:
+    """100.0 from one reading of a ledger is the same element as 100 from the next."""
+    if isinstance(value, dict):
+        return {key: _canonical(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_canonical(each) for each in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _waits(node: Node) -> bool:
     return (
         node.behaviour in (Behaviour.HUMAN, Behaviour.AWAIT_MESSAGE)
@@ -129,19 +185,42 @@ class WhileLoop(Loop):
         self.maximum = int(loop.maximum) if loop.maximum else None
         self.condition = loading.compiler.condition(loop.condition) if loop.condition else None
 
+    def is_passed_by(self, token: Token) -> bool:
+        return super().is_passed_by(token) and not (self.test_before and self._branch(token, 0))
+
     def begin(self, token: Token) -> bool | None:
         token.internal_data["done"] = 0
         if self.maximum == 0 or (self.test_before and not self._goes_on(token, 0)):
             return True
-        self.start_round(token, 0)
+        self.start_round(token, "0", (self._branch(token, 0) if self.test_before else None) or token.carried)
         return None
 
     def round_ended(self, token: Token, ended: Token) -> None:
         done = token.internal_data["done"] = token.internal_data["done"] + 1
-        if done != self.maximum and self._goes_on(token, done):
-            self.start_round(token, done)
+        self.gather_refusal(token, ended.carried)
+        branch = self._branch(token, done)
+        # Rounds whose steps are all skipped could never make the condition false.
+        in_vain = token.is_held_back and ended.is_held_back and branch is None
+        if done != self.maximum and not in_vain and self._goes_on(token, done):
+            self.start_round(token, str(done), branch or token.carried)
         else:
-            token.wake(Answer())
+            self.finish(token)
 
     def _goes_on(self, token: Token, done: int) -> bool:
-        return self.condition is None or self.condition.holds({**names_at(token), "loopCounter": done})
+        return self.condition is None or self.condition.holds(self._names(token, done))
+
+    def _branch(self, token: Token, done: int) -> Carried | None:
+        """A condition that goes on only because of a refusal is a branch for it, so the next round may overrule."""
+        worst = still_standing(token.from_rounds) or token.standing
+        if worst is None or self.condition is None or not self.condition.reads_outcome:
+            return None
+        names = self._names(token, done)
+        if self.condition.would_hold(names) and not self.condition.would_hold(self.variables.after_success(names)):
+            return Carried(worst.refusal, Stage.ON_BRANCH)
+        return None
+
+    def _names(self, token: Token, done: int) -> dict[str, Any]:
+        names = {**names_at(token), "loopCounter": done}
+        if (worst := still_standing(token.from_rounds)) is not None:
+            names["vars"] = names["vars"] | token.top.refusals.values_for(worst.refusal)
+        return names

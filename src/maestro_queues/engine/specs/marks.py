@@ -1,13 +1,25 @@
 """The steps that mark the instance's item, or report its progress."""
 
+from functools import partial
 from typing import Any
 
 from maestro_queues.diagram.model import Node
+from maestro_queues.engine.element import Loading
 from maestro_queues.engine.evaluation import Names, names_at
+from maestro_queues.engine.refusals import Stage
 from maestro_queues.engine.requests import Mark, Progress
 from maestro_queues.engine.specs.activity import Activity
-from maestro_queues.engine.specs.base import Loading
 from maestro_queues.engine.tokens import Token
+from maestro_queues.engine.verdicts import (
+    Read,
+    as_refused,
+    failed_mark,
+    not_overruled,
+    postponed_mark,
+    reader,
+    successful_mark,
+    without_branch,
+)
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
 
@@ -21,9 +33,6 @@ _INPUTS = {
     "postponeUntil": "PostponeDate",
     "postponeDeadline": "DueDate",
 }
-_FAILURE_TYPES = dict.fromkeys(("business", "businessrule", "user"), "business") | dict.fromkeys(
-    ("technical", "application", "system"), "technical"
-)
 
 
 class MarkTask(Activity):
@@ -37,16 +46,38 @@ class MarkTask(Activity):
         if self.item is not None:
             names = names_at(token)
             self._check_item(self.item.evaluate(names), names)
-        outcome = self.node.mark or self._status(token)
-        if outcome == "successful" and (unheeded := self.variables.unheeded_outcome(token.workflow.variables())):
-            outcome, fields = "failed", self._not_a_success(token, unheeded)
-        elif outcome == "successful":
-            fields = {"output": self._read(token, "itemOutput"), "analytics": self._read(token, "itemAnalytics")}
-        elif outcome == "postponed":
-            fields = {"until": self._read(token, "postponeUntil"), "deadline": self._read(token, "postponeDeadline")}
-        else:
-            fields = self._failure(token)
-        token.top.ask(token, Mark, outcome=outcome, **fields)
+        drawn = self.node.mark or self._status(token)
+        token.top.ask(token, Mark, **(self._despite_drawing(token, drawn) or self._as_drawn(token, drawn)))
+
+    def _as_drawn(self, token: Token, drawn: str) -> dict[str, Any]:
+        # The worst outcome stands, so a failed mark gives that reason even if another branch reported it.
+        read = reader(token, token.top.refusals.worst)
+        if self.given:
+            read = partial(self._given_or, read, names_at(token))
+        if drawn == "failed":
+            return failed_mark(read, token.caught.first_error if token.caught else {}, self.node.label)
+        return successful_mark(read) if drawn == "successful" else postponed_mark(read)
+
+    def _despite_drawing(self, token: Token, drawn: str) -> dict[str, Any] | None:
+        """The mark to make instead, if a refusal stands that the drawn one would be untrue to."""
+        refusals = token.top.refusals
+        if not refusals.standing:
+            return None
+        own = token.standing
+        if drawn == "successful" and own and own.is_approved:
+            refusals.overrule(own.refusal)
+            own = None
+        if (worst := refusals.worst) is None:
+            return None
+        if own is None or own.refusal.outcome != worst.outcome or own.stage is Stage.READ:
+            is_untrue = drawn == "successful" or (drawn == "postponed" and worst.outcome == "failure")
+            return as_refused(token, worst) if is_untrue else None
+        if drawn == "successful":
+            flaw = without_branch if own.stage is Stage.UNREAD else not_overruled
+            return flaw(token, own.refusal)
+        # Gateways that read what skipped steps would have written have led the token here by chance.
+        astray = own.stage is Stage.UNREAD and own.refusal.skipped and token.caught is None
+        return as_refused(token, own.refusal) if astray else None
 
     def _check_item(self, named: Any, names: Names) -> None:
         """A mark meant for another item, such as one that this instance added, must not land on its own."""
@@ -57,10 +88,10 @@ class MarkTask(Activity):
             message = f"The QueueItem of '{self.node.label}' is another item. A performer marks only its own."
             raise EvaluationError(message, code="InvalidItem")
 
-    def _read(self, token: Token, name: str) -> Any:
-        if name in self.given and (value := self.given[name].evaluate(names_at(token))) not in (None, ""):
+    def _given_or(self, read: Read, names: Names, name: str) -> Any:
+        if name in self.given and (value := self.given[name].evaluate(names)) not in (None, ""):
             return value
-        return self.variables.read(token.workflow.variables(), name)
+        return read(name)
 
     def _status(self, token: Token) -> str:
         status = to_text(self.status and self.status.evaluate(names_at(token)))
@@ -68,31 +99,6 @@ class MarkTask(Activity):
             message = f"The Status of '{self.node.label}' is '{status:.80}'. It must be Successful or Failed."
             raise EvaluationError(message, code="InvalidStatus")
         return outcome
-
-    def _not_a_success(self, token: Token, outcome: str) -> dict[str, Any]:
-        """A default branch must not turn work that was refused or put off into a success."""
-        reason = f"itemOutcome is \"{outcome}\", and the diagram has no branch for it: it led to '{self.node.label}'. "
-        return {
-            "failure_type": "technical",
-            "reason": reason + f'Draw one with the condition =vars.itemOutcome == "{outcome}".',
-            "detail": to_text(self._read(token, "failureReason")),
-            "error_code": "InvalidResult",
-        }
-
-    def _failure(self, token: Token) -> dict[str, Any]:
-        error = token.caught.error if token.caught else {}
-        written = to_text(self._read(token, "failureType") or error.get("category") or "business")
-        kind = _FAILURE_TYPES.get("".join(written.casefold().split()).removesuffix("exception").removesuffix("error"))
-        detail = to_text(self._read(token, "failureDetail") or error.get("detail"))
-        if kind is None:
-            # A mark cannot throw, and a business failure is the one that repeats no work.
-            detail = f"{detail}\nThe failure type '{written:.80}' is neither business nor technical.".lstrip()
-        return {
-            "failure_type": kind or "business",
-            "reason": to_text(self._read(token, "failureReason") or error.get("message")) or self.node.label,
-            "detail": detail,
-            "error_code": error.get("code"),
-        }
 
 
 class ProgressTask(Activity):

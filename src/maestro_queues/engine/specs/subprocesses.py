@@ -3,9 +3,9 @@
 from typing import Any
 
 from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.engine.element import Loading
 from maestro_queues.engine.scope import Subworkflow
 from maestro_queues.engine.specs.activity import Activity
-from maestro_queues.engine.specs.base import Loading
 from maestro_queues.engine.tokens import Token
 
 
@@ -20,7 +20,7 @@ class Subprocess(Activity):
         inner = Subworkflow(spec, token)
         if self.repeated and "own" in token.parent.internal_data:
             inner.own = token.parent.internal_data["own"].copy()
-        first = inner.begin(spec.starts[0], token.caught)
+        first = inner.begin(spec.starts[0], token.caught, token.carried)
         if "payload" in token.internal_data:
             first.internal_data["payload"] = token.internal_data.pop("payload")
         return None
@@ -30,4 +30,5 @@ class Subprocess(Activity):
             # The rows are about this iteration, whichever one wrote last.
             for variable, value in inner.own.items():
                 token.workflow.assign(variable, value)
+            token.top.refusals.show_worst()
         return super().resume(token, result)

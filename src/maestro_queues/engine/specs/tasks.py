@@ -1,31 +1,22 @@
 """Tasks done by a Python handler, by a script, or by a person."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from maestro_queues.diagram.behaviour import is_named
+from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Node, Row
-from maestro_queues.engine.evaluation import Compiler, Names, names_at, row_value, typed
+from maestro_queues.diagram.vocabulary import OUTCOME, SOURCE
+from maestro_queues.engine.element import Loading
+from maestro_queues.engine.evaluation import Compiler, Names, names_at, row_value
+from maestro_queues.engine.refusals import REFUSING, Stage
 from maestro_queues.engine.requests import Call, HumanTask
+from maestro_queues.engine.results import VERDICT, Results
 from maestro_queues.engine.specs.activity import Activity
-from maestro_queues.engine.specs.base import Loading
 from maestro_queues.engine.tokens import Token
-from maestro_queues.engine.variables import OUTCOME
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.javascript import compile_script
 from maestro_queues.expressions.values import describe, to_text
-
-_VERDICT = (
-    OUTCOME,
-    "itemOutput",
-    "itemAnalytics",
-    "failureType",
-    "failureReason",
-    "failureDetail",
-    "postponeUntil",
-    "postponeDeadline",
-)
 
 
 class Arguments:
@@ -49,7 +40,33 @@ def _is_body(row: Row) -> bool:
     return row.target == "body" or row.name in ("args", "body", "ItemData") or row.name.endswith("Arguments")
 
 
-class HandlerTask(Activity):
+class HandledTask(Activity):
+    """A task that a Python handler runs, or may run in its place. Its result may be a refusal."""
+
+    has_effect = True
+
+    def __init__(self, node: Node, loading: Loading, role: str = "") -> None:
+        super().__init__(node, loading, role)
+        self.results = Results(node, self.rows, self.variables)
+
+    def report_refusal(self, token: Token, result: Any) -> bool:
+        """A handler that refuses means it, whatever the task's rows map."""
+        if (refusal := self.results.refusal(result)) is not None:
+            self.report(token, refusal)
+        return refusal is not None
+
+    def report(self, token: Token, result: dict[str, Any]) -> None:
+        self.write(token, {key: result[key] for key in VERDICT if key in result})
+
+    def write(self, token: Token, values: dict[str, Any]) -> None:
+        cleans_up = self.bpmn_id in token.top.always and values.get(OUTCOME) not in REFUSING
+        if cleans_up and self.variables.read(token.variables(), OUTCOME) is not None:
+            # Its success() must not replace the output of the step that did the work.
+            values = {key: value for key, value in values.items() if key not in VERDICT}
+        self.variables.write_named(token, values)
+
+
+class HandlerTask(HandledTask):
     def load(self, node: Node, loading: Loading) -> None:
         self.arguments = Arguments(node.inputs, loading.compiler)
         self.settings = loading.compiler.rows(row for row in node.context if row.name != "inputSchema")
@@ -64,42 +81,43 @@ class HandlerTask(Activity):
         token.top.ask(token, Call, inputs=inputs, settings=settings, iterator=loops[-1] if loops else None)
 
     def resume(self, token: Token, result: Any) -> bool | None:
-        if not isinstance(result, dict):
-            if self.fetches_source and isinstance(result, list) and (self.is_bare or not self.rows.rows):
-                self.variables.write_named(token, {"sourceItems": result})
-            elif self.is_bare and result is not None:
-                raise EvaluationError(
-                    f"The handler of '{self.node.label}' returned {describe(result)}. "
-                    "Return a dict of variables, success(), failure(), defer() or nothing.",
-                    code="InvalidResult",
-                )
-        elif self.is_bare:
-            if key := self.variables.misspelt_outcome(result):
-                message = f"The handler of '{self.node.label}' returned '{key}', which nothing reads. Write {OUTCOME}."
-                raise EvaluationError(message, code="InvalidResult")
-            self._write(token, result)
-        elif OUTCOME in result and not self.maps_outcome:
-            # A typed task's handler that returns failure() means it, even though no row maps it.
-            self._write(token, {key: result[key] for key in _VERDICT if key in result})
+        if isinstance(result, dict):
+            self._take_object(token, result)
+        elif self.report_refusal(token, result):
+            pass
+        elif self.fetches_source and isinstance(result, list) and (self.is_bare or not self.rows.rows):
+            self.variables.write_named(token, {SOURCE: result})
+        elif self.is_bare and result is not None:
+            raise EvaluationError(
+                f"The handler of '{self.node.label}' returned {describe(result)}. "
+                "Return a dict of variables, success(), failure(), defer() or nothing.",
+                code="InvalidResult",
+            )
         return super().resume(token, result)
 
-    def _write(self, token: Token, values: dict[str, Any]) -> None:
-        if self.variables.is_outweighed(token, values.get(OUTCOME)):
-            values = {key: value for key, value in values.items() if key not in _VERDICT}
-        self.variables.write_named(token, values)
+    def _take_object(self, token: Token, result: dict[str, Any]) -> None:
+        key = self.variables.misspelt_outcome(result)
+        if key and (self.is_bare or (result[key] in REFUSING and key not in self.rows.fields_read())):
+            message = f"The handler of '{self.node.label}' returned '{key}', which nothing reads. Write {OUTCOME}."
+            raise EvaluationError(message, code="InvalidResult")
+        if self.is_bare:
+            self.write(token, result)
+        elif not self.report_refusal(token, result) and OUTCOME in result and not self.maps_outcome:
+            self.report(token, result)
 
 
 class ScriptTask(Activity):
     def load(self, node: Node, loading: Loading) -> None:
         source = node.script or ""
         # A lone word can do nothing but fail. Sketches and editor fixtures use one as a label.
-        placeholder = not source.strip() or (not self.rows.rows and re.fullmatch(r"\s*\w+\s*", source))
+        placeholder = not source.strip() or (not self.rows.rows and source.strip().replace("_", "").isalnum())
         self.script = None if placeholder else compile_script(source)
         loading.compiler.runs_javascript |= self.script is not None
         self.arguments = Arguments(node.inputs, loading.compiler)
         # The designer's scripts return the value, and Maestro wraps it. Older ones return {response: value}.
         self.always_wraps = node.script_version == "v3" and node.type != "BPMN.ScriptTask"
-        self.reads_response = any(re.search(r"\bresult\??\.response\b", row.value or "") for row in node.outputs)
+        reads = (path for row in self.rows.rows for path in row.value.reads)
+        self.reads_response = any(("result", "response") in (path[:2], path[1:3]) for path in reads)
 
     def begin(self, token: Token) -> bool:
         names = names_at(token)
@@ -116,6 +134,8 @@ class ScriptTask(Activity):
 
 
 class PersonTask(Activity):
+    has_effect = True
+
     def load(self, node: Node, loading: Loading) -> None:
         self.manual = True
         self.arguments = Arguments(node.inputs, loading.compiler)
@@ -146,6 +166,8 @@ class PersonTask(Activity):
         )
 
     def resume(self, token: Token, result: Any) -> bool | None:
+        if (carried := token.standing) and carried.stage is Stage.ON_BRANCH:
+            carried.refusal.reviewed = True
         if self.node.is_bare and not self.rows.rows and isinstance(result, dict):
             self.variables.write_named(token, result)
         return super().resume(token, result)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from maestro_queues.engine.specs.base import Element, Loading
+from maestro_queues.engine.element import Element, Loading
+from maestro_queues.engine.refusals import Carried
 from maestro_queues.engine.specs.events import Catch
 from maestro_queues.engine.tokens import Token
 
@@ -21,11 +22,19 @@ class Watch(Element):
     def interrupt(self, token: Token) -> None:
         token.parent.discard()
 
+    def interrupted_refusal(self, token: Token) -> Carried | None:
+        """The worst refusal among the tokens that the event does away with."""
+        carried: Carried | None = token.parent.carried_within()
+        return carried
+
     def resume(self, token: Token, result: Any) -> None:
-        scope = token.workflow
+        scope, carried = token.workflow, token.carried
         if not self.passive:
+            # A failure net reports the event, whatever the work that it cut short had come to.
+            if not self.target.in_net:
+                carried = self.interrupted_refusal(token)
             self.interrupt(token)
-        scope.spawn(self.target, token.caught).internal_data["payload"] = result
+        scope.spawn(self.target, token.caught, carried).internal_data["payload"] = result
         if self.passive:
             fired = token.internal_data["fired"] = token.internal_data.get("fired", 0) + 1
             token.occurrence = scope.visit(self.name)
@@ -46,6 +55,9 @@ class ScopeWatch(Watch):
     def interrupt(self, token: Token) -> None:
         token.workflow.interrupt()
 
+    def interrupted_refusal(self, token: Token) -> Carried | None:
+        return token.workflow.carried_within()
+
 
 class Arm(Watch):
     """One of the events that an event-based gateway lets race."""
@@ -53,5 +65,5 @@ class Arm(Watch):
     flow: str
 
     def interrupt(self, token: Token) -> None:
-        token.top.flows.add(self.flow)
+        token.top.trail.flows.add(self.flow)
         super().interrupt(token)

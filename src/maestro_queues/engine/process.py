@@ -2,7 +2,7 @@
 
 from SpiffWorkflow.bpmn.specs.bpmn_process_spec import BpmnProcessSpec
 
-from maestro_queues.engine.specs.base import Catchers, Element
+from maestro_queues.engine.element import Catchers, Element
 
 
 class ProcessSpec(BpmnProcessSpec):

@@ -1,0 +1,46 @@
+"""Failure nets: the parts of a diagram that only report a failure, and cannot mend it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import Behaviour, Node
+
+
+def elements_in_nets(diagram: Diagram) -> frozenset[str]:
+    """Those in one of the process's error event subprocesses, and those that lead to a failure and never a success."""
+    before = defaultdict(list)
+    for node in diagram.nodes.values():
+        for following in _following(diagram, node):
+            before[following].append(node.id)
+
+    def leading_to(ends: Iterable[Node]) -> set[str]:
+        pending, found = [end.id for end in ends], set()
+        while pending:
+            if (element := pending.pop()) not in found:
+                found.add(element)
+                pending += before[element]
+        return found
+
+    marks = diagram.having(Behaviour.MARK)
+    hopeful = leading_to(mark for mark in marks if mark.mark in ("successful", None))
+    doomed = leading_to((*marks, *diagram.having(Behaviour.THROW_ERROR))) - hopeful
+    nets = {start.scope for start in diagram.having(Behaviour.CATCH_ERROR) if start.kind == "startEvent"}
+    for node in diagram.nodes.values():
+        if any(each.id in nets and each.scope is None for each in (node, *diagram.ancestors(node.id))):
+            doomed.add(node.id)
+    return frozenset(doomed)
+
+
+def _following(diagram: Diagram, node: Node) -> Iterator[str]:
+    """Where a token may be next, if nothing goes wrong. What comes after a mark no longer decides the item's fate."""
+    if node.behaviour in (Behaviour.MARK, Behaviour.THROW_ERROR):
+        return
+    yield from (child.id for child in diagram.children(node.id) if child.kind == "startEvent")
+    if node.behaviour is Behaviour.LINK_THROW:
+        yield from (link.id for link in diagram.link_targets(node.id))
+        return
+    for each in (node, *diagram.ancestors(node.id)):
+        if flows := diagram.outgoing(each.id):
+            yield from (flow.target for flow in flows)
+            return

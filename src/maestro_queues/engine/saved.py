@@ -1,0 +1,109 @@
+"""The shape of a snapshot, and what the rest of the product may learn from one without loading its diagram.
+
+Format 2 adds to format 1 the notes on the path, the refusals that stand, and how a loop's rounds are keyed.
+"""
+
+import json
+from typing import Any, Literal, NotRequired, Self, TypedDict
+
+from maestro_queues.engine.requests import Call, HttpCall
+from maestro_queues.engine.trail import SavedTrail, Trail
+
+FORMAT = 2
+
+SavedCarried = list[int]
+"""A refusal's index among those that stand, and the token's `Stage`."""
+
+
+class SavedScope(TypedDict):
+    visits: dict[str, int]
+    interrupted: NotRequired[bool]
+    caught: NotRequired[list[Any]]
+    carried: NotRequired[SavedCarried]
+    ended_clear: NotRequired[bool]
+    own: NotRequired[dict[str, Any]]
+
+
+class SavedToken(TypedDict):
+    id: int
+    spec: str
+    """The element's id, with a suffix after `#` if the element has several specs."""
+    state: int
+    parent: int
+    occurrence: NotRequired[str]
+    data: NotRequired[dict[str, Any]]
+    caught: NotRequired[list[Any]]
+    carried: NotRequired[SavedCarried]
+    from_rounds: NotRequired[SavedCarried]
+    request: NotRequired[dict[str, Any]]
+    woken: NotRequired[bool]
+    scope: NotRequired[SavedScope]
+
+
+class SavedRefusal(TypedDict):
+    outcome: Literal["failure", "defer"]
+    element: str
+    values: dict[str, Any]
+    skipped: dict[str, int]
+    reviewed: bool
+
+
+class SavedEnd(TypedDict):
+    success: bool
+    fault: dict[str, Any] | None
+
+
+class Snapshot(SavedTrail):
+    format: int
+    diagram: str
+    counters: list[int]
+    variables: dict[str, Any]
+    scope: SavedScope
+    tokens: list[SavedToken]
+    answers: NotRequired[list[list[Any]]]
+    refusals: NotRequired[list[SavedRefusal]]
+    unrefused: NotRequired[dict[str, Any]]
+    keys_by_position: NotRequired[bool]
+    ended: NotRequired[SavedEnd]
+
+
+class SavedState:
+    """A stored snapshot of any format, for reading only."""
+
+    __slots__ = ("_snapshot",)
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(json.loads(text))
+
+    # An instance that cannot be restored must still be shown and cancelled, so a missing part reads as empty.
+
+    @property
+    def trail(self) -> Trail:
+        return Trail.load(self._snapshot) if self._snapshot.keys() >= {"path", "flows"} else Trail()
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        return self._snapshot.get("variables", {})
+
+    @property
+    def active(self) -> list[str]:
+        """The elements at which the instance runs or waits."""
+        return list(dict.fromkeys(element for element, _ in self._requests()))
+
+    @property
+    def running_steps(self) -> set[str]:
+        """The elements that have asked for a handler or an HTTP request."""
+        return {element for element, kind in self._requests() if kind in (Call.__name__, HttpCall.__name__)}
+
+    @property
+    def user_values(self) -> list[Any]:
+        """Every part that may hold users' data, as nested JSON of no promised shape."""
+        return [self._snapshot.get(part) for part in ("variables", "tokens", "answers", "refusals", "unrefused")]
+
+    def _requests(self) -> list[tuple[str, str]]:
+        asking = (token for token in self._snapshot.get("tokens", ()) if "request" in token)
+        return [(token["spec"].partition("#")[0], token["request"]["kind"]) for token in asking]

@@ -1,0 +1,89 @@
+"""The fields of a mark: from the variables, from a caught error, or from a refusal that stands."""
+
+from collections.abc import Callable
+from typing import Any
+
+from maestro_queues.engine.refusals import Refusal
+from maestro_queues.engine.tokens import Token
+from maestro_queues.expressions.values import to_text
+
+Read = Callable[[str], Any]
+"""Gives a variable that marks read, by name."""
+
+_FAILURE_TYPES = dict.fromkeys(("business", "businessrule", "user"), "business") | dict.fromkeys(
+    ("technical", "application", "system"), "technical"
+)
+
+
+def successful_mark(read: Read) -> dict[str, Any]:
+    return {"outcome": "successful", "output": read("itemOutput"), "analytics": read("itemAnalytics")}
+
+
+def postponed_mark(read: Read) -> dict[str, Any]:
+    return {"outcome": "postponed", "until": read("postponeUntil"), "deadline": read("postponeDeadline")}
+
+
+def failed_mark(read: Read, error: dict[str, Any], label: str) -> dict[str, Any]:
+    """What the variables leave unset comes from the caught error, which may be empty."""
+    written = to_text(read("failureType") or error.get("category") or "business")
+    kind = _FAILURE_TYPES.get("".join(written.casefold().split()).removesuffix("exception").removesuffix("error"))
+    detail = to_text(read("failureDetail") or error.get("detail"))
+    if kind is None:
+        # A mark cannot throw, and a business failure is the one that repeats no work.
+        detail = f"{detail}\nThe failure type '{written:.80}' is neither business nor technical.".lstrip()
+    return {
+        "outcome": "failed",
+        "failure_type": kind or "business",
+        "reason": to_text(read("failureReason") or error.get("message")) or label,
+        "detail": detail,
+        "error_code": error.get("code"),
+    }
+
+
+def as_refused(token: Token, refusal: Refusal) -> dict[str, Any]:
+    """The mark that the refusing step asked for, wherever this token has come to since."""
+    read, program = reader(token, refusal), token.top.program
+    if refusal.outcome == "failure":
+        return failed_mark(read, {}, program.diagram.nodes[refusal.element].label)
+    return postponed_mark(read) if program.postpones else without_branch(token, refusal)
+
+
+def without_branch(token: Token, refusal: Refusal) -> dict[str, Any]:
+    """A default branch must not turn work that was refused or put off into a success."""
+    return _flawed(
+        token,
+        refusal,
+        f'itemOutcome is "{refusal.outcome}", and the diagram has no branch for it: '
+        f"it led to '{token.task_spec.node.label}'. "
+        f'Draw one with the condition =vars.itemOutcome == "{refusal.outcome}".',
+    )
+
+
+def not_overruled(token: Token, refusal: Refusal) -> dict[str, Any]:
+    skipped = f" It made the run skip '{next(iter(refusal.skipped))}'." if refusal.skipped else ""
+    return _flawed(
+        token,
+        refusal,
+        f"'{refusal.element}' set itemOutcome to \"{refusal.outcome}\", and its branch led to "
+        f"'{token.task_spec.node.label}' with no step overruling that.{skipped} "
+        'If the item is done, have a step on the branch return success() or set itemOutcome to "success".',
+    )
+
+
+def reader(token: Token, refusal: Refusal | None) -> Read:
+    """The variables as this refusal, or none, has left them."""
+    values, refusals = token.workflow.variables(), token.top.refusals
+    if refusals.standing:
+        values = values | refusals.values_for(refusal)
+    return lambda name: token.task_spec.variables.read(values, name)
+
+
+def _flawed(token: Token, refusal: Refusal, reason: str) -> dict[str, Any]:
+    """The diagram is at fault, so a retry would only do the work again and end alike."""
+    return {
+        "outcome": "failed",
+        "failure_type": "technical",
+        "reason": reason,
+        "detail": to_text(reader(token, refusal)("failureReason")),
+        "error_code": "InvalidResult",
+    }
