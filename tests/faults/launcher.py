@@ -89,6 +89,7 @@ def without_fencing():
     from maestro_queues.queues.claim import StaleClaim
     from maestro_queues.runtime import settle, takeover
     from maestro_queues.store.transaction import Transaction
+    from maestro_queues.worker import worker
     from maestro_queues.worker.lease import Lease
 
     batch, report_progress = Transaction.batch, settle.report_progress
@@ -99,6 +100,7 @@ def without_fencing():
 
     settle.report_progress = report_unchecked
     Transaction.batch = lambda *arguments, unless=None, **options: batch(*arguments, **options)
+    worker.check_epochs = lambda *_: None
     Lease.term = 1
     takeover.held_ids = lambda *_: ANY
 

@@ -11,9 +11,10 @@ from sqlalchemy import select
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.intake import files, importing
 from maestro_queues.intake.batch import feed, to_entries, to_item
-from maestro_queues.intake.dispatches import get_dispatch, list_dispatches, purge_dispatches
+from maestro_queues.intake.dispatches import get_dispatch, list_dispatches
 from maestro_queues.intake.importing import import_file
 from maestro_queues.intake.problems import BadFile
+from maestro_queues.intake.removal import expired_dispatches, remove_dispatches
 from maestro_queues.jsondata import plain
 from maestro_queues.project import IntakeSettings, QueuePolicy
 from maestro_queues.queues.add import BatchTooLarge
@@ -70,8 +71,9 @@ def test_every_row_is_accounted_for_and_the_report_is_stored(database, tmp_path)
         (listed,) = list_dispatches(tx, queue_id=queue.id)
     assert (listed.queue, listed.agent, listed.rejected, listed.error) == ("invoices", "ana", 3, None)
     with database.write() as tx:
-        assert purge_dispatches(tx, queue.id, tx.now - timedelta(days=1)) == 0
-        assert purge_dispatches(tx, queue.id, tx.now + timedelta(days=1)) == 1
+        assert expired_dispatches(tx, queue.id, tx.now - timedelta(days=1), 9) == {}
+        assert expired_dispatches(tx, queue.id, tx.now + timedelta(days=1), 9) == {listed.id: None}
+        remove_dispatches(tx, [listed.id])
         assert list_dispatches(tx) == []
 
 

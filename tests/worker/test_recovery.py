@@ -6,7 +6,6 @@ from itertools import count
 
 import pytest
 
-from maestro_queues.intake import batch
 from maestro_queues.queues import mark
 from maestro_queues.runtime import adds
 from maestro_queues.worker import worker as worker_module
@@ -142,7 +141,7 @@ def test_an_instance_that_cannot_be_restored_fails_alone(rig):
 
 
 def dying_in_the_third_batch():
-    feed, batches = batch.feed, count(1)
+    feed, batches = adds.feed, count(1)
 
     def feed_and_die(*arguments, **options):
         report = feed(*arguments, **options)
@@ -150,7 +149,7 @@ def dying_in_the_third_batch():
             os.kill(os.getpid(), signal.SIGKILL)
         return report
 
-    adds.MAX_BATCH, batch.feed = 10, feed_and_die
+    adds.MAX_BATCH, adds.feed = 10, feed_and_die
 
 
 def deploy_dispatcher(rig, rows, **settings):
@@ -173,13 +172,13 @@ def test_a_dispatcher_killed_between_batches_adds_each_row_once(rig):
 
 
 def with_slow_batches():
-    feed = batch.feed
+    feed = adds.feed
 
     def feed_slowly(*arguments, **options):
         time.sleep(0.7)
         return feed(*arguments, **options)
 
-    batch.feed = feed_slowly
+    adds.feed = feed_slowly
 
 
 def test_a_batch_that_takes_longer_than_a_frozen_worker_is_allowed_still_goes_in(postgres_rig):

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, delete, insert, select, update
+from sqlalchemy import Row, insert, select, update
 
 from maestro_queues.errors import NotFound
 from maestro_queues.intake.report import Rejection, Report, Skip
-from maestro_queues.intake.tables import dispatch_rows, dispatches, import_cursors
+from maestro_queues.intake.tables import dispatch_rows, dispatches
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues.read_only import queues
 from maestro_queues.store.columns import is_id
@@ -147,22 +147,6 @@ def list_dispatches(
     if before is not None and is_id(before):
         query = query.where(dispatches.c.id < before)
     return [DispatchSummary(**_summary(row)) for row in tx.execute(query)]
-
-
-def purge_dispatches(tx: Transaction, queue_id: int, ended_before: datetime, limit: int = 100) -> int:
-    """Remove old reports. Those of an unfinished import stay, since resuming it reads them."""
-    unfinished = select(import_cursors.c.id).where(
-        import_cursors.c.id == dispatches.c.cursor_id, import_cursors.c.fingerprint.is_not(None)
-    )
-    old = select(dispatches.c.id, dispatches.c.cursor_id).where(
-        dispatches.c.queue_id == queue_id, dispatches.c.ended_at < ended_before, ~unfinished.exists()
-    )
-    cursors: dict[int, int | None] = {row.id: row.cursor_id for row in tx.execute(old.limit(limit))}
-    if cursors:
-        tx.execute(delete(dispatch_rows).where(dispatch_rows.c.dispatch_id.in_(cursors)))
-        tx.execute(delete(dispatches).where(dispatches.c.id.in_(cursors)))
-        tx.execute(delete(import_cursors).where(import_cursors.c.id.in_(set(filter(None, cursors.values())))))
-    return len(cursors)
 
 
 def _summary(row: Row[Any]) -> dict[str, Any]:

@@ -1,15 +1,21 @@
-"""Remove a queue with everything that was ever stored about it."""
+"""Remove items, dispatches or a queue, with everything that was stored about them.
 
-from sqlalchemy import delete, select
+Each package that owns tables removes its own rows, in its module of this name.
+"""
+
+from collections.abc import Collection, Mapping
+
+from sqlalchemy import delete, exists, select
 
 from maestro_queues.errors import Conflict
-from maestro_queues.intake.tables import dispatch_rows, dispatches
+from maestro_queues.intake import removal as intake_rows
 from maestro_queues.operations.tables import comments, sample_retries, sample_retry_items
 from maestro_queues.queues import history
-from maestro_queues.queues.item import Status
+from maestro_queues.queues import removal as queue_rows
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.queue import Queue
-from maestro_queues.queues.tables import events, held_references, items, queues
-from maestro_queues.runtime.tables import instances, waits
+from maestro_queues.queues.read_only import items
+from maestro_queues.runtime import removal as runtime_rows
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
@@ -18,22 +24,40 @@ class QueueInUse(Conflict):
     pass
 
 
+def remove_chains(tx: Transaction, item_ids: Collection[int]) -> None:
+    """Every attempt of each chain, which the caller has locked."""
+    queue_rows.remove_chains(tx, item_ids)
+    runtime_rows.remove_chains(tx, item_ids)
+    for column in (comments.c.item_id, sample_retry_items.c.first_attempt):
+        tx.execute(delete(column.table).where(column.in_(item_ids)))
+
+
+def remove_dispatches(tx: Transaction, instance_of: Mapping[int, str | None]) -> None:
+    """Dispatches that have ended, each given with its instance."""
+    instance_ids = list(filter(None, instance_of.values()))
+    intake_rows.remove_dispatches(tx, list(instance_of))
+    queue_rows.remove_dispatchers(tx, instance_ids)
+    runtime_rows.remove_dispatchers(tx, instance_ids)
+
+
 def remove_queue(tx: Transaction, queue: Queue) -> None:
     """For a queue without a performer. Raises if it has unfinished items, and the caller must then roll back."""
     tx.lock("declare")
-    tx.flush()
-    own = items.c.queue_id == queue.id
-    tx.execute(delete(items).where(own, items.c.status.not_in([Status.NEW.value, Status.IN_PROGRESS.value])))
-    # Checked afterwards, so that an item which is retried meanwhile is seen.
-    if tx.execute(select(items.c.id).where(own).limit(1)).first() is not None:
+    tx.lock(f"retention/{queue.id}")
+    its = items.c.queue_id == queue.id
+    lock_items(tx, its)
+    if tx.execute(select(exists().where(its, items.c.in_doubt.is_not(None)))).scalar():
+        raise QueueInUse(f"The queue '{queue.name}' has items in doubt. Resolve them first, with `items resolve`.")
+    queue_rows.remove_queue(tx, queue.id)
+    if tx.execute(select(exists().where(its))).scalar():
         raise QueueInUse(f"The queue '{queue.name}' has unfinished items. Finish or delete them first.")
-    for parent, link in (
-        (dispatches, dispatch_rows.c.dispatch_id),
-        (sample_retries, sample_retry_items.c.sample_retry_id),
-    ):
-        tx.execute(delete(link.table).where(link.in_(select(parent.c.id).where(parent.c.queue_id == queue.id))))
-    for table in (held_references, events, instances, waits, dispatches, comments, sample_retries):
+    runtime_rows.remove_queue(tx, queue.id)
+    intake_rows.remove_queue(tx, queue.id)
+    # A sample-first retry locks its row before its items, so waiting for it here would be against the lock order.
+    samples = select(sample_retries.c.id).where(sample_retries.c.queue_id == queue.id)
+    tx.execute(samples.with_for_update(nowait=True))
+    tx.execute(delete(sample_retry_items).where(sample_retry_items.c.sample_retry_id.in_(samples)))
+    for table in (comments, sample_retries):
         tx.execute(delete(table).where(table.c.queue_id == queue.id))
-    tx.execute(delete(queues).where(queues.c.id == queue.id))
     message = Sentence("The queue '{queue}' was removed.", queue=public(queue.name))
     history.record(tx, "queue_removed", message, queue_id=None, level="WARNING")

@@ -1,37 +1,39 @@
 """Remove finished work that is older than its queue's `retention`.
 
 A retry chain goes whole, once its last attempt is old enough. It stays while any of its instances is unfinished,
-while an instance waits for it, and while a sample-first retry follows it. A held reference is never removed.
-The archive is on disk before the commit, so a crash in between repeats records there and loses none.
+while it is in doubt, while an instance waits for it, and while a sample-first retry follows it. A held reference is
+never removed. The archive is on disk before the commit, so a crash in between repeats records there and loses none.
 """
 
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Select, delete, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, exists, func, or_, select
 
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.intake.dispatches import get_dispatch, purge_dispatches
-from maestro_queues.intake.tables import dispatches
+from maestro_queues.intake.dispatches import get_dispatch
+from maestro_queues.intake.removal import expired_dispatches
 from maestro_queues.operations.archive import write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
 from maestro_queues.operations.masking import CHAIN
+from maestro_queues.operations.removal import remove_chains, remove_dispatches
 from maestro_queues.operations.sample_first import FOLLOWING
-from maestro_queues.operations.tables import comments, sample_retries, sample_retry_items
+from maestro_queues.operations.tables import sample_retries, sample_retry_items
 from maestro_queues.project.folder import Project
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Status
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue
-from maestro_queues.queues.tables import events, items
+from maestro_queues.queues.read_only import events, items
+from maestro_queues.runtime.read_only import instances, waits
 from maestro_queues.runtime.records import get_instance
-from maestro_queues.runtime.tables import instances, waits
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Transaction
 
@@ -113,24 +115,28 @@ def _expired(queue: Queue, cutoff: datetime) -> Select[Any]:
         exists().where(waits.c.awaited_item == CHAIN),
         exists().where(sample_retry_items.c.first_attempt == CHAIN, *following),
     )
-    # The status is what PostgreSQL checks again if a retry gets to the row first.
     ended = (items.c.queue_id == queue.id, items.c.ended_at < cutoff, items.c.status != Status.RETRIED.value)
-    return select(CHAIN).select_from(items).where(*ended, *(~keeper for keeper in keepers))
+    return select(CHAIN).select_from(items).where(*ended, items.c.in_doubt.is_(None), *(~keeper for keeper in keepers))
 
 
 def _purge_items(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
     oldest = _expired(queue, cutoff).order_by(items.c.ended_at).limit(CHAINS_AT_ONCE)
-    chains = tx.execute(oldest.with_for_update(of=items, skip_locked=True)).scalars().all()
-    if not chains:
+    if not (chains := tx.execute(oldest).scalars().all()):
         return 0
-    attempts = select(items.c.id).where(or_(items.c.id.in_(chains), items.c.first_attempt.in_(chains)))
-    ids = tx.execute(attempts.with_for_update()).scalars().all()
+    lock_items(tx, _attempts_of(chains))
+    # Asked again under the locks: one may have been retried or awaited meanwhile.
+    still = _expired(queue, cutoff).where(_attempts_of(chains))
+    if not (chains := tx.execute(still).scalars().all()):
+        return 0
+    ids = tx.execute(select(items.c.id).where(_attempts_of(chains))).scalars().all()
     if archive is not None:
         write_archive(archive, "items", tx.now, _item_records(tx, ids))
-    for column in (events.c.item_id, comments.c.item_id, instances.c.item_id, items.c.id):
-        tx.execute(delete(column.table).where(column.in_(ids)))
-    tx.execute(delete(sample_retry_items).where(sample_retry_items.c.first_attempt.in_(chains)))
+    remove_chains(tx, ids)
     return len(ids)
+
+
+def _attempts_of(chains: Collection[int]) -> ColumnElement[bool]:
+    return or_(items.c.id.in_(chains), items.c.first_attempt.in_(chains))
 
 
 def _item_records(tx: Transaction, ids: Collection[int]) -> Iterator[dict[str, Any]]:
@@ -146,25 +152,12 @@ def _item_records(tx: Transaction, ids: Collection[int]) -> Iterator[dict[str, A
 
 
 def _purge_dispatches(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
-    old = select(dispatches.c.id, dispatches.c.instance_id, dispatches.c.ended_at).where(
-        dispatches.c.queue_id == queue.id
-    )
-    oldest = old.where(dispatches.c.ended_at < cutoff).order_by(dispatches.c.ended_at).limit(_DISPATCHES_AT_ONCE)
-    if not (rows := tx.execute(oldest).all()):
+    if not (old := expired_dispatches(tx, queue.id, cutoff, _DISPATCHES_AT_ONCE)):
         return 0
-    # The intake decides which of them may go. Each is read first, and archived if it has gone.
-    cutoff = rows[-1].ended_at + timedelta(microseconds=1)
-    rows = tx.execute(old.where(dispatches.c.ended_at < cutoff)).all()
-    records = {row.id: _dispatch_record(tx, row.id, row.instance_id) for row in rows} if archive else {}
-    purge_dispatches(tx, queue.id, cutoff, len(rows))
-    kept = set(tx.execute(old.where(dispatches.c.ended_at < cutoff)).scalars())
-    gone = [row for row in rows if row.id not in kept]
-    if archive is not None and gone:
-        write_archive(archive, "dispatches", tx.now, (records[row.id] for row in gone))
-    instance_ids = [row.instance_id for row in gone if row.instance_id is not None]
-    tx.execute(delete(events).where(events.c.item_id.is_(None), events.c.instance_id.in_(instance_ids)))
-    tx.execute(delete(instances).where(instances.c.id.in_(instance_ids)))
-    return len(gone)
+    if archive is not None:
+        write_archive(archive, "dispatches", tx.now, (_dispatch_record(tx, *each) for each in old.items()))
+    remove_dispatches(tx, old)
+    return len(old)
 
 
 def _dispatch_record(tx: Transaction, dispatch_id: int, instance_id: str | None) -> dict[str, Any]:

@@ -25,10 +25,11 @@ from maestro_queues.operations.tables import sample_retry_items as members
 from maestro_queues.queues import history
 from maestro_queues.queues.intervene import FinishedSteps, require_no_choice
 from maestro_queues.queues.item import Status
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.read_only import items, queues
 from maestro_queues.queues.steps import first_needing_choice
-from maestro_queues.queues.tables import items, queues
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.database import Database
@@ -276,10 +277,7 @@ def _advance(tx: Transaction, run: Row[Any]) -> int:
 def _release(tx: Transaction, run: Row[Any]) -> int:
     """An item that cannot be retried proves nothing, so the next one takes its place in the sample or batch."""
     held = sample_retry_items(tx, run.id, states=["held"], limit=min(run.owed, PER_TRANSACTION))
-    # Locked in one order, as a bulk action locks them.
-    tx.execute(
-        select(items.c.id).where(items.c.id.in_([each.item_id for each in held])).order_by(items.c.id).with_for_update()
-    )
+    lock_items(tx, items.c.id.in_([each.item_id for each in held]))
     unchanged, released = _unchanged(tx, run, held), 0
     retry = Retry(finished_steps=run.finished_steps)
     for member in held:

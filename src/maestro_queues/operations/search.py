@@ -15,8 +15,9 @@ from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.masking import Masking
 from maestro_queues.project.field_names import is_sensitive
 from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import item_from, select_items
-from maestro_queues.queues.tables import items, queues
+from maestro_queues.queues.read_only import items, queues
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Transaction
 
@@ -87,8 +88,10 @@ def still_matching(
     tx: Transaction, wanted: ItemFilter, ids: list[int], *, reveal: bool, lock: bool = False
 ) -> list[Item]:
     """Those of these items that match now, as the viewer sees them, oldest first."""
+    if lock:
+        lock_items(tx, items.c.id.in_(ids))
     found = select_items().where(items.c.id.in_(ids), *scope(wanted), *conditions(tx, wanted)).order_by(items.c.id)
-    stored = [item_from(row) for row in tx.execute(found.with_for_update(of=items) if lock else found)]
+    stored = [item_from(row) for row in tx.execute(found)]
     masked = Masking(tx).items(stored) if wanted.cause or not reveal else stored
     return [
         shown

@@ -9,6 +9,7 @@ from sqlalchemy import or_, select, update
 from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Item
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.steps import StepRecord, StepState, save_steps, steps_in_doubt
 from maestro_queues.queues.tables import items
@@ -27,7 +28,8 @@ def refresh_doubt(tx: Transaction, item: Item) -> StepRecord | None:
     """Bring the latest attempt of this item's chain in line with the record. Returns the oldest step in doubt."""
     chain = or_(items.c.id == item.first_attempt, items.c.first_attempt == item.first_attempt)
     newest = select(items.c.id, items.c.status, items.c.in_doubt).where(chain).order_by(items.c.id.desc()).limit(1)
-    latest = tx.execute(newest.with_for_update()).one()
+    lock_items(tx, items.c.id == newest.with_only_columns(items.c.id).correlate(None).scalar_subquery())
+    latest = tx.execute(newest).one()
     step = next(iter(steps_in_doubt(tx, item)), None)
     element = step.element if step is not None and latest.status in Move.RETRY.sources else None
     if element != latest.in_doubt:
