@@ -101,7 +101,8 @@ def print_instance(instance: InstanceRecord, zone: tzinfo) -> None:
 
 
 def describe_path(instance: InstanceRecord) -> str:
-    return " > ".join(["…"] * (len(instance.path) > _LATEST_STEPS) + instance.path[-_LATEST_STEPS:])
+    latest = [f"{element} ({note})" if note else element for element, note in instance.steps[-_LATEST_STEPS:]]
+    return " > ".join(["…"] * (len(instance.path) > _LATEST_STEPS) + latest)
 
 
 def _note(item: Item, zone: tzinfo, now: datetime) -> str:

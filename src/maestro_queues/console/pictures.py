@@ -17,6 +17,12 @@ from maestro_queues.runtime.records import InstanceRecord
 from maestro_queues.runtime.versions import stored_diagram
 from maestro_queues.store.transaction import Transaction
 
+_NOTES = {
+    "refused": "It reported a failure",
+    "deferred": "It put the item off",
+    "reused": "It did not run: its result from an earlier attempt was used",
+}
+
 
 def picture_of_run(tx: Transaction, instance: InstanceRecord) -> Markup:
     """On the version that the instance began with. Its notes are quoted, so it must be masked already."""
@@ -29,10 +35,16 @@ def picture_of_run(tx: Transaction, instance: InstanceRecord) -> Markup:
     }
     waiting = {wait.element: f"For {wait.description}" for wait in instance.waits if wait.element not in watchers}
     running = {each: "" for each in instance.active if each not in waiting and each not in watchers}
-    failed = _failures(diagram, instance)
-    return draw(
-        diagram, Overlay(path=instance.path, flows=instance.flows, running=running, waiting=waiting, failed=failed)
+    overlay = Overlay(
+        path=instance.path,
+        flows=instance.flows,
+        taken={each.element: _NOTES[each.note] for each in instance.notes if each.note in _NOTES},
+        skipped=set(instance.path) - {element for element, note in instance.steps if note != "skipped"},
+        running=running,
+        waiting=waiting,
+        failed=_failures(diagram, instance),
     )
+    return draw(diagram, overlay)
 
 
 def _failures(diagram: Diagram, instance: InstanceRecord) -> dict[str, str]:

@@ -10,6 +10,7 @@ from maestro_queues.drawing.overlay import Count, State
 
 _SIGNS = {
     "failed": "M-3-3 3 3M3-3-3 3",
+    "skipped": "M-3.5-3-.5 0-3.5 3M1-3 4 0 1 3",
     "waiting": "M-2-3.5v7M2-3.5v7",
     "running": "M-1.5-3.5 2.5 0-1.5 3.5",
 }

@@ -6,7 +6,7 @@ from typing import Literal
 
 from maestro_queues.diagram.graph import Diagram
 
-State = Literal["failed", "waiting", "running", "taken", "untouched", ""]
+State = Literal["failed", "waiting", "running", "taken", "skipped", "untouched", ""]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,10 @@ class Overlay:
     path: Sequence[str] = ()
     """The elements entered. With a path, whatever is not on it fades."""
     flows: Collection[str] = ()
+    taken: Mapping[str, str] = field(default_factory=dict)
+    """A note for some of the elements on the path."""
+    skipped: Collection[str] = ()
+    """Those on the path that the token only ever passed."""
     running: Mapping[str, str] = field(default_factory=dict)
     """This and the next two hold a note for each element, which may be empty."""
     waiting: Mapping[str, str] = field(default_factory=dict)
@@ -37,7 +41,8 @@ class Highlights:
     def __init__(self, diagram: Diagram, overlay: Overlay, shown: Collection[str]) -> None:
         self._overlay = overlay
         self._states: dict[str, State] = dict.fromkeys((*overlay.path, *overlay.flows), "taken")
-        self._notes: dict[str, str] = {}
+        self._states.update(dict.fromkeys(overlay.skipped, "skipped"))
+        self._notes = dict(overlay.taken)
         levels: tuple[tuple[State, Mapping[str, str]], ...] = (
             ("running", overlay.running),
             ("waiting", overlay.waiting),

@@ -10,7 +10,13 @@ from maestro_queues.diagram.model import Node
 from maestro_queues.drawing.markup import tag
 from maestro_queues.drawing.overlay import Highlights
 
-_STATES = {"taken": "passed", "failed": "failed here", "waiting": "waiting here", "running": "running here"}
+_STATES = {
+    "taken": "passed",
+    "skipped": "skipped",
+    "failed": "failed here",
+    "waiting": "waiting here",
+    "running": "running here",
+}
 
 
 def kind_of(node: Node) -> str:

@@ -189,14 +189,18 @@ class Maestro:
             return [get_instance(tx, each, whole=True) for each in ids]
 
     def instance(self, work: Work) -> InstanceRecord:
-        """The latest: its `status`, `path`, `variables`, `waits` and `fault`."""
+        """The latest: its `status`, `path`, `notes`, `variables`, `waits` and `fault`."""
         if not (found := self.instances_of(work)):
             raise NotFound("The item has no instance yet. Call drain() first.")
         return found[-1]
 
     def path(self, work: Work) -> list[str]:
-        """The ids of the elements that the latest instance entered, in order."""
+        """The ids of the elements that the latest instance entered, in order. Those that it skipped are among them."""
         return self.instance(work).path
+
+    def skipped(self, work: Work) -> list[str]:
+        """The ids of the steps that the latest instance passed without running them, in order."""
+        return [each.element for each in self.instance(work).notes if each.note == "skipped"]
 
     def tasks(self, work: Work | None = None) -> list[OpenTask]:
         """The open human tasks, oldest first."""

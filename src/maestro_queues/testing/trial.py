@@ -64,6 +64,7 @@ class Outcome:
         return {
             "status": self.status,
             "path": self.instance.path,
+            "notes": instance["notes"],
             "variables": self.instance.variables,
             "item": self.item and self.item.as_json(self.now),
             **{name: instance[name] for name in ("mark", "fault", "waits")},

@@ -89,10 +89,8 @@ def _remarks(outcome: Outcome) -> Iterator[str]:
 
 def _show(outcome: Outcome, diagram: Diagram) -> None:
     instance = outcome.instance
-    steps = (
-        _named(each, diagram.nodes[each].name) + ("  [stubbed]" if each in outcome.stubbed else "")
-        for each in instance.path
-    )
+    noted = ((each, note or ("stubbed" if each in outcome.stubbed else None)) for each, note in instance.steps)
+    steps = (_named(each, diagram.nodes[each].name) + (f"  [{note}]" if note else "") for each, note in noted)
     _section("Path", steps, _MOST_LINES)
     names = {variable.id: variable.name for variable in diagram.variables.values()}
     values = instance.variables.items()

@@ -8,6 +8,7 @@ from maestro_queues.diagram.timers import retry_schedule
 from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed, error_object
+from maestro_queues.engine.refusals import Stage
 from maestro_queues.engine.requests import StepError, Timer
 from maestro_queues.engine.tokens import Reply, Token
 from maestro_queues.expressions.errors import EvaluationError
@@ -23,6 +24,7 @@ class Activity(Element):
         super().__init__(node, loading, role)
         compiler = loading.compiler
         self.throws = node.kind in TASKS and node.behaviour is not Behaviour.MARK
+        self.by_person = node.behaviour is Behaviour.HUMAN or node.kind == "manualTask"
         self.retry = node.retry and retry_schedule(node.retry)
         self.error_mappings = [
             (row, compiler.condition(row.condition) if row.condition else None, compiler.template(row.detail))
@@ -36,6 +38,11 @@ class Activity(Element):
             if not self.throws:
                 raise
             raise StepFailed(StepError(code=error.code, message=str(error), detail=error.detail)) from error
+
+    def resume(self, token: Token, result: Any) -> bool | None:
+        if self.by_person and (carried := token.standing) and carried.stage is Stage.ON_BRANCH:
+            carried.refusal.reviewed = True
+        return super().resume(token, result)
 
     def answered(self, token: Token, answer: Reply) -> bool | None:
         if token.internal_data.pop("backing_off", False):

@@ -9,7 +9,7 @@ from maestro_queues.diagram.model import Node, Row
 from maestro_queues.diagram.vocabulary import OUTCOME, SOURCE
 from maestro_queues.engine.element import Loading
 from maestro_queues.engine.evaluation import Compiler, Names, names_at, row_value
-from maestro_queues.engine.refusals import REFUSING, Stage
+from maestro_queues.engine.refusals import REFUSING
 from maestro_queues.engine.requests import Call, HumanTask
 from maestro_queues.engine.results import VERDICT, Results
 from maestro_queues.engine.specs.activity import Activity
@@ -166,8 +166,6 @@ class PersonTask(Activity):
         )
 
     def resume(self, token: Token, result: Any) -> bool | None:
-        if (carried := token.standing) and carried.stage is Stage.ON_BRANCH:
-            carried.refusal.reviewed = True
         if self.node.is_bare and not self.rows.rows and isinstance(result, dict):
             self.variables.write_named(token, result)
         return super().resume(token, result)
