@@ -19,6 +19,7 @@ from tests.runtime.projects import sqlite_only
 
 PERFORMED = '[queues.orders]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"\n'
 LOADED = '[dispatchers.load]\ndiagram = "dispatcher.bpmn"\nqueue = "orders"\nsource = "orders.csv"\n'
+HANDLERS = "from maestro_queues import handler\n@handler('per_item_action')\ndef act(task): pass"
 
 
 class Folder:
@@ -27,7 +28,7 @@ class Folder:
         path.mkdir()
         (path / "performer.bpmn").write_bytes(d.performer())
         (path / "dispatcher.bpmn").write_bytes(d.process("start > fetch_source > bulk_add > end"))
-        (path / "handlers.py").write_text("from maestro_queues import handler\nhandler('per_item_action')(lambda _: None)")
+        (path / "handlers.py").write_text(HANDLERS)
         (path / "orders.csv").write_text(f"reference,amount\n{path.name}-1,5\n")
         self.configure(settings)
 

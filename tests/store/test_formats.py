@@ -10,6 +10,7 @@ from alembic.migration import MigrationContext
 
 from maestro_queues.access.tokens import list_tokens
 from maestro_queues.operations.detail import item_detail
+from maestro_queues.queues.intervene import abandon_silent
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.mark import succeed
 from maestro_queues.queues.references import DuplicateReference
@@ -56,6 +57,7 @@ def test_stored_work_is_finished(number, database_url):
         outside = maestro.workspace.queue("outside")
         with database.write() as tx:
             succeed(tx, outside, claim_next(tx, outside, reference="awaited"))
+            abandon_silent(tx, outside)
         first_step = maestro.replace("first", lambda task: {"carried": "afresh"})
         maestro.drain()
 

@@ -96,7 +96,7 @@ def test_the_epoch_alone_refuses_a_write_when_the_same_worker_holds_the_instance
     with rig.database.write() as tx:
         versions = Versions(tx, load_performer(load_project(rig.folder), "orders"))
         [stale] = takeover.as_stored(tx, takeover.held_by(tx, worker_id), versions, None)
-        assert recover_instances(tx, "another", tx.now) == 1
+        assert recover_instances(tx, "another", [worker_id]) == 1
         [fresh] = takeover.take(tx, "ready", versions, None, worker_id, 1, least=0, most=9)
 
     with pytest.raises(LeaseLost), rig.database.write() as tx:

@@ -1,6 +1,8 @@
 """Writes a working project from the pattern's starter files."""
 
 import os
+import re
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +27,7 @@ class Starter:
 def write_starter(folder: Path, variants: Iterable[str] = ()) -> Starter:
     """Write all of the project or none of it. No file is ever overwritten."""
     adaptations = _adaptations(list(variants))
-    files = _files(adaptations)
+    files = _files(adaptations, _unique_name(folder))
     present = [name for name in files if os.path.lexists(folder / name)]
     if clashes := [name for name in present if name not in _OPTIONAL]:
         raise Conflict(f"{folder} already holds {', '.join(clashes)}. Nothing was written: choose another folder.")
@@ -58,13 +60,20 @@ def _adaptations(chosen: list[str]) -> dict[str, list[str]]:
     return {role: [name for name in known if name in chosen and known[name].adapts == role] for role in sorted(roles)}
 
 
-def _files(adaptations: dict[str, list[str]]) -> dict[str, bytes]:
+def _unique_name(folder: Path) -> str:
+    """Starter projects have queues of one name, and must not take each other's items if they share a database."""
+    words = re.findall(r"\w+", folder.resolve().name)
+    return "-".join([*words, ""])[:60] + secrets.token_hex(3)
+
+
+def _files(adaptations: dict[str, list[str]], project: str) -> dict[str, bytes]:
     folder = load_pattern().folder
     starter = folder / "starter"
     templates = Environment(
         loader=FileSystemLoader(starter), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
     choices = {
+        "project": project,
         "dispatcher": "dispatcher" in adaptations,
         "performer": "performer" in adaptations,
         "defers": "no-defer" not in adaptations.get("performer", ()),

@@ -13,6 +13,7 @@ from maestro_queues.queues.add import check_payload
 from maestro_queues.queues.chain import end_chain, next_attempt, retry_or_end
 from maestro_queues.queues.doubt import doubt_outside_work, refresh_doubt, require_no_doubt
 from maestro_queues.queues.item import Item, Priority, Status
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.order import queue_position
@@ -107,6 +108,13 @@ def abandon_silent(tx: Transaction, queue: Queue, limit: int = 200) -> int:
             continue
         doubt_outside_work(tx, item)
     return len(ids)
+
+
+def grant_grace(tx: Transaction, queue: Queue, until: datetime) -> None:
+    """Abandon none of the queue's items for silence before this time."""
+    sooner = (items.c.queue_id == queue.id, items.c.abandon_at < until)
+    if lock_items(tx, *sooner):
+        tx.execute(update(items).where(*sooner).values(abandon_at=until))
 
 
 def delete_item(tx: Transaction, item_id: int, reason: str = "") -> None:

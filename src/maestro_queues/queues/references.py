@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, delete, literal, select
 from maestro_queues.errors import Conflict, NotFound
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
+from maestro_queues.queues.doubt import require_no_doubt
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import item_from, select_items
@@ -121,6 +122,8 @@ def release_reference(tx: Transaction, queue: Queue, reference: str, reason: str
             f"Item {busy} has the reference '{reference}', and is not finished. Let it finish, or delete it."
         )
     item = holder(tx, queue, reference)
+    if item is not None:
+        require_no_doubt(tx, item, "added again")
     if not tx.execute(delete(holds).where(holds.c.queue_id == queue.id, holds.c.reference == reference)).rowcount:
         raise ReferenceNotHeld(f"The queue '{queue.name}' does not hold the reference '{reference}'.")
     message = Sentence(

@@ -18,6 +18,7 @@ from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.checkpoint import summary
 from maestro_queues.runtime.locking import lock_instances
+from maestro_queues.runtime.messages import pass_on
 from maestro_queues.runtime.moves import UNFINISHED, InstanceMove
 from maestro_queues.runtime.records import UnknownInstance, get_instance
 from maestro_queues.runtime.tables import instances, waits
@@ -84,7 +85,8 @@ def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> N
     fault = {"kind": "stopped", "element": None, "code": "Stopped", "message": storable_text(message)}
     tx.execute(move.statement().where(instances.c.id == row.id).values(**kept, ended_at=tx.now, fault=fault))
     lock_waits(tx)
-    tx.execute(delete(waits).where(waits.c.instance_id == row.id))
+    withdrawn = tx.execute(delete(waits).where(waits.c.instance_id == row.id).returning(waits))
+    pass_on(tx, sorted(withdrawn, key=lambda wait: wait.id))
     if row.dispatch_id is not None:
         close_dispatch(tx, row.dispatch_id, message)
     history.record(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -24,6 +25,8 @@ from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
 _LONGEST_KEY = 256
+# Seconds, for a message that format 1 delivered.
+_FORMAT_1_TTL = 3600
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -47,7 +50,8 @@ def send_message(
     """The longest wait with its correlation gets it. Failing that, the longest wait that has no correlation."""
     _check_keys(name, correlation)
     payload = bounded(payload, "the message")
-    if (instance_id := _hand_over(tx, name, correlation, payload)) is not None:
+    answer = _answer(project, correlation, payload)
+    if (instance_id := _hand_over(tx, name, answer)) is not None:
         return Delivery(outcome="delivered", instance_id=instance_id)
     if listeners := _listeners(project, name):
         if not isinstance(payload, dict | None):
@@ -55,7 +59,7 @@ def send_message(
         trigger = f"the message '{name}'"
         started = (start_dispatcher(tx, each, trigger=trigger, inputs=payload, message=name) for each in listeners)
         return Delivery(outcome="started", started=tuple(started))
-    _keep(tx, project, name, correlation, payload)
+    _keep(tx, name, answer)
     return Delivery(outcome="kept")
 
 
@@ -70,7 +74,7 @@ def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
     answer = {}
     if (message := tx.execute(early.order_by(messages.c.id).limit(1)).first()) is not None:
         tx.execute(delete(messages).where(messages.c.id == message.id))
-        answer = {"due_at": tx.now, "answer": {"result": message.payload, "correlation": message.correlation}}
+        answer = {"due_at": tx.now, "answer": _answer(run.deployment.project, message.correlation, message.payload)}
     description = Sentence("the message '{name}'", name=request.name)
     if request.correlation:
         description = Sentence("{message} for '{correlation}'", message=description, correlation=request.correlation)
@@ -80,7 +84,7 @@ def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
     return bool(answer)
 
 
-def pass_on(tx: Transaction, project: Project, unused: Iterable[Any]) -> None:
+def pass_on(tx: Transaction, unused: Iterable[Any]) -> None:
     """Account for the answers of waits that were withdrawn before their instance could read them.
 
     A message is offered again. A person's decision is for that task alone, so the history says that it was not used.
@@ -88,12 +92,10 @@ def pass_on(tx: Transaction, project: Project, unused: Iterable[Any]) -> None:
     for wait in unused:
         if wait.kind == "task" and wait.answer is not None:
             place = {name: getattr(wait, name) for name in ("queue_id", "item_id", "instance_id", "element")}
-            text = Sentence("The decision was not used: a timer or another event had ended the task first.")
+            text = Sentence("The decision was not used: a timer, another event or a cancellation ended the task first.")
             history.record(tx, "decided_late", text, level="WARNING", **place)
-        elif wait.message_name is not None and wait.answer is not None:
-            message = (wait.message_name, wait.answer["correlation"], wait.answer["result"])
-            if _hand_over(tx, *message) is None:
-                _keep(tx, project, *message)
+        elif wait.message_name and wait.answer and _hand_over(tx, wait.message_name, wait.answer) is None:
+            _keep(tx, wait.message_name, wait.answer)
 
 
 def expire_messages(tx: Transaction, limit: int = 1000) -> int:
@@ -108,16 +110,20 @@ def expire_messages(tx: Transaction, limit: int = 1000) -> int:
     return len(expired)
 
 
-def _hand_over(tx: Transaction, name: str, correlation: str | None, payload: Any) -> str | None:
+def _answer(project: Project, correlation: str | None, payload: Any) -> dict[str, Any]:
+    """A message as its wait holds it. Whoever cancels the instance may have no project to ask for `message_ttl`."""
+    return {"result": payload, "correlation": correlation, "ttl": project.settings.message_ttl.total_seconds()}
+
+
+def _hand_over(tx: Transaction, name: str, answer: dict[str, Any]) -> str | None:
     lock_waits(tx)
     named = select(waits).where(waits.c.message_name == name, waits.c.due_at.is_(None)).order_by(waits.c.id).limit(1)
     # A wait that takes any message must not take the one that another wait has asked for.
-    for key in dict.fromkeys((correlation, None)):
+    for key in dict.fromkeys((answer["correlation"], None)):
         if (wait := tx.execute(named.where(waits.c.correlation == key)).first()) is not None:
             break
     else:
         return None
-    answer = {"result": payload, "correlation": correlation}
     tx.execute(update(waits).where(waits.c.id == wait.id).values(due_at=tx.now, answer=answer))
     history.record(
         tx,
@@ -132,11 +138,9 @@ def _hand_over(tx: Transaction, name: str, correlation: str | None, payload: Any
     return str(wait.instance_id)
 
 
-def _keep(tx: Transaction, project: Project, name: str, correlation: str | None, payload: Any) -> None:
-    expires_at = tx.now + project.settings.message_ttl
-    tx.execute(
-        insert(messages), {"name": name, "correlation": correlation, "payload": payload, "expires_at": expires_at}
-    )
+def _keep(tx: Transaction, name: str, answer: dict[str, Any]) -> None:
+    message = {"name": name, "correlation": answer["correlation"], "payload": answer["result"]}
+    tx.execute(insert(messages), message | {"expires_at": tx.now + timedelta(seconds=answer.get("ttl", _FORMAT_1_TTL))})
 
 
 def _listeners(project: Project, message: str) -> list[Deployment]:

@@ -1,6 +1,6 @@
 """Free the instances of dead workers. Any worker may, at the same time as any other."""
 
-from datetime import datetime
+from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import Row, delete, exists, select
@@ -21,9 +21,14 @@ _GONE = select(instances.c.worker_id).where(_HELD, ~exists().where(workers.c.id 
 _ORPHANS = select(instances.c.id, instances.c.epoch, instances.c.recoveries, instances.c.queue_id, instances.c.item_id)
 
 
-def recover_instances(tx: Transaction, worker_id: str, now: datetime, limit: int = 500) -> int:
-    """One bounded pass. A worker is dead when its lease has run out, however long its handlers have been running."""
-    expired = select(workers.c.id).where(workers.c.expires_at < now, workers.c.id != worker_id)
+def recover_instances(tx: Transaction, worker_id: str, silent: Collection[str], limit: int = 500) -> int:
+    """One bounded pass. A worker is dead when its lease has run out, however long its handlers have been running.
+
+    `silent` are those whose silence the caller has timed itself: a step of the clock makes every lease run out.
+    """
+    expired = select(workers.c.id).where(
+        workers.c.id.in_(silent), workers.c.expires_at < tx.now, workers.c.id != worker_id
+    )
     if dead := tx.execute(expired.with_for_update(skip_locked=True)).scalars().all():
         tx.execute(delete(workers).where(workers.c.id.in_(dead)))
     # Two statements: when a row changes hands under a locking read, PostgreSQL checks the row again but not the join.

@@ -80,6 +80,11 @@ def leave_roster(tx: Transaction, worker_id: str) -> None:
     tx.execute(delete(workers).where(workers.c.id == worker_id))
 
 
+def lease_spans(tx: Transaction) -> list[tuple[str, datetime, datetime]]:
+    """Each worker on the roster, with when its lease was renewed and when it runs out."""
+    return list(tx.execute(select(workers.c.id, workers.c.seen_at, workers.c.expires_at)))
+
+
 def live_workers(tx: Transaction) -> list[WorkerRecord]:
     return [
         WorkerRecord(

@@ -106,7 +106,7 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
     run.opened, run.withdrawn, run.answered = [], [], []
     if run.waits:
         waits.close_waits(tx, run, answered)
-        messages.pass_on(tx, run.deployment.project, waits.close_waits(tx, run, withdrawn))
+        messages.pass_on(tx, waits.close_waits(tx, run, withdrawn))
     for request_id in withdrawn:
         run.queued.pop(request_id, None)
         run.feeding.pop(request_id, None)

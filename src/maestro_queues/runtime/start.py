@@ -19,6 +19,7 @@ from maestro_queues.queues.queue import Queue, find_queue
 from maestro_queues.runtime.admission import claim_for_instances
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.ownership import find_or_create_queue
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import instances
 from maestro_queues.runtime.versions import Versions, register
@@ -75,7 +76,7 @@ def start_dispatcher(
 ) -> Started:
     """Store a dispatcher's instance: for this worker, or as ready for any that has its handlers."""
     assert deployment.dispatcher is not None
-    queue = find_queue(tx, deployment.source_queue) if deployment.source_queue else None
+    queue = find_or_create_queue(tx, deployment.project, deployment.source_queue) if deployment.source_queue else None
     run = Run(id=new_key(), deployment=deployment, deployment_id=register(tx, deployment), queue=queue)
     run.engine = Instance.start(
         deployment.program,

@@ -20,8 +20,8 @@ from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.locking import among_unlocked_instances, lock_instances
 from maestro_queues.runtime.moves import InstanceMove
 from maestro_queues.runtime.run import Answer, Run
-from maestro_queues.runtime.tables import deployments, instances, waits
-from maestro_queues.runtime.versions import Versions
+from maestro_queues.runtime.tables import instances, waits
+from maestro_queues.runtime.versions import Versions, stored_versions
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import constant
 from maestro_queues.store.locks import Rank
@@ -38,16 +38,6 @@ _CHOICES: dict[str, Select[Any]] = {
     .where(waits.c.deployment_id == bindparam("deployment"), waits.c.due_at <= bindparam("now"), _WAITING)
     .order_by(waits.c.due_at),
 }
-_RUNNING = (
-    select(instances.c.id)
-    .join(deployments, deployments.c.id == instances.c.deployment_id)
-    .where(
-        instances.c.worker_id.is_not(None),
-        deployments.c.role == bindparam("role"),
-        deployments.c.name == bindparam("name"),
-    )
-    .limit(1)
-)
 _HELD = select(instances).where(instances.c.worker_id == bindparam("worker"), instances.c.worker_id.is_not(None))
 
 
@@ -92,7 +82,10 @@ def any_to_take(tx: Transaction, choice: str, versions: Versions, **which: Any) 
 
 def any_running(tx: Transaction, deployment: Deployment) -> bool:
     """On any worker, and on any version of the diagram."""
-    return tx.execute(_RUNNING, {"role": deployment.role, "name": deployment.name}).first() is not None
+    own = instances.c.deployment_id.in_(stored_versions(tx, deployment.role, deployment.name).keys())
+    return (
+        tx.execute(select(instances.c.id).where(instances.c.worker_id.is_not(None), own).limit(1)).first() is not None
+    )
 
 
 def changed_hands(tx: Transaction, run: Run) -> bool:

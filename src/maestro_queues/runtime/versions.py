@@ -7,7 +7,7 @@ from sqlalchemy import exists, or_, select
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.errors import MaestroError, NotFound
-from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.deployment import Deployment, Role
 from maestro_queues.runtime.tables import deployments, diagrams, instances
 from maestro_queues.store.columns import constant
 from maestro_queues.store.locks import Rank
@@ -34,6 +34,17 @@ def register(tx: Transaction, deployment: Deployment) -> int:
         tx.execute(tx.insert_new(deployments), identity | {"created_at": tx.now})
         found = tx.execute(known).scalar_one()
     return int(found)
+
+
+def stored_versions(tx: Transaction, role: Role, name: str) -> dict[int, str]:
+    """The id of each deployment of this performer or dispatcher, with its diagram's digest."""
+    rows = tx.execute(select(deployments).where(deployments.c.role == role))
+    return {row.id: row.digest for row in rows if _identity(role, row.name) == _identity(role, name)}
+
+
+def _identity(role: Role, name: str) -> tuple[Role, str]:
+    """A performer has its queue's name, whose letter case may have changed since it was stored."""
+    return role, name.casefold() if role == "performer" else name
 
 
 def stored_diagram(tx: Transaction, digest: str) -> Diagram:
@@ -68,10 +79,10 @@ class Versions:
 
 def discover_versions(tx: Transaction, known: list[Versions]) -> bool:
     """Load the other versions that have unfinished instances. True if there was a new one."""
-    by_name = {(versions.current.role, versions.current.name): versions for versions in known}
+    by_name = {_identity(versions.current.role, versions.current.name): versions for versions in known}
     found = False
     for row in tx.execute(_AWAITED).all():
-        versions = by_name.get((row.role, row.name))
+        versions = by_name.get(_identity(row.role, row.name))
         if versions is not None and row.id not in versions._seen:
             versions._consider(tx, row.id, row.digest)
             found = True

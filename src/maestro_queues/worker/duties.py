@@ -10,12 +10,12 @@ from typing import Self
 from maestro_queues.operations.archive import CannotArchive
 from maestro_queues.operations.retention import purge_expired, retention_applies
 from maestro_queues.operations.sample_first import advance_sample_retries
-from maestro_queues.queues.intervene import abandon_silent
 from maestro_queues.queues.queue import list_queues
 from maestro_queues.runtime.messages import expire_messages
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.connect import DatabaseUnavailable
 from maestro_queues.store.transaction import Actor
+from maestro_queues.worker.outages import RobotWatch
 
 logger = logging.getLogger(__name__)
 
@@ -68,10 +68,6 @@ def housekeeping(workspace: Workspace, actor: Actor) -> list[Duty]:
     """What must go on whether or not anything runs diagrams."""
     database, stall_limit = workspace.database, workspace.project.settings.lease / 2
 
-    def abandon() -> int:
-        with database.write(actor, stall_limit=stall_limit) as tx:
-            return sum(abandon_silent(tx, queue) for queue in list_queues(tx))
-
     def expire() -> int:
         with database.write(actor, stall_limit=stall_limit) as tx:
             return expire_messages(tx)
@@ -92,8 +88,13 @@ def housekeeping(workspace: Workspace, actor: Actor) -> list[Duty]:
         return more
 
     return [
-        Duty(name="abandon silent items", every=1, run=abandon),
         Duty(name="expire messages", every=60, run=expire),
         Duty(name="follow sample-first retries", every=0.5, run=follow_samples),
         Duty(name="apply retention", every=300, run=purge),
     ]
+
+
+def server_duties(workspace: Workspace, actor: Actor) -> list[Duty]:
+    """For a process that outside robots can reach. On a thread of their own, since a late pass reads as an outage."""
+    robots = RobotWatch(workspace.database, actor, workspace.project.settings.lease / 2)
+    return [Duty(name="abandon silent items", every=1, run=robots.abandon_silent_items)]

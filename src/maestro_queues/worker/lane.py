@@ -46,6 +46,7 @@ class Lane:
         """Cancelled steps whose threads have not returned. They hold no slot, until there are too many."""
         self.next_due: datetime | None = None
         self.has_suspect = False
+        self._handed_over = False
         # What the last poll left open. These spare a busy worker a query per commit for things that are not there.
         self._may_resume = self._may_claim = False
 
@@ -55,7 +56,7 @@ class Lane:
         self.loop.close()
 
     def capacity(self) -> int:
-        return self.slots - max(0, len(self.hung) - FAN_OUT)
+        return 0 if self._handed_over else self.slots - max(0, len(self.hung) - FAN_OUT)
 
     def give_up_on(self, execution: Execution) -> None:
         self.hung.add(execution)
@@ -69,6 +70,11 @@ class Lane:
     def adopt_settings(self, known: Mapping[str, Queue]) -> None:
         name = self.name if self.is_performer else self.versions.current.source_queue
         self.queue = known.get(name.casefold()) if name else None
+        project = self.versions.current.project.name
+        owner = (self.queue.project if self.is_performer and self.queue else None) or project
+        if owner != project and not self._handed_over:
+            logger.warning("The queue '%s' now belongs to the project '%s', so this worker leaves it.", name, owner)
+        self._handed_over = owner != project
 
     def poll(self, tx: Transaction) -> None:
         """Something may have changed: promote what is due, and note when to look again."""
@@ -113,6 +119,8 @@ class Lane:
 
     def is_drained(self, tx: Transaction, patience: timedelta) -> bool:
         """Whether nothing is ready: no instance, no answered wait and no item."""
+        if self._handed_over:
+            return True
         if takeover.any_to_take(tx, "ready", self.versions, least=0, most=_ANY):
             return False
         if takeover.any_to_take(tx, "due", self.versions):

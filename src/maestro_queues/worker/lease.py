@@ -24,6 +24,11 @@ _RETRY_SECONDS = 0.25
 _LEAVING_SECONDS = 3.0
 
 
+def beat_seconds(length: timedelta) -> float:
+    """How often a lease of this length is renewed."""
+    return min(length.total_seconds() / 3, _LONGEST_BEAT_SECONDS)
+
+
 class Lease:
     def __init__(
         self,
@@ -86,7 +91,7 @@ class Lease:
             self._on_new_term()
 
     def _beat(self) -> None:
-        pause = interval = min(self._seconds / 3, _LONGEST_BEAT_SECONDS)
+        pause = interval = beat_seconds(self.length)
         failing = False
         while True:
             self._nudge.wait(pause)

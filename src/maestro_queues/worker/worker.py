@@ -38,6 +38,7 @@ from maestro_queues.worker.duties import Duties, Duty, housekeeping
 from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.lane import Lane
 from maestro_queues.worker.lease import Lease
+from maestro_queues.worker.outages import WorkerWatch
 from maestro_queues.worker.owned import Event, OwnedInstances
 from maestro_queues.worker.pacing import Pacing
 from maestro_queues.worker.schedules import fire_schedules, schedules_of
@@ -66,6 +67,8 @@ class Worker:
         """`concurrency` overrides every queue's."""
         for deployment in deployments:
             deployment.require_handlers()
+            if deployment.role == "performer":
+                workspace.require_own(deployment.name, "perform it")
             for name in filter(None, deployment.program.queue_names(deployment.bindings)):
                 workspace.require_queue(name)
         self.tally = Tally()
@@ -76,6 +79,7 @@ class Worker:
         self._inbox: SimpleQueue[Event | Literal["poll"]] = SimpleQueue()
         self._owned = OwnedInstances()
         self._pacing = Pacing()
+        self._watch = WorkerWatch()
         self._lanes: list[Lane] = []
         self._stop_by: float | None = None
         self._poll_at = self._refresh_at = 0.0
@@ -300,9 +304,9 @@ class Worker:
 
     def _recover(self) -> int:
         with self._workspace.database.write(self._actor, stall_limit=self._lease.length / 2) as tx:
-            # The time first: if this process freezes after the check, it must not judge by a later one.
-            now = tx.now
-            return recover_instances(tx, self._lease.worker_id, now) if self._lease.may_judge_others() else 0
+            # Judged first: if this process freezes after the check, it must not judge by a later time.
+            silent = self._watch.silent_workers(tx)
+            return recover_instances(tx, self._lease.worker_id, silent) if self._lease.may_judge_others() else 0
 
     def _report(self) -> WorkerReport:
         return WorkerReport(

@@ -17,7 +17,7 @@ from maestro_queues.console.sessions import sign_in_link
 from maestro_queues.runtime.deployment import load_deployments
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.transaction import Actor
-from maestro_queues.worker.duties import Duties, housekeeping
+from maestro_queues.worker.duties import Duties, housekeeping, server_duties
 from maestro_queues.worker.worker import Worker
 
 app = typer.Typer()
@@ -41,7 +41,7 @@ def serve(
         link = sign_in_link(workspace, server.url)
         site = create_app(workspace)
         mount_console(site, workspace)
-        with server.serving(site):
+        with server.serving(site), Duties(server_duties(workspace, Actor.local("server"))):
             _announce(server, link)
             for worker in workers:
                 with with_signals(worker, "Serving"):
@@ -59,7 +59,7 @@ def _announce(server: Server, link: str | None) -> None:
 
 
 def _run_duties(workspace: Workspace) -> None:
-    """Until a signal. Silent performers' items must be abandoned even where no diagram runs."""
+    """Until a signal. Retention and sample-first retries go on even where no diagram runs."""
     signals: list[int] = []
     log_to_stderr()
     with ExitStack() as stack:
