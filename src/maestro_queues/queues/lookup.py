@@ -41,6 +41,13 @@ def attempts_of(tx: Transaction, first_attempt: int) -> list[Item]:
     return [item_from(row) for row in tx.execute(select_items().where(chain).order_by(items.c.id))]
 
 
+def has_keys_by_position(tx: Transaction, item: Item) -> bool:
+    """Whether the item's loops were first run when their idempotency keys followed an element's position."""
+    if item.attempt == 1 and not item.postponements:
+        return False
+    return bool(tx.execute(select(items.c.keys_by_position).where(items.c.id == item.first_attempt)).scalar())
+
+
 def item_from(row: Row[Any], queue: str | None = None) -> Item:
     failure = None
     if row.failure_type is not None:

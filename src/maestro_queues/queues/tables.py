@@ -63,6 +63,8 @@ items = Table(
     Column("analytics", Json),
     Column("specific_data", Json, nullable=False),
     Column("in_doubt", Text),
+    # On the first attempt of a chain that release 0.1.0 began, whose idempotency keys must stay as they were.
+    Column("keys_by_position", Boolean),
     CheckConstraint(
         "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",
         name="items_known_status",

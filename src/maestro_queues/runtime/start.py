@@ -14,6 +14,7 @@ from maestro_queues.jsondata import plain
 from maestro_queues.project.settings import QueueSettings
 from maestro_queues.queues import history
 from maestro_queues.queues.claim import Claim
+from maestro_queues.queues.lookup import has_keys_by_position
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.queue import Queue, find_queue
 from maestro_queues.runtime.admission import claim_for_instances
@@ -58,7 +59,12 @@ def start_performers(
         )
         settings = run.engine_settings(item)
         given = settings["metadata"]["QueueItem"] if as_record else item.specific_data
-        run.engine = Instance.start(deployment.program, inputs={**(inputs or {}), "queueItem": given}, **settings)
+        run.engine = Instance.start(
+            deployment.program,
+            inputs={**(inputs or {}), "queueItem": given},
+            keys_by_position=deployment.program.loops_over_lists and has_keys_by_position(tx, item),
+            **settings,
+        )
         history.record_move(tx, item, Move.CLAIM, _CLAIMED, instance_id)
         runs.append(run)
     return runs

@@ -19,6 +19,7 @@ def upgrade() -> None:
     _record_steps()
     _doubt_what_was_cut_off()
     _name_the_steps_under_way()
+    _keep_loop_keys()
     _keep_the_status_that_a_sample_chose()
 
 
@@ -134,6 +135,19 @@ def _doubt_what_was_cut_off() -> None:
             continue
         op.execute(record.bindparams(chain=chain, element=element, queue=queue, at=at))
         op.execute(flag.bindparams(item=item, element=element))
+
+
+def _keep_loop_keys() -> None:
+    """A round's key now follows its element. An item that may have used the old keys would pay again under new ones."""
+    op.add_column("items", sa.Column("keys_by_position", sa.Boolean()))
+    op.execute(
+        """
+        UPDATE items SET keys_by_position = true WHERE id IN (
+            SELECT coalesce(begun.first_attempt, begun.id) FROM items begun
+            WHERE begun.status <> 'successful' AND EXISTS (SELECT 1 FROM instances WHERE item_id = begun.id)
+        )
+        """
+    )
 
 
 def _name_the_steps_under_way() -> None:
