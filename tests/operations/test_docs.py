@@ -26,7 +26,7 @@ def test_the_walk_through_gives_what_it_shows(cli, tmp_path):
     assert "purchase order" not in cli("items", "failures", "invoices", cwd=folder).stdout
 
 
-@pytest.mark.parametrize("page", ["operating.md", "retention.md"])
+@pytest.mark.parametrize("page", ["sensitive.md", "retention.md"])
 def test_the_settings_shown_are_valid(page):
     [example] = blocks(page, "toml")
     [queue] = Settings.model_validate(tomllib.loads(example)).queues.values()
