@@ -19,6 +19,7 @@ from maestro_queues.runtime.start import start_dispatcher
 from maestro_queues.runtime.tables import instances
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
+from maestro_queues.testing.hooks import KeepAllVariables
 from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
 from tests.engine.driver import Failure, program_of
@@ -60,7 +61,6 @@ class StoredRun:
             name=self.name,
             program=program_of(self.diagram),
             handlers=Handlers(fallback=Handler(function=self._call)),
-            keeps_copies=True,
         )
 
     def _call(self, task):
@@ -70,7 +70,7 @@ class StoredRun:
             raise TechnicalError(str(failure), code=failure.code) from None
 
     def _drain(self):
-        Worker(self.workspace, [self._deploy()]).run(drain=True)
+        Worker(self.workspace, [self._deploy()], hooks=KeepAllVariables()).run(drain=True)
         with self.workspace.database.read() as tx:
             record = get_instance(tx, self.id, whole=True)
         self.status, self.path, self.variables = record.status, record.path, record.variables
@@ -92,7 +92,7 @@ def reloads(monkeypatch):
             [stored] = takeover.as_stored(tx, rows, versions, run.queue)
             fresh = stored.restore()
             # A restored instance always asks to be advanced once more, which would be one more checkpoint.
-            fresh.moved = run.moved
+            fresh.driver.has_work, fresh.hooks = run.driver.has_work, run.hooks
             for field in dataclasses.fields(run):
                 setattr(run, field.name, getattr(fresh, field.name))
             seen.append(run.id)

@@ -4,7 +4,7 @@ import json
 import signal
 
 from maestro_queues.runtime.cancel import abandon_item
-from maestro_queues.runtime.run import FAN_OUT
+from maestro_queues.runtime.progress import FAN_OUT
 from tests.engine.diagrams import node, retry
 from tests.faults.launcher import in_a_new_interpreter, until
 from tests.worker.rig import children_of, is_running

@@ -72,6 +72,12 @@ class Task:
         return _copy(self._shared["iterator"])
 
     @cached_property
+    def error(self) -> dict[str, Any] | None:
+        """On an error path, what was caught: `code`, `message`, `detail`, `element` and so on. Else None."""
+        error: dict[str, Any] | None = _copy(self._shared["error"])
+        return error
+
+    @cached_property
     def idempotency_key(self) -> str:
         """The same for this step of this item through recoveries, retries and postponements."""
         return hashlib.sha256(self._work.encode()).hexdigest()[:32]

@@ -19,6 +19,8 @@ Level = Literal["INFO", "WARNING", "ERROR", "SUCCESS"]
 
 LOG = "log"
 """The kind of event that holds a handler's log line. Every other kind is history."""
+LATE_RESULT = "late_result"
+"""The kind that holds what a step or an outside performer said when it was no longer being waited for."""
 
 # The first storage format kept only prose. These kinds quoted nothing; the others are masked from end to end.
 _UNQUOTING_KINDS = {

@@ -1,6 +1,7 @@
 """The record of what an item's steps have done, along its whole chain of deliveries and attempts.
 
-Only steps that may not simply run again are recorded. A step that raised, refused or deferred has no row.
+Only steps that may not simply run again are recorded. A step that raised, refused or deferred has no row,
+or one that says it is not done.
 """
 
 from collections.abc import Collection, Iterable
@@ -8,7 +9,7 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Insert, Row, and_, bindparam, delete, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Insert, Row, and_, bindparam, case, delete, exists, func, or_, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from maestro_queues.queues.item import Item
@@ -25,7 +26,7 @@ class StepState(StrEnum):
     """It finished, but its result could not be stored."""
     IN_DOUBT = "in_doubt"
     NOT_DONE = "not_done"
-    """A person has said that it took no effect."""
+    """It did not finish, or a person has said that it took no effect."""
     UNRECORDED = "unrecorded"
     """It may have finished under a release that kept no record. The row stands for every occurrence."""
 
@@ -48,7 +49,11 @@ class StepRecord:
 
     @property
     def label(self) -> str:
-        return self.element if self.round is None else f"{self.element}[{self.round}]"
+        return step_label(self.element, self.round)
+
+
+def step_label(element: str, round: int | None) -> str:
+    return element if round is None else f"{element}[{round}]"
 
 
 ANY_OCCURRENCE = "*"
@@ -114,8 +119,9 @@ def first_needing_choice(tx: Transaction, item_ids: Collection[int]) -> int | No
 
 
 def recorded_positions(tx: Transaction, item: Item) -> list[tuple[str, str | None]]:
-    """Each recorded element, with its position."""
-    found = select(item_steps.c.element, item_steps.c.position).where(_OF_CHAIN).distinct()
+    """Each recorded element, with the position at which it finished, if it did and that is known."""
+    finished = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST))
+    found = select(item_steps.c.element, case((finished, item_steps.c.position))).where(_OF_CHAIN).distinct()
     return sorted(tx.execute(found, {"chain": item.first_attempt}).tuples(), key=lambda each: each[0])
 
 
@@ -139,9 +145,10 @@ def forget_step(tx: Transaction, item: Item, element: str, occurrence: str) -> N
     tx.execute(_FORGET, {"chain": item.first_attempt, "step": element, "visit": occurrence})
 
 
-def forget_running_steps(tx: Transaction, item: Item, instance_id: str) -> None:
-    own = _FORGET_ALL.where(_is(StepState.RUNNING), item_steps.c.instance_id == instance_id)
-    tx.execute(own, {"chain": item.first_attempt})
+def end_running_steps(tx: Transaction, item: Item, instance_id: str) -> None:
+    """Those that a stopped instance had in hand, but never started."""
+    own = update(item_steps).where(_OF_CHAIN, _is(StepState.RUNNING), item_steps.c.instance_id == instance_id)
+    tx.execute(own.values(state=StepState.NOT_DONE.value), {"chain": item.first_attempt})
 
 
 def forget_positions(tx: Transaction, item: Item, elements: Collection[str]) -> None:
@@ -168,4 +175,5 @@ def _row(tx: Transaction, item: Item, record: StepRecord) -> dict[str, Any]:
 
 
 def _record(row: Row[Any]) -> StepRecord:
-    return StepRecord(**row._asdict() | {"state": StepState(row.state)})
+    stored: dict[str, Any] = row._asdict() | {"state": StepState(row.state)}
+    return StepRecord(**stored)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from maestro_queues.diagram.effects import repeat_policy
 from maestro_queues.engine.requests import AddItems, StepError
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.intake.batch import Preview, check_all_or_nothing, feed, to_entries, to_item
@@ -10,18 +11,20 @@ from maestro_queues.intake.dispatches import record_dispatch
 from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.source_item import origin_of
-from maestro_queues.project.settings import IntakeSettings, QueuePolicy
+from maestro_queues.project.settings import IntakeSettings
 from maestro_queues.queues import references
 from maestro_queues.queues.add import MAX_BATCH, add_item
 from maestro_queues.queues.chain import chain_outcome
-from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.item import Item, Status
-from maestro_queues.queues.lookup import attempts_of, get_item
+from maestro_queues.queues.lookup import UnknownItem, attempts_of, get_item
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
-from maestro_queues.queues.queue import Queue, UnknownQueue, find_queue, get_queue
+from maestro_queues.queues.queue import Queue, UnknownQueue, get_queue
 from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.driver import Answer
+from maestro_queues.runtime.effects import step_ended, step_served
 from maestro_queues.runtime.other_queues import note_reached, note_received
+from maestro_queues.runtime.repeats import admit
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.waits import open_wait
 from maestro_queues.sentences import Sentence, joined
@@ -39,46 +42,64 @@ def add(tx: Transaction, run: Run, request: AddItems) -> None:
         name = request.queue or (deployment.dispatcher and deployment.dispatcher.queue)
         if not name:
             raise UnknownQueue(f"The step '{request.element}' names no queue.")
-        if deployment.makes_queues and find_queue(tx, name) is None:
-            declare_queue(tx, Declaration(name=name, policy=QueuePolicy(unique_reference="off")))
+        run.hooks.before_add(tx, name)
         queue = get_queue(tx, name)
+        if request.id not in run.adds.feeding and _was_added_earlier(tx, run, request, queue):
+            return
         settings = intake_settings(deployment.project, queue.name, deployment.name if deployment.dispatcher else None)
         (_add_one if request.single else _add_batch)(tx, run, request, queue, settings)
     except (Invalid, UnknownQueue, DuplicateReference) as error:
-        run.feeding.pop(request.id, None)
+        run.adds.feeding.pop(request.id, None)
         business = not isinstance(error, UnknownQueue)
-        run.serve(request, error=StepError(code=type(error).__name__, message=str(error), business=business))
+        step_served(tx, run, request, error=StepError(code=type(error).__name__, message=str(error), business=business))
+
+
+def _was_added_earlier(tx: Transaction, run: Run, request: AddItems, queue: Queue) -> bool:
+    """If so, the step goes on with what it added then."""
+    # Under "active", a reference is free again once its item has been done.
+    unique = queue.policy.unique_reference == "always"
+    policy = repeat_policy(run.deployment.program.diagram.nodes[request.element], unique_reference=unique)
+    if (earlier := admit(tx, run, request, policy)) is None:
+        return False
+    if not request.wait or not isinstance(earlier.result, dict) or "Id" not in earlier.result:
+        run.driver.reuse(request, earlier.result)
+        return True
+    try:
+        _await_item(tx, run, request, get_item(tx, earlier.result["Id"]))
+    except UnknownItem:
+        run.driver.serve(request, error=StepError(code="QueueItemFailed", message="Retention has removed the item."))
+    return True
 
 
 def _add_batch(tx: Transaction, run: Run, request: AddItems, queue: Queue, settings: IntakeSettings) -> None:
     whole, zone = _all_or_nothing(run, request), run.deployment.project.zone
     if whole:
         check_all_or_nothing(len(request.items))
-    totals: dict[str, Any] = run.feeding.pop(request.id, Report().as_json())
+    totals: dict[str, Any] = run.adds.feeding.pop(request.id, Report().as_json())
     done = totals["read"]
     batch = request.items[done : done + MAX_BATCH]
-    if whole and run.source_spoiled:
+    if whole and run.adds.source_spoiled:
         entries = to_entries(batch, queue, zone, settings)
         report = replace(Preview(queue).of(tx, entries, all_or_nothing=True), added=0)
     else:
         report = feed(tx, queue, batch, zone=zone, all_or_nothing=whole, first_row=done + 1, settings=settings)
     note_reached(tx, run, queue, request.element)
     _record(tx, run, request, report)
-    if whole and (report.rejected or run.source_spoiled):
+    if whole and (report.rejected or run.adds.source_spoiled):
         first = f" Row {report.rejected[0].row}: {report.rejected[0].reason}" if report.rejected else ""
         raise BatchRefused(f"Nothing was added, since the commit is all-or-nothing and a row was rejected.{first}")
     totals = {name: totals[name] + value for name, value in report.as_json().items()}
     if totals["read"] < len(request.items):
-        run.feeding[request.id] = totals
+        run.adds.feeding[request.id] = totals
     else:
-        run.serve(request, totals)
+        step_served(tx, run, request, totals)
 
 
 def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, settings: IntakeSettings) -> None:
     if _all_or_nothing(run, request):
         _check_alone(run, request)
-    run.singles += 1
-    row, file = origin_of(request.looped or request.items[0], run.singles)
+    run.adds.singles += 1
+    row, file = origin_of(request.looped or request.items[0], run.adds.singles)
     item: Item | None = None
     try:
         new = to_item(request.items[0], queue, run.deployment.project.zone, settings)
@@ -101,8 +122,10 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
         note_received(tx, run, item, request.element)
     if request.wait and item is not None:
         _await_item(tx, run, request, item)
+        # The effect is the add, however the wait for it ends.
+        step_ended(tx, run, Answer(request.id, orchestrator_record(item)))
     else:
-        run.serve(request, item and orchestrator_record(item))
+        step_served(tx, run, request, item and orchestrator_record(item))
 
 
 def _check_alone(run: Run, request: AddItems) -> None:
@@ -113,7 +136,7 @@ def _check_alone(run: Run, request: AddItems) -> None:
             f"The commit is all-or-nothing, but '{request.element}' adds items one at a time. "
             'Add the whole list in one step, or set commit = "per-item".'
         )
-    if run.source_spoiled:
+    if run.adds.source_spoiled:
         raise BatchRefused("Nothing was added, since the commit is all-or-nothing and a row was rejected.")
 
 

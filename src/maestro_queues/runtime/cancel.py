@@ -10,6 +10,7 @@ from maestro_queues.intake.dispatches import close_dispatch
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history, intervene
 from maestro_queues.queues.claim import Claim
+from maestro_queues.queues.doubt import refresh_doubt
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import get_item
@@ -17,6 +18,8 @@ from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.checkpoint import summary
+from maestro_queues.runtime.effects import cut_off_stored
+from maestro_queues.runtime.hooks import without_copies
 from maestro_queues.runtime.locking import lock_instances
 from maestro_queues.runtime.messages import pass_on
 from maestro_queues.runtime.moves import UNFINISHED, InstanceMove
@@ -49,6 +52,8 @@ def cancel_instance(tx: Transaction, instance_id: str, reason: str = "") -> None
     _stop(tx, row, InstanceMove.CANCEL, Sentence("Cancelled. {reason}", reason=reason))
     if _holds_item(tx, row):
         intervene.abandon_item(tx, row.item_id, Sentence("Its instance was cancelled. {reason}", reason=reason))
+    elif row.item_id is not None:
+        refresh_doubt(tx, get_item(tx, row.item_id))
 
 
 def fail_instance(tx: Transaction, instance_id: str, epoch: int, reason: str, detail: str = "") -> Marked | None:
@@ -57,12 +62,16 @@ def fail_instance(tx: Transaction, instance_id: str, epoch: int, reason: str, de
     if row is None or row.epoch != epoch or row.status not in UNFINISHED:
         return None
     _stop(tx, row, InstanceMove.GIVE_UP, reason)
-    if not _holds_item(tx, row):
+    if row.item_id is None:
         return None
-    claim = Claim(item=get_item(tx, row.item_id), token=row.claim, instance_id=row.id)
-    failure = Failure(type=FailureType.TECHNICAL, reason=reason, detail=detail)
-    tx.execute(update(instances).where(instances.c.id == row.id).values(mark="failed"))
-    return fail(tx, queue_by_id(tx, row.queue_id), claim, failure, retry=False)
+    item, marked = get_item(tx, row.item_id), None
+    if _holds_item(tx, row):
+        claim = Claim(item=item, token=row.claim, instance_id=row.id)
+        failure = Failure(type=FailureType.TECHNICAL, reason=reason, detail=detail)
+        tx.execute(update(instances).where(instances.c.id == row.id).values(mark="failed"))
+        marked = fail(tx, queue_by_id(tx, row.queue_id), claim, failure, retry=False)
+    refresh_doubt(tx, item)
+    return marked
 
 
 def _locked(tx: Transaction, instance_id: str) -> Row[Any] | None:
@@ -81,7 +90,7 @@ def _holds_item(tx: Transaction, row: Row[Any]) -> bool:
 
 def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> None:
     state = SavedState.parse(row.state)
-    kept = summary(state.trail, state.variables)
+    kept = summary(state.trail, without_copies(state.variables))
     fault = {"kind": "stopped", "element": None, "code": "Stopped", "message": storable_text(message)}
     tx.execute(move.statement().where(instances.c.id == row.id).values(**kept, ended_at=tx.now, fault=fault))
     lock_waits(tx)
@@ -92,4 +101,6 @@ def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> N
     history.record(
         tx, move.target, message, queue_id=row.queue_id, item_id=row.item_id, instance_id=row.id, level="WARNING"
     )
+    if row.item_id is not None:
+        cut_off_stored(tx, get_item(tx, row.item_id), row.id, row.steps or {})
     tx.wake_workers()

@@ -17,9 +17,6 @@ from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import instances
 from maestro_queues.store.transaction import Transaction
 
-# The items hold these already.
-COPIES_OF_ITEMS = ("queueItem", "sourceItems", "itemOutput", "itemAnalytics")
-
 _FENCE = (instances.c.id == bindparam("instance"), instances.c.epoch == bindparam("held_at"))
 _INSERT = insert(instances)
 _OWNERS_MOVES = {move.target: move.statement().where(*_FENCE) for move in InstanceMove if not move.changes_hands}
@@ -40,8 +37,8 @@ def check_epochs(tx: Transaction, runs: Collection[Run]) -> None:
 
 
 def save_checkpoint(tx: Transaction, run: Run, status: InstanceStatus, worker_id: str | None = None) -> None:
-    values: dict[str, Any] = {"mark": run.mark, "steps": run.steps_as_json()}
-    if run.changed or not run.stored:
+    values: dict[str, Any] = {"mark": run.mark, "steps": run.progress_as_json()}
+    if run.driver.unsaved or not run.stored:
         values["state"] = dumps(run.engine.snapshot())
     _write(tx, run, status, values, worker_id)
 
@@ -54,8 +51,7 @@ def save_end(
 
 def summary(trail: Trail, variables: dict[str, Any]) -> dict[str, Any]:
     """What is kept of a finished instance's state."""
-    kept = {name: value for name, value in variables.items() if name not in COPIES_OF_ITEMS}
-    return {"trail": trail.save(), "variables": kept}
+    return {"trail": trail.save(), "variables": variables}
 
 
 def note(tx: Transaction, run: Run, kind: str, message: str, element: str | None = None, level: Level = "INFO") -> None:
@@ -94,6 +90,6 @@ def _write(
             "started_at": tx.now,
         }
         tx.batch(_INSERT, row | values)
-    run.stored, run.changed = True, False
+    run.stored, run.driver.unsaved = True, False
     if status != "running" and run.claim is not None and run.queue is not None:
         slot_freed(tx, run.queue)

@@ -1,16 +1,17 @@
 """A diagram in its role, with the handlers and settings that it runs with."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from maestro_queues.diagram.behaviour import is_named
+from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Node
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.reader import parse_diagram, read_diagram
 from maestro_queues.engine.program import Program, load_program
-from maestro_queues.engine.requests import Request
+from maestro_queues.engine.requests import Call, HttpCall
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.handlers.loading import load_handlers
@@ -33,12 +34,6 @@ class Deployment:
     """A performer's queue, or a dispatcher's own name."""
     program: Program
     handlers: Handlers = field(default_factory=Handlers)
-    keeps_copies: bool = False
-    """Whether a finished instance also keeps the variables that only copy what the items hold. For tests and trials."""
-    makes_queues: bool = False
-    """Whether adding to an unknown queue makes it. For trials."""
-    on_answer: Callable[[Request], None] | None = None
-    """Told of each request whose answer is about to be applied. For trials."""
 
     @cached_property
     def settings(self) -> QueueSettings | DispatcherSettings:
@@ -59,6 +54,43 @@ class Deployment:
             return self.dispatcher.queue if self.dispatcher else None
         named = self.program.queue_names(self.bindings)
         return next(iter(named)) if len(named) == 1 else None
+
+    @cached_property
+    def always_steps(self) -> frozenset[str]:
+        """The clean-up steps, which run even after a refusal."""
+        steps = self.program.diagram.having(Behaviour.HANDLER, Behaviour.HTTP)
+        bound = ((node, self.handlers.find(node.id, node.name, node.type)) for node in steps)
+        return frozenset(node.id for node, handler in bound if handler is not None and handler.always)
+
+    @cached_property
+    def positions(self) -> dict[str, str]:
+        """For each element, what its occurrences depend on: the subprocesses around it, and what loops."""
+        diagram = self.program.diagram
+        return {
+            node.id: "".join(f"{outer.id}{'*' * bool(outer.loop)}/" for outer in diagram.ancestors(node.id))
+            + "*" * bool(node.loop)
+            for node in diagram.nodes.values()
+        }
+
+    @cached_property
+    def retried_steps(self) -> frozenset[str]:
+        """Those that one instance may reach again after they have finished, since something around them is retried."""
+        diagram = self.program.diagram
+        return frozenset(
+            node.id
+            for node in diagram.nodes.values()
+            if (node.retry and node.loop) or any(outer.retry for outer in diagram.ancestors(node.id))
+        )
+
+    def policy_of(self, step: Call | HttpCall) -> RepeatPolicy:
+        node = self.program.diagram.nodes[step.element]
+        handler = self.handlers.find(node.id, node.name, node.type)
+        # A handler that stands in for an HTTP task knows best what it does.
+        if handler is not None and (handler.idempotent or handler.once):
+            return RepeatPolicy.ONCE if handler.once else RepeatPolicy.IDEMPOTENT
+        if self.reads_source(node):
+            return RepeatPolicy.IDEMPOTENT
+        return repeat_policy(node, method=step.method if isinstance(step, HttpCall) else None)
 
     def reads_source(self, node: Node) -> bool:
         """Whether a step is the built-in `fetch_source`. A handler of the project's own takes its place."""

@@ -6,6 +6,7 @@ from maestro_queues.engine.requests import Fault
 from maestro_queues.intake.dispatches import close_dispatch
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.mark import Marked, fail
+from maestro_queues.runtime import effects
 from maestro_queues.runtime.checkpoint import note, save_end, summary
 from maestro_queues.runtime.marks import apply_mark, may_retry
 from maestro_queues.runtime.run import Run
@@ -25,11 +26,13 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
         element = fault.element if fault else engine.path[-1]
         # Only an error may pass. An unmarked end, a jam or an unusable result would recur, after the work was redone.
         retry = fault is not None and fault.kind == "error" and may_retry(fault.error.code)
+        retry = effects.open_doubt(tx, run) is None and retry
         marked = fail(tx, run.queue, run.claim, _failure(fault, element), retry=retry, at=element)
         run.mark = "failed"
     elif fault is not None and run.claim is not None:
         message = Sentence("The instance faulted after its mark, which stands: {reason}", reason=_reason(fault))
         note(tx, run, "fault_after_mark", message, fault.element, "ERROR")
+    effects.store(tx, run, ended=True)
     if run.dispatch_id is not None:
         error = (
             Sentence("At '{step}': {error}", step=public(fault.element), error=fault.error.message) if fault else None
@@ -41,9 +44,7 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
         else:
             message = joined("\n", filter(None, (fault.error.message, fault.error.detail.rstrip())))
             note(tx, run, "faulted", message, fault.element, "ERROR")
-    kept = summary(engine.trail, engine.variables)
-    if run.deployment.keeps_copies:
-        kept["variables"] = engine.variables
+    kept = summary(engine.trail, run.hooks.kept_variables(engine.variables))
     save_end(tx, run, "faulted" if fault else "completed", _as_json(fault) if fault else None, kept)
     return marked
 

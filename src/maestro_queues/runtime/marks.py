@@ -8,6 +8,7 @@ from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.mark import Marked, fail, postpone, succeed
 from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime import effects
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.run import Run
 from maestro_queues.sentences import Sentence, public
@@ -30,6 +31,7 @@ def apply_mark(tx: Transaction, run: Run, mark: Mark) -> Marked | None:
         return None
     marked = _apply(tx, run, run.queue, run.claim, mark)
     run.mark = "failed" if marked.failure else mark.outcome
+    effects.item_marked(run)
     return marked
 
 
@@ -39,11 +41,16 @@ def may_retry(error_code: str | None) -> bool:
 
 
 def _apply(tx: Transaction, run: Run, queue: Queue, claim: Claim, mark: Mark) -> Marked:
+    if (doubt := effects.open_doubt(tx, run)) is not None and mark.outcome != "failed":
+        reason = (
+            f"The step '{doubt.label}' was cut off and may have taken effect, so the item cannot be {mark.outcome}."
+        )
+        return fail(tx, queue, claim, Failure(type=FailureType.TECHNICAL, reason=reason), retry=False, at=mark.element)
     if mark.outcome == "successful":
         return succeed(tx, queue, claim, mark.output, mark.analytics, at=mark.element)
     if mark.outcome == "failed":
         failure = Failure(type=FailureType(mark.failure_type), reason=mark.reason, detail=mark.detail)
-        return fail(tx, queue, claim, failure, retry=may_retry(mark.error_code), at=mark.element)
+        return fail(tx, queue, claim, failure, retry=doubt is None and may_retry(mark.error_code), at=mark.element)
     try:
         until, deadline = _when(tx, run, mark.until, False), _when(tx, run, mark.deadline, True)
     except BadTime as error:

@@ -11,7 +11,7 @@ from maestro_queues.engine.saved import SavedState
 from maestro_queues.engine.trail import Note, Trail
 from maestro_queues.errors import NotFound
 from maestro_queues.jsondata import storable_text
-from maestro_queues.runtime.checkpoint import summary
+from maestro_queues.runtime.hooks import without_copies
 from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.tables import deployments, instances, waits
 from maestro_queues.store.transaction import Transaction
@@ -136,6 +136,6 @@ def _progress(row: Row[Any], whole: bool) -> dict[str, Any]:
     else:
         state = SavedState.parse(row.state)
         trail, active = state.trail, state.active
-        variables = state.variables if whole else summary(trail, state.variables)["variables"]
+        variables = state.variables if whole else without_copies(state.variables)
     notes = [StepNote(index=at, element=trail.path[at], note=note) for at, note in sorted(trail.notes.items())]
     return {"path": trail.path, "notes": notes, "flows": sorted(trail.flows), "variables": variables, "active": active}

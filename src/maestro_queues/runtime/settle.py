@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.engine.requests import (
     AddItems,
     AwaitMessage,
@@ -12,6 +13,7 @@ from maestro_queues.engine.requests import (
     Mark,
     Progress,
     Request,
+    RoutedError,
     SendMessage,
     StepError,
     Timer,
@@ -20,14 +22,18 @@ from maestro_queues.errors import Invalid
 from maestro_queues.intake.dispatches import record_dispatch
 from maestro_queues.intake.report import Report
 from maestro_queues.queues.mark import Marked, report_progress, show_wait
-from maestro_queues.runtime import adds, messages, waits
+from maestro_queues.runtime import adds, effects, messages, waits
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
+from maestro_queues.runtime.driver import Answer
+from maestro_queues.runtime.effects import Ending
 from maestro_queues.runtime.ending import end_instance
 from maestro_queues.runtime.human_tasks import open_task
 from maestro_queues.runtime.marks import apply_mark
 from maestro_queues.runtime.moves import InstanceStatus
-from maestro_queues.runtime.run import Answer, Run, Step
-from maestro_queues.sentences import Sentence
+from maestro_queues.runtime.progress import Step
+from maestro_queues.runtime.repeats import Halt, admit
+from maestro_queues.runtime.run import Run
+from maestro_queues.sentences import Sentence, joined, public
 from maestro_queues.store.transaction import Transaction
 
 # An instance that adds items in a loop must not keep the transaction, which others share, to itself.
@@ -48,15 +54,16 @@ class Settled:
     """The earliest of the timers that it has just set."""
 
 
-def accept(tx: Transaction, run: Run, answer: Answer, source_report: Report | None = None) -> None:
+def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending, source_report: Report | None = None) -> None:
     """Take a step's result. One that is late, or stored already, is dropped."""
-    if answer.request_id not in run.started:
+    if answer.request_id not in run.steps.started:
         return
-    run.started.remove(answer.request_id)
-    run.answers.append(answer)
+    run.steps.started.remove(answer.request_id)
+    run.driver.answers.append(answer)
+    effects.step_ended(tx, run, answer, ending)
     if source_report is not None and run.dispatch_id is not None:
         record_dispatch(tx, run.dispatch_id, source_report)
-        run.source_spoiled = bool(source_report.rejected)
+        run.adds.source_spoiled = bool(source_report.rejected)
 
 
 def show_progress(tx: Transaction, run: Run, text: str, element: str) -> None:
@@ -73,61 +80,82 @@ def settle(tx: Transaction, run: Run, worker_id: str, *, starting: bool = True, 
     """
     settled = Settled(run=run)
     inline = not run.deployment.program.runs_javascript
-    unfinished_adds = list(run.feeding)
+    unfinished_adds = list(run.adds.feeding)
     for _ in range(_ROUNDS_PER_COMMIT):
         if inline:
             run.advance(tx.now)
         _serve_changes(tx, run, settled)
-        if not (inline and run.can_advance):
+        if not (inline and run.driver.can_advance):
             break
     for request_id in unfinished_adds:
-        if request_id in run.feeding and isinstance(request := run.engine.requests[request_id], AddItems):
+        if request_id in run.adds.feeding and isinstance(request := run.engine.requests[request_id], AddItems):
             adds.add(tx, run, request)
 
     if run.engine.status != "running":
         settled.marked = end_instance(tx, run) or settled.marked
         settled.status = "completed" if run.engine.fault is None else "faulted"
-    elif run.is_idle:
+        return settled
+    effects.store(tx, run, ended=False)
+    if run.is_idle:
         settled.status = "waiting"
         _park(tx, run)
-    elif releasing or not (starting or run.started or run.can_advance):
+    elif releasing or not (starting or run.steps.started or run.driver.can_advance):
         settled.status = "ready"
         note(tx, run, "released", Sentence("Its worker stopped. Another will carry on from here."))
         save_checkpoint(tx, run, "ready")
         tx.wake_workers()
     else:
-        settled.start = run.start_steps() if starting and not run.can_advance else []
+        settled.start = run.steps.start() if starting and not run.driver.can_advance else []
         save_checkpoint(tx, run, "running", worker_id)
     return settled
 
 
 def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
-    opened, withdrawn, answered = run.opened, run.withdrawn, run.answered
-    run.opened, run.withdrawn, run.answered = [], [], []
-    if run.waits:
-        waits.close_waits(tx, run, answered)
-        messages.pass_on(tx, waits.close_waits(tx, run, withdrawn))
-    for request_id in withdrawn:
-        run.queued.pop(request_id, None)
-        run.feeding.pop(request_id, None)
-        if request_id in run.started:
-            run.started.remove(request_id)
+    changes = run.driver.take_changes()
+    if run.steps.waits:
+        waits.close_waits(tx, run, changes.answered)
+        messages.pass_on(tx, waits.close_waits(tx, run, changes.withdrawn))
+    for request_id in changes.withdrawn:
+        run.steps.queued.pop(request_id, None)
+        began = run.adds.feeding.pop(request_id, None) is not None or request_id in run.steps.started
+        effects.step_withdrawn(tx, run, request_id, began=began)
+        if request_id in run.steps.started:
+            run.steps.started.remove(request_id)
             settled.stop.append(request_id)
-    for request in opened:
-        if request.id in run.engine.requests:
-            _serve(tx, run, request, settled)
+    for routed in run.engine.take_errors():
+        _note_error(tx, run, routed)
+    try:
+        for request in changes.opened:
+            if request.id in run.engine.requests:
+                _serve(tx, run, request, settled)
+    except Halt as halt:
+        run.driver.stop(halt.fault)
+        _serve_changes(tx, run, settled)
+
+
+def _note_error(tx: Transaction, run: Run, routed: RoutedError) -> None:
+    if routed.named:
+        effects.error_caught_by_name(tx, run, routed.element, routed.occurrence)
+    if routed.secondary:
+        wording = "The step '{step}' failed too, but the first failure stands: {error}"
+        message = Sentence(wording, step=public(routed.element), error=routed.error.message)
+        note(
+            tx, run, "second_error", joined("\n", filter(None, (message, routed.error.detail))), routed.element, "ERROR"
+        )
 
 
 def _serve(tx: Transaction, run: Run, request: Request, settled: Settled) -> None:
+    nodes = run.deployment.program.diagram.nodes
     match request:
         case Call() | HttpCall():
-            run.queued[request.id] = request
+            if _may_run(tx, run, request, run.deployment.policy_of(request)):
+                run.steps.queued[request.id] = request
         case Mark():
             settled.marked = apply_mark(tx, run, request) or settled.marked
-            run.serve(request)
+            run.driver.serve(request)
         case Progress():
             show_progress(tx, run, request.text, request.element)
-            run.serve(request)
+            run.driver.serve(request)
         case AddItems():
             adds.add(tx, run, request)
         case Timer():
@@ -135,9 +163,20 @@ def _serve(tx: Transaction, run: Run, request: Request, settled: Settled) -> Non
             waits.open_wait(tx, run, request, "timer", description, due_at=request.due)
             settled.next_due = min(request.due, settled.next_due or request.due)
         case HumanTask():
-            open_task(tx, run, request)
-        case AwaitMessage() | SendMessage():
+            if _may_run(tx, run, request, repeat_policy(nodes[request.element])):
+                open_task(tx, run, request)
+        case SendMessage():
+            if _may_run(tx, run, request, repeat_policy(nodes[request.element])):
+                _serve_message(tx, run, request)
+        case AwaitMessage():
             _serve_message(tx, run, request)
+
+
+def _may_run(tx: Transaction, run: Run, request: Request, policy: RepeatPolicy) -> bool:
+    """If not, the step has been given its earlier result."""
+    if (earlier := admit(tx, run, request, policy)) is not None:
+        run.driver.reuse(request, earlier.result)
+    return earlier is None
 
 
 def _serve_message(tx: Transaction, run: Run, request: AwaitMessage | SendMessage) -> None:
@@ -147,11 +186,11 @@ def _serve_message(tx: Transaction, run: Run, request: AwaitMessage | SendMessag
             sent = messages.send_message(
                 tx, project, request.name, correlation=request.correlation, payload=request.payload
             )
-            run.serve(request, sent.as_json())
+            effects.step_served(tx, run, request, sent.as_json())
         elif messages.await_message(tx, run, request):
             waits.collect_due(tx, [run])
     except Invalid as error:
-        run.serve(request, error=StepError(code="BadMessage", message=str(error)))
+        effects.step_served(tx, run, request, error=StepError(code="BadMessage", message=str(error)))
 
 
 def _park(tx: Transaction, run: Run) -> None:

@@ -20,6 +20,7 @@ from maestro_queues.queues.queue import Queue, find_queue
 from maestro_queues.runtime.admission import claim_for_instances
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.driver import Driver
 from maestro_queues.runtime.ownership import find_or_create_queue
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import instances
@@ -59,12 +60,13 @@ def start_performers(
         )
         settings = run.engine_settings(item)
         given = settings["metadata"]["QueueItem"] if as_record else item.specific_data
-        run.engine = Instance.start(
+        engine = Instance.start(
             deployment.program,
             inputs={**(inputs or {}), "queueItem": given},
             keys_by_position=deployment.program.loops_over_lists and has_keys_by_position(tx, item),
             **settings,
         )
+        run.driver = Driver(engine)
         history.record_move(tx, item, Move.CLAIM, _CLAIMED, instance_id)
         runs.append(run)
     return runs
@@ -84,13 +86,14 @@ def start_dispatcher(
     assert deployment.dispatcher is not None
     queue = find_or_create_queue(tx, deployment.project, deployment.source_queue) if deployment.source_queue else None
     run = Run(id=new_key(), deployment=deployment, deployment_id=register(tx, deployment), queue=queue)
-    run.engine = Instance.start(
+    engine = Instance.start(
         deployment.program,
         inputs=plain(inputs or {}, "an input", wrapping=4),
         message=message,
         start=start,
         **run.engine_settings(None),
     )
+    run.driver = Driver(engine)
     run.dispatch_id = open_dispatch(
         tx,
         dispatcher=deployment.name,

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Executable, Row, Select, bindparam, select
 
+from maestro_queues.diagram.effects import RepeatPolicy
 from maestro_queues.engine.instance import Instance
 from maestro_queues.engine.requests import Call, HttpCall, StepError
 from maestro_queues.queues.claim import Claim
@@ -17,9 +18,13 @@ from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.driver import Answer, Driver
+from maestro_queues.runtime.effects import Ending
 from maestro_queues.runtime.locking import among_unlocked_instances, lock_instances
 from maestro_queues.runtime.moves import InstanceMove
-from maestro_queues.runtime.run import Answer, Run
+from maestro_queues.runtime.progress import Step
+from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.settle import accept
 from maestro_queues.runtime.tables import instances, waits
 from maestro_queues.runtime.versions import Versions, stored_versions
 from maestro_queues.sentences import Sentence, public
@@ -52,8 +57,8 @@ class Stored:
     def restore(self) -> Run:
         run = self.run
         settings = run.engine_settings(run.item)
-        run.engine = Instance.restore(run.deployment.program, json.loads(self.state), **settings)
-        run.load_steps(self.steps)
+        run.driver = Driver(Instance.restore(run.deployment.program, json.loads(self.state), **settings))
+        run.load_progress(self.steps)
         return run
 
 
@@ -137,33 +142,28 @@ def as_stored(tx: Transaction, rows: Collection[Row[Any]], versions: Versions, q
 
 
 def restart_steps(run: Run, request_ids: Collection[str]) -> None:
-    """Queue again steps that are stored as started, but are known not to be running and safe to run."""
-    run.started.difference_update(request_ids)
-    again = {
-        key: step
-        for key, step in run.engine.requests.items()
-        if key in request_ids and isinstance(step, Call | HttpCall)
-    }
-    run.queued = again | run.queued
+    run.steps.restart(step for step in _started_steps(run) if step.id in request_ids)
 
 
 def resolve_interrupted(tx: Transaction, run: Run) -> None:
     """Decide about the steps that were running when the instance lost its last worker."""
-    for step in [step for step in run.engine.requests.values() if step.id in run.started]:
-        assert isinstance(step, Call | HttpCall)
-        if run.is_idempotent(step):
+    for step in _started_steps(run):
+        if run.deployment.policy_of(step) is RepeatPolicy.IDEMPOTENT:
             message = Sentence("The step was interrupted. It is idempotent, so it runs again.")
             note(tx, run, "interrupted", message, step.element)
-            restart_steps(run, {step.id})
+            run.steps.restart([step])
             continue
         message = Sentence(
-            "The step '{step}' was interrupted when its worker stopped: outcome unknown. "
-            "Check the target system before a retry.",
-            step=public(step.element),
+            "The step '{step}' was interrupted when its worker stopped: outcome unknown.", step=public(step.element)
         )
         note(tx, run, "interrupted", message, step.element, "WARNING")
-        run.started.remove(step.id)
-        run.answers.append(Answer(step.id, error=StepError(code="OutcomeUnknown", message=message, repeatable=False)))
+        error = StepError(code="OutcomeUnknown", message=message, repeatable=False)
+        accept(tx, run, Answer(step.id, error=error), Ending.CUT_OFF)
+
+
+def _started_steps(run: Run) -> list[Step]:
+    requests = run.engine.requests.values()
+    return [step for step in requests if step.id in run.steps.started and isinstance(step, Call | HttpCall)]
 
 
 @cache

@@ -15,8 +15,10 @@ from maestro_queues.queues.chain import ChainEnded, chain_outcome
 from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
+from maestro_queues.runtime.driver import Answer
+from maestro_queues.runtime.effects import task_decided
 from maestro_queues.runtime.other_queues import note_received
-from maestro_queues.runtime.run import Answer, Run
+from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import waits
 from maestro_queues.sentences import Sentence, joined
 from maestro_queues.store.locks import Rank
@@ -64,13 +66,13 @@ def open_wait(tx: Transaction, run: Run, request: Request, kind: str, descriptio
         "created_at": tx.now,
     }
     tx.batch(_INSERT, _BLANK | row | values)
-    run.waits.add(request.id)
+    run.steps.waits.add(request.id)
 
 
 def close_waits(tx: Transaction, run: Run, request_ids: Iterable[str]) -> list[Any]:
     """Remove these requests' rows, and return them."""
-    closing = [request_id for request_id in request_ids if request_id in run.waits]
-    run.waits.difference_update(closing)
+    closing = [request_id for request_id in request_ids if request_id in run.steps.waits]
+    run.steps.waits.difference_update(closing)
     rows: list[Any] = []
     for first in range(0, len(closing), _CLOSED_AT_ONCE):
         some = closing[first : first + _CLOSED_AT_ONCE]
@@ -105,9 +107,11 @@ def collect_due(tx: Transaction, runs: Collection[Run]) -> list[Run]:
     for row in tx.execute(_DUE, {"instances": list(by_id), "now": tx.now}).all() if by_id else ():
         run = woken[row.instance_id] = by_id[row.instance_id]
         if row.kind == "item":
-            run.answers.append(_outcome_of_item(tx, run, row))
+            run.driver.answers.append(_outcome_of_item(tx, run, row))
         else:
-            run.answers.append(Answer(row.request_id, row.answer and row.answer["result"]))
+            answer = Answer(row.request_id, row.answer and row.answer["result"])
+            run.driver.answers.append(answer)
+            task_decided(run, answer.request_id, answer.result)
     return list(woken.values())
 
 
@@ -118,7 +122,7 @@ def next_wait_due(tx: Transaction, deployment_ids: Iterable[int]) -> datetime | 
 
 def describe_waits(tx: Transaction, run: Run) -> Sentence:
     first = tx.execute(_DESCRIPTIONS.limit(_DESCRIBED), {"instance": run.id}).scalars().all()
-    more = len(run.waits) - len(first)
+    more = len(run.steps.waits) - len(first)
     return joined("; ", [*first, Sentence("and {more:,} more", more=more)] if more > 0 else first)
 
 

@@ -1,6 +1,5 @@
 """A project on the real runtime, driven step by step. Nothing runs between calls."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -24,6 +23,7 @@ from maestro_queues.runtime.messages import Delivery, send_message
 from maestro_queues.runtime.records import InstanceRecord, get_instance, list_instances
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
+from maestro_queues.testing.hooks import KeepAllVariables
 from maestro_queues.testing.substitutes import Substitutes
 from maestro_queues.worker.worker import Worker
 
@@ -52,8 +52,7 @@ class Maestro:
     def deployments(self) -> list[Deployment]:
         """Loaded on first use, and refused for the same reasons as on a worker."""
         if self._loaded is None:
-            loaded = load_deployments(self.workspace.project)
-            self._loaded = [dataclasses.replace(each, keeps_copies=True) for each in loaded]
+            self._loaded = load_deployments(self.workspace.project)
         return self._loaded
 
     # Acting.
@@ -80,7 +79,7 @@ class Maestro:
         """Run one dispatcher until it ends or waits. No item is performed."""
         self.workspace.project.dispatcher(name)
         chosen = [each for each in self.deployments if (each.role, each.name) == ("dispatcher", name)]
-        worker = Worker(self.workspace, chosen)
+        worker = Worker(self.workspace, chosen, hooks=KeepAllVariables())
         worker.run(drain=True, dispatch={name: inputs or {}})
         self._substitutes.raise_failure()
         with self.workspace.database.read() as tx:
@@ -96,7 +95,7 @@ class Maestro:
             for each in self.deployments
             if not queue_names or (each.role == "performer" and each.name in queue_names)
         ]
-        tally = Worker(self.workspace, chosen, concurrency=concurrency).run(drain=True)
+        tally = Worker(self.workspace, chosen, concurrency=concurrency, hooks=KeepAllVariables()).run(drain=True)
         self._substitutes.raise_failure()
         return tally.marks
 
@@ -150,7 +149,7 @@ class Maestro:
         """Let every step without a handler, and every HTTP task, return nothing. Returns the list of their calls."""
         calls: list[Task] = []
         for deployment in self.deployments:
-            deployment.handlers.fallback = Handler(function=calls.append)
+            deployment.handlers.fallback = Handler(function=calls.append, idempotent=True)
         return calls
 
     # Looking.

@@ -47,15 +47,7 @@ def stage(
         if wanted.casefold() not in {known.casefold() for known in queues}:
             queues[wanted] = _ANY_ITEM
     project = replace(project, settings=settings.model_copy(update={"queues": queues, "dispatchers": dispatchers}))
-    return Deployment(
-        project=project,
-        role=use.role,
-        name=use.name,
-        program=program,
-        handlers=found,
-        keeps_copies=True,
-        makes_queues=True,
-    )
+    return Deployment(project=project, role=use.role, name=use.name, program=program, handlers=found)
 
 
 def _project_of(path: Path) -> Project:

@@ -31,6 +31,7 @@ from maestro_queues.runtime.versions import Versions
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
 from maestro_queues.store.transaction import Transaction
+from maestro_queues.testing.hooks import TrialHooks
 from maestro_queues.testing.skipping import next_skip
 from maestro_queues.worker.worker import Worker
 
@@ -77,14 +78,14 @@ class Outcome:
 class Trial:
     def __init__(self, deployment: Deployment, *, stub: bool = False) -> None:
         self.workers: list[Worker] = []
-        self._deployment = replace(deployment, on_answer=self._count_round)
+        self._deployment = deployment
         self._clock = Clock()
         self._skipped = timedelta()
         self._stubbed: dict[str, None] = {}
         self._rounds: Counter[str] = Counter()
         self._cut_short: str | None = None
         if stub:
-            deployment.handlers.fallback = Handler(function=self._stub)
+            deployment.handlers.fallback = Handler(function=self._stub, idempotent=True)
         try:
             deployment.require_handlers()
         except CannotDeploy as error:
@@ -131,7 +132,7 @@ class Trial:
     def _carry_on(self, workspace: Workspace, instance_id: str) -> None:
         for skips in range(MAX_SKIPS + 1):
             self.workers[:] = [each for each in self.workers if each.has_hung_handlers]
-            self.workers.append(Worker(workspace, [self._deployment]))
+            self.workers.append(Worker(workspace, [self._deployment], hooks=TrialHooks(self._count_round)))
             self.workers[-1].run(drain=True)
             with workspace.database.read() as tx:
                 due = next_skip(self._deployment.program.diagram, get_instance(tx, instance_id).waits)

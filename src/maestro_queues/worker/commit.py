@@ -9,19 +9,21 @@ import traceback
 from collections import Counter
 from collections.abc import Iterable
 
+from maestro_queues.engine.requests import HttpCall
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.runtime import takeover, waits
 from maestro_queues.runtime.cancel import fail_instance
 from maestro_queues.runtime.checkpoint import LeaseLost, note
+from maestro_queues.runtime.effects import keep_late_result
 from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.connect import is_lock_busy, is_outage
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.lane import Lane
-from maestro_queues.worker.owned import OwnedInstance, OwnedInstances
+from maestro_queues.worker.owned import OwnedInstance, OwnedInstances, late_results
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +56,7 @@ class Commit:
                     Sentence("This worker no longer holds the instance. Its writes are refused."),
                     level="WARNING",
                 )
+                owned.keep_late(held.pending_results)
             owned.drop(held)
         for lane in lanes:
             its = [row for row in rows if row.deployment_id in lane.versions.served]
@@ -65,6 +68,15 @@ class Commit:
     def stored_marks(self, unconfirmed: Iterable[Settled]) -> list[Marked]:
         """Which marks of a commit that was reported as failed were made all the same."""
         return [each.marked for each in unconfirmed if each.marked and takeover.has_marked(self.tx, each.run)]
+
+    def keep_late_results(self, results: Iterable[Finished]) -> None:
+        for finished in results:
+            execution, answer = finished.execution, finished.answer
+            assert execution.effect is not None
+            if isinstance(execution.step, HttpCall) and isinstance(answer.result, dict):
+                # They may hold a session's cookie, and history is shown to people.
+                answer = answer._replace(result={key: part for key, part in answer.result.items() if key != "headers"})
+            keep_late_result(self.tx, execution.run, execution.effect, answer)
 
     def include(self, held: OwnedInstance, *, new: bool) -> None:
         held.use_savepoint |= self._use_savepoints
@@ -79,11 +91,11 @@ class Commit:
         reloaded = held.stored is not None
         if held.stored is not None:
             self._restore(held, held.stored)
-        run.queue = held.lane.queue
+        run.queue, run.hooks = held.lane.queue, held.lane.hooks
         for event in held.pending_results:
             element = event.execution.step.element
             if isinstance(event, Finished):
-                accept(tx, run, event.answer, event.source_report)
+                accept(tx, run, event.answer, event.ending, event.source_report)
             elif event.kind == "progress":
                 show_progress(tx, run, event.text, element)
             else:
@@ -91,7 +103,7 @@ class Commit:
         settled = settle(tx, run, self._worker_id, starting=self._starting, releasing=self._releasing)
         if reloaded:
             # An unconfirmed commit may have withdrawn a step that is still running.
-            settled.stop = list(held.executions.keys() - run.started)
+            settled.stop = list(held.executions.keys() - run.steps.started)
         return settled
 
     def _restore(self, held: OwnedInstance, stored: takeover.Stored) -> None:
@@ -101,8 +113,8 @@ class Commit:
         else:
             # Only this worker has held it since these were stored as started, so it knows which never ran.
             finished = {event.answer.request_id for event in held.pending_results if isinstance(event, Finished)}
-            takeover.restart_steps(run, run.started - finished - held.executions.keys())
-        if run.waits:
+            takeover.restart_steps(run, run.steps.started - finished - held.executions.keys())
+        if run.steps.waits:
             waits.collect_due(self.tx, [run])
         held.stored, held.taken_over = None, False
 
@@ -121,6 +133,7 @@ class Commit:
         logger.error("Instance %s: %s", run.id, reason)
         marked: Marked | None = None
         if was_stored:
+            self.keep_late_results(late_results(held.pending_results))
             marked = fail_instance(tx, run.id, run.epoch, reason, detail)
         elif run.claim is not None and run.queue is not None:
             failure = Failure(type=FailureType.TECHNICAL, reason=reason, detail=detail)

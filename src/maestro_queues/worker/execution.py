@@ -3,10 +3,11 @@
 import time
 import traceback
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
+from maestro_queues.diagram.effects import RepeatPolicy
 from maestro_queues.engine.requests import Call, HttpCall, StepError
 from maestro_queues.errors import MaestroError
 from maestro_queues.handlers.declaration import Handler
@@ -17,7 +18,10 @@ from maestro_queues.handlers.task import NoteKind, Task, TaskItem
 from maestro_queues.intake.report import Report
 from maestro_queues.intake.source import read_source
 from maestro_queues.jsondata import storable_text
-from maestro_queues.runtime.run import Answer, Run, Step
+from maestro_queues.runtime.driver import Answer
+from maestro_queues.runtime.effects import Ending
+from maestro_queues.runtime.progress import Step
+from maestro_queues.runtime.run import Run
 from maestro_queues.times import describe_duration
 from maestro_queues.worker.threads import AsyncLoop
 
@@ -28,6 +32,7 @@ _NOTES_PER_STEP = 5000
 class Finished:
     execution: "Execution"
     answer: Answer
+    ending: Ending = Ending.ANSWERED
     source_report: Report | None = None
 
 
@@ -44,6 +49,8 @@ class Execution:
     def __init__(self, run: Run, step: Step, loop: AsyncLoop, post: Callable[[Noted], None]) -> None:
         self.run, self.step = run, step
         self._loop, self._post = loop, post
+        self.effect = run.effects.open.get(step.id)
+        """None for a step that may run again, or that has no item."""
         self._notes = 0
         self._interrupt: Callable[[], object] | None = None
         deployment = run.deployment
@@ -75,7 +82,11 @@ class Execution:
                 _payload=item.specific_data,
             ),
             _work=f"{item.key if item else run.id}\n{node.id}\n{step.occurrence}",
-            _shared={"vars": dict(run.engine.variables_for(step.id)), **_arguments(step)},
+            _shared={
+                "vars": dict(run.engine.variables_for(step.id)),
+                "error": run.engine.error_for(step.id),
+                **_arguments(step),
+            },
             _note=self._note,
         )
 
@@ -92,16 +103,18 @@ class Execution:
                 return Finished(self, Answer(request_id, self._call(self._handler)))
             if self._reads_source:
                 source = read_source(self.run.deployment.project, self.run.deployment.name, self.run.queue)
-                return Finished(self, Answer(request_id, source.items), source.report)
+                return Finished(self, Answer(request_id, source.items), source_report=source.report)
             from maestro_queues.worker.http import send
 
             assert isinstance(self.step, HttpCall) and self.timeout is not None
-            reply = send(self.step, self.timeout, lambda: self.task.cancelled)
-            return Finished(
-                self, Answer(request_id, error=reply) if isinstance(reply, StepError) else Answer(request_id, reply)
+            reply, ending = send(self.step, self.timeout, lambda: self.task.cancelled)
+            return (
+                self._failed(reply, ending)
+                if isinstance(reply, StepError)
+                else Finished(self, Answer(request_id, reply))
             )
         except Exception as error:
-            return Finished(self, Answer(request_id, error=self._step_error(error)))
+            return self._failed(_step_error(error), self._ending_of(error))
 
     def cancel(self) -> None:
         """A child process is killed and a coroutine cancelled. A thread can only be told."""
@@ -117,8 +130,7 @@ class Execution:
             else f"{self.timeout.total_seconds():g}s"
         )
         message = f"The step '{self.step.element}' timed out after {limit}. It may still have taken effect."
-        error = StepError(code="Timeout", message=message, repeatable=self.run.is_idempotent(self.step))
-        return Finished(self, Answer(self.step.id, error=error))
+        return self._failed(StepError(code="Timeout", message=message), Ending.CUT_OFF)
 
     def _call(self, handler: Handler) -> Any:
         if not handler.isolated:
@@ -144,18 +156,29 @@ class Execution:
         elif self._notes == _NOTES_PER_STEP:
             self._post(Noted(self, "WARNING", f"The step has logged {_NOTES_PER_STEP:,} lines. The rest are not kept."))
 
-    def _step_error(self, error: Exception) -> StepError:
-        if isinstance(error, StepFailure):
-            in_doubt = isinstance(error, HandlerCrashed) and not self.run.is_idempotent(self.step)
-            return StepError(
-                code=error.code,
-                message=str(error),
-                detail=error.detail,
-                business=isinstance(error, BusinessError),
-                repeatable=not in_doubt and error.code != "InvalidResult",
-            )
-        detail = "" if isinstance(error, MaestroError) else storable_text(traceback.format_exc())
-        return StepError(code=type(error).__name__, message=storable_text(str(error)), detail=detail)
+    def _ending_of(self, error: Exception) -> Ending:
+        was_interrupted = self.task.cancelled and self._interrupt is not None
+        if was_interrupted or isinstance(error, HandlerCrashed):
+            return Ending.CUT_OFF
+        return Ending.RESULT_LOST if getattr(error, "code", None) == "InvalidResult" else Ending.ANSWERED
+
+    def _failed(self, error: StepError, ending: Ending) -> Finished:
+        if ending is not Ending.ANSWERED and self.run.deployment.policy_of(self.step) is not RepeatPolicy.IDEMPOTENT:
+            error = replace(error, repeatable=False)
+        return Finished(self, Answer(self.step.id, error=error), ending)
+
+
+def _step_error(error: Exception) -> StepError:
+    if isinstance(error, StepFailure):
+        return StepError(
+            code=error.code,
+            message=str(error),
+            detail=error.detail,
+            business=isinstance(error, BusinessError),
+            repeatable=error.code != "InvalidResult",
+        )
+    detail = "" if isinstance(error, MaestroError) else storable_text(traceback.format_exc())
+    return StepError(code=type(error).__name__, message=storable_text(str(error)), detail=detail)
 
 
 def _arguments(step: Step) -> dict[str, Any]:

@@ -12,17 +12,28 @@ import httpx
 from maestro_queues.engine.requests import HttpCall, StepError
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps, plain, storable_text
+from maestro_queues.runtime.effects import Ending
 
 MAX_REPLY_BYTES = 5 * 1024 * 1024
 _PACKINGS = ("", "identity", "none", "utf-8", "gzip", "deflate")
+_BEFORE_SENDING = (
+    httpx.ConnectError,
+    httpx.ConnectTimeout,
+    httpx.ProxyError,
+    httpx.UnsupportedProtocol,
+    httpx.InvalidURL,
+    ValueError,
+)
 
 
-def send(call: HttpCall, timeout: timedelta, cancelled: Callable[[], bool]) -> dict[str, Any] | StepError:
+def send(
+    call: HttpCall, timeout: timedelta, cancelled: Callable[[], bool]
+) -> tuple[dict[str, Any] | StepError, Ending]:
     """Each request has a client of its own, so no cookie passes from one item to the next.
 
     Redirects are not followed: they would take the task's headers to an address that nobody drew.
     """
-    safe, target = call.is_safe, call.method.upper()
+    target = call.method.upper()
     try:
         url = httpx.URL(call.url)
         url = url.copy_merge_params(_parameters(call.query)) if call.query else url
@@ -35,25 +46,28 @@ def send(call: HttpCall, timeout: timedelta, cancelled: Callable[[], bool]) -> d
         with httpx.stream(
             call.method, url, headers=headers, timeout=timeout.total_seconds(), verify=_trust(), **body
         ) as reply:
+            unread = Ending.RESULT_LOST if reply.is_success else Ending.ANSWERED
             # One layer of gzip grows a chunk a thousandfold at most. Other packings could outrun the cap.
             if (packing := reply.headers.get("content-encoding", "").casefold()) not in _PACKINGS:
                 message = f"The reply to {target} is packed as {packing!r:.80}, which is not read."
-                return StepError(code="HttpFailed", message=storable_text(message), repeatable=safe)
+                return StepError(code="HttpFailed", message=storable_text(message)), unread
             content = bytearray()
             for chunk in reply.iter_bytes():
                 content += chunk
-                if len(content) > MAX_REPLY_BYTES or cancelled():
+                if len(content) > MAX_REPLY_BYTES:
                     message = f"The reply to {target} is larger than {MAX_REPLY_BYTES // 2**20} MB."
-                    return StepError(code="HttpReplyTooLarge", message=storable_text(message), repeatable=safe)
+                    return StepError(code="HttpReplyTooLarge", message=storable_text(message)), unread
+                if cancelled():
+                    break
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        unsent = isinstance(error, (httpx.ConnectError, httpx.ConnectTimeout))
+        ending = Ending.ANSWERED if isinstance(error, _BEFORE_SENDING) else Ending.CUT_OFF
         code = "Timeout" if isinstance(error, httpx.TimeoutException) else "HttpFailed"
-        return StepError(code=code, message=storable_text(f"{target} failed: {error}"), repeatable=safe or unsent)
+        return StepError(code=code, message=storable_text(f"{target} failed: {error}")), ending
     result = {"statusCode": reply.status_code, "headers": dict(reply.headers), "body": _body(reply, bytes(content))}
     if reply.is_success:
-        return result
+        return result, Ending.ANSWERED
     message = storable_text(f"{target} was answered with {reply.status_code} {reply.reason_phrase}.")
-    return StepError(code="HttpError", message=message, status=reply.status_code, response=result)
+    return StepError(code="HttpError", message=message, status=reply.status_code, response=result), Ending.ANSWERED
 
 
 def _parameters(query: dict[str, Any]) -> dict[str, Any]:

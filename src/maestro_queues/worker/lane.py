@@ -13,7 +13,9 @@ from maestro_queues.queues.claim import PROMOTED_AT_ONCE, promote_due
 from maestro_queues.queues.queue import Queue, get_queue
 from maestro_queues.runtime import takeover
 from maestro_queues.runtime.admission import admit, has_work, next_start
-from maestro_queues.runtime.run import FAN_OUT, Run
+from maestro_queues.runtime.hooks import Hooks
+from maestro_queues.runtime.progress import FAN_OUT
+from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.start import start_performers
 from maestro_queues.runtime.takeover import Stored
 from maestro_queues.runtime.versions import Versions
@@ -31,7 +33,10 @@ _ANY = 2**31 - 1
 
 
 class Lane:
-    def __init__(self, versions: Versions, concurrency: int | None, deliver: Callable[[Any], None]) -> None:
+    def __init__(
+        self, versions: Versions, concurrency: int | None, deliver: Callable[[Any], None], hooks: Hooks
+    ) -> None:
+        self.hooks = hooks
         self.versions = versions
         self.name = versions.current.name
         self.is_performer = versions.current.role == "performer"

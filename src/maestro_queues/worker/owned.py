@@ -1,10 +1,12 @@
 """The instances that a worker holds, with the steps running for them and the results not stored yet."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from maestro_queues.runtime.effects import Ending
 from maestro_queues.runtime.roster import RunningStep
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.settle import Settled
@@ -48,6 +50,8 @@ class OwnedInstances:
         self.by_id: dict[str, OwnedInstance] = {}
         self.unsettled: dict[str, OwnedInstance] = {}
         """Those that the next commit must include."""
+        self.late_results: list[Finished] = []
+        """Of steps that were cut off. Kept until a commit has put them in their items' history."""
         self._lanes: dict[Execution, Lane] = {}
         self._deadlines: dict[Execution, float] = {}
 
@@ -87,6 +91,7 @@ class OwnedInstances:
         held.pending_results.clear()
         self.unsettled.pop(run.id, None)
         if (earlier := self.by_id.get(run.id)) is not None and earlier is not held:
+            self.keep_late(earlier.pending_results)
             self.drop(earlier)
         if settled.status != "running":
             self.drop(held)
@@ -101,10 +106,10 @@ class OwnedInstances:
             if execution.timeout is not None:
                 self._deadlines[execution] = execution.began + execution.timeout.total_seconds()
             held.lane.threads.submit(execution)
-        if run.can_advance and run.deployment.program.runs_javascript:
+        if run.driver.can_advance and run.deployment.program.runs_javascript:
             held.advancing = True
             held.lane.script_threads.submit(partial(_advance, run, now))
-        elif run.can_advance or run.feeding:
+        elif run.driver.can_advance or run.adds.feeding:
             self.unsettled[run.id] = held
 
     def drop(self, held: OwnedInstance) -> None:
@@ -113,6 +118,9 @@ class OwnedInstances:
         for execution in held.executions.values():
             self._cancel(execution)
         held.executions.clear()
+
+    def keep_late(self, events: Iterable[Finished | Noted]) -> None:
+        self.late_results += late_results(events)
 
     def longest_steps(self) -> list[RunningStep]:
         now = time.monotonic()
@@ -129,10 +137,11 @@ class OwnedInstances:
         ]
 
     def _file(self, event: Finished | Noted) -> None:
-        """What a cancelled step says is dropped here."""
+        """What a cancelled step says does not reach its instance."""
         execution = event.execution
         held = self.by_id.get(execution.run.id)
         if held is None or held.executions.get(execution.step.id) is not execution:
+            self.keep_late([event])
             return
         if isinstance(event, Finished):
             del held.executions[execution.step.id]
@@ -144,6 +153,12 @@ class OwnedInstances:
         self._deadlines.pop(execution, None)
         execution.cancel()
         self._lanes[execution].give_up_on(execution)
+
+
+def late_results(events: Iterable[Finished | Noted]) -> list[Finished]:
+    """Those that would tell a person whether an effect took place."""
+    finished = (event for event in events if isinstance(event, Finished))
+    return [event for event in finished if event.execution.effect is not None and event.ending is not Ending.CUT_OFF]
 
 
 def _advance(run: Run, now: datetime) -> Advanced:

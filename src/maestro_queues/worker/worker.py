@@ -23,6 +23,7 @@ from maestro_queues.queues.queue import list_queues
 from maestro_queues.runtime import takeover, waits
 from maestro_queues.runtime.checkpoint import LeaseLost, check_epochs
 from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.hooks import DEFAULT_HOOKS, Hooks
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.roster import WorkerReport
 from maestro_queues.runtime.settle import Settled
@@ -63,6 +64,7 @@ class Worker:
         deployments: Sequence[Deployment],
         *,
         concurrency: int | None = None,
+        hooks: Hooks = DEFAULT_HOOKS,
     ) -> None:
         """`concurrency` overrides every queue's."""
         for deployment in deployments:
@@ -74,6 +76,7 @@ class Worker:
         self.tally = Tally()
         self.dispatch_ids: dict[str, int] = {}
         self._workspace, self._deployments, self._concurrency = workspace, deployments, concurrency
+        self._hooks = hooks
         self._schedules = schedules_of(deployments)
         self._actor = Actor.local(f"worker-{os.getpid()}")
         self._inbox: SimpleQueue[Event | Literal["poll"]] = SimpleQueue()
@@ -129,7 +132,7 @@ class Worker:
         with database.write(self._actor) as tx:
             # Every worker takes the queues' locks in one order.
             for deployment in sorted(self._deployments, key=lambda each: (each.role, each.name)):
-                self._lanes.append(Lane(Versions(tx, deployment), self._concurrency, self._inbox.put))
+                self._lanes.append(Lane(Versions(tx, deployment), self._concurrency, self._inbox.put, self._hooks))
                 stack.callback(self._lanes[-1].close)
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
         self._slots = Slots(self._lanes, lease.worker_id, length.total_seconds())
@@ -212,6 +215,7 @@ class Worker:
             self._after_failure(error)
             return releasing
         self._consecutive_errors, self._failed_after = 0, timedelta()
+        self._owned.late_results.clear()
         if commit.settled:
             self._pacing.commit_took(time.monotonic() - began)
         # The commit may be long past, if this process was frozen: the instances may be another worker's by now.
@@ -242,12 +246,13 @@ class Worker:
             self._unconfirmed = []
         polling = now >= self._poll_at
         if polling:
-            waiting = [held for held in owned.by_id.values() if held.run.waits and not held.advancing]
+            waiting = [held for held in owned.by_id.values() if held.run.steps.waits and not held.advancing]
             for run in waits.collect_due(tx, [held.run for held in waiting]):
                 owned.unsettled[run.id] = owned.by_id[run.id]
         check_epochs(tx, [held.run for held in owned.unsettled.values()])
         for held in owned.unsettled.values():
             commit.include(held, new=False)
+        commit.keep_late_results(owned.late_results)
         if polling or tx.wakes:
             self._poll(tx)
         if term is not None and self._stop_by is None:

@@ -1,0 +1,80 @@
+"""What the runtime keeps about an instance beside the engine's state: its steps, its adds and its effects."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from maestro_queues.engine.requests import Call, HttpCall
+from maestro_queues.queues.steps import StepRecord, StepState, step_label
+
+FAN_OUT = 32
+"""The most steps of one instance that run at the same moment."""
+
+Step = Call | HttpCall
+
+
+@dataclass(slots=True)
+class Steps:
+    """A step that leaves the process goes from `queued` to `started` in a checkpoint, and only then runs.
+
+    So after a crash, a started step with no answer is exactly one whose outcome is unknown.
+    """
+
+    queued: dict[str, Step] = field(default_factory=dict)
+    started: set[str] = field(default_factory=set)
+    waits: set[str] = field(default_factory=set)
+
+    def start(self) -> list[Step]:
+        steps = list(islice(self.queued.values(), max(0, FAN_OUT - len(self.started))))
+        for step in steps:
+            del self.queued[step.id]
+            self.started.add(step.id)
+        return steps
+
+    def restart(self, steps: Iterable[Step]) -> None:
+        """Queue again steps that are stored as started, but are known not to be running and safe to run."""
+        again = {step.id: step for step in steps}
+        self.started.difference_update(again)
+        self.queued = again | self.queued
+
+
+@dataclass(slots=True)
+class Adds:
+    feeding: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The report so far of each add that takes more than one batch."""
+    singles: int = 0
+    """How many items a dispatcher has added one by one, which numbers their rows."""
+    source_spoiled: bool = False
+
+
+class Effect(NamedTuple):
+    """One visit to a step that may not simply run again."""
+
+    element: str
+    occurrence: str
+    round: int | None = None
+    position: str | None = None
+    once: bool = False
+
+    @property
+    def label(self) -> str:
+        return step_label(self.element, self.round)
+
+    def record(self, state: StepState, instance_id: str, result: Any = None) -> StepRecord:
+        return StepRecord(**self._asdict(), state=state, instance_id=instance_id, result=result)
+
+
+@dataclass(slots=True)
+class Effects:
+    open: dict[str, Effect] = field(default_factory=dict)
+    """By request: those that have been let through, and have no answer yet."""
+    unwritten: dict[Effect, tuple[StepState, Any]] = field(default_factory=dict)
+    """Held back until the end of the transaction, since an item that succeeds in it needs no record."""
+    recorded: bool = False
+    """Whether this instance has written to its item's record."""
+    had_doubt: bool = False
+    reviewed: bool = False
+    """Whether the earlier deliveries' record has been checked against this version of the diagram."""
+    doubt_changed: bool = False
+    """Within this transaction."""

@@ -1,0 +1,118 @@
+"""Decide whether a step that an instance has reached may run, given what its item's record says."""
+
+from maestro_queues.diagram.effects import RepeatPolicy, declaration
+from maestro_queues.diagram.model import Behaviour
+from maestro_queues.engine.requests import Fault, HumanTask, Request, StepError
+from maestro_queues.queues import steps
+from maestro_queues.queues.item import Item
+from maestro_queues.queues.steps import ANY_OCCURRENCE, WHOLE_INSTANCE, StepRecord, StepState
+from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.effects import is_later_delivery, may_have_company, write_pending
+from maestro_queues.runtime.progress import Effect
+from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.unrecorded import note_unrecorded_steps
+from maestro_queues.sentences import Sentence, public
+from maestro_queues.store.transaction import Transaction
+
+
+class Halt(Exception):
+    """The instance must not go on. Its item fails, with no automatic retry."""
+
+    def __init__(self, element: str, code: str, message: str) -> None:
+        super().__init__(message)
+        self.fault = Fault(kind="incident", element=element, error=StepError(code=code, message=message))
+
+
+def admit(tx: Transaction, run: Run, request: Request, policy: RepeatPolicy) -> StepRecord | None:
+    """None if the step may run. Otherwise the record whose result stands in for it, or this raises `Halt`."""
+    if (item := run.item) is None:
+        return None
+    if policy is RepeatPolicy.IDEMPOTENT:
+        return _admit_idempotent(tx, run, item, request) if item.attempt > 1 else None
+    effect = run.effect_of(request, policy)
+    company = may_have_company(run)
+    if company or run.effects.had_doubt or request.element in run.deployment.retried_steps:
+        write_pending(tx, run)
+        if is_later_delivery(item) and not run.effects.reviewed:
+            _review(tx, run, item, request.element)
+        if (finished := _consult(tx, run, item, effect)) is not None:
+            return _reused(tx, run, finished)
+    # Asking a person takes no effect by itself: only the decision is recorded.
+    if not isinstance(request, HumanTask):
+        if company and not steps.begin_step(tx, item, effect.record(StepState.RUNNING, run.id)):
+            raise _still_running(effect)
+        run.effects.open[request.id] = effect
+    return None
+
+
+def _admit_idempotent(tx: Transaction, run: Run, item: Item, request: Request) -> StepRecord | None:
+    """It has a record only if it was declared idempotent after it ran."""
+    record = steps.find_step(tx, item, request.element, request.occurrence)
+    if record is not None and record.resumed:
+        return _reused(tx, run, record)
+    if record is not None and record.state is not StepState.RUNNING:
+        steps.forget_step(tx, item, request.element, request.occurrence)
+    return None
+
+
+def _consult(tx: Transaction, run: Run, item: Item, effect: Effect) -> StepRecord | None:
+    element, label = effect.element, effect.label
+    record = steps.find_step(tx, item, element, effect.occurrence)
+    # By round and not by occurrence, since a flow that leads back to the step makes a new occurrence.
+    if steps.is_in_doubt(tx, item, element, effect.round):
+        raise Halt(element, "InDoubt", f"The step '{label}' may have taken effect already, so it was not run again.")
+    if record is None and steps.find_step(tx, item, element, ANY_OCCURRENCE) is not None:
+        run.effects.unwritten[effect] = (StepState.IN_DOUBT, None)
+        run.effects.had_doubt = run.effects.doubt_changed = True
+        message = f"The step '{label}' may have finished under release 0.1.0, which kept no record of it."
+        raise Halt(element, "InDoubt", f"{message} It was not run again.")
+    if record is None or record.state is StepState.NOT_DONE:
+        return None
+    if record.state in (StepState.RUNNING, StepState.IN_DOUBT):
+        raise _still_running(effect)
+    if record.resumed or (effect.once and record.state is StepState.FINISHED):
+        return record
+    choose = "Retry the item with --resume to go on past it, or with --repeat to run it again."
+    if record.state is StepState.RESULT_LOST:
+        message = f"The step '{label}' has finished for this item already, but its result could not be stored."
+        raise Halt(element, "RepeatedEffect", f"{message} {choose}")
+    if record.once:
+        steps.save_steps(tx, item, [effect.record(StepState.FINISHED, run.id, record.result)])
+    message = f"The step '{label}' has finished for this item already, so it was not run again."
+    raise Halt(element, "RepeatedEffect", f"{message} {_how_to_declare(run, element)} {choose}")
+
+
+def _review(tx: Transaction, run: Run, item: Item, element: str) -> None:
+    """Once per delivery, before its first effect. A step that was renamed or moved would not find its record."""
+    run.effects.reviewed = True
+    recorded = steps.recorded_positions(tx, item)
+    if any(name == WHOLE_INSTANCE for name, _ in recorded):
+        note_unrecorded_steps(tx, run, item, {name for name, _ in recorded})
+    today = run.deployment.positions
+    if moved := [name for name, position in recorded if position is not None and today.get(name) != position]:
+        steps.forget_positions(tx, item, moved)
+        message = (
+            f"The step '{moved[0]}' has finished for this item, but the diagram has changed and no longer has it in "
+            f"the same place, so the instance stopped at '{element}'. If the step was renamed or moved, a retry will "
+            "run it again: put it back first."
+        )
+        raise Halt(element, "DiagramChanged", message)
+
+
+def _reused(tx: Transaction, run: Run, record: StepRecord) -> StepRecord:
+    message = Sentence("The step '{step}' finished earlier, so its result is used.", step=public(record.label))
+    note(tx, run, "reused", message, record.element)
+    return record
+
+
+def _still_running(effect: Effect) -> Halt:
+    message = f"An earlier delivery of this item is still running the step '{effect.element}', so it was not run twice."
+    return Halt(effect.element, "RepeatedEffect", message)
+
+
+def _how_to_declare(run: Run, element: str) -> str:
+    if run.deployment.program.diagram.nodes[element].behaviour is Behaviour.HANDLER:
+        again, once = "idempotent=True", "once=True"
+    else:
+        again, once = declaration(RepeatPolicy.IDEMPOTENT), declaration(RepeatPolicy.ONCE)
+    return f"Declare it with {again} if it may run again, or with {once} to use its first result."
