@@ -122,7 +122,8 @@ def recorded_positions(tx: Transaction, item: Item) -> list[tuple[str, str | Non
     """Each recorded element, with the position at which it finished, if it did and that is known."""
     finished = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST))
     found = select(item_steps.c.element, case((finished, item_steps.c.position))).where(_OF_CHAIN).distinct()
-    return sorted(tx.execute(found, {"chain": item.first_attempt}).tuples(), key=lambda each: each[0])
+    rows = tx.execute(found.order_by(item_steps.c.element), {"chain": item.first_attempt})
+    return [(element, position) for element, position in rows]
 
 
 def unrecorded_instances(tx: Transaction, item: Item) -> list[str]:
