@@ -1,7 +1,11 @@
+from collections import Counter
+from contextlib import suppress
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import insert, select, text
+from sqlalchemy import bindparam, insert, select, text, update
+from sqlalchemy.exc import DBAPIError
 
 from maestro_queues.errors import Invalid
 from maestro_queues.runtime.tables import messages
@@ -25,12 +29,14 @@ def test_commits_are_durable(database):
         assert tx.execute(text(setting)).scalar() == expected
 
 
-def test_held_back_writes_share_the_fate_of_their_block(database):
+def test_batches_and_announcements_share_the_fate_of_their_block(database_url):
+    heard = []
+    database = Database(database_url, listener=lambda tx, facts: heard.append(facts))
     statement = insert(messages)
 
     def write(tx, name):
-        tx.batch(statement, {"name": f"{name} batched", "expires_at": tx.now})
-        tx.batch(statement, {"name": f"{name} appended", "expires_at": tx.now})
+        tx.batch(statement, {"name": name, "expires_at": tx.now})
+        tx.announced.append(name)
 
     with pytest.raises(KeyError), database.write() as tx:
         write(tx, "lost")
@@ -43,7 +49,44 @@ def test_held_back_writes_share_the_fate_of_their_block(database):
             tx.execute(select(1))
             raise KeyError
     with database.read() as tx:
-        assert set(tx.execute(select(messages.c.name)).scalars()) == {"kept batched", "kept appended"}
+        assert set(tx.execute(select(messages.c.name)).scalars()) == {"kept"}
+    assert heard == [["kept"]]
+    database.close()
+
+
+@pytest.mark.parametrize("each", [1, 4])
+def test_a_batch_keeps_every_column_and_is_seen_by_the_next_statement(database, each):
+    statement, names = insert(messages), select(messages.c.correlation).where(messages.c.name == bindparam("wanted"))
+    with database.write() as tx:
+        for more in ({}, {"correlation": "kept"}) * each:
+            tx.batch(statement, {"name": "paid", "expires_at": tx.now} | more)
+        assert Counter(row.correlation for row in tx.fetch(names, {"wanted": "paid"})) == {None: each, "kept": each}
+
+
+def test_rows_that_do_not_fit_their_statement_are_refused(database):
+    named = select(messages.c.id).where(messages.c.name == bindparam("wanted"))
+    with database.write() as tx:
+        row = {"name": "paid", "expires_at": tx.now}
+        with pytest.raises(TypeError, match="same keys"):
+            tx.fetch(insert(messages), row, row | {"correlation": "lost"})
+        with pytest.raises(TypeError, match="No value is given for wanted"):
+            tx.fetch(named, {})
+
+
+def test_a_refused_write_cannot_be_swallowed(database):
+    with pytest.raises(LookupError), database.write() as tx:
+        tx.batch(insert(messages), {"name": "paid", "expires_at": tx.now})
+        tx.batch(update(messages).where(messages.c.id == bindparam("one")), {"one": 0, "name": ""}, unless=LookupError)
+        with suppress(LookupError):
+            tx.execute(select(1))
+    with database.read() as tx:
+        assert tx.execute(select(messages)).all() == []
+
+
+@pytest.mark.parametrize("sql", ["SELEC 1", "SELECT nothing FROM messages", "INSERT INTO messages (id) VALUES (1)"])
+def test_an_error_in_a_statement_is_no_outage(database, sql):
+    with pytest.raises(DBAPIError), database.write() as tx:
+        tx.execute(text(sql))
 
 
 @pytest.mark.parametrize("url", ["queues.db", "mysql://host/name", "sqlite://", "sqlite:///:memory:"])
