@@ -20,6 +20,8 @@ def carry_stored_refusal(workflow: MaestroWorkflow) -> None:
     done = (each for each in reversed(workflow.path) if each not in waiting)
     element = next((each for each in done if diagram.nodes[each].behaviour is Behaviour.HANDLER), workflow.path[-1])
     refusal = workflow.refusals.add(outcome, element, values)
+    # Format 1 let a branch lead straight to a Successful mark, and the instance cannot move to a mended diagram.
+    refusal.reviewed = True
     for token in workflow.live.values():
         token.carried = Carried(refusal, Stage.UNREAD)
     past_a_branch = _reached(diagram, _branches_taken(workflow, next(iter(workflow.live.values()))))
