@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import timedelta
 from hashlib import sha256
 
 import pytest
@@ -59,7 +60,7 @@ def test_refusal_stands_while_its_instance_is_parked(project):
     maestro = project(d.process("start > check > wait > pay > tidy > gate", wait, *GATE), handlers=STEPS)
     item = perform(maestro)
     assert maestro.instance(item).steps[1] == ("check", "refused")
-    maestro.advance("2h")
+    maestro.advance(timedelta(hours=2))
     maestro.drain()
     assert (maestro.item(item).status, maestro.skipped(item)) == ("failed", ["pay"])
     assert "tidied" in logged(maestro, item)
@@ -121,7 +122,7 @@ def test_loop_keys_follow_their_elements_unless_the_item_began_with_others(proje
     if begun_earlier:
         with maestro.workspace.database.write() as tx:
             tx.execute(update(items).values(keys_by_position=True))
-    maestro.advance("2h")
+    maestro.advance(timedelta(hours=2))
     maestro.drain()
     first, second, again = [json.loads(line)[1] for line in logged(maestro, item) if line.startswith('["L')]
     by_position = sha256(f"{item.key}\npay\n0.0".encode()).hexdigest()[:32]
