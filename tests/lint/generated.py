@@ -9,6 +9,8 @@ CONDITIONS = ("=vars.a == true", "=vars.a != true", "=vars.n > 1", "=vars.n <= 1
 
 
 class _Drawing:
+    conditions = CONDITIONS
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.numbers = itertools.count()
@@ -82,7 +84,9 @@ class _Drawing:
             first, last = self.block(parts, marks and (kind == "exclusive" or index == 0))
             if index == 0:
                 parts.append(d.gateway(kind, fork, default=first if kind != "parallel" else None))
-            parts.append(d.flow(fork, first, self.random.choice(CONDITIONS) if index and kind != "parallel" else None))
+            parts.append(
+                d.flow(fork, first, self.random.choice(self.conditions) if index and kind != "parallel" else None)
+            )
             if index and self.chance(0.1):
                 self.finish(parts, last)
             else:
@@ -97,7 +101,7 @@ class _Drawing:
         parts += [
             f"{again} > {first}",
             f"{last} > {gate} > {after}",
-            d.flow(gate, again, self.random.choice(CONDITIONS)),
+            d.flow(gate, again, self.random.choice(self.conditions)),
         ]
         return again, end
 

@@ -441,3 +441,52 @@ def test_a_terminate_opens_no_way_out_of_a_loop_by_what_it_might_have_written():
     step = d.subprocess("sub", *parts, d.job("poll", outputs={"ready": "=result"}))
     proof = proof_of("start > sub > gate", step, *choice("gate", "sub", set_successful="=vars.ready == true"), DONE)
     assert [flaw.verdict for flaw in proof.flaws] == ["endless"]
+
+
+class TestRefusals:
+    FAILED, FINE = '=vars.itemOutcome == "failure"', '=vars.itemOutcome != "failure"'
+    RESET = (d.variables(d.variable("itemOutcome")), d.assign("reset", itemOutcome="success"))
+
+    def verdicts(self, *parts):
+        return {flaw.verdict for flaw in proof_of(*parts).flaws}
+
+    def test_an_assignment_does_not_undo_a_refusal(self):
+        last = choice("last", "set_successful", end=self.FAILED)
+        assert self.verdicts("start > work > reset > last", *self.RESET, *last) == {"unmarked"}
+        assert not self.verdicts("start > reset > last", *self.RESET, *last)
+
+    def test_unless_it_is_on_the_refusals_branch(self):
+        first, last = choice("first", "last", reset=self.FAILED), choice("last", "set_successful", end=self.FAILED)
+        assert not self.verdicts("start > work > first", "reset > last", *self.RESET, *first, *last)
+
+    def test_a_branch_that_did_not_refuse_sees_no_refusal(self):
+        gateways = [*choice("one", "end", set_failed=self.FAILED), *choice("two", "end", set_successful=self.FINE)]
+        assert not self.verdicts("start > work > split > one", "split > two", *fork("split"), *gateways)
+        assert "double" in self.verdicts("start > split > work > one", "split > two", *fork("split"), *gateways)
+
+    def test_a_token_that_an_event_starts_sees_no_refusal(self):
+        inside = ["start_side > seen", *choice("seen", "end_side", set_successful=self.FINE)]
+        side = d.event_subprocess("side", HOUR, *inside, interrupting=False)
+        steps = [
+            d.assign("refuse", itemOutcome="failure"),
+            d.catch("wait", HOUR),
+            d.variables(d.variable("itemOutcome")),
+        ]
+        assert self.verdicts("start > refuse > wait > set_failed", side, *steps) == {"double"}
+
+    def test_a_join_hands_on_a_refusal_that_another_branch_never_saw(self):
+        branches = ["start > split > refuse > join", "split > reset > join", "join > last", *fork("split", "join")]
+        parts = [*branches, *self.RESET, d.assign("refuse", itemOutcome="failure")]
+        (flaw,) = proof_of(*parts, *choice("last", "set_successful", end=self.FAILED)).flaws
+        assert flaw.run[-2].values == {"vars.itemOutcome": "failure"}
+
+    def test_a_round_does_not_see_the_refusal_of_the_one_before(self):
+        inside = [
+            "start_sub > seen",
+            *choice("seen", "refuse", end_sub=self.FAILED),
+            "refuse > set_failed",
+            d.assign("refuse", itemOutcome="failure"),
+        ]
+        loop = d.subprocess("sub", *inside, d.each(count=2, sequential=True))
+        declared = d.variables(d.variable("itemOutcome", default="success"))
+        assert "double" in self.verdicts(declared, "start > sub", loop)

@@ -18,3 +18,8 @@ _FAILURE_TYPES = dict.fromkeys(("business", "businessrule", "user"), "business")
 def failure_type(written: str) -> str | None:
     """`business` or `technical`, for any of the ways in which diagrams write them. None for another word."""
     return _FAILURE_TYPES.get("".join(written.casefold().split()).removesuffix("exception").removesuffix("error"))
+
+
+def severity(outcome: object) -> int:
+    """Where outcomes meet, the greater one stands. It is 0 for any that is no refusal."""
+    return 2 if outcome == "failure" else 1 if outcome == "defer" else 0

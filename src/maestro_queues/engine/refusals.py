@@ -16,10 +16,11 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
+from maestro_queues.diagram.vocabulary import severity
+
 Refusing = Literal["failure", "defer"]
 
 REFUSING: tuple[Refusing, ...] = ("failure", "defer")
-SEVERITY: dict[Refusing, int] = {"defer": 1, "failure": 2}
 
 
 class Stage(IntEnum):
@@ -51,7 +52,7 @@ class Refusal:
     @property
     def rank(self) -> tuple[int, int]:
         """The worse one is greater, and of two alike, the earlier."""
-        return SEVERITY[self.outcome], -self.number
+        return severity(self.outcome), -self.number
 
     @property
     def is_going_round(self) -> bool:

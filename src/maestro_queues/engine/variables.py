@@ -6,8 +6,8 @@ from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.literals import typed
-from maestro_queues.diagram.vocabulary import OUTCOME
-from maestro_queues.engine.refusals import REFUSING, SEVERITY, Carried, Stage
+from maestro_queues.diagram.vocabulary import OUTCOME, severity
+from maestro_queues.engine.refusals import REFUSING, Carried, Stage
 from maestro_queues.engine.tokens import Token
 from maestro_queues.errors import did_you_mean
 from maestro_queues.expressions.errors import EvaluationError
@@ -110,7 +110,7 @@ class Variables:
             token.carried = carried = None
         if outcome in REFUSING:
             token.top.trail.note(element, "refused" if outcome == "failure" else "deferred")
-            if carried is None or SEVERITY[outcome] > SEVERITY[carried.refusal.outcome]:
+            if carried is None or severity(outcome) > severity(carried.refusal.outcome):
                 carried = refusals.merge((carried, Carried(refusals.add(outcome, element, values), Stage.UNREAD)))
             token.carried = carried and Carried(carried.refusal, Stage.UNREAD)
         elif carried is None:

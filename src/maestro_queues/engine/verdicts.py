@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from maestro_queues.diagram.vocabulary import failure_type
 from maestro_queues.engine.refusals import Refusal
 from maestro_queues.engine.tokens import Token
 from maestro_queues.expressions.values import to_text
 
 Read = Callable[[str], Any]
 """Gives a variable that marks read, by name."""
-
-_FAILURE_TYPES = dict.fromkeys(("business", "businessrule", "user"), "business") | dict.fromkeys(
-    ("technical", "application", "system"), "technical"
-)
 
 
 def successful_mark(read: Read) -> dict[str, Any]:
@@ -26,7 +23,7 @@ def postponed_mark(read: Read) -> dict[str, Any]:
 def failed_mark(read: Read, error: dict[str, Any], label: str) -> dict[str, Any]:
     """What the variables leave unset comes from the caught error, which may be empty."""
     written = to_text(read("failureType") or error.get("category") or "business")
-    kind = _FAILURE_TYPES.get("".join(written.casefold().split()).removesuffix("exception").removesuffix("error"))
+    kind = failure_type(written)
     detail = to_text(read("failureDetail") or error.get("detail"))
     if kind is None:
         # A mark cannot throw, and a business failure is the one that repeats no work.

@@ -14,7 +14,7 @@ from typing import Any
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Flow, Node, Row, Variable
 from maestro_queues.diagram.sites import Site
-from maestro_queues.diagram.vocabulary import MARK_INPUTS, OUTCOME, OUTCOMES
+from maestro_queues.diagram.vocabulary import MARK_INPUTS, OUTCOME, OUTCOMES, severity
 from maestro_queues.expressions.closures import build
 from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
 from maestro_queues.expressions.expression import compile_template, compile_value
@@ -54,6 +54,8 @@ class Conditions:
         self._allot_bits()
         self.initial = _known(defaults)
         self.outcome_bits = self._bits(self._outcomes)
+        self.refusal_bits = self._bits(self._verdict)
+        """Those of the outcome and of what the marks read, which each token may see differently."""
 
     def split(self, text: str, facts: int) -> Iterator[tuple[bool, int]]:
         """Each way that a condition can come out, with the facts that then hold."""
@@ -84,6 +86,19 @@ class Conditions:
         """Whether one of its conditions reads the outcome in a way that cannot be followed."""
         sites = (site for site in self._sites[node.id] if self._outcomes.intersection(site.keys_read("vars")))
         return any(None in tests_in(self._formulas[site.text]) for site in sites)
+
+    def is_refusal_branch(self, flow: Flow) -> bool:
+        """Whether a success surely does not take this flow."""
+        success, source = self.given_outcome("success"), self._diagram.nodes[flow.source]
+        sites = {site.owner.id: site for site in self._sites[source.id] if site.kind == "flow"}
+        answers = {key: {holds for holds, _ in self.split(site.text, success)} for key, site in sites.items()}
+        if not any(self.bits(site.text) & self.outcome_bits for site in sites.values()):
+            return False
+        return {True} in answers.values() if flow.id == source.default else answers.get(flow.id) == {False}
+
+    def may_refuse(self, node: Node) -> bool:
+        words = [value for subject, value in self._literals[node.id] if subject.bits & self.outcome_bits]
+        return any(map(severity, words)) if words else bool(self.writes(node) & self.outcome_bits)
 
     def reads(self, node: Node) -> int:
         return union(self.bits(site.text) for site in self._sites[node.id])
@@ -121,9 +136,14 @@ class Conditions:
         folded = {name.casefold() for name in names}
         return union(subject.bits for subject in self.subjects if subject.variables & folded)
 
-    def assigns(self, node: Node) -> int:
-        """The facts that hold once a node has set variables to literals."""
-        return _known(self._literals[node.id])
+    def assigns(self, node: Node, *, overrules: bool) -> int:
+        """The facts that hold once a node has set variables to literals. A worse refusal may stand even so."""
+        facts = _known(self._literals[node.id])
+        for subject, value in () if overrules else self._literals[node.id]:
+            if subject.bits & self.outcome_bits:
+                worse = (bit for bit, each in subject.samples.items() if severity(each) > severity(value))
+                facts &= ~union(worse)
+        return facts
 
     def _read(self, site: Site) -> Formula:
         return None if site.tree is None else self._formula(site.tree, compile_value(site.text).is_javascript)

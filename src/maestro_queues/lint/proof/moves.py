@@ -172,7 +172,7 @@ class Semantics:
             inside = (AbstractToken(node.id, Phase.ROUND),)
         volatile = self.net.footprints[node.id].writes if count > 1 else 0
         holder = token._replace(phase=Phase.RUNNING, bodies=(Frame(inside, volatile=volatile),) * count)
-        return self._forgetting(move, volatile | self.net.conditions.mapped(node))._replace(adds=(holder,))
+        return self._forgetting(move, volatile | self.net.at_borders(node))._replace(adds=(holder,))
 
     def _loops(self, token: AbstractToken, info: NodeInfo, loop: StandardLoop, move: Move) -> Iterator[Move]:
         for rounds, facts in another_round(self.net.conditions, loop, token.rounds, move.facts):
@@ -188,7 +188,7 @@ class Semantics:
         loop, rest = info.node.loop, token._replace(bodies=token.bodies[1:])
         move = here._replace(action="completes")
         if info.node.behaviour is Behaviour.SUBPROCESS or isinstance(loop, MultiInstance):
-            move = self._forgetting(move, self.net.conditions.mapped(info.node))
+            move = self._forgetting(move, self.net.at_borders(info.node))
         if isinstance(loop, StandardLoop):
             yield from self._loops(rest, info, loop, move._replace(action="repeats"))
             return
@@ -234,7 +234,7 @@ class Semantics:
 
     def _escaping(self, place: Location, move: Move) -> Move:
         """A subprocess that an error leaves may store it in a variable."""
-        return self._forgetting(move, self.net.conditions.mapped(self.diagram.nodes[place.scope or ""]))
+        return self._forgetting(move, self.net.at_borders(self.diagram.nodes[place.scope or ""]))
 
     def _armed(self, events: Iterable[Node], fired: tuple[str, ...], slow: bool, stuck: bool) -> list[Node]:
         return [

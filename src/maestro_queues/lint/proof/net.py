@@ -109,6 +109,11 @@ class Net:
     def event_triggers(self, scope: str | None) -> list[Node]:
         return [start for start in self.diagram.event_starts(scope) if start.behaviour in _TRIGGERS]
 
+    def at_borders(self, node: Node) -> int:
+        """What is no longer known where a body begins or ends. Rounds see no other's refusal until all are merged."""
+        merged = self.footprints[node.id].writes & self.conditions.refusal_bits if node.loop else 0
+        return self.conditions.mapped(node) | union(self._subjects(merged))
+
     def racing_writes(self, scope: str | None) -> int:
         """What is no longer known once a scope is cut short, since its other tokens might be anywhere."""
         footprint = self._root_footprint if scope is None else self.footprints[scope]
@@ -204,20 +209,44 @@ class Net:
         takes_time = node.behaviour in _SLOW or node.behaviour in SUBPROCESSES
         triggers = tuple(each for each in boundaries if takes_time and each.behaviour in _TRIGGERS)
         link = diagram.link_targets(node.id) if node.behaviour is Behaviour.LINK_THROW else ()
-        learns = conditions.assigns(node)
+        learns = conditions.assigns(node, overrules=self._overrules(node))
         return NodeInfo(
             node=node,
             reads=conditions.reads(node),
             writes=conditions.writes(node),
             writes_on_failure=conditions.writes_on_failure(node),
-            assigns=union(self._subjects(learns)),
+            assigns=union(self._subjects(conditions.assigns(node, overrules=True))),
             learns=learns,
             slow=node.behaviour in _SLOW,
-            joins=node.behaviour in (Behaviour.PARALLEL, Behaviour.INCLUSIVE) and len(diagram.incoming(node.id)) > 1,
+            joins=self._joins(node),
             catchers=self._catchers(node),
             triggers=triggers,
             successors=(*(flow.target for flow in diagram.outgoing(node.id)), *(n.id for n in (*boundaries, *link))),
         )
+
+    def _overrules(self, node: Node) -> bool:
+        """Whether the outcome that it sets surely takes effect: no refusal can reach it, or only along its branch."""
+        diagram, conditions = self.diagram, self.conditions
+        if not conditions.mapped(node) & conditions.outcome_bits:
+            return True
+        seen, pending = {node.id}, [node]
+        while pending:
+            here = pending.pop()
+            if not (flows := diagram.incoming(here.id)) and (here.scope or here.kind != "startEvent"):
+                return False
+            for flow in flows:
+                source = diagram.nodes[flow.source]
+                if conditions.is_refusal_branch(flow):
+                    continue
+                if conditions.may_refuse(source) or source.behaviour in SUBPROCESSES or self._joins(source):
+                    return False
+                if source.id not in seen:
+                    seen.add(source.id)
+                    pending.append(source)
+        return True
+
+    def _joins(self, node: Node) -> bool:
+        return node.behaviour in (Behaviour.PARALLEL, Behaviour.INCLUSIVE) and len(self.diagram.incoming(node.id)) > 1
 
     def _catchers(self, node: Node) -> tuple[Node | None, ...]:
         ends_in_error = node.behaviour is Behaviour.THROW_ERROR

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.sites import literal_text
-from maestro_queues.diagram.vocabulary import failure_type
+from maestro_queues.diagram.vocabulary import failure_type, severity
 from maestro_queues.lint.finding import RunStep
 from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.net import Net, may_throw
@@ -25,7 +25,6 @@ from maestro_queues.lint.proof.transition import apply
 
 Cause = Literal["postponement", "retry", "subprocess"]
 
-_SEVERITY = {"defer": 1, "failure": 2}
 _SKIPPED = frozenset(
     {Behaviour.HANDLER, Behaviour.HTTP, Behaviour.ADD, Behaviour.HUMAN, Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE}
 )
@@ -163,12 +162,12 @@ class _RepeatSearch:
             elif row.var in self.analysis.ids_of("failureType"):
                 after = after._replace(technical=word is None or failure_type(word) == "technical")
         # On a refusal's branch, a handler that returns nothing leaves the outcome as it is.
-        results = [(word, is_handler and word in _SEVERITY) for word in words if words != [before.outcome]]
+        results = [(word, is_handler and severity(word) > 0) for word in words if words != [before.outcome]]
         for word, refuses in dict.fromkeys([*[(before.outcome, False)] * (is_handler or not results), *results]):
             told = move._replace(refusal=word if refuses else None)
             delivery = after
-            if not before.unread or _SEVERITY.get(word, 0) > _SEVERITY[before.outcome]:
-                is_new = word in _SEVERITY and (refuses or word != before.outcome)
+            if not before.unread or severity(word) > severity(before.outcome):
+                is_new = severity(word) > 0 and (refuses or word != before.outcome)
                 delivery = after._replace(outcome=word, unread=is_new)
             yield _Edge(told, delivery._replace(technical=True) if refuses and word == "failure" else delivery)
             if node.id in self.steps and not refuses and before.finished is None:
@@ -183,8 +182,9 @@ class _RepeatSearch:
             return
         if conditions.is_opaque_on_outcome(self.diagram.nodes[move.element]):
             delivery = delivery._replace(unread=False, guessed=True)
-        elif delivery.unread and not conditions.is_possible(move.facts | self.given("success")):
-            delivery = delivery._replace(unread=False)
+        elif delivery.unread and move.reads & conditions.outcome_bits:
+            # It stays unread for as long as a success would have gone the same way.
+            delivery = delivery._replace(unread=conditions.is_possible(move.facts | self.given("success")))
         yield _Edge(move._replace(facts=facts), delivery)
 
     def _thrown(self, state: State, before: _Delivery, node: Node, move: Move) -> _Delivery:

@@ -46,6 +46,8 @@ class State(NamedTuple):
     root: Frame
     facts: int
     marked: bool
+    diverged: bool = False
+    """Its tokens may see different outcomes, since a refusal belongs to the token that reported it."""
 
 
 class End(NamedTuple):

@@ -25,11 +25,17 @@ def apply(net: Net, kept: int, state: State, move: Move) -> State | End:
         return End("crowded", str(crowd))
     if move.ends or not root.tokens:
         return End("fine", "") if marked else End("unmarked", move.element)
-    if facts := move.facts & kept:
+    # A branch that misses another's refusal is a branch that read the outcome first, and that order is tried too.
+    # But an event can start its token after the refusal, and without it.
+    personal = net.conditions.refusal_bits & kept
+    started = move.adds[-1].node if move.action == "fires" and not net.diagram.nodes[move.element].interrupting else ""
+    diverged = state.diverged or bool(started and net.ahead(started).reads & personal)
+    if facts := move.facts & kept & ~(personal if diverged else 0):
         # Dropping what nobody will read again lets states that differ only in their past be one.
         facts &= net.read_by_handlers | union(net.ahead(token.node).reads for token in root.tokens)
         facts &= ~(_volatile(state.root) | _volatile(root))
-    return State(root, facts, marked)
+    # A subprocess hands on the worst of what its tokens carried, so they are one again only outside it.
+    return State(root, facts, marked, diverged and (len(root.tokens) > 1 or bool(root.tokens[0].bodies)))
 
 
 def _edited(net: Net, frame: Frame, address: Address, move: Move) -> Frame:
