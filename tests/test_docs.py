@@ -10,6 +10,7 @@ import pytest
 from maestro_queues.cli.main import build_app
 from maestro_queues.project import DispatcherSettings, IntakeSettings, QueueSettings, Settings
 from maestro_queues.queues.moves import state_chart
+from maestro_queues.runtime.moves import instance_state_chart
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted((ROOT / "bpmn").rglob("*.md"))]
@@ -46,6 +47,7 @@ def test_following_the_page_word_for_word_gives_what_it_shows(cli, tmp_path, nam
 
 def test_the_chart_is_the_state_table():
     assert f"```mermaid\n{state_chart()}\n```" in page("docs/queues.md")
+    assert f"```mermaid\n{instance_state_chart()}\n```" in page("docs/architecture.md")
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
 _DRAIN_POLL_SECONDS = 0.1
 _OUTAGE_PAUSE_SECONDS = 0.2
+_GIVE_WAY_SECONDS = 0.005
 _MAX_CONSECUTIVE_ERRORS = 5
 _LONGEST_STALL = timedelta(minutes=5)
 
@@ -213,7 +214,7 @@ class Worker:
             self._failed_after = timedelta(seconds=time.monotonic() - began)
             self._unconfirmed += [settled for _, settled in commit.settled] if commit else []
             self._after_failure(error)
-            return releasing
+            return releasing and not isinstance(error, LockBusy)
         self._consecutive_errors, self._failed_after = 0, timedelta()
         self._owned.late_results.clear()
         if commit.settled:
@@ -294,6 +295,7 @@ class Worker:
     def _after_failure(self, error: Exception) -> None:
         first, self._synced_term, self._poll_at = self._synced_term is not None, None, 0.0
         if isinstance(error, LockBusy):
+            time.sleep(_GIVE_WAY_SECONDS)
             return
         if isinstance(error, DatabaseUnavailable):
             if first:
