@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
+from maestro_queues.access.principal import MASKED
 from maestro_queues.api.guard import GuardedRoute
 from maestro_queues.api.reference import sample
 from maestro_queues.console.mount import mount_console
@@ -89,7 +90,7 @@ def site(tmp_path_factory):
         with served.workspace.database.write() as tx:
             queue = get_queue(tx, "payroll")
             comment = add_comment(tx, task["item_id"], f"{MARKER}, {SECRET}")
-        retry = start_sample_retry(served.workspace.database, queue, ItemFilter(), sample=1)
+        retry = start_sample_retry(served.workspace.database, queue, ItemFilter(), reader=MASKED, sample=1)
         served.theirs = {
             "queue": ["payroll"],
             "queue_id": [queue.id],

@@ -313,17 +313,17 @@ def test_nothing_is_committed_once_the_client_may_have_given_up(office, monkeypa
 
 def test_a_failed_commit_is_not_answered_with_a_status_that_clients_repeat(small_office, monkeypatch):
     client, engine, armed = odata(small_office), small_office.workspace.database.engine, []
-    attempt = protocol.Unrepeated.__call__
+    attempt = protocol.CommitDeadline.__call__
 
-    def then_arm(self, tx):
-        armed.append(tx.connection)
-        return attempt(self, tx)
+    def then_arm(self, context):
+        armed.append(context.tx.connection)
+        return attempt(self, context)
 
     def lose_the_connection(connection):
         if connection in armed:
             raise exc.OperationalError("COMMIT", None, Exception("connection lost"))
 
-    monkeypatch.setattr(protocol.Unrepeated, "__call__", then_arm)
+    monkeypatch.setattr(protocol.CommitDeadline, "__call__", then_arm)
     event.listen(engine, "commit", lose_the_connection)
     try:
         assert error(answer := add(client, "a", "loose"))[0] == 500

@@ -3,19 +3,21 @@
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
 import httpx
 import pytest
 
+from maestro_queues.access.principal import UNRESTRICTED
 from maestro_queues.access.tokens import revoke_token
 from maestro_queues.api.commits import Job
-from maestro_queues.api.receipts import expire_receipts
+from maestro_queues.api.idempotency import expire_replies
+from maestro_queues.operations.caller import Caller
 from maestro_queues.queues.intervene import abandon_silent
 from maestro_queues.queues.pause import pause_queue
 from maestro_queues.queues.queue import get_queue
-from maestro_queues.store.transaction import Actor
 from tests.api.server import eventually, ok, refusal, serving
 
 
@@ -38,7 +40,7 @@ def abandon_the_silent(office):
 
 
 def waiters(office):
-    return sum(line.locked() + len(line._waiters or ()) for line in list(office.app.state.arrivals._lines.values()))
+    return sum(line.locked() + len(line._waiters or ()) for line in list(office.app.state.long_poll._lines.values()))
 
 
 def test_an_item_is_claimed_by_priority_and_history_names_the_token(office):
@@ -176,7 +178,7 @@ def test_a_refusal_leaves_no_receipt_and_receipts_expire(office):
     for hours, expired in ((23, 0), (2, 1)):
         office.skip(hours=hours)
         with office.workspace.database.write() as tx:
-            assert expire_receipts(tx) == expired
+            assert expire_replies(tx) == expired
     assert refusal(robot.post("/queues/orders/items", json={"reference": "a"}, headers=key))[1] == "duplicate_reference"
 
 
@@ -241,7 +243,7 @@ def test_a_revoked_token_claims_nothing_more(small_office, wait):
 
 
 def test_jobs_that_share_a_commit_keep_their_own_outcomes(office):
-    robot, commits = office.client("robot"), office.app.state.commits
+    robot, commits = office.client("robot"), office.app.state.committer
     ok(robot.post("/queues/orders/items/bulk", json={"items": [{"reference": f"r{n}"} for n in range(16)]}))
     held = [claim(robot) for _ in range(16)]
 
@@ -250,9 +252,8 @@ def test_jobs_that_share_a_commit_keep_their_own_outcomes(office):
         with ThreadPoolExecutor(len(requests)) as pool:
             arrived, busy = threading.Event(), threading.Event()
             job = Job(
-                token_id=token_id,
-                actor=Actor.local(),
-                receipt=None,
+                caller=Caller(workspace=office.workspace, principal=replace(UNRESTRICTED, token_id=token_id)),
+                idempotency=None,
                 item_id=None,
                 work=lambda _: busy.set() or arrived.wait(30),
             )

@@ -139,7 +139,9 @@ def test_a_secret_is_shown_to_the_robot_that_claims_it_and_cannot_be_searched_fo
 
 def test_a_dispatcher_feeds_a_performer_whose_task_is_completed(office):
     operator, key = office.client("operator", ["payroll"], "olga"), {"Idempotency-Key": "k"}
-    assert ok(operator.get("/dispatchers")) == [{"name": "load-payroll", "queue": "payroll", "schedule": None}]
+    assert ok(operator.get("/dispatchers")) == [
+        {"name": "load-payroll", "queue": "payroll", "schedule": None, "problem": None}
+    ]
     body = {"inputs": {"sourceItems": [{"reference": name, "note": "=js: 1 + 1"} for name in "ab"]}}
     started, again = (
         ok(operator.post("/dispatchers/load-payroll/start", json=body, headers=key), 202) for _ in range(2)

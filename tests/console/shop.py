@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+from maestro_queues.access.principal import MASKED
 from maestro_queues.api.app import create_app
 from maestro_queues.console.mount import mount_console
 from maestro_queues.operations.comments import add_comment
@@ -81,7 +82,7 @@ class Shop:
         workspace = self.maestro.workspace
         with workspace.database.write() as tx:
             add_comment(tx, first.id, f"{MARKUP} {SECRET}")
-        start_sample_retry(workspace.database, workspace.queue("claims"), ItemFilter(), sample=1)
+        start_sample_retry(workspace.database, workspace.queue("claims"), ItemFilter(), reader=MASKED, sample=1)
         self.maestro.dispatch("load-claims")
 
 

@@ -1,19 +1,23 @@
 """A queue as its operator meets it."""
 
+import inspect
+from dataclasses import replace
 from datetime import UTC
 from types import SimpleNamespace
 
+from maestro_queues.access.principal import MASKED
 from maestro_queues.access.roles import Role
-from maestro_queues.operations import actions
 from maestro_queues.operations.caller import Caller
-from maestro_queues.operations.commands.acting import ActOnMatches
+from maestro_queues.operations.commands.acting import ActOnItem, ActOnMatches
+from maestro_queues.operations.commands.health import GetQueueHealth
+from maestro_queues.operations.commands.items import GetItem
 from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.health import queue_health
 from maestro_queues.operations.search import count_items, search_items, stream_items
 from maestro_queues.queues import mark
 from maestro_queues.queues.add import add_items
 from maestro_queues.queues.item import Failure, FailureType, NewItem
 from maestro_queues.runtime.admission import claim_for_instances
+from maestro_queues.store.transaction import Actor
 from tests.engine import diagrams as d
 from tests.queues.desk import Desk
 
@@ -33,22 +37,24 @@ def with_review(*details):
 
 class Counter(Desk):
     def ask(self, question, *arguments, **options):
+        if "reader" in inspect.signature(question).parameters:
+            options.setdefault("reader", MASKED)
         with self.database.read() as tx:
             return question(tx, *arguments, **options)
 
-    def run(self, command, role=Role.ADMIN):
+    def run(self, command, role=Role.ADMIN, agent=None):
         workspace = SimpleNamespace(database=self.database, project=SimpleNamespace(zone=UTC))
-        return command.run(Caller.local(workspace, role))
+        return command.run(replace(Caller.local(workspace, role), actor=agent and Actor.local(agent)))
 
     def filter(self, **conditions):
         return ItemFilter.parse(conditions | {"queue_ids": [self.queue.id]})
 
-    def find(self, reveal=False, **conditions):
+    def find(self, reader=MASKED, **conditions):
         """The references that match, having checked that every way of asking agrees."""
         wanted = self.filter(**conditions)
-        found = list(stream_items(self.database, wanted, reveal=reveal))
-        assert self.ask(count_items, wanted, reveal=reveal) == len(found)
-        page = self.ask(search_items, wanted, newest_first=True, limit=1000, reveal=reveal)
+        found = list(stream_items(self.database, wanted, reader=reader))
+        assert self.ask(count_items, wanted, reader=reader) == len(found)
+        page = self.ask(search_items, wanted, newest_first=True, limit=1000, reader=reader)
         assert page.items == found[::-1]
         return [item.reference for item in found]
 
@@ -67,12 +73,15 @@ class Counter(Desk):
                 mark.fail(tx, self.queue, claim, Failure(type=FailureType.BUSINESS, reason=f"No order {claim.item.id}"))
         return ids
 
-    def act(self, item_id, action, **options):
-        return self.do(actions.act, item_id, action, **options)
+    def act(self, item_id, action):
+        return self.run(ActOnItem(item_id=item_id, do=action), Role.OPERATOR)
 
     def bulk(self, action, role=Role.OPERATOR, **conditions):
         as_of = conditions.pop("as_of", self.later())
         return self.run(ActOnMatches(queue=self.queue.name, filter=conditions, do=action, as_of=as_of), role)
 
     def health(self, **options):
-        return self.ask(lambda tx: queue_health(tx, self.queue, **options))
+        return self.run(GetQueueHealth(queue=self.name, **options), Role.VIEWER)
+
+    def detail(self, item_id):
+        return self.run(GetItem(item_id=item_id), Role.VIEWER)

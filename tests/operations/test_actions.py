@@ -2,14 +2,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from maestro_queues.access.principal import MASKED
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.operations.actions import Abandon, AddComment, Change, Delete, MarkReviewed, Postpone, Retry
 from maestro_queues.operations.bulk import PER_TRANSACTION, act_on_matches, preview_action
-from maestro_queues.operations.comments import add_comment, delete_comment, edit_comment, get_comment
-from maestro_queues.operations.detail import item_detail
+from maestro_queues.operations.commands.comments import DeleteComment, EditComment, GetComment, PostComment
 from maestro_queues.queues.contract import ContractViolation
 from maestro_queues.queues.item import Priority
-from maestro_queues.store.transaction import Actor
 from tests.queues.desk import BUSINESS
 
 SCHEMA = {"type": "object", "properties": {"amount": {"type": "number"}}}
@@ -26,7 +25,7 @@ def test_a_mended_retry_is_checked_and_keeps_the_failed_attempt(desk):
     assert queue.story(item_id) == story
 
     outcome = queue.act(item_id, Retry(set={"amount": 10, "to.city": "Recife", "lines.0.sku": "y"}))
-    detail = queue.ask(item_detail, outcome.retry_id)
+    detail = queue.detail(outcome.retry_id)
     assert [attempt.specific_data for attempt in detail.attempts] == [
         {"amount": -1, "to": {"city": "Rcife"}, "lines": [{"sku": "x"}]},
         {"amount": 10, "to": {"city": "Recife"}, "lines": [{"sku": "y"}]},
@@ -69,7 +68,7 @@ def test_a_bulk_retry_does_not_chase_retries_that_fail_while_it_runs(desk):
         # It would block on SQLite, and see nothing on PostgreSQL, if the action still held its transaction.
         queue.finish(BUSINESS)
 
-    report = act_on_matches(queue.database, queue.filter(status="failed"), Retry(), progress=fail_again)
+    report = act_on_matches(queue.database, queue.filter(status="failed"), Retry(), reader=MASKED, progress=fail_again)
     assert [outcome.item_id for outcome in report.items] == ids and report.done == len(ids)
     assert queue.find(status="failed") == ["R0", "R1"]
 
@@ -78,7 +77,7 @@ def test_an_item_that_stops_matching_midway_is_left_alone(desk):
     queue = desk()
     last = queue.many(PER_TRANSACTION + 1)[-1]
     wanted = queue.filter(status="new")
-    report = act_on_matches(queue.database, wanted, Abandon(), progress=lambda *_: queue.claim())
+    report = act_on_matches(queue.database, wanted, Abandon(), reader=MASKED, progress=lambda *_: queue.claim())
     assert [outcome.item_id for outcome in report.refusals] == [last]
     assert queue.item(last).status == "in_progress"
 
@@ -91,7 +90,7 @@ def test_a_confirmed_action_reaches_no_more_than_its_count(desk):
     queue.skip(seconds=1)
     queue.finish(BUSINESS)
     queue.failed("added later")
-    report = act_on_matches(queue.database, queue.filter(as_of=preview.as_of), Retry())
+    report = act_on_matches(queue.database, queue.filter(as_of=preview.as_of), Retry(), reader=MASKED)
     assert (preview.matches, preview.eligible) == (2, 1)
     assert [outcome.reference for outcome in report.items] == ["counted"]
 
@@ -124,22 +123,18 @@ def test_only_its_author_changes_a_comment(desk):
     queue = desk()
     item_id = queue.failed("a")
 
-    def as_(agent, operation, *arguments):
-        with queue.database.write(Actor.local(agent)) as tx:
-            return operation(tx, *arguments)
-
-    kept, removed = (as_("ana", add_comment, item_id, text) for text in ("Called", "Oops"))
-    for operation, *arguments in ((edit_comment, kept.id, "Mine"), (delete_comment, kept.id)):
+    kept, removed = (queue.run(PostComment(item_id=item_id, text=text), agent="ana") for text in ("Called", "Oops"))
+    for command in (EditComment(comment_id=kept.id, text="Mine"), DeleteComment(comment_id=kept.id)):
         with pytest.raises(Conflict, match="written by ana"):
-            as_("bo", operation, *arguments)
+            queue.run(command, agent="bo")
     for text in (" ", "x" * 10_001, "\x00"):
         with pytest.raises(Invalid):
-            as_("ana", edit_comment, kept.id, text)
-    as_("ana", edit_comment, kept.id, "Called twice")
-    as_("ana", delete_comment, removed.id)
+            EditComment(comment_id=kept.id, text=text)
+    queue.run(EditComment(comment_id=kept.id, text="Called twice"), agent="ana")
+    queue.run(DeleteComment(comment_id=removed.id), agent="ana")
     with pytest.raises(NotFound):
-        queue.ask(get_comment, removed.id)
-    [comment] = queue.ask(item_detail, queue.act(item_id, Retry()).retry_id).comments
+        queue.run(GetComment(comment_id=removed.id))
+    [comment] = queue.detail(queue.act(item_id, Retry()).retry_id).comments
     assert (comment.author, comment.text) == ("ana", "Called twice") and comment.edited_at
 
 

@@ -3,10 +3,12 @@ from datetime import timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from maestro_queues.access.principal import MASKED
 from maestro_queues.operations.actions import Delete
+from maestro_queues.operations.commands.health import GetMetrics
 from maestro_queues.operations.elements import element_counts
-from maestro_queues.operations.health import Retries, overview, queue_health
-from maestro_queues.operations.metrics import metrics_text
+from maestro_queues.operations.health import overview
+from maestro_queues.operations.health_views import Retries
 from maestro_queues.operations.throughput import throughput
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.item import Priority
@@ -118,7 +120,7 @@ def test_a_limited_overview_names_nothing_else(desk):
     queue, secret = desk(), desk("payroll")
     step = RunningStep(instance_id="i", item_id=1, name=secret.name, element="pay", seconds=1, hung=False)
     enrol(queue, ["invoices", "payroll"], steps=[step])
-    shown = queue.ask(overview, [queue.queue.id]).as_json()
+    shown = queue.ask(overview, [queue.queue.id]).model_dump(mode="json")
     assert len(shown["workers"]) == 1 and "payroll" not in str(shown) and "load" not in str(shown)
 
 
@@ -128,7 +130,7 @@ def test_metrics_parse_and_keep_a_name_as_text(desk):
     queue.many(3)
     queue.on_queue(pause_queue)
     Desk(queue.database, "other")
-    families = text_string_to_metric_families(queue.ask(metrics_text, [queue.queue.id]).decode())
+    families = text_string_to_metric_families(queue.run(GetMetrics(queues=[queue.name])).decode())
     samples = [sample for family in families for sample in family.samples]
     assert {sample.labels.pop("queue", queue.name) for sample in samples} == {queue.name}
     assert {
@@ -150,7 +152,7 @@ def test_elements_show_where_instances_passed_wait_run_and_faulted(project):
 
     def look():
         with maestro.workspace.database.read() as tx:
-            return element_counts(tx, queue), queue_health(tx, queue)
+            return element_counts(tx, queue), overview(tx, [queue.id], reader=MASKED).queues[0]
 
     def work(task):
         seen.append(look()[0].running)

@@ -4,29 +4,30 @@ from urllib.parse import quote
 
 import pytest
 
+from maestro_queues.access.principal import MASKED, UNRESTRICTED
 from maestro_queues.access.roles import Role
 from maestro_queues.access.tokens import create_token
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake.batch import feed
-from maestro_queues.intake.dispatches import get_dispatch, open_dispatch, record_dispatch
+from maestro_queues.intake.dispatches import open_dispatch, record_dispatch
 from maestro_queues.operations.actions import AddComment, MarkReviewed, Retry
 from maestro_queues.operations.bulk import preview_action
-from maestro_queues.operations.comments import add_comment, list_comments
+from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.commands.comments import GetComment, PostComment
+from maestro_queues.operations.commands.dispatching import GetDispatch
+from maestro_queues.operations.commands.health import GetStatus
+from maestro_queues.operations.commands.instances import GetInstance, ListInstances, ListTasks
+from maestro_queues.operations.commands.items import ExportItems, GetItem, ListFailureGroups, ListItems
+from maestro_queues.operations.commands.logs import ExportLogs, SearchLogs
 from maestro_queues.operations.corrections import unmasked
-from maestro_queues.operations.detail import item_detail
-from maestro_queues.operations.export import MEDIA_TYPES, export_items, export_logs
+from maestro_queues.operations.export import MEDIA_TYPES
 from maestro_queues.operations.failures import failure_groups
-from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.health import overview
 from maestro_queues.operations.logs import LogFilter, search_logs
 from maestro_queues.operations.mask import HIDDEN, Mask
-from maestro_queues.operations.masking import Masking
-from maestro_queues.operations.search import HiddenField, search_items
+from maestro_queues.operations.search import HiddenField
 from maestro_queues.project.field_names import sensitive_names
 from maestro_queues.queues import history
 from maestro_queues.queues.intervene import change_item
-from maestro_queues.runtime.human_tasks import list_tasks
-from maestro_queues.runtime.records import get_instance, list_instances
 from tests.engine import diagrams as d
 from tests.operations.counter import with_review
 
@@ -92,49 +93,50 @@ def test_nothing_that_can_be_asked_shows_a_sensitive_value(project):
     for item in items[:2]:
         maestro.complete(item)
     maestro.drain()
-    database, everything = maestro.workspace.database, ItemFilter()
-    with database.write() as tx:
-        add_comment(tx, items[1].id, f"Is {IBAN} right?")
+    PostComment(item_id=items[1].id, text=f"Is {IBAN} right?").run(Caller.local(maestro.workspace))
 
-    def answers(reveal):
-        with database.read() as tx:
-            masking, summaries = Masking(tx, reveal=reveal), list_instances(tx)
-            return {
-                **{f"detail {n}": item_detail(tx, item.id, reveal=reveal) for n, item in enumerate(items)},
-                "search": search_items(tx, everything, reveal=reveal),
-                "groups": failure_groups(tx, everything, reveal=reveal),
-                "overview": overview(tx, reveal=reveal),
-                "logs": search_logs(tx, LogFilter(), reveal=reveal),
-                "comments": list_comments(tx, reveal=reveal),
-                "tasks": masking.tasks(list_tasks(tx)),
-                "summaries": masking.instances(summaries),
-                "instances": masking.instances([get_instance(tx, each.id) for each in summaries]),
-                "dispatch": masking.dispatch(get_dispatch(tx, dispatch.id)),
-                **{
-                    f"items {form}": list(export_items(database, everything, form, reveal=reveal))
-                    for form in MEDIA_TYPES
-                },
-                "log export": list(export_logs(database, LogFilter(), "csv", reveal=reveal)),
-            }
+    def answers(role):
+        caller = Caller.local(maestro.workspace, role)
+        queries = {
+            **{f"detail {n}": GetItem(item_id=item.id) for n, item in enumerate(items)},
+            "search": ListItems(),
+            "groups": ListFailureGroups(),
+            "overview": GetStatus(),
+            "logs": SearchLogs(),
+            "comment": GetComment(comment_id=GetItem(item_id=items[1].id).run(caller).comments[0].id),
+            "tasks": ListTasks(),
+            "summaries": ListInstances(),
+            "dispatch": GetDispatch(dispatch_id=dispatch.id),
+        }
+        exports = {"log export": ExportLogs(), **{f"items {form}": ExportItems(format=form) for form in MEDIA_TYPES}}
+        return {
+            **{name: query.run(caller) for name, query in queries.items()},
+            **{name: list(export.run(caller).pieces) for name, export in exports.items()},
+            "instances": [
+                GetInstance(instance_id=each.id).run(caller) for each in ListInstances().run(caller).instances
+            ],
+        }
 
-    assert [name for name, answer in answers(True).items() if IBAN not in repr(answer)] == []
+    assert [name for name, answer in answers(Role.ADMIN).items() if IBAN not in repr(answer)] == []
     secrets = (IBAN[:9], "'987654'", "9-8-7")
-    assert [name for name, answer in answers(False).items() if any(each in repr(answer) for each in secrets)] == []
+    assert [
+        name for name, answer in answers(Role.OPERATOR).items() if any(each in repr(answer) for each in secrets)
+    ] == []
 
 
 def test_a_search_cannot_confirm_a_guess(desk):
     queue = desk(sensitive=["iban"])
     item_id = queue.failed(f"pay {IBAN}", f"{IBAN} is closed", bank={"iban": IBAN}, copy=IBAN)
     for guess in ({"text": "0123 1234"}, {"reference": f"pay {IBAN}"}, {"field": f"copy={IBAN}"}):
-        assert (queue.find(**guess), queue.find(reveal=True, **guess)) == ([], [f"pay {IBAN}"])
+        assert (queue.find(**guess), queue.find(reader=UNRESTRICTED, **guess)) == ([], [f"pay {IBAN}"])
         assert queue.ask(preview_action, queue.filter(**guess), Retry()).matches == 0
         assert queue.ask(failure_groups, queue.filter(**guess)).total == queue.bulk(Retry(), **guess).done == 0
     for field in (f"bank.iban={IBAN}", "bank.IBAN=wrong"):
         with pytest.raises(HiddenField):
             queue.find(field=field)
-    logged = [queue.ask(search_logs, LogFilter(text="0123"), reveal=each).items for each in (False, True)]
+    logged = [queue.ask(search_logs, LogFilter(text="0123"), reader=each).items for each in (MASKED, UNRESTRICTED)]
     assert [len(entries) for entries in logged] == [0, 1]
-    keys = {queue.ask(failure_groups, queue.filter(), reveal=each).groups[0].key for each in (False, True)}
+    keys = {queue.ask(failure_groups, queue.filter(), reader=each).groups[0].key for each in (MASKED, UNRESTRICTED)}
     assert queue.find(cause=keys.pop()) == [f"pay {HIDDEN}"] and not keys
     assert queue.act(item_id, MarkReviewed()).reference == f"pay {HIDDEN}"
 
@@ -150,7 +152,7 @@ def test_a_refusal_does_not_quote_a_sensitive_reference(desk):
 def test_mending_a_masked_payload_keeps_the_hidden_values(desk):
     queue = desk(sensitive=["iban"])
     item_id = queue.failed("a", iban=IBAN, memo=f"to {IBAN}", amount=0)
-    shown = queue.ask(item_detail, item_id).item.specific_data
+    shown = queue.detail(item_id).specific_data
     for moved in ({"other": HIDDEN}, {"memo": f"for {HIDDEN}"}):
         with pytest.raises(Invalid, match="not clear which hidden value"):
             queue.act(item_id, Retry(payload=shown | moved))
@@ -165,7 +167,7 @@ def test_a_comment_is_masked_by_the_value_that_a_later_attempt_was_mended_with(d
     item_id = queue.failed("a", iban="mistyped")
     queue.act(item_id, AddComment(text=f"It should be {IBAN}"))
     queue.act(item_id, Retry(set={"iban": IBAN}))
-    assert queue.ask(item_detail, item_id).comments[0].text == f"It should be {HIDDEN}"
+    assert queue.detail(item_id).comments[0].text == f"It should be {HIDDEN}"
 
 
 def test_a_hidden_account_stays_with_its_line():
@@ -186,9 +188,9 @@ def test_a_value_stays_hidden_after_the_payload_is_edited_in_place(desk):
     queue.act(item_id, AddComment(text=f"Not {IBAN}"))
     queue.do(history.record, "log", f"Trying {IBAN}", queue_id=queue.queue.id, item_id=item_id)
     queue.do(change_item, item_id, payload={"bank": {"iban": "GB29NWBK"}})
-    detail = queue.ask(item_detail, item_id)
+    detail = queue.detail(item_id)
     assert (detail.comments[0].text, detail.logs[0].message) == (f"Not {HIDDEN}", f"Trying {HIDDEN}")
-    assert IBAN not in json.dumps(detail.as_json(queue.later()))
+    assert IBAN not in detail.model_dump_json()
 
 
 @pytest.mark.parametrize("listed", ["tax_id", "Tax ID", "customer.tax_id"])
@@ -200,9 +202,9 @@ def test_a_runs_report_quotes_no_sensitive_value(desk, listed, kind_of_field):
     with queue.database.write() as tx:
         run = open_dispatch(tx, dispatcher=None, queue_id=queue.queue.id, source=None, trigger="a test")
         record_dispatch(tx, run, feed(tx, queue.queue, rows, zone=UTC, all_or_nothing=False))
-    shown = queue.ask(lambda tx: Masking(tx).dispatch(get_dispatch(tx, run)))
-    assert (shown.rejected, shown.duplicates) == (1, 1)
-    assert "PT50" not in json.dumps(shown.as_json())
+    shown = queue.run(GetDispatch(dispatch_id=run), Role.OPERATOR)
+    assert (len(shown.rejected), shown.duplicates) == (1, 1)
+    assert "PT50" not in shown.model_dump_json()
 
 
 def test_a_tokens_history_is_not_withheld(desk):

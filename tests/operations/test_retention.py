@@ -5,6 +5,7 @@ import os
 import pytest
 from sqlalchemy import func, select
 
+from maestro_queues.access.principal import MASKED
 from maestro_queues.operations import retention
 from maestro_queues.operations.actions import Delete, Retry
 from maestro_queues.operations.archive import CannotArchive
@@ -94,7 +95,7 @@ def test_a_checkout_with_other_settings_removes_nothing(desk, tmp_path):
 def test_items_stay_while_a_sample_first_retry_holds_them(desk, tmp_path):
     queue = desk(retention="30d")
     queue.many(3, fail=True)
-    run = start_sample_retry(queue.database, queue.queue, queue.filter(), sample=1)
+    run = start_sample_retry(queue.database, queue.queue, queue.filter(), reader=MASKED, sample=1)
     queue.finish()
     queue.skip(days=31)
     assert purge(queue, tmp_path) == 0

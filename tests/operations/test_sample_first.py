@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from maestro_queues.access.principal import MASKED
 from maestro_queues.errors import Conflict
 from maestro_queues.operations.actions import Abandon, AddComment, Change, MarkReviewed
 from maestro_queues.operations.filters import ItemFilter
@@ -19,7 +20,9 @@ from tests.queues.desk import BUSINESS, TECHNICAL, history_of
 
 
 def start(queue, **sizes):
-    return start_sample_retry(queue.database, queue.queue, queue.filter(), actor=Actor.local("ana"), **sizes)
+    return start_sample_retry(
+        queue.database, queue.queue, queue.filter(), reader=MASKED, actor=Actor.local("ana"), **sizes
+    )
 
 
 def advanced(queue, run):
@@ -147,5 +150,5 @@ def test_a_drain_sees_it_through(project):
     maestro.drain()
     maestro.replace("per_item_action")
     queue = maestro.workspace.queue("work")
-    start_sample_retry(maestro.workspace.database, queue, ItemFilter(), sample=1, batch=3)
+    start_sample_retry(maestro.workspace.database, queue, ItemFilter(), reader=MASKED, sample=1, batch=3)
     assert maestro.drain() == len(maestro.items("work", "successful")) == 4

@@ -1,5 +1,6 @@
 import pytest
 
+from maestro_queues.access.principal import MASKED
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.actions import Abandon, Delete, MarkReviewed
 from maestro_queues.operations.filters import ItemConditions
@@ -85,7 +86,7 @@ def test_pages_cover_every_match_once_across_statuses(desk, newest_first):
 def test_a_stream_loses_no_item_that_moves_on_while_it_is_read(desk):
     queue = desk()
     ids = queue.many(1100)
-    stream = stream_items(queue.database, queue.filter())
+    stream = stream_items(queue.database, queue.filter(), reader=MASKED)
     seen = [next(stream).id]
     queue.act(ids[-1], Abandon())
     queue.act(ids[600], Delete())

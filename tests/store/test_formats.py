@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from maestro_queues.access.tokens import list_tokens
-from maestro_queues.operations.detail import item_detail
+from maestro_queues.operations.comments import list_comments
 from maestro_queues.queues.intervene import abandon_silent
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.mark import succeed
@@ -48,7 +48,7 @@ def test_stored_work_is_finished(number, database_url):
             context = MigrationContext.configure(tx.connection, opts={"version_table": VERSION_TABLE})
             assert compare_metadata(context, whole_schema()) == []
             assert [token.name for token in list_tokens(tx)] == ["robot"]
-            assert [each.text for each in item_detail(tx, stored["abandoned"].id).comments] == ["Paid by hand"]
+            assert [each.text for each in list_comments(tx, item_ids=[stored["abandoned"].id])] == ["Paid by hand"]
 
         # Whatever today's date, two days after the database was written.
         maestro.clock.advance(stored["new"].created_at + timedelta(days=2) - maestro.now)

@@ -104,3 +104,9 @@ class Principal:
             return False
         named = {dispatcher.source_queue, *filter(None, dispatcher.program.queue_names(dispatcher.bindings))}
         return {name.casefold() for name in named} <= {queue.name.casefold() for queue in self.queues(tx)}
+
+
+UNRESTRICTED = Principal(token_id=0, name="local", role=Role.ADMIN)
+"""Whoever can open the database needs no token."""
+MASKED = Principal(token_id=0, name="local", role=Role.VIEWER)
+"""Sees every queue, and no sensitive value."""

@@ -1,7 +1,5 @@
 """The web application: the routes, and what surrounds them."""
 
-import importlib
-import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
@@ -14,13 +12,14 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from maestro_queues.api import openapi, orchestrator, public, routes
-from maestro_queues.api.arrivals import Arrivals
+from maestro_queues.api import openapi, orchestrator, public
 from maestro_queues.api.bodies import BodyLimit
-from maestro_queues.api.commits import SharedCommits
-from maestro_queues.api.guard import Doorman
+from maestro_queues.api.commits import GroupCommitter
+from maestro_queues.api.guard import TokenVerifier
+from maestro_queues.api.idempotency import expire_replies
+from maestro_queues.api.long_poll import LongPoll
 from maestro_queues.api.problems import headers_of, problem_of, status_of
-from maestro_queues.api.receipts import expire_receipts
+from maestro_queues.api.routes import diagrams, operations, performing
 from maestro_queues.errors import MaestroError
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.database import Database
@@ -44,12 +43,17 @@ def create_app(workspace: Workspace) -> FastAPI:
         lifespan=_running,
     )
     app.state.workspace = workspace
-    app.state.doorman = Doorman(workspace)
+    app.state.tokens = TokenVerifier(workspace)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     # Routes are tried in order, and nearly every request is a performer's.
-    for name in sorted((each.name for each in pkgutil.iter_modules(routes.__path__)), key="performing".__ne__):
-        app.include_router(importlib.import_module(f"{routes.__name__}.{name}").router)
-    for router in (public.router, *orchestrator.ROUTERS):
+    for router in (
+        performing.router,
+        operations.router,
+        operations.metrics_router,
+        diagrams.router,
+        public.router,
+        *orchestrator.ROUTERS,
+    ):
         app.include_router(router)
     for kind in (
         MaestroError,
@@ -68,15 +72,15 @@ def create_app(workspace: Workspace) -> FastAPI:
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     database: Database = app.state.workspace.database
-    app.state.arrivals = arrivals = Arrivals()
+    app.state.long_poll = long_poll = LongPoll()
     app.state.proofs = CapacityLimiter(1)
 
     def expire() -> int:
         with database.write() as tx:
-            return expire_receipts(tx)
+            return expire_replies(tx)
 
-    duties = Duties([Duty(name="expire receipts", every=60, run=expire)])
-    with SharedCommits(database) as app.state.commits, watching(database, arrivals.announce), duties:
+    duties = Duties([Duty(name="expire idempotency keys", every=60, run=expire)])
+    with GroupCommitter(database) as app.state.committer, watching(database, long_poll.announce), duties:
         yield
 
 

@@ -1,6 +1,5 @@
 """Request bodies: how large they may be, and reading them as JSON."""
 
-from collections.abc import Sized
 from typing import Any
 
 from starlette.datastructures import Headers
@@ -11,7 +10,6 @@ from maestro_queues.api.problems import Malformed
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
 from maestro_queues.jsondata import TooLarge
-from maestro_queues.queues.add import MAX_BATCH, BatchTooLarge
 
 MEGABYTE = 1024 * 1024
 LARGEST = 100 * MEGABYTE
@@ -54,11 +52,6 @@ class BodyLimit:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, limited(scope, receive, LARGEST) if scope["type"] == "http" else receive, send)
-
-
-def check_batch(rows: Sized) -> None:
-    if len(rows) > MAX_BATCH:
-        raise BatchTooLarge(f"A request adds at most {MAX_BATCH:,} items, and this one has {len(rows):,}. Split it.")
 
 
 def parse_body(body: bytes) -> Any:

@@ -1,100 +1,89 @@
-"""What a route is given: who asks, and transactions in their name."""
+"""What a route is given: who asks, and the ways to make a change once for each Idempotency-Key."""
 
 import hashlib
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, Path, Request
 
-from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Right
-from maestro_queues.api.commits import Job, Shared, SharedCommits
-from maestro_queues.api.receipts import Receipt, once
-from maestro_queues.errors import Conflict, MaestroError
-from maestro_queues.operations import caller as operations
-from maestro_queues.operations.masking import Masking
-from maestro_queues.runtime.workspace import Workspace
-from maestro_queues.store.transaction import Actor, Transaction
+from maestro_queues.api.commits import GroupCommitter, Job, SharedTransaction, commit
+from maestro_queues.api.idempotency import IdempotencyRecord
+from maestro_queues.errors import MaestroError
+from maestro_queues.operations.caller import Caller, Context
+from maestro_queues.operations.command import Command, Update
+from maestro_queues.operations.fields import LARGEST_ID
+
+PathId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
+Work = Callable[[SharedTransaction], Any]
+"""Returns the reply, as plain JSON."""
 
 
-class StillRunning(Conflict):
-    pass
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Caller:
-    principal: Principal
-    workspace: Workspace
-    commits: SharedCommits
-    actor: Actor
+@dataclass(frozen=True, kw_only=True)
+class ApiCaller(Caller):
+    committer: GroupCommitter
     arrived: float
     """On the monotonic clock."""
-    receipt: Receipt | None = None
+    idempotency: IdempotencyRecord | None = None
 
-    def read(self) -> AbstractContextManager[Transaction]:
-        return self.workspace.database.read()
+    def run(self, command: Command[Any], content: bytes = b"") -> Any:
+        """Its view as plain JSON, or that of the first time. `content` tells one uploaded file from another."""
+        if self.idempotency is None or not command.is_remembered:
+            return command.to_json(command.run(self))
+        command.authorize(self.principal)
+        if isinstance(command, Update):
+            work = command.work_for(self)
+            return self.commit(lambda context: command.to_json(work(context)))
+        record = self.idempotency
+        record = replace(record, fingerprint=record.fingerprint + hashlib.sha256(content).hexdigest())
+        return self._in_steps(record, lambda: command.to_json(command.run(self)))
 
-    def write(self) -> AbstractContextManager[Transaction]:
-        """Takes no notice of an Idempotency-Key: a route changes things through `act` or `act_in_steps`."""
-        return self.workspace.database.write(self.actor)
+    def commit(self, work: Callable[[Context], Any]) -> Any:
+        """In a transaction of its own, once for each Idempotency-Key."""
+        return self._commit_alone(self.once(lambda shared: work(self.context(shared.tx))))
 
-    @property
-    def asking(self) -> operations.Caller:
-        return operations.Caller(workspace=self.workspace, principal=self.principal, actor=self.actor)
+    async def share(self, work: Work, item_id: int | None = None) -> Any:
+        """A performer's short write, which shares its commit with others. `item_id` is the item that it holds."""
+        return await self.committer.run(self._job(work, item_id))
 
-    def context(self, tx: Transaction) -> operations.Context:
-        return operations.Context(tx=tx, principal=self.principal, project=self.workspace.project)
-
-    def masking(self, tx: Transaction) -> Masking:
-        return Masking(tx, reveal=self.principal.sees_sensitive)
-
-    def act(self, work: Callable[[Transaction], Any]) -> Any:
-        """One transaction, which acts once for each Idempotency-Key. `work` returns the reply as plain JSON."""
-        with self.write() as tx:
-            return once(tx, self.receipt, work)
-
-    async def share(self, work: Callable[[Shared], Any], item_id: int | None = None) -> Any:
-        """A performer's short write, which shares its commit with others. `work` sees to the receipt."""
-        job = Job(token_id=self.principal.token_id, actor=self.actor, receipt=self.receipt, item_id=item_id, work=work)
-        return await self.commits.run(job)
-
-    async def share_once(self, item_id: int, work: Callable[[Shared], Any]) -> Any:
-        """`share` for an item that the caller holds, acting once for each Idempotency-Key."""
-
-        def unless_repeated(shared: Shared) -> Any:
-            if (earlier := shared.receipts.earlier(self.receipt)) is not None:
+    def once(self, work: Work) -> Work:
+        def unless_repeated(shared: SharedTransaction) -> Any:
+            if (earlier := shared.replies.earlier(self.idempotency)) is not None:
                 return earlier[0]
             reply = work(shared)
-            shared.receipts.keep(self.receipt, reply)
+            shared.replies.keep(self.idempotency, [reply])
             return reply
 
-        return await self.share(unless_repeated, item_id)
+        return unless_repeated
 
-    def act_in_steps(self, work: Callable[[], Any], content: bytes = b"") -> Any:
-        """Like `act`, for work that makes several transactions. `content` tells one uploaded file from another."""
-        if self.receipt is None:
-            return work()
-        receipt = replace(self.receipt, fingerprint=self.receipt.fingerprint + hashlib.sha256(content).hexdigest())
-        with self.write() as tx:
-            earlier = receipt.take(tx)
-        if earlier is not None and earlier.reply is None:
-            raise StillRunning(
-                "The first request with this Idempotency-Key has not finished. Ask again shortly. "
-                "If the server was stopped meanwhile, use a new key to do the rest."
-            )
-        if earlier is not None:
-            return earlier.reply[0]
+    def _in_steps(self, record: IdempotencyRecord, work: Callable[[], Any]) -> Any:
+        """Work of several transactions takes the key in one before them, and stores its reply in one after."""
+
+        def take(shared: SharedTransaction) -> list[Any] | None:
+            if (earlier := shared.replies.earlier(record)) is None:
+                shared.replies.keep(record, None)
+            return earlier
+
+        if (earlier := self._commit_alone(take)) is not None:
+            return earlier[0]
         try:
             reply = work()
         except Exception:
-            with suppress(MaestroError), self.write() as tx:
-                receipt.drop(tx)
+            with suppress(MaestroError), self.write() as context:
+                record.drop(context.tx)
             raise
-        with self.write() as tx:
-            receipt.fill(tx, reply)
+        with self.write() as context:
+            record.fill(context.tx, reply)
         return reply
+
+    def _commit_alone(self, work: Work) -> Any:
+        commit(self.workspace.database, [job := self._job(work, None)])
+        return job.reply.result()
+
+    def _job(self, work: Work, item_id: int | None) -> Job:
+        return Job(caller=self, idempotency=self.idempotency, item_id=item_id, work=work)
 
 
 @dataclass(frozen=True)
@@ -103,13 +92,13 @@ class Needs:
 
     right: Right
 
-    async def __call__(self, request: Request) -> Caller:
-        caller: Caller = request.state.caller
+    async def __call__(self, request: Request) -> ApiCaller:
+        caller: ApiCaller = request.state.caller
         return caller
 
 
-Reader = Annotated[Caller, Depends(Needs(Right.READ))]
-Feeder = Annotated[Caller, Depends(Needs(Right.FEED))]
-Performer = Annotated[Caller, Depends(Needs(Right.PERFORM))]
-Operator = Annotated[Caller, Depends(Needs(Right.OPERATE))]
-Admin = Annotated[Caller, Depends(Needs(Right.ADMINISTER))]
+Reader = Annotated[ApiCaller, Depends(Needs(Right.READ))]
+Feeder = Annotated[ApiCaller, Depends(Needs(Right.FEED))]
+Performer = Annotated[ApiCaller, Depends(Needs(Right.PERFORM))]
+Operator = Annotated[ApiCaller, Depends(Needs(Right.OPERATE))]
+Admin = Annotated[ApiCaller, Depends(Needs(Right.ADMINISTER))]

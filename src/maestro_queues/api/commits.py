@@ -1,8 +1,11 @@
-"""Short writes that share a commit.
+"""Writes that may share a commit, each with its stored reply.
 
 Claims and marks from many performers arrive together. One thread runs whatever has arrived in one transaction, so
 they share its wait for the disk and its look-ups, and no crowd of threads fights over the interpreter. If one of them
 is refused, the transaction is rolled back and each runs again alone: work must change nothing but the database.
+
+A worker groups its commits too, but cannot do it this way: its instances run ahead of the database in memory, so after
+a failure it reads them back instead of running anything again.
 """
 
 import asyncio
@@ -17,24 +20,25 @@ from typing import Any, Self
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.access.tokens import principal_of
-from maestro_queues.api.receipts import Receipt, Receipts
-from maestro_queues.errors import Conflict
+from maestro_queues.api.idempotency import IdempotencyRecord, StoredReplies
+from maestro_queues.errors import Conflict, NotFound
+from maestro_queues.operations.caller import Caller
 from maestro_queues.queues.claim import outside_claims, promote_due
 from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.store.connect import DatabaseUnavailable, LockBusy
 from maestro_queues.store.database import Database
-from maestro_queues.store.transaction import Actor, Transaction
+from maestro_queues.store.transaction import Transaction
 
 _MOST_AT_ONCE = 64
 _STALL_LIMIT = timedelta(seconds=30)
 
 
-class Shared:
+class SharedTransaction:
     """A transaction, and what its jobs would otherwise each ask the database."""
 
     def __init__(self, tx: Transaction, jobs: Sequence["Job"]) -> None:
         self.tx = tx
-        self.receipts = Receipts(tx, [job.receipt for job in jobs if job.receipt])
+        self.replies = StoredReplies(tx, [job.idempotency for job in jobs if job.idempotency])
         self.claims = outside_claims(tx, [job.item_id for job in jobs if job.item_id is not None])
         """Good for one use each, since the job that takes one may end it."""
         self.principal_of = cache(partial(principal_of, tx))
@@ -45,16 +49,15 @@ class Shared:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Job:
-    token_id: int
-    actor: Actor
-    receipt: Receipt | None
+    caller: Caller
+    idempotency: IdempotencyRecord | None
     item_id: int | None
     """The held item that it is about."""
-    work: Callable[[Shared], Any]
-    outcome: Future[Any] = field(default_factory=Future)
+    work: Callable[[SharedTransaction], Any]
+    reply: Future[Any] = field(default_factory=Future)
 
 
-class SharedCommits:
+class GroupCommitter:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._inbox: SimpleQueue[Job | None] = SimpleQueue()
@@ -69,39 +72,44 @@ class SharedCommits:
     async def run(self, job: Job) -> Any:
         """What its work returned, once that is committed. It runs only if its token is still live."""
         self._inbox.put(job)
-        return await asyncio.wrap_future(job.outcome)
+        return await asyncio.wrap_future(job.reply)
 
     def _serve(self) -> None:
         while True:
             first = self._inbox.get()
             arrived = [first, *(self._inbox.get() for _ in range(min(self._inbox.qsize(), _MOST_AT_ONCE - 1)))]
-            if jobs := [job for job in arrived if job and job.outcome.set_running_or_notify_cancel()]:
+            if jobs := [job for job in arrived if job and job.reply.set_running_or_notify_cancel()]:
                 # With no claim between them, the marks go to the database as one statement.
-                self._commit(sorted(jobs, key=lambda job: job.item_id is None))
+                commit(self._database, sorted(jobs, key=lambda job: job.item_id is None), _STALL_LIMIT)
             if any(job is None for job in arrived):
                 return
 
-    def _commit(self, jobs: Sequence[Job], *, again: bool = False) -> None:
-        try:
-            with self._database.write(stall_limit=_STALL_LIMIT) as tx:
-                shared, results = Shared(tx, jobs), []
-                for job in jobs:
-                    tx.actor = job.actor
-                    shared.principal_of(job.token_id)
-                    results.append(job.work(shared))
-                shared.receipts.store()
-        except LockBusy:
-            self._commit(jobs, again=again)
-        except Exception as error:
-            # After an outage nobody knows whether the commit landed, so nothing is run again. A conflict may come from
-            # the same request on another server, whose receipt is there by now.
-            beaten = isinstance(error, Conflict) and jobs[0].receipt is not None and not again
-            final = isinstance(error, DatabaseUnavailable) or (len(jobs) == 1 and not beaten)
+
+def commit(
+    database: Database, jobs: Sequence[Job], stall_limit: timedelta | None = None, *, again: bool = False
+) -> None:
+    """Run the jobs in one transaction, and give each its reply or its error."""
+    try:
+        with database.write(stall_limit=stall_limit) as tx:
+            shared, replies = SharedTransaction(tx, jobs), []
             for job in jobs:
-                if final:
-                    job.outcome.set_exception(error)
-                else:
-                    self._commit([job], again=len(jobs) == 1)
-        else:
-            for job, result in zip(jobs, results, strict=True):
-                job.outcome.set_result(result)
+                tx.actor = job.caller.actor or tx.actor
+                shared.principal_of(job.caller.principal.token_id)
+                with job.caller.within(tx):
+                    replies.append(job.work(shared))
+            shared.replies.store()
+    except LockBusy:
+        commit(database, jobs, stall_limit, again=again)
+    except Exception as error:
+        # After an outage nobody knows whether the commit landed, so nothing is run again. A refusal may be due to
+        # the same request on another thread or server, whose reply is stored by now.
+        beaten = isinstance(error, Conflict | NotFound) and jobs[0].idempotency is not None and not again
+        final = isinstance(error, DatabaseUnavailable) or (len(jobs) == 1 and not beaten)
+        for job in jobs:
+            if final:
+                job.reply.set_exception(error)
+            else:
+                commit(database, [job], stall_limit, again=len(jobs) == 1)
+    else:
+        for job, reply in zip(jobs, replies, strict=True):
+            job.reply.set_result(reply)

@@ -13,9 +13,9 @@ from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Right
 from maestro_queues.access.tokens import Unauthenticated, digest, verify_token
 from maestro_queues.api import bodies
-from maestro_queues.api.caller import Caller, Needs
+from maestro_queues.api.caller import ApiCaller, Needs
+from maestro_queues.api.idempotency import IdempotencyRecord
 from maestro_queues.api.problems import ErrorReply, Malformed
-from maestro_queues.api.receipts import Receipt
 from maestro_queues.runtime.workspace import Workspace
 
 LONGEST_KEY = 255
@@ -23,14 +23,14 @@ _RECENT_SECONDS = 5
 _READ_ON_THE_LOOP = 32 * 1024
 
 
-def api_router(tag: str, prefix: str = "/api/v1") -> APIRouter:
+def api_router(*tags: str, prefix: str = "/api/v1") -> APIRouter:
     refusals: dict[int | str, dict[str, Any]] = {
         "4XX": {"model": ErrorReply, "description": "The request was refused, and nothing was changed."},
         503: {"model": ErrorReply, "description": "Try again shortly."},
     }
     return APIRouter(
         prefix=prefix,
-        tags=[tag],
+        tags=list(tags),
         route_class=GuardedRoute,
         responses=refusals,
         generate_unique_id_function=lambda route: route.name,
@@ -52,41 +52,42 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             state, arrived = request.app.state, time.monotonic()
-            principal = await state.doorman.admit(_secret(request), checked_again=right is Right.PERFORM)
+            principal = await state.tokens.verify(_secret(request), checked_again=right is Right.PERFORM)
             principal.require(right)
             checked = _Checked(request.scope, bodies.limited(request.scope, request.receive, size))
             if takes_json:
                 await checked.read_json()
-            request.state.caller = Caller(
+            request.state.caller = ApiCaller(
                 principal=principal,
                 workspace=state.workspace,
-                commits=state.commits,
+                committer=state.committer,
                 actor=principal.actor(request.client.host if request.client else "unknown"),
                 arrived=arrived,
-                receipt=_receipt(checked, principal),
+                entry_point="the API",
+                idempotency=_idempotency(checked, principal),
             )
             return await handle(checked)
 
         return guarded
 
 
-class Doorman:
+class TokenVerifier:
     """Looks tokens up, every time, so that a revoked one is refused at once."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._recent: dict[str, tuple[Principal, float]] = {}
 
-    async def admit(self, secret: str, *, checked_again: bool) -> Principal:
+    async def verify(self, secret: str, *, checked_again: bool) -> Principal:
         """`checked_again`: the route checks the token in its own transaction, so a recent look-up will do here."""
         recent = self._recent.get(stored := digest(secret))
         if checked_again and recent is not None and time.monotonic() < recent[1]:
             return recent[0]
-        principal = await run_in_threadpool(self._verify, secret)
+        principal = await run_in_threadpool(self._look_up, secret)
         self._recent[stored] = (principal, time.monotonic() + _RECENT_SECONDS)
         return principal
 
-    def _verify(self, secret: str) -> Principal:
+    def _look_up(self, secret: str) -> Principal:
         with self._workspace.database.read() as tx:
             return verify_token(tx, secret)
 
@@ -117,7 +118,7 @@ def _secret(request: Request) -> str:
     return secret.strip()
 
 
-def _receipt(request: _Checked, principal: Principal) -> Receipt | None:
+def _idempotency(request: _Checked, principal: Principal) -> IdempotencyRecord | None:
     key = request.headers.get("idempotency-key")
     if key is None or request.method in ("GET", "HEAD"):
         return None
@@ -125,4 +126,4 @@ def _receipt(request: _Checked, principal: Principal) -> Receipt | None:
         raise Malformed(f"An Idempotency-Key is 1 to {LONGEST_KEY} printable ASCII characters, such as a UUID.")
     fingerprint = hashlib.sha256(ascii((request.method, request.scope["path"], request.scope["query_string"])).encode())
     fingerprint.update(request.content)
-    return Receipt(token_id=principal.token_id, key=key, fingerprint=fingerprint.hexdigest())
+    return IdempotencyRecord(token_id=principal.token_id, key=key, fingerprint=fingerprint.hexdigest())

@@ -3,27 +3,29 @@
 from collections.abc import Callable
 
 from maestro_queues.access.principal import Principal
-from maestro_queues.api.commits import Shared
-from maestro_queues.api.receipts import Receipt
+from maestro_queues.api.commits import SharedTransaction
+from maestro_queues.api.idempotency import IdempotencyRecord
 from maestro_queues.queues.claim import Claim, StaleClaim, outside_claim
 from maestro_queues.queues.mark import heartbeat
 from maestro_queues.queues.queue import Queue
 
 
-def claim_once(shared: Shared, queue: Queue, receipt: Receipt | None, take: Callable[[], Claim | None]) -> Claim | None:
-    """An empty answer writes nothing, not even a receipt: any write would wake everyone who waits."""
-    if (earlier := shared.receipts.earlier(receipt)) is not None:
+def claim_once(
+    shared: SharedTransaction, queue: Queue, record: IdempotencyRecord | None, take: Callable[[], Claim | None]
+) -> Claim | None:
+    """An empty answer writes nothing, not even its reply: any write would wake everyone who waits."""
+    if (earlier := shared.replies.earlier(record)) is not None:
         # Raises if the claim has ended since, and the item may be with someone else.
         held = outside_claim(shared.tx, *earlier[0])
         heartbeat(shared.tx, queue, held)
         return held
     shared.promote_due(queue.id)
     if (claim := take()) is not None:
-        shared.receipts.keep(receipt, [claim.item.id, claim.token])
+        shared.replies.keep(record, [[claim.item.id, claim.token]])
     return claim
 
 
-def held_claim(shared: Shared, principal: Principal, item_id: int, token: str | None) -> tuple[Queue, Claim]:
+def held_claim(shared: SharedTransaction, principal: Principal, item_id: int, token: str | None) -> tuple[Queue, Claim]:
     """Locks the item. Raises unless it is in one of the principal's queues, and held by an outside performer."""
     try:
         claim = (shared.claims.pop(item_id, None) or outside_claim(shared.tx, item_id, None)).named_by(token)

@@ -12,6 +12,7 @@ from maestro_queues.access.principal import Forbidden
 from maestro_queues.access.tokens import Unauthenticated
 from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound
 from maestro_queues.jsondata import TooLarge, storable_text
+from maestro_queues.operations.command import first_mistake
 from maestro_queues.operations.comments import NotTheAuthor
 from maestro_queues.queues.add import BatchTooLarge
 from maestro_queues.store.connect import DatabaseUnavailable
@@ -61,7 +62,7 @@ def headers_of(error: Exception) -> dict[str, str]:
 
 def problem_of(error: Exception) -> Problem:
     if isinstance(error, RequestValidationError):
-        code, message = "invalid", _first_mistake(error)
+        code, message = "invalid", first_mistake([each | {"loc": each["loc"][1:]} for each in error.errors()])
     elif isinstance(error, HTTPException):
         code = "too_large" if error.status_code == 413 else HTTPStatus(error.status_code).name.lower()
         message = error.detail
@@ -74,12 +75,3 @@ def problem_of(error: Exception) -> Problem:
     else:
         code, message = "internal_error", "The server failed. Its log has the cause."
     return Problem(code=code, message=storable_text(message, 2000))
-
-
-def _first_mistake(error: RequestValidationError) -> str:
-    """Never quotes the value, which may be sensitive or huge."""
-    first, *others = error.errors()
-    place = ".".join(str(part)[:100] for part in first["loc"])
-    message = "there is no such field" if first["type"] == "extra_forbidden" else first["msg"]
-    more = f" ({len(others):,} more after this one.)" if others else ""
-    return f"{place}: {message.removeprefix('Value error, ').rstrip('.')}.{more}"

@@ -9,13 +9,13 @@ from sqlalchemy import literal, select
 
 from maestro_queues.api import reference
 from maestro_queues.api.problems import ErrorReply
-from maestro_queues.api.shapes import Reply
+from maestro_queues.operations.views import View
 from maestro_queues.store.database import Database
 
 router = APIRouter(tags=["Server"])
 
 
-class ServerHealth(Reply):
+class ServerHealth(View):
     status: Literal["ok"] = "ok"
 
 

@@ -86,7 +86,7 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._app.state.arrivals.close()
+        self._app.state.long_poll.close()
         self._uvicorn.should_exit = True
         self._thread.join()
 

@@ -8,15 +8,16 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
+from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.jsondata import MAX_DEPTH, bounded
 from maestro_queues.operations.command import Input
-from maestro_queues.operations.comments import add_comment, check_comment
+from maestro_queues.operations.comments import CommentText, add_comment
 from maestro_queues.operations.corrections import unmasked, with_changes
 from maestro_queues.operations.fields import Reason, When, null_as, one_of
 from maestro_queues.operations.filters import State
 from maestro_queues.operations.mask import Mask
-from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import View
 from maestro_queues.queues.intervene import (
     KEEP,
@@ -229,7 +230,7 @@ class AddComment(Action):
     """Add a comment."""
 
     action: Literal["comment"] = "comment"
-    text: Annotated[str, AfterValidator(check_comment)] = Field(title="Comment")
+    text: CommentText = Field(title="Comment")
     """It is kept with your name."""
 
     verb, past, statuses = "Comment on", "Commented on", tuple(Status)
@@ -283,18 +284,19 @@ AnyAction = Retry | Resolve | Edit | Postpone | Change | AddComment | MarkReview
 ACTIONS: dict[str, type[Action]] = {kind.model_fields["action"].default: kind for kind in get_args(AnyAction)}
 
 
-def act(tx: Transaction, item_id: int, action: Action, *, reveal: bool = False) -> ActionResult:
+def act(tx: Transaction, item_id: int, action: Action, *, reader: Principal) -> ActionResult:
     """On one item. A refusal is raised, and has changed nothing."""
     item = get_item(tx, item_id, lock=True)
-    return act_on_locked(tx, item, action, Masking(tx, reveal=reveal).masks([item.id])[item.id])
+    return act_on_locked(tx, item, action, Viewer(tx, reader).mask(item.id))
 
 
 def act_on_locked(tx: Transaction, item: Item, action: Action, mask: Mask) -> ActionResult:
     try:
         with tx.savepoint():
-            retry_id = action.apply(tx, item, mask)
+            retry_id = action.apply(tx, item, mask.own)
     except MaestroError as error:
-        error.args = (mask.text(str(error)),)
+        # As plain text. The viewer would withhold all that a sentence quotes, as it does not know the item.
+        error.args = ("".join(iter(mask.text(str(error)))),)
         raise
-    reference, in_doubt = mask.optional(item.reference), get_item(tx, item.id).in_doubt
+    reference, in_doubt = mask.own.optional(item.reference), get_item(tx, item.id).in_doubt
     return ActionResult(item_id=item.id, reference=reference, done=True, retry_id=retry_id, in_doubt=in_doubt)

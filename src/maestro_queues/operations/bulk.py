@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Self
 
+from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.operations.actions import Action, ActionResult, act_on_locked
 from maestro_queues.operations.conditions import statuses_of
 from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import count_items, matching_ids, still_matching
+from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import View
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.store.columns import is_id
@@ -51,12 +52,10 @@ class BulkReport(View):
         return [result for result in self.items if not result.done]
 
 
-def preview_action(
-    tx: Transaction, wanted: ItemFilter, action: Action | type[Action], *, reveal: bool = False
-) -> Preview:
-    matches, narrowed = count_items(tx, wanted, reveal=reveal), eligible(wanted, action)
+def preview_action(tx: Transaction, wanted: ItemFilter, action: Action | type[Action], *, reader: Principal) -> Preview:
+    matches, narrowed = count_items(tx, wanted, reader=reader), eligible(wanted, action)
     is_narrower = statuses_of(narrowed) != statuses_of(wanted) or narrowed.id == () or narrowed.state != wanted.state
-    reached = count_items(tx, narrowed, reveal=reveal) if is_narrower else matches
+    reached = count_items(tx, narrowed, reader=reader) if is_narrower else matches
     return Preview(matches=matches, eligible=reached, as_of=wanted.as_of or tx.now)
 
 
@@ -66,20 +65,20 @@ def act_on_matches(
     action: Action,
     *,
     actor: Actor | None = None,
-    reveal: bool = False,
+    reader: Principal,
     progress: Callable[[int, int], None] | None = None,
 ) -> BulkReport:
     """One item's refusal does not stop the others. If the database fails midway, the report says what was not done."""
     if wanted.id is None:
         wanted = eligible(wanted, action)
-        ids = list(matching_ids(database, wanted, reveal=reveal))
+        ids = list(matching_ids(database, wanted, reader=reader))
     else:
         ids = sorted(set(wanted.id))
     results: list[ActionResult] = []
     for first in range(0, len(ids), PER_TRANSACTION):
         try:
             with database.write(actor) as tx:
-                some = _act_on_some(tx, wanted, ids[first : first + PER_TRANSACTION], action, reveal)
+                some = _act_on_some(tx, wanted, ids[first : first + PER_TRANSACTION], action, reader)
         except DatabaseUnavailable as error:
             if not results:
                 raise
@@ -103,15 +102,15 @@ def eligible(wanted: ItemFilter, action: Action | type[Action]) -> ItemFilter:
 
 
 def _act_on_some(
-    tx: Transaction, wanted: ItemFilter, ids: Sequence[int], action: Action, reveal: bool
+    tx: Transaction, wanted: ItemFilter, ids: Sequence[int], action: Action, reader: Principal
 ) -> list[ActionResult]:
     matching = {
         item.id: item
         for item in still_matching(
-            tx, wanted.but(id=None), [each for each in ids if is_id(each)], reveal=reveal, lock=True
+            tx, wanted.but(id=None), [each for each in ids if is_id(each)], reader=reader, lock=True
         )
     }
-    masks, results = Masking(tx, reveal=reveal).masks(matching), []
+    masks, results = Viewer(tx, reader).masks(matching), []
     for item_id in ids:
         if (shown := matching.get(item_id)) is None:
             error = f"Item {item_id} is not there, or no longer matches."

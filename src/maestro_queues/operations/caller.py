@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from maestro_queues.access.principal import Principal
+from maestro_queues.access.principal import UNRESTRICTED, Principal
 from maestro_queues.access.roles import Role
-from maestro_queues.operations.masking import Masking
-from maestro_queues.operations.views import View
+from maestro_queues.errors import MaestroError
+from maestro_queues.operations.viewer import Viewer
+from maestro_queues.operations.views import RecordView
 from maestro_queues.project.folder import Project
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.transaction import Actor, Transaction
 
-Shown = TypeVar("Shown", bound=View)
+Shown = TypeVar("Shown", bound=RecordView)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,15 +29,15 @@ class Context:
     project: Project
 
     @cached_property
-    def masking(self) -> Masking:
-        return Masking(self.tx, reveal=self.principal.sees_sensitive)
+    def viewer(self) -> Viewer:
+        return Viewer(self.tx, self.principal)
 
     def show(self, view: type[Shown], record: object) -> Shown:
         """A stored record, as this caller may see it."""
         return self.show_all(view, [record])[0]
 
     def show_all(self, view: type[Shown], records: Sequence[Any]) -> list[Shown]:
-        return [view.of(record, self.tx.now) for record in self.masking.items(records)]
+        return [view.of(record, self.tx.now) for record in self.viewer.show(records)]
 
     def queue(self, name: str) -> Queue:
         return self.principal.queue(self.tx, name)
@@ -57,13 +58,15 @@ class Caller:
     principal: Principal
     actor: Actor | None = None
     """In whose name changes are recorded. None is the user of this machine."""
+    entry_point: str = "the command line"
+    """As a dispatcher's report names what started it."""
     progress: Callable[[int, int], None] | None = None
     """Told how many of how many are done, by a command that takes long."""
 
     @staticmethod
     def local(workspace: Workspace, role: Role = Role.ADMIN) -> "Caller":
-        """Whoever can open the database needs no token. A lesser role is for output that is to be passed on."""
-        return Caller(workspace=workspace, principal=Principal(token_id=0, name="local", role=role))
+        """The user of this machine. A lesser role is for output that is to be passed on."""
+        return Caller(workspace=workspace, principal=replace(UNRESTRICTED, role=role))
 
     @contextmanager
     def read(self) -> Iterator[Context]:
@@ -75,6 +78,15 @@ class Caller:
         with self.workspace.database.write(self.actor) as tx, self.within(tx) as context:
             yield context
 
+    def context(self, tx: Transaction) -> Context:
+        return Context(tx=tx, principal=self.principal, project=self.workspace.project)
+
     @contextmanager
     def within(self, tx: Transaction) -> Iterator[Context]:
-        yield Context(tx=tx, principal=self.principal, project=self.workspace.project)
+        """A refusal that is raised in the block leaves through the viewer."""
+        context = self.context(tx)
+        try:
+            yield context
+        except MaestroError as error:
+            error.args = (context.viewer.refusal(error),)
+            raise

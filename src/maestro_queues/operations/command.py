@@ -4,14 +4,17 @@ A command's fields are its options on the command line, its body or query in the
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Right
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.operations.caller import Caller, Context
+from maestro_queues.store.connect import LockBusy
 
 Result = TypeVar("Result")
 
@@ -19,8 +22,7 @@ Result = TypeVar("Result")
 class Input(BaseModel):
     """Values that someone gave. Text, as a form or a command line has it, is read as the field's type."""
 
-    # A command line uses few of these models, so each is built when it is first needed.
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -28,6 +30,11 @@ class Input(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             raise Invalid(first_mistake(error.errors())) from error
+
+    def given(self, *, but: str = "") -> dict[str, Any]:
+        """The values that were not left to their defaults, as `parse` takes them."""
+        fields = type(self).model_fields
+        return {fields[name].alias or name: getattr(self, name) for name in self.model_fields_set - {but}}
 
     @model_validator(mode="before")
     @classmethod
@@ -46,6 +53,8 @@ class Command(Input, Generic[Result]):
     right: ClassVar[Right]
     beyond_queues: ClassVar[str | None] = None
     """Set if it reaches every queue. It completes "a token that is limited to some queues may not ..."."""
+    is_remembered: ClassVar[bool] = True
+    """Whether its view may be stored, to answer a repeated request."""
 
     def run(self, caller: Caller) -> Result:
         self.authorize(caller.principal)
@@ -60,15 +69,30 @@ class Command(Input, Generic[Result]):
     def perform(self, caller: Caller) -> Result:
         raise NotImplementedError
 
+    @classmethod
+    @cache
+    def result_type(cls) -> Any:
+        generics = (vars(base).get("__pydantic_generic_metadata__") for base in cls.__mro__)
+        return next(generic["args"][0] for generic in generics if generic and generic["args"])
+
+    def to_json(self, result: Result) -> Any:
+        return _adapter(self.result_type()).dump_python(result, mode="json")
+
 
 class Query(Command[Result]):
     """Reads, in one transaction."""
 
     right = Right.READ
+    is_remembered = False
 
     def perform(self, caller: Caller) -> Result:
         with caller.read() as context:
-            return self.answer(context)
+            return self.run_in(context)
+
+    def run_in(self, context: Context) -> Result:
+        """As part of a transaction that does more."""
+        self.authorize(context.principal)
+        return context.viewer.show(self.answer(context))
 
     def answer(self, context: Context) -> Result:
         raise NotImplementedError
@@ -80,14 +104,20 @@ class Update(Command[Result]):
     right = Right.OPERATE
 
     def perform(self, caller: Caller) -> Result:
-        work = self.prepare(caller)
-        with caller.write() as context:
-            return work(context)
+        work = self.work_for(caller)
+        while True:
+            with suppress(LockBusy), caller.write() as context:
+                return work(context)
 
     def run_in(self, context: Context) -> Result:
         """As part of a transaction that does more."""
         self.authorize(context.principal)
-        return self.apply(context)
+        return context.viewer.show(self.apply(context))
+
+    def work_for(self, caller: Caller) -> Callable[[Context], Result]:
+        """Its part of a transaction, with the result as the caller may see it."""
+        work = self.prepare(caller)
+        return lambda context: context.viewer.show(work(context))
 
     def prepare(self, caller: Caller) -> Callable[[Context], Result]:
         """Override this in place of `apply` to do slow work first. On SQLite, a write holds up every other writer."""
@@ -95,6 +125,11 @@ class Update(Command[Result]):
 
     def apply(self, context: Context) -> Result:
         raise NotImplementedError
+
+
+@cache
+def _adapter(result_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(result_type)
 
 
 def first_mistake(mistakes: Sequence[Mapping[str, Any]]) -> str:

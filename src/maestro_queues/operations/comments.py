@@ -1,22 +1,21 @@
 """What people note on an item. Only its author changes or removes a comment."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import AfterValidator
 from sqlalchemy import Row, delete, insert, select, update
 
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.jsondata import checked_text
-from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.tables import comments
+from maestro_queues.operations.views import View
 from maestro_queues.queues import history
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 LONGEST_COMMENT = 10_000
 
@@ -29,8 +28,7 @@ class NotTheAuthor(Conflict):
     pass
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Comment:
+class Comment(View):
     id: int
     queue_id: int
     item_id: int
@@ -39,21 +37,18 @@ class Comment:
     created_at: datetime
     edited_at: datetime | None
 
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"created_at": iso(self.created_at), "edited_at": iso(self.edited_at)}
-
 
 def add_comment(tx: Transaction, item_id: int, text: str) -> Comment:
     # The lock keeps retention from removing the item under its new comment.
     item = get_item(tx, item_id, lock=True)
     row = {"queue_id": item.queue_id, "item_id": item.id, "author": tx.actor.agent, "created_at": tx.now}
-    added = tx.execute(insert(comments).returning(comments), row | {"text": check_comment(text)}).one()
+    added = tx.execute(insert(comments).returning(comments), row | {"text": text}).one()
     return _recorded(tx, added, Sentence("Added a comment."))
 
 
 def edit_comment(tx: Transaction, comment_id: int, text: str) -> Comment:
     edit = update(comments).where(comments.c.id == _own(tx, comment_id).id)
-    edited = tx.execute(edit.values(text=check_comment(text), edited_at=tx.now).returning(comments)).one()
+    edited = tx.execute(edit.values(text=text, edited_at=tx.now).returning(comments)).one()
     return _recorded(tx, edited, Sentence("Edited a comment."))
 
 
@@ -63,8 +58,8 @@ def delete_comment(tx: Transaction, comment_id: int) -> None:
     _recorded(tx, row, Sentence("Removed a comment."))
 
 
-def get_comment(tx: Transaction, comment_id: int, *, reveal: bool = False) -> Comment:
-    return _shown(tx, [_stored(tx, comment_id, lock=False)], reveal)[0]
+def get_comment(tx: Transaction, comment_id: int) -> Comment:
+    return Comment(**_stored(tx, comment_id, lock=False)._asdict())
 
 
 def list_comments(
@@ -74,7 +69,6 @@ def list_comments(
     queue_ids: Collection[int] | None = None,
     after: int = 0,
     limit: int | None = None,
-    reveal: bool = False,
 ) -> list[Comment]:
     """Oldest first."""
     found = select(comments).where(comments.c.id > after).order_by(comments.c.id).limit(limit)
@@ -82,7 +76,7 @@ def list_comments(
         found = found.where(comments.c.item_id.in_([each for each in item_ids if is_id(each)]))
     if queue_ids is not None:
         found = found.where(comments.c.queue_id.in_(queue_ids))
-    return _shown(tx, list(tx.execute(found)), reveal)
+    return [Comment(**row._asdict()) for row in tx.execute(found)]
 
 
 def check_comment(text: str) -> str:
@@ -92,6 +86,9 @@ def check_comment(text: str) -> str:
     if len(text) > LONGEST_COMMENT:
         raise Invalid(f"The comment has {len(text):,} characters, and the limit is {LONGEST_COMMENT:,}.")
     return text
+
+
+CommentText = Annotated[str, AfterValidator(check_comment)]
 
 
 def _stored(tx: Transaction, comment_id: int, *, lock: bool) -> Row[Any]:
@@ -112,8 +109,3 @@ def _own(tx: Transaction, comment_id: int) -> Row[Any]:
 def _recorded(tx: Transaction, row: Row[Any], message: str) -> Comment:
     history.record(tx, "commented", message, queue_id=row.queue_id, item_id=row.item_id)
     return Comment(**row._asdict())
-
-
-def _shown(tx: Transaction, rows: list[Row[Any]], reveal: bool) -> list[Comment]:
-    masks = Masking(tx, reveal=reveal).masks(row.item_id for row in rows)
-    return [replace(Comment(**row._asdict()), text=masks[row.item_id].text(row.text)) for row in rows]

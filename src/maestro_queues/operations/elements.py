@@ -2,13 +2,13 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy import Row, Text, func, select, type_coerce
 
 from maestro_queues.engine.saved import SavedState
 from maestro_queues.engine.trail import Trail
+from maestro_queues.operations.views import View
 from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
@@ -19,8 +19,7 @@ LATEST_ENDED = 1000
 _MOST_RUNNING = 500
 
 
-@dataclass(frozen=True, kw_only=True)
-class ElementCounts:
+class ElementCounts(View):
     """By element id, over every version of the diagram."""
 
     digest: str | None
@@ -35,9 +34,6 @@ class ElementCounts:
     """Now."""
     waiting: dict[str, int]
     """Now."""
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) -> ElementCounts:

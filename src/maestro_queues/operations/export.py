@@ -4,14 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Literal
 
 from maestro_queues.jsondata import dumps
-from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.logs import LogFilter, stream_logs
-from maestro_queues.operations.search import stream_items
-from maestro_queues.store.database import Database
+from maestro_queues.operations.views import EventView, ItemView
 
 ExportFormat = Literal["csv", "jsonl"]
 MEDIA_TYPES: dict[str, str] = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
@@ -30,19 +28,25 @@ _ITEM_COLUMNS = (
 _LOG_COLUMNS = ("id", "at", "level", "kind", "item_id", "instance_id", "element", "agent", "machine", "message")
 
 
-def export_items(database: Database, wanted: ItemFilter, form: ExportFormat, *, reveal: bool = False) -> Iterator[str]:
-    """Oldest first. Write the pieces as UTF-8, without translating line ends."""
-    with database.read() as tx:
-        now = tx.now
-    records = (item.as_json(now) for item in stream_items(database, wanted, reveal=reveal))
-    return _lines(records) if form == "jsonl" else csv_table(_item_rows(records))
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    file_name: str
+    media_type: str
+    pieces: Iterator[str]
+    """Write them as UTF-8, without translating line ends."""
 
 
-def export_logs(database: Database, wanted: LogFilter, form: ExportFormat, *, reveal: bool = False) -> Iterator[str]:
-    records = (event.as_json() for event in stream_logs(database, wanted, reveal=reveal))
-    if form == "jsonl":
-        return _lines(records)
-    return csv_table(chain([_LOG_COLUMNS], ([record[name] for name in _LOG_COLUMNS] for record in records)))
+def export_items(items: Iterator[ItemView], form: ExportFormat) -> Export:
+    records = (item.model_dump(mode="json") for item in items)
+    pieces = _lines(records) if form == "jsonl" else csv_table(_item_rows(records))
+    return Export(file_name=f"items.{form}", media_type=MEDIA_TYPES[form], pieces=pieces)
+
+
+def export_logs(events: Iterator[EventView], form: ExportFormat) -> Export:
+    records = (event.model_dump(mode="json") for event in events)
+    rows = chain([_LOG_COLUMNS], ([record[name] for name in _LOG_COLUMNS] for record in records))
+    pieces = _lines(records) if form == "jsonl" else csv_table(rows)
+    return Export(file_name=f"logs.{form}", media_type=MEDIA_TYPES[form], pieces=pieces)
 
 
 def _item_rows(records: Iterator[dict[str, Any]]) -> Iterator[Iterable[Any]]:

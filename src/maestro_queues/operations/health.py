@@ -1,28 +1,29 @@
-"""The figures that say whether a queue is well."""
+"""Work out the figures that say whether a queue is well."""
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, bindparam, func, select
 
+from maestro_queues.access.principal import UNRESTRICTED, Principal
 from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.health_views import Overview, QueueHealth, Retries, WorkerView
 from maestro_queues.operations.search import matching_ids
-from maestro_queues.operations.standstill import Standstill, why_nothing_moves
-from maestro_queues.operations.throughput import UNSUCCESSFUL, Bucket, check_window, outcomes
+from maestro_queues.operations.standstill import why_nothing_moves
+from maestro_queues.operations.throughput import UNSUCCESSFUL, check_window, outcomes
+from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.claim import POSTPONED, READY
 from maestro_queues.queues.item import Priority, Status
 from maestro_queues.queues.order import sort_key
 from maestro_queues.queues.queue import Queue, list_queues
 from maestro_queues.queues.read_only import items
-from maestro_queues.runtime.roster import RunningStep, Unserved, WorkerRecord, live_workers, unserved_instances
+from maestro_queues.runtime.roster import WorkerRecord, live_workers, unserved_instances
 from maestro_queues.store.columns import constant
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 DAY = timedelta(hours=24)
 LATEST_RETRIES = 1000
@@ -32,102 +33,8 @@ _PACE_WINDOW = timedelta(minutes=15)
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Retries:
-    """What came of the latest retries, automatic or by hand."""
-
-    cured: int
-    failed_again: int
-    pending: int
-
-    @property
-    def cure_rate(self) -> float | None:
-        return self.cured / ended if (ended := self.cured + self.failed_again) else None
-
-
-@dataclass(frozen=True, kw_only=True)
-class QueueHealth:
-    queue: Queue
-    counts: dict[Status, int]
-    ready: int
-    postponed: int
-    next_due: datetime | None
-    running: int
-    waiting: int
-    overdue: int
-    slow: int
-    """Running for longer than `slow_after`."""
-    window: timedelta
-    arrived: int
-    """Within the window, new attempts included."""
-    ended: Bucket
-    """Within the window."""
-    pace: float
-    """Attempts ending per second, of late."""
-    retries: Retries
-    workers: list[WorkerRecord]
-    """The live ones that drain this queue."""
-    hung: list[RunningStep]
-    standstill: Standstill | None
-    """None while items are moving."""
-
-    @property
-    def success_rate(self) -> float | None:
-        return self.ended.success_rate
-
-    @property
-    def arrivals_per_hour(self) -> float:
-        return self.arrived / (self.window / timedelta(hours=1))
-
-    @property
-    def completions_per_hour(self) -> float:
-        return self.ended.total / (self.window / timedelta(hours=1))
-
-    @property
-    def time_to_drain(self) -> timedelta | None:
-        """For what is ready or running, at the present pace, if nothing more arrives. None if it is not draining."""
-        if not (left := self.ready + self.running):
-            return timedelta()
-        moving = self.pace and (self.standstill is None or self.standstill.code == "max_running")
-        return timedelta(seconds=left / self.pace) if moving else None
-
-    def as_json(self) -> dict[str, Any]:
-        pause, drain = self.queue.pause, self.time_to_drain
-        figures = ("ready", "postponed", "running", "waiting", "overdue", "slow", "arrived", "success_rate")
-        return {
-            "queue": self.queue.name,
-            "counts": {status.value: count for status, count in self.counts.items()},
-            **{name: getattr(self, name) for name in (*figures, "arrivals_per_hour", "completions_per_hour")},
-            "next_due": iso(self.next_due),
-            "window_seconds": self.window.total_seconds(),
-            "ended": self.ended.as_json(),
-            "seconds_to_drain": None if drain is None else round(drain.total_seconds(), 1),
-            "retries": asdict(self.retries) | {"cure_rate": self.retries.cure_rate},
-            "workers": len(self.workers),
-            "hung": [asdict(step) for step in self.hung],
-            "paused": pause and {"at": iso(pause.at), "by": pause.by, "reason": pause.reason},
-            "standstill": self.standstill and asdict(self.standstill),
-        }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Overview:
-    at: datetime
-    queues: list[QueueHealth]
-    workers: list[WorkerRecord]
-    unserved: list[Unserved]
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "at": iso(self.at),
-            "queues": [health.as_json() for health in self.queues],
-            "workers": [worker.as_json() for worker in self.workers],
-            "unserved": [asdict(each) for each in self.unserved],
-        }
-
-
 def overview(
-    tx: Transaction, queue_ids: Collection[int] | None = None, *, window: timedelta = DAY, reveal: bool = False
+    tx: Transaction, queue_ids: Collection[int] | None = None, *, window: timedelta = DAY, reader: Principal
 ) -> Overview:
     """With `queue_ids`, nothing in it names another queue, or a dispatcher."""
     check_window(window)
@@ -137,13 +44,9 @@ def overview(
         names = {queue.name for queue in chosen}
         workers = [_only(worker, names) for worker in workers if names & worker.report.queues.keys()]
         unserved = [each for each in unserved if each.role == "performer" and each.name in names]
-    masking, recent = Masking(tx, reveal=reveal), _ids_added_since(tx, tx.now - window)
-    healths = [_health(tx, masking.queue(queue), workers, window, recent) for queue in chosen]
-    return Overview(at=tx.now, queues=healths, workers=workers, unserved=unserved)
-
-
-def queue_health(tx: Transaction, queue: Queue, *, window: timedelta = DAY, reveal: bool = False) -> QueueHealth:
-    return overview(tx, [queue.id], window=window, reveal=reveal).queues[0]
+    viewer, recent = Viewer(tx, reader), _ids_added_since(tx, tx.now - window)
+    healths = [_health(tx, viewer.show(queue), workers, window, recent) for queue in chosen]
+    return Overview(at=tx.now, queues=healths, workers=list(map(_worker_view, workers)), unserved=unserved)
 
 
 def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: timedelta, recent: range) -> QueueHealth:
@@ -169,8 +72,9 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
         (c.sort_key >= sort_key(queue.policy, p, _EARLIEST)) & (c.sort_key < sort_key(queue.policy, p, now))
         for p in Priority
     ]
-    postponed, next_due, *overdue = figures(
+    in_doubt, postponed, next_due, *overdue = figures(
         select(
+            count(c.in_doubt.is_not(None)),
             count(*later),
             select(func.min(c.postpone_until)).where(c.queue_id == queue.id, *later).scalar_subquery(),
             count(POSTPONED, c.deadline.is_not(None), c.deadline < now),
@@ -185,7 +89,10 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
     )
     workers = [worker for worker in roster if queue.name in worker.report.queues]
     health = QueueHealth(
-        queue=queue,
+        queue=queue.name,
+        description=queue.policy.description,
+        slow_after=queue.policy.slow_after,
+        paused=queue.pause,
         counts=counts,
         ready=max(0, counts[Status.NEW] - postponed),
         postponed=postponed,
@@ -194,6 +101,7 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
         waiting=waiting,
         overdue=sum(overdue) + held_overdue,
         slow=slow,
+        in_doubt=in_doubt,
         window=window,
         arrived=sum(parts[1::2]),
         ended=outcomes(
@@ -205,11 +113,11 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
         ),
         pace=_pace(tx, queue),
         retries=_retries(tx, queue),
-        workers=workers,
+        workers=len(workers),
         hung=[step for each in workers for step in each.report.steps if step.hung and step.name == queue.name],
         standstill=None,
     )
-    return replace(health, standstill=why_nothing_moves(tx, health))
+    return health.model_copy(update={"standstill": why_nothing_moves(tx, queue, health, workers)})
 
 
 def _ids_added_since(tx: Transaction, moment: datetime) -> range:
@@ -247,7 +155,7 @@ def _pace(tx: Transaction, queue: Queue) -> float:
 
 def _retries(tx: Transaction, queue: Queue) -> Retries:
     wanted = ItemFilter(queue_ids=(queue.id,), status=(Status.RETRIED,))
-    retried = list(islice(matching_ids(tx, wanted, newest_first=True, reveal=True), LATEST_RETRIES))
+    retried = list(islice(matching_ids(tx, wanted, newest_first=True, reader=UNRESTRICTED), LATEST_RETRIES))
     following = select(items.c.status).where(items.c.retry_of.is_not(None), items.c.retry_of.in_(retried))
     found = Counter(tx.execute(following).scalars())
     return Retries(
@@ -255,6 +163,11 @@ def _retries(tx: Transaction, queue: Queue) -> Retries:
         failed_again=found[Status.FAILED] + found[Status.RETRIED] + found[Status.ABANDONED],
         pending=found[Status.NEW] + found[Status.IN_PROGRESS],
     )
+
+
+def _worker_view(worker: WorkerRecord) -> WorkerView:
+    facts = asdict(worker)
+    return WorkerView.model_validate(facts | facts["report"])
 
 
 def _only(worker: WorkerRecord, names: set[str]) -> WorkerRecord:

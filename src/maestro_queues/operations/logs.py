@@ -9,10 +9,11 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, false, select
 
+from maestro_queues.access.principal import Principal
 from maestro_queues.operations.conditions import may_contain
 from maestro_queues.operations.filters import check_search_text
-from maestro_queues.operations.masking import Masking
 from maestro_queues.operations.search import LAST_ID, Page, Source, check_limit, reading
+from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.history import LOG, Event
 from maestro_queues.queues.read_only import events
 from maestro_queues.runtime.read_only import instances
@@ -55,21 +56,21 @@ def search_logs(
     cursor: int | None = None,
     limit: int = 100,
     newest_first: bool = True,
-    reveal: bool = False,
+    reader: Principal,
 ) -> Page[Event]:
     check_limit(limit)
-    found = list(islice(_entries(tx, wanted, cursor, newest_first, reveal, limit + 1), limit + 1))
+    found = list(islice(_entries(tx, wanted, cursor, newest_first, reader, limit + 1), limit + 1))
     return Page(items=found[:limit], next_cursor=found[limit - 1].id if len(found) > limit else None)
 
 
 def stream_logs(
-    source: Source, wanted: LogFilter, *, cursor: int | None = None, newest_first: bool = False, reveal: bool = False
+    source: Source, wanted: LogFilter, *, cursor: int | None = None, newest_first: bool = False, reader: Principal
 ) -> Iterator[Event]:
-    return _entries(source, wanted, cursor, newest_first, reveal, _AT_ONCE)
+    return _entries(source, wanted, cursor, newest_first, reader, _AT_ONCE)
 
 
 def _entries(
-    source: Source, wanted: LogFilter, cursor: int | None, newest_first: bool, reveal: bool, size: int
+    source: Source, wanted: LogFilter, cursor: int | None, newest_first: bool, reader: Principal, size: int
 ) -> Iterator[Event]:
     # An item's or an instance's entries are found by their own index, and not by walking the primary key.
     place = events.c.id if wanted.item_ids is None and wanted.instance_id is None else events.c.id + 0
@@ -79,7 +80,7 @@ def _entries(
         with reading(source) as tx:
             found = select(events).where(*_conditions(tx, wanted), place < last if newest_first else place > last)
             rows = tx.execute(found.order_by(place.desc() if newest_first else place).limit(size)).all()
-            shown = Masking(tx, reveal=reveal).events([Event.from_row(row) for row in rows])
+            shown = Viewer(tx, reader).show([Event.from_row(row) for row in rows])
         # Decided on the masked message, so that a search cannot confirm a guess at a sensitive value.
         yield from (event for event in shown if text in event.message.lower())
         if len(rows) < size:

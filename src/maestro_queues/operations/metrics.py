@@ -1,20 +1,19 @@
 """Health in Prometheus's text format. Every figure comes from the database, so any one server tells the whole story."""
 
-from collections.abc import Callable, Collection
-from datetime import timedelta
+from collections.abc import Callable
 
-from maestro_queues.operations.health import QueueHealth, overview
-from maestro_queues.store.transaction import Transaction
+from maestro_queues.operations.health_views import Overview, QueueHealth
 
 METRICS_MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+METRICS_WINDOW = "5m"
 
-_WINDOW = timedelta(minutes=5)
 _STATES = ("ready", "postponed", "running", "waiting", "overdue", "slow")
 _OUTCOMES = ("successful", "business", "technical", "other")
 _PER_QUEUE: dict[str, tuple[str, Callable[[QueueHealth], float | None]]] = {
     "recent_arrivals": ("Attempts added in the last five minutes.", lambda health: health.arrived),
-    "paused": ("1 while the queue is paused.", lambda health: health.queue.pause is not None),
-    "workers": ("Live workers that drain the queue.", lambda health: len(health.workers)),
+    "in_doubt_items": ("Items with a step that may have taken effect.", lambda health: health.in_doubt),
+    "paused": ("1 while the queue is paused.", lambda health: health.paused is not None),
+    "workers": ("Live workers that drain the queue.", lambda health: health.workers),
     "hung_handlers": ("Handlers that were given up on and have not returned.", lambda health: len(health.hung)),
     "retry_cure_ratio": ("The share of the latest retries that succeeded.", lambda health: health.retries.cure_rate),
     "time_to_drain_seconds": (
@@ -24,11 +23,11 @@ _PER_QUEUE: dict[str, tuple[str, Callable[[QueueHealth], float | None]]] = {
 }
 
 
-def metrics_text(tx: Transaction, queue_ids: Collection[int] | None = None) -> bytes:
+def metrics_text(now: Overview) -> bytes:
     """All are gauges: retention and retries lower the counts."""
     from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-    now, registry = overview(tx, queue_ids, window=_WINDOW), CollectorRegistry()
+    registry = CollectorRegistry()
 
     def gauge(name: str, description: str, *labels: str) -> Gauge:
         return Gauge(f"maestro_queues_{name}", description, labels, registry=registry)
@@ -39,7 +38,7 @@ def metrics_text(tx: Transaction, queue_ids: Collection[int] | None = None) -> b
     stuck = gauge("standstill", "1 while the queue stands still for a reason that needs someone.", "queue", "reason")
     singles = [(gauge(name, description, "queue"), read) for name, (description, read) in _PER_QUEUE.items()]
     for health in now.queues:
-        name = health.queue.name
+        name = health.queue
         for status, count in health.counts.items():
             stored.labels(name, status.value).set(count)
         for state in _STATES:

@@ -25,6 +25,7 @@ from maestro_queues.operations.masking import CHAIN
 from maestro_queues.operations.removal import remove_chains, remove_dispatches
 from maestro_queues.operations.sample_first import FOLLOWING
 from maestro_queues.operations.tables import sample_retries, sample_retry_items
+from maestro_queues.operations.views import DispatchView, EventView, InstanceView, ItemView, RecordView
 from maestro_queues.project.folder import Project
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Status
@@ -142,13 +143,13 @@ def _attempts_of(chains: Collection[int]) -> ColumnElement[bool]:
 def _item_records(tx: Transaction, ids: Collection[int]) -> Iterator[dict[str, Any]]:
     parts: dict[int, dict[str, list[Any]]] = defaultdict(lambda: {"events": [], "comments": [], "instances": []})
     for row in tx.execute(select(events).where(events.c.item_id.in_(ids)).order_by(events.c.id)):
-        parts[row.item_id]["events"].append(Event.from_row(row).as_json())
-    for comment in list_comments(tx, item_ids=ids, reveal=True):
-        parts[comment.item_id]["comments"].append(comment.as_json())
+        parts[row.item_id]["events"].append(_json(tx, EventView, Event.from_row(row)))
+    for comment in list_comments(tx, item_ids=ids):
+        parts[comment.item_id]["comments"].append(comment.model_dump(mode="json"))
     for row in tx.execute(select(instances.c.id, instances.c.item_id).where(instances.c.item_id.in_(ids))).all():
-        parts[row.item_id]["instances"].append(get_instance(tx, row.id).as_json())
+        parts[row.item_id]["instances"].append(_json(tx, InstanceView, get_instance(tx, row.id)))
     for row in tx.execute(select_items().where(items.c.id.in_(ids)).order_by(items.c.id)):
-        yield item_from(row).as_json(tx.now) | parts[row.id]
+        yield _json(tx, ItemView, item_from(row)) | parts[row.id]
 
 
 def _purge_dispatches(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
@@ -161,9 +162,13 @@ def _purge_dispatches(tx: Transaction, queue: Queue, cutoff: datetime, archive: 
 
 
 def _dispatch_record(tx: Transaction, dispatch_id: int, instance_id: str | None) -> dict[str, Any]:
-    record = get_dispatch(tx, dispatch_id).as_json()
+    record = _json(tx, DispatchView, get_dispatch(tx, dispatch_id))
     if instance_id is None:
         return record | {"events": [], "instances": []}
     logged = select(events).where(events.c.item_id.is_(None), events.c.instance_id == instance_id).order_by(events.c.id)
-    entries = [Event.from_row(row).as_json() for row in tx.execute(logged)]
-    return record | {"events": entries, "instances": [get_instance(tx, instance_id).as_json()]}
+    entries = [_json(tx, EventView, Event.from_row(row)) for row in tx.execute(logged)]
+    return record | {"events": entries, "instances": [_json(tx, InstanceView, get_instance(tx, instance_id))]}
+
+
+def _json(tx: Transaction, view: type[RecordView], record: object) -> dict[str, Any]:
+    return view.of(record, tx.now).model_dump(mode="json")

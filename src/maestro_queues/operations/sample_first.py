@@ -7,12 +7,13 @@ included; a postponed or waiting one is still being followed.
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from pydantic import computed_field
 from sqlalchemy import Row, bindparam, func, insert, or_, select, update
 
+from maestro_queues.access.principal import MASKED, Principal
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.operations.actions import Retry, act
 from maestro_queues.operations.bulk import PER_TRANSACTION, eligible
@@ -22,6 +23,7 @@ from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import matching_ids
 from maestro_queues.operations.tables import sample_retries
 from maestro_queues.operations.tables import sample_retry_items as members
+from maestro_queues.operations.views import View
 from maestro_queues.queues import history
 from maestro_queues.queues.intervene import FinishedSteps, require_no_choice
 from maestro_queues.queues.item import Status
@@ -34,9 +36,7 @@ from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Actor, Transaction
-from maestro_queues.times import iso
 
-LARGEST_BATCH = 5000
 _LISTED_AT_ONCE = 5000
 
 SampleStatus = Literal["preparing", "sampling", "releasing", "completed", "stopped", "cancelled"]
@@ -57,8 +57,7 @@ class UnknownSampleRetry(NotFound):
     pass
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class SampleRetry:
+class SampleRetry(View):
     id: int
     queue_id: int
     queue: str
@@ -80,31 +79,25 @@ class SampleRetry:
     started_at: datetime
     ended_at: datetime | None
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def in_flight(self) -> int:
         return self.released - self.succeeded - self.failed
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def held(self) -> int:
         """Not retried so far. They are still failed or abandoned."""
         return self.total - self.released - self.skipped
 
-    def as_json(self) -> dict[str, Any]:
-        times = {"started_at": iso(self.started_at), "ended_at": iso(self.ended_at)}
-        return asdict(self) | times | {"in_flight": self.in_flight, "held": self.held}
 
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class SampleRetryItem:
+class SampleRetryItem(View):
     position: int
     item_id: int
     state: MemberState
     retry_id: int | None
     note: str | None
     """Why it was skipped."""
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def start_sample_retry(
@@ -117,15 +110,13 @@ def start_sample_retry(
     tolerate: int = 0,
     finished_steps: FinishedSteps | None = None,
     actor: Actor | None = None,
-    reveal: bool = False,
+    reader: Principal,
 ) -> SampleRetry:
     """Fix which items it covers, and release the sample. That takes from each cause of failure in turn."""
-    if not (1 <= sample <= LARGEST_BATCH and 1 <= batch <= LARGEST_BATCH and 0 <= tolerate <= 1_000_000):
-        raise Invalid(f"The sample and a batch hold from 1 to {LARGEST_BATCH:,} items, and 0 to 1,000,000 may fail.")
     with database.read() as tx:
         chosen_at = tx.now
     wanted = eligible(wanted.but(queue_ids=(queue.id,)), Retry())
-    ids = list(matching_ids(database, wanted, reveal=reveal))
+    ids = list(matching_ids(database, wanted, reader=reader))
     if not ids:
         raise Conflict("No failed item matches, so there is nothing to retry. Ask for abandoned ones by their status.")
     if finished_steps is None:
@@ -196,7 +187,7 @@ def sample_retry_items(
     tx: Transaction, sample_retry_id: int, *, states: Collection[str] = (), after: int = 0, limit: int | None = 100
 ) -> list[SampleRetryItem]:
     """In the order of release, so the sample comes first. For the next page, pass the last position as `after`."""
-    found = select(*(members.c[name] for name in SampleRetryItem.__dataclass_fields__))
+    found = select(*(members.c[name] for name in SampleRetryItem.model_fields))
     found = found.where(members.c.sample_retry_id == sample_retry_id, members.c.position > after)
     if states:
         found = found.where(members.c.state.in_(states))
@@ -217,7 +208,7 @@ def _causes_in_turn(database: Database, ids: list[int]) -> list[int]:
     for first in range(0, len(ids), _LISTED_AT_ONCE):
         some = ids[first : first + _LISTED_AT_ONCE]
         with database.read() as tx:
-            causes = {row.id: cause for row, cause, _ in with_causes(tx, some)}
+            causes = {row.id: cause for row, cause in with_causes(tx, some)}
         for item_id in some:
             groups[causes.get(item_id)].append(item_id)
     largest_first = sorted(groups.values(), key=len, reverse=True)
@@ -285,7 +276,11 @@ def _release(tx: Transaction, run: Row[Any]) -> int:
         try:
             if member.item_id not in unchanged:
                 raise Conflict(f"Item {member.item_id} has changed since it was chosen.")
-            change = {"state": "released", "retry_id": act(tx, member.item_id, retry).retry_id, "note": None}
+            change = {
+                "state": "released",
+                "retry_id": act(tx, member.item_id, retry, reader=MASKED).retry_id,
+                "note": None,
+            }
             released += 1
         except (Conflict, Invalid, NotFound) as refusal:
             change = {"state": "skipped", "retry_id": None, "note": str(refusal)}
@@ -324,4 +319,4 @@ def _tell(tx: Transaction, run: Row[Any], news: str, level: history.Level = "INF
 
 
 def _record(row: Row[Any]) -> SampleRetry:
-    return SampleRetry(**{name: getattr(row, name) for name in SampleRetry.__dataclass_fields__})
+    return SampleRetry(**{name: getattr(row, name) for name in SampleRetry.model_fields})

@@ -8,11 +8,12 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_, union_all
 
+from maestro_queues.access.principal import MASKED, Principal
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.conditions import cause_key_of, conditions, fits, scope, statuses_of
 from maestro_queues.operations.fields import LONGEST_PAGE
 from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.viewer import Viewer
 from maestro_queues.project.field_names import is_sensitive
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.locking import lock_items
@@ -50,33 +51,31 @@ def search_items(
     cursor: int | None = None,
     limit: int = 50,
     newest_first: bool = False,
-    reveal: bool = False,
+    reader: Principal,
 ) -> Page[Item]:
     check_limit(limit)
-    found = list(islice(_matches(tx, wanted, cursor, newest_first, reveal, limit + 1), limit + 1))
+    found = list(islice(_matches(tx, wanted, cursor, newest_first, reader, limit + 1), limit + 1))
     return Page(items=found[:limit], next_cursor=found[limit - 1].id if len(found) > limit else None)
 
 
 def stream_items(
-    source: Source, wanted: ItemFilter, *, newest_first: bool = False, reveal: bool = False
+    source: Source, wanted: ItemFilter, *, newest_first: bool = False, reader: Principal
 ) -> Iterator[Item]:
     """Every match. A filter that is refused raises here, and not at the first item."""
-    return _matches(source, wanted, None, newest_first, reveal, _ITEMS_AT_ONCE)
+    return _matches(source, wanted, None, newest_first, reader, _ITEMS_AT_ONCE)
 
 
-def matching_ids(
-    source: Source, wanted: ItemFilter, *, newest_first: bool = False, reveal: bool = False
-) -> Iterator[int]:
+def matching_ids(source: Source, wanted: ItemFilter, *, newest_first: bool = False, reader: Principal) -> Iterator[int]:
     with reading(source) as tx:
-        in_sql = decided_in_sql(tx, wanted, reveal)
+        in_sql = decided_in_sql(tx, wanted, reader)
     if in_sql:
         return _candidates(source, wanted, None, newest_first, _FIRST_IDS)
-    return (item.id for item in stream_items(source, wanted, newest_first=newest_first, reveal=reveal))
+    return (item.id for item in stream_items(source, wanted, newest_first=newest_first, reader=reader))
 
 
-def count_items(tx: Transaction, wanted: ItemFilter, *, reveal: bool = False) -> int:
-    if not decided_in_sql(tx, wanted, reveal):
-        return sum(1 for _ in stream_items(tx, wanted, reveal=reveal))
+def count_items(tx: Transaction, wanted: ItemFilter, *, reader: Principal) -> int:
+    if not decided_in_sql(tx, wanted, reader):
+        return sum(1 for _ in stream_items(tx, wanted, reader=reader))
     found = select(func.count()).select_from(items).where(*conditions(tx, wanted))
     if _is_pinpointed(wanted):
         return int(tx.execute(found.where(*scope(wanted))).scalar_one())
@@ -85,23 +84,21 @@ def count_items(tx: Transaction, wanted: ItemFilter, *, reveal: bool = False) ->
 
 
 def still_matching(
-    tx: Transaction, wanted: ItemFilter, ids: list[int], *, reveal: bool, lock: bool = False
+    tx: Transaction, wanted: ItemFilter, ids: list[int], *, reader: Principal, lock: bool = False
 ) -> list[Item]:
     """Those of these items that match now, as the viewer sees them, oldest first."""
     if lock:
         lock_items(tx, items.c.id.in_(ids))
     found = select_items().where(items.c.id.in_(ids), *scope(wanted), *conditions(tx, wanted)).order_by(items.c.id)
     stored = [item_from(row) for row in tx.execute(found)]
-    masked = Masking(tx).items(stored) if wanted.cause or not reveal else stored
-    return [
-        shown
-        for shown, hidden in zip(stored if reveal else masked, masked, strict=True)
-        if fits(wanted, shown) and (wanted.cause is None or cause_key_of(hidden) == wanted.cause)
-    ]
+    if wanted.cause is not None:
+        masked = Viewer(tx, MASKED).show(stored)
+        stored = [item for item, hidden in zip(stored, masked, strict=True) if cause_key_of(hidden) == wanted.cause]
+    return [item for item in Viewer(tx, reader).show(stored) if fits(wanted, item)]
 
 
-def decided_in_sql(tx: Transaction, wanted: ItemFilter, reveal: bool) -> bool:
-    hidden = Masking(tx, reveal=reveal).names(wanted.queue_ids)
+def decided_in_sql(tx: Transaction, wanted: ItemFilter, reader: Principal) -> bool:
+    hidden = Viewer(tx, reader).hidden_names(wanted.queue_ids)
     for path in wanted.payload_values:
         if is_sensitive(path, hidden):
             raise HiddenField(f"The field '{path}' is sensitive, so only admins can search by it.")
@@ -118,16 +115,16 @@ def reading(source: Source) -> AbstractContextManager[Transaction]:
 
 
 def _matches(
-    source: Source, wanted: ItemFilter, cursor: int | None, newest_first: bool, reveal: bool, size: int
+    source: Source, wanted: ItemFilter, cursor: int | None, newest_first: bool, reader: Principal, size: int
 ) -> Iterator[Item]:
     with reading(source) as tx:
-        decided_in_sql(tx, wanted, reveal)
+        decided_in_sql(tx, wanted, reader)
 
     def load(size: int) -> Iterator[Item]:
         candidates = _candidates(source, wanted, cursor, newest_first, size)
         while ids := list(islice(candidates, size)):
             with reading(source) as tx:
-                found = still_matching(tx, wanted, ids, reveal=reveal)
+                found = still_matching(tx, wanted, ids, reader=reader)
             yield from reversed(found) if newest_first else found
             size = min(size * 2, _ITEMS_AT_ONCE)
 

@@ -1,38 +1,26 @@
 """Why is nothing moving? One sentence, with the cure."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
-
 from sqlalchemy import select
 
-from maestro_queues.runtime.admission import LimitName, holding_back
+from maestro_queues.operations.health_views import QueueHealth, Standstill, StandstillCode
+from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.admission import holding_back
 from maestro_queues.runtime.read_only import deployments, waits
+from maestro_queues.runtime.roster import WorkerRecord
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration
 
-if TYPE_CHECKING:
-    from maestro_queues.operations.health import QueueHealth
 
-Code = Literal["paused", "no_worker", "no_performer", "hung", LimitName, "all_postponed", "all_waiting", "empty"]
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Standstill:
-    code: Code
-    sentence: str
-    needs_attention: bool
-    """False where time alone will move the queue on, or there is nothing to move."""
-
-
-def why_nothing_moves(tx: Transaction, health: "QueueHealth") -> Standstill | None:
-    queue = health.queue
+def why_nothing_moves(
+    tx: Transaction, queue: Queue, health: QueueHealth, workers: list[WorkerRecord]
+) -> Standstill | None:
     if (pause := queue.pause) is not None:
         ago = describe_duration(max(tx.now, pause.at) - pause.at)
         return _stuck(
             "paused", f"The queue was paused by {pause.by} {ago} ago{': ' + pause.reason if pause.reason else '.'}"
         )
-    unattended = queue.has_performer and all(worker.stopping for worker in health.workers)
-    if unattended and (health.ready or (health.running and not health.workers) or _has_answered_waits(tx, health)):
+    unattended = queue.has_performer and all(worker.stopping for worker in workers)
+    if unattended and (health.ready or (health.running and not health.workers) or _has_answered_waits(tx, queue)):
         return _stuck("no_worker", "No live worker drains this queue: start one with `maestro-queues work`.")
     if health.ready:
         if health.hung and not health.running:
@@ -54,17 +42,15 @@ def why_nothing_moves(tx: Transaction, health: "QueueHealth") -> Standstill | No
     return _calm("empty", "There is nothing to do: no item is new or in progress.")
 
 
-def _has_answered_waits(tx: Transaction, health: "QueueHealth") -> bool:
-    versions = select(deployments.c.id).where(
-        deployments.c.role == "performer", deployments.c.name == health.queue.name
-    )
+def _has_answered_waits(tx: Transaction, queue: Queue) -> bool:
+    versions = select(deployments.c.id).where(deployments.c.role == "performer", deployments.c.name == queue.name)
     due = select(waits.c.id).where(waits.c.deployment_id.in_(versions), waits.c.due_at <= tx.now)
     return tx.execute(due.limit(1)).first() is not None
 
 
-def _stuck(code: Code, sentence: str) -> Standstill:
+def _stuck(code: StandstillCode, sentence: str) -> Standstill:
     return Standstill(code=code, sentence=sentence, needs_attention=True)
 
 
-def _calm(code: Code, sentence: str) -> Standstill:
+def _calm(code: StandstillCode, sentence: str) -> Standstill:
     return Standstill(code=code, sentence=sentence, needs_attention=False)

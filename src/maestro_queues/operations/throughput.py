@@ -1,19 +1,17 @@
 """How many attempts ended, and how, in spans of time. Counted from indexes alone."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, func, select
 
 from maestro_queues.errors import Invalid
+from maestro_queues.operations.views import View
 from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.read_only import items, queues
 from maestro_queues.store.columns import constant, microseconds
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 MOST_BUCKETS = 400
 _LONGEST_WINDOW = timedelta(days=3660)
@@ -41,8 +39,7 @@ _FAILURES = select(*(_count(UNSUCCESSFUL, outcome).label(name) for name, outcome
 _EVERYTHING = _FAILURES.add_columns((_count() - _count(UNSUCCESSFUL)).label("successful"))
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Bucket:
+class Bucket(View):
     """An attempt that failed counts as a failure even if it was retried since."""
 
     start: datetime
@@ -62,9 +59,6 @@ class Bucket:
         marked = self.total - self.other
         return self.successful / marked if marked else None
 
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"start": iso(self.start), "end": iso(self.end)}
-
 
 def throughput(
     tx: Transaction,
@@ -75,8 +69,6 @@ def throughput(
 ) -> list[Bucket]:
     """Oldest first. The edges are round times, so that a chart stands still, and the last bucket is still filling."""
     check_window(window)
-    if not 1 <= buckets <= MOST_BUCKETS:
-        raise Invalid(f"A chart has from 1 to {MOST_BUCKETS} buckets.")
     ids = list(tx.execute(select(queues.c.id)).scalars() if queue_ids is None else queue_ids)
     width = timedelta(seconds=max(1, round(window.total_seconds() / buckets)))
     end = tx.now - timedelta(microseconds=microseconds(tx.now)) % width + width

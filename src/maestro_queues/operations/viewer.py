@@ -20,6 +20,7 @@ from maestro_queues.intake.dispatches import DispatchSummary
 from maestro_queues.intake.read_only import dispatches
 from maestro_queues.operations.held_values import chains_of, held_by, origins_of, queues_reached
 from maestro_queues.operations.mask import NO_MASK, WITHHOLD, Mask
+from maestro_queues.operations.views import RecordView
 from maestro_queues.project.field_names import sensitive_names
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Item
@@ -167,13 +168,15 @@ def _is_of_instance(record: Any) -> bool:
 
 
 def _is_record(value: Any) -> bool:
+    if isinstance(value, RecordView):
+        return False
     return isinstance(value, Item | Queue | DispatchSummary) or hasattr(value, "item_id")
 
 
 def _parts(value: Any) -> dict[str, Any]:
     """The fields of a dataclass or a model."""
     if isinstance(value, BaseModel):
-        return dict(value)
+        return {} if isinstance(value, RecordView) else dict(value)
     return {field.name: getattr(value, field.name) for field in fields(value)} if is_dataclass(value) else {}
 
 

@@ -1,11 +1,15 @@
-"""Stored records as callers are shown them. A view's JSON is the API's answer, and the command line's `--json`."""
+"""What callers are shown. A view's JSON is the API's answer, and the command line's `--json`."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, field_validator
 
+from maestro_queues.intake.report import Rejection, Skip
 from maestro_queues.queues.item import Failure, Priority, Status
+from maestro_queues.runtime.moves import InstanceStatus
+from maestro_queues.runtime.records import StepNote, Wait
+from maestro_queues.sentences import in_zone
 
 Worded = SkipValidation[str]
 """Text that may be a `Sentence`, which keeps its parts so that its times can be shown in a zone."""
@@ -19,8 +23,11 @@ class View(BaseModel):
         use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
         serialize_by_alias=True,
-        defer_build=True,
     )
+
+
+class RecordView(View):
+    """Made from a stored record that has been through the viewer, which therefore does not look at it again."""
 
     @classmethod
     def of(cls, record: Any, now: datetime) -> Self:
@@ -28,7 +35,7 @@ class View(BaseModel):
         return cls.model_validate(record, from_attributes=True)
 
 
-class ItemView(View):
+class ItemView(RecordView):
     id: int
     key: str
     """Shared by every attempt of one piece of work: give it to other systems to make their writes idempotent."""
@@ -63,3 +70,104 @@ class ItemView(View):
     def of(cls, record: Any, now: datetime) -> Self:
         view = super().of(record, now)
         return view.model_copy(update={"overdue": True}) if record.is_overdue(now) else view
+
+
+class EventView(RecordView):
+    id: int
+    at: datetime
+    queue_id: int | None
+    item_id: int | None
+    instance_id: str | None
+    kind: str
+    level: str
+    status: str | None
+    """The item's new status, when the event changed it."""
+    agent: str
+    """A token's name, a user or a worker."""
+    machine: str
+    element: str | None
+    message: Worded
+    data: Any
+    """Users' values that belong to the event, such as a result that arrived late."""
+
+    def told_in(self, zone: tzinfo) -> str:
+        return in_zone(self.message, zone)
+
+
+class InstanceSummaryView(RecordView):
+    id: str
+    role: str
+    """`performer` or `dispatcher`."""
+    name: str
+    """A performer's queue, or a dispatcher's name."""
+    digest: str
+    """Of the version of the diagram that it runs."""
+    status: InstanceStatus
+    queue_id: int | None
+    item_id: int | None
+    dispatch_id: int | None
+    worker_id: str | None
+    recoveries: int
+    mark: str | None
+    fault: dict[str, Any] | None
+    """`{kind, element, code, message}`."""
+    started_at: datetime
+    ended_at: datetime | None
+
+
+class InstanceView(InstanceSummaryView):
+    path: list[str]
+    notes: list[StepNote]
+    """The steps of the path that were skipped, refused, deferred, or reused from an earlier attempt."""
+    flows: list[str]
+    active: list[str]
+    """The elements at which it runs or waits now."""
+    variables: dict[str, Any]
+    waits: list[Wait]
+
+
+class ReportView(RecordView):
+    read: int
+    added: int
+    duplicates: int
+    rejected: list[Rejection]
+    warnings: list[str]
+
+    @field_validator("rejected")
+    @classmethod
+    def _in_order(cls, rejected: list[Rejection]) -> list[Rejection]:
+        return sorted(rejected, key=lambda rejection: (rejection.file or "", rejection.row))
+
+
+class _DispatchFacts(RecordView):
+    id: int
+    dispatcher: str | None
+    """Null for a file that was added directly."""
+    queue_id: int | None
+    queue: str | None
+    source: str | None
+    trigger: str
+    instance_id: str | None
+    agent: str
+    machine: str
+    read: int
+    added: int
+    duplicates: int
+    error: str | None
+    started_at: datetime
+    ended_at: datetime | None
+    """Null until it has finished."""
+
+
+class DispatchSummaryView(_DispatchFacts):
+    rejected: int
+
+
+class DispatchView(_DispatchFacts, ReportView):
+    skipped: list[Skip]
+    """The rows that `duplicates` counts."""
+
+    @classmethod
+    def of(cls, record: Any, now: datetime) -> Self:
+        lists = {name: getattr(record.report, name) for name in ("rejected", "skipped", "warnings")}
+        return cls.model_validate(vars(record) | lists)

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from maestro_queues.api.bodies import accepting, check_batch
+from maestro_queues.api.bodies import accepting
 from maestro_queues.api.caller import Feeder
 from maestro_queues.api.orchestrator.bodies import ItemData, Wire, item_from_row
-from maestro_queues.api.orchestrator.protocol import Unrepeated, code_of, existing, message_of, odata_router
+from maestro_queues.api.orchestrator.protocol import CommitDeadline, code_of, existing, message_of, odata_router
 from maestro_queues.api.orchestrator.records import item_record
 from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.operations.caller import Context
+from maestro_queues.operations.commands.adding import check_batch
 from maestro_queues.queues.add import add_item, add_items
 from maestro_queues.queues.item import NewItem
-from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.queue import Queue
 from maestro_queues.store.transaction import Transaction
 
@@ -36,14 +37,13 @@ class BulkRequest(Wire):
 def add_queue_item(caller: Feeder, body: AddRequest) -> object:
     name, item = body.item_data.queue_name, body.item_data.as_item(caller.workspace.project.zone)
 
-    def add(tx: Transaction) -> object:
+    def add(context: Context) -> object:
         with existing(name):
-            queue = caller.principal.queue(tx, name)
-        stored = get_item(tx, add_item(tx, queue, item))
-        return item_record(caller.masking(tx).item(stored))
+            queue = context.queue(name)
+        return item_record(context.viewer.show(context.item(add_item(context.tx, queue, item))))
 
-    with Unrepeated(caller, add) as work:
-        return caller.act(work)
+    with CommitDeadline(caller, add) as work:
+        return caller.commit(work)
 
 
 @router.post("/Queues/UiPathODataSvc.BulkAddQueueItems", openapi_extra=accepting())
@@ -58,10 +58,10 @@ def bulk_add_queue_items(caller: Feeder, body: BulkRequest) -> object:
         except Invalid as error:
             unreadable[position] = error.with_traceback(None)
 
-    def add(tx: Transaction) -> object:
+    def add(context: Context) -> object:
         with existing(body.queue_name):
-            queue = caller.principal.queue(tx, body.queue_name)
-        added, failures = _commit(tx, queue, body.commit_type, readable, unreadable)
+            queue = context.queue(body.queue_name)
+        added, failures = _commit(context.tx, queue, body.commit_type, readable, unreadable)
         failed = [
             {"Ordinal": position + 1, "ErrorCode": code_of(error)[1], "ErrorMessage": message_of(error)}
             for position, error in sorted(failures.items())
@@ -69,8 +69,8 @@ def bulk_add_queue_items(caller: Feeder, body: BulkRequest) -> object:
         message = f"{added:,} of {len(body.queue_items):,} items were added." if failed else None
         return {"Success": not failed, "Message": message, "FailedItems": failed}
 
-    with Unrepeated(caller, add) as work:
-        return caller.act(work)
+    with CommitDeadline(caller, add) as work:
+        return caller.commit(work)
 
 
 def _commit(

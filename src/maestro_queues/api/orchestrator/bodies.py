@@ -4,11 +4,11 @@ from datetime import datetime, tzinfo
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_pascal
 
-from maestro_queues.api.shapes import Text, When
 from maestro_queues.errors import Invalid
+from maestro_queues.operations.fields import Text
 from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.times import parse_instant
 
@@ -21,6 +21,8 @@ Content = Annotated[
         )
     ),
 ]
+Moment = Annotated[str, Field(max_length=100)]
+"""A time, still to be read."""
 
 
 class Wire(BaseModel):
@@ -40,8 +42,8 @@ class ItemData(Wire):
     reference: Text | None = None
     priority: Annotated[Literal["high", "normal", "low"], BeforeValidator(lambda name: str(name).lower())] | None = None
     specific_content: Content | None = None
-    defer_date: When | None = None
-    due_date: When | None = None
+    defer_date: Moment | None = None
+    due_date: Moment | None = None
     progress: str | None = None
     # Accepted, and not stored.
     risk_sla_date: Any = None

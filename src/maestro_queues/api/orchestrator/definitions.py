@@ -8,23 +8,21 @@ from fastapi import Request
 from pydantic import Field
 from sqlalchemy import select
 
-from maestro_queues.api import queue_settings
-from maestro_queues.api.caller import Admin, Caller, Reader
+from maestro_queues.api.caller import Admin, Reader
 from maestro_queues.api.orchestrator.bodies import Wire
 from maestro_queues.api.orchestrator.filters import Property
 from maestro_queues.api.orchestrator.protocol import existing, id_from, odata_router
 from maestro_queues.api.orchestrator.query import Query
 from maestro_queues.api.orchestrator.records import QUEUE_FIELDS, queue_record
-from maestro_queues.api.shapes import Text
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
-from maestro_queues.operations.removal import remove_queue
+from maestro_queues.operations.caller import Context
+from maestro_queues.operations.commands.queues import CreateQueue, DeleteQueue, ReplaceQueueSettings
+from maestro_queues.operations.fields import Text
 from maestro_queues.project.settings import QueuePolicy
-from maestro_queues.queues.declare import Declaration
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import queues
-from maestro_queues.store.transaction import Transaction
 
 router = odata_router()
 
@@ -48,7 +46,7 @@ class Definition(Wire):
     output_data_json_schema: str = ""
     analytics_data_json_schema: str = ""
 
-    def declaration(self, name: str, before: QueuePolicy) -> Declaration:
+    def rules(self, before: QueuePolicy) -> dict[str, Any]:
         """Settings that Orchestrator has no word for stay as they were."""
         if self.encrypted:
             raise Invalid("Encrypted queues are not supported. Encrypt the database's storage instead.")
@@ -62,7 +60,7 @@ class Definition(Wire):
             "retry_abandoned": self.retry_abandoned_items,
         }
         schemas: dict[str, Any] = {ours: _schema(getattr(self, theirs)) for ours, theirs in _SCHEMAS.items()}
-        return Declaration(name=name, policy=before.model_copy(update=changes), origin="api", **schemas)
+        return {"settings": before.model_dump(mode="json") | changes, **schemas}
 
 
 def by_queue_name(column: Any, known: Sequence[Queue]) -> Property:
@@ -75,8 +73,8 @@ def by_queue_name(column: Any, known: Sequence[Queue]) -> Property:
 @router.get("/QueueDefinitions")
 @router.get("/QueueDefinitions/UiPath.Server.Configuration.OData.GetQueuesAcrossFolders")
 def list_queue_definitions(caller: Reader, request: Request) -> object:
-    with caller.read() as tx:
-        known = {queue.id: queue for queue in caller.principal.queues(tx)}
+    with caller.read() as context:
+        known = {queue.id: queue for queue in caller.principal.queues(context.tx)}
         properties = {
             "Id": Property(queues.c.id, "integer"),
             "Key": Property(queues.c.key, "guid"),
@@ -85,46 +83,41 @@ def list_queue_definitions(caller: Reader, request: Request) -> object:
         }
         rows = select(queues.c.id).where(queues.c.id.in_(known))
         query = Query(request, properties, caller.workspace.project.zone)
-        return query.page(tx, rows, QUEUE_FIELDS, lambda found: [queue_record(known[row.id]) for row in found])
+        return query.page(context.tx, rows, QUEUE_FIELDS, lambda found: [queue_record(known[row.id]) for row in found])
 
 
 @router.post("/QueueDefinitions", status_code=201)
 def create_queue_definition(caller: Admin, body: Definition) -> object:
-    caller.principal.require_every_queue("create queues")
-    wanted = body.declaration(body.name, _AS_IN_ORCHESTRATOR)
-    return caller.act(lambda tx: queue_record(queue_settings.create_queue(tx, wanted)))
+    command = CreateQueue.parse({"name": body.name} | body.rules(_AS_IN_ORCHESTRATOR))
+    return caller.commit(lambda context: queue_record(context.queue(command.run_in(context).name)))
 
 
 @router.get("/QueueDefinitions({queue_id})")
 def get_queue_definition(caller: Reader, request: Request, queue_id: str) -> object:
-    with caller.read() as tx:
-        return Query(request, {}, caller.workspace.project.zone).one(queue_record(_queue(tx, caller, queue_id)))
+    with caller.read() as context:
+        return Query(request, {}, context.project.zone).one(queue_record(_queue(context, queue_id)))
 
 
 @router.put("/QueueDefinitions({queue_id})")
 def change_queue_definition(caller: Admin, queue_id: str, body: Definition) -> object:
-    def change(tx: Transaction) -> object:
-        queue = _queue(tx, caller, queue_id)
+    def change(context: Context) -> object:
+        queue = _queue(context, queue_id)
         if body.name.casefold() != queue.name.casefold():
             raise Invalid(f"The queue '{queue.name}' cannot be renamed.")
-        return queue_record(queue_settings.change_queue(tx, queue, body.declaration(queue.name, queue.policy)))
+        ReplaceQueueSettings.parse({"queue": queue.name} | body.rules(queue.policy)).run_in(context)
+        return queue_record(context.queue(queue.name))
 
-    return caller.act(change)
+    return caller.commit(change)
 
 
 @router.delete("/QueueDefinitions({queue_id})", status_code=204)
 def delete_queue_definition(caller: Admin, queue_id: str) -> None:
-    def remove(tx: Transaction) -> None:
-        queue = _queue(tx, caller, queue_id)
-        queue_settings.require_made_by_client(queue)
-        remove_queue(tx, queue)
-
-    caller.act(remove)
+    caller.commit(lambda context: DeleteQueue(queue=_queue(context, queue_id).name).run_in(context))
 
 
-def _queue(tx: Transaction, caller: Caller, queue_id: str) -> Queue:
+def _queue(context: Context, queue_id: str) -> Queue:
     with existing(f"Queue {queue_id}"):
-        return caller.principal.queue_by_id(tx, id_from(queue_id))
+        return context.principal.queue_by_id(context.tx, id_from(queue_id))
 
 
 def _schema(text: str) -> dict[str, Any] | None:

@@ -1,36 +1,32 @@
 """QueueItems: list, read, change, review and delete."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from fastapi import Request
 from pydantic import Field
 from sqlalchemy import BigInteger, Select, Text, cast, null, or_, type_coerce
 
-from maestro_queues.api.caller import Caller, Operator, Reader
+from maestro_queues.api.caller import ApiCaller, Operator, Reader
 from maestro_queues.api.orchestrator.bodies import ItemData, Wire
 from maestro_queues.api.orchestrator.definitions import by_queue_name
 from maestro_queues.api.orchestrator.filters import Property, choices
 from maestro_queues.api.orchestrator.probing import reference_as_seen, refuse_probing
-from maestro_queues.api.orchestrator.protocol import Unrepeated, existing, id_from, odata_router
+from maestro_queues.api.orchestrator.protocol import CommitDeadline, existing, id_from, odata_router
 from maestro_queues.api.orchestrator.query import Query
 from maestro_queues.api.orchestrator.records import ITEM_FIELDS, REVIEW_NAMES, item_record
 from maestro_queues.errors import Conflict, Invalid, NotFound
-from maestro_queues.operations.corrections import unmasked
+from maestro_queues.operations.actions import AnyAction, Change, Delete, Edit, MarkReviewed, Postpone, Retry
+from maestro_queues.operations.caller import Context
+from maestro_queues.operations.commands.acting import ActOnItem
 from maestro_queues.queues.intervene import (
-    KEEP,
     Review,
-    change_item,
-    delete_item,
-    postpone_item,
-    retry_item,
-    review_item,
 )
-from maestro_queues.queues.item import Item, Priority, Status
-from maestro_queues.queues.lookup import get_item, item_from, select_items
+from maestro_queues.queues.item import Item, NewItem, Priority, Status
+from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
 from maestro_queues.queues.read_only import items
-from maestro_queues.store.transaction import Transaction
+from maestro_queues.times import iso
 
 router = odata_router()
 
@@ -77,107 +73,105 @@ class ReviewRequest(Selection):
 
 @router.get("/QueueItems")
 def list_queue_items(caller: Reader, request: Request) -> object:
-    with caller.read() as tx:
-        return _page(tx, caller, request, select_items())
+    with caller.read() as context:
+        return _page(context, request, select_items())
 
 
 @router.get("/QueueItems({item_id})")
 def get_queue_item(caller: Reader, request: Request, item_id: str) -> object:
-    with caller.read() as tx:
-        record = _record(tx, caller, known_item(tx, caller, item_id))
-    return Query(request, {}, caller.workspace.project.zone, _EXPANDABLE).one(record)
+    with caller.read() as context:
+        return Query(request, {}, context.project.zone, _EXPANDABLE).one(_record(context, item_id))
 
 
 @router.get("/QueueItems({item_id})/UiPathODataSvc.GetItemProcessingHistory")
 @router.get("/QueueItems({item_id})/UiPathODataSvc.GetItemProcessingHistory()")
 def get_item_processing_history(caller: Reader, request: Request, item_id: str) -> object:
-    with caller.read() as tx:
-        first = known_item(tx, caller, item_id).first_attempt
-        chain = select_items().where(or_(items.c.id == first, items.c.first_attempt == first))
-        return _page(tx, caller, request, chain)
+    with caller.read() as context:
+        first = known_item(context, item_id).first_attempt
+        return _page(context, request, select_items().where(or_(items.c.id == first, items.c.first_attempt == first)))
 
 
 @router.put("/QueueItems({item_id})")
 def change_queue_item(caller: Operator, item_id: str, body: ItemData) -> object:
-    given = body.model_fields_set
-    wanted = body.model_copy(update={"specific_content": body.specific_content or {}}).as_item(
-        caller.workspace.project.zone
-    )
+    content = {"specific_content": body.specific_content or {}}
+    wanted = body.model_copy(update=content).as_item(caller.workspace.project.zone)
 
-    def change(tx: Transaction) -> object:
-        item = known_item(tx, caller, item_id)
-        mask = caller.masking(tx).masks([item.id])[item.id]
-        # A client that sends back what it read must not turn critical into high, or a secret into its mask.
-        as_read = item.priority is Priority.CRITICAL and wanted.priority is Priority.HIGH
-        payload = None if body.specific_content is None else unmasked(wanted.specific_data, item.specific_data, mask)
-        change_item(
-            tx,
-            item.id,
-            priority=wanted.priority if "priority" in given and not as_read else None,
-            deadline=wanted.deadline if "due_date" in given else KEEP,
-            payload=None if payload == item.specific_data else payload,
-        )
-        if "defer_date" in given and wanted.postpone_until != item.postpone_until:
-            postpone_item(tx, item.id, wanted.postpone_until)
-        return _record(tx, caller, get_item(tx, item.id))
+    def change(context: Context) -> object:
+        item = context.viewer.show(known_item(context, item_id))
+        for action in _differences(item, wanted, body.model_fields_set):
+            ActOnItem(item_id=item.id, do=action).run_in(context)
+        return _record(context, item_id)
 
-    return caller.act(change)
+    return caller.commit(change)
 
 
 @router.delete("/QueueItems({item_id})", status_code=204)
 def delete_queue_item(caller: Operator, item_id: str) -> None:
-    caller.act(lambda tx: delete_item(tx, known_item(tx, caller, item_id).id))
+    def delete(context: Context) -> None:
+        ActOnItem(item_id=known_item(context, item_id).id, do=Delete()).run_in(context)
+
+    caller.commit(delete)
 
 
 @router.post("/QueueItems/UiPathODataSvc.DeleteBulk")
 def delete_bulk(caller: Operator, body: Selection) -> object:
-    return _each(caller, body.queue_items, delete_item)
+    return _each(caller, body.queue_items, Delete())
 
 
 @router.post("/QueueItems/UiPathODataSvc.SetItemReviewStatus")
 def set_item_review_status(caller: Operator, body: ReviewRequest) -> object:
-    if body.status == "Retried":
-        return _each(caller, body.queue_items, retry_item)
-    return _each(caller, body.queue_items, lambda tx, item_id: review_item(tx, item_id, _REVIEWS[body.status]))
+    action = Retry() if body.status == "Retried" else MarkReviewed(review=_REVIEWS[body.status])
+    return _each(caller, body.queue_items, action)
 
 
-def known_item(tx: Transaction, caller: Caller, item_id: str) -> Item:
+def known_item(context: Context, item_id: str) -> Item:
     with existing(f"Queue item {item_id}"):
-        return caller.principal.item(tx, id_from(item_id))
+        return context.item(id_from(item_id))
 
 
-def _record(tx: Transaction, caller: Caller, item: Item) -> dict[str, Any]:
-    return item_record(caller.masking(tx).item(item))
+def _record(context: Context, item_id: str) -> dict[str, Any]:
+    return item_record(context.viewer.show(known_item(context, item_id)))
 
 
-def _page(tx: Transaction, caller: Caller, request: Request, rows: Select[Any]) -> object:
-    known, masking = caller.principal.queues(tx), caller.masking(tx)
+def _differences(shown: Item, wanted: NewItem, given: set[str]) -> Iterator[AnyAction]:
+    """A client that sends back what it read must not turn critical into high, or a secret into its mask."""
+    is_as_read = shown.priority is Priority.CRITICAL and wanted.priority is Priority.HIGH
+    # Always a change, if only to the same priority, so that an item which cannot be changed is refused.
+    change: dict[str, Any] = {"priority": wanted.priority if "priority" in given and not is_as_read else shown.priority}
+    yield Change.parse(change | ({"deadline": wanted.deadline} if "due_date" in given else {}))
+    if "specific_content" in given and wanted.specific_data != shown.specific_data:
+        yield Edit(payload=wanted.specific_data)
+    if "defer_date" in given and wanted.postpone_until != shown.postpone_until:
+        yield Postpone(until=iso(wanted.postpone_until))
+
+
+def _page(context: Context, request: Request, rows: Select[Any]) -> object:
+    tx, viewer, known = context.tx, context.viewer, context.principal.queues(context.tx)
     named = by_queue_name(items.c.queue_id, known)
     properties = _PROPERTIES | dict.fromkeys(("QueueDefinitionName", "QueueDefinition/Name", "QueueName"), named)
-    query = Query(request, properties, caller.workspace.project.zone, _EXPANDABLE)
-    if guarded := [queue.id for queue in known if masking.names([queue.id])]:
-        properties = properties | {"Reference": Property(reference_as_seen(tx, masking, query, guarded), "text")}
-        query = Query(request, properties, caller.workspace.project.zone, _EXPANDABLE)
+    query = Query(request, properties, context.project.zone, _EXPANDABLE)
+    if guarded := [queue.id for queue in known if viewer.hidden_names([queue.id])]:
+        properties = properties | {"Reference": Property(reference_as_seen(tx, viewer, query, guarded), "text")}
+        query = Query(request, properties, context.project.zone, _EXPANDABLE)
         refuse_probing(tx, query, rows, guarded)
     return query.page(
         tx,
         rows.where(items.c.queue_id.in_([queue.id for queue in known])),
         ITEM_FIELDS,
-        lambda found: [item_record(item) for item in masking.items([item_from(row) for row in found])],
+        lambda found: [item_record(item) for item in viewer.show([item_from(row) for row in found])],
     )
 
 
-def _each(caller: Caller, chosen: Sequence[Chosen], action: Callable[[Transaction, int], object]) -> object:
-    def apply(tx: Transaction) -> object:
+def _each(caller: ApiCaller, chosen: Sequence[Chosen], action: AnyAction) -> object:
+    def apply(context: Context) -> object:
         failed = {}
         # In one order, so that two of these cannot deadlock.
         for item_id in sorted({each.id for each in chosen}):
             try:
-                with tx.savepoint():
-                    action(tx, caller.principal.item(tx, item_id).id)
+                ActOnItem(item_id=context.item(item_id).id, do=action).run_in(context)
             except (NotFound, Conflict, Invalid) as error:
-                failed[item_id] = str(error)
+                failed[item_id] = context.viewer.refusal(error)
         return {"Success": not failed, "Message": next(iter(failed.values()), None), "FailedItems": list(failed)}
 
-    with Unrepeated(caller, apply) as work:
-        return caller.act(work)
+    with CommitDeadline(caller, apply) as work:
+        return caller.commit(work)

@@ -8,19 +8,19 @@ from sqlalchemy import ColumnElement, Select, case, false, true
 from maestro_queues.access.principal import Forbidden
 from maestro_queues.api.orchestrator.query import Query
 from maestro_queues.operations.mask import HIDDEN
-from maestro_queues.operations.masking import Masking
+from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.read_only import items
 from maestro_queues.store.transaction import Transaction
 
 
-def reference_as_seen(tx: Transaction, masking: Masking, query: Query, guarded: Collection[int]) -> ColumnElement[Any]:
+def reference_as_seen(tx: Transaction, viewer: Viewer, query: Query, guarded: Collection[int]) -> ColumnElement[Any]:
     """A reference that quotes a secret is masked, and then does not equal what the filter guesses."""
     guesses = query.filter.texts() if query.filter else []
     matches = select_items().where(items.c.reference.in_(guesses), items.c.queue_id.in_(guarded))
     stored = [item_from(row) for row in tx.execute(matches)] if guesses else []
     hidden = [
-        item.id for item, shown in zip(stored, masking.items(stored), strict=True) if item.reference != shown.reference
+        item.id for item, shown in zip(stored, viewer.show(stored), strict=True) if item.reference != shown.reference
     ]
     return case((items.c.id.in_(hidden), HIDDEN), else_=items.c.reference) if hidden else items.c.reference
 

@@ -10,18 +10,18 @@ from typing import Any
 from fastapi import APIRouter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from maestro_queues.api.caller import Caller
-from maestro_queues.api.commits import Shared
+from maestro_queues.api.caller import ApiCaller
+from maestro_queues.api.commits import SharedTransaction
 from maestro_queues.api.guard import GuardedRoute
 from maestro_queues.api.problems import Unavailable, problem_of, status_of
-from maestro_queues.api.queue_settings import QueueExists
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.jsondata import TooLarge
+from maestro_queues.operations.caller import Context
+from maestro_queues.operations.client_queues import QueueExists
 from maestro_queues.queues.add import MissingReference
 from maestro_queues.queues.contract import ContractViolation
 from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.store.connect import DatabaseUnavailable
-from maestro_queues.store.transaction import Transaction
 
 PATIENCE_SECONDS = 25.0
 """The Python SDK gives up after 30 seconds, and sends the request again."""
@@ -94,23 +94,23 @@ def id_from(text: str) -> int:
     return int(text)
 
 
-class Unrepeated:
+class CommitDeadline:
     """Work whose client sends it again, with no key, after a time-out or a 503. So neither may follow a commit."""
 
-    def __init__(self, caller: Caller, work: Callable[[Any], Any]) -> None:
+    def __init__(self, caller: ApiCaller, work: Callable[[Any], Any]) -> None:
         self._give_up, self._work, self._committing = caller.arrived + PATIENCE_SECONDS, work, False
 
-    def __call__(self, within: Transaction | Shared) -> Any:
+    def __call__(self, within: Context | SharedTransaction) -> Any:
         self._committing = False
         reply = self._work(within)
         # The last writes may be what takes the time.
-        (within.tx if isinstance(within, Shared) else within).flush()
+        within.tx.flush()
         if time.monotonic() > self._give_up:
             raise Unavailable("The server was too busy to answer in time, and changed nothing. Try again.")
         self._committing = True
         return reply
 
-    def __enter__(self) -> "Unrepeated":
+    def __enter__(self) -> "CommitDeadline":
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:

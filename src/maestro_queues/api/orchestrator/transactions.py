@@ -9,13 +9,12 @@ from pydantic import StrictBool, field_validator
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Role
-from maestro_queues.api.caller import Caller, Performer
-from maestro_queues.api.commits import Shared
+from maestro_queues.api.caller import ApiCaller, Performer
+from maestro_queues.api.commits import SharedTransaction
 from maestro_queues.api.holding import claim_once, held_claim
-from maestro_queues.api.orchestrator.bodies import Content, ItemData, Wire, instant
-from maestro_queues.api.orchestrator.protocol import Unrepeated, existing, id_from, odata_router
+from maestro_queues.api.orchestrator.bodies import Content, ItemData, Moment, Wire, instant
+from maestro_queues.api.orchestrator.protocol import CommitDeadline, existing, id_from, odata_router
 from maestro_queues.api.orchestrator.records import item_record
-from maestro_queues.api.shapes import When
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.queues.add import add_item
 from maestro_queues.queues.claim import Claim, StaleClaim
@@ -66,8 +65,8 @@ class Result(Wire):
     output: Content | None = None
     analytics: Content | None = None
     progress: str | None = None
-    defer_date: When | None = None
-    due_date: When | None = None
+    defer_date: Moment | None = None
+    due_date: Moment | None = None
 
     @field_validator("processing_exception", mode="before")
     @classmethod
@@ -87,12 +86,12 @@ class ProgressRequest(Wire):
 async def start_transaction(caller: Performer, request: Request, body: StartRequest) -> Response:
     data = body.transaction_data
 
-    def start(shared: Shared) -> Claim | None:
+    def start(shared: SharedTransaction) -> Claim | None:
         with existing(data.queue_name):
             queue = shared.queue(caller.principal, data.queue_name)
-        return claim_once(shared, queue, caller.receipt, lambda: _take(shared.tx, caller, queue, data))
+        return claim_once(shared, queue, caller.idempotency, lambda: _take(shared.tx, caller, queue, data))
 
-    with Unrepeated(caller, start) as work:
+    with CommitDeadline(caller, start) as work:
         claim = await caller.share(work)
     if claim is not None:
         return JSONResponse(item_record(claim.item))
@@ -103,13 +102,13 @@ async def start_transaction(caller: Performer, request: Request, body: StartRequ
 
 @router.post("/QueueItems({item_id})/UiPathODataSvc.SetTransactionProgress")
 async def set_transaction_progress(caller: Performer, item_id: str, body: ProgressRequest) -> object:
-    def report(shared: Shared) -> object:
+    def report(shared: SharedTransaction) -> object:
         tx, (queue, claim) = shared.tx, _held(shared, caller.principal, item_id)
         report_progress(tx, claim, body.progress)
         heartbeat(tx, queue, claim)
         return {}
 
-    return await caller.share_once(id_from(item_id), report)
+    return await caller.share(caller.once(report), id_from(item_id))
 
 
 @router.post("/Queues({item_id})/UiPathODataSvc.SetTransactionResult")
@@ -122,7 +121,7 @@ async def set_transaction_result(caller: Performer, item_id: str, body: ResultRe
     if result.is_successful is None and not has_exception and until is None:
         raise Invalid("A result needs IsSuccessful, or a DeferDate to postpone the item.")
 
-    def mark(shared: Shared) -> object:
+    def mark(shared: SharedTransaction) -> object:
         tx, (queue, claim) = shared.tx, _held(shared, caller.principal, item_id)
         if result.progress is not None:
             report_progress(tx, claim, result.progress)
@@ -137,11 +136,11 @@ async def set_transaction_result(caller: Performer, item_id: str, body: ResultRe
                 postpone_item(tx, marked.retry_id, min(until, claim.item.deadline or until))
         return {}
 
-    with Unrepeated(caller, mark) as work:
-        return await caller.share_once(id_from(item_id), work)
+    with CommitDeadline(caller, mark) as work:
+        return await caller.share(caller.once(work), id_from(item_id))
 
 
-def _take(tx: Transaction, caller: Caller, queue: Queue, data: TransactionData) -> Claim | None:
+def _take(tx: Transaction, caller: ApiCaller, queue: Queue, data: TransactionData) -> Claim | None:
     if not data.specific_content:
         narrowing = "prefix" if data.reference_filter_option == "StartsWith" else "reference"
         wanted: dict[str, Any] = {narrowing: data.reference or None}
@@ -153,7 +152,7 @@ def _take(tx: Transaction, caller: Caller, queue: Queue, data: TransactionData) 
     return claim
 
 
-def _held(shared: Shared, principal: Principal, item_id: str) -> tuple[Queue, Claim]:
+def _held(shared: SharedTransaction, principal: Principal, item_id: str) -> tuple[Queue, Claim]:
     with existing(f"Queue item {item_id}"):
         queue, claim = held_claim(shared, principal, id_from(item_id), None)
     # This protocol has no claim token, so the API token is all that tells the holder from a late predecessor.

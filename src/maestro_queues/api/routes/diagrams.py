@@ -9,8 +9,8 @@ from fastapi import Query, Request
 from maestro_queues.api.bodies import MEGABYTE, accepting
 from maestro_queues.api.caller import Reader
 from maestro_queues.api.guard import api_router
-from maestro_queues.api.shapes import Reply
 from maestro_queues.lint.checking import lint_bytes
+from maestro_queues.operations.views import View
 from maestro_queues.registry import catalog
 from maestro_queues.registry.catalog import search_templates
 from maestro_queues.registry.template import Template
@@ -20,7 +20,7 @@ router = api_router("Diagrams")
 _XML = {"required": True, "content": {"application/xml": {"schema": {"type": "string"}}}}
 
 
-class FindingReply(Reply):
+class FindingReply(View):
     file: str
     line: int
     element: str | None

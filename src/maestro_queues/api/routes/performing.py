@@ -13,13 +13,14 @@ from fastapi import Request
 from pydantic import Field
 
 from maestro_queues import jsondata
-from maestro_queues.api.arrivals import Arrivals
-from maestro_queues.api.caller import Caller, Performer
-from maestro_queues.api.commits import Shared
+from maestro_queues.api.caller import ApiCaller, PathId, Performer
+from maestro_queues.api.commits import SharedTransaction
 from maestro_queues.api.guard import api_router
 from maestro_queues.api.holding import claim_once, held_claim
-from maestro_queues.api.item_shapes import FailureReply, ItemReply
-from maestro_queues.api.shapes import Body, Id, Reply, Text, When
+from maestro_queues.api.long_poll import LongPoll
+from maestro_queues.operations.command import Input
+from maestro_queues.operations.fields import Text, When
+from maestro_queues.operations.views import ItemView, View
 from maestro_queues.queues import mark
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Failure, FailureType, Status
@@ -34,7 +35,7 @@ _POLL_SECONDS = 1.0
 _SHORTEST_PAUSE_SECONDS = 0.05
 
 
-class ClaimRequest(Body):
+class ClaimRequest(Input):
     wait: float = Field(default=0, ge=0, le=60)
     """Seconds to wait for an item if none is ready."""
     reference: Text | None = Field(default=None, max_length=128)
@@ -43,8 +44,8 @@ class ClaimRequest(Body):
     """Only an item whose reference starts with this. Ignored beside `reference`."""
 
 
-class ClaimReply(Reply):
-    item: ItemReply | None = None
+class ClaimReply(View):
+    item: ItemView | None = None
     """Null if nothing is ready. Sensitive fields are not masked here."""
     token: str | None = None
     """Name it in every request about this item."""
@@ -55,7 +56,7 @@ class ClaimReply(Reply):
     paused: bool = False
 
 
-class Holding(Body):
+class Holding(Input):
     token: str = Field(min_length=1, max_length=100)
     """From the claim."""
 
@@ -85,16 +86,16 @@ class Postponement(Holding):
     """A new deadline. By default it stays."""
 
 
-class Alive(Reply):
+class Alive(View):
     abandon_at: datetime
     """When the item will be abandoned without another sign."""
 
 
-class MarkReply(Reply):
+class MarkReply(View):
     """What became of the item. An output that breaks its schema, or a postponement past the deadline, fails it."""
 
     status: Status
-    failure: FailureReply | None
+    failure: Failure | None
     retry_id: int | None
     """The new attempt, if the item was retried."""
 
@@ -103,7 +104,7 @@ class MarkReply(Reply):
 async def claim_item(caller: Performer, request: Request, queue: str, body: ClaimRequest | None = None) -> object:
     """Take the next ready item. Send an Idempotency-Key, so that a lost answer does not strand it."""
     wanted = body or ClaimRequest()
-    arrivals: Arrivals = request.app.state.arrivals
+    long_poll: LongPoll = request.app.state.long_poll
     give_up = time.monotonic() + wanted.wait
 
     async def look() -> dict[str, Any]:
@@ -113,10 +114,10 @@ async def claim_item(caller: Performer, request: Request, queue: str, body: Clai
     reply = await look()
     if "item" in reply or not wanted.wait:
         return reply
-    async with arrivals.first_in_line((reply["queue_id"], wanted.reference, wanted.reference_prefix), wanted.wait):
+    async with long_poll.first_in_line((reply["queue_id"], wanted.reference, wanted.reference_prefix), wanted.wait):
         # An item claimed for a client that has hung up would be stranded until it is abandoned.
-        while not arrivals.closed and not await request.is_disconnected():
-            change = arrivals.next_change
+        while not long_poll.closed and not await request.is_disconnected():
+            change = long_poll.next_change
             reply = await look()
             if "item" in reply or (left := give_up - time.monotonic()) <= 0:
                 break
@@ -126,13 +127,13 @@ async def claim_item(caller: Performer, request: Request, queue: str, body: Clai
 
 
 @router.post("/items/{item_id}/heartbeat", response_model=Alive)
-async def heartbeat(caller: Performer, item_id: Id, body: Holding) -> object:
+async def heartbeat(caller: Performer, item_id: PathId, body: Holding) -> object:
     """Say that the work goes on."""
     return await _holding(caller, item_id, body, _alive)
 
 
 @router.post("/items/{item_id}/progress", response_model=Alive)
-async def report_progress(caller: Performer, item_id: Id, body: Progress) -> object:
+async def report_progress(caller: Performer, item_id: PathId, body: Progress) -> object:
     """Show operators how far the work is. It counts as a heartbeat."""
 
     def report(tx: Transaction, queue: Queue, claim: Claim) -> object:
@@ -143,7 +144,7 @@ async def report_progress(caller: Performer, item_id: Id, body: Progress) -> obj
 
 
 @router.post("/items/{item_id}/succeed", response_model=MarkReply)
-async def succeed(caller: Performer, item_id: Id, body: Success) -> object:
+async def succeed(caller: Performer, item_id: PathId, body: Success) -> object:
     """Mark the item as successful."""
     return await _holding(
         caller,
@@ -154,7 +155,7 @@ async def succeed(caller: Performer, item_id: Id, body: Success) -> object:
 
 
 @router.post("/items/{item_id}/fail", response_model=MarkReply)
-async def fail(caller: Performer, item_id: Id, body: Failed) -> object:
+async def fail(caller: Performer, item_id: PathId, body: Failed) -> object:
     """Mark the item as failed."""
     reason, detail = jsondata.storable_text(body.reason), jsondata.storable_text(body.detail, 100_000)
     failure = Failure(type=body.type, reason=reason, detail=detail)
@@ -166,7 +167,7 @@ async def fail(caller: Performer, item_id: Id, body: Failed) -> object:
 
 
 @router.post("/items/{item_id}/postpone", response_model=MarkReply)
-async def postpone(caller: Performer, item_id: Id, body: Postponement) -> object:
+async def postpone(caller: Performer, item_id: PathId, body: Postponement) -> object:
     """Give the item back, to be offered again later. It uses no retry."""
     zone = caller.workspace.project.zone
 
@@ -178,13 +179,13 @@ async def postpone(caller: Performer, item_id: Id, body: Postponement) -> object
     return await _holding(caller, item_id, body, give_back)
 
 
-def _claim(shared: Shared, caller: Caller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
+def _claim(shared: SharedTransaction, caller: ApiCaller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
     tx, queue = shared.tx, shared.queue(caller.principal, name)
     take = partial(claim_next, tx, queue, reference=wanted.reference, prefix=wanted.reference_prefix, promote=False)
-    claim = claim_once(shared, queue, caller.receipt, take)
+    claim = claim_once(shared, queue, caller.idempotency, take)
     if claim is not None:
         silence = queue.policy.abandon_after.total_seconds()
-        return {"item": claim.item.as_json(tx.now), "token": claim.token, "abandon_after": silence}
+        return {"item": ItemView.of(claim.item, tx.now), "token": claim.token, "abandon_after": silence}
     due = next_start(tx, queue)
     pause = _POLL_SECONDS if due is None else min(_POLL_SECONDS, (due - tx.now).total_seconds())
     waiting = {"queue_id": queue.id, "pause": max(pause, _SHORTEST_PAUSE_SECONDS)}
@@ -192,11 +193,12 @@ def _claim(shared: Shared, caller: Caller, name: str, wanted: ClaimRequest) -> d
 
 
 async def _holding(
-    caller: Caller, item_id: int, body: Holding, work: Callable[[Transaction, Queue, Claim], object]
+    caller: ApiCaller, item_id: int, body: Holding, work: Callable[[Transaction, Queue, Claim], object]
 ) -> object:
-    return await caller.share_once(
-        item_id, lambda shared: work(shared.tx, *held_claim(shared, caller.principal, item_id, body.token))
-    )
+    def as_holder(shared: SharedTransaction) -> object:
+        return work(shared.tx, *held_claim(shared, caller.principal, item_id, body.token))
+
+    return await caller.share(caller.once(as_holder), item_id)
 
 
 def _alive(tx: Transaction, queue: Queue, claim: Claim) -> object:

@@ -28,7 +28,7 @@ class ActOnItem(Update[ActionResult]):
 
     def apply(self, context: Context) -> ActionResult:
         action = self.do.with_fixed_times(context.project.zone, context.tx.now)
-        return act(context.tx, context.item(self.item_id).id, action, reveal=context.principal.sees_sensitive)
+        return act(context.tx, context.item(self.item_id).id, action, reader=context.principal)
 
 
 class Selection(Input):
@@ -63,8 +63,8 @@ class PreviewAction(PlannedAction, Query[Preview]):
         if self.queue is None:
             for item_id in self.filter.id or ():
                 context.item(item_id)
-        wanted, reveal = self.filter.within(context, self.queue), context.principal.sees_sensitive
-        return preview_action(context.tx, wanted, self.do, reveal=reveal)
+        wanted, reader = self.filter.within(context, self.queue), context.principal
+        return preview_action(context.tx, wanted, self.do, reader=reader)
 
 
 class Candidates(Preview):
@@ -83,9 +83,9 @@ class CountEligible(Selection, Query[Candidates]):
 
     def answer(self, context: Context) -> Candidates:
         wanted, kind = self.filter.within(context, self.queue, self.as_of), ACTIONS[self.action]
-        reveal = context.principal.sees_sensitive
-        counted = preview_action(context.tx, wanted, kind, reveal=reveal)
-        oldest = search_items(context.tx, eligible(wanted, kind), limit=_EXAMPLES, reveal=reveal).items
+        reader = context.principal
+        counted = preview_action(context.tx, wanted, kind, reader=reader)
+        oldest = search_items(context.tx, eligible(wanted, kind), limit=_EXAMPLES, reader=reader).items
         return Candidates(**dict(counted), examples=context.show_all(ItemView, oldest))
 
 
@@ -107,5 +107,5 @@ class ActOnMatches(PlannedAction, Command[BulkReport]):
         with caller.read() as context:
             wanted = self.filter.within(context, self.queue, self.as_of)
             action = self.do.with_fixed_times(context.project.zone, context.tx.now)
-        database, reveal = caller.workspace.database, caller.principal.sees_sensitive
-        return act_on_matches(database, wanted, action, actor=caller.actor, reveal=reveal, progress=caller.progress)
+        database, reader = caller.workspace.database, caller.principal
+        return act_on_matches(database, wanted, action, actor=caller.actor, reader=reader, progress=caller.progress)

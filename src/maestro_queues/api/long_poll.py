@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
 
-class Arrivals:
+class LongPoll:
     """Belongs to the event loop that makes it. `announce` and `close` may be called from any thread."""
 
     def __init__(self) -> None:

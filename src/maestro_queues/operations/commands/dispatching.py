@@ -1,0 +1,129 @@
+"""Start the project's dispatchers, send messages, and read the reports."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import Field
+
+from maestro_queues.access.roles import Right
+from maestro_queues.errors import MaestroError, NotFound, did_you_mean
+from maestro_queues.handlers.declaration import Handlers
+from maestro_queues.intake.dispatches import list_dispatches
+from maestro_queues.jsondata import plain
+from maestro_queues.operations.caller import Caller, Context
+from maestro_queues.operations.command import Query, Update
+from maestro_queues.operations.fields import Id, PageSize
+from maestro_queues.operations.views import DispatchSummaryView, DispatchView, RecordView, View
+from maestro_queues.runtime.deployment import Deployment, load_dispatcher
+from maestro_queues.runtime.messages import send_message
+from maestro_queues.runtime.start import Started, start_dispatcher
+
+
+class DispatcherView(View):
+    name: str
+    queue: str | None
+    schedule: str | None
+    problem: str | None
+    """Why its diagram cannot run."""
+
+
+class ListDispatchers(Query[list[DispatcherView]]):
+    """Those of maestro.toml that feed only the caller's queues."""
+
+    def answer(self, context: Context) -> list[DispatcherView]:
+        return [
+            DispatcherView(
+                name=name,
+                queue=found.source_queue if isinstance(found, Deployment) else None,
+                schedule=context.project.settings.dispatchers[name].schedule,
+                problem=None if isinstance(found, Deployment) else str(found),
+            )
+            for name, found in _dispatchers(context).items()
+        ]
+
+
+class StartDispatcher(Update[Started]):
+    """A worker runs it. Follow it by its `dispatch_id`."""
+
+    dispatcher: str
+    inputs: dict[str, Any] = Field(default={})
+    """Values for the diagram's variables. They are data, and are never evaluated."""
+
+    right = Right.FEED
+
+    def prepare(self, caller: Caller) -> Callable[[Context], Started]:
+        with caller.read() as context:
+            allowed, name = _dispatchers(context), self.dispatcher[:200]
+        if (found := allowed.get(self.dispatcher)) is None:
+            raise NotFound(f"There is no dispatcher '{name}'.{did_you_mean(name, allowed)}")
+        if isinstance(found, MaestroError):
+            raise found
+        found.check_source()
+        inputs = plain(self.inputs, "an input", wrapping=4)
+        return lambda context: start_dispatcher(context.tx, found, trigger=caller.entry_point, inputs=inputs)
+
+
+class ListDispatches(Query[list[DispatchSummaryView]]):
+    """Dispatcher runs and uploads, newest first."""
+
+    queue: str | None = None
+    dispatcher: str | None = None
+    before: Id | None = None
+    """The last id of the page before."""
+    limit: PageSize = 100
+
+    def answer(self, context: Context) -> list[DispatchSummaryView]:
+        queue_ids = context.queue_ids(self.queue)
+        found = [
+            dispatch
+            for queue_id in ((None,) if queue_ids is None else queue_ids)
+            for dispatch in list_dispatches(
+                context.tx, queue_id=queue_id, dispatcher=self.dispatcher, before=self.before, limit=self.limit
+            )
+        ]
+        return context.show_all(DispatchSummaryView, sorted(found, key=lambda each: -each.id)[: self.limit])
+
+
+class GetDispatch(Query[DispatchView]):
+    """One run or upload, with its rejected rows."""
+
+    dispatch_id: Id
+
+    def answer(self, context: Context) -> DispatchView:
+        return context.show(DispatchView, context.principal.dispatch(context.tx, self.dispatch_id))
+
+
+class DeliveryView(RecordView):
+    outcome: Literal["delivered", "started", "kept"]
+    """To an instance that waited; to dispatchers that it starts; or kept for a later wait, for `message_ttl`."""
+    instance_id: str | None
+    started: list[Started]
+
+
+class SendMessage(Update[DeliveryView]):
+    """A message may reach an instance of any queue, so the token must not be limited to some."""
+
+    name: str = Field(examples=["payment-received"])
+    correlation: str | None = None
+    payload: Any = None
+
+    right, beyond_queues = Right.FEED, "send messages"
+
+    def apply(self, context: Context) -> DeliveryView:
+        sent = send_message(context.tx, context.project, self.name, correlation=self.correlation, payload=self.payload)
+        return context.show(DeliveryView, sent)
+
+
+def _dispatchers(context: Context) -> dict[str, Deployment | MaestroError]:
+    """Those that the caller may see. One whose diagram cannot run shows why, and does not hide the others."""
+    found: dict[str, Deployment | MaestroError] = {}
+    for name in context.project.settings.dispatchers:
+        try:
+            dispatcher = load_dispatcher(context.project, name, Handlers())
+        except MaestroError as error:
+            if context.principal.queue_ids is None:
+                found[name] = error
+        else:
+            if context.principal.may_run(context.tx, dispatcher):
+                found[name] = dispatcher
+    return found

@@ -1,0 +1,176 @@
+"""Queues: their settings, pausing them, and applying their retention."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError, computed_field, create_model
+
+from maestro_queues.access.roles import Right
+from maestro_queues.errors import Invalid
+from maestro_queues.operations.caller import Caller, Context
+from maestro_queues.operations.client_queues import change_queue, create_queue, require_made_by_client
+from maestro_queues.operations.command import Command, Input, Query, Update
+from maestro_queues.operations.fields import Reason
+from maestro_queues.operations.removal import remove_queue
+from maestro_queues.operations.retention import Purged, count_expired, purge_all_expired
+from maestro_queues.operations.views import RecordView, View
+from maestro_queues.project.folder import describe_problem
+from maestro_queues.project.settings import QueuePolicy
+from maestro_queues.queues.declare import Declaration
+from maestro_queues.queues.pause import pause_queue, resume_queue
+from maestro_queues.queues.queue import Pause
+
+_DEFAULTS = QueuePolicy().model_dump(mode="json")
+
+
+def _as_written(name: str) -> tuple[Any, Any]:
+    """A key of maestro.toml as a field of JSON, where a duration is text such as 15m."""
+    default, declared = _DEFAULTS[name], QueuePolicy.model_fields[name].rebuild_annotation()
+    if "timedelta" in str(declared):
+        return (str | None if default is None else str), Field(default, description="A duration, such as 30s or 2h.")
+    return declared, QueuePolicy.model_fields[name].default
+
+
+_FIELDS: dict[str, Any] = {name: _as_written(name) for name in QueuePolicy.model_fields}
+Policy: Any = create_model("Policy", __base__=Input, __doc__="The same keys as in maestro.toml.", **_FIELDS)
+
+
+class QueueView(RecordView):
+    id: int
+    name: str
+    origin: Literal["project", "api"]
+    """A queue declared in maestro.toml is changed only there."""
+    project: str | None
+    """The project that it belongs to."""
+    has_performer: bool
+    pause: Pause | None
+    created_at: datetime
+    policy: QueuePolicy = Field(exclude=True)
+    payload_schema: dict[str, Any] | None = Field(alias="schema")
+    output_schema: dict[str, Any] | None
+    analytics_schema: dict[str, Any] | None
+
+    @computed_field
+    def settings(self) -> Policy:
+        return Policy.model_validate(self.policy.model_dump(mode="json"))
+
+
+class ListQueues(Query[list[QueueView]]):
+    """Every queue that the caller may see."""
+
+    def answer(self, context: Context) -> list[QueueView]:
+        return context.show_all(QueueView, context.principal.queues(context.tx))
+
+
+class GetQueue(Query[QueueView]):
+    """A queue's settings and schemas. Names match whatever their letter case."""
+
+    queue: str
+
+    def answer(self, context: Context) -> QueueView:
+        return context.show(QueueView, context.queue(self.queue))
+
+
+class QueueRules(Input):
+    settings: Policy = Policy()
+    payload_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    """A JSON Schema for `specific_data`."""
+    output_schema: dict[str, Any] | None = None
+    analytics_schema: dict[str, Any] | None = None
+
+    def declaration(self, name: str) -> Declaration:
+        try:
+            policy = QueuePolicy.model_validate(self.settings.model_dump())
+        except ValidationError as error:
+            raise Invalid(f"settings.{describe_problem(error)}") from error
+        schemas: dict[str, Any] = {"output_schema": self.output_schema, "analytics_schema": self.analytics_schema}
+        return Declaration(name=name, policy=policy, schema=self.payload_schema, origin="api", **schemas)
+
+
+class CreateQueue(QueueRules, Update[QueueView]):
+    """A queue for outside performers. It cannot have a diagram or handlers."""
+
+    name: str = Field(examples=["invoices"])
+
+    right, beyond_queues = Right.ADMINISTER, "create queues"
+
+    def apply(self, context: Context) -> QueueView:
+        return context.show(QueueView, create_queue(context.tx, self.declaration(self.name)))
+
+
+class ReplaceQueueSettings(QueueRules, Update[QueueView]):
+    """For a queue made over HTTP. What is left out returns to its default. Stored items are not checked again."""
+
+    queue: str
+
+    right = Right.ADMINISTER
+
+    def apply(self, context: Context) -> QueueView:
+        queue = context.queue(self.queue)
+        return context.show(QueueView, change_queue(context.tx, queue, self.declaration(queue.name)))
+
+
+class DeleteQueue(Update[None]):
+    """Remove a queue that was made over HTTP, with its finished items and its history. None may be unfinished."""
+
+    queue: str
+
+    right = Right.ADMINISTER
+
+    def apply(self, context: Context) -> None:
+        queue = context.queue(self.queue)
+        require_made_by_client(queue)
+        remove_queue(context.tx, queue)
+
+
+class PauseResult(View):
+    paused: bool
+    changed: bool
+    """False if it was so already."""
+
+
+class PauseQueue(Update[PauseResult]):
+    """Hand out no more items. Those in progress finish, and adding goes on."""
+
+    queue: str
+    reason: Reason = ""
+
+    def apply(self, context: Context) -> PauseResult:
+        return PauseResult(paused=True, changed=pause_queue(context.tx, context.queue(self.queue), self.reason))
+
+
+class ResumeQueue(Update[PauseResult]):
+    """Hand out items again."""
+
+    queue: str
+    reason: Reason = ""
+
+    def apply(self, context: Context) -> PauseResult:
+        return PauseResult(paused=False, changed=resume_queue(context.tx, context.queue(self.queue), self.reason))
+
+
+class Expired(View):
+    items: int
+
+
+class CountExpired(Query[Expired]):
+    """How many items the queue's retention would remove now."""
+
+    queue: str
+
+    def answer(self, context: Context) -> Expired:
+        return Expired(items=count_expired(context.tx, context.queue(self.queue)))
+
+
+class PurgeExpired(Command[Purged]):
+    """Apply the queue's retention now. Dispatch reports of that age go too. The archive is written first."""
+
+    queue: str
+
+    right = Right.ADMINISTER
+
+    def perform(self, caller: Caller) -> Purged:
+        with caller.read() as context:
+            queue = context.queue(self.queue)
+        caller.workspace.require_own(queue.name, "purge it")
+        return purge_all_expired(caller.workspace.database, caller.workspace.project, queue)

@@ -1,0 +1,127 @@
+"""The figures that say whether a queue is well, as callers are shown them."""
+
+# mypy: disable-error-code="prop-decorator"
+
+from datetime import datetime, timedelta
+from typing import Literal, get_args
+
+from pydantic import Field, computed_field
+
+from maestro_queues.operations.throughput import Bucket
+from maestro_queues.operations.views import View
+from maestro_queues.queues.item import Status
+from maestro_queues.queues.queue import Pause
+from maestro_queues.runtime.admission import LimitName
+from maestro_queues.runtime.roster import RunningStep, Unserved
+
+StandstillCode = Literal[
+    "paused", "no_worker", "no_performer", "hung", LimitName, "all_postponed", "all_waiting", "empty"
+]
+
+_HOUR = timedelta(hours=1)
+
+
+class Standstill(View):
+    code: StandstillCode
+    sentence: str
+    needs_attention: bool
+    """False where time alone will move the queue on, or there is nothing to move."""
+
+
+class Retries(View):
+    """What came of the latest 1,000 retries, automatic or by hand."""
+
+    cured: int
+    failed_again: int
+    pending: int
+
+    @computed_field
+    @property
+    def cure_rate(self) -> float | None:
+        return self.cured / ended if (ended := self.cured + self.failed_again) else None
+
+
+class QueueHealth(View):
+    queue: str
+    description: str = Field(exclude=True)
+    counts: dict[Status, int]
+    ready: int
+    postponed: int
+    next_due: datetime | None
+    running: int
+    waiting: int
+    overdue: int
+    slow: int
+    """Running for longer than `slow_after`."""
+    in_doubt: int
+    """Failed or abandoned, with a step that may have taken effect. Each needs a person."""
+    slow_after: timedelta = Field(exclude=True)
+    window: timedelta = Field(exclude=True)
+    arrived: int
+    """Within the window, new attempts included."""
+    ended: Bucket
+    """Within the window."""
+    pace: float = Field(exclude=True)
+    """Attempts ending per second, of late."""
+    retries: Retries
+    workers: int
+    """How many live ones drain this queue."""
+    hung: list[RunningStep]
+    paused: Pause | None
+    standstill: Standstill | None
+    """Why nothing is moving. Null while items are."""
+
+    @computed_field
+    @property
+    def window_seconds(self) -> float:
+        return self.window.total_seconds()
+
+    @computed_field
+    @property
+    def success_rate(self) -> float | None:
+        return self.ended.success_rate
+
+    @computed_field
+    @property
+    def arrivals_per_hour(self) -> float:
+        return self.arrived / (self.window / _HOUR)
+
+    @computed_field
+    @property
+    def completions_per_hour(self) -> float:
+        return self.ended.total / (self.window / _HOUR)
+
+    @computed_field
+    @property
+    def seconds_to_drain(self) -> float | None:
+        """At the present pace, if nothing more arrives. Null while the queue is not draining."""
+        return None if self.time_to_drain is None else round(self.time_to_drain.total_seconds(), 1)
+
+    @property
+    def time_to_drain(self) -> timedelta | None:
+        if not (left := self.ready + self.running):
+            return timedelta()
+        moving = self.pace and (self.standstill is None or self.standstill.code in get_args(LimitName))
+        return timedelta(seconds=left / self.pace) if moving else None
+
+
+class WorkerView(View):
+    id: str
+    agent: str
+    machine: str
+    started_at: datetime
+    seen_at: datetime
+    stopping: bool
+    queues: dict[str, int]
+    """Each with its slots."""
+    dispatchers: list[str]
+    deployments: list[int]
+    steps: list[RunningStep]
+    """The longest-running few."""
+
+
+class Overview(View):
+    at: datetime
+    queues: list[QueueHealth]
+    workers: list[WorkerView]
+    unserved: list[Unserved]
