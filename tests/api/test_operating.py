@@ -1,4 +1,6 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from maestro_queues.operations.sample_first import advance_sample_retries
 from tests.api.server import ok, refusal
@@ -106,3 +108,36 @@ def test_comments_and_cancelling_an_instance(office):
     ok(ana.post(f"/instances/{instance['id']}/cancel"), 204)
     item = ok(ana.get(f"/items/{item_id}"))
     assert (item["status"], item["comments"]) == ("abandoned", [])
+
+
+def test_a_queue_made_over_http_is_deleted_once_its_items_are_finished(office):
+    admin = office.client()
+    ok(admin.post("/queues", json={"name": "brief-lived"}), 201)
+    item = ok(admin.post("/queues/brief-lived/items", json={"reference": "only"}), 201)
+    assert [each["id"] for each in ok(admin.get("/items?reference=only"))["items"]] == [item["id"]]
+    assert refusal(admin.delete("/queues/brief-lived")) == (409, "queue_in_use")
+    assert refusal(admin.delete("/queues/orders")) == (409, "declared_in_project")
+    ok(admin.post(f"/items/{item['id']}/actions", json={"action": "abandon"}))
+    assert admin.delete("/queues/brief-lived").status_code == 204
+    assert admin.get("/queues/brief-lived").status_code == admin.get(f"/items/{item['id']}").status_code == 404
+
+
+def test_a_condition_is_never_dropped_from_a_query(small_office):
+    admin = small_office.client()
+    for query, cause in {
+        "state=ready&state=slow": "one value",
+        "reference=": "is empty",
+        "stauts=new": "status",
+    }.items():
+        answer = admin.get(f"/queues/orders/items?{query}")
+        assert (answer.status_code, cause in answer.text) == (422, True), query
+
+
+def test_twins_under_one_key_get_one_answer_though_the_second_finds_nothing_left(office):
+    admin = office.client()
+    item = ok(admin.post("/queues/orders/items", json={"reference": "a"}), 201)
+    with ThreadPoolExecutor(4) as pool:
+        for turn in range(4):
+            comment = ok(admin.post(f"/items/{item['id']}/comments", json={"text": "Oops"}), 201)
+            delete = partial(admin.delete, headers={"Idempotency-Key": f"remove-{turn}"})
+            assert {answer.status_code for answer in pool.map(delete, [f"/comments/{comment['id']}"] * 4)} == {204}

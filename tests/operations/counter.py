@@ -42,9 +42,12 @@ class Counter(Desk):
         with self.database.read() as tx:
             return question(tx, *arguments, **options)
 
+    @property
+    def workspace(self):
+        return SimpleNamespace(database=self.database, project=SimpleNamespace(zone=UTC))
+
     def run(self, command, role=Role.ADMIN, agent=None):
-        workspace = SimpleNamespace(database=self.database, project=SimpleNamespace(zone=UTC))
-        return command.run(replace(Caller.local(workspace, role), actor=agent and Actor.local(agent)))
+        return command.run(replace(Caller.local(self.workspace, role), actor=agent and Actor.local(agent)))
 
     def filter(self, **conditions):
         return ItemFilter.parse(conditions | {"queue_ids": [self.queue.id]})

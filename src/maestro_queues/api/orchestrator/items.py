@@ -16,7 +16,7 @@ from maestro_queues.api.orchestrator.protocol import CommitDeadline, existing, i
 from maestro_queues.api.orchestrator.query import Query
 from maestro_queues.api.orchestrator.records import ITEM_FIELDS, REVIEW_NAMES, item_record
 from maestro_queues.errors import Conflict, Invalid, NotFound
-from maestro_queues.operations.actions import AnyAction, Change, Delete, Edit, MarkReviewed, Postpone, Retry
+from maestro_queues.operations.actions import AnyAction, Change, Delete, Edit, MarkReviewed, Postpone, Retry, StepChoice
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.commands.acting import ActOnItem
 from maestro_queues.queues.intervene import (
@@ -69,6 +69,8 @@ class Selection(Wire):
 
 class ReviewRequest(Selection):
     status: Literal["None", "InReview", "Verified", "Retried"]
+    finished_steps: StepChoice = None
+    """Our own addition to the protocol."""
 
 
 @router.get("/QueueItems")
@@ -120,7 +122,11 @@ def delete_bulk(caller: Operator, body: Selection) -> object:
 
 @router.post("/QueueItems/UiPathODataSvc.SetItemReviewStatus")
 def set_item_review_status(caller: Operator, body: ReviewRequest) -> object:
-    action = Retry() if body.status == "Retried" else MarkReviewed(review=_REVIEWS[body.status])
+    action = (
+        Retry(finished_steps=body.finished_steps)
+        if body.status == "Retried"
+        else MarkReviewed(review=_REVIEWS[body.status])
+    )
     return _each(caller, body.queue_items, action)
 
 
