@@ -191,7 +191,8 @@ def test_a_mistake_is_named_and_changes_nothing(office, tmp_path):
     mistakes = {
         ("items", "retry", item.id, "--payload", tmp_path / "twice.json"): "twice.json has the key .by. twice",
         ("items", "list", "wrok"): "Did you mean 'work'",
-        ("items", "show", 10**30): "There is no item",
+        ("items", "show", 10**18): "There is no item",
+        ("items", "show", 10**30): "less than or equal to",
         ("items", "delete"): "Name the items",
         ("items", "delete", item.id, 999_999): "There is no item 999999",
         ("items", "delete", "--queue", "work", "--reference", "", "--yes"): "'reference' is empty",

@@ -7,7 +7,7 @@ import pytest
 
 from maestro_queues.console.routing import HEADERS
 from tests.console.shop import MARKUP, ODD_QUEUE, SECRET
-from tests.console.visitor import csrf, page, text
+from tests.console.visitor import csrf, follow, page, text
 
 
 def crawl(client):
@@ -35,7 +35,9 @@ def pages_of(answers):
 def test_every_page_answers_keeps_markup_as_text_and_hides_sensitive_values(shop_on_each_database):
     shop = shop_on_each_database
     shop.fill()
-    answers = crawl(shop.client("operator"))
+    answers, admin = crawl(shop.client("operator")), shop.client("admin")
+    shop.served.client().post("/queues", json={"name": "<img src=x>"})
+    answers["deletion"] = follow(admin, admin.get("/queues/<img src=x>/settings"), "Delete the queue…")
     for address, tree in pages_of(answers).items():
         assert not tree.xpath("//main//img | //@onerror | //@style | //style | //script[not(@src)]"), address
         assert answers[address].headers["content-security-policy"] == HEADERS["Content-Security-Policy"]
@@ -70,7 +72,8 @@ def test_a_token_limited_to_one_queue_learns_nothing_of_the_others(shop):
         assert client.get(address).status_code == 404
     assert "No item has this reference" in text(client.get("/find?q=waits"))
     assert "No entry matches" in text(client.get("/logs?item=2"))
-    assert client.post("/items/1/comments", data={"csrf": csrf(client), "comment_id": 1}).status_code == 404
+    edit = {"csrf": csrf(client), "comment_id": 1, "comment": "Mine"}
+    assert client.post("/items/1/comments", data=edit).status_code == 404
 
 
 def test_an_empty_project_says_what_to_do_next(shop):

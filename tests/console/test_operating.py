@@ -81,7 +81,7 @@ def test_each_action_on_one_item(shop, link, button, fields, changed):
     item, client = shop.failed(1)[0] if button == "Review" else shop.add("one"), shop.client(name="ana")
     done = submit(client, follow(client, client.get(f"/items/{item.id}"), link), f"{button} 1 item", **fields)
     assert done.url.path == f"/items/{item.id}"
-    assert changed.items() <= shop.maestro.item(item).as_json(shop.maestro.now).items()
+    assert changed.items() <= shop.served.client().get(f"/items/{item.id}").json().items()
     assert shop.maestro.history(item)[-1].agent == "ana"
 
 

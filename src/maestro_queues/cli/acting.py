@@ -15,15 +15,12 @@ from maestro_queues.operations.actions import Action, ActionResult, Retry
 from maestro_queues.operations.bulk import BulkReport
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.acting import ActOnMatches, PreviewAction
+from maestro_queues.operations.commands.sample_retries import GetSampleRetry, StartSampleRetry
 from maestro_queues.operations.sample_first import (
     SampleRetry,
     advance_sample_retries,
-    get_sample_retry,
-    start_sample_retry,
 )
-from maestro_queues.operations.sample_pace import SamplePace
 from maestro_queues.operations.views import View
-from maestro_queues.runtime.workspace import Workspace
 
 _LISTED = 20
 _FOLLOW_SECONDS = 0.5
@@ -72,14 +69,12 @@ def start_sample(
     retry = plan.do
     if plan.queue is None or not isinstance(retry, Retry) or retry.payload is not None or retry.set:
         raise Invalid("A sample-first retry needs --queue, and keeps the payloads as they are.")
-    sizes = dict(SamplePace.parse(pace | {"finished_steps": retry.finished_steps}))
-    as_of = _counted_at(caller, plan, options)
-    with caller.read() as context:
-        queue, wanted = context.queue(plan.queue), plan.filter.within(context, plan.queue, as_of)
-    run = start_sample_retry(caller.workspace.database, queue, wanted, **sizes, reveal=True)
-    run = followed(caller.workspace, run) if wait else run
+    values = pace | {"queue": plan.queue, "filter": plan.filter, "finished_steps": retry.finished_steps}
+    command = StartSampleRetry.parse(values)
+    run = command.model_copy(update={"as_of": _counted_at(caller, plan, options)}).run(caller)
+    run = _followed(caller, run) if wait else run
     if options.as_json:
-        print_json(run.as_json())
+        print_json(run)
     else:
         say(describe_sample_retry(run))
     if run.ended_at is None:
@@ -98,16 +93,15 @@ def _counted_at(caller: Caller, plan: PreviewAction, options: ConfirmOptions) ->
     return preview.as_of
 
 
-def followed(workspace: Workspace, run: SampleRetry) -> SampleRetry:
+def _followed(caller: Caller, run: SampleRetry) -> SampleRetry:
     """Wait for its end. This takes its steps too, since outside robots may be all that is running."""
     told = None
     while run.ended_at is None:
         if (news := describe_sample_retry(run)) != told:
             remark(told := news)
-        if not advance_sample_retries(workspace.database):
+        if not advance_sample_retries(caller.workspace.database):
             time.sleep(_FOLLOW_SECONDS)
-        with workspace.database.read() as tx:
-            run = get_sample_retry(tx, run.id)
+        run = GetSampleRetry(sample_retry_id=run.id).run(caller)
     return run
 
 

@@ -10,7 +10,6 @@ from typing import Any, Literal
 from rich.cells import cell_len
 
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.queues.history import Event
 
 _FORMATS: dict[str, Literal["csv", "jsonl"]] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
@@ -60,14 +59,6 @@ def print_block(title: str, value: Any) -> None:
         print(f"\n{title}")
         for line in (value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)).splitlines():
             say(f"  {line}")
-
-
-def print_event(event: Event, zone: tzinfo, subject: str = "", indent: str = "") -> None:
-    first, *others = event.told_in(zone).splitlines() or [""]
-    place = f"[{event.element}] " if event.element else ""
-    say(f"{indent}{local(event.at, zone)}  {event.level:<7}  {subject}{place}{first}  ({event.agent}@{event.machine})")
-    for line in others:
-        say(f"{indent}    {line}")
 
 
 def print_json(value: object) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta, tzinfo
 
 from maestro_queues.cli.display import counted, local, print_facts, print_table, say
-from maestro_queues.operations.health import Overview, QueueHealth
+from maestro_queues.operations.health_views import Overview, QueueHealth
 from maestro_queues.operations.throughput import percent
 from maestro_queues.times import describe_duration
 
@@ -31,14 +31,16 @@ def _print_health(health: QueueHealth, zone: tzinfo) -> None:
     ended, retries, drain = health.ended, health.retries, health.time_to_drain
     due = f" (next due {local(health.next_due, zone)})" if health.next_due else ""
     finished = {status: count for status, count in health.counts.items() if status not in ("new", "in_progress")}
-    slow = f"in progress for over {describe_duration(health.queue.policy.slow_after)}"
+    slow = f"in progress for over {describe_duration(health.slow_after)}"
     rate = "" if ended.success_rate is None else f" ({percent(ended.success_rate)})"
-    say(health.queue.name)
+    say(health.queue)
     print_facts(
         {
             "Now": f"{health.ready:,} ready, {health.postponed:,} postponed{due}, "
             f"{health.running:,} running, {health.waiting:,} waiting",
-            "Attention": _listed({"overdue": health.overdue, slow: health.slow, "hung": len(health.hung)}),
+            "Attention": _listed(
+                {"in doubt": health.in_doubt, "overdue": health.overdue, slow: health.slow, "hung": len(health.hung)}
+            ),
             "Finished": _listed({status.value: count for status, count in finished.items()}),
             f"Last {describe_duration(health.window)}": f"{health.arrived:,} arrived, {ended.total:,} ended: "
             f"{ended.successful:,} successful{rate}, {ended.business:,} business "
@@ -55,8 +57,7 @@ def _print_health(health: QueueHealth, zone: tzinfo) -> None:
 def _print_workers(overview: Overview, now: datetime) -> None:
     print(f"{counted(len(overview.workers), 'live worker')}{':' if overview.workers else '.'}")
     for worker in overview.workers:
-        report = worker.report
-        serves = [f"{name} ({counted(slots, 'slot')})" for name, slots in report.queues.items()] + report.dispatchers
+        serves = [f"{name} ({counted(slots, 'slot')})" for name, slots in worker.queues.items()] + worker.dispatchers
         up = describe_duration(max(now, worker.started_at) - worker.started_at)
         say(f"  {worker.agent}@{worker.machine}, up {up}{', stopping' * worker.stopping}: {', '.join(serves)}")
         steps = [
@@ -66,7 +67,7 @@ def _print_workers(overview: Overview, now: datetime) -> None:
                 f"{step.name}/{step.element}",
                 f"item {step.item_id}" if step.item_id else f"instance {step.instance_id}",
             )
-            for step in report.steps
+            for step in worker.steps
         ]
         print_table((), steps, "    ")
 

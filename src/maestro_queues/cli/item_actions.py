@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from maestro_queues.cli.acting import ConfirmOptions, DryRunOption, YesOption, carry_out, start_sample
+from maestro_queues.cli.local import local_caller
 from maestro_queues.cli.model_options import ModelOptions, Spelling, with_options
-from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, local_caller
+from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
 from maestro_queues.cli.selecting import FILTERS
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import parse_json

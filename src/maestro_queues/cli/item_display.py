@@ -1,27 +1,25 @@
 """Items and instances, for people."""
 
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 
 from maestro_queues.cli.display import (
     local,
     print_block,
-    print_event,
     print_facts,
     print_table,
     printable,
     say,
     shortened,
 )
-from maestro_queues.operations.detail import ItemDetail
-from maestro_queues.queues.item import Item
-from maestro_queues.runtime.records import InstanceRecord
+from maestro_queues.operations.commands.items import ItemDetail
+from maestro_queues.operations.views import EventView, InstanceView, ItemView
 from maestro_queues.sentences import in_zone
 
 _LATEST_STEPS = 60
 
 
-def print_items(items: Sequence[Item], zone: tzinfo, now: datetime) -> None:
+def print_items(items: Sequence[ItemView], zone: tzinfo) -> None:
     rows = [
         (
             item.id,
@@ -30,23 +28,23 @@ def print_items(items: Sequence[Item], zone: tzinfo, now: datetime) -> None:
             item.priority,
             item.attempt,
             local(item.created_at, zone),
-            _note(item, zone, now),
+            _note(item, zone),
         )
         for item in items
     ]
     print_table(("ID", "Reference", "Status", "Priority", "Attempt", "Added", "Note"), rows)
 
 
-def print_item(detail: ItemDetail, zone: tzinfo, now: datetime) -> None:
-    item, failure = detail.item, detail.item.failure
-    latest = next(iter(detail.instances), None)
+def print_item(item: ItemDetail, zone: tzinfo) -> None:
+    failure = item.failure
+    latest = next(iter(item.instances), None)
     say(f"Item {item.id} of {item.queue}: {item.status}")
     print_facts(
         {
             "Reference": item.reference,
             "Priority": item.priority,
-            "Deadline": local(item.deadline, zone) + " (overdue)" * item.is_overdue(now),
-            "Postponed until": local(item.postpone_until, zone) if _is_postponed(item, now) else None,
+            "Deadline": local(item.deadline, zone) + " (overdue)" * item.overdue,
+            "Postponed until": local(item.postpone_until, zone) if item.is_postponed else None,
             "Waiting for": in_zone(item.waiting_for or "", zone),
             "Progress": item.progress,
             "Review": item.review,
@@ -62,20 +60,20 @@ def print_item(detail: ItemDetail, zone: tzinfo, now: datetime) -> None:
         print_block(f"Failure ({failure.type})", f"{failure.reason}\n{failure.detail}")
     for title, value in (("Payload", item.specific_data), ("Output", item.output), ("Analytics", item.analytics)):
         print_block(title, value)
-    if len(detail.attempts) > 1:
+    if len(item.attempts) > 1:
         print("\nAttempts")
-        rows = [(each.attempt, f"item {each.id}", each.status, _note(each, zone, now)) for each in detail.attempts]
+        rows = [(each.attempt, f"item {each.id}", each.status, _note(each, zone)) for each in item.attempts]
         print_table((), rows, "  ")
     print("\nHistory")
-    for event in sorted(detail.history + detail.logs, key=lambda event: event.id):
-        print_event(event, zone, f"item {event.item_id}  " if len(detail.attempts) > 1 else "", "  ")
-    if detail.truncated:
+    for event in sorted(item.history + item.logs, key=lambda event: event.id):
+        print_event(event, zone, f"item {event.item_id}  " if len(item.attempts) > 1 else "", "  ")
+    if item.truncated:
         print(f"  Only the latest entries are shown. For all: maestro-queues logs --item {item.id} --limit 0")
-    for comment in detail.comments:
+    for comment in item.comments:
         print_block(printable(f"Comment by {comment.author}, {local(comment.created_at, zone)}"), comment.text)
 
 
-def print_instance(instance: InstanceRecord, zone: tzinfo) -> None:
+def print_instance(instance: InstanceView, zone: tzinfo) -> None:
     fault = instance.fault
     say(f"Instance {instance.id} of the {instance.role} {instance.name}: {instance.status}")
     print_facts(
@@ -100,21 +98,25 @@ def print_instance(instance: InstanceRecord, zone: tzinfo) -> None:
     print_block("Variables", instance.variables)
 
 
-def describe_path(instance: InstanceRecord) -> str:
+def print_event(event: EventView, zone: tzinfo, subject: str = "", indent: str = "") -> None:
+    first, *others = event.told_in(zone).splitlines() or [""]
+    place = f"[{event.element}] " if event.element else ""
+    say(f"{indent}{local(event.at, zone)}  {event.level:<7}  {subject}{place}{first}  ({event.agent}@{event.machine})")
+    for line in others:
+        say(f"{indent}    {line}")
+
+
+def describe_path(instance: InstanceView) -> str:
     latest = [f"{element} ({note})" if note else element for element, note in instance.steps[-_LATEST_STEPS:]]
     return " > ".join(["…"] * (len(instance.path) > _LATEST_STEPS) + latest)
 
 
-def _note(item: Item, zone: tzinfo, now: datetime) -> str:
+def _note(item: ItemView, zone: tzinfo) -> str:
     notes = [
-        "overdue" if item.is_overdue(now) else None,
-        f"postponed until {local(item.postpone_until, zone)}" if _is_postponed(item, now) else None,
+        "overdue" if item.overdue else None,
+        f"postponed until {local(item.postpone_until, zone)}" if item.is_postponed else None,
         item.waiting_for and f"waiting for {in_zone(item.waiting_for, zone)}",
         item.progress if item.status == "in_progress" else None,
         f"{item.failure.type}: {item.failure.reason}" if item.failure else None,
     ]
     return shortened("; ".join(filter(None, notes)))
-
-
-def _is_postponed(item: Item, now: datetime) -> bool:
-    return item.status == "new" and item.postpone_until is not None and item.postpone_until > now

@@ -22,7 +22,7 @@ COMMANDS = {
     "lint": "Check diagrams against the pattern.",
     "logs": "Show, search or export the log, oldest first.",
     "message": "Send messages to diagrams.",
-    "queues": "List, pause, resume and purge queues.",
+    "queues": "List, pause, resume, purge and delete queues.",
     "registry": "Templates for the typed nodes of a diagram.",
     "run": "Run every dispatcher once, and drain the queues.",
     "serve": "Serve the HTTP API and the console, and run a worker.",

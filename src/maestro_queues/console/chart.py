@@ -1,15 +1,15 @@
 """The throughput chart: stacked bars that stretch to the page's width, with their scale as plain text beside them."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta, tzinfo
+from datetime import timedelta
 
 from markupsafe import Markup
 
+from maestro_queues.console.visit import Visit
 from maestro_queues.drawing.markup import tag
-from maestro_queues.operations.throughput import Bucket, throughput
-from maestro_queues.store.transaction import Transaction
+from maestro_queues.operations.commands.health import GetThroughput
+from maestro_queues.operations.throughput import Bucket
 
 WINDOWS = {
     "15m": (timedelta(minutes=15), 60),
@@ -32,10 +32,12 @@ class Chart:
     bars: Markup
 
 
-def throughput_chart(tx: Transaction, queue_ids: Collection[int] | None, window: str, zone: tzinfo) -> Chart:
+def throughput_chart(visit: Visit) -> Chart:
+    """Of the queue that the address names, or of all."""
+    window, zone = visit.text("window"), visit.workspace.project.zone
     window = window if window in WINDOWS else "1h"
     length, count = WINDOWS[window]
-    buckets = throughput(tx, queue_ids, window=length, buckets=count)
+    buckets = visit.run(GetThroughput, window=window, buckets=count)
     top = _round_up(max(bucket.total - bucket.other for bucket in buckets))
     form = "%a %H:%M" if length >= timedelta(days=1) else "%H:%M"
     totals = {name: sum(getattr(bucket, name) for bucket in buckets) for name in _SERIES}

@@ -1,8 +1,7 @@
-"""An item filter, as an address holds it."""
+"""A filter, as an address holds it."""
 
 from maestro_queues.console.visit import Visit
-from maestro_queues.operations.filters import ItemConditions, ItemFilter
-from maestro_queues.store.transaction import Transaction
+from maestro_queues.operations.filters import ItemConditions
 
 _NOT_CONDITIONS = ("action", "as_of", "before", "format", "every")
 
@@ -19,6 +18,5 @@ def conditions(visit: Visit) -> dict[str, list[str]]:
     return given
 
 
-def item_filter(visit: Visit, tx: Transaction) -> ItemFilter:
-    with visit.caller.within(tx) as context:
-        return ItemConditions.parse(conditions(visit)).within(context, visit.part("queue"))
+def item_conditions(visit: Visit) -> ItemConditions:
+    return ItemConditions.parse(conditions(visit))

@@ -4,18 +4,18 @@ from collections import defaultdict
 
 from markupsafe import Markup
 
+from maestro_queues.console.visit import Visit
 from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.drawing.figure import draw
 from maestro_queues.drawing.overlay import Count, Overlay
+from maestro_queues.operations.commands.queues import QueueView
 from maestro_queues.operations.elements import ElementCounts
+from maestro_queues.operations.views import InstanceView
 from maestro_queues.project.folder import Project
-from maestro_queues.queues.queue import Queue
-from maestro_queues.runtime.records import InstanceRecord
 from maestro_queues.runtime.versions import stored_diagram
-from maestro_queues.store.transaction import Transaction
 
 _NOTES = {
     "refused": "It reported a failure",
@@ -24,9 +24,9 @@ _NOTES = {
 }
 
 
-def picture_of_run(tx: Transaction, instance: InstanceRecord) -> Markup:
-    """On the version that the instance began with. Its notes are quoted, so it must be masked already."""
-    diagram = stored_diagram(tx, instance.digest)
+def picture_of_run(visit: Visit, instance: InstanceView) -> Markup:
+    """On the version that the instance began with."""
+    diagram = _stored(visit, instance.digest)
     # A deadline on a task's border is armed, but the task is where the instance waits.
     watchers = {
         node.id
@@ -47,7 +47,7 @@ def picture_of_run(tx: Transaction, instance: InstanceRecord) -> Markup:
     return draw(diagram, overlay)
 
 
-def _failures(diagram: Diagram, instance: InstanceRecord) -> dict[str, str]:
+def _failures(diagram: Diagram, instance: InstanceView) -> dict[str, str]:
     failed = {}
     entered = [diagram.nodes[each] for each in dict.fromkeys(instance.path) if each in diagram.nodes]
     if instance.mark == "failed":
@@ -70,8 +70,8 @@ def _failures(diagram: Diagram, instance: InstanceRecord) -> dict[str, str]:
     return failed
 
 
-def picture_of_queue(tx: Transaction, project: Project, queue: Queue, found: ElementCounts) -> Markup | None:
-    diagram = stored_diagram(tx, found.digest) if found.digest else performer_of(project, queue)
+def picture_of_queue(visit: Visit, queue: QueueView, found: ElementCounts) -> Markup | None:
+    diagram = _stored(visit, found.digest) if found.digest else performer_of(visit.workspace.project, queue)
     if diagram is None or not queue.has_performer:
         return None
     counts: dict[str, list[Count]] = defaultdict(list)
@@ -91,10 +91,15 @@ def picture_of_queue(tx: Transaction, project: Project, queue: Queue, found: Ele
     return draw(diagram, Overlay(flows=found.flows.keys(), counts=counts))
 
 
-def performer_of(project: Project, queue: Queue) -> Diagram | None:
+def performer_of(project: Project, queue: QueueView) -> Diagram | None:
     """The file as it is now, for when nothing has run."""
     settings = project.settings.queues.get(queue.name)
     try:
         return read_diagram(project.root / settings.performer) if settings and settings.performer else None
     except DiagramError:
         return None
+
+
+def _stored(visit: Visit, digest: str) -> Diagram:
+    with visit.read() as tx:
+        return stored_diagram(tx, digest)

@@ -1,5 +1,6 @@
 """What a page is given: who asks, what they sent, and the ways to answer."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -19,8 +20,9 @@ from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.command import Command, Result
-from maestro_queues.operations.masking import Masking
-from maestro_queues.queues.queue import Queue
+from maestro_queues.operations.commands.items import ListItems
+from maestro_queues.operations.commands.queues import GetQueue, QueueView
+from maestro_queues.operations.views import ItemView
 from maestro_queues.runtime.human_tasks import list_tasks
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.transaction import Actor, Transaction
@@ -55,14 +57,14 @@ class Knock:
         values = self.form.getlist(name) or self.request.query_params.getlist(name)
         return [checked_text(each, f"the field '{name}'") for each in values if isinstance(each, str) and each]
 
+    def given(self, name: str) -> str | None:
+        return self.text(name) or None
+
     def number(self, name: str) -> int | None:
         return whole_number(self.text(name), name) if self.text(name) else None
 
     def part(self, name: str) -> str:
         return checked_text(self.request.path_params[name], "the address")
-
-    def id(self, name: str) -> int:
-        return whole_number(self.part(name), "the id")
 
     def cookie(self, purpose: str) -> str:
         return self.request.cookies.get(self._cookie_name(purpose), "")
@@ -113,29 +115,22 @@ class Visit(Knock):
         return self.principal.actor(self.request.client.host if self.request.client else "unknown")
 
     @property
-    def reveal(self) -> bool:
-        return self.principal.sees_sensitive
-
-    @property
-    def queue_ids(self) -> tuple[int, ...] | None:
-        return None if self.principal.queue_ids is None else tuple(self.principal.queue_ids)
-
-    def masking(self, tx: Transaction) -> Masking:
-        return Masking(tx, reveal=self.reveal)
-
-    @property
     def caller(self) -> Caller:
-        return Caller(workspace=self.workspace, principal=self.principal, actor=self.actor)
+        return Caller(workspace=self.workspace, principal=self.principal, actor=self.actor, entry_point="the console")
 
     def run(self, command: type[Command[Result]], /, **values: Any) -> Result:
-        return command.parse(values).run(self.caller)
+        """The address's own parts, such as the queue's name, are given to a command that has such a field."""
+        parts = {name: self.part(name) for name in self.request.path_params if name in command.model_fields}
+        given = {name: value for name, value in values.items() if value is not None}
+        return command.parse(given | parts).run(self.caller)
 
-    def queue(self, tx: Transaction | None = None) -> Queue:
-        """The one that the address names."""
-        if tx is None:
-            with self.read() as own:
-                return self.queue(own)
-        return self.principal.queue(tx, self.part("queue"))
+    def queue(self, name: str | None = None) -> QueueView:
+        """By default, the one that the address names."""
+        return self.run(GetQueue, queue=name)
+
+    def items_by_id(self, item_ids: Iterable[int | None]) -> dict[int, ItemView]:
+        ids = list(filter(None, item_ids))
+        return {item.id: item for item in self.run(ListItems, id=ids, limit=len(ids)).items} if ids else {}
 
     def write(self) -> AbstractContextManager[Transaction]:
         return self.workspace.database.write(self.actor)

@@ -40,17 +40,23 @@ def remove_dispatches(tx: Transaction, instance_of: Mapping[int, str | None]) ->
     runtime_rows.remove_dispatchers(tx, instance_ids)
 
 
+def require_removable(tx: Transaction, queue: Queue) -> None:
+    its = items.c.queue_id == queue.id
+    if tx.execute(select(exists().where(its, items.c.in_doubt.is_not(None)))).scalar():
+        raise QueueInUse(f"The queue '{queue.name}' has items in doubt. Resolve them first, with `items resolve`.")
+    if tx.execute(select(exists().where(its, items.c.status.in_(("new", "in_progress"))))).scalar():
+        raise QueueInUse(f"The queue '{queue.name}' has unfinished items. Finish or delete them first.")
+
+
 def remove_queue(tx: Transaction, queue: Queue) -> None:
     """For a queue without a performer. Raises if it has unfinished items, and the caller must then roll back."""
     tx.lock("declare")
     tx.lock(f"retention/{queue.id}")
-    its = items.c.queue_id == queue.id
-    lock_items(tx, its)
-    if tx.execute(select(exists().where(its, items.c.in_doubt.is_not(None)))).scalar():
-        raise QueueInUse(f"The queue '{queue.name}' has items in doubt. Resolve them first, with `items resolve`.")
+    lock_items(tx, items.c.queue_id == queue.id)
+    require_removable(tx, queue)
     queue_rows.remove_queue(tx, queue.id)
-    if tx.execute(select(exists().where(its))).scalar():
-        raise QueueInUse(f"The queue '{queue.name}' has unfinished items. Finish or delete them first.")
+    # Again, for an item that was added meanwhile.
+    require_removable(tx, queue)
     runtime_rows.remove_queue(tx, queue.id)
     intake_rows.remove_queue(tx, queue.id)
     # A sample-first retry locks its row before its items, so waiting for it here would be against the lock order.

@@ -46,6 +46,7 @@ class ItemView(RecordView):
     priority: Priority
     deadline: datetime | None
     overdue: bool = False
+    is_postponed: bool = Field(default=False, exclude=True)
     postpone_until: datetime | None
     specific_data: dict[str, Any]
     output: Any
@@ -69,7 +70,10 @@ class ItemView(RecordView):
     @classmethod
     def of(cls, record: Any, now: datetime) -> Self:
         view = super().of(record, now)
-        return view.model_copy(update={"overdue": True}) if record.is_overdue(now) else view
+        is_postponed = view.status is Status.NEW and view.postpone_until is not None and view.postpone_until > now
+        if is_postponed or record.is_overdue(now):
+            return view.model_copy(update={"overdue": record.is_overdue(now), "is_postponed": is_postponed})
+        return view
 
 
 class EventView(RecordView):
@@ -124,6 +128,8 @@ class InstanceView(InstanceSummaryView):
     """The elements at which it runs or waits now."""
     variables: dict[str, Any]
     waits: list[Wait]
+    steps: list[tuple[str, str | None]] = Field(exclude=True)
+    """The path, each element with its note."""
 
 
 class ReportView(RecordView):
@@ -166,8 +172,9 @@ class DispatchSummaryView(_DispatchFacts):
 class DispatchView(_DispatchFacts, ReportView):
     skipped: list[Skip]
     """The rows that `duplicates` counts."""
+    withheld: int = Field(exclude=True)
 
     @classmethod
     def of(cls, record: Any, now: datetime) -> Self:
-        lists = {name: getattr(record.report, name) for name in ("rejected", "skipped", "warnings")}
+        lists = {name: getattr(record.report, name) for name in ("rejected", "skipped", "warnings", "withheld")}
         return cls.model_validate(vars(record) | lists)

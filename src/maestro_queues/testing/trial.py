@@ -17,6 +17,7 @@ from maestro_queues.intake.batch import to_item
 from maestro_queues.intake.dispatches import get_dispatch
 from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.report import Report
+from maestro_queues.operations.views import InstanceView, ItemView, RecordView
 from maestro_queues.queues.add import add_item, check_item
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Item
@@ -61,18 +62,21 @@ class Outcome:
         return status if status == "completed" or status == "faulted" else "waiting"
 
     def as_json(self) -> dict[str, Any]:
-        instance = self.instance.as_json()
+        instance = self._json(InstanceView, self.instance)
         return {
             "status": self.status,
             "path": self.instance.path,
             "notes": instance["notes"],
             "variables": self.instance.variables,
-            "item": self.item and self.item.as_json(self.now),
+            "item": self.item and self._json(ItemView, self.item),
             **{name: instance[name] for name in ("mark", "fault", "waits")},
             "stubbed": self.stubbed,
-            "added": [item.as_json(self.now) for item in self.added],
+            "added": [self._json(ItemView, item) for item in self.added],
             "report": self.report and self.report.as_json(),
         }
+
+    def _json(self, view: type[RecordView], record: object) -> dict[str, Any]:
+        return view.of(record, self.now).model_dump(mode="json")
 
 
 class Trial:

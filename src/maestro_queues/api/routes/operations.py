@@ -32,6 +32,7 @@ _ROUTES = {
         Route("GET /queues/{queue}", queues.GetQueue),
         Route("PUT /queues/{queue}", queues.ReplaceQueueSettings),
         Route("DELETE /queues/{queue}", queues.DeleteQueue, 204),
+        Route("GET /queues/{queue}/deletion", queues.PreviewQueueDeletion),
     ],
     "Adding": [
         Route("POST /queues/{queue}/items", adding.AddItem, 201),
@@ -56,6 +57,7 @@ _ROUTES = {
         Route("GET /comments/{comment_id}", comments.GetComment),
         Route("PUT /comments/{comment_id}", comments.EditComment),
         Route("DELETE /comments/{comment_id}", comments.DeleteComment, 204),
+        Route("POST /queues/{queue}/references/release", queues.ReleaseReference),
         Route("GET /queues/{queue}/expired", queues.CountExpired),
         Route("POST /queues/{queue}/purge", queues.PurgeExpired),
     ],

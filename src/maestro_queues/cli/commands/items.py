@@ -1,7 +1,5 @@
 """`items`: find items, and act on one or on all that a filter matches."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
@@ -21,22 +19,22 @@ from maestro_queues.cli.display import (
     write_export,
 )
 from maestro_queues.cli.item_display import print_item, print_items
+from maestro_queues.cli.local import local_caller
 from maestro_queues.cli.model_options import with_options
-from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, local_caller
+from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, MaskedOption, ProjectOption
 from maestro_queues.cli.selecting import FILTERS
 from maestro_queues.errors import Invalid
-from maestro_queues.operations.detail import item_detail
-from maestro_queues.operations.export import export_items
-from maestro_queues.operations.failures import failure_groups
-from maestro_queues.operations.filters import ItemConditions, ItemFilter
-from maestro_queues.operations.sample_first import (
-    cancel_sample_retry,
-    get_sample_retry,
-    list_sample_retries,
-    sample_retry_items,
+from maestro_queues.operations.commands.items import CountItems, ExportItems, GetItem, ListFailureGroups, StreamItems
+from maestro_queues.operations.commands.sample_retries import (
+    CancelSampleRetry,
+    GetSampleRetry,
+    ListSampleRetries,
+    ListSampleRetryItems,
 )
-from maestro_queues.operations.search import count_items, stream_items
-from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.operations.fields import LONGEST_PAGE
+from maestro_queues.operations.sample_first import (
+    SampleRetryItem,
+)
 
 app = typer.Typer(name="items", no_args_is_help=True)
 
@@ -60,19 +58,17 @@ def list_(
 ) -> None:
     """List the items that match, oldest first."""
     most = (_LISTED if limit is None and not as_json else limit) or None
-    with _matching(ctx, queue, project, database) as (workspace, wanted):
-        with workspace.database.read() as tx:
-            now = tx.now
-        found = islice(stream_items(workspace.database, wanted, newest_first=newest_first, reveal=True), most)
+    conditions = FILTERS.given(ctx)
+    with local_caller(project, database, queue) as caller:
+        found = islice(caller.run(StreamItems, queue=queue, newest_first=newest_first, **conditions), most)
         if as_json:
-            print_json_list(item.as_json(now) for item in found)
+            print_json_list(found)
         elif not (listed := list(found)):
             remark("No item matches.")
         else:
-            print_items(listed, workspace.project.zone, now)
-            with workspace.database.read() as tx:
-                if len(listed) == most and (total := count_items(tx, wanted, reveal=True)) > len(listed):
-                    remark(f"Showing {most:,} of {total:,}. --limit 0 shows all.")
+            print_items(listed, caller.zone)
+            if len(listed) == most and (total := caller.run(CountItems, queue=queue, **conditions)) > len(listed):
+                remark(f"Showing {most:,} of {total:,}. --limit 0 shows all.")
 
 
 @app.command()
@@ -83,12 +79,12 @@ def show(
     database: DatabaseOption = None,
 ) -> None:
     """Show an item, with its attempts, path, logs and comments."""
-    with Workspace.open(project, database) as workspace, workspace.database.read() as tx:
-        detail, now = item_detail(tx, item_id, reveal=True), tx.now
+    with local_caller(project, database) as caller:
+        item = caller.run(GetItem, item_id=item_id)
     if as_json:
-        print_json(detail.as_json(now))
+        print_json(item)
     else:
-        print_item(detail, workspace.project.zone, now)
+        print_item(item, caller.zone)
 
 
 @app.command(cls=with_options(FILTERS))
@@ -100,10 +96,10 @@ def failures(
     database: DatabaseOption = None,
 ) -> None:
     """Group the failed items by cause. Any other command takes a group's key as --cause."""
-    with _matching(ctx, queue, project, database) as (workspace, wanted), workspace.database.read() as tx:
-        groups, zone = failure_groups(tx, wanted, limit=None, reveal=True).groups, workspace.project.zone
+    with local_caller(project, database, queue) as caller:
+        groups, zone = caller.run(ListFailureGroups, queue=queue, all=True, **FILTERS.given(ctx)).groups, caller.zone
     if as_json:
-        print_json([group.as_json() for group in groups])
+        print_json(groups)
     elif not groups:
         remark("No failed item matches.")
     else:
@@ -122,14 +118,14 @@ def export(
     form: Annotated[
         Literal["csv", "jsonl"] | None, typer.Option("--format", help="Default: by the file's name, else csv.")
     ] = None,
-    masked: Annotated[bool, typer.Option("--masked", help="Hide sensitive fields, for a file to pass on.")] = False,
+    masked: MaskedOption = False,
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
     """Write the items that match as CSV or JSON Lines."""
     chosen = export_format(form, output)
-    with _matching(ctx, queue, project, database) as (workspace, wanted):
-        write_export(export_items(workspace.database, wanted, chosen, reveal=not masked), output)
+    with local_caller(project, database, queue, masked=masked) as caller:
+        write_export(caller.run(ExportItems, queue=queue, format=chosen, **FILTERS.given(ctx)).pieces, output)
 
 
 @app.command()
@@ -143,34 +139,28 @@ def samples(
     """Show the latest sample-first retries, or cancel one."""
     if cancel and number is None:
         raise Invalid("Name the sample-first retry to cancel.")
-    with Workspace.open(project, database) as workspace:
-        if cancel and number is not None:
-            with workspace.database.write() as tx:
-                cancel_sample_retry(tx, number)
-        with workspace.database.read() as tx:
-            runs = list_sample_retries(tx) if number is None else [get_sample_retry(tx, number)]
-            members = [] if number is None else sample_retry_items(tx, number, limit=None)
+    members: list[SampleRetryItem] = []
+    with local_caller(project, database) as caller:
+        if number is None:
+            runs = caller.run(ListSampleRetries)
+        else:
+            runs = [caller.run(CancelSampleRetry if cancel else GetSampleRetry, sample_retry_id=number)]
+            while page := caller.run(
+                ListSampleRetryItems,
+                sample_retry_id=number,
+                after=members[-1].position if members else 0,
+                limit=LONGEST_PAGE,
+            ):
+                members += page
     if as_json:
-        listed = [run.as_json() for run in runs]
-        return print_json(listed if number is None else listed[0] | {"items": [each.as_json() for each in members]})
-    for line in map(describe_sample_retry, runs):
-        say(line)
+        print_json(runs if number is None else runs[0].model_dump(mode="json") | {"items": members})
+        return
+    for run in runs:
+        say(describe_sample_retry(run))
     if not runs:
         remark("There has been no sample-first retry. Start one: maestro-queues items retry --queue NAME --sample 5")
     begun = (each for each in members if each.state != "held")
     print_table((), [(each.item_id, each.state, each.note or f"as item {each.retry_id}") for each in begun], "  ")
-    return None
-
-
-@contextmanager
-def _matching(
-    ctx: typer.Context, queue: str, project: Path, database: str | None
-) -> Iterator[tuple[Workspace, ItemFilter]]:
-    conditions = ItemConditions.parse(FILTERS.given(ctx))
-    with local_caller(project, database, queue) as caller:
-        with caller.read() as context:
-            wanted = conditions.within(context, queue)
-        yield caller.workspace, wanted
 
 
 app.add_typer(item_actions.app)

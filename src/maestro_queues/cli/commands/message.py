@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from maestro_queues.cli.display import print_json, say
+from maestro_queues.cli.local import local_caller
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, named_values
-from maestro_queues.runtime.messages import send_message
-from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.operations.commands.dispatching import SendMessage
 from maestro_queues.times import describe_duration
 
 app = typer.Typer(name="message", no_args_is_help=True)
@@ -24,14 +24,14 @@ def send(
 ) -> None:
     """Send a message. It goes to the instance that waits for it, or starts the dispatchers that begin with it."""
     value = None if payload is None else named_values([f"JSON={payload}"], "--payload")["JSON"]
-    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
-        delivery = send_message(tx, workspace.project, name, correlation=correlation, payload=value)
+    with local_caller(project, database) as caller:
+        delivery = caller.run(SendMessage, name=name, correlation=correlation, payload=value)
     if as_json:
-        print_json(delivery.as_json())
+        print_json(delivery)
     elif delivery.outcome == "delivered":
         print(f"Delivered to the instance {delivery.instance_id}. A worker will carry it on.")
     elif delivery.outcome == "kept":
-        kept = describe_duration(workspace.project.settings.message_ttl)
+        kept = describe_duration(caller.workspace.project.settings.message_ttl)
         print(f"Nothing waits for this message yet. It is kept for {kept}.")
     else:
         for started in delivery.started:

@@ -1,61 +1,72 @@
-"""`queues`: list, pause, resume and purge."""
+"""`queues`: list, pause, resume, purge and delete them, and release a reference."""
 
 from typing import Annotated
 
 import typer
 
+from maestro_queues.cli.acting import ConfirmOptions, DryRunOption, YesOption, confirm
 from maestro_queues.cli.display import counted, print_json, print_table, say
-from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
-from maestro_queues.operations.health import overview
-from maestro_queues.operations.retention import count_expired, purge_all_expired, require_retention
+from maestro_queues.cli.local import local_caller
+from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, ReasonOption
+from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.commands.health import GetStatus
+from maestro_queues.operations.commands.queues import (
+    DeleteQueue,
+    GetQueue,
+    PauseQueue,
+    PreviewQueueDeletion,
+    PurgeExpired,
+    ReleaseReference,
+    ResumeQueue,
+)
+from maestro_queues.operations.retention import count_expired, require_retention
 from maestro_queues.queues.item import Status
-from maestro_queues.queues.pause import pause_queue, resume_queue
 from maestro_queues.runtime.ownership import adopt_queue
 from maestro_queues.runtime.workspace import Workspace
 
 app = typer.Typer(name="queues", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="QUEUE")]
-Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with your name.")]
 
 
 @app.command("list")
 def list_(as_json: JsonOption = False, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Show one line for each queue."""
-    with Workspace.open(project, database) as workspace:
-        workspace.create_missing_queues()
-        with workspace.database.read() as tx:
-            healths = overview(tx, reveal=True).queues
+    with local_caller(project, database) as caller:
+        caller.workspace.create_missing_queues()
+        healths = caller.run(GetStatus).queues
     if as_json:
-        print_json([health.as_json() for health in healths])
+        print_json(healths)
         return
     rows = []
     for each in healths:
         counts = (each.ready, each.postponed, each.running, each.waiting)
         ended = (each.counts[Status.SUCCESSFUL], each.counts[Status.FAILED])
         state = each.standstill.code.replace("_", " ") if each.standstill else "moving"
-        rows.append((each.queue.name, *(f"{count:,}" for count in counts + ended), state))
+        rows.append((each.queue, *(f"{count:,}" for count in counts + ended), state))
     print_table(("Queue", "Ready", "Postponed", "Running", "Waiting", "Successful", "Failed", "State"), rows)
 
 
 @app.command()
-def pause(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
+def pause(
+    name: Name, reason: ReasonOption = "", project: ProjectOption = HERE, database: DatabaseOption = None
+) -> None:
     """Hand out no more items. Those in progress finish, and adding goes on."""
-    with Workspace.open(project, database) as workspace:
-        queue = workspace.queue(name)
-        with workspace.database.write() as tx:
-            changed = pause_queue(tx, queue, reason)
+    with local_caller(project, database, name) as caller:
+        queue = caller.run(GetQueue, queue=name)
+        changed = caller.run(PauseQueue, queue=name, reason=reason).changed
     before = f", by {queue.pause.by}. {queue.pause.reason}".strip() if queue.pause else "."
     say(f"The queue {queue.name} is paused." if changed else f"The queue {queue.name} was paused already{before}")
 
 
 @app.command()
-def resume(name: Name, reason: Reason = "", project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
+def resume(
+    name: Name, reason: ReasonOption = "", project: ProjectOption = HERE, database: DatabaseOption = None
+) -> None:
     """Hand out items again."""
-    with Workspace.open(project, database) as workspace:
-        queue = workspace.queue(name)
-        with workspace.database.write() as tx:
-            changed = resume_queue(tx, queue, reason)
+    with local_caller(project, database, name) as caller:
+        queue = caller.run(GetQueue, queue=name)
+        changed = caller.run(ResumeQueue, queue=name, reason=reason).changed
     say(f"The queue {queue.name} {'is resumed' if changed else 'was not paused'}.")
 
 
@@ -76,7 +87,7 @@ def purge(
             with workspace.database.read() as tx:
                 counts = {"items": count_expired(tx, queue)}
         else:
-            purged = purge_all_expired(workspace.database, workspace.project, queue)
+            purged = PurgeExpired(queue=name).run(Caller.local(workspace))
             counts = {"items": purged.items, "dispatches": purged.dispatches}
     if as_json:
         print_json(counts)
@@ -84,6 +95,45 @@ def purge(
         print(f"This would remove {counted(counts['items'], 'item')}. Nothing was changed.")
     else:
         print(f"Removed {counted(counts['items'], 'item')} and {counted(counts['dispatches'], 'dispatch report')}.")
+
+
+@app.command()
+def delete(
+    name: Name,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Remove a queue that was made over HTTP, with its finished items and its history."""
+    with local_caller(project, database, name) as caller:
+        found = caller.run(PreviewQueueDeletion, queue=name)
+        what = f"the queue {found.queue} and {counted(found.items, 'item')}"
+        confirm(f"delete {what}", found, ConfirmOptions(yes=yes, dry_run=dry_run, as_json=as_json), DeleteQueue.warning)
+        caller.run(DeleteQueue, queue=name, items=found.items)
+    if as_json:
+        print_json(found)
+    else:
+        say(f"Deleted {what}.")
+
+
+@app.command()
+def release(
+    name: Name,
+    reference: Annotated[str, typer.Argument(metavar="REFERENCE")],
+    reason: ReasonOption = "",
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Let one held reference be added again, even if its work succeeded."""
+    with local_caller(project, database, name) as caller:
+        released = caller.run(ReleaseReference, queue=name, reference=reference, reason=reason)
+    if as_json:
+        print_json(released)
+    else:
+        say(f"The reference {reference} is released, and can be added again.")
 
 
 @app.command()

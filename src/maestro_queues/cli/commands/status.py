@@ -7,11 +7,9 @@ import typer
 
 from maestro_queues.cli.display import print_json
 from maestro_queues.cli.health_display import print_overview
+from maestro_queues.cli.local import local_caller
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
-from maestro_queues.operations.health import overview
-from maestro_queues.operations.metrics import metrics_text
-from maestro_queues.runtime.workspace import Workspace
-from maestro_queues.times import parse_duration
+from maestro_queues.operations.commands.health import GetMetrics, GetStatus
 
 app = typer.Typer()
 
@@ -25,16 +23,12 @@ def status(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    span = parse_duration(window)
-    with Workspace.open(project, database) as workspace:
-        workspace.create_missing_queues()
-        queue_ids = [workspace.queue(name).id for name in queues] if queues else None
-        with workspace.database.read() as tx:
-            if metrics:
-                sys.stdout.buffer.write(metrics_text(tx, queue_ids))
-                return
-            found = overview(tx, queue_ids, window=span, reveal=True)
-    if as_json:
-        print_json(found.as_json())
-    else:
-        print_overview(found, workspace.project.zone)
+    with local_caller(project, database, *(queues or ())) as caller:
+        if not queues:
+            caller.workspace.create_missing_queues()
+        if metrics:
+            sys.stdout.buffer.write(caller.run(GetMetrics, queues=queues))
+        elif as_json:
+            print_json(caller.run(GetStatus, queues=queues, window=window))
+        else:
+            print_overview(caller.run(GetStatus, queues=queues, window=window), caller.zone)

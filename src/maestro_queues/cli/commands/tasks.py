@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from maestro_queues.cli.display import local, print_facts, print_json, remark, say
+from maestro_queues.cli.local import local_caller
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, named_values
-from maestro_queues.runtime.human_tasks import complete_task, list_tasks
-from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.operations.commands.instances import CompleteTask, ListTasks
 
 app = typer.Typer(name="tasks", no_args_is_help=True)
 
@@ -21,12 +21,10 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """List the open tasks, with what each shows and asks. The oldest comes first."""
-    with Workspace.open(project, database) as workspace:
-        queue_ids = None if queue is None else [workspace.queue(queue).id]
-        with workspace.database.read() as tx:
-            tasks = list_tasks(tx, queue_ids=queue_ids)
+    with local_caller(project, database, queue) as caller:
+        tasks = list(caller.every(ListTasks, "tasks", queue=queue))
     if as_json:
-        print_json([task.as_json() for task in tasks])
+        print_json(tasks)
         return
     for task in tasks:
         say(f"Task {task.id}: {task.title}")
@@ -35,7 +33,7 @@ def list_(
             {
                 "Item": item,
                 "Instance": None if item else task.instance_id,
-                "Since": local(task.created_at, workspace.project.zone),
+                "Since": local(task.created_at, caller.zone),
                 "Assignee": task.assignee,
                 "Priority": task.priority,
                 "Shows": json.dumps(task.inputs, ensure_ascii=False) if task.inputs else None,
@@ -60,9 +58,9 @@ def complete(
 ) -> None:
     """Record a decision. A worker then carries the instance on."""
     answers = named_values(answer, "--answer")
-    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
-        task = complete_task(tx, task_id, action=action, answers=answers)
+    with local_caller(project, database) as caller:
+        task = caller.run(CompleteTask, task_id=task_id, action=action, answers=answers)
     if as_json:
-        print_json(task.as_json())
+        print_json(task)
     else:
         say(f"Task {task.id}, {task.title}, is complete. A worker will carry its instance on.")

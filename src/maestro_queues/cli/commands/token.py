@@ -1,15 +1,14 @@
 """`token`: who may use the server."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from maestro_queues.access.roles import Role
-from maestro_queues.access.tokens import create_token, list_tokens, revoke_token
 from maestro_queues.cli.display import print_json, print_table
+from maestro_queues.cli.local import local_caller
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption
-from maestro_queues.runtime.workspace import Workspace
-from maestro_queues.times import parse_duration
+from maestro_queues.operations.commands.tokens import CreateToken, ListTokens, RevokeToken
 
 app = typer.Typer(name="token", no_args_is_help=True)
 
@@ -17,17 +16,15 @@ app = typer.Typer(name="token", no_args_is_help=True)
 @app.command()
 def create(
     name: Annotated[str, typer.Argument(help="What history calls its holder.")],
-    role: Annotated[Literal["viewer", "robot", "operator", "admin"], typer.Option(case_sensitive=False)],
+    role: Annotated[str, typer.Option("--role", metavar="ROLE", help=f"Choices: {', '.join(Role)}.")],
     queue: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this queue. May be repeated.")] = None,
     expires_in: Annotated[str | None, typer.Option(metavar="DURATION", help="Such as 90d. Default: never.")] = None,
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
     """Print a new token. It is stored hashed, and cannot be shown again."""
-    lifetime = None if expires_in is None else parse_duration(expires_in)
-    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
-        issued = create_token(tx, name, Role(role), queues=queue or None, lifetime=lifetime)
-    print(issued.secret)
+    with local_caller(project, database, *(queue or ())) as caller:
+        print(caller.run(CreateToken, name=name, role=role, queues=queue, expires_in=expires_in).token)
 
 
 @app.command("list")
@@ -38,15 +35,15 @@ def list_(
     database: DatabaseOption = None,
 ) -> None:
     """Show the tokens, without their secrets."""
-    with Workspace.open(project, database) as workspace, workspace.database.read() as tx:
-        tokens, now = list_tokens(tx, revoked=revoked), tx.now
+    with local_caller(project, database) as caller, caller.read() as context:
+        tokens, now = ListTokens(revoked=revoked).run_in(context), context.tx.now
     if as_json:
-        print_json([token.as_json() for token in tokens])
+        print_json(tokens)
         return
     if not tokens:
         print("There are no tokens. Make one: maestro-queues token create NAME --role ROLE")
         return
-    zone = workspace.project.zone
+    zone = caller.zone
     rows = []
     for token in tokens:
         state = "revoked" if token.revoked_at else "live"
@@ -62,6 +59,6 @@ def list_(
 @app.command()
 def revoke(name: str, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
     """Refuse a token from its next request on."""
-    with Workspace.open(project, database) as workspace, workspace.database.write() as tx:
-        revoke_token(tx, name)
+    with local_caller(project, database) as caller:
+        caller.run(RevokeToken, name=name)
     print(f"The token '{name}' is revoked.")

@@ -1,12 +1,12 @@
 """`work`: the queue trigger."""
 
-import json
 import sys
 from typing import Annotated
 
 import typer
 
 from maestro_queues.cli.backlog import backlogs, print_backlogs
+from maestro_queues.cli.display import print_json
 from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, JsonOption, ProjectOption
 from maestro_queues.cli.working import describe_tally, finish, with_signals
 from maestro_queues.errors import Invalid
@@ -36,7 +36,10 @@ def work(
         total = sum(each.ready for each in backlogs(workspace, deployments)) if drain and sys.stderr.isatty() else None
         with with_signals(worker, "Working", total) as signalled:
             tally = worker.run(drain=drain)
-        print(json.dumps(tally.as_json(), indent=2) if as_json else f"{describe_tally(tally)}.")
+        if as_json:
+            print_json(tally.as_json())
+        else:
+            print(f"{describe_tally(tally)}.")
         if drain and not as_json and not signalled.is_set():
             print_backlogs(backlogs(workspace, deployments))
     finish(0, worker)

@@ -1,21 +1,17 @@
 """Act on one item or on all that a filter matches: first the count, then the deed, then a line for each item."""
 
-from datetime import UTC
-
 from starlette.responses import Response
 
 from maestro_queues.access.roles import Right
 from maestro_queues.console.action_forms import FORMS, ActionForm, filled_in
-from maestro_queues.console.filtering import conditions, filter_pairs
+from maestro_queues.console.filtering import conditions, filter_pairs, item_conditions
 from maestro_queues.console.links import queue_address
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.operations.commands.acting import ActOnMatches, CountEligible
-from maestro_queues.operations.filters import ItemConditions
-from maestro_queues.operations.sample_first import start_sample_retry
-from maestro_queues.operations.sample_pace import SamplePace
-from maestro_queues.times import iso, parse_instant
+from maestro_queues.operations.commands.sample_retries import StartSampleRetry
+from maestro_queues.times import iso
 
 pages = Pages()
 
@@ -25,8 +21,7 @@ def confirm_page(visit: Visit, error: Exception | None = None) -> Response:
     form, queue, single = _form(visit), visit.queue(), _is_single(visit)
     if form.name == "fix" and not single:
         raise Invalid("A payload is fixed on one item at a time. To mend many, retry them and set a field.")
-    as_of = visit.text("as_of") or None
-    preview = visit.run(CountEligible, queue=queue.name, filter=conditions(visit), action=form.action_name, as_of=as_of)
+    preview = visit.run(CountEligible, filter=conditions(visit), action=form.action_name, as_of=visit.given("as_of"))
     return visit.page(
         "confirm.html",
         error=error,
@@ -43,19 +38,11 @@ def confirm_page(visit: Visit, error: Exception | None = None) -> Response:
 @pages.post("/queues/{queue}/actions", Right.OPERATE)
 def act(visit: Visit) -> Response:
     form, queue, single = _form(visit), visit.queue(), _is_single(visit)
-    counted = {"queue": queue.name, "filter": conditions(visit), "as_of": visit.text("as_of") or None}
+    counted = {"filter": conditions(visit), "as_of": visit.given("as_of")}
     try:
         values = filled_in(visit, form.fields(single=single))
         if form.name == "sample":
-            with visit.caller.read() as context:
-                wanted = ItemConditions.parse(conditions(visit)).within(
-                    context, queue.name, parse_instant(visit.text("as_of"), UTC)
-                )
-            pace = dict(SamplePace.parse(values))
-            run = start_sample_retry(
-                visit.workspace.database, queue, wanted, actor=visit.actor, reveal=visit.reveal, **pace
-            )
-            return visit.redirect(f"/sample-retries/{run.id}")
+            return visit.redirect(f"/sample-retries/{visit.run(StartSampleRetry, **counted, **values).id}")
         report = visit.run(ActOnMatches, **counted, do={"action": form.action_name, **values})
     except (Invalid, Conflict) as refusal:
         return confirm_page(visit, refusal)
@@ -75,4 +62,4 @@ def _form(visit: Visit) -> ActionForm:
 
 
 def _is_single(visit: Visit) -> bool:
-    return len(set(ItemConditions.parse(conditions(visit)).id or ())) == 1
+    return len(set(item_conditions(visit).id or ())) == 1

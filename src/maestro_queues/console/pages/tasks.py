@@ -4,16 +4,13 @@ from typing import Any
 
 from starlette.responses import Response
 
-from maestro_queues.access.roles import Right
 from maestro_queues.console.pictures import picture_of_run
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.json_text import parse_json
 from maestro_queues.intake.problems import BadValue
-from maestro_queues.runtime import human_tasks
-from maestro_queues.runtime.human_tasks import list_tasks
-from maestro_queues.runtime.records import get_instance
+from maestro_queues.operations.commands.instances import CompleteTask, GetInstance, GetTask, ListTasks
 
 pages = Pages()
 
@@ -23,33 +20,27 @@ _WRITTEN_AS_JSON = ("boolean", "integer", "number", "double", "float", "json", "
 
 @pages.get("/tasks")
 def inbox_page(visit: Visit) -> Response:
-    with visit.read() as tx:
-        found = list_tasks(tx, queue_ids=visit.queue_ids, after=visit.number("after") or 0, limit=_PAGE + 1)
-        tasks = visit.masking(tx).tasks(found[:_PAGE])
-    return visit.page("tasks.html", tasks=tasks, more=len(found) > _PAGE and visit.next_page(after=tasks[-1].id))
+    found = visit.run(ListTasks, cursor=visit.given("after"), limit=_PAGE)
+    return visit.page(
+        "tasks.html", tasks=found.tasks, more=found.next_cursor and visit.next_page(after=found.next_cursor)
+    )
 
 
 @pages.get("/tasks/{task_id}")
 def task_page(visit: Visit, error: Exception | None = None) -> Response:
-    with visit.read() as tx:
-        masking = visit.masking(tx)
-        (task,) = masking.tasks([visit.principal.task(tx, visit.id("task_id"))])
-        (instance,) = masking.instances([get_instance(tx, task.instance_id)])
-        picture = picture_of_run(tx, instance)
+    task = visit.run(GetTask)
+    instance = visit.run(GetInstance, instance_id=task.instance_id)
+    picture = picture_of_run(visit, instance)
     return visit.page("task.html", error=error, task=task, instance=instance, picture=picture, as_json=_WRITTEN_AS_JSON)
 
 
-@pages.post("/tasks/{task_id}", Right.OPERATE)
+@pages.post("/tasks/{task_id}", CompleteTask.right)
 def complete_task(visit: Visit) -> Response:
+    task = visit.run(GetTask)
     try:
-        with visit.write() as tx:
-            (task,) = visit.masking(tx).tasks([visit.principal.task(tx, visit.id("task_id"))])
-            answers = {
-                name: _answer(name, kind, text)
-                for name, kind in task.fields.items()
-                if (text := visit.text(f"answer.{name}"))
-            }
-            human_tasks.complete_task(tx, task.id, action=visit.text("action") or None, answers=answers)
+        typed = ((name, kind, visit.text(f"answer.{name}")) for name, kind in task.fields.items())
+        answers = {name: _answer(name, kind, text) for name, kind, text in typed if text}
+        visit.run(CompleteTask, action=visit.given("action"), answers=answers)
     except Invalid as refusal:
         return task_page(visit, refusal)
     return visit.redirect("/tasks", f"{visit.text('action') or 'Completed'}: {task.title}")

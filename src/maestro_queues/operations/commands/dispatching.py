@@ -13,9 +13,11 @@ from maestro_queues.jsondata import plain
 from maestro_queues.operations.caller import Caller, Context
 from maestro_queues.operations.command import Query, Update
 from maestro_queues.operations.fields import Id, PageSize
-from maestro_queues.operations.views import DispatchSummaryView, DispatchView, RecordView, View
+from maestro_queues.operations.views import DispatchSummaryView, DispatchView, InstanceView, RecordView, View
 from maestro_queues.runtime.deployment import Deployment, load_dispatcher
 from maestro_queues.runtime.messages import send_message
+from maestro_queues.runtime.records import get_instance
+from maestro_queues.runtime.roster import live_workers
 from maestro_queues.runtime.start import Started, start_dispatcher
 
 
@@ -23,6 +25,8 @@ class DispatcherView(View):
     name: str
     queue: str | None
     schedule: str | None
+    source: str | None = Field(exclude=True)
+    has_start_timer: bool = Field(exclude=True)
     problem: str | None
     """Why its diagram cannot run."""
 
@@ -36,6 +40,8 @@ class ListDispatchers(Query[list[DispatcherView]]):
                 name=name,
                 queue=found.source_queue if isinstance(found, Deployment) else None,
                 schedule=context.project.settings.dispatchers[name].schedule,
+                source=context.project.settings.dispatchers[name].source,
+                has_start_timer=isinstance(found, Deployment) and bool(found.program.start_timers),
                 problem=None if isinstance(found, Deployment) else str(found),
             )
             for name, found in _dispatchers(context).items()
@@ -91,6 +97,26 @@ class GetDispatch(Query[DispatchView]):
 
     def answer(self, context: Context) -> DispatchView:
         return context.show(DispatchView, context.principal.dispatch(context.tx, self.dispatch_id))
+
+
+class DispatchProgress(View):
+    instance: InstanceView | None
+    """Null for a file that was added directly."""
+    is_served: bool
+    """Whether a live worker runs its dispatcher."""
+
+
+class GetDispatchProgress(Query[DispatchProgress]):
+    """How far a run's diagram has come."""
+
+    dispatch_id: Id
+
+    def answer(self, context: Context) -> DispatchProgress:
+        tx, run = context.tx, context.principal.dispatch(context.tx, self.dispatch_id)
+        return DispatchProgress(
+            instance=context.show(InstanceView, get_instance(tx, run.instance_id)) if run.instance_id else None,
+            is_served=any(run.dispatcher in worker.report.dispatchers for worker in live_workers(tx)),
+        )
 
 
 class DeliveryView(RecordView):

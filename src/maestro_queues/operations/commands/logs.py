@@ -19,7 +19,7 @@ from maestro_queues.queues.lookup import attempts_of
 class LogConditions(Input):
     queue: str | None = Field(default=None, title="Queue")
     """By default, every queue, and also what belongs to none."""
-    item_id: Id | None = Field(default=None, title="Item")
+    item_id: Annotated[Id | None, ONE] = Field(default=None, title="Item")
     """Only this item, with its other attempts."""
     instance_id: Sought = Field(default=None, title="Instance")
     """Only this instance."""

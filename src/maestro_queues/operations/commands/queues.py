@@ -1,24 +1,26 @@
 """Queues: their settings, pausing them, and applying their retention."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, ValidationError, computed_field, create_model
 
 from maestro_queues.access.roles import Right
-from maestro_queues.errors import Invalid
+from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.operations.caller import Caller, Context
 from maestro_queues.operations.client_queues import change_queue, create_queue, require_made_by_client
 from maestro_queues.operations.command import Command, Input, Query, Update
-from maestro_queues.operations.fields import Reason
-from maestro_queues.operations.removal import remove_queue
-from maestro_queues.operations.retention import Purged, count_expired, purge_all_expired
+from maestro_queues.operations.commands.items import CountItems
+from maestro_queues.operations.fields import Reason, Text
+from maestro_queues.operations.removal import remove_queue, require_removable
+from maestro_queues.operations.retention import Purged, count_expired, purge_all_expired, retention_applies
 from maestro_queues.operations.views import RecordView, View
 from maestro_queues.project.folder import describe_problem
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.declare import Declaration
 from maestro_queues.queues.pause import pause_queue, resume_queue
 from maestro_queues.queues.queue import Pause
+from maestro_queues.queues.references import release_reference
 
 _DEFAULTS = QueuePolicy().model_dump(mode="json")
 
@@ -110,17 +112,63 @@ class ReplaceQueueSettings(QueueRules, Update[QueueView]):
         return context.show(QueueView, change_queue(context.tx, queue, self.declaration(queue.name)))
 
 
-class DeleteQueue(Update[None]):
-    """Remove a queue that was made over HTTP, with its finished items and its history. None may be unfinished."""
+class QueueContents(View):
+    queue: str
+    items: int
+    """Every attempt, deleted ones included."""
+
+
+class PreviewQueueDeletion(Query[QueueContents]):
+    """What deleting the queue would remove. It is refused whenever the deletion would be."""
 
     queue: str
 
     right = Right.ADMINISTER
 
-    def apply(self, context: Context) -> None:
+    def answer(self, context: Context) -> QueueContents:
         queue = context.queue(self.queue)
         require_made_by_client(queue)
-        remove_queue(context.tx, queue)
+        require_removable(context.tx, queue)
+        return QueueContents(queue=queue.name, items=CountItems(queue=queue.name).answer(context))
+
+
+class DeleteQueue(Update[None]):
+    """Remove a queue that was made over HTTP, with its finished items and its history. None may be unfinished."""
+
+    queue: str
+    items: int | None = Field(default=None, ge=0)
+    """As the preview counted them. It is refused if the queue has more by now."""
+
+    right = Right.ADMINISTER
+    warning: ClassVar[str] = (
+        "Its history, comments and held references go too. Nothing is archived, and it cannot be undone."
+    )
+
+    def apply(self, context: Context) -> None:
+        found = PreviewQueueDeletion(queue=self.queue).answer(context)
+        if self.items is not None and found.items > self.items:
+            raise Conflict(f"The queue '{found.queue}' has had items added since they were counted. Look again.")
+        remove_queue(context.tx, context.queue(self.queue))
+
+
+class Released(View):
+    item_id: int | None
+    """The item that held the reference, unless retention has removed it."""
+
+
+class ReleaseReference(Update[Released]):
+    """Let one held reference be added again. Its item must have finished, and stays as it is."""
+
+    queue: str
+    reference: Text = Field(min_length=1, max_length=1000, title="Reference", examples=["INV-1042"])
+    """Exactly as it was added."""
+    reason: Reason = ""
+
+    warning: ClassVar[str] = "A dispatcher may then add the same work again, even work that succeeded."
+
+    def apply(self, context: Context) -> Released:
+        holder = release_reference(context.tx, context.queue(self.queue), self.reference, self.reason)
+        return Released(item_id=holder.id if holder else None)
 
 
 class PauseResult(View):
@@ -151,6 +199,8 @@ class ResumeQueue(Update[PauseResult]):
 
 class Expired(View):
     items: int
+    purgeable: bool = Field(exclude=True)
+    """Whether this project agrees with the stored rule. If not, it removes nothing."""
 
 
 class CountExpired(Query[Expired]):
@@ -159,7 +209,8 @@ class CountExpired(Query[Expired]):
     queue: str
 
     def answer(self, context: Context) -> Expired:
-        return Expired(items=count_expired(context.tx, context.queue(self.queue)))
+        queue = context.queue(self.queue)
+        return Expired(items=count_expired(context.tx, queue), purgeable=retention_applies(context.project, queue))
 
 
 class PurgeExpired(Command[Purged]):

@@ -1,0 +1,67 @@
+"""A queue's settings, and what is done from there: purging it, releasing a reference, and deleting it."""
+
+from starlette.responses import Response
+
+from maestro_queues.console.action_forms import filled_in
+from maestro_queues.console.links import queue_address
+from maestro_queues.console.rendering import counted
+from maestro_queues.console.routing import Pages
+from maestro_queues.console.visit import Visit
+from maestro_queues.errors import Conflict, Invalid, NotFound
+from maestro_queues.operations.commands.queues import (
+    CountExpired,
+    DeleteQueue,
+    PreviewQueueDeletion,
+    PurgeExpired,
+    ReleaseReference,
+)
+from maestro_queues.operations.forms import form_fields
+
+pages = Pages()
+
+_RELEASE_FIELDS = [field for name, field in form_fields(ReleaseReference).items() if name != "queue"]
+
+
+@pages.get("/queues/{queue}/settings")
+def settings_page(visit: Visit) -> Response:
+    queue = visit.queue()
+    declared = visit.workspace.project.settings.queues.get(queue.name)
+    return visit.page("settings.html", queue=queue, declared=declared, expired=visit.run(CountExpired))
+
+
+@pages.post("/queues/{queue}/purge", PurgeExpired.right)
+def purge(visit: Visit) -> Response:
+    notice = f"Removed {counted(visit.run(PurgeExpired).items, 'item')}."
+    return visit.redirect(queue_address(visit.part("queue"), "settings"), notice)
+
+
+@pages.get("/queues/{queue}/release", ReleaseReference.right)
+def release_page(visit: Visit, error: Exception | None = None) -> Response:
+    return visit.page(
+        "release.html", error=error, queue=visit.queue(), fields=_RELEASE_FIELDS, warning=ReleaseReference.warning
+    )
+
+
+@pages.post("/queues/{queue}/release", ReleaseReference.right)
+def release_reference(visit: Visit) -> Response:
+    try:
+        visit.run(ReleaseReference, **filled_in(visit, _RELEASE_FIELDS))
+    except (Conflict, Invalid, NotFound) as refusal:
+        return release_page(visit, refusal)
+    return visit.redirect(
+        queue_address(visit.part("queue"), "settings"), "The reference is released, and can be added again."
+    )
+
+
+@pages.get("/queues/{queue}/delete", DeleteQueue.right)
+def deletion_page(visit: Visit) -> Response:
+    return visit.page(
+        "delete_queue.html", queue=visit.queue(), contents=visit.run(PreviewQueueDeletion), warning=DeleteQueue.warning
+    )
+
+
+@pages.post("/queues/{queue}/delete", DeleteQueue.right)
+def delete_queue(visit: Visit) -> Response:
+    name = visit.queue().name
+    visit.run(DeleteQueue, items=visit.text("items"))
+    return visit.redirect("/", f"Deleted the queue {name}.")
