@@ -321,7 +321,7 @@ def test_a_failed_commit_is_not_answered_with_a_status_that_clients_repeat(small
 
     def lose_the_connection(connection):
         if connection in armed:
-            raise exc.OperationalError("COMMIT", None, Exception("connection lost"))
+            raise exc.OperationalError("COMMIT", None, Exception("connection lost"), connection_invalidated=True)
 
     monkeypatch.setattr(protocol.CommitDeadline, "__call__", then_arm)
     event.listen(engine, "commit", lose_the_connection)

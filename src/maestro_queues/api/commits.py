@@ -99,7 +99,9 @@ def commit(
                     replies.append(job.work(shared))
             shared.replies.store()
     except LockBusy:
-        commit(database, jobs, stall_limit, again=again)
+        # Together they may never get their locks in order. Alone, each waits for its own.
+        for job in jobs:
+            commit(database, [job], stall_limit, again=again)
     except Exception as error:
         # After an outage nobody knows whether the commit landed, so nothing is run again. A refusal may be due to
         # the same request on another thread or server, whose reply is stored by now.
