@@ -9,7 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from tests.faults.storm import run_storm
+from tests.faults.storm import SABOTAGE, run_storm
 
 DATABASES = ("sqlite", "postgresql")
 
@@ -21,7 +21,7 @@ def main():
     parser.add_argument("--faults", type=int, default=210)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--slowness", type=float, default=0, help="seconds added to each pause in a handler")
-    parser.add_argument("--no-fencing", dest="fencing", action="store_false", help="show that the checks can fail")
+    parser.add_argument("--sabotage", choices=SABOTAGE, help="break this, to show that the checks can fail")
     options = vars(parser.parse_args())
     # So that its workers and its server go with it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -38,7 +38,7 @@ def main():
         for title, counts in sections.items():
             print(f"  {title}", *(f"{count:>12,}  {name}" for name, count in counts.items()), sep="\n", flush=True)
         if report.broken:
-            print(f"  For example: {report.broken}\n  The project and the workers' logs are in {folder}")
+            print(f"  For example: {report.broken!s:.6000}\n  The project and the workers' logs are in {folder}")
             failed = True
         else:
             shutil.rmtree(folder)

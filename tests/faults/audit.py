@@ -1,19 +1,22 @@
 """Compare the database with the plan and the ledger. It reads the tables directly, and has its own state table."""
 
+import json
 from collections import Counter, defaultdict
 
 from sqlalchemy import text
 
-from tests.faults.workload import IDEMPOTENT, MAX_RETRIES, NOT_IDEMPOTENT
+from tests.faults import effects
+from tests.faults.operators import AGENT
+from tests.faults.performers import NEITHER
+from tests.faults.workload import MAX_RETRIES
 
-LOST, IN_PROGRESS, TWO_MARKS, RUN_TWICE, ILLEGAL, RERUN, WRONG_OUTCOME = (
+LOST, IN_PROGRESS, TWO_MARKS, ILLEGAL, UNEXPLAINED, WRONG_RETRY = (
     "items lost",
-    "items or instances left in progress",
+    "items or instances left in progress or in doubt",
     "items with two marks",
-    "steps not idempotent, run twice in one attempt",
     "illegal histories",
-    "idempotent steps run again without an interruption",
-    "outcomes that the ledger and the plan do not explain",
+    "failures that the ledger and the faults do not explain",
+    "automatic retries that were wrongly made or left out",
 )
 _MOVES = {
     (None, "new"),
@@ -21,56 +24,83 @@ _MOVES = {
     ("in_progress", "new"),
     ("in_progress", "successful"),
     ("in_progress", "failed"),
-    ("failed", "retried"),
+    *((source, "abandoned") for source in ("new", "in_progress", "failed")),
+    *((source, "retried") for source in ("failed", "abandoned")),
 }
+_ITEMS = "SELECT id, reference, status, attempt, retries_used, failure_reason, in_doubt, output FROM items ORDER BY id"
+_EVENTS = "SELECT item_id, instance_id, kind, status, element, agent FROM events ORDER BY id"
 
 
-def audit(tx, plans, effects):
-    """What each check found, and counts of what happened. `plans` maps each reference to its payload."""
-    items = tx.execute(text("SELECT id, reference, status, attempt, failure_reason FROM items ORDER BY id")).all()
-    events = tx.execute(text("SELECT item_id, instance_id, kind, status, element FROM events ORDER BY id")).all()
+def audit(tx, planned, entries, repeats):
+    """What each check found, and counts of what happened.
+
+    `planned` maps each reference to its steps and lines. `repeats` are the items that were retried with --repeat.
+    """
+    items, events = tx.execute(text(_ITEMS)).all(), tx.execute(text(_EVENTS)).all()
     unfinished = tx.execute(text("SELECT id FROM instances WHERE ended_at IS NULL")).scalars().all()
     chains, histories = defaultdict(list), defaultdict(list)
     for item in items:
         chains[item.reference].append(item)
     for event in events:
         histories[event.item_id].append(event)
-    runs = Counter((effect.item, effect.step) for effect in effects)
-    in_instance = Counter((effect.instance, effect.step) for effect in effects if effect.step in IDEMPOTENT)
-    interrupted = Counter((event.instance_id, event.element) for event in events if event.kind == "interrupted")
+    works = {reference: effects.Work(steps=steps, lines=lines) for reference, (steps, lines) in planned.items()}
+    for entry in entries:
+        works[entry.reference].entries.append(entry)
+    for item in items:
+        _take_note(works[item.reference], item, histories[item.id], repeats)
     found = {
-        LOST: [reference for reference in plans if not _has_one_end(chains[reference])],
-        IN_PROGRESS: [item.id for item in items if item.status == "in_progress"] + unfinished,
+        LOST: [reference for reference in planned if not _has_one_end(chains[reference])],
+        IN_PROGRESS: [item.id for item in items if item.status == "in_progress" or item.in_doubt] + unfinished,
         TWO_MARKS: [item.id for item in items if _has_two_marks(histories[item.id])],
-        RUN_TWICE: [key for key, count in runs.items() if key[1] in NOT_IDEMPOTENT and count > 1],
         ILLEGAL: [item.id for item in items if not _is_legal(item, histories[item.id])],
-        RERUN: [key for key, count in in_instance.items() if count > 1 + interrupted[key]],
-        WRONG_OUTCOME: [
-            item.id for item in items if not _is_explained(item, plans[item.reference], runs, histories[item.id])
+        UNEXPLAINED: [
+            (item.id, item.failure_reason)
+            for item in items
+            if item.failure_reason and not _is_explained(item, works[item.reference], histories[item.id])
         ],
-    }
+        WRONG_RETRY: [item.id for item in items if not _is_retried_as_due(item, histories[item.id])],
+    } | {check: [] for check in effects.CHECKS}
+    for reference, work in works.items():
+        for check in effects.check_effects(work):
+            found[check].append(reference)
+    return found, _count(items, events, entries)
+
+
+def _take_note(work, item, history, repeats):
+    if item.id in repeats:
+        work.repeats.append(item.id)
+    work.interruptions.update((event.instance_id, event.element) for event in history if event.kind == "interrupted")
+    if item.status == "successful":
+        work.succeeded_in = next((event.instance_id for event in history if event.kind == "succeeded"), "")
+        work.output = json.loads(item.output or "null")
+
+
+def _count(items, events, entries):
     kinds, reasons = Counter(event.kind for event in events), [item.failure_reason or "" for item in items]
-    happened = {
+    statuses, did = Counter(item.status for item in items), Counter(entry.kind for entry in entries)
+    return {
         "attempts": len(items),
-        "successful": sum(item.status == "successful" for item in items),
-        "failed": sum(item.status == "failed" for item in items),
-        "handler calls": len(effects),
+        "successful": statuses["successful"],
+        "left failed or abandoned": statuses["failed"] + statuses["abandoned"],
+        "effects": did["effect"],
+        "refusals": did["refuse"],
         "postponements": kinds["postponed"],
         "timer waits": kinds["waiting"],
         "recoveries": kinds["recovered"],
         "releases": kinds["released"],
         "stale instances refused": kinds["refused"],
         "steps interrupted": kinds["interrupted"],
-        "attempts failed as outcome unknown": sum("outcome unknown" in reason for reason in reasons),
+        "attempts in doubt": kinds["in_doubt"],
+        "attempts stopped at a finished step": sum(map(_stopped_at_a_finished_step, reasons)),
         "attempts failed after three recoveries": sum("3 recoveries" in reason for reason in reasons),
     }
-    return found, happened
 
 
 def _has_one_end(chain):
     statuses = [item.status for item in chain]
     numbered = [item.attempt for item in chain] == list(range(1, len(chain) + 1))
-    return numbered and statuses[-1:] in (["successful"], ["failed"]) and set(statuses[:-1]) <= {"retried"}
+    ends = statuses[-1:] in (["successful"], ["failed"], ["abandoned"])
+    return numbered and ends and set(statuses[:-1]) <= {"retried"}
 
 
 def _has_two_marks(history):
@@ -83,24 +113,42 @@ def _is_legal(item, history):
     """Each move is allowed, each mark is by the instance that claimed, and the last move is the present status."""
     status = holder = None
     for event in (event for event in history if event.status is not None):
-        if (status, event.status) not in _MOVES or (status == "in_progress" and event.instance_id != holder):
+        if event.status == "abandoned":
+            is_entitled = event.agent == AGENT
+        else:
+            is_entitled = status != "in_progress" or event.instance_id == holder
+        if (status, event.status) not in _MOVES or not is_entitled:
             return False
         status, holder = event.status, event.instance_id
     return status == item.status
 
 
-def _is_explained(item, plan, runs, history):
-    did_everything = all(runs[item.id, step] for step in IDEMPOTENT + NOT_IDEMPOTENT)
-    errs, reason = item.attempt <= plan["errors"], item.failure_reason or ""
-    retried_as_due = (item.status == "retried") == (item.attempt <= MAX_RETRIES)
-    if item.status == "successful":
-        return did_everything and not errs and not plan["refused"]
+def _stopped_at_a_finished_step(reason):
+    return "idempotent" in reason and "once" in reason
+
+
+def _is_explained(item, work, history):
+    reason, did = item.failure_reason, {entry.kind for entry in work.entries if entry.item == item.id}
+    named = [step for step in work.steps if step.id in reason]
     if "planned refusal" in reason:
-        return did_everything and not errs and plan["refused"] and item.status == "failed"
+        return "refuse" in did
     if "planned error" in reason:
-        return did_everything and errs and retried_as_due
+        return "raise" in did
+    if _stopped_at_a_finished_step(reason):
+        finished = {effect.step for effect in work.effects if effect.item <= item.id}
+        return any(step.declared == NEITHER and step.id in finished for step in named)
     if "outcome unknown" in reason:
-        return retried_as_due and any(each.kind == "interrupted" and each.element in NOT_IDEMPOTENT for each in history)
+        return any(event.kind == "interrupted" for event in history)
     if "3 recoveries" in reason:
         return sum(event.kind == "recovered" for event in history) == 3
-    return item.status in ("new", "in_progress")
+    # Any step can be late, on a worker that is frozen.
+    return "timeout" in reason.lower() and any(step.has_timeout for step in named)
+
+
+def _is_retried_as_due(item, history):
+    reason = item.failure_reason or ""
+    was_retried = any(event.kind == "retried" and event.agent != AGENT for event in history)
+    in_doubt = any(event.kind == "in_doubt" for event in history)
+    if in_doubt or "planned refusal" in reason or _stopped_at_a_finished_step(reason):
+        return not was_retried
+    return "planned error" not in reason or was_retried == (item.retries_used < MAX_RETRIES)

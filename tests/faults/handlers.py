@@ -1,46 +1,78 @@
-"""The handlers of the harness's project. An item's payload says what becomes of it."""
+"""The handlers of the harness's project. The ledger is their target system.
+
+They are declared from a file, so the validator cannot see what may repeat, and the runtime alone must guard it.
+"""
 
 import asyncio
+import json
 import time
 from pathlib import Path
+from random import Random
 
 from maestro_queues import defer, failure, handler, success
-from tests.faults.ledger import record
+from tests.faults.ledger import record, take_effect
 
 HERE = Path(__file__).parent
+TIMEOUT_SECONDS = 1
+
+
+@handler("list_lines", idempotent=True)
+async def list_lines(task):
+    """In another order for each instance, as a query without ORDER BY may."""
+    lines = task.item.specific_data["lines"]
+    await asyncio.sleep(task.item.specific_data["seconds"])
+    record(HERE, task)
+    return {"lines": Random(task.instance_id).sample(lines, len(lines))}
+
+
+@handler("report", idempotent=True)
+def report(task):
+    """The output says which instance did each step, as the step's result had it."""
+    task.progress("reporting")
+    record(HERE, task)
+    return success({name.removeprefix("by_"): each for name, each in task.vars.items() if name.startswith("by_")})
 
 
 def act(task):
     """The effect lies in the middle of the step, so that a fault can fall on either side of it."""
-    time.sleep(task.item.specific_data["seconds"])
-    record(HERE, task)
-    time.sleep(task.item.specific_data["seconds"])
+    plan, trouble = task.item.specific_data, _trouble(task)
+    if plan["abandoned_at"] == task.element and task.item.attempt == 1:
+        record(HERE, task, kind="began")
+    time.sleep(plan["seconds"])
+    if trouble is not None:
+        record(HERE, task, kind=trouble)
+    match trouble:
+        case "refuse":
+            return failure("planned refusal")
+        case "defer":
+            return defer("0.2s")
+        case "raise":
+            raise ConnectionError("planned error")
+        case "hang":
+            time.sleep(TIMEOUT_SECONDS * 1.2)
+    take_effect(HERE, task)
+    time.sleep(plan["seconds"])
+    return None if task.iterator else {f"by_{task.element}": task.instance_id}
 
 
-@handler("check", idempotent=True)
-def check(task):
-    act(task)
-    if task.item.attempt == 1 and task.item.postponements < task.item.specific_data["postponements"]:
-        return defer("0.2s")
+def _trouble(task):
+    item, line = task.item, task.iterator and task.iterator["item"]
+    for trouble in item.specific_data["troubles"]:
+        if trouble["does"] == "defer":
+            goes_on = item.attempt == 1 and item.postponements < trouble["times"]
+        else:
+            goes_on = item.attempt <= trouble["times"]
+        if goes_on and (trouble["step"], trouble["line"]) == (task.element, line):
+            return trouble["does"]
     return None
 
 
-@handler("charge")
-def charge(task):
-    task.progress("charging")
-    act(task)
-
-
-@handler("notify", idempotent=True)
-async def notify(task):
-    await asyncio.sleep(task.item.specific_data["seconds"])
-    record(HERE, task)
-
-
-@handler("book")
-def book(task):
-    act(task)
-    plan = task.item.specific_data
-    if task.item.attempt <= plan["errors"]:
-        raise ConnectionError("planned error")
-    return failure("planned refusal") if plan["refused"] else success({"booked": task.item.reference})
+for step in json.loads((HERE / "steps.json").read_text()):
+    # A module's handlers are found among its names.
+    globals()[step["id"]] = handler(
+        step["id"],
+        idempotent=step["declared"] == "idempotent",
+        once=step["declared"] == "once",
+        always=step["always"],
+        timeout=f"{TIMEOUT_SECONDS}s" if step["has_timeout"] else None,
+    )(lambda task: act(task))

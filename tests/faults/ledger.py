@@ -7,6 +7,8 @@ import json
 import os
 import select
 import threading
+import zlib
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,12 +20,17 @@ class Effect(NamedTuple):
     instance: str
     key: str
     pid: int
+    kind: str = "effect"
+    """Or what the step did instead, such as "refuse"."""
+    line: str | None = None
+    round: int | None = None
 
 
-def record(folder, task, step=None):
+def record(folder, task, step=None, kind="effect"):
     """For handlers."""
     item = task.item
-    effect = Effect(step or task.element, item.reference, item.id, task.instance_id, task.idempotency_key, os.getpid())
+    call = (step or task.element, item.reference, item.id, task.instance_id, task.idempotency_key, os.getpid())
+    effect = Effect(*call, kind, *_line_and_round(task))
     pipe = os.open(Path(folder, "ledger"), os.O_WRONLY)
     try:
         os.write(pipe, json.dumps(effect).encode() + b"\n")
@@ -31,9 +38,38 @@ def record(folder, task, step=None):
         os.close(pipe)
 
 
+def take_effect(folder, task):
+    """Record an effect, unless an operator has called it off."""
+    with _call(folder, task.instance_id, task.element, _line_and_round(task)[1]) as called_off:
+        if called_off.exists():
+            raise ConnectionError("An operator has called this off.")
+        record(folder, task)
+
+
+def call_off(folder, instance, step, round):
+    """Once this returns, the call is in the ledger or never will be."""
+    with _call(folder, instance, step, round) as called_off:
+        called_off.touch()
+
+
+def _line_and_round(task):
+    return (task.iterator["item"], task.iterator["loopCounter"]) if task.iterator else (None, None)
+
+
+@contextmanager
+def _call(folder, instance, step, round):
+    import fcntl  # Not on Windows, where the tests that import this module skip themselves.
+
+    name = f"{instance}-{step}-{round}"
+    with Path(folder, "calls", f"lock-{zlib.crc32(name.encode()) % 256}").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield Path(folder, "calls", name)
+
+
 class Ledger:
     def __init__(self, folder):
         os.mkfifo(folder / "ledger")
+        (folder / "calls").mkdir()
         self._pipe = os.open(folder / "ledger", os.O_RDWR | os.O_NONBLOCK)
         self._effects, self._rest = [], b""
         self._reading, self._closed = threading.Lock(), False

@@ -1,20 +1,19 @@
-"""Four workers drain a backlog while faults strike them.
+"""Four workers drain a backlog while faults strike them, and operators see to what fails.
 
-The seed fixes the items, the order of the faults and their lengths. Where each one lands is up to the scheduler.
-Each fault has its share of the items, and strikes once part of that has begun. So it meets busy workers on a
-machine of any speed.
+The seed fixes the performers, the items, the order of the faults and their lengths. Where each one lands is up to the
+scheduler. Each fault has its share of the items, and strikes once part of that has begun. So it meets busy workers
+on a machine of any speed.
 """
 
+import re
 import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from random import Random
-
-from sqlalchemy import text
 
 from maestro_queues.queues.add import add_items
 from maestro_queues.runtime.workspace import Workspace
@@ -22,17 +21,21 @@ from maestro_queues.store.connect import DatabaseUnavailable
 from tests.faults.audit import audit
 from tests.faults.launcher import Program, until, without_fencing
 from tests.faults.ledger import Ledger
+from tests.faults.operators import Operators
+from tests.faults.performers import IDEMPOTENT, generate_performers
 from tests.faults.workload import plan_items, write_project
 from tests.postgres import Cluster
 
-WORKERS = 4
+WORKERS = PERFORMERS = 4
 CRASHES = "workers that crashed or printed a traceback"
+OPERATOR_ERRORS = "operators' actions that were wrongly refused"
+DEADLOCKS = "deadlocks in PostgreSQL"
 HALTS = "times the work came to a halt"
 KILL, TERMINATE, FREEZE = SIGNALS = ("SIGKILL", "SIGTERM", "SIGSTOP/SIGCONT")
 RESTART, FULL_DISK = "PostgreSQL restart", "full disk"
+FENCING, DECLARATIONS, OPERATORS = SABOTAGE = ("fencing", "declarations", "operators")
 
 _STUCK_SECONDS = 60
-_UNFINISHED = text("SELECT count(*) FROM items WHERE status IN ('new', 'in_progress')")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +51,17 @@ class Report:
 
 
 def run_storm(
-    folder, database, *, items, faults, seed, lease=2, slowness=0, fencing=True, kinds=None, say=lambda _: None
+    folder, database, *, items, faults, seed, lease=2, slowness=0, sabotage=None, kinds=None, say=lambda _: None
 ):
-    """`database` is "sqlite" or "postgresql". `slowness` is added to every pause that a handler makes, in seconds."""
+    """`database` is "sqlite" or "postgresql". `slowness` is added to every pause that a handler makes, in seconds.
+
+    `sabotage` is one of SABOTAGE, and shows that the checks can fail.
+    """
     random = Random(seed)
-    write_project(folder, lease)
-    planned = plan_items(items, random, slowness)
+    performers = generate_performers(random, PERFORMERS)
+    written = [_misdeclared(each) for each in performers] if sabotage == DECLARATIONS else performers
+    write_project(folder, lease, written)
+    planned = plan_items(items, performers, random, slowness)
     kinds = kinds or [*SIGNALS, *SIGNALS, RESTART if database == "postgresql" else FULL_DISK]
     deck = [kind for _ in range(0, faults, len(kinds)) for kind in random.sample(kinds, len(kinds))][:faults]
     with ExitStack() as stack:
@@ -64,7 +72,8 @@ def run_storm(
         # On a thread, since a frozen worker may hold SQLite's lock until this one thaws it.
         feeder = stack.enter_context(ThreadPoolExecutor(1))
         ledger = stack.enter_context(closing(Ledger(folder)))
-        storm = stack.enter_context(closing(_Storm(folder, url, cluster, ledger, lease, fencing)))
+        operators = stack.enter_context(closing(Operators(workspace, ledger, seed, truthful=sabotage != OPERATORS)))
+        storm = stack.enter_context(closing(_Storm(folder, url, cluster, ledger, lease, sabotage != FENCING)))
         struck, share = Counter(), items // faults
         for number, kind in enumerate(deck):
             storm.await_calm()
@@ -76,12 +85,26 @@ def run_storm(
             storm.strike(kind, Random(random.random()))
             struck[kind] += 1
             say(f"fault {number + 1} of {faults}, at {len(storm.begun):,} items: {kind}")
-        storm.finish(workspace.database, fed)
-        plans = {item.reference: item.specific_data for _, item in planned[:last]}
+        storm.finish(workspace.database, fed, operators)
+        operators.close()
+        plans = {item.reference: (each.steps, item.specific_data["lines"]) for each, item in planned[:last]}
         workspace.database.engine.dispose()
         with workspace.database.read() as tx:
-            found, happened = audit(tx, plans, ledger.effects)
-    return Report(faults=struck, happened=happened, found=found | {CRASHES: storm.crashes, HALTS: storm.halts})
+            found, happened = audit(tx, plans, ledger.effects, operators.repeats)
+        found |= {CRASHES: storm.crashes, HALTS: storm.halts, OPERATOR_ERRORS: operators.errors}
+        found |= {DEADLOCKS: deadlocks(cluster)} if cluster else {}
+    return Report(faults=struck, happened=happened | dict(sorted(operators.did.items())), found=found)
+
+
+def deadlocks(cluster):
+    """From the server's log, since a crash resets its statistics."""
+    log = (cluster.folder / "server.log").read_text(errors="replace")
+    return [log[found.start() :][:1500] for found in re.finditer("deadlock detected", log)]
+
+
+def _misdeclared(performer):
+    """The runtime is told that every step may run again, and after a refusal too. The checks are not."""
+    return replace(performer, steps=[replace(step, declared=IDEMPOTENT, always=True) for step in performer.steps])
 
 
 def _add(database, queues, planned):
@@ -91,7 +114,7 @@ def _add(database, queues, planned):
         with suppress(DatabaseUnavailable):
             with database.write() as tx:
                 for name, queue in queues.items():
-                    add_items(tx, queue, [item for its_queue, item in planned if its_queue == name])
+                    add_items(tx, queue, [item for performer, item in planned if performer.name == name])
             return True
 
     until(attempt, "the database")
@@ -140,10 +163,10 @@ class _Storm:
             victim.send(signal.Signals[kind])
             self._signalled.add(victim)
 
-    def finish(self, database, fed):
+    def finish(self, database, fed, operators):
         def is_done():
             with suppress(DatabaseUnavailable), database.read() as tx:
-                return not tx.execute(_UNFINISHED).scalar()
+                return operators.all_is_settled(tx)
 
         self._tend_until(lambda: not self._troubled and fed.done() and is_done(), pause=0.2)
         for worker in self._workers:
@@ -164,7 +187,7 @@ class _Storm:
     def _tend_until(self, condition, pause=0.01):
         """Follow the ledger, end the faults whose time is up, and replace the workers that have gone."""
         moved = time.monotonic()
-        while time.monotonic() - moved < _STUCK_SECONDS:
+        while time.monotonic() - moved < _STUCK_SECONDS and (self.begun or len(self.crashes) < WORKERS):
             if new := self._ledger.effects[self._read :]:
                 self._read, moved = self._read + len(new), time.monotonic()
                 self.begun.update(effect.reference for effect in new)
@@ -181,7 +204,7 @@ class _Storm:
             if condition():
                 return True
             time.sleep(pause)
-        self.halts.append(f"no handler ran for {_STUCK_SECONDS} s, at {len(self.begun):,} items")
+        self.halts.append(f"no handler ran any more, at {len(self.begun):,} items")
         return False
 
     def _examine(self, worker):

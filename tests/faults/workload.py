@@ -1,69 +1,62 @@
-"""The project that the harness runs, and its items."""
+"""The project that the harness runs, and its items. An item's payload is the plan of what becomes of it."""
 
+import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 from maestro_queues.queues.item import NewItem
-from tests.engine.diagrams import catch, flow, gateway, process, timer
 
-IDEMPOTENT = ("check", "notify")
-NOT_IDEMPOTENT = ("charge", "book")
 MAX_RETRIES = 2
+FOR_EVER = 1000
 
 _QUEUE = """
 [queues.{name}]
 performer = "{name}.bpmn"
 handlers = "handlers.py"
-concurrency = 12
+concurrency = 6
 max_retries = {retries}
 retry_delay = "0.1s"
 """
+# What a step does instead of its work, with for how many attempts (deliveries, for "defer") it may keep that up.
+_TROUBLES = {"defer": [1, 1, 2], "raise": [1, 1, MAX_RETRIES + 1], "refuse": [1, FOR_EVER], "hang": [1]}
 
 
-def write_project(folder, lease):
-    """Two queues. The second has `max_running`, and JavaScript, which is run outside the transaction."""
-    orders, refunds = (_QUEUE.format(name=name, retries=MAX_RETRIES) for name in ("orders", "refunds"))
-    settings = f'lease = "{lease}s"\nshutdown_grace = "0.1s"\n{orders}{refunds}max_running = 8\n'
-    (folder / "maestro.toml").write_text(settings)
-    (folder / "orders.bpmn").write_bytes(_performer("=vars.queueItem.waits == true"))
-    (folder / "refunds.bpmn").write_bytes(_performer("=js:[true].includes(vars.queueItem.waits)"))
+def write_project(folder, lease, performers):
+    """One queue for each performer. The last has `max_running`."""
+    queues = "".join(_QUEUE.format(name=each.name, retries=MAX_RETRIES) for each in performers)
+    (folder / "maestro.toml").write_text(f'lease = "{lease}s"\nshutdown_grace = "0.1s"\n{queues}max_running = 8\n')
+    for performer in performers:
+        (folder / f"{performer.name}.bpmn").write_bytes(performer.diagram)
+    (folder / "steps.json").write_text(json.dumps([asdict(step) for each in performers for step in each.steps]))
     shutil.copy(Path(__file__).with_name("handlers.py"), folder)
 
 
-def plan_items(count, random, slowness):
-    """Each item, with the name of its queue."""
-    items = [
-        NewItem(
-            reference=f"R{number}",
-            specific_data={
-                "seconds": slowness + random.choices([0, 0.005, 0.1], [50, 48, 2])[0],
-                "postponements": random.choices([0, 1, 2], [94, 5, 1])[0],
-                "errors": random.choices([0, 1, MAX_RETRIES + 1], [94, 5, 1])[0],
-                "waits": random.random() < 0.05,
-                "refused": random.random() < 0.05,
-            },
-        )
-        for number in range(count)
+def plan_items(count, performers, random, slowness):
+    """Each item, with its performer. The last performer, being slow, gets few."""
+    chosen = random.choices(performers, [*[6] * (len(performers) - 1), 1], k=count)
+    return [
+        (performer, NewItem(reference=f"R{number}", specific_data=_plan(performer, random, slowness)))
+        for number, performer in enumerate(chosen)
     ]
-    return [("orders" if number % 20 else "refunds", item) for number, item in enumerate(items)]
 
 
-def _performer(waits):
-    # An item is postponed before any step that is not idempotent, so each of those may run once per attempt.
-    return process(
-        "start > check > due > slow > merge > fork > charge > join > book > outcome > set_successful > end",
-        "fork > notify > join",
-        "pause > merge",
-        "postpone > end_postponed",
-        "set_failed > end_failed",
-        gateway("exclusive", "due", default="slow"),
-        flow("due", "postpone", '=vars.itemOutcome == "defer"'),
-        gateway("exclusive", "slow", default="merge"),
-        flow("slow", "pause", waits),
-        catch("pause", timer("PT1S")),
-        gateway("exclusive", "merge"),
-        gateway("parallel", "fork"),
-        gateway("parallel", "join"),
-        gateway("exclusive", "outcome", default="set_successful"),
-        flow("outcome", "set_failed", '=vars.itemOutcome == "failure"'),
-    )
+def _plan(performer, random, slowness):
+    # Some lines are equal, and each is still an effect of its own.
+    lines = random.choices("abc", k=random.randint(1, 3))
+    troubles = [_trouble(performer, lines, random) for _ in range(random.choices([0, 1, 2], [78, 18, 4])[0])]
+    abandoned = random.random() < 0.04
+    return {
+        "seconds": slowness + (0.1 if abandoned else random.choices([0, 0.005, 0.1], [50, 48, 2])[0]),
+        "lines": lines,
+        "waits": random.random() < 0.05,
+        "troubles": troubles,
+        "abandoned_at": random.choice(performer.steps).id if abandoned else None,
+    }
+
+
+def _trouble(performer, lines, random):
+    step = random.choice([step for step in performer.steps if not step.always])
+    [does] = random.choices(list(_TROUBLES), [4, 4, 4, step.has_timeout])
+    line = random.choice(lines) if step.loop else None
+    return {"step": step.id, "line": line, "does": does, "times": random.choice(_TROUBLES[does])}
