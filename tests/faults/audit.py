@@ -142,7 +142,7 @@ def _is_explained(item, work, history):
     if "3 recoveries" in reason:
         return sum(event.kind == "recovered" for event in history) == 3
     # Any step can be late, on a worker that is frozen.
-    return "timeout" in reason.lower() and any(step.has_timeout for step in named)
+    return "timed out" in reason and any(step.has_timeout for step in named)
 
 
 def _is_retried_as_due(item, history):
