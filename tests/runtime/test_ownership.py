@@ -116,7 +116,7 @@ def test_a_queue_is_handed_over_on_purpose_and_its_former_workers_leave_it(folde
         new.run("queues", "adopt", "orders")
         until(lambda: "now belongs to the project 'new'" in worker.log)
         new.add()
-        assert "now belongs to the project 'new', and no longer to 'old'" in new.run("logs", "--queue", "orders").out
+        assert "now belongs to the project 'new', and no longer to 'old'" in new.run("logs", "orders").out
         assert new.statuses() == ["successful", "new"]
     finally:
         worker.kill()

@@ -93,7 +93,7 @@ def picture_of_queue(visit: Visit, queue: QueueView, found: ElementCounts) -> Ma
 
 def performer_of(project: Project, queue: QueueView) -> Diagram | None:
     """The file as it is now, for when nothing has run."""
-    settings = project.settings.queues.get(queue.name)
+    settings = project.find_queue(queue.name)
     try:
         return read_diagram(project.root / settings.performer) if settings and settings.performer else None
     except DiagramError:

@@ -48,14 +48,12 @@ class ImportContext:
 
 def intake_settings(project: Project, queue: str, dispatcher: str | None = None, **options: Any) -> IntakeSettings:
     """The queue's settings, under the dispatcher's, under the options that are not None."""
-    sections: list[IntakeSettings] = [
-        section for name, section in project.settings.queues.items() if name.casefold() == queue.casefold()
-    ]
+    sections: list[IntakeSettings] = [section] if (section := project.find_queue(queue)) else []
     if dispatcher is not None:
         sections.append(project.dispatcher(dispatcher))
     merged: dict[str, Any] = {"columns": {}}
     for layer in (
-        *({key: getattr(section, key) for key in IntakeSettings.model_fields} for section in sections),
+        *({key: getattr(each, key) for key in IntakeSettings.model_fields} for each in sections),
         options,
     ):
         columns = merged["columns"] | (layer.get("columns") or {})

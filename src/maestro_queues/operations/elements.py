@@ -12,7 +12,8 @@ from maestro_queues.operations.views import View
 from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
-from maestro_queues.runtime.read_only import deployments, instances, waits
+from maestro_queues.runtime.read_only import instances, waits
+from maestro_queues.runtime.versions import stored_versions
 from maestro_queues.store.transaction import Transaction
 
 LATEST_ENDED = 1000
@@ -37,8 +38,7 @@ class ElementCounts(View):
 
 
 def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) -> ElementCounts:
-    own = (deployments.c.role == "performer", deployments.c.name == queue.name)
-    digests = {row.id: row.digest for row in tx.execute(select(deployments).where(*own))}
+    digests = stored_versions(tx, "performer", queue.name)
     finished = _latest_finished(tx, queue, limit)
     passed, flows = Counter[str](), Counter[str]()
     for text, count in Counter(row.trail for row in finished).items():

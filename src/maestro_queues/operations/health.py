@@ -41,9 +41,9 @@ def overview(
     chosen = [queue for queue in list_queues(tx) if queue_ids is None or queue.id in queue_ids]
     workers, unserved = live_workers(tx), unserved_instances(tx)
     if queue_ids is not None:
-        names = {queue.name for queue in chosen}
-        workers = [_only(worker, names) for worker in workers if names & worker.report.queues.keys()]
-        unserved = [each for each in unserved if each.role == "performer" and each.name in names]
+        names = {queue.name.casefold() for queue in chosen}
+        workers = [_only(worker, names) for worker in workers if names & _queues_of(worker)]
+        unserved = [each for each in unserved if each.role == "performer" and each.name.casefold() in names]
     viewer, recent = Viewer(tx, reader), _ids_added_since(tx, tx.now - window)
     healths = [_health(tx, viewer.show(queue), workers, window, recent) for queue in chosen]
     return Overview(at=tx.now, queues=healths, workers=list(map(_worker_view, workers)), unserved=unserved)
@@ -87,7 +87,7 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
     running, waiting, held_overdue, slow = figures(
         held.where(c.queue_id == queue.id, c.status == constant(Status.IN_PROGRESS))
     )
-    workers = [worker for worker in roster if queue.name in worker.report.queues]
+    workers = [worker for worker in roster if queue.name.casefold() in _queues_of(worker)]
     health = QueueHealth(
         queue=queue.name,
         description=queue.policy.description,
@@ -114,7 +114,12 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
         pace=_pace(tx, queue),
         retries=_retries(tx, queue),
         workers=len(workers),
-        hung=[step for each in workers for step in each.report.steps if step.hung and step.name == queue.name],
+        hung=[
+            step
+            for each in workers
+            for step in each.report.steps
+            if step.hung and step.name.casefold() == queue.name.casefold()
+        ],
         standstill=None,
     )
     return health.model_copy(update={"standstill": why_nothing_moves(tx, queue, health, workers)})
@@ -170,8 +175,13 @@ def _worker_view(worker: WorkerRecord) -> WorkerView:
     return WorkerView.model_validate(facts | facts["report"])
 
 
+def _queues_of(worker: WorkerRecord) -> set[str]:
+    """Folded, since its maestro.toml may spell them in another letter case."""
+    return {name.casefold() for name in worker.report.queues}
+
+
 def _only(worker: WorkerRecord, names: set[str]) -> WorkerRecord:
     report = worker.report
-    queues = {name: slots for name, slots in report.queues.items() if name in names}
-    steps = [step for step in report.steps if step.name in names and step.item_id is not None]
+    queues = {name: slots for name, slots in report.queues.items() if name.casefold() in names}
+    steps = [step for step in report.steps if step.name.casefold() in names and step.item_id is not None]
     return replace(worker, report=replace(report, queues=queues, dispatchers=[], deployments=[], steps=steps))

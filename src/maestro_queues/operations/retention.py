@@ -54,11 +54,12 @@ class Purged:
 
 
 def retention_applies(project: Project, queue: Queue) -> bool:
-    """Only a project that agrees with the stored rule knows the archive, so any other must remove nothing."""
+    """Only the queue's own project knows the archive, and only in a checkout that agrees with the stored rule."""
     if queue.policy.retention is None:
         return False
-    settings = project.settings.queues.get(queue.name)
-    return queue.origin == "api" if settings is None else settings.retention == queue.policy.retention
+    if (settings := project.find_queue(queue.name)) is None:
+        return queue.origin == "api"
+    return queue.project == project.name and settings.retention == queue.policy.retention
 
 
 def require_retention(queue: Queue) -> None:
@@ -78,7 +79,7 @@ def purge_expired(tx: Transaction, project: Project, queue: Queue) -> Purged:
     """One bounded pass."""
     if queue.policy.retention is None or not retention_applies(project, queue):
         return Purged()
-    settings, cutoff = project.settings.queues.get(queue.name), tx.now - queue.policy.retention
+    settings, cutoff = project.find_queue(queue.name), tx.now - queue.policy.retention
     archive = project.root / settings.archive if settings and settings.archive else None
     tx.lock(f"retention/{queue.id}")
     return Purged(
@@ -90,7 +91,7 @@ def purge_all_expired(database: Database, project: Project, queue: Queue) -> Pur
     """Pass after pass, each in a transaction of its own."""
     require_retention(queue)
     if not retention_applies(project, queue):
-        raise Conflict(f"The queue '{queue.name}' has its retention from another project. Purge it from there.")
+        raise Conflict(f"The queue '{queue.name}' has its retention from another maestro.toml. Purge it from there.")
     total = Purged()
     while True:
         with database.write() as tx:

@@ -152,7 +152,8 @@ def advance_sample_retries(database: Database, *, stall_limit: timedelta | None 
 
 def sample_retries_due(tx: Transaction, queue_names: Collection[str]) -> bool:
     """Whether one on these queues is about to take a step, so that a drain should wait for it."""
-    return any(run.queue in queue_names for run in _with_news(tx))
+    folded = {name.casefold() for name in queue_names}
+    return any(run.queue.casefold() in folded for run in _with_news(tx))
 
 
 def cancel_sample_retry(tx: Transaction, sample_retry_id: int) -> SampleRetry:

@@ -5,8 +5,9 @@ from sqlalchemy import select
 from maestro_queues.operations.health_views import QueueHealth, Standstill, StandstillCode
 from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.admission import holding_back
-from maestro_queues.runtime.read_only import deployments, waits
+from maestro_queues.runtime.read_only import waits
 from maestro_queues.runtime.roster import WorkerRecord
+from maestro_queues.runtime.versions import stored_versions
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration
 
@@ -43,7 +44,7 @@ def why_nothing_moves(
 
 
 def _has_answered_waits(tx: Transaction, queue: Queue) -> bool:
-    versions = select(deployments.c.id).where(deployments.c.role == "performer", deployments.c.name == queue.name)
+    versions = stored_versions(tx, "performer", queue.name).keys()
     due = select(waits.c.id).where(waits.c.deployment_id.in_(versions), waits.c.due_at <= tx.now)
     return tx.execute(due.limit(1)).first() is not None
 

@@ -4,6 +4,7 @@ import json
 import os
 import tomllib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -37,13 +38,21 @@ class Project:
         return ZoneInfo(self.settings.timezone)
 
     def queue(self, name: str) -> QueueSettings:
-        if (settings := self.find_queue(name)) is None:
+        return self.settings.queues[self.queue_name(name)]
+
+    def queue_name(self, name: str) -> str:
+        """As maestro.toml spells it."""
+        if name.casefold() not in self._queue_names:
             raise NotFound(f"{SETTINGS_FILE} has no queue '{name}'.{did_you_mean(name, self.settings.queues)}")
-        return settings
+        return self._queue_names[name.casefold()]
 
     def find_queue(self, name: str) -> QueueSettings | None:
+        return self.queue(name) if name.casefold() in self._queue_names else None
+
+    @cached_property
+    def _queue_names(self) -> dict[str, str]:
         """Names match whatever their letter case."""
-        return next((each for known, each in self.settings.queues.items() if known.casefold() == name.casefold()), None)
+        return {name.casefold(): name for name in self.settings.queues}
 
     def dispatcher(self, name: str) -> DispatcherSettings:
         known = self.settings.dispatchers

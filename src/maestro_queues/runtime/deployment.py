@@ -160,7 +160,7 @@ def load_dispatcher(project: Project, name: str, handlers: Handlers | None = Non
 def load_deployments(project: Project, queues: Iterable[str] | None = None) -> list[Deployment]:
     """The performers of these queues; by default every performer, and every dispatcher too."""
     if queues is not None:
-        return [load_performer(project, queue) for queue in dict.fromkeys(queues)]
+        return [load_performer(project, queue) for queue in dict.fromkeys(map(project.queue_name, queues))]
     performed = [name for name, settings in project.settings.queues.items() if settings.performer is not None]
     dispatchers = [load_dispatcher(project, name) for name in project.settings.dispatchers]
     return load_deployments(project, performed) + dispatchers

@@ -23,7 +23,7 @@ class NotOwnQueue(Conflict):
             same = f'If this is that project, write project = "{queue.project}" at the top of {SETTINGS_FILE}. '
         super().__init__(
             f"The queue '{queue.name}' belongs to {owner}, so the project '{project.name}' may add to it but not "
-            f"{action}. {same}If the two are unrelated, rename this one's queue, or give it a database of its own. "
+            f"{action}. {same}If the two are unrelated, give each a database of its own, or rename this one's queue. "
             f"To hand the queue over to this project, run: maestro-queues queues adopt {shlex.quote(queue.name)}"
         )
 
@@ -31,7 +31,7 @@ class NotOwnQueue(Conflict):
 def declaration_of(project: Project, name: str) -> Declaration:
     settings = project.queue(name)
     declaration = Declaration(
-        name=next(known for known, each in project.settings.queues.items() if each is settings),
+        name=project.queue_name(name),
         project=project.name,
         policy=QueuePolicy.model_validate({key: getattr(settings, key) for key in QueuePolicy.model_fields}),
         schema=project.schema(settings.payload_schema),

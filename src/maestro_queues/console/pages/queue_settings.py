@@ -25,7 +25,7 @@ _RELEASE_FIELDS = [field for name, field in form_fields(ReleaseReference).items(
 @pages.get("/queues/{queue}/settings")
 def settings_page(visit: Visit) -> Response:
     queue = visit.queue()
-    declared = visit.workspace.project.settings.queues.get(queue.name)
+    declared = visit.workspace.project.find_queue(queue.name)
     return visit.page("settings.html", queue=queue, declared=declared, expired=visit.run(CountExpired))
 
 
