@@ -292,6 +292,21 @@ def test_refusal_leaves_an_interrupted_subprocess_by_the_boundary(run, cut):
     assert (noted(ran, "skipped"), marked(ran)) == (["pay"], ("failed", "Blocked"))
 
 
+def test_retry_of_a_subprocess_does_not_undo_a_refusal_made_inside_it(run):
+    again = d.retry(1, "PT0S", retryAllErrors=True)
+    inner = d.subprocess("inner", "start_1 > fork > check > pay", "fork > other", FORK, again)
+    ran = run("start > inner > gate", inner, *GATE, check=in_turn(BLOCKED, success()), other=failing("X", times=1))
+    assert (called(ran), marked(ran)) == (["check", "other"], ("failed", "Blocked"))
+
+
+@pytest.mark.parametrize(
+    ("result", "said"), [(BLOCKED, "Blocked"), ([{"n": 1}, BLOCKED], "Blocked"), (defer(), "defer()")]
+)
+def test_dispatcher_whose_source_refuses_adds_nothing_and_faults(run, result, said):
+    ran = run("start > fetch_source > bulk_add > end", fetch_source=result)
+    assert (noted(ran, "skipped"), ran.status, said in ran.error) == (["bulk_add"], "faulted", True)
+
+
 def test_refusal_outlives_a_terminate(run):
     stop = d.node("endEvent", "stop", d.terminate())
     wait = d.catch("wait", d.timer("P1D"))

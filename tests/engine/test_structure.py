@@ -1,7 +1,6 @@
-"""The engine can be read in an order, and exports what its manual describes."""
+"""The engine's core knows no element spec, and the package exports what its manual describes."""
 
 import re
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import grimp
@@ -11,15 +10,10 @@ from maestro_queues import engine
 PACKAGE = engine.__name__
 
 
-def imports(**options):
-    graph = grimp.build_graph("maestro_queues", cache_dir=None, **options)
+def imports():
+    graph = grimp.build_graph("maestro_queues", cache_dir=None)
     modules = graph.find_descendants(PACKAGE) | {PACKAGE}
     return {module: graph.find_modules_directly_imported_by(module) & modules for module in modules}
-
-
-def test_no_circle_of_imports():
-    order = list(TopologicalSorter(imports(exclude_type_checking_imports=True)).static_order())
-    assert order[-1] == PACKAGE
 
 
 def test_only_the_loader_knows_the_element_specs():

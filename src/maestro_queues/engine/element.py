@@ -77,6 +77,8 @@ class Element(BpmnSpecMixin):
         self.repeated = role == "#each"
         self.routes: list[Route] = []
         self.default: Route | None = None
+        self.chooses = False
+        """Whether some flow that leaves it may be left untaken."""
         self.watches: list[Element] = []
         self.catchers = Catchers()
         self.rows = Outputs(node, loading.compiler, loading.variables)
@@ -88,6 +90,14 @@ class Element(BpmnSpecMixin):
         applies = node.loop is None or self.repeated == loading.diagram.analysis.skips_rounds(node)
         self.skip = loading.compiler.condition(skip) if skip and applies else None
         self.load(node, loading)
+
+    def add_route(self, route: Route, *, is_default: bool) -> None:
+        self.connect(route.target)
+        self.chooses |= is_default or route.condition is not None or (self.first_flow_only and bool(self.routes))
+        if is_default:
+            self.default = route
+        else:
+            self.routes.append(route)
 
     def load(self, node: Node, loading: Loading) -> None:
         """Compile what the work needs."""
@@ -125,7 +135,7 @@ class Element(BpmnSpecMixin):
 
     def leave(self, token: Token) -> None:
         scope = token.workflow
-        taken = self._choose(token, Condition.holds, names_at)
+        taken = self._choose(names_at(token), Condition.holds) if self.chooses else self.routes
         if not taken:
             if self.routes:
                 message = f"No condition on the flows that leave '{self.node.label}' is true. Give it a default flow."
@@ -145,15 +155,13 @@ class Element(BpmnSpecMixin):
         """Those of these flows that a success would not have taken, however their conditions are written."""
         if not any(route.condition and route.condition.reads_outcome for route in self.routes):
             return []
-        usual = self._choose(token, Condition.would_hold, self.names_after_success)
+        usual = self._choose(self.names_after_success(token), Condition.would_hold)
         return [route for route in taken if route not in usual]
 
-    def _choose(
-        self, token: Token, test: Callable[[Condition, Names], bool], names: Callable[[Token], Names]
-    ) -> list[Route]:
+    def _choose(self, names: Names, test: Callable[[Condition, Names], bool]) -> list[Route]:
         taken = []
         for route in self.routes:
-            if route.condition is None or test(route.condition, names(token)):
+            if route.condition is None or test(route.condition, names):
                 taken.append(route)
                 if self.first_flow_only:
                     break
@@ -182,13 +190,6 @@ class Element(BpmnSpecMixin):
 
     def _predict(self, token: Token, *args: Any, **kwargs: Any) -> None:
         """Tasks are made when a token arrives, and never guessed ahead."""
-
-    def _update(self, token: Token) -> None:
-        # No data is inherited: every token shares the instance's one store.
-        token._ready()
-
-    def _on_ready(self, token: Token) -> None:
-        token.top.ready.append(token)
 
     def _run_hook(self, token: Token) -> bool | None:
         if (answer := token.answer) is not None:

@@ -31,7 +31,7 @@ class Scope(BpmnBaseWorkflow):
     caught: Caught | None = None
     """The error path on which a token last ended here. The token that leaves the subprocess is still on it."""
     carried: Carried | None = None
-    """The worst refusal among the tokens that have ended in a subprocess."""
+    """The worst refusal among the tokens that have ended here. In the process itself, only an unread one counts."""
     ended_clear = False
     """Some token has ended in the subprocess with no refusal."""
     own: dict[str, Any] | None = None
@@ -53,12 +53,13 @@ class Scope(BpmnBaseWorkflow):
     def spawn(
         self, spec: Element, caught: Caught | None, carried: Carried | None, parent: Token | None = None
     ) -> Token:
-        token = self.add(spec, parent, TaskState.FUTURE)
+        token = self.add(spec, parent, TaskState.READY)
         if carried is not None:
             token.carried = carried
         if caught is not None and caught.activity != spec.name:
             token.caught = caught
-        spec._update(token)
+        # Spiff's hooks for updating a task would only pass data down, and every token shares the one store.
+        token.top.ready.append(token)
         return token
 
     def add(self, spec: Element, parent: Token | None, state: int, id: int = 0) -> Token:
@@ -84,7 +85,7 @@ class Scope(BpmnBaseWorkflow):
         """No flow leads on from the token. What it carried goes with the token that leaves the subprocess."""
         if token.caught is not None:
             self.caught = token.caught
-        if self.host is None:
+        if self.host is None and not (token.carried and token.is_held_back):
             return
         if token.standing is None:
             self.ended_clear = True
@@ -109,9 +110,10 @@ class Scope(BpmnBaseWorkflow):
         if self.active or self.completed:
             return
         self.completed = True
-        self.discard_all()
+        if self.task_tree._children:
+            self.discard_all()
         if self.host is None:
-            self.completed_event(self)
+            self.top_workflow.finish()
         else:
             self.host.caught = self.caught
             self.host.carry_on_with(beside_others(self.carried) if self.ended_clear else self.carried)

@@ -120,7 +120,8 @@ class Token(Task):
         """Reply the token's request with its result."""
         # Spiff's `run` also calls this, to end the step being taken.
         if self.top.stepping is self:
-            super().complete()
+            self._state = TaskState.COMPLETED
+            self.task_spec._on_complete(self)
         else:
             self.top.resolve(self, Reply(plain(result, "the result")))
 
@@ -170,7 +171,3 @@ class Token(Task):
     def _set_state(self, value: int) -> None:
         # Spiff builds a log record's fields here whether or not anyone listens, which costs more than the step.
         self._state = value
-
-    def _ready(self) -> None:
-        self._state = TaskState.READY
-        self.task_spec._on_ready(self)

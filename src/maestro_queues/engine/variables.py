@@ -59,24 +59,30 @@ class Variables:
         if variable not in self.refusal_ids:
             token.workflow.assign(variable, value)
         elif variable in self.outcome_ids and not (token.refusal and token.refusal.outcome == value):
-            self._report(token, value, {variable: value})
+            self._report_one(token, variable, value)
         else:
             # A row that only copies the token's own outcome reports nothing new.
             self._assign(token, {variable: value})
 
     def write_named(self, token: Token, values: Mapping[str, Any]) -> None:
         """Set variables by name or id, as a step's result does: all of them, or none if its outcome is invalid."""
-        by_id = {variable: value for key, value in values.items() for variable in self._ids.get(key) or (key,)}
-        verdict = {variable: by_id.pop(variable) for variable in self.refusal_ids.intersection(by_id)}
-        if verdict:
-            outcomes = [verdict[variable] for variable in self.outcome_ids if variable in verdict]
-            for outcome in outcomes[1:]:
-                self._check(outcome)
-            if outcomes:
-                self._report(token, next((each for each in REFUSING if each in outcomes), outcomes[0]), verdict)
-            else:
-                self._assign(token, verdict)
-        for variable, value in by_id.items():
+        others, verdict = {}, {}
+        outcomes: list[Any] = []
+        for key, value in values.items():
+            for variable in self._ids.get(key) or (key,):
+                if variable not in self.refusal_ids:
+                    others[variable] = value
+                    continue
+                verdict[variable] = value
+                if variable in self.outcome_ids:
+                    self._check(value)
+                    # The outcome may be given under several ids. A refusal under any of them counts.
+                    outcomes.insert(0 if value in REFUSING else len(outcomes), value)
+        if outcomes:
+            self._report(token, outcomes[0], verdict)
+        elif verdict:
+            self._assign(token, verdict)
+        for variable, value in others.items():
             token.workflow.assign(variable, value)
 
     def adopt_stored_outcome(self, token: Token) -> None:
@@ -87,18 +93,21 @@ class Variables:
             if variable in refusals.unrefused:
                 if value != refusals.values_for(refusals.worst)[variable]:
                     refusals.show_worst()
-                    self._report(token, value, {variable: value})
+                    self._report_one(token, variable, value)
             elif value is not None and value != self._defaults.get(variable) and value not in self._harmless:
                 store[variable] = self._defaults.get(variable)
-                self._report(token, value, {variable: value})
+                self._report_one(token, variable, value)
 
     def is_reported(self, values: Mapping[str, Any], variable: str) -> bool:
         """Whether an outcome variable holds a refusal that is not just its declared default."""
         return values.get(variable) in REFUSING and values[variable] != self._defaults.get(variable)
 
+    def _report_one(self, token: Token, variable: str, outcome: Any) -> None:
+        self._check(outcome)
+        self._report(token, outcome, {variable: outcome})
+
     def _report(self, token: Token, outcome: Any, values: dict[str, Any]) -> None:
         """A step says how the item stands. `values` are the outcome and its details, by id."""
-        self._check(outcome)
         refusals, carried, element = token.top.refusals, token.standing, token.task_spec.bpmn_id
         if carried is not None and element in token.top.always:
             return
@@ -135,8 +144,10 @@ class Variables:
 
     def misspelt_outcome(self, keys: Iterable[str]) -> str | None:
         """A key such as `item_outcome`, which is meant for the gateway and which nothing in the diagram reads."""
-        alike = (key for key in keys if key != OUTCOME and key.replace("_", "").casefold() == "itemoutcome")
-        return next((key for key in alike if not self._is_known(key)), None)
+        for key in keys:
+            if key != OUTCOME and key.replace("_", "").casefold() == "itemoutcome" and not self._is_known(key):
+                return key
+        return None
 
     def _is_known(self, key: str) -> bool:
         return key in self.declared or key in self._ids or key in self.analysis.variables_read

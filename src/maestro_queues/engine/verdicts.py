@@ -1,11 +1,14 @@
 """The fields of a mark: from the variables, from a caught error, or from a refusal that stands."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from maestro_queues.diagram.vocabulary import failure_type
 from maestro_queues.engine.refusals import Refusal
+from maestro_queues.engine.requests import Fault, StepError
 from maestro_queues.engine.tokens import Token
+from maestro_queues.engine.variables import Variables
 from maestro_queues.expressions.values import to_text
 
 Read = Callable[[str], Any]
@@ -65,6 +68,18 @@ def not_overruled(token: Token, refusal: Refusal) -> dict[str, Any]:
         f"'{token.task_spec.node.label}' with no step overruling that.{skipped} "
         'If the item is done, have a step on the branch return success() or set itemOutcome to "success".',
     )
+
+
+def unread_fault(refusal: Refusal, variables: Variables) -> Fault:
+    """How a run ends that has no mark to make, such as a dispatcher's."""
+    if refusal.outcome == "defer":
+        message = f"'{refusal.element}' returned defer(), and the run ended with no item postponed."
+        error = StepError(code="InvalidResult", message=message)
+    else:
+        mark = failed_mark(partial(variables.read, refusal.values), {}, f"'{refusal.element}' reported a failure.")
+        business = mark["failure_type"] == "business"
+        error = StepError(code="Refused", message=mark["reason"], detail=mark["detail"], business=business)
+    return Fault(kind="error", element=refusal.element, error=error)
 
 
 def reader(token: Token, refusal: Refusal | None) -> Read:

@@ -99,11 +99,8 @@ class Wiring:
         spec = self.specs[node.id]
         for flow in self.diagram.outgoing(node.id):
             route = Route(flow.id, self.specs[flow.target], self._conditions.get(flow.id))
-            spec.connect(route.target)
-            if flow.id == node.default and node.behaviour not in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY):
-                spec.default = route
-            else:
-                spec.routes.append(route)
+            takes_all = node.behaviour in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY)
+            spec.add_route(route, is_default=flow.id == node.default and not takes_all)
         if isinstance(spec, events.LinkThrow):
             spec.target = self.specs[self.diagram.link_targets(node.id)[0].id]
         elif node.behaviour is Behaviour.EVENT_GATEWAY:

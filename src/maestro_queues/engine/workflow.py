@@ -14,10 +14,11 @@ from SpiffWorkflow.bpmn.util import PendingBpmnEvent
 from SpiffWorkflow.exceptions import TaskNotFoundException, WorkflowException
 from SpiffWorkflow.task import Task, TaskState
 
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.evaluation import SCRIPT_ENGINE
 from maestro_queues.engine.failures import Incident, StepFailed
 from maestro_queues.engine.program import Program
-from maestro_queues.engine.refusals import Refusals
+from maestro_queues.engine.refusals import Refusals, still_standing
 from maestro_queues.engine.requests import (
     AddItems,
     AwaitMessage,
@@ -32,6 +33,7 @@ from maestro_queues.engine.routing import earlier_verdict, route_error
 from maestro_queues.engine.scope import Scope
 from maestro_queues.engine.tokens import STEP_LIMIT, Reply, Token
 from maestro_queues.engine.trail import Trail
+from maestro_queues.engine.verdicts import unread_fault
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
 from maestro_queues.jsondata import plain
@@ -248,6 +250,15 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         if waited and not token.internal_data.pop("due_at_once", False):
             self.steps = 0
         token.wake(answer)
+
+    def finish(self) -> None:
+        """The last token has ended. With no mark to tell of it, a refusal that nothing read must not pass for done."""
+        if self.carried is not None and (carried := still_standing(self.carried)) is not None:
+            marks = {mark.id for mark in self.program.diagram.having(Behaviour.MARK)}
+            if marks.isdisjoint(self.path):
+                self.success = False
+                self.fault = unread_fault(carried.refusal, self.program.variables)
+        self.completed_event(self)
 
     def stop(self, fault: Fault) -> None:
         self.fault = fault

@@ -65,6 +65,8 @@ class Activity(Element):
         if policy and self.retry and error.repeatable and tries <= self.retry.retries:
             listed = error.code in policy.codes if retryable is None else retryable
             if listed or policy.all_errors:
+                # Another try is no branch for a refusal that the last one made before it failed.
+                token.carried = token.carried_within()
                 token.stop_work()
                 token.internal_data.update(retries=tries, backing_off=True)
                 token.top.ask(token, Timer, due=token.top.now + self.retry.delay(tries))
