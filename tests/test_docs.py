@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from maestro_queues.cli.main import build_app
-from maestro_queues.project import DispatcherSettings, IntakeSettings, QueueSettings, Settings
+from maestro_queues.project.settings import DispatcherSettings, IntakeSettings, QueueSettings, Settings
 from maestro_queues.queues.moves import state_chart
 from maestro_queues.runtime.moves import instance_state_chart
 

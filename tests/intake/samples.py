@@ -6,7 +6,7 @@ import openpyxl
 
 from maestro_queues.intake.files import open_file
 from maestro_queues.intake.reading import ImportContext
-from maestro_queues.project import IntakeSettings
+from maestro_queues.project.settings import IntakeSettings
 
 SAO_PAULO = ZoneInfo("America/Sao_Paulo")
 INVOICE = {

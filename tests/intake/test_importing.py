@@ -16,7 +16,7 @@ from maestro_queues.intake.importing import import_file
 from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.removal import expired_dispatches, remove_dispatches
 from maestro_queues.jsondata import plain
-from maestro_queues.project import IntakeSettings, QueuePolicy
+from maestro_queues.project.settings import IntakeSettings, QueuePolicy
 from maestro_queues.queues.add import BatchTooLarge
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.tables import items as items_table

@@ -3,7 +3,7 @@ import pytest
 from maestro_queues.intake.batch import feed
 from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.source import check_source, check_source_rejects, read_source, write_source_rejects
-from maestro_queues.project import BadProject, load_project
+from maestro_queues.project.folder import BadProject, load_project
 from maestro_queues.queues.declare import Declaration, declare_queue
 from tests.intake.samples import INVOICE, items, write, write_xlsx
 

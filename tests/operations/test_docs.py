@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from maestro_queues.project import Settings
+from maestro_queues.project.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 

@@ -12,7 +12,8 @@ from maestro_queues.operations.archive import CannotArchive
 from maestro_queues.operations.comments import add_comment
 from maestro_queues.operations.retention import count_expired, purge_all_expired, purge_expired
 from maestro_queues.operations.sample_first import advance_sample_retries, cancel_sample_retry, start_sample_retry
-from maestro_queues.project import Project, Settings
+from maestro_queues.project.folder import Project
+from maestro_queues.project.settings import Settings
 from maestro_queues.queues.references import DuplicateReference
 from tests.engine import diagrams as d
 from tests.queues.desk import BUSINESS

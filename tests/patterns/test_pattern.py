@@ -4,6 +4,7 @@ import pytest
 from lxml import etree
 
 from maestro_queues.diagram.reader import read_diagram
+from maestro_queues.diagram.vocabulary import OUTCOMES
 from maestro_queues.patterns import load_pattern
 
 ROOT = Path(__file__).parents[2]
@@ -20,6 +21,10 @@ def test_the_starter_diagram_is_the_shape_that_the_data_describes(name):
     assert {(each.id, each.type) for each in diagram.variables.values()} == {
         (each.id, each.type) for each in role.variables
     }
+
+
+def test_the_outcomes_are_those_that_the_engine_knows():
+    assert PATTERN.outcomes == OUTCOMES
 
 
 def test_the_variant_without_defer_has_exactly_the_required_nodes():

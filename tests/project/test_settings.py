@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from maestro_queues.project import BadProject, load_project
+from maestro_queues.project.folder import BadProject, load_project
 
 GOOD = 'timezone = "America/Sao_Paulo"\n[queues."ação"]\nretry_delay = "1h 30m"\n'
 

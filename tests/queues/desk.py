@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
-from maestro_queues.project import QueuePolicy
+from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.add import add_item
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.history import LOG, Event

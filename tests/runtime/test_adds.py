@@ -5,7 +5,7 @@ import pytest
 from maestro_queues import BusinessError, TechnicalError, success
 from maestro_queues.errors import Invalid
 from maestro_queues.lint.checking import lint_performer
-from maestro_queues.project import QueuePolicy
+from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.add import MAX_BATCH
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.intervene import delete_item

@@ -9,7 +9,8 @@ import pytest
 
 from maestro_queues import TechnicalError
 from maestro_queues.handlers.declaration import Handler, Handlers
-from maestro_queues.project import DispatcherSettings, Project, Settings
+from maestro_queues.project.folder import Project
+from maestro_queues.project.settings import DispatcherSettings, Settings
 from maestro_queues.runtime import settle, takeover
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.human_tasks import complete_task, list_tasks

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from maestro_queues.diagram.model import MultiInstance, Node, Variable
-from maestro_queues.diagram.sites import Kind, Site, find_sites
+from maestro_queues.diagram.sites import Site, SiteKind, find_sites
 from maestro_queues.diagram.vocabulary import ITEM, OUTCOME, OUTCOMES
 from maestro_queues.expressions.usage import Usage
 
@@ -68,16 +68,16 @@ class Analysis:
         rows = (row for start in self._diagram.starts() for row in start.outputs)
         return filled | {row.var for row in rows if row.var and row.value in sources}
 
-    def condition(self, element: str, kind: Kind) -> Site | None:
+    def condition(self, element: str, kind: SiteKind) -> Site | None:
         """A flow's condition, or a node's `skip` or `loop` condition. None if there is none that is evaluated."""
         return self._conditions.get((element, kind))
 
-    def reads_outcome(self, element: str, kind: Kind) -> bool:
+    def reads_outcome(self, element: str, kind: SiteKind) -> bool:
         """Whether that condition reads the outcome."""
         site = self.condition(element, kind)
         return site is not None and not self.outcome_ids.isdisjoint(site.keys_read("vars"))
 
-    def outcomes_compared(self, element: str, kind: Kind) -> frozenset[str]:
+    def outcomes_compared(self, element: str, kind: SiteKind) -> frozenset[str]:
         """The words that that condition compares the outcome with."""
         site = self.condition(element, kind)
         return frozenset() if site is None else _words(site.usage, self.outcome_ids)

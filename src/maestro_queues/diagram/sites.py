@@ -18,7 +18,7 @@ from maestro_queues.expressions.usage import Usage
 if TYPE_CHECKING:
     from maestro_queues.diagram.graph import Diagram
 
-Kind = Literal["flow", "skip", "loop", "error_mapping", "value", "script"]
+SiteKind = Literal["flow", "skip", "loop", "error_mapping", "value", "script"]
 """The first four are conditions. A `loop` is a standard loop's, or a multi-instance activity's completion."""
 
 
@@ -26,7 +26,7 @@ Kind = Literal["flow", "skip", "loop", "error_mapping", "value", "script"]
 class Site:
     owner: Node | Flow
     line: int
-    kind: Kind
+    kind: SiteKind
     text: str
     usage: Usage = field(default_factory=Usage)
     tree: Tree | None = None
@@ -68,7 +68,7 @@ def literal_text(written: str) -> str | None:
     return tree.value if isinstance(tree, Constant) and isinstance(tree.value, str) and written != "." else None
 
 
-def _texts(node: Node) -> Iterator[tuple[int, Kind, str | None]]:
+def _texts(node: Node) -> Iterator[tuple[int, SiteKind, str | None]]:
     yield node.line, "skip", node.skip_condition
     rows = [row for row in (*node.context, *node.inputs, *node.outputs) if row.name != "inputSchema"]
     values = [(row.line, leaf) for row in rows for leaf in _leaves(row.data)]
@@ -103,7 +103,7 @@ def _leaves(value: Any) -> Iterator[str]:
             pending += reversed(part.values() if isinstance(part, dict) else part)
 
 
-def _site(owner: Node | Flow, line: int, kind: Kind, text: str) -> Site:
+def _site(owner: Node | Flow, line: int, kind: SiteKind, text: str) -> Site:
     try:
         if kind == "script":
             return Site(owner=owner, line=line, kind=kind, text=text, usage=compile_script(text).usage)

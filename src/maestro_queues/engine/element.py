@@ -10,13 +10,14 @@ from SpiffWorkflow.bpmn.specs.mixins.bpmn_spec_mixin import BpmnSpecMixin
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import MultiInstance, Node
-from maestro_queues.engine.evaluation import Compiler, Condition, Names, names_at
+from maestro_queues.engine.evaluation import Compiler, Condition, names_at
 from maestro_queues.engine.failures import Incident
 from maestro_queues.engine.mapping import Outputs
 from maestro_queues.engine.refusals import Carried, Stage
 from maestro_queues.engine.requests import StepError
 from maestro_queues.engine.tokens import Caught, Reply, Token
 from maestro_queues.engine.variables import Variables
+from maestro_queues.expressions.closures import Names
 
 if TYPE_CHECKING:
     from maestro_queues.engine.process import ProcessSpec

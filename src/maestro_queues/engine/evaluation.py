@@ -1,18 +1,17 @@
 """What an expression can read at a token, and diagram text compiled for it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Row
 from maestro_queues.engine.failures import Incident
 from maestro_queues.engine.tokens import Token
+from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
-from maestro_queues.expressions.expression import Template, compile_condition, compile_template, compile_value
+from maestro_queues.expressions.expression import JsonTemplate, compile_condition, compile_template, compile_value
 from maestro_queues.expressions.javascript import run_script
 from maestro_queues.expressions.values import truth
-
-Names = Mapping[str, Any]
 
 
 def names_at(token: Token) -> Names:
@@ -84,12 +83,12 @@ class Compiler:
         self.runs_javascript |= condition.expression.is_javascript
         return condition
 
-    def template(self, value: Any) -> Template:
+    def template(self, value: Any) -> JsonTemplate:
         template = compile_template(value)
         self.runs_javascript |= template.is_javascript
         return template
 
-    def rows(self, rows: Iterable[Row]) -> Template:
+    def rows(self, rows: Iterable[Row]) -> JsonTemplate:
         """Rows as one object, by name."""
         return self.template({row.name: row_value(row) for row in rows})
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from maestro_queues.diagram.model import Behaviour, Node
-from maestro_queues.engine.evaluation import Compiler, Names, names_at, row_value
+from maestro_queues.engine.evaluation import Compiler, names_at, row_value
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.variables import Variables
 from maestro_queues.errors import Invalid
+from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
-from maestro_queues.expressions.expression import Template
+from maestro_queues.expressions.expression import JsonTemplate
 from maestro_queues.expressions.tree import Path
 from maestro_queues.jsondata import dumps, plain
 
@@ -20,10 +21,10 @@ _WITHOUT_RESULT = frozenset(
 )
 
 
-class Output(NamedTuple):
+class OutputRow(NamedTuple):
     variable: str
     type: str
-    value: Template
+    value: JsonTemplate
     reads_error: bool
     builds: bool
     """Whether it may make a list or object, which has to keep within the limit on depth."""
@@ -37,7 +38,7 @@ class Outputs:
         self.rows = tuple(self._compile(node, compiler))
         self.gathered = {row.variable for row in self.rows if variables.is_list(row.variable) and not row.reads_error}
 
-    def _compile(self, node: Node, compiler: Compiler) -> Iterator[Output]:
+    def _compile(self, node: Node, compiler: Compiler) -> Iterator[OutputRow]:
         for row in node.outputs:
             if row.var is None:
                 continue
@@ -52,7 +53,7 @@ class Outputs:
             # Maestro hands an event subprocess its error as JSON text. Paths read into such text as well.
             as_text = node.behaviour is Behaviour.CATCH_ERROR and kind == "string"
             builds = not isinstance(source, str) or any(not isinstance(each.tree, Path) for each in value.expressions)
-            yield Output(row.var, row.type or kind, value, "Error" in value.names, builds, as_text)
+            yield OutputRow(row.var, row.type or kind, value, "Error" in value.names, builds, as_text)
 
     def fields_read(self) -> dict[str, str]:
         """The fields of the result that rows read, each with the type of the row that reads it."""
@@ -83,7 +84,7 @@ class Outputs:
                     # The step's own failure is the one to report.
                     continue
 
-    def _write(self, token: Token, row: Output, names: Names) -> None:
+    def _write(self, token: Token, row: OutputRow, names: Names) -> None:
         value = row.value.evaluate(names)
         if row.builds and isinstance(value, (list, dict)):
             try:

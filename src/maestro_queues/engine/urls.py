@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from maestro_queues.expressions.closures import Scope, build
+from maestro_queues.expressions.closures import Names, build
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.expression import Expression, compile_value
 from maestro_queues.expressions.lexer import lexemes
-from maestro_queues.expressions.outline import Choice, Joined, Outline, Value, outline_of
+from maestro_queues.expressions.outline import Either, Joined, Outline, Whole, outline_of
 from maestro_queues.expressions.tree import Path
 from maestro_queues.expressions.values import to_text
 
@@ -30,7 +30,7 @@ class Url:
         self._text = text
         self._outline = outline_of(compile_value(text))
 
-    def evaluate(self, names: Scope) -> str:
+    def evaluate(self, names: Names) -> str:
         url = ""
         spliced: list[int] = []
         for value in _values(self._outline, names):
@@ -52,7 +52,7 @@ class Url:
             raise self._refusal("must begin with http:// or https://, and hold no line break.")
         return url
 
-    def _base(self, expression: Expression, names: Scope, text: str) -> str:
+    def _base(self, expression: Expression, names: Names, text: str) -> str:
         """The value that begins the URL. If it was put together, as by join(), it is made again from encoded data."""
         read = {name: names[name] for name in expression.usage.names & names.keys()}
         if not _ADDRESS.match(text) or text in _texts(read):
@@ -78,17 +78,17 @@ class Url:
         return EvaluationError(f"The URL '{self._text:.80}' {reason}", code="InvalidRequest")
 
 
-def _values(outline: Outline, names: Scope) -> Iterator[Value]:
+def _values(outline: Outline, names: Names) -> Iterator[Whole]:
     match outline:
         case Joined(parts):
             yield from (value for part in parts for value in _values(part, names))
-        case Choice(test, then, otherwise):
+        case Either(test, then, otherwise):
             yield from _values(then if test.evaluate(names) else otherwise, names)
-        case Value():
+        case Whole():
             yield outline
 
 
-def _is_data(value: Value, names: Scope) -> bool:
+def _is_data(value: Whole, names: Names) -> bool:
     return not value.is_text and value.expression.usage.names & names.keys() != {"bindings"}
 
 

@@ -10,12 +10,13 @@ from maestro_queues.expressions.functions import CLASSES, CONSTANTS, FUNCTIONS
 from maestro_queues.expressions.methods import METHOD_NAMES, METHODS
 from maestro_queues.expressions.values import OPERATORS, describe, step, truth
 
-Scope: TypeAlias = Mapping[str, Any]
-Closure: TypeAlias = Callable[[Scope], Any]
+Names: TypeAlias = Mapping[str, Any]
+"""What paths start from: `vars`, `bindings` and so on."""
+Closure: TypeAlias = Callable[[Names], Any]
 
 
-def read_root(scope: Scope, name: str) -> Any:
-    value = scope.get(name)
+def read_root(names: Names, name: str) -> Any:
+    value = names.get(name)
     if name != "iterator" or not value or (isinstance(value, dict) and "0" in value):
         return value
     # `iterator.item` is the innermost loop's element, and `iterator[0].item` the outermost's.
@@ -26,49 +27,49 @@ def read_root(scope: Scope, name: str) -> Any:
 def build(tree: nodes.Tree) -> Closure:
     match tree:
         case nodes.Constant(value):
-            return lambda scope: value
+            return lambda names: value
         case nodes.Path(parts):
             return _path(str(parts[0]), parts[1:])
         case nodes.Index():
             target, key = build(tree.target), build(tree.key)
-            return lambda scope: step(target(scope), key(scope))
+            return lambda names: step(target(names), key(names))
         case nodes.Method():
             return _method(tree)
         case nodes.Function(name, arguments):
             if name not in FUNCTIONS:
                 raise _unknown(name, FUNCTIONS)
             function, values = FUNCTIONS[name], _each(arguments)
-            return lambda scope: _call(name, function, values(scope))
+            return lambda names: _call(name, function, values(names))
         case nodes.Unary():
             operand = build(tree.operand)
             if tree.operator == "!":
-                return lambda scope: not truth(operand(scope))
-            return lambda scope: OPERATORS["*"](operand(scope), -1)
+                return lambda names: not truth(operand(names))
+            return lambda names: OPERATORS["*"](operand(names), -1)
         case nodes.Binary():
             return _binary(tree.operator, build(tree.left), build(tree.right))
         case nodes.Conditional():
             test, then, otherwise = build(tree.test), build(tree.then), build(tree.otherwise)
-            return lambda scope: then(scope) if truth(test(scope)) else otherwise(scope)
+            return lambda names: then(names) if truth(test(names)) else otherwise(names)
         case nodes.ListOf(elements):
             return _each(elements)
         case nodes.ObjectOf(keys):
             fields = _each(tree.values)
-            return lambda scope: dict(zip(keys, fields(scope), strict=True))
+            return lambda names: dict(zip(keys, fields(names), strict=True))
         case _:
             assert_never(tree)
 
 
-def _each(trees: tuple[nodes.Tree, ...]) -> Callable[[Scope], list[Any]]:
+def _each(trees: tuple[nodes.Tree, ...]) -> Callable[[Names], list[Any]]:
     closures = [build(tree) for tree in trees]
-    return lambda scope: [closure(scope) for closure in closures]
+    return lambda names: [closure(names) for closure in closures]
 
 
 def _path(root: str, keys: nodes.Parts) -> Closure:
     if root in CLASSES and keys:
         raise _unknown(f"{root}.{keys[0]}", CONSTANTS)
 
-    def follow(scope: Scope) -> Any:
-        value = read_root(scope, root)
+    def follow(names: Names) -> Any:
+        value = read_root(names, root)
         if value is None and root == "datafabric":
             raise EvaluationError("Data Fabric is a cloud service. Read the record in a Python handler.")
         for key in keys:
@@ -80,13 +81,13 @@ def _path(root: str, keys: nodes.Parts) -> Closure:
 
 def _binary(operator: str, left: Closure, right: Closure) -> Closure:
     if operator == "&&":
-        return lambda scope: truth(left(scope)) and truth(right(scope))
+        return lambda names: truth(left(names)) and truth(right(names))
     if operator == "||":
-        return lambda scope: truth(left(scope)) or truth(right(scope))
+        return lambda names: truth(left(names)) or truth(right(names))
     if operator == "??":
-        return lambda scope: right(scope) if (value := left(scope)) is None else value
+        return lambda names: right(names) if (value := left(names)) is None else value
     apply = OPERATORS[operator]
-    return lambda scope: apply(left(scope), right(scope))
+    return lambda names: apply(left(names), right(names))
 
 
 def _method(tree: nodes.Method) -> Closure:
@@ -95,8 +96,8 @@ def _method(tree: nodes.Method) -> Closure:
         raise _unknown(name, METHOD_NAMES)
     read_target, arguments = build(tree.target), _each(tree.arguments)
 
-    def call(scope: Scope) -> Any:
-        target = read_target(scope)
+    def call(names: Names) -> Any:
+        target = read_target(names)
         if target is None:
             if optional:
                 return None
@@ -104,7 +105,7 @@ def _method(tree: nodes.Method) -> Closure:
         method = METHODS.get(type(target), {}).get(name)
         if method is None:
             raise EvaluationError(f"{describe(target)} has no method {name}().")
-        return _call(name, method, [target, *arguments(scope)])
+        return _call(name, method, [target, *arguments(names)])
 
     return call
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from maestro_queues.expressions.closures import Closure, Scope, build
+from maestro_queues.expressions.closures import Closure, Names, build
 from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError, excerpt
 from maestro_queues.expressions.javascript import compile_expression
 from maestro_queues.expressions.tree import Binary, Constant, Parts, Path, Tree, Unary, levels, walk
@@ -35,17 +35,17 @@ class Expression:
     def reads(self) -> frozenset[Parts]:
         return self.usage.reads
 
-    def evaluate(self, scope: Scope) -> Any:
-        """The value, which may share lists and objects with the scope. The scope is never changed."""
+    def evaluate(self, names: Names) -> Any:
+        """The value, which may share lists and objects with the names. They are never changed."""
         try:
-            return self.closure(scope)
+            return self.closure(names)
         except EvaluationError as error:
             message = f"Cannot evaluate '{excerpt(self.text)}': {error}"
             raise EvaluationError(message, code=error.code, detail=error.detail) from error
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Template:
+class JsonTemplate:
     """A JSON value in which each string that starts with `=` is an expression."""
 
     expressions: tuple[Expression, ...]
@@ -97,7 +97,7 @@ def compile_condition(text: str) -> Expression:
     return expression
 
 
-def compile_template(value: Any) -> Template:
+def compile_template(value: Any) -> JsonTemplate:
     expressions: list[Expression] = []
 
     def compiled(part: Any, room: int) -> Closure:
@@ -105,23 +105,23 @@ def compile_template(value: Any) -> Template:
             raise ExpressionSyntaxError(f"The JSON is nested more than {MAX_DEPTH} levels deep.")
         if isinstance(part, dict):
             fields = [(key, compiled(element, room - 1)) for key, element in part.items()]
-            return lambda scope: {key: closure(scope) for key, closure in fields}
+            return lambda names: {key: closure(names) for key, closure in fields}
         if isinstance(part, list):
             closures = [compiled(element, room - 1) for element in part]
-            return lambda scope: [closure(scope) for closure in closures]
+            return lambda names: [closure(names) for closure in closures]
         if not (isinstance(part, str) and part.startswith("=")):
-            return lambda scope: part
+            return lambda names: part
         expression = compile_value(part)
         if not expression.is_literal:
             expressions.append(expression)
         return expression.evaluate
 
     evaluate = compiled(value, MAX_DEPTH)
-    return Template(expressions=tuple(expressions), evaluate=evaluate)
+    return JsonTemplate(expressions=tuple(expressions), evaluate=evaluate)
 
 
 def _literal(text: str, value: str) -> Expression:
-    return Expression(text=text, is_literal=True, tree=Constant(value), closure=lambda scope: value)
+    return Expression(text=text, is_literal=True, tree=Constant(value), closure=lambda names: value)
 
 
 def _parse(source: str) -> Tree:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from maestro_queues.expressions.closures import Scope, read_root
+from maestro_queues.expressions.closures import Names, read_root
 from maestro_queues.expressions.errors import AssignmentNotAllowed, EvaluationError, ExpressionSyntaxError
 from maestro_queues.expressions.lexer import NAME
 from maestro_queues.expressions.script_usage import assigns_a_variable, script_classes, script_usage
@@ -27,20 +27,20 @@ class Script:
     classes: frozenset[str]
     """Names used as classes. Data cannot be one, so the step's `Error` must not hide `new Error(...)`."""
 
-    def run(self, scope: Scope, *, seconds: float | None = None) -> Any:
+    def run(self, names: Names, *, seconds: float | None = None) -> Any:
         # Imported here, since lint only parses.
         from maestro_queues.expressions.sandbox import shared_sandbox
 
-        return shared_sandbox().run(self.code, self._data(scope), seconds=seconds or SECONDS, megabytes=MEGABYTES)
+        return shared_sandbox().run(self.code, self._data(names), seconds=seconds or SECONDS, megabytes=MEGABYTES)
 
-    def _data(self, scope: Scope) -> dict[str, Any]:
+    def _data(self, names: Names) -> dict[str, Any]:
         # Sending every variable would make a loop over a long list quadratic.
         if self.needs is None:
-            return {name: read_root(scope, name) for name in scope if name not in self.classes}
+            return {name: read_root(names, name) for name in names if name not in self.classes}
         data = {}
         for name, fields in self.needs.items():
-            if name in scope and name not in self.classes:
-                value = read_root(scope, name)
+            if name in names and name not in self.classes:
+                value = read_root(names, name)
                 if fields is not None and isinstance(value, Mapping):
                     value = {field: value[field] for field in fields if field in value}
                 data[name] = value
@@ -71,7 +71,7 @@ def compile_script(source: str) -> Script:
     return _script(_body(source), source)
 
 
-def run_script(source: str, globals: Scope, *, seconds: float | None = None) -> Any:
+def run_script(source: str, globals: Names, *, seconds: float | None = None) -> Any:
     """What the script returns. Whatever goes wrong with it is an EvaluationError."""
     try:
         script = compile_script(source)

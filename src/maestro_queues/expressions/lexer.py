@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, cast
 
-Kind = Literal["name", "number", "string", "template", "regex", "mark"]
+LexemeKind = Literal["name", "number", "string", "template", "regex", "mark"]
 
 NAME = r"(?:[^\W\d]|\$)[\w$]*"
 
@@ -25,7 +25,7 @@ _BEFORE_A_VALUE = frozenset({"return", "typeof", "case", "in", "of", "void", "th
 
 
 class Lexeme(NamedTuple):
-    kind: Kind
+    kind: LexemeKind
     """A template with values in it comes as several: `` `a${ ``, then the code, then `` }b` ``."""
     text: str
     start: int
@@ -50,7 +50,7 @@ class Lexeme(NamedTuple):
 
 
 def lexemes(source: str) -> Iterator[Lexeme]:
-    braces: list[Kind] = []
+    braces: list[LexemeKind] = []
     at, after_value = 0, False
     while at < len(source):
         kind: str | None
@@ -64,7 +64,7 @@ def lexemes(source: str) -> Iterator[Lexeme]:
         assert found is not None
         at = found.end()
         if found.lastgroup != "blank":
-            lexeme = Lexeme(cast(Kind, kind or found.lastgroup), found[0], found.start())
+            lexeme = Lexeme(cast(LexemeKind, kind or found.lastgroup), found[0], found.start())
             if lexeme.closes and lexeme.text.startswith("}"):
                 del braces[-1:]
             if lexeme.opens and lexeme.text.endswith("{"):

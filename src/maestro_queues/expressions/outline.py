@@ -17,7 +17,7 @@ from maestro_queues.expressions.tree import Binary, Conditional, Constant, Funct
 _TIGHTER_THAN_PLUS = frozenset({"+", "-", "*", "/", "%", "**", "!", ".", "?."})
 
 
-class Value(NamedTuple):
+class Whole(NamedTuple):
     expression: Expression
     is_text: bool = False
     """It is written out, and reads nothing."""
@@ -29,14 +29,14 @@ class Joined(NamedTuple):
     parts: tuple["Outline", ...]
 
 
-class Choice(NamedTuple):
+class Either(NamedTuple):
     test: Expression
     """Gives true or false."""
     then: "Outline"
     otherwise: "Outline"
 
 
-Outline: TypeAlias = Value | Joined | Choice
+Outline: TypeAlias = Whole | Joined | Either
 
 
 def outline_of(expression: Expression) -> Outline:
@@ -46,7 +46,7 @@ def outline_of(expression: Expression) -> Outline:
     try:
         return _of_script(list(lexemes(source)), source, first=True)
     except (ExpressionSyntaxError, RecursionError):
-        return Value(expression)
+        return Whole(expression)
 
 
 def _of_tree(text: str, tree: Tree, *, first: bool) -> Outline:
@@ -55,9 +55,9 @@ def _of_tree(text: str, tree: Tree, *, first: bool) -> Outline:
     def joined(*parts: Tree) -> Joined:
         return Joined(tuple(_of_tree(text, part, first=first and not at) for at, part in enumerate(parts)))
 
-    def choice(test: Tree, then: Tree, otherwise: Tree) -> Choice:
+    def choice(test: Tree, then: Tree, otherwise: Tree) -> Either:
         holds = compile_tree(text, Unary("!", Unary("!", test)))
-        return Choice(holds, _of_tree(text, then, first=first), _of_tree(text, otherwise, first=first))
+        return Either(holds, _of_tree(text, then, first=first), _of_tree(text, otherwise, first=first))
 
     match tree:
         case Binary("+", left, right) if first or any(map(_is_text, walk(tree))):
@@ -71,7 +71,7 @@ def _of_tree(text: str, tree: Tree, *, first: bool) -> Outline:
         case Function("string.Format" | "String.Format", (Constant(str(layout)), *values)):
             if len(pieces := format_pieces(layout)) > 1:
                 return joined(*(_formatted(piece, values) for piece in pieces))
-    return Value(compile_tree(text, tree), is_text=isinstance(tree, Constant))
+    return Whole(compile_tree(text, tree), is_text=isinstance(tree, Constant))
 
 
 def _is_text(tree: Tree) -> bool:
@@ -100,7 +100,7 @@ def _of_script(code: list[Lexeme], source: str, *, first: bool) -> Outline:
     if (choice := _choice_at(marks)) and not {";", ",", "=", "=>"} & set(words):
         question, colon = choice
         test = compile_value(f"=js:!!({source[code[0].start : code[question].start]}\n)")
-        return Choice(test, part(question + 1, colon, first=first), part(colon + 1, len(code), first=first))
+        return Either(test, part(question + 1, colon, first=first), part(colon + 1, len(code), first=first))
     pluses = [at for at, mark in marks.items() if mark == "+" and at and code[at - 1].ends_a_value]
     has_text = any(each.kind in ("string", "template") or each.text == "bindings" for each in code)
     if pluses and set(marks.values()) <= _TIGHTER_THAN_PLUS and (first or has_text):
@@ -112,11 +112,11 @@ def _of_script(code: list[Lexeme], source: str, *, first: bool) -> Outline:
         parts: list[Outline] = []
         for at, following in zip(outer, [*outer[1:], None], strict=True):
             if text := code[at].text[1 : -2 if code[at].opens else -1]:
-                parts.append(Value(compile_value(f"=js:`{text}`"), is_text=True))
+                parts.append(Whole(compile_value(f"=js:`{text}`"), is_text=True))
             if following is not None:
                 parts.append(part(at + 1, following, first=first and not parts))
         return Joined(tuple(parts))
-    return Value(
+    return Whole(
         compile_value(f"=js:{source[code[0].start : code[-1].end]}"),
         is_text=len(code) == 1 and code[0].kind == "string",
         is_encoded=words == ["encodeURIComponent", "(", ")"],

@@ -12,7 +12,7 @@ from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.lint.case import Case, role_by_content
 from maestro_queues.lint.finding import Finding
 from maestro_queues.lint.proof.prover import MAX_STATES
-from maestro_queues.lint.rule import Report, all_rules
+from maestro_queues.lint.rule import Violation, all_rules
 from maestro_queues.lint.suppression import find_suppressions
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def unreadable(error: DiagramError) -> Finding:
 def _findings(case: Case) -> Iterator[Finding]:
     for rule in all_rules().values():
         for each in rule.check(case) if not rule.roles or case.role in rule.roles else ():
-            report = Report(each.element, each.line, each.message) if isinstance(each, Problem) else each
+            report = Violation(each.element, each.line, each.message) if isinstance(each, Problem) else each
             yield Finding(
                 file=case.diagram.name,
                 line=report.line,

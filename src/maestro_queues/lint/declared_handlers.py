@@ -13,7 +13,7 @@ from maestro_queues.diagram.model import Node
 from maestro_queues.errors import Invalid
 
 
-class BadHandlers(Invalid):
+class UnreadableHandlers(Invalid):
     """The file that `handlers` names is missing, or is not Python."""
 
 
@@ -58,9 +58,9 @@ def _parsed(file: Path) -> ast.Module:
     try:
         return ast.parse(file.read_bytes(), file.name)
     except OSError as error:
-        raise BadHandlers(f"{file.name} cannot be read: {error.strerror}.") from error
+        raise UnreadableHandlers(f"{file.name} cannot be read: {error.strerror}.") from error
     except (SyntaxError, ValueError, RecursionError) as error:
-        raise BadHandlers(f"{file.name} is not valid Python: {error}.") from error
+        raise UnreadableHandlers(f"{file.name} is not valid Python: {error}.") from error
 
 
 def _module_file(folder: Path, dotted: str) -> Path | None:

@@ -12,7 +12,7 @@ from maestro_queues.lint.case import Case
 from maestro_queues.lint.finding import RunStep, Severity
 
 
-class Report(NamedTuple):
+class Violation(NamedTuple):
     """A finding, before the rule's name and the file are added."""
 
     element: str | None
@@ -23,7 +23,7 @@ class Report(NamedTuple):
     """Where it is not the rule's usual one."""
 
 
-Check = Callable[[Case], Iterable[Report | Problem]]
+Check = Callable[[Case], Iterable[Violation | Problem]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +46,10 @@ def rule(severity: Severity, *roles: DiagramRole, suppressible: bool = True) -> 
     return define
 
 
-def at(element: Node | Flow, message: str, run: tuple[RunStep, ...] = (), severity: Severity | None = None) -> Report:
-    return Report(element.id, element.line, message, run, severity)
+def at(
+    element: Node | Flow, message: str, run: tuple[RunStep, ...] = (), severity: Severity | None = None
+) -> Violation:
+    return Violation(element.id, element.line, message, run, severity)
 
 
 @cache

@@ -41,7 +41,7 @@ class Use:
 
     @cached_property
     def handlers(self) -> DeclaredHandlers:
-        """Raises BadHandlers."""
+        """Raises UnreadableHandlers."""
         file = self.settings.handlers
         return declared_handlers(self.project.root, file) if file else DeclaredHandlers()
 

@@ -1,16 +1,5 @@
 """maestro.toml. No database and no BPMN."""
 
-from maestro_queues.project.folder import SETTINGS_FILE, BadProject, Project, load_project
-from maestro_queues.project.settings import DispatcherSettings, IntakeSettings, QueuePolicy, QueueSettings, Settings
+from maestro_queues.project.folder import Project, load_project
 
-__all__ = [
-    "SETTINGS_FILE",
-    "BadProject",
-    "DispatcherSettings",
-    "IntakeSettings",
-    "Project",
-    "QueuePolicy",
-    "QueueSettings",
-    "Settings",
-    "load_project",
-]
+__all__ = ["Project", "load_project"]

@@ -7,10 +7,11 @@ from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Node
 from maestro_queues.diagram.vocabulary import SOURCE
 from maestro_queues.engine.element import Loading
-from maestro_queues.engine.evaluation import Names, names_at, row_value
+from maestro_queues.engine.evaluation import names_at, row_value
 from maestro_queues.engine.requests import AddItems
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.tokens import Token
+from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import describe, to_text
 

@@ -5,12 +5,13 @@ from typing import Any
 from maestro_queues.diagram.model import Node
 from maestro_queues.diagram.timers import Schedule, parse_timer
 from maestro_queues.engine.element import Element, Loading
-from maestro_queues.engine.evaluation import Compiler, Names, names_at
+from maestro_queues.engine.evaluation import Compiler, names_at
 from maestro_queues.engine.failures import StepFailed
 from maestro_queues.engine.requests import AwaitMessage, SendMessage, StepError, Timer
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.tasks import Arguments
 from maestro_queues.engine.tokens import Token
+from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
 from maestro_queues.times import BadTime, iso, parse_instant

@@ -6,13 +6,14 @@ from typing import Any
 from maestro_queues.diagram.http import http_fields
 from maestro_queues.diagram.model import Node
 from maestro_queues.engine.element import Loading
-from maestro_queues.engine.evaluation import Names, names_at
+from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.requests import HttpCall
 from maestro_queues.engine.specs.tasks import HandledTask
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.urls import Url
+from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
-from maestro_queues.expressions.expression import Template
+from maestro_queues.expressions.expression import JsonTemplate
 from maestro_queues.expressions.values import to_text
 
 _WORD = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -58,7 +59,7 @@ class HttpTask(HandledTask):
         self.report_refusal(token, result)
         return super().resume(token, result)
 
-    def _fields(self, template: Template, names: Names, what: str) -> dict[str, Any]:
+    def _fields(self, template: JsonTemplate, names: Names, what: str) -> dict[str, Any]:
         fields = template.evaluate(names) or {}
         # Text is not parsed here: JSON glued together from item data would let that data add fields.
         if not isinstance(fields, dict):

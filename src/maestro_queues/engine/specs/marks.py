@@ -5,7 +5,7 @@ from typing import Any
 
 from maestro_queues.diagram.model import Node
 from maestro_queues.engine.element import Loading
-from maestro_queues.engine.evaluation import Names, names_at
+from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.refusals import Stage
 from maestro_queues.engine.requests import Mark, Progress
 from maestro_queues.engine.specs.activity import Activity
@@ -20,6 +20,7 @@ from maestro_queues.engine.verdicts import (
     successful_mark,
     without_branch,
 )
+from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
 

@@ -8,12 +8,13 @@ from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Node, Row
 from maestro_queues.diagram.vocabulary import OUTCOME, SOURCE
 from maestro_queues.engine.element import Loading
-from maestro_queues.engine.evaluation import Compiler, Names, names_at, row_value
+from maestro_queues.engine.evaluation import Compiler, names_at, row_value
 from maestro_queues.engine.refusals import REFUSING
 from maestro_queues.engine.requests import Call, HumanTask
 from maestro_queues.engine.results import VERDICT, Results
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.tokens import Token
+from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.javascript import compile_script
 from maestro_queues.expressions.values import describe, to_text

@@ -15,7 +15,7 @@ from maestro_queues.lint.proof.bundles import Bundle, bundles_at
 from maestro_queues.lint.proof.loops import ANY_NUMBER, another_round, element_counts
 from maestro_queues.lint.proof.net import Net, NodeInfo
 from maestro_queues.lint.proof.routing import is_open, ways_out
-from maestro_queues.lint.proof.state import AbstractToken, Address, Frame, Move, Phase, State
+from maestro_queues.lint.proof.state import AbstractToken, Address, Frame, Phase, SearchState, TokenMove
 from maestro_queues.times import BadTime
 
 _COUNTED_FIRINGS = 3
@@ -48,14 +48,15 @@ class Semantics:
     def diagram(self) -> Diagram:
         return self.net.diagram
 
-    def beginnings(self) -> list[State]:
+    def beginnings(self) -> list[SearchState]:
         initial = self.net.conditions.initial
         return [
-            State(Frame((AbstractToken(start.id, Phase.READY),)), initial, False) for start in self.diagram.starts()
+            SearchState(Frame((AbstractToken(start.id, Phase.READY),)), initial, False)
+            for start in self.diagram.starts()
         ]
 
-    def moves(self, state: State) -> list[Move]:
-        found: list[Move] = []
+    def moves(self, state: SearchState) -> list[TokenMove]:
+        found: list[TokenMove] = []
         self._in_frame(Location(state.root), state.facts | self.assumed, found)
         return found
 
@@ -64,7 +65,7 @@ class Semantics:
             return any(self.is_slow(inner) for body in token.bodies for inner in body.tokens)
         return token.phase in (Phase.READY, Phase.ROUND) and self.net.infos[token.node].slow
 
-    def _in_frame(self, place: Location, facts: int, found: list[Move]) -> None:
+    def _in_frame(self, place: Location, facts: int, found: list[TokenMove]) -> None:
         frame, first = place.frame, len(found)
         for index, token in enumerate(frame.tokens):
             info, own_first = self.net.infos[token.node], len(found)
@@ -79,9 +80,9 @@ class Semantics:
             armed = self._armed(triggers, frame.fired, any(map(self.is_slow, frame.tokens)), len(found) == first)
             found += [self._event_subprocess_fires(place, event, facts) for event in armed]
 
-    def _of_token(self, place: Location, index: int, info: NodeInfo, facts: int) -> Iterator[Move]:
+    def _of_token(self, place: Location, index: int, info: NodeInfo, facts: int) -> Iterator[TokenMove]:
         token, node = place.frame.tokens[index], info.node
-        here = Move(node.id, "passes", facts, (*place.address, index), place.address, (index,), reads=info.reads)
+        here = TokenMove(node.id, "passes", facts, (*place.address, index), place.address, (index,), reads=info.reads)
         if token.phase is Phase.RUNNING:
             yield from self._body_ends(place, token, info, here)
         elif token.phase is Phase.ARRIVED:
@@ -109,19 +110,19 @@ class Semantics:
                 failing = self._forgetting(here._replace(action="throws", reads=0), info.writes_on_failure)
                 yield self._throws(place, index, catcher, failing)
 
-    def _forgetting(self, move: Move, bits: int) -> Move:
+    def _forgetting(self, move: TokenMove, bits: int) -> TokenMove:
         return move._replace(facts=move.facts & ~bits | self.assumed, writes=move.writes | bits) if bits else move
 
-    def _cutting_short(self, move: Move, scope: str | None) -> Move:
+    def _cutting_short(self, move: TokenMove, scope: str | None) -> TokenMove:
         return move if self.in_every_order else self._forgetting(move, self.net.racing_writes(scope))
 
-    def _written(self, info: NodeInfo, move: Move) -> Move:
+    def _written(self, info: NodeInfo, move: TokenMove) -> TokenMove:
         if not info.writes:
             return move
         facts = move.facts & ~info.writes | info.learns | self.assumed
         return move._replace(facts=facts, writes=move.writes | info.writes, assigns=info.assigns)
 
-    def _leaves(self, info: NodeInfo, move: Move, bundles: Sequence[Bundle] = ()) -> Iterator[Move]:
+    def _leaves(self, info: NodeInfo, move: TokenMove, bundles: Sequence[Bundle] = ()) -> Iterator[TokenMove]:
         node = info.node
         if node.behaviour is Behaviour.LINK_THROW:
             yield move._replace(adds=tuple(AbstractToken(target, Phase.CAUGHT) for target in info.successors))
@@ -141,7 +142,7 @@ class Semantics:
             return AbstractToken(target, Phase.READY, flow)
         return AbstractToken(target, Phase.ARRIVED if info.node.loop or info.node.skip_condition else Phase.READY)
 
-    def _arrives(self, info: NodeInfo, here: Move) -> Iterator[Move]:
+    def _arrives(self, info: NodeInfo, here: TokenMove) -> Iterator[TokenMove]:
         node, token = info.node, AbstractToken(info.node.id, Phase.READY)
         skips = self.net.conditions.split(node.skip_condition, here.facts) if node.skip_condition else None
         for skipped, facts in skips or [(False, here.facts)]:
@@ -163,7 +164,7 @@ class Semantics:
             else:
                 yield move._replace(action="prepares", adds=(token,))
 
-    def _runs(self, token: AbstractToken, move: Move, count: int) -> Move:
+    def _runs(self, token: AbstractToken, move: TokenMove, count: int) -> TokenMove:
         """Open bodies. Two that run side by side stand for any number, if nothing is believed of what they write."""
         node = self.diagram.nodes[token.node]
         if node.behaviour is Behaviour.SUBPROCESS:
@@ -174,14 +175,14 @@ class Semantics:
         holder = token._replace(phase=Phase.RUNNING, bodies=(Frame(inside, volatile=volatile),) * count)
         return self._forgetting(move, volatile | self.net.at_borders(node))._replace(adds=(holder,))
 
-    def _loops(self, token: AbstractToken, info: NodeInfo, loop: StandardLoop, move: Move) -> Iterator[Move]:
+    def _loops(self, token: AbstractToken, info: NodeInfo, loop: StandardLoop, move: TokenMove) -> Iterator[TokenMove]:
         for rounds, facts in another_round(self.net.conditions, loop, token.rounds, move.facts):
             if rounds is None:
                 yield from self._leaves(info, move._replace(action="completes", facts=facts))
             else:
                 yield self._runs(token._replace(rounds=rounds), move._replace(facts=facts), 1)
 
-    def _body_ends(self, place: Location, token: AbstractToken, info: NodeInfo, here: Move) -> Iterator[Move]:
+    def _body_ends(self, place: Location, token: AbstractToken, info: NodeInfo, here: TokenMove) -> Iterator[TokenMove]:
         # Bodies are sorted, so one that is empty comes first.
         if token.bodies[0].tokens:
             return
@@ -206,16 +207,16 @@ class Semantics:
                     left = rest._replace(rounds=max(token.rounds - 1, ANY_NUMBER))
                     yield self._runs(left, move._replace(action="repeats"), 1)
 
-    def _terminates(self, place: Location, move: Move) -> Move:
+    def _terminates(self, place: Location, move: TokenMove) -> TokenMove:
         while place.outer and self.diagram.nodes[place.scope or ""].behaviour is Behaviour.EVENT_SUBPROCESS:
             place = place.outer
         return self._closes(place, move)
 
-    def _closes(self, place: Location, move: Move) -> Move:
+    def _closes(self, place: Location, move: TokenMove) -> TokenMove:
         move = self._cutting_short(move, place.scope)
         return move._replace(frame=place.address, closes=True, cancels=place.depth)
 
-    def _throws(self, place: Location, index: int, catcher: Node | None, move: Move) -> Move:
+    def _throws(self, place: Location, index: int, catcher: Node | None, move: TokenMove) -> TokenMove:
         move = move._replace(marks=self.net.goal is not Behaviour.MARK)
         if catcher is None:
             return move._replace(ends="fault", cancels=0)
@@ -232,7 +233,7 @@ class Semantics:
         token = AbstractToken(catcher.id, Phase.CAUGHT) if catcher.attached_to else self._arrival(catcher.id, "")
         return move._replace(frame=place.address, removes=(index,), adds=(token,))
 
-    def _escaping(self, place: Location, move: Move) -> Move:
+    def _escaping(self, place: Location, move: TokenMove) -> TokenMove:
         """A subprocess that an error leaves may store it in a variable."""
         return self._forgetting(move, self.net.at_borders(self.diagram.nodes[place.scope or ""]))
 
@@ -243,7 +244,7 @@ class Semantics:
             if (slow or (stuck and event.interrupting)) and fired.count(event.id) != _firings(event)
         ]
 
-    def _boundary_fires(self, place: Location, index: int, event: Node, facts: int) -> Move:
+    def _boundary_fires(self, place: Location, index: int, event: Node, facts: int) -> TokenMove:
         token, caught = place.frame.tokens[index], AbstractToken(event.id, Phase.CAUGHT)
         move = self._fires(event, facts, place, index)._replace(removes=(index,))
         if event.interrupting:
@@ -252,16 +253,16 @@ class Semantics:
         fired = tuple(sorted((*token.fired, event.id))) if _firings(event) else token.fired
         return move._replace(adds=(token._replace(fired=fired), caught))
 
-    def _event_subprocess_fires(self, place: Location, event: Node, facts: int) -> Move:
+    def _event_subprocess_fires(self, place: Location, event: Node, facts: int) -> TokenMove:
         move = self._fires(event, facts, place, -1)._replace(adds=(_event_subprocess(event),))
         if event.interrupting:
             return self._closes(place, move)
         return move._replace(counted=event.id if _firings(event) else "")
 
-    def _fires(self, event: Node, facts: int, place: Location, index: int) -> Move:
+    def _fires(self, event: Node, facts: int, place: Location, index: int) -> TokenMove:
         # Only a dispatcher's normal paths must add, so an interruption excuses it.
         excused = event.interrupting and self.net.goal is not Behaviour.MARK
-        return Move(event.id, "fires", facts, (*place.address, index), place.address, marks=excused)
+        return TokenMove(event.id, "fires", facts, (*place.address, index), place.address, marks=excused)
 
 
 def _event_subprocess(start: Node) -> AbstractToken:

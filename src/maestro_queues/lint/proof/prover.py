@@ -11,7 +11,7 @@ from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.runs import shortened, steps_of
 from maestro_queues.lint.proof.search import SMALL, Search, Verdict, Witness
-from maestro_queues.lint.proof.state import Frame, State
+from maestro_queues.lint.proof.state import Frame, SearchState
 
 MAX_STATES = 50_000
 _STATES_AFTER_A_FLAW = 5_000
@@ -153,7 +153,7 @@ def _flaws(semantics: Semantics, witnesses: list[Witness]) -> tuple[Flaw, ...]:
 
 
 def _missing(diagram: Diagram, witness: Witness) -> tuple[str, ...]:
-    if witness.verdict != "deadlock" or not isinstance(witness.last, State):
+    if witness.verdict != "deadlock" or not isinstance(witness.last, SearchState):
         return ()
     frame: Frame = witness.last.root
     while frame.tokens[0].bodies:

@@ -18,11 +18,11 @@ from typing import NamedTuple
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.net import Net
-from maestro_queues.lint.proof.state import Address, Frame, Move, State
+from maestro_queues.lint.proof.state import Address, Frame, SearchState, TokenMove
 
 
-class Choice(NamedTuple):
-    moves: list[Move]
+class AmpleSet(NamedTuple):
+    moves: list[TokenMove]
     key: Address
 
 
@@ -41,7 +41,7 @@ class _Level:
     """Whether the holder's other bodies are."""
 
 
-def choose(semantics: Semantics, kept: int, state: State, moves: list[Move]) -> Choice | None:
+def choose(semantics: Semantics, kept: int, state: SearchState, moves: list[TokenMove]) -> AmpleSet | None:
     """Some of the moves that are enough, or None if all are needed."""
     best = None
     keys = dict.fromkeys(move.actor for move in moves if move.action != "fires")
@@ -49,7 +49,7 @@ def choose(semantics: Semantics, kept: int, state: State, moves: list[Move]) -> 
     for key in sorted(keys, key=lambda key: _ranks(semantics.net, state.root, key)) if len(keys) > 1 else ():
         chosen = _Around(semantics, kept, state, moves, key).enough()
         if chosen is not None and len(chosen) < len(best.moves if best else moves):
-            best = Choice(chosen, key)
+            best = AmpleSet(chosen, key)
             if all(move.actor == key or move.action == "fires" for move in chosen):
                 break
     return best
@@ -61,7 +61,9 @@ def _ranks(net: Net, frame: Frame, key: Address) -> tuple[int, ...]:
 
 
 class _Around:
-    def __init__(self, semantics: Semantics, kept: int, state: State, moves: list[Move], key: Address) -> None:
+    def __init__(
+        self, semantics: Semantics, kept: int, state: SearchState, moves: list[TokenMove], key: Address
+    ) -> None:
         self.net: Net = semantics.net
         self.kept, self.moves, self.key = kept, moves, key
         self.levels: list[_Level] = []
@@ -75,7 +77,7 @@ class _Around:
         self.with_triggers = semantics.is_slow(token)
         self.levels[-1].siblings_frozen = True
 
-    def enough(self) -> list[Move] | None:
+    def enough(self) -> list[TokenMove] | None:
         own = [move for move in self.moves if move.actor == self.key and move.action not in ("throws", "fires")]
         quiet = not any(move.marks or move.cancels is not None for move in own)
         while True:
@@ -90,7 +92,7 @@ class _Around:
             if not grown:
                 return chosen
 
-    def _is_chosen(self, move: Move) -> bool:
+    def _is_chosen(self, move: TokenMove) -> bool:
         for level in self.levels:
             cut = len(level.address)
             index, deeper = move.actor[cut], len(move.actor) > cut + 1
@@ -102,7 +104,7 @@ class _Around:
                 return level.siblings_frozen
         return False
 
-    def _conflicts(self, depth: int, level: _Level, chosen: list[Move], quiet: bool) -> Iterator[str]:
+    def _conflicts(self, depth: int, level: _Level, chosen: list[TokenMove], quiet: bool) -> Iterator[str]:
         """The nodes of one frame at which outsiders could interfere."""
         reads = writes = assigns = 0
         doomed = False

@@ -20,7 +20,7 @@ from maestro_queues.lint.proof.reduction import choose
 from maestro_queues.lint.proof.routing import TooManyWays
 from maestro_queues.lint.proof.runs import steps_of
 from maestro_queues.lint.proof.search import SMALL
-from maestro_queues.lint.proof.state import End, Move, State
+from maestro_queues.lint.proof.state import End, SearchState, TokenMove
 from maestro_queues.lint.proof.transition import apply
 
 Cause = Literal["postponement", "retry", "subprocess"]
@@ -51,12 +51,12 @@ class _Delivery(NamedTuple):
     comes_back: Cause | None = None
 
 
-class _Edge(NamedTuple):
-    move: Move
+class _Way(NamedTuple):
+    move: TokenMove
     delivery: _Delivery
 
 
-_Point = tuple[State | End, _Delivery]
+_Point = tuple[SearchState | End, _Delivery]
 
 
 def find_repeats(net: Net, steps: Collection[str], *, always: Collection[str], retries: bool) -> list[Repeat]:
@@ -80,13 +80,13 @@ class _RepeatSearch:
         splits: Literal["exact", "fewest"] = "fewest" if self.net.has_wide_split else "exact"
         semantics = Semantics(self.net, self.net.conditions.unset, splits, in_every_order=True)
         starts = [state._replace(facts=state.facts & self.kept) for state in semantics.beginnings()]
-        parents: dict[_Point, tuple[_Point, _Edge] | None] = {(state, _Delivery()): None for state in starts}
+        parents: dict[_Point, tuple[_Point, _Way] | None] = {(state, _Delivery()): None for state in starts}
         pending = deque(parents)
         # A plain sequence has a few points for each pair of steps, and must fit however long it is.
         bound = SMALL + 4 * len(self.steps) * len(self.diagram.nodes)
 
         @cache
-        def successors(state: State) -> list[tuple[Move, State | End]]:
+        def successors(state: SearchState) -> list[tuple[TokenMove, SearchState | End]]:
             try:
                 moves = semantics.moves(state)
             except TooManyWays:
@@ -109,15 +109,15 @@ class _RepeatSearch:
                         self._note(reached, parents)
         return True
 
-    def _with_faults(self, moves: list[Move]) -> Iterator[Move]:
+    def _with_faults(self, moves: list[TokenMove]) -> Iterator[TokenMove]:
         """The proof leaves out failures that nothing catches, but the queue retries those too."""
         yield from moves
         for move in {move.actor: move for move in moves if move.action == "passes" and self.retries}.values():
             node = self.diagram.nodes[move.element]
             if may_throw(self.diagram, node) and self.diagram.error_handler(node.id, None) is None:
-                yield Move(node.id, "throws", 0, ends="fault")
+                yield TokenMove(node.id, "throws", 0, ends="fault")
 
-    def _note(self, point: _Point, parents: dict[_Point, tuple[_Point, _Edge] | None]) -> None:
+    def _note(self, point: _Point, parents: dict[_Point, tuple[_Point, _Way] | None]) -> None:
         step, cause = point[1].finished, point[1].comes_back
         if step is None or cause is None or step in self.found:
             return
@@ -127,29 +127,29 @@ class _RepeatSearch:
             moves.append(parent[1].move)
         self.found[step] = Repeat(step, cause, steps_of(self.diagram, self.net.conditions, moves[::-1]))
 
-    def _edges(self, state: State, before: _Delivery, move: Move) -> Iterator[_Edge]:
+    def _edges(self, state: SearchState, before: _Delivery, move: TokenMove) -> Iterator[_Way]:
         node = self.diagram.nodes[move.element]
         skipped = before.unread and node.behaviour in _SKIPPED and node.id not in self.always
         if move.action == "throws" or node.behaviour is Behaviour.THROW_ERROR:
             if not (before.unread and move.action == "throws"):
-                yield _Edge(move, self._thrown(state, before, node, move))
+                yield _Way(move, self._thrown(state, before, node, move))
             return
         if move.action == "fires":
             if not (before.unread and node.attached_to):
-                yield _Edge(move, before)
+                yield _Way(move, before)
             return
         if move.action != "passes":
-            ways = [_Edge(move, before)]
+            ways = [_Way(move, before)]
         elif skipped:
-            ways = [_Edge(move._replace(action="skips"), before)]
+            ways = [_Way(move._replace(action="skips"), before)]
         elif node.behaviour is Behaviour.MARK:
-            ways = [_Edge(move, before._replace(comes_back=self._marked(before, node)))]
+            ways = [_Way(move, before._replace(comes_back=self._marked(before, node)))]
         else:
             ways = list(self._results(before, node, move))
         for way in ways:
             yield from self._steered(way)
 
-    def _results(self, before: _Delivery, node: Node, move: Move) -> Iterator[_Edge]:
+    def _results(self, before: _Delivery, node: Node, move: TokenMove) -> Iterator[_Way]:
         """Each way in which a node's work can end, other than by an error."""
         words, after = [before.outcome], before
         is_handler = node.behaviour is Behaviour.HANDLER
@@ -169,11 +169,11 @@ class _RepeatSearch:
             if not before.unread or severity(word) > severity(before.outcome):
                 is_new = severity(word) > 0 and (refuses or word != before.outcome)
                 delivery = after._replace(outcome=word, unread=is_new)
-            yield _Edge(told, delivery._replace(technical=True) if refuses and word == "failure" else delivery)
+            yield _Way(told, delivery._replace(technical=True) if refuses and word == "failure" else delivery)
             if node.id in self.steps and not refuses and before.finished is None:
-                yield _Edge(told, delivery._replace(finished=node.id))
+                yield _Way(told, delivery._replace(finished=node.id))
 
-    def _steered(self, edge: _Edge) -> Iterator[_Edge]:
+    def _steered(self, edge: _Way) -> Iterator[_Way]:
         """The edge, if the conditions that it passed agree with the outcome."""
         move, delivery = edge
         conditions = self.net.conditions
@@ -185,9 +185,9 @@ class _RepeatSearch:
         elif delivery.unread and move.reads & conditions.outcome_bits:
             # It stays unread for as long as a success would have gone the same way.
             delivery = delivery._replace(unread=conditions.is_possible(move.facts | self.given("success")))
-        yield _Edge(move._replace(facts=facts), delivery)
+        yield _Way(move._replace(facts=facts), delivery)
 
-    def _thrown(self, state: State, before: _Delivery, node: Node, move: Move) -> _Delivery:
+    def _thrown(self, state: SearchState, before: _Delivery, node: Node, move: TokenMove) -> _Delivery:
         # An error end event raises a business error, unless it passes on a technical one.
         after = before._replace(technical=before.technical or move.action == "throws")
         if move.catcher is None:

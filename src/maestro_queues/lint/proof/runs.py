@@ -9,7 +9,7 @@ from maestro_queues.lint.finding import RunStep
 from maestro_queues.lint.proof.conditions import Conditions
 from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.search import Witness
-from maestro_queues.lint.proof.state import End, Move, State
+from maestro_queues.lint.proof.state import End, SearchState, TokenMove
 from maestro_queues.lint.proof.transition import apply
 
 _DEEDS = {
@@ -35,9 +35,9 @@ def shortened(semantics: Semantics, kept: int, witness: Witness) -> Witness:
     """Without the moves of other branches that the ending does not need."""
     if not isinstance(witness.last, End):
         return witness
-    states: list[State | End] = [witness.origin]
+    states: list[SearchState | End] = [witness.origin]
     for move in witness.moves[:-1]:
-        assert isinstance(states[-1], State)
+        assert isinstance(states[-1], SearchState)
         states.append(apply(semantics.net, kept, states[-1], move))
     tail = witness.moves[-1:]
     for state, move in zip(states[-2::-1], witness.moves[-2::-1], strict=True):
@@ -45,7 +45,9 @@ def shortened(semantics: Semantics, kept: int, witness: Witness) -> Witness:
     return witness._replace(moves=tail)
 
 
-def _replayed(semantics: Semantics, kept: int, state: State | End, wanted: list[Move], end: End) -> list[Move] | None:
+def _replayed(
+    semantics: Semantics, kept: int, state: SearchState | End, wanted: list[TokenMove], end: End
+) -> list[TokenMove] | None:
     made = []
     for move in wanted:
         if isinstance(state, End):
@@ -58,11 +60,11 @@ def _replayed(semantics: Semantics, kept: int, state: State | End, wanted: list[
     return made if state == end else None
 
 
-def _choice(move: Move) -> tuple[Any, ...]:
+def _choice(move: TokenMove) -> tuple[Any, ...]:
     return move.element, move.action, move.flows, move.catcher, move.elements
 
 
-def steps_of(diagram: Diagram, conditions: Conditions, moves: list[Move]) -> tuple[RunStep, ...]:
+def steps_of(diagram: Diagram, conditions: Conditions, moves: list[TokenMove]) -> tuple[RunStep, ...]:
     steps: list[RunStep] = []
     fired = ""
     for move, values in zip(moves, _values(conditions, moves), strict=True):
@@ -107,7 +109,7 @@ def _code(node: Node, catcher: Node | None) -> str | None:
     return catcher.events[0].code if catcher else None
 
 
-def _values(conditions: Conditions, moves: list[Move]) -> list[dict[tuple[str | int, ...], Any]]:
+def _values(conditions: Conditions, moves: list[TokenMove]) -> list[dict[tuple[str | int, ...], Any]]:
     """Sample values for each decision. Going backward lets an early one pick what suits the later ones too."""
     found, later = [], 0
     for move in reversed(moves):
@@ -126,7 +128,7 @@ def _values(conditions: Conditions, moves: list[Move]) -> list[dict[tuple[str | 
     return found[::-1]
 
 
-def _deed(diagram: Diagram, node: Node, move: Move, code: str | None) -> str:
+def _deed(diagram: Diagram, node: Node, move: TokenMove, code: str | None) -> str:
     error = f"the error {code}" if code else "an error"
     if move.catcher and diagram.nodes[move.catcher].is_activity:
         error += f", and '{diagram.nodes[move.catcher].label}' is tried again"

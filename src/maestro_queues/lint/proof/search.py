@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.reduction import choose
 from maestro_queues.lint.proof.routing import TooManyWays
-from maestro_queues.lint.proof.state import End, Move, State
+from maestro_queues.lint.proof.state import End, SearchState, TokenMove
 from maestro_queues.lint.proof.transition import apply
 
 SMALL = 2_000
@@ -23,16 +23,16 @@ Verdict = Literal["unmarked", "double", "stalled", "undecided", "deadlock", "end
 class Witness(NamedTuple):
     verdict: Verdict
     element: str
-    origin: State
-    moves: list[Move]
-    last: State | End
+    origin: SearchState
+    moves: list[TokenMove]
+    last: SearchState | End
     cycle: int = 0
     """How many of the last moves repeat for ever."""
 
 
 class _Edge(NamedTuple):
     target: int
-    move: Move
+    move: TokenMove
     by_key: bool
 
 
@@ -42,7 +42,7 @@ class Search:
     ) -> None:
         """`bound_after_flaw` is a lower bound, which takes over once a run has gone wrong."""
         self.semantics, self.kept = semantics, kept
-        self.states: list[State | End] = []
+        self.states: list[SearchState | End] = []
         self.complete = True
         self.crowded: str | None = None
         """The node at which tokens pile up, or that splits in too many ways."""
@@ -51,7 +51,7 @@ class Search:
         self._max_states, self._bound_after_flaw = max_states, bound_after_flaw
         self._has_failed = False
         self._wasted = 0
-        self._numbers: dict[State | End, int] = {}
+        self._numbers: dict[SearchState | End, int] = {}
         self._edges: dict[int, list[_Edge]] = {}
         self._partial: set[int] = set()
         self._queue: deque[int] = deque()
@@ -72,11 +72,11 @@ class Search:
                 found[witness[:2]] = witness
         return list(found.values())
 
-    def _number(self, state: State | End) -> int:
+    def _number(self, state: SearchState | End) -> int:
         number = self._numbers.setdefault(state, len(self.states))
         if number == len(self.states):
             self.states.append(state)
-            if isinstance(state, State):
+            if isinstance(state, SearchState):
                 self._queue.append(number)
             elif state.verdict == "crowded":
                 self.complete, self.crowded = False, state.element
@@ -95,7 +95,7 @@ class Search:
 
     def _expand(self, number: int, *, reduce: bool) -> None:
         state = self.states[number]
-        assert isinstance(state, State)
+        assert isinstance(state, SearchState)
         try:
             moves = self.semantics.moves(state)
         except TooManyWays as error:
@@ -150,9 +150,9 @@ class Search:
         return seen
 
     @cached_property
-    def _parents(self) -> dict[int, tuple[int, Move] | None]:
+    def _parents(self) -> dict[int, tuple[int, TokenMove] | None]:
         """The last move of the shortest way to each state, however the search came upon it."""
-        parents: dict[int, tuple[int, Move] | None] = dict.fromkeys(range(self._beginnings))
+        parents: dict[int, tuple[int, TokenMove] | None] = dict.fromkeys(range(self._beginnings))
         pending = deque(parents)
         while pending:
             for edge in self._edges.get(number := pending.popleft(), ()):
@@ -161,13 +161,13 @@ class Search:
                     pending.append(edge.target)
         return parents
 
-    def _run_to(self, number: int) -> tuple[State, list[Move]]:
+    def _run_to(self, number: int) -> tuple[SearchState, list[TokenMove]]:
         moves = []
         while parent := self._parents[number]:
             number = parent[0]
             moves.append(parent[1])
         origin = self.states[number]
-        assert isinstance(origin, State)
+        assert isinstance(origin, SearchState)
         return origin, moves[::-1]
 
     def _bad_ends(self) -> Iterator[Witness]:
@@ -190,7 +190,7 @@ class Search:
         dead = [number for number in numbers if self._edges.get(number) == []]
         for number in dead:
             state = self.states[number]
-            assert isinstance(state, State)
+            assert isinstance(state, SearchState)
             token = state.root.tokens[0]
             while token.bodies:
                 token = token.bodies[0].tokens[0]
@@ -213,8 +213,8 @@ class Search:
         catcher = self.semantics.diagram.nodes[edge.move.catcher or ""]
         return catcher.kind != "startEvent" or catcher.events[0].code is not None
 
-    def _cycle_from(self, number: int) -> tuple[int, list[Move]]:
-        walked: dict[int, Move] = {}
+    def _cycle_from(self, number: int) -> tuple[int, list[TokenMove]]:
+        walked: dict[int, TokenMove] = {}
         while number not in walked:
             edge = next(edge for edge in self._edges[number] if self._is_intended(edge))
             walked[number], number = edge.move, edge.target

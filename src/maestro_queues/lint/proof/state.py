@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-Action = Literal["passes", "skips", "throws", "fires", "enters", "repeats", "completes", "stalls", "prepares"]
+MoveKind = Literal["passes", "skips", "throws", "fires", "enters", "repeats", "completes", "stalls", "prepares"]
 Address = tuple[int, ...]
 """The way down to a frame: the index of a token, the index of one of its bodies, and so on."""
 
@@ -42,7 +42,7 @@ class Frame(NamedTuple):
     """What tokens that are not represented may write at any time."""
 
 
-class State(NamedTuple):
+class SearchState(NamedTuple):
     root: Frame
     facts: int
     marked: bool
@@ -55,9 +55,9 @@ class End(NamedTuple):
     element: str
 
 
-class Move(NamedTuple):
+class TokenMove(NamedTuple):
     element: str
-    action: Action
+    action: MoveKind
     facts: int
     """Those that hold afterwards."""
     actor: Address = ()

@@ -3,7 +3,7 @@
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.proof.conditions import union
 from maestro_queues.lint.proof.net import Net
-from maestro_queues.lint.proof.state import AbstractToken, Address, End, Frame, Move, State
+from maestro_queues.lint.proof.state import AbstractToken, Address, End, Frame, SearchState, TokenMove
 
 _CROWD = 8
 
@@ -12,7 +12,7 @@ class _Crowded(Exception):
     pass
 
 
-def apply(net: Net, kept: int, state: State, move: Move) -> State | End:
+def apply(net: Net, kept: int, state: SearchState, move: TokenMove) -> SearchState | End:
     """`kept` are the facts to remember."""
     if move.marks and state.marked and net.goal is Behaviour.MARK:
         return End("double", move.element)
@@ -35,10 +35,10 @@ def apply(net: Net, kept: int, state: State, move: Move) -> State | End:
         facts &= net.read_by_handlers | union(net.ahead(token.node).reads for token in root.tokens)
         facts &= ~(_volatile(state.root) | _volatile(root))
     # A subprocess hands on the worst of what its tokens carried, so they are one again only outside it.
-    return State(root, facts, marked, diverged and (len(root.tokens) > 1 or bool(root.tokens[0].bodies)))
+    return SearchState(root, facts, marked, diverged and (len(root.tokens) > 1 or bool(root.tokens[0].bodies)))
 
 
-def _edited(net: Net, frame: Frame, address: Address, move: Move) -> Frame:
+def _edited(net: Net, frame: Frame, address: Address, move: TokenMove) -> Frame:
     if address:
         holder, number = frame.tokens[address[0]], address[1]
         bodies = list(holder.bodies)

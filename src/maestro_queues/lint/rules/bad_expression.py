@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from maestro_queues.expressions.errors import AssignmentNotAllowed
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.rule import Violation, rule
 
 
 @rule("error", suppressible=False)
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     for site in case.sites:
         if site.error and not isinstance(site.error, AssignmentNotAllowed):
-            yield Report(site.owner.id, site.line, f"In '{site.label}': {site.error}")
+            yield Violation(site.owner.id, site.line, f"In '{site.label}': {site.error}")

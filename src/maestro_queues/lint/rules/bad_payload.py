@@ -9,13 +9,13 @@ from maestro_queues.diagram.model import TASKS, Behaviour, Node
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.adds import literal_items
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.registry.catalog import find_template
 from maestro_queues.registry.template import Field, Template
 
 
 @rule("error")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     for node in case.diagram.nodes.values():
         yield from _broken_json(node)
         if (
@@ -38,14 +38,14 @@ def check(case: Case) -> Iterator[Report]:
             )
 
 
-def _broken_json(node: Node) -> Iterator[Report]:
+def _broken_json(node: Node) -> Iterator[Violation]:
     for row in node.inputs:
         if row.is_json and (row.type or row.target) and isinstance(row.data, str):
             message = f"The input '{row.name}' of '{node.label}' is not valid JSON. Quote its keys and its expressions."
-            yield Report(node.id, row.line, message)
+            yield Violation(node.id, row.line, message)
 
 
-def _against(node: Node, template: Template) -> Iterator[Report]:
+def _against(node: Node, template: Template) -> Iterator[Violation]:
     see = f"See: maestro-queues registry get {template.type}"
     if node.kind not in template.elements:
         # On a task the type decides what happens, whatever the tag. Anywhere else it would be passed over.

@@ -6,11 +6,11 @@ from maestro_queues.diagram.model import Behaviour
 from maestro_queues.errors import MaestroError
 from maestro_queues.lint.adds import target_queue
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.rule import Violation, rule
 
 
 @rule("error", suppressible=False)
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     if (use := case.use) is None:
         return
     touched = {target_queue(case, node) or "" for node in case.diagram.having(Behaviour.ADD)}
@@ -19,4 +19,4 @@ def check(case: Case) -> Iterator[Report]:
             if queue := use.project.find_queue(name):
                 use.project.schema(queue.payload_schema)
         except MaestroError as error:
-            yield Report(case.diagram.process_id, case.diagram.line, f"The schema of the queue '{name}': {error}")
+            yield Violation(case.diagram.process_id, case.diagram.line, f"The schema of the queue '{name}': {error}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from maestro_queues.diagram.behaviour import plain_name
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 _FETCH = re.compile(
     r"(get|fetch|take|claim|pull|read)(the)?next((queue|transaction|work)?item|transaction)"
@@ -17,7 +17,7 @@ _LOCAL = (Behaviour.SCRIPT, Behaviour.ASSIGN)
 
 
 @rule("error", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     for node in case.diagram.nodes.values():
         names = (node.id, node.name, (node.type or "").rpartition(".")[2])
         # Inside a loop over an item's own rows, "get next item" is about those rows.

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("error", "performer", "dispatcher")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     proof = case.proof
     if proof is None or proof.complete or proof.cut_short:
         return
@@ -19,7 +19,7 @@ def check(case: Case) -> Iterator[Report]:
             "Join the branches of a loop before its next round, and put what an event repeats in an event subprocess.",
         )
     else:
-        yield Report(
+        yield Violation(
             case.diagram.process_id,
             case.diagram.line,
             f"Nothing is proved: the search reached its bound of {case.max_states:,} states. "

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.patterns.pattern import load_pattern
 
 
 @rule("error", "performer", "dispatcher")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     cures = {name.rpartition(".")[2].casefold(): cure for name, cure in load_pattern().invented_types.items()}
     for node in case.diagram.nodes.values():
         if node.type and (cure := cures.get(node.type.rpartition(".")[2].casefold())):

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from maestro_queues.diagram.behaviour import named_marks
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.patterns.pattern import load_pattern
 
 
 @rule("error", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     for node in case.diagram.nodes.values():
         if node.kind != "serviceTask" or not named_marks(node) or node.type in load_pattern().invented_types:
             continue

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("error")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     for gateway in case.diagram.having(Behaviour.EXCLUSIVE):
         flows = case.diagram.outgoing(gateway.id)
         for flow in flows if len(flows) > 1 else ():

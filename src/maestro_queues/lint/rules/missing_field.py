@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.adds import literal_items, target_queue
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.lint.schemas import required_fields
 
 _PAYLOADS = ("specificcontent", "specificdata")
 
 
 @rule("error")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     if (use := case.use) is None:
         return
     for node in case.diagram.having(Behaviour.ADD):

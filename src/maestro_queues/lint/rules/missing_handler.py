@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.declared_handlers import BadHandlers
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.declared_handlers import UnreadableHandlers
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("error")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     if (use := case.use) is None:
         return
     file = use.settings.handlers
     try:
         declared = use.handlers
-    except BadHandlers as error:
-        yield Report(case.diagram.process_id, case.diagram.line, f"The handlers of {use.section}: {error}")
+    except UnreadableHandlers as error:
+        yield Violation(case.diagram.process_id, case.diagram.line, f"The handlers of {use.section}: {error}")
         return
     unused = declared.steps.keys() - {name for node in case.diagram.handler_steps for name in (node.id, node.name)}
     for node in case.diagram.handler_steps:

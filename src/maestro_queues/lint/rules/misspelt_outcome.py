@@ -6,33 +6,33 @@ from difflib import get_close_matches
 from maestro_queues.diagram.sites import Site, literal_text
 from maestro_queues.diagram.vocabulary import OUTCOME, OUTCOMES
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.rule import Violation, rule
 
 _SYNONYMS = {"postpone": "defer", "postponed": "defer", "succeeded": "success", "failed": "failure"}
 
 
 @rule("error", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     analysis = case.diagram.analysis
     ids = analysis.outcome_ids
     known = f"The outcomes are {', '.join(OUTCOMES)}."
     for site in case.sites:
         if miswritten := _miswritten(case, site, ids):
             right = min(ids, key=lambda each: each not in case.diagram.variables)
-            yield Report(
+            yield Violation(
                 site.owner.id, site.line, f"'{site.label}' reads {miswritten}, which nothing sets. Write vars.{right}."
             )
         for word in sorted(analysis.outcomes_compared(site.owner.id, site.kind)):
             # A diagram may add outcomes of its own, so only a near miss is a mistake.
             if word not in OUTCOMES and (meant := _meant(word)):
                 message = f'\'{site.label}\' compares {OUTCOME} with "{word}". Write "{meant}". {known}'
-                yield Report(site.owner.id, site.line, message)
+                yield Violation(site.owner.id, site.line, message)
     for node in case.diagram.nodes.values():
         for row in node.outputs:
             word = (row.var in ids and literal_text(row.value or "")) or ""
             if word and word not in analysis.outcome_words:
                 cure = f'Write "{meant}".' if (meant := _meant(word)) else "No condition names it."
-                yield Report(node.id, row.line, f"'{node.label}' sets {OUTCOME} to \"{word}\". {cure} {known}")
+                yield Violation(node.id, row.line, f"'{node.label}' sets {OUTCOME} to \"{word}\". {cure} {known}")
 
 
 def _miswritten(case: Case, site: Site, ids: frozenset[str]) -> str | None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("warning", "performer", "dispatcher")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     for flaw in case.flaws("undecided"):
         node = case.diagram.nodes[flaw.element]
         message = f"If no condition after '{node.label}' is true, the instance faults. Make one flow the default."

@@ -6,12 +6,12 @@ from difflib import get_close_matches
 from maestro_queues.diagram.behaviour import named_marks, plain_name
 from maestro_queues.diagram.model import TASKS, Behaviour
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.patterns.pattern import load_pattern
 
 
 @rule("warning", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     names = {plain_name(node.id): node.id for node in load_pattern().roles["performer"].nodes if node.mark}
     for node in case.diagram.nodes.values():
         if node.kind not in TASKS or not node.is_bare or node.behaviour in (Behaviour.MARK, Behaviour.UNSUPPORTED):

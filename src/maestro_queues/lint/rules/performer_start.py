@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.patterns.pattern import load_pattern
 
 
 @rule("error", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     (expected,) = (node for node in load_pattern().roles["performer"].nodes if node.element == "startEvent")
     cure = "The queue is the trigger: draw one plain start event, and name the file as the queue's performer."

@@ -8,10 +8,10 @@ from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.expressions.values import to_text
 from maestro_queues.lint.adds import target_queue
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.declared_handlers import BadHandlers, DeclaredHandlers
+from maestro_queues.lint.declared_handlers import DeclaredHandlers, UnreadableHandlers
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.repeats import Cause, find_repeats
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 _CAUSES: dict[Cause, str] = {
     "postponement": "in a run that postpones its item, whose next delivery",
@@ -21,7 +21,7 @@ _CAUSES: dict[Cause, str] = {
 
 
 @rule("error", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     diagram, use = case.diagram, case.use
     retries = use is not None and use.project.queue(use.name).max_retries > 0
     can_come_back = retries or any(node.mark == "postponed" or node.retry for node in diagram.nodes.values())
@@ -29,7 +29,7 @@ def check(case: Case) -> Iterator[Report]:
         return
     try:
         handlers = use.handlers if use else DeclaredHandlers()
-    except BadHandlers:
+    except UnreadableHandlers:
         return
     steps = [node.id for node in diagram.nodes.values() if _is_undeclared(case, handlers, node)]
     always = {node.id for node in diagram.handler_steps if (options := handlers.find(node)) and options.always}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("error", "performer", "dispatcher")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     for flaw in case.flaws("deadlock", "endless", "stalled"):
         node = diagram.nodes[flaw.element]

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.adds import target_queue
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("error", "performer", "dispatcher")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     for node in case.diagram.having(Behaviour.ADD):
         if target_queue(case, node) != "":
             continue

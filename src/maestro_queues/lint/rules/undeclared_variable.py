@@ -6,13 +6,13 @@ from maestro_queues.diagram.model import Flow, MultiInstance
 from maestro_queues.diagram.vocabulary import ITEM, MARK_INPUTS, OUTCOME, SOURCE
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.rule import Violation, rule
 
 _ROOTS = ("vars", "bindings", "metadata", "iterator", "Error")
 
 
 @rule("warning")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     known = {*diagram.variables, "error", *((ITEM, OUTCOME, SOURCE, *MARK_INPUTS) if case.role else ())}
     uses = [(site.owner, site.line, name) for site in case.sites for name in site.keys_read("vars")]
@@ -26,7 +26,7 @@ def check(case: Case) -> Iterator[Report]:
                 else did_you_mean(name, diagram.variables)
             )
             message = f"'{owner.name or owner.id}' uses the variable '{name}', which is not declared."
-            yield Report(owner.id, line, message + (cure or " Declare it under uipath:variables."))
+            yield Violation(owner.id, line, message + (cure or " Declare it under uipath:variables."))
             known.add(name)
     bound = {*diagram.bindings, *(case.use.bindings if case.use else ())}
     roots = {*_ROOTS, *(node.loop.element for node in diagram.nodes.values() if isinstance(node.loop, MultiInstance))}
@@ -37,10 +37,10 @@ def check(case: Case) -> Iterator[Report]:
                 message = (
                     f"'{site.label}' reads '{name}' by itself, which is never set. Write vars.{ids.get(name, name)}."
                 )
-                yield Report(site.owner.id, site.line, message)
+                yield Violation(site.owner.id, site.line, message)
         for name in site.keys_read("bindings"):
             if name not in bound:
                 cure = did_you_mean(name, bound) or " Declare it under uipath:bindings."
-                yield Report(
+                yield Violation(
                     site.owner.id, site.line, f"'{site.label}' uses the binding '{name}', which is not declared.{cure}"
                 )

@@ -6,12 +6,12 @@ from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.proof.net import may_throw
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.lint.suppression import find_suppressions
 
 
 @rule("warning", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     exposed = [
         node

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.rule import Violation, rule
 from maestro_queues.lint.schemas import first_unknown
 
 
 @rule("error", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     if (use := case.use) is None or (schema := case.item_schema) is None:
         return
     queue = use.project.queue(use.name)
@@ -23,4 +23,4 @@ def check(case: Case) -> Iterator[Report]:
                     cure = f' queueItem is the payload. For the record, set queue_item = "record" in {use.section}.'
                 name = ".".join(map(str, fields[: position + 1]))
                 message = f"'{site.label}' reads the field '{name}', which {queue.payload_schema} does not have.{cure}"
-                yield Report(site.owner.id, site.line, message)
+                yield Violation(site.owner.id, site.line, message)

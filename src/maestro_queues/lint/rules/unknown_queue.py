@@ -6,11 +6,11 @@ from maestro_queues.diagram.model import Behaviour
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.adds import target_queue
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("error")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     if (use := case.use) is None:
         return
     queues = use.project.settings.queues

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("error", "performer")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     for flaw in case.flaws("unmarked"):
         node = case.diagram.nodes[flaw.element]
         if node.behaviour is Behaviour.THROW_ERROR:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Node
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, at, rule
+from maestro_queues.lint.rule import Violation, at, rule
 
 
 @rule("error")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     if not case.is_whole:
         return

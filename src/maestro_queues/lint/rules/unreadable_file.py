@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from maestro_queues.lint.case import Case
-from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.rule import Violation, rule
 
 
 @rule("error", suppressible=False)
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     # The reader raises this one, before there is a diagram to look at.
     yield from ()

@@ -7,11 +7,11 @@ from maestro_queues.diagram.model import Node
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.finding import RunStep
 from maestro_queues.lint.proof.conditions import writes_anything
-from maestro_queues.lint.rule import Report, rule
+from maestro_queues.lint.rule import Violation, rule
 
 
 @rule("warning", "performer", "dispatcher")
-def check(case: Case) -> Iterator[Report]:
+def check(case: Case) -> Iterator[Violation]:
     consequences = (
         {"unmarked": "misses its mark", "double": "marks twice"}
         if case.role == "performer"
@@ -26,7 +26,7 @@ def check(case: Case) -> Iterator[Report]:
                     message = f"{unset[0]} has no value unless '{writer.label}' has completed, so {outcome}. {cure}"
                 else:
                     message = f"If {unset[0]} has no value, {outcome}. {cure}"
-                yield Report(step.element, step.line, message, flaw.run, "error" if writer else None)
+                yield Violation(step.element, step.line, message, flaw.run, "error" if writer else None)
                 break
 
 
