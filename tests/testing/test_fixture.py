@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -116,3 +117,22 @@ def test_performer_that_a_worker_would_refuse_is_refused(claims, expenses):
 def test_mistake_is_named(claims, act, reason):
     with pytest.raises(MaestroError, match=reason):
         act(claims)
+
+
+def test_it_offers_an_operators_commands(claims):
+    large = CLAIM | {"lines": [{"what": "Hotel", "amount": 900, "receipt": True}]}
+    paid, waits = claims.add("claims", CLAIM, reference="A"), claims.add("claims", large, reference="B")
+    assert claims.act(paid, "edit", set={"employee": "Bo"}).specific_data["employee"] == "Bo"
+    assert claims.act(paid, "postpone", until=timedelta(hours=1)).postpone_until > claims.now
+    claims.pause("claims", "Audit")
+    claims.advance(hours=2)
+    assert (claims.drain(), claims.health("claims").paused.reason) == (0, "Audit")
+    claims.resume("claims")
+    claims.drain()
+    assert [item.id for item in claims.items("claims", state="waiting")] == [waits.id]
+    claims.cancel(waits)
+    assert [item.id for item in claims.items("claims", "abandoned")] == [waits.id]
+    with pytest.raises(MaestroError, match="is successful, so it cannot be retried"):
+        claims.act(paid, "retry")
+    claims.release("claims", "A")
+    assert claims.add("claims", CLAIM, reference="A").id != paid.id

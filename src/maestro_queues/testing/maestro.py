@@ -10,16 +10,25 @@ from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.task import Task
 from maestro_queues.intake.batch import to_item
 from maestro_queues.intake.dispatches import Dispatch, get_dispatch
+from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.command import Command, Result
+from maestro_queues.operations.commands.acting import ActOnItem
+from maestro_queues.operations.commands.dispatching import DeliveryView, SendMessage
+from maestro_queues.operations.commands.health import GetQueueHealth
+from maestro_queues.operations.commands.instances import CancelInstance, CompleteTask
+from maestro_queues.operations.commands.queues import PauseQueue, ReleaseReference, ResumeQueue
+from maestro_queues.operations.filters import ItemConditions
+from maestro_queues.operations.health_views import QueueHealth
+from maestro_queues.operations.search import stream_items
 from maestro_queues.project.folder import load_project
 from maestro_queues.queues import lookup
 from maestro_queues.queues.add import add_item
 from maestro_queues.queues.history import LOG, Event
-from maestro_queues.queues.item import Item, Status
-from maestro_queues.queues.lookup import get_item, item_from, select_items
-from maestro_queues.queues.read_only import events, items
+from maestro_queues.queues.item import Item
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.read_only import events
 from maestro_queues.runtime.deployment import Deployment, load_deployments
-from maestro_queues.runtime.human_tasks import OpenTask, complete_task, list_tasks
-from maestro_queues.runtime.messages import Delivery, send_message
+from maestro_queues.runtime.human_tasks import OpenTask, list_tasks
 from maestro_queues.runtime.records import InstanceRecord, get_instance, list_instances
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
@@ -39,6 +48,7 @@ class Maestro:
             raise Invalid("A test needs a database URL of its own, so that it cannot touch the project's.")
         self.clock = clock or Clock()
         self.workspace = Workspace(load_project(project), database_url, clock=self.clock, keep_stored_settings=False)
+        self._caller = Caller.local(self.workspace)
         self._substitutes = Substitutes()
         self._loaded: list[Deployment] | None = None
 
@@ -112,13 +122,33 @@ class Maestro:
             if len(found := self.tasks(task)) != 1:
                 raise NotFound(f"It has {len(found)} open tasks, not one. Drain first, or pass one of maestro.tasks().")
             task = found[0]
-        with self.workspace.database.write() as tx:
-            complete_task(tx, task.id, action=action, answers=answers)
+        self._run(CompleteTask, task_id=task.id, action=action, answers=answers)
 
-    def send(self, name: str, payload: Any = None, *, correlation: str | None = None) -> Delivery:
+    def send(self, name: str, payload: Any = None, *, correlation: str | None = None) -> DeliveryView:
         """Send a message. The next `drain` carries on from it."""
-        with self.workspace.database.write() as tx:
-            return send_message(tx, self.workspace.project, name, correlation=correlation, payload=payload)
+        return self._run(SendMessage, name=name, correlation=correlation, payload=payload)
+
+    def act(self, item: Item, action: str, /, **fields: Any) -> Item:
+        """Take an operator's action on the latest attempt, with the fields that it has in the API.
+
+        As in `act(item, "retry", set={"amount": 5})`. Returns the item as it is afterwards. A refusal is raised.
+        """
+        self._run(ActOnItem, item_id=self.item(item).id, do={"action": action, **fields})
+        return self.item(item)
+
+    def cancel(self, work: Work, reason: str = "") -> None:
+        """End the latest instance. An item that it has not marked yet is abandoned."""
+        self._run(CancelInstance, instance_id=self.instance(work).id, reason=reason)
+
+    def pause(self, queue: str, reason: str = "") -> None:
+        self._run(PauseQueue, queue=queue, reason=reason)
+
+    def resume(self, queue: str) -> None:
+        self._run(ResumeQueue, queue=queue)
+
+    def release(self, queue: str, reference: str) -> None:
+        """Let a held reference be added again."""
+        self._run(ReleaseReference, queue=queue, reference=reference)
 
     def replace(
         self,
@@ -168,13 +198,15 @@ class Maestro:
         with self.workspace.database.read() as tx:
             return lookup.attempts_of(tx, item.first_attempt)
 
-    def items(self, queue: str, status: str | None = None) -> list[Item]:
-        """Oldest first."""
-        found = select_items().where(items.c.queue_id == self.workspace.queue(queue).id).order_by(items.c.id)
-        if status is not None:
-            found = found.where(items.c.status == Status(status).value)
-        with self.workspace.database.read() as tx:
-            return [item_from(row) for row in tx.execute(found)]
+    def items(self, queue: str, status: str | None = None, **conditions: Any) -> list[Item]:
+        """Oldest first. The conditions are named as in the API: `items("claims", state="waiting")`."""
+        wanted = ItemConditions.parse(conditions if status is None else conditions | {"status": status})
+        with self._caller.read() as context:
+            return list(stream_items(context.tx, wanted.within(context, queue), reader=context.principal))
+
+    def health(self, queue: str) -> QueueHealth:
+        """The figures that `status` shows."""
+        return self._run(GetQueueHealth, queue=queue)
 
     def instances_of(self, work: Work) -> list[InstanceRecord]:
         """Oldest first. An item has one for each attempt and each postponement."""
@@ -214,6 +246,9 @@ class Maestro:
     def logs(self, work: Work) -> list[Event]:
         """The lines that handlers logged, oldest first."""
         return [event for event in self._events(work) if event.kind == LOG]
+
+    def _run(self, command: type[Command[Result]], /, **values: Any) -> Result:
+        return command.parse(values).run(self._caller)
 
     def _events(self, work: Work) -> list[Event]:
         if isinstance(work, Item):
