@@ -14,12 +14,13 @@ from maestro_queues.api.caller import ApiCaller, Needs, PathId
 from maestro_queues.operations.command import Command, Input
 from maestro_queues.operations.export import MEDIA_TYPES, Export
 
+_WITHOUT_BODY = ("GET", "DELETE")
 _FILES: dict[int | str, dict[str, Any]] = {200: {"content": {kind: {} for kind in MEDIA_TYPES.values()}}}
 
 
 @dataclass(frozen=True)
 class Route:
-    """The fields that the path does not name are the query of a GET, and otherwise the body."""
+    """The fields that the path does not name are the query of a GET or a DELETE, and otherwise the body."""
 
     address: str
     """Such as "GET /queues/{queue}"."""
@@ -40,7 +41,7 @@ class Route:
         def endpoint(caller: ApiCaller, request: Request, given: Any = None, **values: Any) -> Response:
             if given is not None:
                 values |= {self.body: given} if self.body else given.given()
-            if method == "GET" and given is not None:
+            if method in _WITHOUT_BODY and given is not None:
                 # FastAPI keeps the last value of a repeated key. The command must see them all, to refuse them.
                 query = request.query_params
                 values |= {key: repeated for key in query if len(repeated := query.getlist(key)) > 1}
@@ -90,7 +91,7 @@ class Route:
         definitions: dict[str, Any] = {name: (field.annotation, field) for name, field in fields.items()}
         model: Any = create_model(self.command.__name__, __base__=Input, **definitions)
         model.model_rebuild()
-        if method == "GET":
+        if method in _WITHOUT_BODY:
             return [_parameter("given", Annotated[model, Query()])]
         return [
             _parameter("given", model | None).replace(default=None)
