@@ -25,12 +25,12 @@ MARKER = "only-in-payroll"
 SECRET = "PT50000201231234567890154"
 ROLES = ("viewer", "robot", "operator", "admin")
 
-FORM = {"queue": "payroll", "dispatcher": "load-payroll", "action": "retry", "text": "x"}
+FORM = {"queue": "payroll", "dispatcher": "load-payroll", "action": "retry", "text": "x", "comment": "x"}
 
 OPEN = r"/healthz|/sign-in|/sign-out|/static/.*|/docs|/api/v1/docs|/openapi\.json"
 # The first match decides. Any other GET is for every role, and any other change for operators and admins.
 POLICY = {
-    r"\w+ .*/tokens.*|POST .*/purge": {"admin"},
+    r"\w+ .*/tokens.*|POST .*/purge|GET /api/.*/deletion": {"admin"},
     r"(POST|PUT|DELETE) (/api/v1/queues(/{queue})?|/odata/QueueDefinitions.*)": {"admin"},
     r"POST /api/v1/(queues/{queue}/claim|items/{item_id}/(heartbeat|progress|succeed|fail|postpone))": {
         "robot",
@@ -178,7 +178,8 @@ def test_a_role_is_refused_what_is_not_its_own(site, role):
             for path in paths_of(route, site.theirs):
                 assert ask(route, path).status_code == 403, route
         elif route.is_api and route.method == "GET":
-            assert ask(route, paths_of(route, site.theirs)[0]).status_code in (200, 404), route
+            expected = (409,) if route.path.endswith("/deletion") else (200, 404)
+            assert ask(route, paths_of(route, site.theirs)[0]).status_code in expected, route
     assert stored(site) == before
     described = [(route, site.app.openapi()["paths"].get(route.path)) for route in site.routes]
     for route, methods in described:

@@ -330,3 +330,18 @@ def test_a_failed_commit_is_not_answered_with_a_status_that_clients_repeat(small
     finally:
         event.remove(engine, "commit", lose_the_connection)
     assert "Check whether" in answer.json()["message"]
+
+
+def test_a_retry_past_a_finished_step_needs_a_choice(office):
+    client = odata(office)
+    item = ok(add(client, "a", "payroll", SpecificContent={"iban": "x"}), 201)
+    office.drain()
+    ok(office.client().post(f"/items/{item['Id']}/actions", json={"action": "abandon"}))
+    request = {"queueItems": [{"Id": item["Id"]}], "status": "Retried"}
+
+    def retry(**choice):
+        return ok(client.post("/QueueItems/UiPathODataSvc.SetItemReviewStatus", json=request | choice))
+
+    refused = retry()
+    assert refused["FailedItems"] == [item["Id"]] and "prepare" in refused["Message"]
+    assert retry(FinishedSteps="Resume")["Success"]

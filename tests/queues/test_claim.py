@@ -40,9 +40,9 @@ def test_items_go_out_in_the_queues_present_order(database, order, expected, ord
 def test_an_overdue_item_is_flagged_until_it_ends(database):
     desk = Desk(database)
     item_id = desk.add("A", deadline=desk.later(hours=-1))
-    assert desk.item(item_id).as_json(desk.later())["overdue"]
+    assert desk.item(item_id).is_overdue(desk.later())
     desk.finish()
-    assert not desk.item(item_id).as_json(desk.later())["overdue"]
+    assert not desk.item(item_id).is_overdue(desk.later())
 
 
 def test_a_postponed_item_takes_its_turn_when_due(database):

@@ -194,7 +194,7 @@ def test_task_shows_what_the_person_needs_and_takes_one_decision(project):
     [task] = maestro.tasks()
     assert (task.title, task.reference, task.queue) == ("Check A", "A", "work")
     assert (task.options, task.inputs) == (["Approve", "Reject"], {"amount": 900})
-    assert json.loads(json.dumps(task.as_json()))["fields"]["Limit"] == "integer"
+    assert task.fields["Limit"] == "integer"
     maestro.complete(task, "approve", comment="Fine", Limit=5)
     with pytest.raises(NotFound, match="no open task"):
         maestro.complete(task, "Reject")

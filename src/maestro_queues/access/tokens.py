@@ -22,7 +22,6 @@ from maestro_queues.queues import history
 from maestro_queues.queues.queue import get_queue, list_queues
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 _PREFIX = "mq_"
 _NAME = re.compile(r"\w([\w .@+-]{0,62}\w)?")
@@ -46,7 +45,7 @@ class TokenExists(Conflict):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Token:
+class AccessToken:
     id: int
     name: str
     role: Role
@@ -56,10 +55,6 @@ class Token:
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
-
-    def as_json(self) -> dict[str, Any]:
-        times = {name: iso(getattr(self, name)) for name in ("created_at", "expires_at", "revoked_at")}
-        return {name: getattr(self, name) for name in self.__dataclass_fields__} | times
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -103,15 +98,15 @@ def principal_of(tx: Transaction, token_id: int) -> Principal:
     return _principal(tx.execute(_BY_ID, {"wanted": token_id, "now": tx.now}).first())
 
 
-def list_tokens(tx: Transaction, *, revoked: bool = False) -> list[Token]:
+def list_tokens(tx: Transaction, *, revoked: bool = False) -> list[AccessToken]:
     """Oldest first. With `revoked`, those too."""
     names = {queue.id: queue.name for queue in list_queues(tx)}
     found = select(tokens).order_by(tokens.c.id)
     return [
-        Token(
+        AccessToken(
             role=Role(row.role),
             queues=None if row.queue_ids is None else tuple(names[each] for each in row.queue_ids if each in names),
-            **{name: getattr(row, name) for name in Token.__dataclass_fields__ if name not in ("role", "queues")},
+            **{name: getattr(row, name) for name in AccessToken.__dataclass_fields__ if name not in ("role", "queues")},
         )
         for row in tx.execute(found if revoked else found.where(tokens.c.revoked_at.is_(None)))
     ]

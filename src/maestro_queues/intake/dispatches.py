@@ -13,7 +13,6 @@ from maestro_queues.jsondata import storable_text
 from maestro_queues.queues.read_only import queues
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 _MOST_WARNINGS = 50
 _SELECT = select(dispatches, queues.c.name.label("queue")).outerjoin(queues, queues.c.id == dispatches.c.queue_id)
@@ -43,18 +42,10 @@ class DispatchSummary:
     started_at: datetime
     ended_at: datetime | None
 
-    def as_json(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in DispatchSummary.__dataclass_fields__}
-        return values | {"started_at": iso(self.started_at), "ended_at": iso(self.ended_at)}
-
 
 @dataclass(frozen=True, kw_only=True)
 class Dispatch(DispatchSummary):
     report: Report
-
-    def as_json(self) -> dict[str, Any]:
-        skipped = [skip.as_json() for skip in self.report.skipped]
-        return super().as_json() | self.report.as_json() | {"skipped": skipped, "warnings": list(self.report.warnings)}
 
 
 def open_dispatch(

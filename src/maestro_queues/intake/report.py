@@ -26,10 +26,6 @@ class Skip:
     reason: str
     file: str | None = None
 
-    def as_json(self) -> dict[str, Any]:
-        rows = {"row": self.row, "last_row": self.last_row, "reason": self.reason}
-        return rows | ({"file": self.file} if self.file else {})
-
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Report:

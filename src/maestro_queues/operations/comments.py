@@ -62,20 +62,9 @@ def get_comment(tx: Transaction, comment_id: int) -> Comment:
     return Comment(**_stored(tx, comment_id, lock=False)._asdict())
 
 
-def list_comments(
-    tx: Transaction,
-    *,
-    item_ids: Collection[int] | None = None,
-    queue_ids: Collection[int] | None = None,
-    after: int = 0,
-    limit: int | None = None,
-) -> list[Comment]:
+def list_comments(tx: Transaction, *, item_ids: Collection[int]) -> list[Comment]:
     """Oldest first."""
-    found = select(comments).where(comments.c.id > after).order_by(comments.c.id).limit(limit)
-    if item_ids is not None:
-        found = found.where(comments.c.item_id.in_([each for each in item_ids if is_id(each)]))
-    if queue_ids is not None:
-        found = found.where(comments.c.queue_id.in_(queue_ids))
+    found = select(comments).where(comments.c.item_id.in_(item_ids)).order_by(comments.c.id)
     return [Comment(**row._asdict()) for row in tx.execute(found)]
 
 

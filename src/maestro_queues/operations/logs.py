@@ -11,8 +11,8 @@ from sqlalchemy import ColumnElement, false, select
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.operations.conditions import may_contain
-from maestro_queues.operations.filters import check_search_text
-from maestro_queues.operations.search import LAST_ID, Page, Source, check_limit, reading
+from maestro_queues.operations.fields import LARGEST_ID
+from maestro_queues.operations.search import Page, Source, reading
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.history import LOG, Event
 from maestro_queues.queues.read_only import events
@@ -44,10 +44,6 @@ class LogFilter:
     since: datetime | None = None
     until: datetime | None = None
 
-    def __post_init__(self) -> None:
-        check_search_text(self.text)
-        check_search_text(self.instance_id)
-
 
 def search_logs(
     tx: Transaction,
@@ -58,7 +54,6 @@ def search_logs(
     newest_first: bool = True,
     reader: Principal,
 ) -> Page[Event]:
-    check_limit(limit)
     found = list(islice(_entries(tx, wanted, cursor, newest_first, reader, limit + 1), limit + 1))
     return Page(items=found[:limit], next_cursor=found[limit - 1].id if len(found) > limit else None)
 
@@ -74,7 +69,7 @@ def _entries(
 ) -> Iterator[Event]:
     # An item's or an instance's entries are found by their own index, and not by walking the primary key.
     place = events.c.id if wanted.item_ids is None and wanted.instance_id is None else events.c.id + 0
-    last = (LAST_ID if newest_first else 0) if cursor is None else max(0, min(cursor, LAST_ID))
+    last = (LARGEST_ID if newest_first else 0) if cursor is None else cursor
     text = (wanted.text or "").lower()
     while True:
         with reading(source) as tx:

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_, uni
 from maestro_queues.access.principal import MASKED, Principal
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.conditions import cause_key_of, conditions, fits, scope, statuses_of
-from maestro_queues.operations.fields import LONGEST_PAGE
+from maestro_queues.operations.fields import LARGEST_ID
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.project.field_names import is_sensitive
@@ -22,7 +22,6 @@ from maestro_queues.queues.read_only import items, queues
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Transaction
 
-LAST_ID = 2**63 - 1
 _IDS_AT_ONCE = 20_000
 _FIRST_IDS = 2000
 _ITEMS_AT_ONCE = 500
@@ -53,7 +52,6 @@ def search_items(
     newest_first: bool = False,
     reader: Principal,
 ) -> Page[Item]:
-    check_limit(limit)
     found = list(islice(_matches(tx, wanted, cursor, newest_first, reader, limit + 1), limit + 1))
     return Page(items=found[:limit], next_cursor=found[limit - 1].id if len(found) > limit else None)
 
@@ -105,11 +103,6 @@ def decided_in_sql(tx: Transaction, wanted: ItemFilter, reader: Principal) -> bo
     return not (wanted.reads_every_item or (hidden and wanted.reference is not None))
 
 
-def check_limit(limit: int) -> None:
-    if not 1 <= limit <= LONGEST_PAGE:
-        raise Invalid(f"A page holds from 1 to {LONGEST_PAGE:,} entries.")
-
-
 def reading(source: Source) -> AbstractContextManager[Transaction]:
     return source.read() if isinstance(source, Database) else nullcontext(source)
 
@@ -133,7 +126,7 @@ def _matches(
 
 def _candidates(source: Source, wanted: ItemFilter, cursor: int | None, newest_first: bool, size: int) -> Iterator[int]:
     """Ids in order, a stretch at a time."""
-    last: int | None = (LAST_ID if newest_first else 0) if cursor is None else max(0, min(cursor, LAST_ID))
+    last: int | None = (LARGEST_ID if newest_first else 0) if cursor is None else cursor
     by_status = not _is_pinpointed(wanted) and len(wanted.queue_ids or ()) == 1 and statuses_of(wanted)
     while last is not None:
         with reading(source) as tx:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, fields
-from datetime import datetime, tzinfo
+from datetime import datetime
 from typing import Any, Literal
 
 from sqlalchemy import Row, insert
@@ -11,9 +11,8 @@ from maestro_queues.jsondata import dumps, storable_text
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.tables import events
-from maestro_queues.sentences import Sentence, from_stored, in_zone, to_stored
+from maestro_queues.sentences import Sentence, from_stored, to_stored
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 Level = Literal["INFO", "WARNING", "ERROR", "SUCCESS"]
 
@@ -58,12 +57,6 @@ class Event:
         elif row.sentence is not None or row.kind in _UNQUOTING_KINDS:
             stored["message"] = Sentence(row.message)
         return Event(**stored)
-
-    def told_in(self, zone: tzinfo) -> str:
-        return in_zone(self.message, zone)
-
-    def as_json(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {"at": iso(self.at)}
 
 
 def record(

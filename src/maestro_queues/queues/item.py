@@ -5,8 +5,6 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from maestro_queues.times import iso
-
 
 class Status(StrEnum):
     NEW = "new"
@@ -88,33 +86,3 @@ class Item:
 
     def is_overdue(self, now: datetime) -> bool:
         return self.deadline is not None and self.deadline < now and self.status in (Status.NEW, Status.IN_PROGRESS)
-
-    def as_json(self, now: datetime) -> dict[str, Any]:
-        failure = self.failure
-        return {
-            "id": self.id,
-            "key": self.key,
-            "queue": self.queue,
-            "reference": self.reference,
-            "status": self.status.value,
-            "priority": self.priority.value,
-            "deadline": iso(self.deadline),
-            "overdue": self.is_overdue(now),
-            "postpone_until": iso(self.postpone_until),
-            "specific_data": self.specific_data,
-            "output": self.output,
-            "analytics": self.analytics,
-            "progress": self.progress,
-            "failure": failure and {"type": failure.type.value, "reason": failure.reason, "detail": failure.detail},
-            "attempt": self.attempt,
-            "retry_of": self.retry_of,
-            "postponements": self.postponements,
-            "waiting_for": self.waiting_for,
-            "in_doubt": self.in_doubt,
-            "review": self.review,
-            "agent": self.agent,
-            "machine": self.machine,
-            "created_at": iso(self.created_at),
-            "started_at": iso(self.started_at),
-            "ended_at": iso(self.ended_at),
-        }

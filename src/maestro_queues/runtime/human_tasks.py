@@ -18,7 +18,6 @@ from maestro_queues.runtime.waits import open_wait
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.columns import constant, is_id
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 _OPEN = (
     select(waits, queues.c.name.label("queue"), items.c.reference)
@@ -55,9 +54,6 @@ class OpenTask:
     assignee: str | None
     priority: str | None
     created_at: datetime
-
-    def as_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"created_at": iso(self.created_at)}
 
 
 def open_task(tx: Transaction, run: Run, task: HumanTask) -> None:

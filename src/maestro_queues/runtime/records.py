@@ -1,7 +1,7 @@
 """Read instances."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -15,7 +15,6 @@ from maestro_queues.runtime.hooks import without_copies
 from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.tables import deployments, instances, waits
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 _STATE = ("state", "steps", "trail", "variables", "claim", "epoch", "deployment_id")
 _SUMMARIES = select(
@@ -68,9 +67,6 @@ class InstanceSummary:
     started_at: datetime
     ended_at: datetime | None
 
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"started_at": iso(self.started_at), "ended_at": iso(self.ended_at)}
-
 
 @dataclass(frozen=True, kw_only=True)
 class InstanceRecord(InstanceSummary):
@@ -88,9 +84,6 @@ class InstanceRecord(InstanceSummary):
         """The path, each element with its note."""
         notes = {each.index: each.note for each in self.notes}
         return [(element, notes.get(index)) for index, element in enumerate(self.path)]
-
-    def as_json(self) -> dict[str, Any]:
-        return super().as_json() | {"waits": [asdict(wait) | {"due_at": iso(wait.due_at)} for wait in self.waits]}
 
 
 def list_instances(

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from sqlalchemy import and_, delete, func, or_, select, update
 
@@ -10,7 +9,6 @@ from maestro_queues.runtime.tables import deployments, diagrams, instances, work
 from maestro_queues.runtime.versions import AWAITS_A_WORKER
 from maestro_queues.store.columns import constant
 from maestro_queues.store.transaction import Transaction
-from maestro_queues.times import iso
 
 _NAMED = 10
 
@@ -46,11 +44,6 @@ class WorkerRecord:
     seen_at: datetime
     stopping: bool
     report: WorkerReport
-
-    def as_json(self) -> dict[str, Any]:
-        values: dict[str, Any] = asdict(self) | {"started_at": iso(self.started_at), "seen_at": iso(self.seen_at)}
-        report: dict[str, Any] = values.pop("report")
-        return values | report
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

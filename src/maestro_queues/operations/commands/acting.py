@@ -92,7 +92,7 @@ class CountEligible(Selection, Query[Candidates]):
 class ActOnMatches(PlannedAction, Command[BulkReport]):
     """Act on everything that a preview counted, and report on each item."""
 
-    as_of: AwareDatetime | None = None
+    as_of: AwareDatetime | None = Field(default=None, examples=["2030-01-31T09:00:00Z"])
     """From the preview. Items added or changed since are left alone. Only a filter that names ids can do without."""
 
     right = Right.OPERATE
