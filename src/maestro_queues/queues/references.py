@@ -152,7 +152,7 @@ def _in_force(queue: Queue) -> tuple[ColumnElement[bool], ...]:
     return holds.c.queue_id == queue.id, holds.c.rule == queue.policy.unique_reference
 
 
-def _holders(queue: Queue) -> Select[Any]:
+def _holders(queue: Queue) -> Select[*tuple[Any, ...]]:
     """The holds that the queue's rule gives its stored items."""
     rule = queue.policy.unique_reference
     return select(items.c.queue_id, literal(rule), items.c.reference, items.c.key).where(
@@ -160,11 +160,11 @@ def _holders(queue: Queue) -> Select[Any]:
     )
 
 
-def _added_since(queue: Queue, item: Item) -> Select[Any]:
+def _added_since(queue: Queue, item: Item) -> Select[*tuple[Any, ...]]:
     others = (items.c.reference == item.reference, items.c.key != item.key, items.c.id > item.first_attempt)
     return _holders(queue).where(*others)
 
 
-def _hold_for(tx: Transaction, holders: Select[Any]) -> None:
+def _hold_for(tx: Transaction, holders: Select[*tuple[Any, ...]]) -> None:
     newest_first = holders.order_by(items.c.id.desc())
     tx.execute(tx.insert_new(holds).from_select(["queue_id", "rule", "reference", "key"], newest_first))

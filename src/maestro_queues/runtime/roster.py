@@ -75,7 +75,8 @@ def leave_roster(tx: Transaction, worker_id: str) -> None:
 
 def lease_spans(tx: Transaction) -> list[tuple[str, datetime, datetime]]:
     """Each worker on the roster, with when its lease was renewed and when it runs out."""
-    return list(tx.execute(select(workers.c.id, workers.c.seen_at, workers.c.expires_at)))
+    found = select(workers.c.id, workers.c.seen_at, workers.c.expires_at)
+    return [(row.id, row.seen_at, row.expires_at) for row in tx.execute(found)]
 
 
 def live_workers(tx: Transaction) -> list[WorkerRecord]:
