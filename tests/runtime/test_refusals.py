@@ -1,9 +1,9 @@
 """Refusals, failure nets and loop keys on the real runtime, as handlers and operators meet them."""
 
 import json
-import re
 from datetime import timedelta
 from hashlib import sha256
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import update
@@ -51,8 +51,8 @@ def test_refused_item_is_not_paid_and_its_path_says_so(project):
         ["pay"],
         [("check", "refused"), ("pay", "skipped"), ("tidy", None)],
     )
-    with maestro.workspace.database.read() as tx:
-        assert re.search(r'class="skipped" data-element="pay"', picture_of_run(tx, instance))
+    picture = picture_of_run(SimpleNamespace(read=maestro.workspace.database.read), instance)
+    assert 'class="skipped" data-element="pay"' in picture
 
 
 def test_refusal_stands_while_its_instance_is_parked(project):

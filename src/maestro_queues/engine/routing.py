@@ -1,16 +1,19 @@
 """Where an error goes: outward from the step that failed, scope by scope, to the first handler that takes it.
+If none does, or if the diagram jams, the result is a fault.
 
 An error is *secondary* when the item's fate was settled before it: its step is in a failure net that an earlier error
 or a refusal led to, or it ran past a refusal that nothing has read yet. The first cause then stays the item's failure.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from maestro_queues.diagram.model import TASKS, Behaviour
-from maestro_queues.engine.failures import error_object
+from maestro_queues.engine.failures import Incident, error_object
 from maestro_queues.engine.requests import Fault, Mark, RoutedError, StepError
 from maestro_queues.engine.tokens import Caught, Token
 from maestro_queues.engine.verdicts import as_refused, failed_mark
+from maestro_queues.expressions.errors import EvaluationError
 
 
 def route_error(failed: Token, raised: StepError) -> Fault | None:
@@ -54,10 +57,35 @@ def route_error(failed: Token, raised: StepError) -> Fault | None:
         else:
             token = scope.host
     record()
-    return Fault(kind="error", element=element, error=error, item_mark=earlier_verdict(failed))
+    return Fault(kind="error", element=element, error=error, item_mark=_earlier_verdict(failed))
 
 
-def earlier_verdict(token: Token) -> Mark | None:
+def incident_fault(token: Token, incident: Incident | EvaluationError) -> Fault:
+    error = StepError(code=incident.code, message=str(incident), detail=incident.detail)
+    return Fault(kind="incident", element=token.task_spec.bpmn_id, error=error, item_mark=_earlier_verdict(token))
+
+
+def runaway_fault(element: str, limit: int, token: Token | None = None) -> Fault:
+    message = (
+        f"The instance took {limit:,} steps without waiting, and was stopped at '{element}'. "
+        "Look there for a loop whose exit is never taken."
+    )
+    error = StepError(code="StepLimit", message=message)
+    return Fault(kind="step_limit", element=element, error=error, item_mark=token and _earlier_verdict(token))
+
+
+def deadlock_fault(live: Iterable[Token]) -> Fault:
+    stuck = max(live, key=lambda token: "arrived" in token.internal_data)
+    element = stuck.task_spec.bpmn_id
+    message = (
+        f"The instance is stuck at '{element}', which waits for a branch that can no longer arrive. "
+        "Join branches with the kind of gateway that split them."
+    )
+    error = StepError(code="Deadlock", message=message)
+    return Fault(kind="deadlock", element=element, error=error, item_mark=_earlier_verdict(stuck))
+
+
+def _earlier_verdict(token: Token) -> Mark | None:
     """The mark that the item was already owed when this token could not go on."""
     fields: dict[str, Any]
     if (refusal := token.refusal) is not None and _is_settled_by_refusal(token):

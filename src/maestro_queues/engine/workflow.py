@@ -26,10 +26,9 @@ from maestro_queues.engine.requests import (
     HumanTask,
     Request,
     RoutedError,
-    StepError,
     Timer,
 )
-from maestro_queues.engine.routing import earlier_verdict, route_error
+from maestro_queues.engine.routing import deadlock_fault, incident_fault, route_error, runaway_fault
 from maestro_queues.engine.scope import Scope
 from maestro_queues.engine.tokens import STEP_LIMIT, Reply, Token
 from maestro_queues.engine.trail import Trail
@@ -121,7 +120,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
             if not self.answers:
                 return
             self.advance(self.clock(), will_complete_task, did_complete_task)
-        self._stop_runaway(self.path[-1])
+        self.stop(runaway_fault(self.path[-1], STEP_LIMIT))
 
     def run_all(self, use_last_task: bool = True, halt_on_manual: bool = True) -> None:
         self.do_engine_steps()
@@ -189,7 +188,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
                 self._deliver(*answers.popleft())
             else:
                 if len(self.requests) == len(self.passive):
-                    self._stop_deadlocked()
+                    self.stop(deadlock_fault(self.live.values()))
                 return
         ready.clear()
         answers.clear()
@@ -215,7 +214,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         if token.answer is None:
             self.steps += 1
             if self.steps > STEP_LIMIT:
-                self._stop_runaway(spec.bpmn_id, token)
+                self.stop(runaway_fault(spec.bpmn_id, STEP_LIMIT, token))
                 return False
         self.stepping = token
         try:
@@ -226,8 +225,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
                     self.stop(fault)
                 return False
         except (Incident, EvaluationError) as incident:
-            error = StepError(code=incident.code, message=str(incident), detail=incident.detail)
-            self.stop(Fault(kind="incident", element=spec.bpmn_id, error=error, item_mark=earlier_verdict(token)))
+            self.stop(incident_fault(token, incident))
             return False
         finally:
             self.stepping = None
@@ -263,24 +261,6 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
     def stop(self, fault: Fault) -> None:
         self.fault = fault
         self.cancel()
-
-    def _stop_runaway(self, element: str, token: Token | None = None) -> None:
-        message = (
-            f"The instance took {STEP_LIMIT:,} steps without waiting, and was stopped at '{element}'. "
-            "Look there for a loop whose exit is never taken."
-        )
-        error = StepError(code="StepLimit", message=message)
-        self.stop(Fault(kind="step_limit", element=element, error=error, item_mark=token and earlier_verdict(token)))
-
-    def _stop_deadlocked(self) -> None:
-        stuck = max(self.live.values(), key=lambda token: "arrived" in token.internal_data)
-        element = stuck.task_spec.bpmn_id
-        message = (
-            f"The instance is stuck at '{element}', which waits for a branch that can no longer arrive. "
-            "Join branches with the kind of gateway that split them."
-        )
-        error = StepError(code="Deadlock", message=message)
-        self.stop(Fault(kind="deadlock", element=element, error=error, item_mark=earlier_verdict(stuck)))
 
     # Requests.
 
