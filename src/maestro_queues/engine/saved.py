@@ -99,6 +99,11 @@ class SavedState:
         """The elements that have asked for a handler or an HTTP request."""
         return {element for element, kind in self._requests() if kind in (Call.__name__, HttpCall.__name__)}
 
+    @property
+    def user_values(self) -> list[Any]:
+        """Every part that may hold users' data, as nested JSON of no promised shape."""
+        return [self._snapshot.get(part) for part in ("variables", "tokens", "answers", "refusals", "unrefused")]
+
     def _requests(self) -> list[tuple[str, str]]:
         asking = (token for token in self._snapshot.get("tokens", ()) if "request" in token)
         return [(token["spec"].partition("#")[0], token["request"]["kind"]) for token in asking]
