@@ -25,6 +25,7 @@ from maestro_queues.lint.proof.transition import apply
 
 Cause = Literal["postponement", "retry", "subprocess"]
 
+_STATES_IN_EVERY_ORDER = 200
 _SKIPPED = frozenset(
     {Behaviour.HANDLER, Behaviour.HTTP, Behaviour.ADD, Behaviour.HUMAN, Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE}
 )
@@ -82,8 +83,8 @@ class _RepeatSearch:
         starts = [state._replace(facts=state.facts & self.kept) for state in semantics.beginnings()]
         parents: dict[_Point, tuple[_Point, _Way] | None] = {(state, _Delivery()): None for state in starts}
         pending = deque(parents)
-        # A plain sequence has a few points for each pair of steps, and must fit however long it is.
-        bound = SMALL + 4 * len(self.steps) * len(self.diagram.nodes)
+        # A plain sequence has a few states for each node, and must fit however long it is.
+        bound = (SMALL if reduce else _STATES_IN_EVERY_ORDER) + 3 * len(self.diagram.nodes)
 
         @cache
         def successors(state: SearchState) -> list[tuple[TokenMove, SearchState | End]]:
@@ -96,7 +97,7 @@ class _RepeatSearch:
             return [(move, apply(self.net, self.kept, state, move)) for move in moves]
 
         while pending and len(self.found) < len(self.steps):
-            if len(parents) > bound:
+            if successors.cache_info().currsize > bound:
                 return False
             state, delivery = point = pending.popleft()
             if isinstance(state, End) or delivery.finished in self.found:
