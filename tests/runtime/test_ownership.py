@@ -100,6 +100,16 @@ def test_another_projects_worker_applies_no_retention_to_the_queue(folder):
     assert billing.statuses() == []
 
 
+def test_a_dispatchers_name_is_not_shared_with_one_that_feeds_another_projects_queue(folder):
+    settings = PERFORMED + LOADED
+    billing, mailing = folder("billing", settings), folder("mailing")
+    mailing.configure(settings.replace('"orders"', '"letters"').replace("queues.orders", "queues.letters"))
+    billing.run("dispatch", "load")
+    assert "Rename [dispatchers.load]" in mailing.run("work", "--drain", code=2).log
+    billing.configure(settings.replace('"orders"', '"bills"').replace("queues.orders", "queues.bills"))
+    billing.run("dispatch", "load")
+
+
 def test_two_folders_with_one_name_in_their_settings_are_one_project(folder):
     first, second = (folder(name, 'project = "billing"\n' + PERFORMED) for name in ("release-1", "release-2"))
     first.add()

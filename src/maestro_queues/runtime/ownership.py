@@ -6,11 +6,14 @@ nor purges it: two projects that chose the same name would otherwise take each o
 
 import shlex
 
+from sqlalchemy import select
+
 from maestro_queues.errors import Conflict
+from maestro_queues.intake.read_only import dispatches
 from maestro_queues.project.folder import SETTINGS_FILE, Project
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.declare import Declaration, declare_queue
-from maestro_queues.queues.queue import Queue, find_queue
+from maestro_queues.queues.queue import Queue, find_queue, queue_by_id
 from maestro_queues.store.transaction import Transaction
 
 
@@ -23,7 +26,8 @@ class NotOwnQueue(Conflict):
             same = f'If this is that project, write project = "{queue.project}" at the top of {SETTINGS_FILE}. '
         super().__init__(
             f"The queue '{queue.name}' belongs to {owner}, so the project '{project.name}' may add to it but not "
-            f"{action}. {same}If the two are unrelated, give each a database of its own, or rename this one's queue. "
+            f"{action}. {same}If the two are unrelated, give each a database of its own, or rename this "
+            "one's queue and its dispatchers. "
             f"To hand the queue over to this project, run: maestro-queues queues adopt {shlex.quote(queue.name)}"
         )
 
@@ -68,6 +72,20 @@ def require_same_rules(project: Project, wanted: Declaration, stored: Queue) -> 
     if changed:
         action = f"change its rules. To only add, leave {', '.join(changed)} out of [queues.{wanted.name}]"
         raise NotOwnQueue(project, stored, action)
+
+
+def require_free_dispatcher_name(tx: Transaction, project: Project, name: str, feeds: str | None) -> None:
+    """Runs and schedules are stored by a dispatcher's name, so two projects that shared one would take each other's."""
+    latest = select(dispatches.c.queue_id).where(dispatches.c.dispatcher == name).order_by(dispatches.c.id.desc())
+    if (queue_id := tx.execute(latest.limit(1)).scalar()) is None:
+        return
+    fed = queue_by_id(tx, queue_id)
+    is_known_here = project.find_queue(fed.name) is not None or fed.name.casefold() == (feeds or "").casefold()
+    if fed.project not in (None, project.name) and not is_known_here:
+        raise Conflict(
+            f"In this database, the dispatcher '{name}' feeds the queue '{fed.name}' of the project '{fed.project}'. "
+            f"Rename [dispatchers.{name}] in {SETTINGS_FILE}, or give each project a database of its own."
+        )
 
 
 def adopt_queue(tx: Transaction, project: Project, name: str) -> Queue:

@@ -16,6 +16,7 @@ from maestro_queues.runtime.ownership import (
     declaration_of,
     find_or_create_queue,
     may_declare,
+    require_free_dispatcher_name,
     require_same_rules,
 )
 from maestro_queues.store.clock import Clock
@@ -115,6 +116,12 @@ class Workspace:
             is_own = self._may_declare(declaration_of(self.project, name), stored)
         if not is_own:
             raise NotOwnQueue(self.project, stored, action)
+
+    def require_own_dispatcher(self, name: str, feeds: str | None) -> None:
+        """Raise if another project has a dispatcher of this name for another queue. It changes nothing."""
+        if not self._is_yet_to_be_made and not self._is_in_own_folder:
+            with self._connect().read() as tx:
+                require_free_dispatcher_name(tx, self.project, name, feeds)
 
     @cached_property
     def _declarations(self) -> list[Declaration]:

@@ -72,6 +72,8 @@ class Worker:
             deployment.require_handlers()
             if deployment.role == "performer":
                 workspace.require_own(deployment.name, "perform it")
+            else:
+                workspace.require_own_dispatcher(deployment.name, deployment.source_queue)
             for name in filter(None, deployment.program.queue_names(deployment.bindings)):
                 workspace.require_queue(name)
         self.tally = Tally()
