@@ -152,3 +152,9 @@ def test_steps_that_declare_it_in_the_diagram(check, step, settings, found):
 def test_with_no_project_only_the_diagram_can_be_judged():
     source = d.process("start > pay > call > confirm > gate", call("Maestro.SendMessageEvent"), *DEFERS)
     assert [each.element for each in lint_bytes(source) if each.rule == "repeated-effect"] == ["call"]
+
+
+def test_a_handler_that_stands_in_for_an_http_task_speaks_for_it(check):
+    post = d.node("serviceTask", "pay", d.typed("Intsvc.HttpExecution", context={"method": "POST"}))
+    source = d.process("start > pay > confirm > gate", post, *DEFERS)
+    assert (list(check(source)), list(check(source, pay="once=True"))) == (["pay"], [])

@@ -35,11 +35,13 @@ def repeat_policy(
 ) -> RepeatPolicy:
     """What the step's author declared, or else the default that is safe.
 
-    `idempotent` and `once` are those of its Python handler. `method` is an HTTP task's, once evaluated.
-    `unique_reference` says that an add's queue would refuse each of its items a second time.
+    `idempotent` and `once` are those of its Python handler, which may also stand in for an HTTP task. `method` is an
+    HTTP task's, once evaluated. `unique_reference` says that an add's queue would refuse its items a second time.
     """
+    if once or idempotent:
+        return RepeatPolicy.ONCE if once else RepeatPolicy.IDEMPOTENT
     if node.behaviour is Behaviour.HANDLER:
-        return RepeatPolicy.ONCE if once else RepeatPolicy.IDEMPOTENT if idempotent else RepeatPolicy.UNDECLARED
+        return RepeatPolicy.UNDECLARED
     if node.behaviour not in DECLARED_IN_DIAGRAM:
         return RepeatPolicy.IDEMPOTENT
     if (declared := _declared(node)) in _WORDS:

@@ -84,13 +84,15 @@ class Deployment:
 
     def policy_of(self, step: Call | HttpCall) -> RepeatPolicy:
         node = self.program.diagram.nodes[step.element]
-        handler = self.handlers.find(node.id, node.name, node.type)
-        # A handler that stands in for an HTTP task knows best what it does.
-        if handler is not None and (handler.idempotent or handler.once):
-            return RepeatPolicy.ONCE if handler.once else RepeatPolicy.IDEMPOTENT
         if self.reads_source(node):
             return RepeatPolicy.IDEMPOTENT
-        return repeat_policy(node, method=step.method if isinstance(step, HttpCall) else None)
+        handler = self.handlers.find(node.id, node.name, node.type)
+        return repeat_policy(
+            node,
+            idempotent=handler is not None and handler.idempotent,
+            once=handler is not None and handler.once,
+            method=step.method if isinstance(step, HttpCall) else None,
+        )
 
     def reads_source(self, node: Node) -> bool:
         """Whether a step is the built-in `fetch_source`. A handler of the project's own takes its place."""

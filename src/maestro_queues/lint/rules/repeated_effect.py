@@ -41,13 +41,17 @@ def check(case: Case) -> Iterator[Violation]:
 
 def _is_undeclared(case: Case, handlers: DeclaredHandlers, node: Node) -> bool:
     """What cannot be seen, such as a handler when there is no project, is given the benefit of the doubt."""
-    if node.behaviour is Behaviour.HANDLER:
-        if (options := handlers.find(node)) is None:
-            return False
-        policy = repeat_policy(node, idempotent=options.idempotent, once=options.once)
-    elif node.behaviour is Behaviour.HTTP:
+    options = handlers.find(node)
+    if node.behaviour is Behaviour.HANDLER and options is None:
+        return False
+    if node.behaviour in (Behaviour.HANDLER, Behaviour.HTTP):
         method = case.fixed_text(to_text(http_fields(node).method))
-        policy = repeat_policy(node, method="GET" if method == "" else method)
+        policy = repeat_policy(
+            node,
+            idempotent=options is not None and options.idempotent,
+            once=options is not None and options.once,
+            method="GET" if method == "" else method,
+        )
     elif node.behaviour is Behaviour.ADD:
         queue = case.use.project.find_queue(target_queue(case, node) or "") if case.use else None
         policy = repeat_policy(node, unique_reference=queue is None or queue.unique_reference == "always")
