@@ -1,12 +1,18 @@
 """The operator's commands, in this process. The manual's test runs them as a real program."""
 
 import json
+import pkgutil
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
 
-from maestro_queues.cli.main import build_app
+from maestro_queues.cli import commands
+from maestro_queues.cli.main import COMMANDS, build_app
 from maestro_queues.errors import MaestroError
+from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.commands.queues import CreateQueue, DeleteQueue
 from maestro_queues.operations.sample_first import advance_sample_retries
 from tests.engine import diagrams as d
 from tests.operations.counter import with_review
@@ -161,12 +167,12 @@ def test_users_text_cannot_steer_the_terminal(office):
     item, _ = (maestro.add("work", {STEERING: STEERING}, reference=name) for name in (STEERING, "waits"))
     maestro.drain()
     maestro.run("queues", "pause", "work", "--reason", STEERING)
-    commands = [
+    showing = [
         *(("items", "comment", item.id, "--text", STEERING), ("items", "list", "work"), ("items", "show", item.id)),
         *(("items", "failures", "work"), ("status",), ("logs",), ("tasks", "list"), ("instances", "list")),
         *(("instances", "show", maestro.instance(item).id), ("items", "export", "work", "--format", "jsonl")),
     ]
-    for command in commands:
+    for command in showing:
         shown = maestro.run(*command, color=True)
         assert "[red]x[/red]" in shown and shown.replace("\n", "").isprintable(), command
 
@@ -201,7 +207,7 @@ def test_a_mistake_is_named_and_changes_nothing(office, tmp_path):
         ("items", "retry", item.id, "--payload", tmp_path / "list.json"): "one JSON object",
         ("items", "retry", item.id, "--payload", tmp_path / "none.json"): "cannot be read",
         ("items", "retry", item.id, "--batch", 5): "Add --sample",
-        ("items", "retry", "--queue", "work", "--sample", 0, "--yes"): "from 1 to",
+        ("items", "retry", "--queue", "work", "--sample", 0, "--yes"): "greater than or equal to 1",
         ("items", "export", "work", "--output", tmp_path / "a.xlsx"): "a.csv",
         ("instances", "show", "nothing"): "There is no instance",
         ("tasks", "complete", 7): "There is no open task",
@@ -230,3 +236,43 @@ def test_times_in_the_history_are_shown_in_the_projects_zone(office):
     item = maestro.add("work", {}, reference="A")
     maestro.run("items", "postpone", item.id, "--until", "2999-07-10T14:30:00.25")
     assert "Postponed until 2999-07-10 14:30:00 -03." in maestro.run("items", "show", item.id)
+
+
+def test_a_new_items_payload_is_edited_in_place(office):
+    maestro = office()
+    [failed] = failing(maestro, 1)
+    new = maestro.add("work", {"by": 1, "code": "A"}, reference="new")
+    report = maestro.run("items", "edit", new.id, failed.id, "--set", "code=007", "--set", "by=2", "--json", exits=1)
+    assert [each["done"] for each in report["items"]] == [False, True]
+    assert [each.specific_data for each in maestro.attempts_of(new)] == [{"by": 2, "code": "007"}]
+
+
+def test_a_queue_is_deleted_only_after_its_count_is_confirmed(office):
+    maestro = office()
+    caller = Caller.local(maestro.workspace)
+    CreateQueue(name="spare").run(caller)
+    maestro.act(maestro.add("spare", reference="a"), "abandon")
+    assert maestro.run("queues", "delete", "spare", "--dry-run", "--json") == {"queue": "spare", "items": 1}
+    with pytest.raises(MaestroError, match="Pass --yes"):
+        maestro.run("queues", "delete", "spare")
+    maestro.act(maestro.add("spare", reference="b"), "abandon")
+    with pytest.raises(MaestroError, match="since they were counted"):
+        DeleteQueue(queue="spare", items=1).run(caller)
+    assert maestro.run("queues", "delete", "spare", "--yes") == "Deleted the queue spare and 2 items.\n"
+    assert [each["queue"] for each in maestro.run("queues", "list", "--json")] == ["work"]
+
+
+@sqlite_only
+def test_opposite_switches_are_refused_together(office):
+    maestro = office()
+    [item] = failing(maestro, 1)
+    for words in (("retry", "--resume", "--repeat"), ("resolve", "--done", "--not-done")):
+        with pytest.raises(MaestroError, match="only one of"):
+            maestro.run("items", *words, item.id)
+
+
+def test_help_loads_no_command():
+    program = "from maestro_queues.cli.main import main\ntry: main()\nfinally: print(*__import__('sys').modules)"
+    printed = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True, text=True).stdout
+    assert "Find items" in printed and "cli.commands" not in printed and "sqlalchemy" not in printed
+    assert sorted(COMMANDS) == [module.name.rstrip("_") for module in pkgutil.iter_modules(commands.__path__)]

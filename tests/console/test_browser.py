@@ -11,7 +11,7 @@ import pytest
 
 from maestro_queues.access.tokens import revoke_token
 from tests.api.server import eventually
-from tests.console.shop import EXAMPLES, MARKUP
+from tests.console.shop import EXAMPLES, MARKUP, claim
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -175,3 +175,15 @@ def test_keys_themes_and_a_narrow_screen(page, shop):
     for path in ("", "queues/claims", "queues/claims/items", "items/1", "items/4", "tasks/1", "logs", "dispatches/1"):
         page.goto(f"{shop.url}/{path}")
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+
+
+def test_editing_a_new_item_keeps_its_hidden_value(page, shop):
+    item = shop.add("one")
+    enter(page, shop)
+    page.goto(f"{shop.url}/items/{item.id}")
+    click(page, "Edit the payload")
+    payload = page.get_by_label("Payload")
+    payload.fill(payload.input_value().replace("Lunch", "Dinner"))
+    click(page, "Save", "button")
+    expect(page.get_by_role("status").filter(has_text="Edited the item.")).to_be_visible()
+    assert shop.maestro.item(item).specific_data == claim("Dinner")

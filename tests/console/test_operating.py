@@ -177,3 +177,18 @@ def test_an_upload_that_is_refused_or_previewed_stores_nothing(shop):
 def test_figures_are_rounded_without_misleading():
     assert [percent(each) for each in (None, 0, 0.00001, 0.99999, 1)] == ["—", "0%", "0.1%", "99.9%", "100%"]
     assert [_round_up(each) for each in (0, 5, 9, 10, 11, 301, 99_999)] == [4, 6, 10, 10, 12, 400, 100_000]
+
+
+def test_a_confirmation_says_that_a_retry_leaves_abandoned_items_out(shop):
+    shop.failed(1)
+    shop.maestro.act(shop.add("shut"), "abandon")
+    client = shop.client()
+    assert "only to those that are failed, which leaves out 1. To reach" in text(client.get(f"{ACTIONS}?action=retry"))
+    assert "No matching item is in doubt" in text(client.get(f"{ACTIONS}?action=resolve"))
+
+
+def test_a_filter_does_not_fill_in_the_actions_field_of_the_same_name(shop):
+    item, client = shop.maestro.add("claims", claim(), reference="one", priority="high"), shop.client()
+    confirm = client.get(ACTIONS, params={"action": "change", "priority": "high"})
+    assert "Name a priority or a deadline" in text(submit(client, confirm, "Change 1 item"))
+    assert len(shop.maestro.history(item)) == 1

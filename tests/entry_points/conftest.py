@@ -16,7 +16,7 @@ STORED = [
     "SELECT item_id, text FROM comments",
     "SELECT item_id, status FROM instances",
     "SELECT name, paused_reason FROM queues",
-    "SELECT * FROM held_references",
+    "SELECT queue_id, reference FROM held_references",
 ]
 
 

@@ -3,17 +3,19 @@
 import io
 import json
 import re
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import cache
 
+from maestro_queues.cli.commands import add
 from maestro_queues.cli.commands.logs import CONDITIONS
 from maestro_queues.cli.item_actions import ACTION_OPTIONS, SAMPLE_OPTIONS
 from maestro_queues.cli.main import load_command
 from maestro_queues.cli.selecting import FILTERS
 from maestro_queues.errors import MaestroError
-from tests.console.visitor import page, submit
+from tests.console.visitor import csrf, page, submit
 
 QUEUE = "claims"
+ROWS = b"number,amount\nN-1,5\nN-2,7\n"
 
 
 class Refused(Exception):
@@ -62,6 +64,11 @@ class CommandLine:
 
     def sample(self, pace):
         self.run("items", "retry", "--queue", QUEUE, *self._words(SAMPLE_OPTIONS, {"sample": 5} | pace), "--yes")
+
+    def upload(self, options):
+        (self.folder / "rows.csv").write_bytes(ROWS)
+        with chdir(self.folder):
+            self.run("add", "busy", "rows.csv", *self._words(add.OPTIONS, options))
 
     def _words(self, options, values):
         fields, words = {field.name: field for field in options.fields()}, []
@@ -121,6 +128,9 @@ class Api:
     def sample(self, pace):
         self.call("POST", f"/queues/{QUEUE}/sample-retries", json={"filter": {}, **pace})
 
+    def upload(self, options):
+        self.call("POST", "/queues/busy/uploads", params=options, files={"file": ("rows.csv", ROWS)})
+
 
 class Console:
     def __init__(self, shop):
@@ -176,6 +186,11 @@ class Console:
 
     def sample(self, pace):
         self.press(self.get(f"/queues/{QUEUE}/actions", action="sample"), **{f"do.{name}": pace[name] for name in pace})
+
+    def upload(self, options):
+        form = {"csrf": csrf(self.client), "queue": "busy", "step": "add", **options}
+        form["reference_column"] = form.pop("column").partition("=")[2]
+        _unless_refused(self.client.post("/upload", data=form, files={"file": ("rows.csv", ROWS)}))
 
 
 _command = cache(load_command)

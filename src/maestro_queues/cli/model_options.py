@@ -63,12 +63,12 @@ class ModelOptions:
             return bool | None
         if "/" in self.option(each):
             return list[bool] | None
-        return list[str] | None if self.repeatable or each.kind == "assignments" else str | None
+        return list[str] | None if self.repeatable or each.is_list or each.kind == "assignments" else str | None
 
     def _declare(self, each: FormField) -> Any:
         spelling = self._spelling(each)
         choices = f" Choices: {', '.join(each.choices)}." if each.choices and "/" not in self.option(each) else ""
-        default = f" Default: {each.default}." if each.default or each.kind == "number" else ""
+        default = f" Default: {each.default}." if each.default or (each.kind, each.default) == ("number", 0) else ""
         return typer.Option(
             ... if each.required else None,
             self.option(each),

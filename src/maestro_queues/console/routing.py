@@ -21,7 +21,7 @@ from maestro_queues.api import bodies
 from maestro_queues.api.problems import status_of
 from maestro_queues.console.links import address
 from maestro_queues.console.sessions import form_key, signed_in
-from maestro_queues.console.visit import Knock, Visit
+from maestro_queues.console.visit import AnonymousVisit, Visit
 from maestro_queues.errors import MaestroError
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ _Page = TypeVar("_Page", bound=Callable[[Any], Response])
 
 @dataclass(frozen=True)
 class Pages:
-    """One module's routes. A page whose right is None is open to anyone, and is given a `Knock`."""
+    """One module's routes. A page whose right is None is open to anyone, and is given an `AnonymousVisit`."""
 
     routes: list[Route] = field(default_factory=list)
 
@@ -64,7 +64,7 @@ class Pages:
 async def answer(
     request: Request, page: Callable[[Any], Response], right: Right | None, takes_file: bool = False
 ) -> Response:
-    visit = Knock(request=request, form=FormData())
+    visit = AnonymousVisit(request=request, form=FormData())
     try:
         if right is not None:
             visit = known = await run_in_threadpool(_admit, visit)
@@ -86,9 +86,9 @@ async def answer(
     return response
 
 
-def _admit(knock: Knock) -> Visit:
-    with knock.read() as tx:
-        return Visit(request=knock.request, form=knock.form, principal=signed_in(tx, knock.cookie("session")))
+def _admit(visit: AnonymousVisit) -> Visit:
+    with visit.read() as tx:
+        return Visit(request=visit.request, form=visit.form, principal=signed_in(tx, visit.cookie("session")))
 
 
 async def _read_form(request: Request, takes_file: bool) -> FormData:
@@ -96,7 +96,7 @@ async def _read_form(request: Request, takes_file: bool) -> FormData:
     return await Request(request.scope, receive).form(max_files=int(takes_file), max_part_size=_FORM_BYTES)
 
 
-def _check_origin(visit: Knock) -> None:
+def _check_origin(visit: AnonymousVisit) -> None:
     # Another port of this host can set cookies for it, but cannot make a browser call its form same-origin.
     foreign = visit.request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none")
     cookie = visit.cookie("session" if isinstance(visit, Visit) else "visitor")
@@ -104,9 +104,9 @@ def _check_origin(visit: Knock) -> None:
         raise Forbidden("This form is out of date, or came from another site. Reload the page, and send it again.")
 
 
-def _error_page(visit: Knock, error: Exception) -> Response:
+def _error_page(visit: AnonymousVisit, error: Exception) -> Response:
     status = status_of(error)
     # The frame around a page reads the database, which may be what failed.
     framed = isinstance(visit, Visit) and status < 500
-    shown = visit if framed else Knock(request=visit.request, form=FormData())
+    shown = visit if framed else AnonymousVisit(request=visit.request, form=FormData())
     return shown.page("problem.html", error=error, status=status, framed=framed)

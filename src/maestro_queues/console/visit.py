@@ -16,7 +16,6 @@ from maestro_queues.api.problems import problem_of, status_of
 from maestro_queues.console.links import address
 from maestro_queues.console.rendering import render
 from maestro_queues.console.sessions import form_key
-from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.command import Command, Result
@@ -31,7 +30,7 @@ _TASKS_COUNTED = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class Knock:
+class AnonymousVisit:
     """A request from anyone."""
 
     request: Request
@@ -59,9 +58,6 @@ class Knock:
 
     def given(self, name: str) -> str | None:
         return self.text(name) or None
-
-    def number(self, name: str) -> int | None:
-        return whole_number(self.text(name), name) if self.text(name) else None
 
     def part(self, name: str) -> str:
         return checked_text(self.request.path_params[name], "the address")
@@ -105,7 +101,7 @@ class Knock:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Visit(Knock):
+class Visit(AnonymousVisit):
     """A request from someone who is signed in, and whose role allows it."""
 
     principal: Principal
@@ -153,9 +149,3 @@ class Visit(Knock):
                 "now": tx.now,
                 "first_page": self.next_page(before=None, after=None),
             }
-
-
-def whole_number(text: str, what: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) <= 18):
-        raise Invalid(f"{what.replace('_', ' ').capitalize()} must be a whole number, not '{text:.40}'.")
-    return int(text)

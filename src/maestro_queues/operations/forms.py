@@ -27,6 +27,7 @@ class FormField:
     kind: Kind
     choices: tuple[str, ...]
     required: bool
+    is_list: bool
     default: Any
     example: str
 
@@ -82,10 +83,11 @@ def _form_field(name: str, field: FieldInfo) -> FormField:
     return FormField(
         name=name,
         title=field.title or name.replace("_", " ").capitalize(),
-        description=field.description or "",
+        description=" ".join((field.description or "").split()),
         kind=kind,
         choices=tuple(choices),
         required=field.is_required(),
+        is_list=get_origin(field.annotation) is list,
         default=default,
         example=str(field.examples[0]) if field.examples else "",
     )

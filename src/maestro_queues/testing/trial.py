@@ -42,7 +42,7 @@ _REFERENCE = "TRY-1"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class TrialResult:
     instance: InstanceRecord
     item: Item | None
     """The performer's own."""
@@ -96,7 +96,7 @@ class Trial:
             raise CannotDeploy(f"{error}\nWith --stub, a step that has no handler returns nothing.") from error
         deployment.check_source()
 
-    def run(self, inputs: Mapping[str, Any], item: Any = None) -> Outcome:
+    def run(self, inputs: Mapping[str, Any], item: Any = None) -> TrialResult:
         """`item` is a source item, for a performer."""
         if item is not None and self._deployment.role != "performer":
             raise Invalid(f"The diagram is the dispatcher '{self._deployment.name}', so it takes no item.")
@@ -165,11 +165,11 @@ class Trial:
             self._cut_short = f"Stopped after {MAX_ROUNDS:,} rounds of '{element}'."
             self.workers[-1].stop()
 
-    def _outcome(self, tx: Transaction, instance_id: str) -> Outcome:
+    def _outcome(self, tx: Transaction, instance_id: str) -> TrialResult:
         instance = get_instance(tx, instance_id, whole=True)
         stored = [item_from(row) for row in tx.execute(select_items().order_by(items.c.id))]
         its_events = events.select().where(events.c.instance_id == instance_id).order_by(events.c.id)
-        return Outcome(
+        return TrialResult(
             instance=instance,
             item=next((item for item in stored if item.id == instance.item_id), None),
             added=[item for item in stored if item.first_attempt != instance.item_id],

@@ -16,7 +16,7 @@ from maestro_queues.diagram.graph import Diagram
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.queues.item import Item
 from maestro_queues.testing.staging import stage
-from maestro_queues.testing.trial import Outcome, Trial
+from maestro_queues.testing.trial import Trial, TrialResult
 from maestro_queues.times import describe_duration, iso
 
 app = typer.Typer()
@@ -66,30 +66,30 @@ def try_(
             remark(f"Warning: the diagram never mentions the input '{key}'.{hint}")
     # What handlers print is not a result.
     with redirect_stdout(sys.stderr):
-        outcome = trial.run(values, given)
-    for line in _remarks(outcome):
+        result = trial.run(values, given)
+    for line in _remarks(result):
         remark(line)
     if as_json:
-        print_json(outcome.as_json())
+        print_json(result.as_json())
     else:
-        _show(outcome, drawn)
-    finish(1 if outcome.status == "faulted" else 0, *trial.workers)
+        _show(result, drawn)
+    finish(1 if result.status == "faulted" else 0, *trial.workers)
 
 
-def _remarks(outcome: Outcome) -> Iterator[str]:
-    for event in outcome.events:
+def _remarks(result: TrialResult) -> Iterator[str]:
+    for event in result.events:
         if event.kind in _REMARKS:
             label = "progress" if event.kind == "progress" else event.level
             yield from (f"{event.element}: {label}: {line}" for line in event.message.splitlines())
-    yield from (f"Warning: {warning}" for warning in (outcome.report.warnings if outcome.report else ()))
-    yield from (f"Stubbed '{element}': it did not run, and returned nothing." for element in outcome.stubbed)
-    if outcome.cut_short:
-        yield outcome.cut_short
+    yield from (f"Warning: {warning}" for warning in (result.report.warnings if result.report else ()))
+    yield from (f"Stubbed '{element}': it did not run, and returned nothing." for element in result.stubbed)
+    if result.cut_short:
+        yield result.cut_short
 
 
-def _show(outcome: Outcome, diagram: Diagram) -> None:
-    instance = outcome.instance
-    noted = ((each, note or ("stubbed" if each in outcome.stubbed else None)) for each, note in instance.steps)
+def _show(result: TrialResult, diagram: Diagram) -> None:
+    instance = result.instance
+    noted = ((each, note or ("stubbed" if each in result.stubbed else None)) for each, note in instance.steps)
     steps = (_named(each, diagram.nodes[each].name) + (f"  [{note}]" if note else "") for each, note in noted)
     _section("Path", steps, _MOST_LINES)
     names = {variable.id: variable.name for variable in diagram.variables.values()}
@@ -97,21 +97,21 @@ def _show(outcome: Outcome, diagram: Diagram) -> None:
     _section("Variables", (f"{_named(key, names.get(key))} = {_brief(value)}" for key, value in values))
     _section("Waiting for", (f"{wait.element}: {wait.description}" for wait in instance.waits), _MOST_LINES)
     added = (
-        f"{each.queue}: {each.reference or '(no reference)'} {_brief(each.specific_data)}" for each in outcome.added
+        f"{each.queue}: {each.reference or '(no reference)'} {_brief(each.specific_data)}" for each in result.added
     )
-    _section(f"Added ({len(outcome.added):,})", added, 10)
-    if (report := outcome.report) is not None:
+    _section(f"Added ({len(result.added):,})", added, 10)
+    if (report := result.report) is not None:
         _section("Skipped", (f"row {each.row}: {each.reason}" for each in report.skipped), 10)
         _section("Rejected", (f"row {each.row}: {each.reason}" for each in report.rejected), 10)
-    status: str = outcome.status
+    status: str = result.status
     if instance.fault is not None:
         status += f" at '{instance.fault['element']}': {instance.fault['message']}"
-    skipped = f" (skipped {describe_duration(outcome.skipped)} of timers)" if outcome.skipped else ""
+    skipped = f" (skipped {describe_duration(result.skipped)} of timers)" if result.skipped else ""
     say(f"Status: {status}{skipped}")
-    if outcome.item is not None:
-        say(f"Mark: {_mark(outcome.item)}")
-        if outcome.item.failure is not None:
-            _section("Detail", outcome.item.failure.detail.splitlines(), _MOST_LINES)
+    if result.item is not None:
+        say(f"Mark: {_mark(result.item)}")
+        if result.item.failure is not None:
+            _section("Detail", result.item.failure.detail.splitlines(), _MOST_LINES)
 
 
 def _mark(item: Item) -> str:

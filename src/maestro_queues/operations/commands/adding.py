@@ -1,6 +1,7 @@
 """Feed a queue: one item, a batch, or a file."""
 
 from collections.abc import Callable, Sized
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
@@ -9,7 +10,9 @@ from maestro_queues.access.roles import Right
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.batch import store, to_entries, to_item
 from maestro_queues.intake.importing import import_file
+from maestro_queues.intake.names import control_named
 from maestro_queues.intake.reading import intake_settings
+from maestro_queues.intake.report import Skip
 from maestro_queues.operations.caller import Caller, Context
 from maestro_queues.operations.command import Command, Input, Update
 from maestro_queues.operations.views import ItemView, ReportView
@@ -61,27 +64,46 @@ class AddItems(Update[ReportView]):
 
 class UploadOptions(Input):
     commit: Commit = "per-item"
+    """Whether one bad row keeps every row out."""
     dry_run: bool = False
     """Report what would happen, and store nothing."""
     column: list[str] = Field(default=[])
-    """Where a control field is, as in `reference=Invoice No`."""
+    """The column for reference, priority, deadline or postpone, as in reference=Invoice No.
+    A reference may join several: {a}|{b}."""
     sheet: str | None = None
+    """By default, the first with a known header."""
     header_row: int | None = None
+    """The row of column names, from 1."""
     day_order: Literal["dmy", "mdy"] | None = None
+    """Decides dates like 10/07/2026."""
     decimal_mark: Literal[".", ","] | None = None
+    """Decides numbers like 1.520."""
     encoding: str | None = None
+    """For text that is not UTF-8, UTF-16 or Windows-1252."""
     delimiter: str | None = None
+    """One character, or the word tab."""
 
     def for_intake(self) -> dict[str, Any]:
-        if not all("=" in pair for pair in self.column):
-            raise Invalid("column: write it as reference=NAME.")
         names = UploadOptions.model_fields.keys() - {"commit", "dry_run", "column"}
-        return self.model_dump(include=names) | {"columns": dict(pair.split("=", 1) for pair in self.column)}
+        return self.model_dump(include=names) | {"columns": dict(map(_control_column, self.column))}
+
+
+def _control_column(pair: str) -> tuple[str, str]:
+    field, equals, name = pair.partition("=")
+    if (control := control_named(field)) is None or not equals:
+        raise Invalid(
+            f"Write the column '{pair:.80}' as FIELD=COLUMN, where FIELD is reference, priority, deadline or postpone."
+        )
+    return control, name.strip()
 
 
 class UploadReport(ReportView):
     dispatch_id: int | None = None
     """The stored report. Null after a dry run."""
+    skipped: list[Skip] = Field(exclude=True)
+    withheld: int = Field(exclude=True)
+    sample: Any = Field(default=(), exclude=True)
+    """The first few rows, each with the item that it was read as."""
 
 
 class UploadFile(UploadOptions, Command[UploadReport]):
@@ -91,6 +113,8 @@ class UploadFile(UploadOptions, Command[UploadReport]):
     file: Any
     """Open for reading bytes."""
     name: str
+    rejects: Path | None = None
+    """A new file for the rejected rows. It is a path on this machine, so no request may name it."""
 
     right = Right.FEED
 
@@ -106,11 +130,13 @@ class UploadFile(UploadOptions, Command[UploadReport]):
             zone=project.zone,
             all_or_nothing=self.commit == "all-or-nothing",
             dry_run=self.dry_run,
+            rejects=self.rejects,
             actor=caller.actor,
             trigger="an upload",
         )
         with caller.read() as context:
-            return context.show(UploadReport, imported.report).model_copy(update={"dispatch_id": imported.dispatch_id})
+            report = context.show(UploadReport, imported.report)
+        return report.model_copy(update={"dispatch_id": imported.dispatch_id, "sample": imported.sample})
 
 
 def check_batch(rows: Sized) -> None:

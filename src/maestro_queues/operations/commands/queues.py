@@ -141,7 +141,7 @@ class DeleteQueue(Update[None]):
 
     right = Right.ADMINISTER
     warning: ClassVar[str] = (
-        "Its history, comments and held references go too. Nothing is archived, and it cannot be undone."
+        "The queue's items, history, comments and held references all go. Nothing is archived, and it cannot be undone."
     )
 
     def apply(self, context: Context) -> None:
