@@ -43,6 +43,7 @@ _CHOICES: dict[str, Select[Any]] = {
     .where(waits.c.deployment_id == bindparam("deployment"), waits.c.due_at <= bindparam("now"), _WAITING)
     .order_by(waits.c.due_at),
 }
+_FIRST_OF = {choice: found.limit(1) for choice, found in _CHOICES.items()}
 _HELD = select(instances).where(instances.c.worker_id == bindparam("worker"), instances.c.worker_id.is_not(None))
 
 
@@ -81,7 +82,7 @@ def take(
 
 
 def any_to_take(tx: Transaction, choice: str, versions: Versions, **which: Any) -> bool:
-    found = _CHOICES[choice].limit(1)
+    found = _FIRST_OF[choice]
     return any(tx.execute(found, {"deployment": each, "now": tx.now} | which).first() for each in versions.served)
 
 

@@ -3,13 +3,14 @@
 import sqlite3
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from maestro_queues.errors import Invalid, MaestroError
 
 LOCK_PATIENCE_SECONDS = 60
+_SHORT_WAIT_MILLISECONDS = 3
 _POOL: dict[str, Any] = {"pool_size": 16, "max_overflow": 32, "pool_use_lifo": True, "hide_parameters": True}
 # Without these, a server that vanishes from the network is noticed only after hours.
 _POSTGRES_DEFAULTS = {
@@ -94,29 +95,37 @@ def open_engine(url: URL) -> Engine:
     return engine
 
 
-def when_unlocked(connection: sqlite3.Connection, statement: str) -> None:
+def begin_on_sqlite(connection: Connection, *, writing: bool) -> None:
+    driver = cast(sqlite3.Connection, connection.connection.dbapi_connection)
+    if connection.info.get("writing") != writing:
+        # A writer does its own waiting, and once it has its lock it waits for nothing more.
+        driver.execute(f"PRAGMA busy_timeout={_SHORT_WAIT_MILLISECONDS if writing else LOCK_PATIENCE_SECONDS * 1000}")
+        connection.info["writing"] = writing
+    if writing:
+        _when_unlocked(driver, "BEGIN IMMEDIATE")
+    else:
+        driver.execute("BEGIN")
+
+
+def _when_unlocked(connection: sqlite3.Connection, statement: str) -> None:
     """Run a statement that needs SQLite's write lock.
 
     SQLite's own waiting backs off to a tenth of a second, and a busy worker then starves every
     other process. Short waits in a loop catch the gaps between its commits.
     """
     give_up = time.monotonic() + LOCK_PATIENCE_SECONDS
-    connection.execute("PRAGMA busy_timeout=3")
-    try:
-        while True:
-            try:
-                connection.execute(statement)
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
-                    raise
-                time.sleep(0.0005)
-    finally:
-        connection.execute(f"PRAGMA busy_timeout={LOCK_PATIENCE_SECONDS * 1000}")
+    while True:
+        try:
+            connection.execute(statement)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                raise
+            time.sleep(0.0005)
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    when_unlocked(connection, "PRAGMA journal_mode=WAL")
+    _when_unlocked(connection, "PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")
     # On macOS a plain fsync leaves the data in the drive's cache.
     connection.execute("PRAGMA fullfsync=ON")

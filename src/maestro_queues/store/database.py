@@ -1,11 +1,10 @@
 """An open database, and the transactions on it."""
 
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -13,12 +12,12 @@ from maestro_queues.store.clock import Clock
 from maestro_queues.store.connect import (
     DatabaseUnavailable,
     LockBusy,
+    begin_on_sqlite,
     display,
     is_lock_busy,
     is_outage,
     open_engine,
     parse_url,
-    when_unlocked,
 )
 from maestro_queues.store.locks import Lock, Locks
 from maestro_queues.store.migrate import is_up_to_date, migrate
@@ -62,7 +61,7 @@ class Database:
     def read(self) -> Iterator[Transaction]:
         with self._outages(), self.engine.connect() as connection, connection.begin():
             if not self.is_postgres:
-                _driver(connection).execute("BEGIN")
+                begin_on_sqlite(connection, writing=False)
             yield Transaction(connection, self.clock, self._user, Locks(connection, self._contended))
 
     @contextmanager
@@ -77,7 +76,7 @@ class Database:
                 _set_up_session(connection, stall_limit)
             with connection.begin():
                 if not self.is_postgres:
-                    when_unlocked(_driver(connection), "BEGIN IMMEDIATE")
+                    begin_on_sqlite(connection, writing=True)
                 transaction = Transaction(
                     connection, self.clock, actor or self._user, Locks(connection, self._contended)
                 )
@@ -98,10 +97,6 @@ class Database:
             cause = getattr(error, "orig", error)
             reason = str(cause).strip().partition("\n")[0].rstrip(".")
             raise DatabaseUnavailable(f"The database {self.name} cannot be used: {reason}.") from error
-
-
-def _driver(connection: Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.dbapi_connection)
 
 
 def _set_up_session(connection: Connection, limit: timedelta | None) -> None:

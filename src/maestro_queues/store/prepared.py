@@ -6,8 +6,9 @@ statements cost more than the database's own.
 
 from abc import ABC, abstractmethod
 from collections import namedtuple
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import to_json
@@ -48,8 +49,6 @@ def send(connection: Connection, statement: Executable, rows: Sequence[Row]) -> 
     things to one row of the table.
     """
     dialect = connection.dialect
-    if any(row.keys() != rows[0].keys() for row in rows[1:]):
-        raise TypeError(f"The rows of one statement must have the same keys: {statement}")
     prepared = _prepare(statement, tuple(rows[0]), dialect.name)
     try:
         return prepared.run(connection, rows)
@@ -109,6 +108,8 @@ class _Prepared(ABC):
         return values
 
     def _read(self, found: Sequence[Sequence[Any]]) -> list[Any]:
+        if not self._readers:
+            return [self._shape._make(row) for row in found]
         rows = []
         for row in found:
             values = list(row)
@@ -120,10 +121,14 @@ class _Prepared(ABC):
 
 
 class _OnSqlite(_Prepared):
+    @cached_property
+    def _in_order(self) -> Callable[[Row], Sequence[Any]]:
+        names = self._compiled.positiontup
+        return itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
+
     def run(self, connection: Connection, rows: Sequence[Row]) -> tuple[int, list[Any]]:
         driver: Any = connection.connection.dbapi_connection
-        order = self._compiled.positiontup
-        parameters = ([values[name] for name in order] for values in map(self._stored, rows))
+        parameters = map(self._in_order, map(self._stored, rows))
         if self._shape is None:
             return driver.executemany(self.sql, parameters).rowcount, []
         found = self._read([row for each in parameters for row in driver.execute(self.sql, each).fetchall()])

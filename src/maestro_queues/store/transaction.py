@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Connection, CursorResult, Executable, Insert, Table
 from sqlalchemy.dialects import postgresql, sqlite
@@ -23,6 +23,8 @@ from maestro_queues.store.prepared import Row, send, tables_of
 CHANNEL = "maestro_queues"
 
 Refusal = Callable[[], Exception]
+# A statement, the keys of its rows, and its refusal.
+_Batch = tuple[Executable, tuple[str, ...], Refusal | None]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -35,12 +37,6 @@ class Actor:
     @staticmethod
     def local(agent: str | None = None) -> "Actor":
         return Actor(agent=agent or _user(), machine=socket.gethostname())
-
-
-class _Batch(NamedTuple):
-    statement: Executable
-    columns: tuple[str, ...]
-    unless: Refusal | None
 
 
 class Transaction:
@@ -69,8 +65,10 @@ class Transaction:
         """What a statement returns for each of these rows. See `prepared.send` for the terms."""
         if not rows:
             return []
+        if any(row.keys() != rows[0].keys() for row in rows[1:]):
+            raise TypeError(f"The rows of one statement must have the same keys: {statement}")
         tables = tables_of(statement)
-        self._send([batch for batch in self._batches if tables & tables_of(batch.statement)])
+        self._send([batch for batch in self._batches if tables & tables_of(batch[0])])
         return send(self.connection, statement, rows)[1]
 
     def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None) -> None:
@@ -79,7 +77,7 @@ class Transaction:
         With `unless`, it must change exactly one row, or the transaction cannot commit. That is a last defence, since
         its error comes from whichever statement sends the batch: lock the row and check it first.
         """
-        self._batches.setdefault(_Batch(statement, tuple(row), unless), []).append(row)
+        self._batches.setdefault((statement, tuple(row), unless), []).append(row)
 
     def flush(self) -> None:
         self._send(list(self._batches))
@@ -114,11 +112,11 @@ class Transaction:
 
     def _send(self, batches: Collection[_Batch]) -> None:
         for batch in batches:
-            rows = self._batches[batch]
-            changed, _ = send(self.connection, batch.statement, rows)
-            if batch.unless is not None and changed != len(rows):
+            (statement, _, unless), rows = batch, self._batches[batch]
+            changed, _ = send(self.connection, statement, rows)
+            if unless is not None and changed != len(rows):
                 # Left where it is, so that it refuses the commit too if a caller swallows the error.
-                raise batch.unless()
+                raise unless()
             del self._batches[batch]
 
 
