@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from maestro_queues.errors import Invalid
+from maestro_queues.intake.json_text import typed_value
 from maestro_queues.jsondata import plain
-from maestro_queues.operations.forms import typed_value
 
 HERE = Path()
 

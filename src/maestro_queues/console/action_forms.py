@@ -6,8 +6,9 @@ from typing import Any
 
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
+from maestro_queues.intake.json_text import typed_value
 from maestro_queues.operations.actions import ACTIONS, Action
-from maestro_queues.operations.forms import FormField, form_fields, typed_value
+from maestro_queues.operations.forms import FormField, form_fields
 from maestro_queues.operations.sample_pace import SamplePace
 
 # For an action whose verb alone would not do in a menu.

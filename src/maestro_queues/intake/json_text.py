@@ -5,6 +5,7 @@ from collections import Counter
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from maestro_queues.errors import Invalid
 from maestro_queues.intake.problems import BadValue, quoted
 
 
@@ -52,3 +53,13 @@ def parse_json(text: str) -> Any:
     if decoder.flaws:
         raise BadValue(decoder.flaws[0])
     return value
+
+
+def typed_value(text: str, what: str) -> Any:
+    """What starts like JSON must be JSON. Anything else that is not JSON is text."""
+    try:
+        return parse_json(text)
+    except BadValue as error:
+        if text.lstrip().startswith(("{", "[", '"')) or not isinstance(error.__cause__, json.JSONDecodeError):
+            raise Invalid(f"{what} {error}.") from error
+        return text

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
-from json import JSONDecodeError
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
 from maestro_queues.errors import Invalid
-from maestro_queues.intake.json_text import parse_json
+from maestro_queues.intake.json_text import parse_json, typed_value
 from maestro_queues.intake.problems import BadValue
 from maestro_queues.operations.command import Input
 
@@ -51,16 +50,6 @@ def form_fields(model: type[Input]) -> dict[str, FormField]:
     """Without a field that has only one possible value, such as an action's name."""
     fields = (_form_field(field.alias or name, field) for name, field in model.model_fields.items())
     return {field.name: field for field in fields if len(field.choices) != 1}
-
-
-def typed_value(text: str, what: str) -> Any:
-    """What starts like JSON must be JSON. Anything else that is not JSON is text."""
-    try:
-        return parse_json(text)
-    except BadValue as error:
-        if text.lstrip().startswith(("{", "[", '"')) or not isinstance(error.__cause__, JSONDecodeError):
-            raise Invalid(f"{what} {error}.") from error
-        return text
 
 
 def _form_field(name: str, field: FieldInfo) -> FormField:
