@@ -34,6 +34,7 @@ from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.resolve import resolve_item
 from maestro_queues.runtime.cancel import abandon_item
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso, parse_when
 
@@ -295,8 +296,8 @@ def act_on_locked(tx: Transaction, item: Item, action: Action, mask: Mask) -> Ac
         with tx.savepoint():
             retry_id = action.apply(tx, item, mask.own)
     except MaestroError as error:
-        # As plain text. The viewer would withhold all that a sentence quotes, as it does not know the item.
-        error.args = ("".join(iter(mask.text(str(error)))),)
+        # Masked here, where the item is known. That leaves a sentence with no fields for the viewer to withhold.
+        error.args = (Sentence(mask.text(str(error))),)
         raise
     reference, in_doubt = mask.own.optional(item.reference), get_item(tx, item.id).in_doubt
     return ActionResult(item_id=item.id, reference=reference, done=True, retry_id=retry_id, in_doubt=in_doubt)

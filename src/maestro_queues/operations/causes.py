@@ -1,10 +1,21 @@
 """A failure's cause: its reason without the ids and numbers that differ from item to item."""
 
 import hashlib
+import json
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
+from sqlalchemy import Row, case, or_, select
+
+from maestro_queues.access.principal import Principal
+from maestro_queues.access.roles import Role
 from maestro_queues.jsondata import dumps
+from maestro_queues.operations.conditions import PAYLOAD_TEXT
+from maestro_queues.operations.viewer import Viewer
+from maestro_queues.queues.read_only import items
+from maestro_queues.store.transaction import Transaction
 
 _LONGEST = 300
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.{1,200}?)\1(?!\w)""")
@@ -18,6 +29,31 @@ _STATUS_BEFORE = re.compile(r"(?:http|status|status code|answered)\W{0,3}$", re.
 _STATUS = re.compile(r"[1-5]\d\d")
 _SIGN = re.compile(r"(?<![\w>])-(?=<n>)")
 _LIST = re.compile(r"(<\w+>)(?:,? \1)+")
+_AT_ONCE = 2000
+_QUOTES = or_(items.c.failure_reason.contains("'"), items.c.failure_reason.contains('"'))
+_FAILURES = select(
+    *(items.c[name] for name in ("id", "reference", "failure_type", "failure_reason", "ended_at")),
+    case((_QUOTES, PAYLOAD_TEXT), else_="").label("payload_text"),
+).where(items.c.failure_type.is_not(None))
+# A cause and its key are the same for every reader, so they are made from what the most limited one is shown.
+_ANYONE = Principal(token_id=0, name="anyone", role=Role.VIEWER, queue_ids=frozenset())
+
+
+def with_causes(tx: Transaction, ids: list[int]) -> Iterator[tuple[Row[Any], str]]:
+    """Each of these items that has a failure, with its cause."""
+    viewer = Viewer(tx, _ANYONE)
+    for first in range(0, len(ids), _AT_ONCE):
+        some = ids[first : first + _AT_ONCE]
+        masks = viewer.masks(some)
+        for row in tx.execute(_FAILURES.where(items.c.id.in_(some)).order_by(items.c.id.desc())).all():
+            mask, payload = masks[row.id], row.payload_text
+            if payload and mask.own.names:
+                payload = dumps(mask.own.value(json.loads(payload)))
+            yield row, cause_of(mask.text(row.failure_reason), mask.own.optional(row.reference), payload)
+
+
+def cause_keys(tx: Transaction, ids: list[int]) -> dict[int, str]:
+    return {row.id: cause_key(row.failure_type, cause) for row, cause in with_causes(tx, ids)}
 
 
 def cause_of(reason: str, reference: str | None, payload_text: str) -> str:

@@ -13,7 +13,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, and_, false, func, or_, select, type_coerce
 
 from maestro_queues.jsondata import dumps
-from maestro_queues.operations.causes import cause_key, cause_of
 from maestro_queues.operations.filters import ItemFilter, ReviewState, State
 from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.queues.history import LOG
@@ -109,14 +108,6 @@ def fits(wanted: ItemFilter, shown: Item) -> bool:
         any(_equals(value, text) for value in _at(shown.specific_data, path))
         for path, text in wanted.payload_values.items()
     )
-
-
-def cause_key_of(masked: Item) -> str | None:
-    """Always from the masked item, so that a group has one key for every role."""
-    if masked.failure is None:
-        return None
-    cause = cause_of(masked.failure.reason, masked.reference, dumps(masked.specific_data))
-    return cause_key(masked.failure.type.value, cause)
 
 
 def _as_counted(tx: Transaction, wanted: ItemFilter, as_of: datetime) -> Iterator[ColumnElement[bool]]:

@@ -1,33 +1,20 @@
 """Failures grouped by cause."""
 
-import json
-from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
-from typing import Any
 
 from pydantic import computed_field
-from sqlalchemy import Row, case, or_, select
 
-from maestro_queues.access.principal import MASKED, Principal
-from maestro_queues.jsondata import dumps
-from maestro_queues.operations.causes import cause_key, cause_of
-from maestro_queues.operations.conditions import PAYLOAD_TEXT
+from maestro_queues.access.principal import Principal
+from maestro_queues.operations.causes import cause_key, with_causes
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import count_items, matching_ids
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import View
 from maestro_queues.queues.item import FailureType, Status
-from maestro_queues.queues.read_only import items
 from maestro_queues.store.transaction import Transaction
 
 LATEST_FAILURES = 2000
-_AT_ONCE = 2000
-_QUOTES = or_(items.c.failure_reason.contains("'"), items.c.failure_reason.contains('"'))
-_FAILURES = select(
-    *(items.c[name] for name in ("id", "reference", "failure_type", "failure_reason", "ended_at")),
-    case((_QUOTES, PAYLOAD_TEXT), else_="").label("payload_text"),
-).where(items.c.failure_type.is_not(None))
 
 
 class FailureGroup(View):
@@ -86,17 +73,3 @@ def failure_groups(
     # An item that was abandoned or deleted may never have failed.
     never_failed = len(ids) - sum(group.count for group in groups)
     return FailureGroups(groups=groups, examined=len(ids) - never_failed, total=total - never_failed)
-
-
-def with_causes(tx: Transaction, ids: list[int]) -> Iterator[tuple[Row[Any], str]]:
-    """Each of these items that has a failure, with its cause. That is masked, so it is the same for every reader."""
-    viewer = Viewer(tx, MASKED)
-    for first in range(0, len(ids), _AT_ONCE):
-        some = ids[first : first + _AT_ONCE]
-        masks = viewer.masks(some)
-        for row in tx.execute(_FAILURES.where(items.c.id.in_(some)).order_by(items.c.id.desc())).all():
-            mask = masks[row.id]
-            reason, payload = mask.text(row.failure_reason), row.payload_text
-            if payload and mask.names:
-                payload = dumps(mask.value(json.loads(payload)))
-            yield row, cause_of(reason, mask.optional(row.reference), payload)

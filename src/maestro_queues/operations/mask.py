@@ -4,13 +4,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 from urllib.parse import quote
 
 from maestro_queues.project.field_names import is_sensitive
-from maestro_queues.queues.item import Item
 from maestro_queues.sentences import Sentence, change_quoted
 
 HIDDEN = "•••"
@@ -81,21 +79,6 @@ class Mask:
 
     def hides(self, key: str) -> bool:
         return is_sensitive(key, self.names)
-
-    def item(self, item: Item) -> Item:
-        if not self.names:
-            return item
-        failure = item.failure
-        return replace(
-            item,
-            reference=self.optional(item.reference),
-            specific_data=self.value(item.specific_data),
-            output=self.value(item.output),
-            analytics=self.value(item.analytics),
-            progress=self.optional(item.progress),
-            waiting_for=self.optional(item.waiting_for),
-            failure=failure and replace(failure, reason=self.text(failure.reason), detail=self.text(failure.detail)),
-        )
 
     def _secrets(self, value: Any, inside: bool = False) -> Iterator[str]:
         if isinstance(value, dict):

@@ -21,7 +21,7 @@ from maestro_queues.intake.removal import expired_dispatches
 from maestro_queues.operations.archive import write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
-from maestro_queues.operations.masking import CHAIN
+from maestro_queues.operations.held_values import CHAIN
 from maestro_queues.operations.removal import remove_chains, remove_dispatches
 from maestro_queues.operations.sample_first import FOLLOWING
 from maestro_queues.operations.tables import sample_retries, sample_retry_items

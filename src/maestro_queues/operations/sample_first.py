@@ -17,8 +17,8 @@ from maestro_queues.access.principal import MASKED, Principal
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.operations.actions import Retry, act
 from maestro_queues.operations.bulk import PER_TRANSACTION, eligible
+from maestro_queues.operations.causes import with_causes
 from maestro_queues.operations.conditions import conditions, statuses_of
-from maestro_queues.operations.failures import with_causes
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import matching_ids
 from maestro_queues.operations.tables import sample_retries

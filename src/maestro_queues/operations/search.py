@@ -8,9 +8,10 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Select, func, literal, select, tuple_, union_all
 
-from maestro_queues.access.principal import MASKED, Principal
+from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Invalid
-from maestro_queues.operations.conditions import cause_key_of, conditions, fits, scope, statuses_of
+from maestro_queues.operations.causes import cause_keys
+from maestro_queues.operations.conditions import conditions, fits, scope, statuses_of
 from maestro_queues.operations.fields import LARGEST_ID
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.viewer import Viewer
@@ -90,8 +91,8 @@ def still_matching(
     found = select_items().where(items.c.id.in_(ids), *scope(wanted), *conditions(tx, wanted)).order_by(items.c.id)
     stored = [item_from(row) for row in tx.execute(found)]
     if wanted.cause is not None:
-        masked = Viewer(tx, MASKED).show(stored)
-        stored = [item for item, hidden in zip(stored, masked, strict=True) if cause_key_of(hidden) == wanted.cause]
+        keys = cause_keys(tx, [item.id for item in stored])
+        stored = [item for item in stored if keys.get(item.id) == wanted.cause]
     return [item for item in Viewer(tx, reader).show(stored) if fits(wanted, item)]
 
 

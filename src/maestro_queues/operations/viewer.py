@@ -18,7 +18,7 @@ from maestro_queues.access.principal import Principal
 from maestro_queues.errors import MaestroError, NotFound
 from maestro_queues.intake.dispatches import DispatchSummary
 from maestro_queues.intake.read_only import dispatches
-from maestro_queues.operations.held_values import chains_of, held_by, origins_of, queues_reached
+from maestro_queues.operations.held_values import chains_of, held_by, held_by_instance, origins_of, queues_reached
 from maestro_queues.operations.mask import NO_MASK, WITHHOLD, Mask
 from maestro_queues.operations.views import RecordView
 from maestro_queues.project.field_names import sensitive_names
@@ -27,8 +27,7 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import queues
 from maestro_queues.runtime.human_tasks import OpenTask
-from maestro_queues.runtime.other_queues import RECEIVED
-from maestro_queues.runtime.read_only import instances
+from maestro_queues.runtime.provenance import RECEIVED
 from maestro_queues.runtime.records import InstanceSummary
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
@@ -58,23 +57,18 @@ class Viewer:
 
     def show(self, value: Shown) -> Shown:
         """A record, or any list, dict, dataclass or model that holds records, as the reader may see it."""
-        if self._sees_everything:
+        if self.sees_everything:
             return value
         records = list(_records_in(value))
-        masks = self.masks(map(_item_id, records))
+        masks = self.masks(_item_id(each) for each in records if not _is_of_instance(each))
         of_instances = self.masks((each.item_id for each in records if _is_of_instance(each)), any_queue=True)
         shown = {id(each): self._record(each, of_instances if _is_of_instance(each) else masks) for each in records}
         result: Shown = _with_records(value, shown)
         return result
 
-    def refusal(self, error: MaestroError, item_id: int | None = None) -> str:
-        """The message of a refusal, which may be about an item.
-
-        Without an item, plain text repeats only what the caller sent, and a sentence's quoted fields are withheld.
-        """
+    def refusal(self, error: MaestroError) -> str:
+        """Its message. Plain text repeats only what the caller sent, and what a sentence quotes is withheld."""
         message = str(error)
-        if item_id is not None:
-            return self.mask(item_id).text(message)
         return WITHHOLD.text(message) if isinstance(message, Sentence) and self.hidden_names() else message
 
     def hidden_names(self, queue_ids: Collection[int] | None = None) -> frozenset[str]:
@@ -82,37 +76,33 @@ class Viewer:
         chosen = (names for each, names in self._hidden.items() if queue_ids is None or each in queue_ids)
         return frozenset[str]().union(*chosen)
 
-    def hides_from(self, queue_id: int) -> bool:
-        """Whether anything that comes from this queue is masked."""
-        return queue_id in self._hidden or not self.reader.sees(queue_id)
-
     def mask(self, item_id: int) -> Mask:
         return self.masks([item_id])[item_id]
 
     def masks(self, item_ids: Iterable[int | None], *, any_queue: bool = False) -> dict[int, Mask]:
         """Each item's mask. With `any_queue` it hides every queue's names, as a message may bring them from any."""
         ids = {item_id for item_id in item_ids if item_id is not None}
-        if self._sees_everything or not ids:
+        if self.sees_everything or not ids:
             return dict.fromkeys(ids, NO_MASK)
         rows = chains_of(self._tx, ids)
         origins = origins_of(self._tx, {row.chain for row in rows})
         anywhere = set(self._hidden) if any_queue and not self.reader.sees_sensitive else set()
         sources = {row.id: {row.queue_id, *origins[row.chain].queue_ids, *anywhere} for row in rows}
-        guarded = [row for row in rows if any(map(self.hides_from, sources[row.id]))]
+        unseen = {row.id: self._unseen_names(origins[row.chain].queue_ids) for row in rows}
+        guarded = [row for row in rows if unseen[row.id] or self.hidden_names(sources[row.id])]
         held = held_by(self._tx, {chain for row in guarded for chain in (row.chain, *origins[row.chain].chains)})
         # Retention may have removed an item since its record was read, and with it the values to look for.
         masks = dict.fromkeys(ids, WITHHOLD if self._hidden else NO_MASK) | dict.fromkeys(sources, NO_MASK)
         for row in guarded:
-            mask = Mask(self.hidden_names([row.queue_id]), held[row.chain])
-            if others := sources[row.id] - {row.queue_id}:
+            mask, names = Mask(self.hidden_names([row.queue_id]), held[row.chain]), self.hidden_names(sources[row.id])
+            if origins[row.chain].queue_ids or names != mask.names:
                 values = [held[chain] for chain in (row.chain, *origins[row.chain].chains)]
-                unseen = [self._unseen[each] for each in origins[row.chain].queue_ids if each in self._unseen]
-                mask = Mask(mask.names | self.hidden_names(others), values, words=unseen, own=mask)
+                mask = Mask(names, values, words=unseen[row.id], own=mask)
             masks[row.id] = mask
         return masks
 
     @cached_property
-    def _sees_everything(self) -> bool:
+    def sees_everything(self) -> bool:
         return self.reader.queue_ids is None and (self.reader.sees_sensitive or not self._hidden)
 
     @cached_property
@@ -129,6 +119,9 @@ class Viewer:
             return {}
         guarded = (row for row in self._queues if row.id in self._unseen or not self.reader.sees_sensitive)
         return {row.id: names for row in guarded if (names := sensitive_names(row.policy["sensitive"]))}
+
+    def _unseen_names(self, queue_ids: Iterable[int]) -> list[str]:
+        return [self._unseen[each] for each in queue_ids if each in self._unseen]
 
     def _record(self, record: Any, masks: dict[int, Mask]) -> Any:
         queue_id = record.id if isinstance(record, Queue) else getattr(record, "queue_id", None)
@@ -152,11 +145,10 @@ class Viewer:
         reached = self._reached[instance_id]
         if isinstance(record, OpenTask):
             # The person who decides needs the inputs, and the instance's state says what to look for in them.
-            state = self._tx.execute(select(instances.c.state).where(instances.c.id == instance_id)).scalar()
-            unseen = [self._unseen[each] for each in reached if each in self._unseen]
-            return Mask(self.hidden_names(), [record.inputs, state], words=unseen)
+            values = [record.inputs, held_by_instance(self._tx, record.instance_id)]
+            return Mask(self.hidden_names(), values, words=self._unseen_names(reached))
         guarded = bool(self._hidden) if queue_id is None else queue_id in self._hidden
-        return WITHHOLD if guarded or any(map(self.hides_from, reached)) else NO_MASK
+        return WITHHOLD if guarded or self.hidden_names(reached) or self._unseen_names(reached) else NO_MASK
 
 
 def _item_id(record: Any) -> int | None:

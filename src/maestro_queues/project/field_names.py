@@ -1,8 +1,9 @@
 """Comparing fields' names as people type them, and which of them a `sensitive` list covers."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 
 @lru_cache(maxsize=4096)
@@ -20,3 +21,13 @@ def sensitive_names(names: Iterable[str]) -> frozenset[str]:
 def is_sensitive(field: str, names: frozenset[str]) -> bool:
     """`field` is a name or a dotted path, and `names` come from `sensitive_names`."""
     return fold(field) in names or ("." in field and any(fold(part) in names for part in field.split(".")))
+
+
+def sensitive_fields(value: Any, names: frozenset[str]) -> Iterator[dict[str, Any]]:
+    """Each sensitive field at any depth, as an object of its own."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from [{key: inner}] if is_sensitive(key, names) else sensitive_fields(inner, names)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from sensitive_fields(inner, names)

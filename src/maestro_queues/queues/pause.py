@@ -17,7 +17,7 @@ _EXTEND_STREAK = _THIS.values(failure_streak=queues.c.failure_streak + 1).return
 def pause_queue(tx: Transaction, queue: Queue, reason: str = "") -> bool:
     """Running items finish, and adding goes on. False if it was paused already."""
     # What a person gives as the reason is meant for everyone who sees the queue.
-    reason = reason if isinstance(reason, Sentence) else public(reason)
+    reason = public(reason)
     pause = {"paused_at": tx.now, "paused_by": tx.actor.agent, "paused_reason": reason}
     tx.lock(queue.id, Rank.QUEUE)
     if not tx.execute(_THIS.where(queues.c.paused_at.is_(None)).values(pause), {"queue": queue.id}).rowcount:

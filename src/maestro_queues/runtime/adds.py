@@ -23,7 +23,7 @@ from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import step_ended, step_served
-from maestro_queues.runtime.other_queues import note_reached, note_received
+from maestro_queues.runtime.provenance import note_reached, note_received
 from maestro_queues.runtime.repeats import admit
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.waits import open_wait

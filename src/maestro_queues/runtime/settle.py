@@ -31,6 +31,7 @@ from maestro_queues.runtime.human_tasks import open_task
 from maestro_queues.runtime.marks import apply_mark
 from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.progress import Step
+from maestro_queues.runtime.provenance import note_result
 from maestro_queues.runtime.repeats import Halt, admit
 from maestro_queues.runtime.run import Run
 from maestro_queues.sentences import Sentence, joined, public
@@ -61,6 +62,7 @@ def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending, source_rep
     run.steps.started.remove(answer.request_id)
     run.driver.answers.append(answer)
     effects.step_ended(tx, run, answer, ending)
+    note_result(tx, run, answer.request_id, answer.result)
     if source_report is not None and run.dispatch_id is not None:
         record_dispatch(tx, run.dispatch_id, source_report)
         run.adds.source_spoiled = bool(source_report.rejected)

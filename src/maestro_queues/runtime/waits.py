@@ -17,7 +17,7 @@ from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import task_decided
-from maestro_queues.runtime.other_queues import note_received
+from maestro_queues.runtime.provenance import note_received
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import waits
 from maestro_queues.sentences import Sentence, joined

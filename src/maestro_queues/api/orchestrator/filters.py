@@ -93,6 +93,9 @@ class Filter:
         searched = (each.children[1] for each in self._tree.find_data("search"))
         return any(find_property(self._properties, str(name), "$filter").kind != "name" for name in searched)
 
+    def searches(self, name: str) -> bool:
+        return any(str(each.children[1]).lower() == name.lower() for each in self._tree.find_data("search"))
+
     def texts(self) -> list[str]:
         """Everything that it quotes."""
         quoted = self._tree.scan_values(lambda token: isinstance(token, Token) and token.type == "TEXT")

@@ -159,10 +159,12 @@ def _page(context: Context, request: Request, rows: Select[Any]) -> object:
     if guarded := [queue.id for queue in known if viewer.hidden_names([queue.id])]:
         properties = properties | {"Reference": Property(reference_as_seen(tx, viewer, query, guarded), "text")}
         query = Query(request, properties, context.project.zone, _EXPANDABLE)
+    rows = rows.where(items.c.queue_id.in_([queue.id for queue in known]))
+    if not viewer.sees_everything:
         refuse_probing(tx, query, rows, guarded)
     return query.page(
         tx,
-        rows.where(items.c.queue_id.in_([queue.id for queue in known])),
+        rows,
         ITEM_FIELDS,
         lambda found: [item_record(item) for item in viewer.show([item_from(row) for row in found])],
     )

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Select, case, false, true
 
 from maestro_queues.access.principal import Forbidden
 from maestro_queues.api.orchestrator.query import Query
+from maestro_queues.operations.held_values import has_received
 from maestro_queues.operations.mask import HIDDEN
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.lookup import item_from, select_items
@@ -27,7 +28,11 @@ def reference_as_seen(tx: Transaction, viewer: Viewer, query: Query, guarded: Co
 
 def refuse_probing(tx: Transaction, query: Query, rows: Select[Any], guarded: Collection[int]) -> None:
     """Raises if a search through text, or an order by it, would decide about an item of these queues."""
-    rows = rows.where(items.c.queue_id.in_(guarded))
+    masked: ColumnElement[bool] = items.c.queue_id.in_(guarded)
+    if query.filter is not None and query.filter.searches("OutputData"):
+        # An output may hold what another queue gave the item's performer.
+        masked |= has_received()
+    rows = rows.where(masked)
     searches = query.filter is not None and query.filter.searches_text()
     if query.filter is not None:
         rows = rows.where(query.filter.condition(searches_give=true()))
@@ -36,6 +41,6 @@ def refuse_probing(tx: Transaction, query: Query, rows: Select[Any], guarded: Co
             rows = rows.where(query.filter.condition(searches_give=false()).is_not(true()))
     if (searches or query.orders_by("Reference")) and (row := tx.execute(rows.limit(1)).first()) is not None:
         raise Forbidden(
-            f"The queue '{row.queue}' has sensitive fields, so only an admin may search or sort by its items' text. "
-            "Name another queue in the filter."
+            f"The queue '{row.queue}' may hold sensitive values, so this token may not search or sort by its "
+            "items' text. Name another queue in the filter."
         )

@@ -4,19 +4,17 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from maestro_queues.access.principal import MASKED
 from maestro_queues.access.roles import Right
 from maestro_queues.operations.caller import Caller, Context
+from maestro_queues.operations.causes import cause_keys
 from maestro_queues.operations.command import Command, Query
 from maestro_queues.operations.comments import Comment, list_comments
-from maestro_queues.operations.conditions import cause_key_of
 from maestro_queues.operations.export import Export, ExportFormat, export_items
 from maestro_queues.operations.failures import LATEST_FAILURES, FailureGroups, failure_groups
 from maestro_queues.operations.fields import Cursor, Id, PageSize
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.logs import LogFilter, search_logs
 from maestro_queues.operations.search import count_items, search_items, stream_items
-from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import EventView, InstanceView, ItemView, View
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.lookup import attempts_of
@@ -140,5 +138,5 @@ class GetItem(Query[ItemDetail]):
             truncated=history.next_cursor is not None or logs.next_cursor is not None,
             comments=context.viewer.show(list_comments(tx, item_ids=ids)),
             instances=context.show_all(InstanceView, [get_instance(tx, each.id) for each in latest]),
-            cause=cause_key_of(Viewer(tx, MASKED).show(item)) if item.status is Status.FAILED else None,
+            cause=cause_keys(tx, [item.id]).get(item.id) if item.status is Status.FAILED else None,
         )

@@ -1,0 +1,184 @@
+"""A served project with a sensitive value planted wherever one can be stored.
+
+The queue `salaries` has sensitive fields. The queue `orders` has none, but its performer adds to `salaries` and waits.
+"""
+
+import json
+from contextlib import contextmanager
+
+from maestro_queues.api.app import create_app
+from maestro_queues.console.mount import mount_console
+from maestro_queues.store.clock import Clock
+from maestro_queues.testing import Maestro
+from tests.api.server import ok, serving
+from tests.engine import diagrams as d
+
+GUARDED, OPEN = "salaries", "orders"
+PLACES = (
+    *("payload", "reference", "output", "analytics", "failure", "log", "progress", "comment", "task", "edited"),
+    *("step", "row", "duplicate", "header", "dispatcher", "pause", "childoutput", "childfailure", "twin"),
+)
+SECRETS = {place: f"qz{place}7x" for place in PLACES}
+PRIVATE = "only-in-the-guarded-queue"
+"""Not sensitive, and never given to the other queue."""
+
+SETTINGS = f"""
+[queues.{GUARDED}]
+performer = "salaries.bpmn"
+handlers = "handlers.py"
+schema = "salary.json"
+sensitive = ["iban"]
+unique_reference = "active"
+max_retries = 0
+pause_after_failures = 1
+retention = "30d"
+
+[queues.{OPEN}]
+performer = "orders.bpmn"
+handlers = "handlers.py"
+max_retries = 0
+
+[dispatchers.from-file]
+diagram = "from-file.bpmn"
+queue = "{GUARDED}"
+source = "rows.txt"
+
+[dispatchers.from-code]
+diagram = "from-code.bpmn"
+queue = "{GUARDED}"
+handlers = "handlers.py"
+"""
+
+HANDLERS = f"""
+from maestro_queues import BusinessError, TechnicalError, handler, success
+
+SECRETS = {SECRETS!r}
+
+@handler("look_up", once=True)
+def look_up(task):
+    task.log(f"Found {{SECRETS['step']}}")
+    return {{"iban": SECRETS["step"]}}
+
+@handler("prepare", idempotent=True)
+def prepare(task):
+    case = task.item.specific_data["case"]
+    if case in SECRETS:
+        return {{"found": {{"iban": SECRETS[case]}}}}
+
+@handler("pay", idempotent=True)
+def pay(task):
+    case, others = task.item.specific_data["case"], task.item.specific_data.get("more", {{}}).get("iban", {{}})
+    if case == "paid":
+        task.log(f"Paying {{others['log']}}")
+        task.progress(f"Paying {{others['progress']}}")
+        return {{"itemOutput": {{"iban": SECRETS["output"]}}, "itemAnalytics": {{"iban": SECRETS["analytics"]}}}}
+    if case == "childoutput":
+        return success({{"iban": SECRETS[case], "memo": f"to {{SECRETS[case]}}"}})
+    raise (TechnicalError if case == "pause" else BusinessError)(f"The account {{SECRETS[case]}} is closed")
+
+@handler("tell", idempotent=True)
+def tell(task):
+    task.log(f"Got {{task.variables['itemOutput']}}")
+
+@handler("query", idempotent=True)
+def query(task):
+    task.log(f"Read {{SECRETS['dispatcher']}}")
+    raise ValueError(f"Bad row {{SECRETS['dispatcher']}}")
+"""
+
+_NO_FAILURE_MARK = d.tag("documentation", "lint-ignore missing-mark: errors fail the item")
+_REVIEW = d.typed("Actions.HITL", inputs={"HitlTaskArguments": {"to": "=vars.queueItem.iban"}})
+
+
+def _add(id, type):
+    item = {"Reference": "=vars.queueItem.child", "SpecificContent": {"case": "=vars.queueItem.case"}}
+    context, outputs = {"queueName": GUARDED}, {"itemOutput": "=result"}
+    return d.node("sendTask", id, d.typed(type, context=context, inputs={"ItemData": item}, outputs=outputs))
+
+
+FILES = {
+    "maestro.toml": SETTINGS,
+    "handlers.py": HANDLERS,
+    "salary.json": json.dumps({"type": "object", "properties": {"amount": {"type": "number"}, "case": {}, "iban": {}}}),
+    "rows.txt": '[{"reference": "a",',
+    "from-file.bpmn": d.process("start > fetch_source > bulk_add > end"),
+    "from-code.bpmn": d.process("start > query > bulk_add > end"),
+    "salaries.bpmn": d.process(
+        _NO_FAILURE_MARK,
+        "start > look_up > prepare > gate > pay > set_successful > end",
+        d.job("look_up"),
+        d.gateway("exclusive", "gate", default="pay"),
+        d.flow("gate", "review", '=vars.queueItem.case == "review"'),
+        d.node("userTask", "review", _REVIEW),
+        "review > set_successful",
+    ),
+    "orders.bpmn": d.process(
+        _NO_FAILURE_MARK,
+        "start > gate > ask > tell > set_successful > end",
+        d.gateway("exclusive", "gate", default="ask"),
+        d.flow("gate", "add", '=vars.queueItem.case == "twin"'),
+        "add > tell",
+        _add("ask", "Orchestrator.CreateAndWaitForQueueItem"),
+        _add("add", "Orchestrator.CreateQueueItem"),
+    ),
+}
+
+
+class StoppableClock(Clock):
+    stopped_at = None
+
+    def now(self, connection):
+        return self.stopped_at or super().now(connection)
+
+
+@contextmanager
+def planted(folder, database_url):
+    """Its clock stands still, so that two answers differ only if the requests make them."""
+    for name, text in FILES.items():
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    with Maestro(folder, database_url, clock=StoppableClock()) as maestro:
+        app = create_app(maestro.workspace)
+        mount_console(app, maestro.workspace)
+        with serving(maestro.workspace, app) as site:
+            _plant(maestro, site)
+            maestro.clock.stopped_at = maestro.now
+            yield site
+
+
+def _plant(maestro, site):
+    admin, s = site.client(), SECRETS
+    odata = site.client(prefix="/odata")
+
+    def add(reference, case, **payload):
+        return maestro.add(GUARDED, {"case": case, **payload}, reference=reference)
+
+    def upload(text, **options):
+        files = {"file": ("rows.csv", text.encode())}
+        return admin.post(f"/queues/{GUARDED}/uploads", files=files, params=options)
+
+    quoted = {place: s[place] for place in ("log", "progress", "comment")}
+    paid = add(PRIVATE, "paid", iban=s["payload"], memo=f"to {s['payload']}", more={"iban": quoted})
+    add(f"pay {s['reference']}", "failure", iban=s["reference"])
+    add("sampled", "failure")
+    add("reviewed", "review", iban=s["task"])
+    add("twin", "review", iban=s["twin"])
+    for case, child in (("childoutput", "c1"), ("childfailure", "c2"), ("twin", "twin"), ("review", "c3")):
+        maestro.add(OPEN, {"case": case, "child": child}, reference=f"order {child}")
+    maestro.drain()
+    add("last", "pause")
+    maestro.drain()
+
+    # The failed item's reference is taken again, so a retry is refused in words that quote it.
+    add(f"pay {s['reference']}", "paid", iban=s["reference"])
+    edited = add("edited", "paid", iban=s["edited"])
+    ok(odata.put(f"/QueueItems({edited.id})", json={"SpecificContent": {"case": "paid", "iban": "other"}}))
+    ok(odata.post("/QueueItemComments", json={"QueueItemId": paid.id, "Text": f"Is {s['comment']} right?"}), 201)
+    add(f"again {s['duplicate']}", "paid", iban=s["duplicate"])
+    for whole in ("per-item", "all-or-nothing"):
+        rows = f"reference,iban,amount\nagain {s['duplicate']},{s['duplicate']},1\nshifted,1,{s['row']}\n"
+        assert upload(rows, commit=whole).is_success
+    ok(admin.post(f"/queues/{GUARDED}/sample-retries", json={"filter": {"reference": "sampled"}, "sample": 1}), 202)
+    maestro.dispatch("from-code")
+    maestro.dispatch("from-file")
+    (maestro.workspace.project.root / "rows.txt").write_text(f"{s['header']},{s['header']}\nRui,other\n")
+    maestro.dispatch("from-file")
