@@ -1,5 +1,6 @@
 """What callers are shown. A view's JSON is the API's answer, and the command line's `--json`."""
 
+from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from typing import Any, Self
 
@@ -33,6 +34,11 @@ class RecordView(View):
     def of(cls, record: Any, now: datetime) -> Self:
         """Shows all that the record holds. For a caller, use `Context.show`, which hides what they may not see."""
         return cls.model_validate(record, from_attributes=True)
+
+    @classmethod
+    def of_found(cls, records: Iterable[Any], now: datetime) -> list[Self]:
+        """For what a search returns, which it has masked already in order to decide what matches."""
+        return [cls.of(record, now) for record in records]
 
 
 class ItemView(RecordView):

@@ -51,7 +51,7 @@ class ListItems(ItemSearch, Query[ItemPage]):
             newest_first=self.newest_first,
             reader=context.principal,
         )
-        return ItemPage(items=context.show_all(ItemView, page.items), next_cursor=page.next_cursor)
+        return ItemPage(items=ItemView.of_found(page.items, context.tx.now), next_cursor=page.next_cursor)
 
 
 class CountItems(ItemSearch, Query[int]):
@@ -130,11 +130,12 @@ class GetItem(Query[ItemDetail]):
             for wanted in (LogFilter(item_ids=ids, only="history"), LogFilter(item_ids=(item.id,), only="log"))
         )
         latest = list_instances(tx, item_id=item.id, limit=_LATEST_INSTANCES)
+        shown = context.show_all(ItemView, attempts)
         return ItemDetail(
-            **dict(context.show(ItemView, item)),
-            attempts=context.show_all(ItemView, attempts),
-            history=context.show_all(EventView, history.items[::-1]),
-            logs=context.show_all(EventView, logs.items[::-1]),
+            **dict(shown[ids.index(item.id)]),
+            attempts=shown,
+            history=EventView.of_found(reversed(history.items), tx.now),
+            logs=EventView.of_found(reversed(logs.items), tx.now),
             truncated=history.next_cursor is not None or logs.next_cursor is not None,
             comments=context.viewer.show(list_comments(tx, item_ids=ids)),
             instances=context.show_all(InstanceView, [get_instance(tx, each.id) for each in latest]),

@@ -72,7 +72,7 @@ class SearchLogs(LogConditions, Query[LogPage]):
             newest_first=self.newest_first,
             reader=context.principal,
         )
-        return LogPage(entries=context.show_all(EventView, page.items), next_cursor=page.next_cursor)
+        return LogPage(entries=EventView.of_found(page.items, context.tx.now), next_cursor=page.next_cursor)
 
 
 class StreamLogs(LogConditions, Command[Iterator[EventView]]):
