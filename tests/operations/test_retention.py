@@ -16,12 +16,12 @@ from maestro_queues.project.folder import Project
 from maestro_queues.project.settings import Settings
 from maestro_queues.queues.references import DuplicateReference
 from tests.engine import diagrams as d
-from tests.queues.desk import BUSINESS
+from tests.queues.desk import BUSINESS, PROJECT
 from tests.schema import whole_schema
 
 
 def project_of(root, **settings):
-    return Project(root=root, settings=Settings.model_validate({"queues": {"invoices": settings}}))
+    return Project(root=root, settings=Settings.model_validate({"project": PROJECT, "queues": {"invoices": settings}}))
 
 
 def purge(queue, root, **settings):

@@ -14,6 +14,7 @@ from maestro_queues.queues.mark import fail, succeed
 from maestro_queues.queues.tables import events
 from maestro_queues.runtime.admission import claim_next
 
+PROJECT = "billing"
 TECHNICAL = Failure(type=FailureType.TECHNICAL, reason="The ERP timed out", detail="at line 3")
 BUSINESS = Failure(type=FailureType.BUSINESS, reason="The customer is blocked")
 
@@ -32,7 +33,9 @@ class Desk:
 
     def declare(self, **settings):
         schemas = {key: settings.pop(key) for key in list(settings) if key.endswith("schema")}
-        self.queue = self.do(declare_queue, Declaration(name=self.name, policy=QueuePolicy(**settings), **schemas))
+        self.queue = self.do(
+            declare_queue, Declaration(name=self.name, project=PROJECT, policy=QueuePolicy(**settings), **schemas)
+        )
 
     def do(self, operation, *arguments, **options):
         with self.database.write() as tx:
