@@ -18,7 +18,7 @@ from maestro_queues.operations.fields import Reason, When, null_as, one_of
 from maestro_queues.operations.filters import State
 from maestro_queues.operations.mask import Mask
 from maestro_queues.operations.viewer import Viewer
-from maestro_queues.operations.views import View
+from maestro_queues.operations.views import ItemView, View
 from maestro_queues.queues.intervene import (
     KEEP,
     FinishedSteps,
@@ -68,7 +68,15 @@ class Action(Input):
     """Those of the statuses that a filter reaches only by naming them, or the items' ids."""
     state: ClassVar[State | None] = None
     """If it applies only to items in one state."""
+    needs_certainty: ClassVar[bool] = False
+    """Whether it is refused for an item in doubt."""
     warning: ClassVar[str] = ""
+
+    @classmethod
+    def is_offered_for(cls, item: ItemView) -> bool:
+        if item.status not in cls.statuses:
+            return False
+        return not cls.needs_certainty if item.in_doubt else cls.state is not State.IN_DOUBT
 
     def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
         """Its times as instants, so that "2h" is the same for every item."""
@@ -129,6 +137,7 @@ class Retry(Correction):
     finished_steps: StepChoice = None
 
     verb, past, statuses = "Retry", "Retried", Move.RETRY.sources
+    needs_certainty = True
     # Someone closed these on purpose, perhaps after doing the work by hand.
     only_if_asked = (Status.ABANDONED,)
 
@@ -275,6 +284,7 @@ class Delete(Action):
     reason: Reason = ""
 
     verb, past, statuses = "Delete", "Deleted", Move.DELETE.sources
+    needs_certainty = True
     warning = "Deleting frees a reference, so a dispatcher may add the same work again, even work that succeeded."
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:

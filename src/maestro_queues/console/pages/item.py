@@ -25,12 +25,8 @@ def item_page(visit: Visit) -> Response:
     else:
         diagram = performer_of(visit.workspace.project, queue) if item.status == "new" else None
         picture = draw(diagram) if diagram else None
-    unfit = ("retry", "fix", "delete") if item.in_doubt else ("resolve",)
-    offered = {
-        name: form
-        for name, form in FORMS.items()
-        if item.status in form.action.statuses and name not in ("sample", "comment", *unfit)
-    }
+    fitting = (form for name, form in FORMS.items() if name not in ("sample", "comment"))
+    offered = {form.name: form for form in fitting if form.action.is_offered_for(item)}
     return visit.page("item.html", queue=queue, item=item, instance=instance, picture=picture, forms=offered)
 
 
