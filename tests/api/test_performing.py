@@ -274,3 +274,31 @@ def test_jobs_that_share_a_commit_keep_their_own_outcomes(office):
     assert [item["output"] for item in items[:8]] == [item["id"] for item in items[:8]]
     assert items[8]["status"] == ("successful" if rivals[0] == 200 else "failed")
     assert [item["postponements"] for item in items[9:]] == [1] * 7
+
+
+@pytest.mark.parametrize("done", [True, False])
+def test_a_late_mark_is_refused_but_kept_for_whoever_resolves_the_item(office, done):
+    robot, operator = office.client("robot", name="payer"), office.client("operator")
+    add(robot, "A")
+    held = claim(robot)
+    address = f"/items/{held['item']['id']}"
+    office.skip(hours=1)
+    assert abandon_the_silent(office) == 1
+
+    assert refusal(say(office.client("robot"), held, "fail", reason="Not mine"))[0] == 409
+    for _ in range(2):
+        assert refusal(say(robot, held, "succeed", output={"voucher": 7}))[0] == 409
+    item = ok(operator.get(address))
+    [late] = [event for event in item["history"] if event["kind"] == "late_result"]
+    assert (item["status"], item["in_doubt"]) == ("abandoned", "outside performer")
+    assert late["message"].endswith('successful: {"voucher":7}')
+    assert [each["id"] for each in ok(operator.get("/items", params={"state": "in_doubt"}))["items"]] == [item["id"]]
+    for action in ("retry", "delete"):
+        assert refusal(operator.post(f"{address}/actions", json={"action": action})) == (409, "in_doubt")
+
+    verdict = {"done": True, "result": {"voucher": 7}} if done else {"done": False}
+    resolved = ok(operator.post(f"{address}/actions", json={"action": "resolve", **verdict}))
+    item = ok(operator.get(address))
+    expected = ("successful", {"voucher": 7}) if done else ("retried", None)
+    assert (item["status"], item["output"], item["in_doubt"]) == (*expected, None)
+    assert (claim(robot)["item"] or {}).get("id") == resolved["retry_id"]

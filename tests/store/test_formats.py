@@ -1,5 +1,7 @@
 """A database of every released format opens, whole, and its work can be finished."""
 
+import re
+import shutil
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -32,10 +34,17 @@ def load(folder, url):
         connection.execute((folder / "postgresql.sql").read_text("utf-8"))
 
 
+def upgraded(number, url, folder, declaration="idempotent=True"):
+    """The stored project, after the changelog's upgrade step for a queue with automatic retries."""
+    load(FORMATS / number, url)
+    handlers = shutil.copytree(FORMATS / number, folder / "project") / "handlers.py"
+    handlers.write_text(re.sub(r'@handler\(("\w+")\)', rf"@handler(\1, {declaration})", handlers.read_text()))
+    return Maestro(handlers.parent, url)
+
+
 @pytest.mark.parametrize("number", sorted(folder.name for folder in FORMATS.iterdir()))
-def test_stored_work_is_finished(number, database_url):
-    load(FORMATS / number, database_url)
-    with Maestro(FORMATS / number, database_url) as maestro:
+def test_stored_work_is_finished(number, database_url, tmp_path):
+    with upgraded(number, database_url, tmp_path) as maestro:
         database, stored = maestro.workspace.database, {item.reference: item for item in maestro.items("work")}
         assert {item.status for item in maestro.items("work")} == set(Status)
         assert {wait.kind for kind in KINDS for wait in maestro.instance(stored[kind]).waits} == {

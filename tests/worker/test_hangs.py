@@ -25,9 +25,11 @@ def test_a_timeout_fails_the_step_frees_the_slot_and_shows_the_thread_until_it_r
 
     rig.let_go()
     rig.await_step("A", "timed returned")
+    until(lambda: "late_result" in rig.story("A"))
     worker.send(signal.SIGTERM)
     assert worker.wait() == 0
-    assert rig.story("A") == ["added", "claimed", "failed"] and "last" not in rig.steps("A")
+    assert rig.story("A") == ["added", "claimed", "cut_off", "failed", "in_doubt", "late_result"]
+    assert rig.item("A").in_doubt == "timed" and "last" not in rig.steps("A")
 
 
 def test_a_timeout_cancels_a_coroutine(sqlite_rig):
@@ -63,7 +65,7 @@ def test_an_isolated_handlers_crash_fails_only_its_step(rig):
 
     failure = rig.item("A").failure
     assert failure.type == "technical" and "ended with code -9" in failure.reason
-    assert rig.story("A") == ["added", "claimed", "failed"]
+    assert rig.story("A") == ["added", "claimed", "cut_off", "failed", "in_doubt"]
     assert rig.item("B").status == "successful"
 
 

@@ -6,8 +6,7 @@ from itertools import count
 
 import pytest
 
-from maestro_queues.queues import mark
-from maestro_queues.runtime import adds
+from maestro_queues.runtime import adds, marks
 from maestro_queues.worker import worker as worker_module
 from tests.engine.diagrams import assign, boundary, error, node, process, retry, variable, variables
 from tests.faults.launcher import until
@@ -55,6 +54,9 @@ def test_a_retry_after_an_unknown_outcome_has_the_same_idempotency_key(sqlite_ri
     rig = sqlite_rig
     rig.deploy("pay", max_retries=1, retry_delay="0s")
     crash_in(rig, "pay")
+    rig.drain()
+    assert (rig.item("A").attempt, rig.item("A").in_doubt) == (1, "pay")
+    rig.run("items", "resolve", rig.item("A").id, "--not-done")
     rig.drain()
 
     interrupted, retried, _ = rig.effects("A")
@@ -189,13 +191,13 @@ def test_a_batch_that_takes_longer_than_a_frozen_worker_is_allowed_still_goes_in
 
 
 def unable_to_store_one_mark():
-    succeed = mark.succeed
+    succeed = marks.succeed
 
     def succeed_unless_cursed(tx, queue, claim, *arguments, **options):
         assert claim.item.reference != "cursed"
         return succeed(tx, queue, claim, *arguments, **options)
 
-    mark.succeed = succeed_unless_cursed
+    marks.succeed = succeed_unless_cursed
 
 
 @pytest.mark.parametrize("value", ["=1", "=js:Math.max(0, 1)"])

@@ -1,13 +1,20 @@
 """An outside performer's hold on an item."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
 
 from maestro_queues.access.principal import Principal
+from maestro_queues.api.caller import ApiCaller
 from maestro_queues.api.commits import SharedTransaction
 from maestro_queues.api.idempotency import IdempotencyRecord
+from maestro_queues.errors import Invalid
+from maestro_queues.jsondata import bounded
 from maestro_queues.queues.claim import Claim, StaleClaim, outside_claim
+from maestro_queues.queues.doubt import keep_late_report
 from maestro_queues.queues.mark import heartbeat
 from maestro_queues.queues.queue import Queue
+from maestro_queues.sentences import Sentence, joined, public
 
 
 def claim_once(
@@ -35,3 +42,22 @@ def held_claim(shared: SharedTransaction, principal: Principal, item_id: int, to
         raise
     principal.require_sight_of(claim.item)
     return shared.queue_by_id(claim.item.queue_id), claim
+
+
+@asynccontextmanager
+async def keeping_if_late(caller: ApiCaller, item_id: int, outcome: str, said: Any = None) -> AsyncIterator[None]:
+    """Around a mark. One that comes too late is still refused, but whoever resolves the item will see it."""
+    try:
+        yield
+    except StaleClaim:
+
+        def keep(shared: SharedTransaction) -> None:
+            try:
+                data = bounded(said, "the output")
+            except Invalid as error:
+                data = str(error)
+            report = public(outcome) if data is None else joined(": ", [public(outcome), Sentence("{said}", said=data)])
+            keep_late_report(shared.tx, caller.principal.item(shared.tx, item_id), report, data)
+
+        await caller.share(keep)
+        raise

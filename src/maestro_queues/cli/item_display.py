@@ -41,6 +41,7 @@ def print_item(item: ItemDetail, zone: tzinfo) -> None:
     say(f"Item {item.id} of {item.queue}: {item.status}")
     print_facts(
         {
+            "In doubt": item.in_doubt and f"{item.in_doubt} may have taken effect. See `items resolve --help`.",
             "Reference": item.reference,
             "Priority": item.priority,
             "Deadline": local(item.deadline, zone) + " (overdue)" * item.overdue,
@@ -113,6 +114,7 @@ def describe_path(instance: InstanceView) -> str:
 
 def _note(item: ItemView, zone: tzinfo) -> str:
     notes = [
+        item.in_doubt and f"in doubt about {item.in_doubt}",
         "overdue" if item.overdue else None,
         f"postponed until {local(item.postpone_until, zone)}" if item.is_postponed else None,
         item.waiting_for and f"waiting for {in_zone(item.waiting_for, zone)}",

@@ -4,6 +4,8 @@ The rows of `item_steps` are the truth. `items.in_doubt` repeats the oldest of t
 once that has failed or been abandoned, so that lists and counts need no join.
 """
 
+from typing import Any
+
 from sqlalchemy import or_, select, update
 
 from maestro_queues.errors import Conflict
@@ -12,12 +14,14 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.steps import StepRecord, StepState, save_steps, steps_in_doubt
-from maestro_queues.queues.tables import items
+from maestro_queues.queues.tables import events, items
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
 OUTSIDE_PERFORMER = "outside performer"
 """Stands for the step, where the whole item was in an outside performer's hands."""
+
+_LATE_REPORTS = 5
 
 
 class InDoubt(Conflict):
@@ -45,6 +49,19 @@ def doubt_outside_work(tx: Transaction, item: Item) -> None:
     """The item has just been abandoned in an outside performer's hands."""
     save_steps(tx, item, [StepRecord(element=OUTSIDE_PERFORMER, occurrence="", state=StepState.IN_DOUBT)])
     refresh_doubt(tx, item)
+
+
+def keep_late_report(tx: Transaction, item: Item, report: str, data: Any = None) -> None:
+    """Keep what an outside performer says of an item that was abandoned in its hands. It changes nothing."""
+    message = Sentence("The outside performer reported, after the item was abandoned: {report}", report=report)
+    told = select(events.c.kind, events.c.message).where(events.c.item_id == item.id)
+    earlier = tx.execute(told.where(events.c.kind.in_((Move.ABANDON.event, history.LATE_RESULT)))).all()
+    was_abandoned = any(kind == Move.ABANDON.event for kind, _ in earlier)
+    is_news = len(earlier) <= _LATE_REPORTS and all(text != message for _, text in earlier)
+    if item.agent == tx.actor.agent and was_abandoned and is_news:
+        history.record(
+            tx, history.LATE_RESULT, message, queue_id=item.queue_id, item_id=item.id, level="WARNING", data=data
+        )
 
 
 def require_no_doubt(tx: Transaction, item: Item, action: str) -> None:

@@ -11,7 +11,7 @@ from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Role
 from maestro_queues.api.caller import ApiCaller, Performer
 from maestro_queues.api.commits import SharedTransaction
-from maestro_queues.api.holding import claim_once, held_claim
+from maestro_queues.api.holding import claim_once, held_claim, keeping_if_late
 from maestro_queues.api.orchestrator.bodies import Content, ItemData, Moment, Wire, instant
 from maestro_queues.api.orchestrator.protocol import CommitDeadline, existing, id_from, odata_router
 from maestro_queues.api.orchestrator.records import item_record
@@ -72,6 +72,12 @@ class Result(Wire):
     @classmethod
     def _take_text_as_the_reason(cls, given: Any) -> Any:
         return {"reason": given} if isinstance(given, str) else given
+
+    def in_short(self) -> tuple[str, Any]:
+        """The outcome, and what goes with it."""
+        if self.defer_date and self.processing_exception.is_blank:
+            return "postponed", None
+        return ("successful", self.output) if self.is_successful else ("failed", self.processing_exception.reason)
 
 
 class ResultRequest(Wire):
@@ -136,8 +142,9 @@ async def set_transaction_result(caller: Performer, item_id: str, body: ResultRe
                 postpone_item(tx, marked.retry_id, min(until, claim.item.deadline or until))
         return {}
 
-    with CommitDeadline(caller, mark) as work:
-        return await caller.share(caller.once(work), id_from(item_id))
+    async with keeping_if_late(caller, id_from(item_id), *result.in_short()):
+        with CommitDeadline(caller, mark) as work:
+            return await caller.share(caller.once(work), id_from(item_id))
 
 
 def _take(tx: Transaction, caller: ApiCaller, queue: Queue, data: TransactionData) -> Claim | None:

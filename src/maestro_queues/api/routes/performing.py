@@ -16,7 +16,7 @@ from maestro_queues import jsondata
 from maestro_queues.api.caller import ApiCaller, PathId, Performer
 from maestro_queues.api.commits import SharedTransaction
 from maestro_queues.api.guard import api_router
-from maestro_queues.api.holding import claim_once, held_claim
+from maestro_queues.api.holding import claim_once, held_claim, keeping_if_late
 from maestro_queues.api.long_poll import LongPoll
 from maestro_queues.operations.command import Input
 from maestro_queues.operations.fields import Text, When
@@ -146,12 +146,12 @@ async def report_progress(caller: Performer, item_id: PathId, body: Progress) ->
 @router.post("/items/{item_id}/succeed", response_model=MarkReply)
 async def succeed(caller: Performer, item_id: PathId, body: Success) -> object:
     """Mark the item as successful."""
-    return await _holding(
-        caller,
-        item_id,
-        body,
-        lambda tx, queue, claim: asdict(mark.succeed(tx, queue, claim, body.output, body.analytics)),
-    )
+
+    def mark_successful(tx: Transaction, queue: Queue, claim: Claim) -> object:
+        return asdict(mark.succeed(tx, queue, claim, body.output, body.analytics))
+
+    async with keeping_if_late(caller, item_id, "successful", body.output):
+        return await _holding(caller, item_id, body, mark_successful)
 
 
 @router.post("/items/{item_id}/fail", response_model=MarkReply)
@@ -163,7 +163,8 @@ async def fail(caller: Performer, item_id: PathId, body: Failed) -> object:
     def mark_failed(tx: Transaction, queue: Queue, claim: Claim) -> object:
         return asdict(mark.fail(tx, queue, claim, failure, retry=body.retry))
 
-    return await _holding(caller, item_id, body, mark_failed)
+    async with keeping_if_late(caller, item_id, "failed", reason):
+        return await _holding(caller, item_id, body, mark_failed)
 
 
 @router.post("/items/{item_id}/postpone", response_model=MarkReply)
@@ -176,7 +177,8 @@ async def postpone(caller: Performer, item_id: PathId, body: Postponement) -> ob
         deadline = None if body.deadline is None else parse_when(body.deadline, zone, tx.now, end_of_day=True)
         return asdict(mark.postpone(tx, queue, claim, until, deadline))
 
-    return await _holding(caller, item_id, body, give_back)
+    async with keeping_if_late(caller, item_id, "postponed"):
+        return await _holding(caller, item_id, body, give_back)
 
 
 def _claim(shared: SharedTransaction, caller: ApiCaller, name: str, wanted: ClaimRequest) -> dict[str, Any]:
