@@ -282,8 +282,7 @@ def test_a_late_mark_is_refused_but_kept_for_whoever_resolves_the_item(office, d
     add(robot, "A")
     held = claim(robot)
     address = f"/items/{held['item']['id']}"
-    office.skip(hours=1)
-    assert abandon_the_silent(office) == 1
+    ok(operator.post(f"{address}/actions", json={"action": "abandon"}))
 
     assert refusal(say(office.client("robot"), held, "fail", reason="Not mine"))[0] == 409
     for _ in range(2):

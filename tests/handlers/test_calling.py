@@ -111,7 +111,7 @@ def test_task_holds_its_own_copies(project):
 @sqlite_only
 def test_idempotency_key_names_one_step_of_one_item_through_retries_and_postponements(project):
     diagram = d.performer("start > first", d.node("serviceTask", "first", d.each(count=2, sequential=True)))
-    maestro = project(diagram, RETRIES, handlers='handler("first", idempotent=True)(lambda task: None)')
+    maestro = project(diagram, RETRIES, handlers='first = handler("first", idempotent=True)(lambda task: None)')
     looped = maestro.replace("first")
 
     def eventually(task):

@@ -15,7 +15,7 @@ from tests.runtime.test_effects import NOW, RETRIES, declared, in_turn, performe
 
 
 def until_cancelled(task):
-    give_up = time.monotonic() + PATIENCE
+    give_up = time.monotonic() + 3
     while not task.cancelled and time.monotonic() < give_up:
         time.sleep(0.005)
     return {"voucher": "late"}

@@ -31,7 +31,7 @@ def performer(steps, *parts):
 
 
 def declared(**options):
-    return "\n".join(f"handler({step!r}, {words})(lambda task: None)" for step, words in options.items())
+    return "\n".join(f"{step} = handler({step!r}, {words})(lambda task: None)" for step, words in options.items())
 
 
 def in_turn(*results):

@@ -101,8 +101,8 @@ def test_an_item_that_kills_its_workers_fails_after_three_recoveries_and_its_nei
 
 
 def with_brief_caution():
-    admission = worker_module.Admission
-    worker_module.Admission = lambda lanes, worker_id, _caution: admission(lanes, worker_id, 0.05)
+    slots = worker_module.Slots
+    worker_module.Slots = lambda lanes, worker_id, _caution: slots(lanes, worker_id, 0.05)
 
 
 def test_a_slow_suspect_is_joined_by_new_items_but_never_by_another_suspect(sqlite_rig):
