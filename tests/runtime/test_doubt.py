@@ -10,7 +10,7 @@ from maestro_queues.operations.retention import purge_all_expired
 from maestro_queues.queues.doubt import InDoubt
 from maestro_queues.queues.resolve import NotInDoubt
 from tests.engine import diagrams as d
-from tests.runtime.projects import PATIENCE, Signal, kinds, net, perform, sqlite_only
+from tests.runtime.projects import Signal, kinds, net, perform, sqlite_only
 from tests.runtime.test_effects import NOW, RETRIES, declared, in_turn, performer, recorded
 
 
