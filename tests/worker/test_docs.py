@@ -11,11 +11,11 @@ from maestro_queues.project.settings import Settings
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["crashes.md", "machines.md"])
+@pytest.mark.parametrize("page", ["crashes.md", "machines.md", "effects.md"])
 def test_the_examples_are_valid(page):
     text = (DOCS / page).read_text()
-    [settings] = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
-    Settings.model_validate(tomllib.loads(settings))
+    for settings in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
+        Settings.model_validate(tomllib.loads(settings))
     for source in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(source, {})
     commands = re.findall(r"^\$ maestro-queues (.*)", text, re.MULTILINE)
