@@ -159,3 +159,20 @@ def test_no_cookie_passes_from_one_item_to_the_next(calling, server):
     maestro = calling()
     assert [perform(maestro, reference=reference).status for reference in "AB"] == ["successful"] * 2
     assert [request.headers["Cookie"] for request in server.seen] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("context", "reply", "in_doubt"),
+    [
+        ({"method": "POST"}, (200, {"Content-Length": "9"}, [b"cut"]), "call"),
+        ({"method": "POST", "effect": "idempotent"}, (200, {"Content-Length": "9"}, [b"cut"]), None),
+        ({"method": "GET"}, (200, {"Content-Length": "9"}, [b"cut"]), None),
+        ({"method": "POST"}, (503, {}, []), None),
+        ({"method": "POST", "url": "ftp://127.0.0.1/"}, None, None),
+    ],
+    ids=["cut off", "declared", "reading", "refused", "never sent"],
+)
+def test_only_a_request_that_may_have_changed_something_leaves_a_doubt(calling, server, context, reply, in_doubt):
+    server.reply = reply
+    item = perform(calling(**context))
+    assert (item.status, item.in_doubt) == ("failed", in_doubt)
