@@ -200,6 +200,20 @@ def test_a_step_after_the_mark_is_not_repeated_either(project):
     assert (maestro.item(item).status, len(reminders)) == ("successful", 1)
 
 
+@sqlite_only
+def test_an_earlier_delivery_that_outlives_the_item_repeats_nothing(project):
+    diagram = performer(
+        "confirm", "postpone > nap > pay", "set_successful > pay > end_paid", d.catch("nap", d.timer("P1D"))
+    )
+    maestro = project(diagram, handlers=declared(pay="once=True"))
+    payments = maestro.replace("pay")
+    maestro.replace("confirm", in_turn(defer(NOW)))
+    item = perform(maestro)
+    maestro.advance(days=1)
+    maestro.drain()
+    assert ([each.status for each in maestro.instances_of(item)], len(payments)) == (["completed"] * 2, 1)
+
+
 def test_a_later_delivery_does_not_start_a_step_that_an_earlier_one_is_still_running(project):
     diagram = d.process("start > fork > pay > end", "fork > postpone > end_postponed", d.gateway("parallel", "fork"))
     maestro = project(diagram, "concurrency = 2", handlers=declared(pay="once=True"))

@@ -48,8 +48,10 @@ def resolve_item(
 
 
 def _choose(tx: Transaction, item: Item, name: str | None) -> StepRecord:
-    doubts = steps_in_doubt(tx, item) if item.status in Move.RETRY.sources else []
-    if not doubts:
+    doubts = steps_in_doubt(tx, item)
+    if doubts and item.status in (Status.NEW, Status.IN_PROGRESS):
+        raise NotInDoubt(f"Item {item.id} is {item.status}. Let it end, or abandon it, and then resolve it.")
+    if not doubts or item.status not in Move.RETRY.sources:
         raise NotInDoubt(f"Item {item.id} is {item.status} and not in doubt, so there is nothing to resolve.")
     if name is None:
         return doubts[0]

@@ -10,16 +10,20 @@ record, and writes nothing if it succeeds in the same transaction as its last st
 from enum import Enum
 from typing import Any
 
+from sqlalchemy import or_, select
+
 from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.engine.requests import HumanTask, Request, StepError
 from maestro_queues.queues import history, steps
 from maestro_queues.queues.doubt import refresh_doubt
 from maestro_queues.queues.item import Item
+from maestro_queues.queues.read_only import items
 from maestro_queues.queues.steps import StepRecord, StepState
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.progress import Effect
 from maestro_queues.runtime.run import Run, effects_under_way
+from maestro_queues.runtime.tables import instances
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
@@ -125,7 +129,7 @@ def store(tx: Transaction, run: Run, *, ended: bool) -> None:
     """At the end of the instance's part in a transaction, and before its checkpoint."""
     if (item := run.item) is None:
         return
-    if ended and run.mark == "successful":
+    if ended and run.mark == "successful" and not _has_live_predecessor(tx, run, item):
         if run.effects.recorded or is_later_delivery(item):
             steps.forget_steps(tx, item)
         return
@@ -162,6 +166,15 @@ def keep_late_result(tx: Transaction, run: Run, effect: Effect, answer: Answer) 
         level="WARNING",
         data=answer.result,
     )
+
+
+def _has_live_predecessor(tx: Transaction, run: Run, item: Item) -> bool:
+    """An earlier delivery may go on long after its mark, and must still find what has finished."""
+    if not is_later_delivery(item):
+        return False
+    chain = select(items.c.id).where(or_(items.c.id == item.first_attempt, items.c.first_attempt == item.first_attempt))
+    alive = (instances.c.item_id.in_(chain), instances.c.id != run.id, instances.c.ended_at.is_(None))
+    return tx.execute(select(instances.c.id).where(*alive).limit(1)).first() is not None
 
 
 def _not_done(run: Run, effect: Effect) -> None:
