@@ -56,8 +56,8 @@ def keep_late_report(tx: Transaction, item: Item, report: str, data: Any = None)
     message = Sentence("The outside performer reported, after the item was abandoned: {report}", report=report)
     told = select(events.c.kind, events.c.message).where(events.c.item_id == item.id)
     earlier = tx.execute(told.where(events.c.kind.in_((Move.ABANDON.event, history.LATE_RESULT)))).all()
-    was_abandoned = any(kind == Move.ABANDON.event for kind, _ in earlier)
-    is_news = len(earlier) <= _LATE_REPORTS and all(text != message for _, text in earlier)
+    was_abandoned = any(event.kind == Move.ABANDON.event for event in earlier)
+    is_news = len(earlier) <= _LATE_REPORTS and all(event.message != message for event in earlier)
     if item.agent == tx.actor.agent and was_abandoned and is_news:
         history.record(
             tx, history.LATE_RESULT, message, queue_id=item.queue_id, item_id=item.id, level="WARNING", data=data

@@ -121,9 +121,13 @@ def first_needing_choice(tx: Transaction, item_ids: Collection[int]) -> int | No
 def recorded_positions(tx: Transaction, item: Item) -> list[tuple[str, str | None]]:
     """Each recorded element, with the position at which it finished, if it did and that is known."""
     finished = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST))
-    found = select(item_steps.c.element, case((finished, item_steps.c.position))).where(_OF_CHAIN).distinct()
+    found = (
+        select(item_steps.c.element, case((finished, item_steps.c.position)).label("position"))
+        .where(_OF_CHAIN)
+        .distinct()
+    )
     rows = tx.execute(found.order_by(item_steps.c.element), {"chain": item.first_attempt})
-    return [(element, position) for element, position in rows]
+    return [(row.element, row.position) for row in rows]
 
 
 def unrecorded_instances(tx: Transaction, item: Item) -> list[str]:
