@@ -80,7 +80,8 @@ class _Prepared(ABC):
         self._dialect = dialect
         self._compiled = statement.compile(dialect=dialect, column_keys=list(keys))
         self.sql = str(self._compiled)
-        binds = {name: bind for bind, name in self._compiled.bind_names.items()}
+        # Plain names: those of columns are a subclass of str, which is many times slower to write as JSON.
+        binds = {str(name): bind for bind, name in self._compiled.bind_names.items()}
         self._types = {key: binds[key].type for key in keys}
         self._writers = [
             (key, kind.process_bind_param) for key, kind in self._types.items() if isinstance(kind, TypeDecorator)
