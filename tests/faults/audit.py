@@ -137,12 +137,16 @@ def _is_explained(item, work, history):
     if _stopped_at_a_finished_step(reason):
         finished = {effect.step for effect in work.effects if effect.item <= item.id}
         return any(step.declared == NEITHER and step.id in finished for step in named)
+    interrupted = any(event.kind == "interrupted" for event in history)
     if "outcome unknown" in reason:
-        return any(event.kind == "interrupted" for event in history)
+        return interrupted
     if "3 recoveries" in reason:
         return sum(event.kind == "recovered" for event in history) == 3
     # Any step can be late, on a worker that is frozen.
-    return "timed out" in reason and any(step.has_timeout for step in named)
+    may_be_late = any(step.has_timeout for step in named)
+    if "cannot be postponed" in reason:
+        return "defer" in did and (interrupted or may_be_late or "raise" in did)
+    return "timed out" in reason and may_be_late
 
 
 def _is_retried_as_due(item, history):

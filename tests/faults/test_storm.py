@@ -39,7 +39,7 @@ def test_marks_are_true_and_no_effect_is_repeated_through_every_kind_of_fault(ki
 
 def test_without_fencing_the_harness_finds_items_marked_twice(tmp_path_factory, postgres_programs):
     # A worker frozen inside a transaction loses that, and so does no harm. Slow handlers keep it mostly outside.
-    settings = {"items": 120, "faults": 4, "lease": 1, "slowness": 0.1, "sabotage": FENCING, "kinds": [FREEZE]}
+    settings = {"items": 48, "faults": 2, "lease": 1, "slowness": 0.15, "sabotage": FENCING, "kinds": [FREEZE]}
     reports = (run_storm(tmp_path_factory.mktemp("storm"), "postgresql", seed=seed, **settings) for seed in range(8))
     assert any(audit.TWO_MARKS in report.broken for report in reports)
 

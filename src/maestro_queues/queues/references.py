@@ -130,8 +130,10 @@ def release_reference(tx: Transaction, queue: Queue, reference: str, reason: str
         "The reference '{reference}' was released, and can be added again. {reason}", reference=reference, reason=reason
     )
     # The queue's own history outlasts retention, and an item's does not.
-    for item_id in {None, item.id if item else None}:
-        history.record(tx, "reference_released", message, queue_id=queue.id, item_id=item_id, level="WARNING")
+    history.record(tx, "reference_released", message, queue_id=queue.id, level="WARNING")
+    if item is not None:
+        message = Sentence("Its reference was released. {reason}", reason=reason)
+        history.record(tx, "reference_released", message, queue_id=queue.id, item_id=item.id, level="WARNING")
     return item
 
 
