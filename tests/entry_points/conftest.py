@@ -57,12 +57,16 @@ class World:
         with closing(sqlite3.connect(file)) as live:
             live.backup(self.start)
 
+    def restore(self):
+        with closing(sqlite3.connect(self.file)) as live:
+            self.start.backup(live)
+
     def one_answer(self, ask):
         """What every entry point answers, and whether that changed anything."""
         answers = {}
         for driver in self.drivers:
+            self.restore()
             with closing(sqlite3.connect(self.file)) as live, _actions_taken() as taken:
-                self.start.backup(live)
                 try:
                     answer = ask(driver)
                 except Refused as refusal:

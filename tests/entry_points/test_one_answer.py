@@ -15,6 +15,7 @@ from maestro_queues.operations.commands.logs import LogConditions
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.forms import FormField, form_fields
 from tests.console.shop import claim
+from tests.console.visitor import page
 from tests.entry_points.drivers import QUEUE, Refused
 
 BAD_TEXTS = ["no such thing", "x" * 10_001]
@@ -49,6 +50,15 @@ def test_each_action_with_each_value(world, name):
             _, changed = world.one_answer(methodcaller("act", name, values, {"id": every}))
         changes.append(changed)
     assert any(changes), "No case reached an item. Give the world one that this action applies to."
+
+
+def test_an_items_page_offers_what_can_be_done_to_it(world):
+    _, api, console = world.drivers
+    for name, values in {"retry": {}, "resolve": {"done": False}, "delete": {}}.items():
+        world.restore()
+        links = {item.id: page(console.get(f"/items/{item.id}")).xpath("//@href") for item in world.items}
+        offered = [id for id in links if any(link.endswith(f"action={name}") for link in links[id])]
+        assert offered == [id for id, error in api.act(name, values, {"id": list(links)}).items() if error is None]
 
 
 def _on_one(name, values, item_id, driver):
