@@ -199,6 +199,7 @@ def test_a_mistake_is_named_and_changes_nothing(office, tmp_path):
         ("items", "list", "wrok"): "Did you mean 'work'",
         ("items", "show", 10**18): "There is no item",
         ("items", "show", 10**30): "less than or equal to",
+        ("items", "resolve", item.id): "Pass --done or --not-done",
         ("items", "delete"): "Name the items",
         ("items", "delete", item.id, 999_999): "There is no item 999999",
         ("items", "delete", "--queue", "work", "--reference", "", "--yes"): "'reference' is empty",

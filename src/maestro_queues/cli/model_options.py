@@ -35,11 +35,14 @@ class ModelOptions:
     repeatable: bool = False
 
     def given(self, ctx: typer.Context) -> dict[str, Any]:
-        return {
-            each.name: self._read(each, typed)
-            for each in self.fields()
-            if (typed := ctx.meta.get(self._key(each))) not in (None, [], ())
-        }
+        values = {}
+        for each in self.fields():
+            if (typed := ctx.meta.get(self._key(each))) not in (None, [], ()):
+                values[each.name] = self._read(each, typed)
+            elif each.required:
+                # Typer would name only the first of two opposite switches, which reads as advice to choose it.
+                raise Invalid(f"Pass {self.option(each).replace('/', ' or ')}. {each.description}")
+        return values
 
     def fields(self) -> list[FormField]:
         return [each for name, each in form_fields(self.model).items() if name not in self.without]
@@ -70,10 +73,10 @@ class ModelOptions:
         choices = f" Choices: {', '.join(each.choices)}." if each.choices and "/" not in self.option(each) else ""
         default = f" Default: {each.default}." if each.default or (each.kind, each.default) == ("number", 0) else ""
         return typer.Option(
-            ... if each.required else None,
+            None,
             self.option(each),
             metavar=spelling.metavar or _METAVARS.get(each.kind, each.name.split("_")[-1].upper()),
-            help=spelling.help or f"{each.description}{choices}{default}",
+            help=spelling.help or f"{each.description}{choices}{default}{' Required.' * each.required}",
             show_default=False,
             expose_value=False,
             callback=_keep,
