@@ -11,8 +11,10 @@ from maestro_queues.access.roles import Role
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.comments import EditComment, GetComment, PostComment
+from maestro_queues.operations.removal import remove_queue
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues import history
+from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.removal import remove_chains
 from maestro_queues.queues.tables import queues
 from maestro_queues.sentences import Sentence
@@ -38,7 +40,7 @@ def limited_to(item):
     return replace(UNRESTRICTED, queue_ids=frozenset([item.queue_id]))
 
 
-def test_a_value_stays_hidden_after_retention_has_removed_the_item_that_it_came_from(project):
+def test_a_value_stays_hidden_after_the_item_and_the_queue_that_it_came_from_are_removed(project):
     maestro = project(parent(), GUARDED_CHILD, files=CHILD)
     maestro.replace("do_child", returns=success({"iban": IBAN, "memo": f"to {IBAN}", "paid": 7}))
     item = perform(maestro, {"child": "C"})
@@ -48,6 +50,9 @@ def test_a_value_stays_hidden_after_retention_has_removed_the_item_that_it_came_
         record = shown(maestro, item, reader).output
         assert (record["Output"], record["QueueName"]) == ({"iban": "•••", "memo": "to •••", "paid": 7}, name)
     assert shown(maestro, item, limited_to(item)).specific_data == {"child": "C"}
+    with maestro.workspace.database.write() as tx:
+        remove_queue(tx, queue_by_id(tx, item.output["QueueDefinitionId"]))
+    assert IBAN not in repr(shown(maestro, item))
 
 
 def test_a_value_is_followed_through_a_queue_in_between(project):

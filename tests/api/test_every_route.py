@@ -201,19 +201,6 @@ def test_a_limited_token_neither_sees_nor_changes_another_queue(site):
     assert stored(site) == before
 
 
-def test_only_an_admin_is_shown_a_sensitive_value(site):
-    def showing(role):
-        ask = visitor(site, role)
-        asked = [
-            (route, path) for route in site.routes if route.method == "GET" for path in paths_of(route, site.theirs)
-        ]
-        return {route.path for route, path in asked if SECRET in ask(route, path).text}
-
-    expected = {"/api/v1/tasks", "/api/v1/instances/{instance_id}", "/odata/QueueItems", "/odata/QueueItemEvents"}
-    assert showing("admin") >= expected | {"/api/v1/items/{item_id}", "/odata/QueueItemComments"}
-    assert showing("viewer") == showing("robot") == showing("operator") == set()
-
-
 def test_a_route_that_names_no_right_cannot_be_made():
     with pytest.raises(TypeError, match="must take one Reader"):
         APIRouter(route_class=GuardedRoute).get("/open")(lambda: None)

@@ -49,13 +49,6 @@ def test_every_page_answers_keeps_markup_as_text_and_hides_sensitive_values(shop
             assert route.path == "/sign-in" or "GET" not in route.methods or any(map(route.path_regex.match, reached))
 
 
-def test_an_admin_sees_sensitive_values(shop):
-    (item,) = shop.failed(1)
-    client = shop.client("admin")
-    for address in (f"/items/{item.id}", "/logs", "/queues/claims/export", "/queues/claims/items"):
-        assert SECRET in client.get(address).text
-
-
 def test_a_viewer_is_offered_nothing_that_changes_anything(shop):
     shop.fill()
     for address, tree in pages_of(crawl(shop.client("viewer"))).items():

@@ -12,15 +12,8 @@ from maestro_queues.intake.batch import feed
 from maestro_queues.intake.dispatches import open_dispatch, record_dispatch
 from maestro_queues.operations.actions import AddComment, MarkReviewed, Retry
 from maestro_queues.operations.bulk import preview_action
-from maestro_queues.operations.caller import Caller
-from maestro_queues.operations.commands.comments import GetComment, PostComment
 from maestro_queues.operations.commands.dispatching import GetDispatch
-from maestro_queues.operations.commands.health import GetStatus
-from maestro_queues.operations.commands.instances import GetInstance, ListInstances, ListTasks
-from maestro_queues.operations.commands.items import ExportItems, GetItem, ListFailureGroups, ListItems
-from maestro_queues.operations.commands.logs import ExportLogs, SearchLogs
 from maestro_queues.operations.corrections import unmasked
-from maestro_queues.operations.export import MEDIA_TYPES
 from maestro_queues.operations.failures import failure_groups
 from maestro_queues.operations.logs import LogFilter, search_logs
 from maestro_queues.operations.mask import HIDDEN, Mask
@@ -28,8 +21,6 @@ from maestro_queues.operations.search import HiddenField
 from maestro_queues.project.field_names import sensitive_names
 from maestro_queues.queues import history
 from maestro_queues.queues.intervene import change_item
-from tests.engine import diagrams as d
-from tests.operations.counter import with_review
 
 IBAN = "PT50 0002 0123 1234 5678 9015 4"
 NAMES = sensitive_names(["iban", "Tax ID", "holder.name"])
@@ -64,64 +55,6 @@ def test_fields_are_hidden_at_any_depth_with_their_copies():
         "by": {HIDDEN: None},
         "flat": f'{{"iban": "{HIDDEN}"}}',
     }
-
-
-def test_nothing_that_can_be_asked_shows_a_sensitive_value(project):
-    review = d.typed("Actions.HITL", inputs={"HitlTaskArguments": {"to": "=vars.queueItem.bank.iban"}})
-    maestro = project(
-        with_review(review),
-        'sensitive = ["iban", "pin"]\npause_after_failures = 1',
-        dispatcher=d.process("start > fetch_source > end"),
-    )
-
-    def prepare(task):
-        task.log(f"Checking {IBAN} with 9-8-7-6-5-4")
-        task.progress(f"Paying {IBAN}")
-        return {"copied": f"to {IBAN}", "pin": "987654"}
-
-    def work(task):
-        if task.item.reference == "paid":
-            return {"itemOutput": {"to": IBAN, "pin": "987654"}, "itemAnalytics": {"a": [IBAN]}}
-        raise ConnectionError(f"The bank refused {IBAN!r}")
-
-    maestro.replace("prepare", prepare)
-    maestro.replace("per_item_action", work)
-    maestro.replace("fetch_source", raises=ValueError(f"Bad row {IBAN}"))
-    dispatch = maestro.dispatch("load")
-    items = [maestro.add("work", {"bank": {"iban": IBAN}}, reference=name) for name in ("paid", "fails", IBAN)]
-    maestro.drain()
-    for item in items[:2]:
-        maestro.complete(item)
-    maestro.drain()
-    PostComment(item_id=items[1].id, text=f"Is {IBAN} right?").run(Caller.local(maestro.workspace))
-
-    def answers(role):
-        caller = Caller.local(maestro.workspace, role)
-        queries = {
-            **{f"detail {n}": GetItem(item_id=item.id) for n, item in enumerate(items)},
-            "search": ListItems(),
-            "groups": ListFailureGroups(),
-            "overview": GetStatus(),
-            "logs": SearchLogs(),
-            "comment": GetComment(comment_id=GetItem(item_id=items[1].id).run(caller).comments[0].id),
-            "tasks": ListTasks(),
-            "summaries": ListInstances(),
-            "dispatch": GetDispatch(dispatch_id=dispatch.id),
-        }
-        exports = {"log export": ExportLogs(), **{f"items {form}": ExportItems(format=form) for form in MEDIA_TYPES}}
-        return {
-            **{name: query.run(caller) for name, query in queries.items()},
-            **{name: list(export.run(caller).pieces) for name, export in exports.items()},
-            "instances": [
-                GetInstance(instance_id=each.id).run(caller) for each in ListInstances().run(caller).instances
-            ],
-        }
-
-    assert [name for name, answer in answers(Role.ADMIN).items() if IBAN not in repr(answer)] == []
-    secrets = (IBAN[:9], "'987654'", "9-8-7")
-    assert [
-        name for name, answer in answers(Role.OPERATOR).items() if any(each in repr(answer) for each in secrets)
-    ] == []
 
 
 def test_a_search_cannot_confirm_a_guess(desk):

@@ -34,7 +34,8 @@ _STORES: tuple[Select[Any], ...] = (
 class Origins:
     """Where a retry chain's values came from, besides its own attempts."""
 
-    queue_ids: set[int] = field(default_factory=set)
+    queues: dict[int, list[str]] = field(default_factory=dict)
+    """By id, each with the fields that were sensitive in it at the time."""
     chains: set[int] = field(default_factory=set)
 
 
@@ -92,7 +93,7 @@ def _follow(links: dict[int, list[dict[str, Any]]], chain: int) -> Origins:
     origins, pending = Origins(), list(links[chain])
     while pending:
         link = pending.pop()
-        origins.queue_ids.add(link["queue_id"])
+        origins.queues.setdefault(link["queue_id"], []).extend(link.get("sensitive", ()))
         if link["chain"] and link["chain"] not in origins.chains:
             origins.chains.add(link["chain"])
             pending += links[link["chain"]]

@@ -7,25 +7,33 @@ unless it is listed here as ours, so a new field or record is safe before anyone
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
+from datetime import datetime
 from enum import Enum
 from functools import cached_property
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.errors import MaestroError, NotFound
 from maestro_queues.intake.dispatches import DispatchSummary
 from maestro_queues.intake.read_only import dispatches
-from maestro_queues.operations.held_values import chains_of, held_by, held_by_instance, origins_of, queues_reached
+from maestro_queues.operations.held_values import (
+    Origins,
+    chains_of,
+    held_by,
+    held_by_instance,
+    origins_of,
+    queues_reached,
+)
 from maestro_queues.operations.mask import NO_MASK, WITHHOLD, Mask
 from maestro_queues.operations.views import RecordView
 from maestro_queues.project.field_names import sensitive_names
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.queue import Queue
-from maestro_queues.queues.read_only import queues
+from maestro_queues.queues.read_only import events, queues
 from maestro_queues.runtime.human_tasks import OpenTask
 from maestro_queues.runtime.provenance import RECEIVED
 from maestro_queues.runtime.records import InstanceSummary
@@ -39,10 +47,16 @@ _OURS = frozenset({
     *("element", "path", "flows", "notes", "active", "options", "fields"),
     *("dispatcher", "source", "trigger", "file", "warnings"),
 })  # fmt: skip
+_UNMASKED = (type(None), int, float, datetime, Enum)
 # What an item was given when it was added owes nothing to the queues that its work reached later.
 _GIVEN = frozenset({"reference", "specific_data"})
 # Users' JSON, where even a bare number may be sensitive.
 _JSON = frozenset({"specific_data", "output", "analytics", "data", "result"})
+# Values from a queue that has been removed may live on in the others.
+_ANY_REMOVED = exists().where(
+    events.c.item_id.is_(None), events.c.instance_id.is_(None), events.c.kind == "queue_removed"
+)
+_QUEUES = select(queues.c.id, queues.c.name, queues.c.policy, _ANY_REMOVED.label("any_removed"))
 
 Shown = TypeVar("Shown")
 
@@ -86,28 +100,31 @@ class Viewer:
             return dict.fromkeys(ids, NO_MASK)
         rows = chains_of(self._tx, ids)
         origins = origins_of(self._tx, {row.chain for row in rows})
-        anywhere = set(self._hidden) if any_queue and not self.reader.sees_sensitive else set()
-        sources = {row.id: {row.queue_id, *origins[row.chain].queue_ids, *anywhere} for row in rows}
-        unseen = {row.id: self._unseen_names(origins[row.chain].queue_ids) for row in rows}
-        guarded = [row for row in rows if unseen[row.id] or self.hidden_names(sources[row.id])]
+        anywhere = self.hidden_names() if any_queue and not self.reader.sees_sensitive else frozenset()
+        own = {queue_id: self._hidden.get(queue_id, frozenset()) for queue_id in {row.queue_id for row in rows}}
+        foreign = {chain: anywhere | self._names_from(origin) for chain, origin in origins.items()}
+        unseen = {chain: self._unseen_names(origin.queues) for chain, origin in origins.items()}
+        guarded = [row for row in rows if own[row.queue_id] or foreign[row.chain] or unseen[row.chain]]
         held = held_by(self._tx, {chain for row in guarded for chain in (row.chain, *origins[row.chain].chains)})
         # Retention may have removed an item since its record was read, and with it the values to look for.
-        masks = dict.fromkeys(ids, WITHHOLD if self._hidden else NO_MASK) | dict.fromkeys(sources, NO_MASK)
+        masks = dict.fromkeys(ids, WITHHOLD if self._hidden else NO_MASK) | {row.id: NO_MASK for row in rows}
         for row in guarded:
-            mask, names = Mask(self.hidden_names([row.queue_id]), held[row.chain]), self.hidden_names(sources[row.id])
-            if origins[row.chain].queue_ids or names != mask.names:
+            mask = Mask(own[row.queue_id], held[row.chain])
+            if origins[row.chain].queues or foreign[row.chain] - mask.names:
                 values = [held[chain] for chain in (row.chain, *origins[row.chain].chains)]
-                mask = Mask(names, values, words=unseen[row.id], own=mask)
+                mask = Mask(mask.names | foreign[row.chain], values, words=unseen[row.chain], own=mask)
             masks[row.id] = mask
         return masks
 
     @cached_property
     def sees_everything(self) -> bool:
-        return self.reader.queue_ids is None and (self.reader.sees_sensitive or not self._hidden)
+        if self.reader.queue_ids is not None:
+            return False
+        return self.reader.sees_sensitive or not (self._hidden or any(row.any_removed for row in self._queues))
 
     @cached_property
     def _queues(self) -> list[Any]:
-        return list(self._tx.execute(select(queues.c.id, queues.c.name, queues.c.policy)))
+        return list(self._tx.execute(_QUEUES))
 
     @cached_property
     def _unseen(self) -> dict[int, str]:
@@ -119,6 +136,13 @@ class Viewer:
             return {}
         guarded = (row for row in self._queues if row.id in self._unseen or not self.reader.sees_sensitive)
         return {row.id: names for row in guarded if (names := sensitive_names(row.policy["sensitive"]))}
+
+    def _names_from(self, origins: Origins) -> frozenset[str]:
+        """The hidden fields of these queues. Of one that has been removed, those that it had."""
+        if not origins.queues:
+            return frozenset()
+        removed = origins.queues.keys() - {row.id for row in self._queues}
+        return self.hidden_names(origins.queues) | sensitive_names(n for each in removed for n in origins.queues[each])
 
     def _unseen_names(self, queue_ids: Iterable[int]) -> list[str]:
         return [self._unseen[each] for each in queue_ids if each in self._unseen]
@@ -199,7 +223,7 @@ def _with_records(value: Any, shown: dict[int, Any]) -> Any:
 
 def _masked(value: Any, mask: Mask) -> Any:
     """A record or a part of one. A dict is users' JSON, and a bare number is a count or an id of ours."""
-    if isinstance(value, Enum):
+    if isinstance(value, _UNMASKED):
         return value
     if isinstance(value, str):
         return mask.text(value)
@@ -207,14 +231,14 @@ def _masked(value: Any, mask: Mask) -> Any:
         return mask.value(value)
     if isinstance(value, list | tuple):
         return type(value)(_masked(each, mask) for each in value)
-    parts = {name: _masked_field(name, each, mask) for name, each in _parts(value).items() if name not in _OURS}
-    return _with_parts(value, parts)
+    quoting = ((name, each) for name, each in _parts(value).items() if each is not None and name not in _OURS)
+    return _with_parts(value, {name: _masked_field(name, each, mask) for name, each in quoting})
 
 
 def _masked_field(name: str, value: Any, mask: Mask) -> Any:
     if name in _JSON:
         return (mask.own if name in _GIVEN else mask).value(value)
-    if name == "fault" and value is not None:
+    if name == "fault":
         return value | {
             "message": mask.text(value["message"]),
             "code": value["code"] if mask is WITHHOLD else mask.value(value["code"]),

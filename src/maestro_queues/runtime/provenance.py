@@ -6,22 +6,28 @@ from maestro_queues.jsondata import dumps
 from maestro_queues.project.field_names import sensitive_fields, sensitive_names
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Item
-from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.queue import Queue, queue_by_id
 from maestro_queues.runtime.run import Run
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 
 RECEIVED = "received"
-"""The kind of these events. Their data has `queue_id`, `chain` and `values`."""
+"""The kind of these events. Their data has `queue_id`, `chain`, `values` and perhaps `sensitive`."""
 
 
 def note_received(tx: Transaction, run: Run, item: Item, element: str) -> None:
     """The instance is about to be given this item's record."""
     if run.item_id is None and item.queue_id == run.queue_id:
         return
-    # Retention may remove the item long before whatever quotes it, so its values are kept here as well.
+    # The item, and even its queue, may be removed long before whatever quotes it. So masking finds enough here.
+    sensitive = queue_by_id(tx, item.queue_id).policy.sensitive
     values = [item.specific_data, item.output, item.analytics] if run.item_id else None
-    data = {"queue_id": item.queue_id, "chain": item.first_attempt if run.item_id else None, "values": values}
+    data: dict[str, Any] = {
+        "queue_id": item.queue_id,
+        "chain": item.first_attempt if run.item_id else None,
+        "values": values,
+    }
+    data["sensitive"] = sensitive
     message = Sentence("Received the record of item {id} of the queue '{queue}'.", id=item.id, queue=item.queue)
     _note(tx, run, RECEIVED, message, element, data)
 
