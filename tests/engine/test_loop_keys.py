@@ -2,9 +2,10 @@
 
 import pytest
 
+from maestro_queues import failure
 from maestro_queues.engine import Call
 from tests.engine import diagrams as d
-from tests.engine.driver import MemoryRun
+from tests.engine.driver import Failure, MemoryRun
 
 SHAPES = {
     "parallel": d.node("serviceTask", "work", d.each("=vars.lines")),
@@ -46,3 +47,34 @@ def test_nested_loops_are_known_by_both_elements():
     one, two = {"id": 1, "lines": ["A", "B"]}, {"id": 2, "lines": ["A"]}
     both = paid(one, two)
     assert (len(set(both)), paid(two)) == (3, both[2:])
+
+
+def _raise():
+    raise Failure("Down")
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("mishap", [_raise, lambda: failure("Blocked")], ids=["error", "refusal"])
+def test_loop_that_is_tried_again_by_a_drawn_flow_keeps_its_keys(shape, mishap):
+    mishaps = [mishap]
+
+    def pay(step):
+        return mishaps.pop()() if mishaps and step.iterator["item"] == "B" else None
+
+    diagram = d.process(
+        "start > work > g > set_successful",
+        SHAPES[shape],
+        d.gateway("exclusive", "g", default="set_successful"),
+        d.flow("g", "work", '=vars.itemOutcome == "failure"'),
+        d.boundary("broke", "work", d.error()),
+        "broke > work",
+    )
+    run = MemoryRun(diagram, {"work": pay, "pay": pay}, {"lines": ["A", "B"]}, reload=True)
+    assert [call.occurrence for call in run.requested(Call)] == keys(["A", "B"], shape) * 2
+    assert run.marks[0].outcome == "successful"
+
+
+def test_loop_that_went_well_has_new_keys_when_it_is_entered_again():
+    diagram = d.process("start > fork > work", "fork > other > work", d.gateway("parallel", "fork"), SHAPES["parallel"])
+    calls = MemoryRun(diagram, inputs={"lines": ["A"]}).requested(Call)
+    assert len({call.occurrence for call in calls if call.element == "work"}) == 2

@@ -2,7 +2,6 @@
 
 import random
 import sys
-from functools import partial
 
 import pytest
 
@@ -153,6 +152,16 @@ def test_false_that_the_diagram_reads_is_only_an_answer(run):
     assert (marked(ran)[0], ran.instance.program.is_refusal("check", False)) == ("successful", False)
 
 
+@pytest.mark.parametrize(
+    ("kind", "is_read", "outcome"),
+    [("boolean", False, "failed"), (None, True, "failed"), ("boolean", True, "successful")],
+)
+def test_false_that_is_only_stored_or_logged_is_no_success(run, kind, is_read, outcome):
+    pay = d.job("pay", outputs={"paid": {"source": "=result", "type": kind}})
+    log = d.job("log", inputs={"text": "=vars.paid" if is_read else "Done"})
+    assert marked(run("start > pay > log > gate", pay, log, *GATE, pay=False))[0] == outcome
+
+
 def test_handler_in_place_of_an_http_task_may_refuse(run):
     ran = run("start > pay > confirm > gate", EFFECTS["http"], *GATE, pay=BLOCKED)
     assert (noted(ran, "skipped"), marked(ran)) == (["confirm"], ("failed", "Blocked"))
@@ -170,10 +179,19 @@ def test_clean_up_step_cannot_overrule_even_on_the_branch(run):
     assert marked(run(*parts, always={"tidy"}, check=BLOCKED, tidy=success())) == ("failed", "Blocked")
 
 
-def test_clean_up_step_keeps_the_output_and_its_own_refusal_is_no_success(run):
-    after = partial(run, "start > pay > tidy > gate", *GATE, always={"tidy"}, pay=success("paid"))
-    assert after(tidy=success()).marks[0].output == "paid"
-    assert marked(after(tidy=failure("Messy"))) == ("failed", "Messy")
+@pytest.mark.parametrize("step", [d.node("serviceTask", "tidy"), d.job("tidy")])
+@pytest.mark.parametrize(("tidy", "recorded"), [(success(), 0), (failure("Messy"), 1), (defer(), 1)])
+def test_clean_up_step_cannot_change_a_success_either(run, step, tidy, recorded):
+    parts = ("start > pay > tidy > tell > gate", step, *GATE)
+    ran = run(*parts, always={"tidy"}, pay=success("paid"), tidy=tidy)
+    assert (called(ran), marked(ran)[0], ran.marks[0].output) == (["pay", "tidy", "tell"], "successful", "paid")
+    assert len(noted(ran, "refused") + noted(ran, "deferred")) == recorded
+
+
+def test_refusal_of_a_clean_up_step_is_recorded():
+    handlers = {"tidy": returning(failure("Messy"))}
+    ran = MemoryRun(d.process("start > pay > tidy > gate", *GATE), handlers, always={"tidy"})
+    assert [(each.error.message, each.secondary) for each in ran.instance.take_errors()] == [("Messy", True)]
 
 
 @pytest.mark.parametrize(
@@ -222,6 +240,47 @@ def test_person_on_the_branch_may_approve_unless_work_was_skipped(run, steps, ou
     ran = run(f"start > {steps} > g", *review, "review > set_successful", check=BLOCKED)
     ran.decide("review")
     assert marked(ran)[0] == outcome
+
+
+TRY_AGAIN = (*branch("g", "wait", otherwise="set_successful"), d.catch("wait", d.timer("PT1H")), "wait > check")
+
+
+def test_output_row_that_refuses_again_skips_again(run):
+    check = d.job("check", outputs={"itemOutcome": "=result.status"})
+    ran = run("start > check > pay > g", check, *TRY_AGAIN, check={"status": "failure"}, pay=success())
+    ran.skip(3600)
+    assert (called(ran), ran.marks) == (["check", "check"], [])
+
+
+@pytest.mark.parametrize(("written", "then"), [("failure", "set_failed_2"), ("=vars.itemOutcome", "gate")])
+def test_row_that_only_restates_the_outcome_on_its_branch_skips_nothing(run, written, then):
+    parts = ("start > check > g", *branch("g", "note", otherwise="gate"), d.assign("note", itemOutcome=written))
+    assert called(run(*parts, f"note > tell > {then}", *GATE, check=BLOCKED)) == ["check", "tell"]
+
+
+@pytest.mark.parametrize(
+    ("check", "results"),
+    [
+        (d.node("serviceTask", "check"), (BLOCKED, BLOCKED, None)),
+        (d.job("check"), (False, False, True)),
+        (d.job("check"), (BLOCKED, False, {"receipt": 7})),
+    ],
+)
+def test_step_that_finishes_at_another_try_overrules_its_own_refusal(run, check, results):
+    ran = run("start > check > pay > g", check, *TRY_AGAIN, check=in_turn(*results))
+    ran.skip(3600)
+    ran.skip(3600)
+    assert (called(ran), marked(ran)[0]) == (["check", "check", "check", "pay"], "successful")
+
+
+def test_report_that_returns_success_leaves_the_mark_its_reason_and_date(run):
+    def ending(mark, result):
+        g = branch("g", "tell", '=vars.itemOutcome != "success"', otherwise="set_successful")
+        return run("start > check > g", *g, f"tell > {mark}", check=result, tell=success()).marks[0]
+
+    failed = ending("set_failed", failure("Down", technical=True))
+    assert (failed.reason, failed.failure_type) == ("Down", "technical")
+    assert ending("postpone", defer("4h")).until == defer("4h")["postponeUntil"]
 
 
 def test_step_that_runs_only_after_a_refusal_is_a_branch_of_one_step(run):

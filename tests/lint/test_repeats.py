@@ -129,6 +129,15 @@ def test_each_of_many_parallel_steps(check):
     assert set(check(d.process(*parts, *DEFERS))) == set(calls)
 
 
+def test_a_parallel_step_finishes_although_an_earlier_branch_has_deferred(check):
+    parts = [d.gateway("parallel", "split"), d.gateway("parallel", "join"), "start > split", "join > gate"]
+    parts.append("split > check > join")
+    calls = [f"call_{number}" for number in range(12)]
+    for name in calls:
+        parts += [f"split > {name} > join", d.node("sendTask", name, d.typed("Maestro.SendMessageEvent"))]
+    assert set(check(d.process(*parts, *DEFERS))) == set(calls)
+
+
 @pytest.mark.parametrize(
     ("step", "settings", "found"),
     [

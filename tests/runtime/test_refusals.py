@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import update
 
+from maestro_queues import failure, success
 from maestro_queues.console.pictures import picture_of_run
 from maestro_queues.queues.tables import items
 from tests.engine import diagrams as d
@@ -127,3 +128,24 @@ def test_loop_keys_follow_their_elements_unless_the_item_began_with_others(proje
     first, second, again = [json.loads(line)[1] for line in logged(maestro, item) if line.startswith('["L')]
     by_position = sha256(f"{item.key}\npay\n0.0".encode()).hexdigest()[:32]
     assert (first != second, again) == (True, by_position if begun_earlier else second)
+
+
+@pytest.mark.parametrize(
+    ("words", "lines", "status"),
+    [("", "AB", "failed"), ("once=True", "ABB", "successful"), ("idempotent=True", "ABAB", "successful")],
+)
+def test_a_flow_back_to_a_loop_does_not_pay_a_line_twice(project, words, lines, status):
+    diagram = d.process(
+        "start > pay > gate > set_successful > end",
+        d.node("serviceTask", "pay", d.each('["A", "B"]', sequential=True)),
+        d.gateway("exclusive", "gate", default="set_successful"),
+        d.flow("gate", "pay", '=vars.itemOutcome == "failure"'),
+    )
+    maestro, paid = project(diagram, "", handlers=f"pay = handler('pay', {words})(lambda task: None)"), []
+
+    def pay(task):
+        paid.append((task.iterator["item"], task.idempotency_key))
+        return failure("Blocked") if len(paid) == 2 else success()
+
+    maestro.replace("pay", pay)
+    assert (perform(maestro).status, "".join(line for line, _ in paid), len(set(paid))) == (status, lines, 2)

@@ -94,6 +94,10 @@ class Diagram:
         if self.nodes[node].behaviour is Behaviour.LINK_THROW:
             yield from self.link_targets(node)
 
+    def downstream(self, starts: Iterable[str]) -> set[str]:
+        """These nodes, and all where tokens can appear because one is at them."""
+        return reachable(starts, lambda node: (each.id for each in self.leads_to(node)))
+
     def link_target(self, node: str) -> Node | None:
         """The catch event, in the same scope, at which a link throw continues."""
         return next(iter(self.link_targets(node)), None)
@@ -145,6 +149,16 @@ class Diagram:
     @cached_property
     def _links(self) -> dict[tuple[str | None, str], tuple[Node, ...]]:
         return _group(self.having(Behaviour.LINK_CATCH), _link_key)
+
+
+def reachable(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
+    """The starts, and all that `following` leads to from them."""
+    found, pending = set(), list(starts)
+    while pending:
+        if (element := pending.pop()) not in found:
+            found.add(element)
+            pending += following(element)
+    return found
 
 
 def _link_key(node: Node) -> tuple[str | None, str]:

@@ -1,8 +1,9 @@
 """The two ways a step goes wrong, and the error object that diagrams read."""
 
-from typing import Any
+from typing import Any, Self
 
 from maestro_queues.engine.requests import StepError
+from maestro_queues.expressions.errors import EvaluationError
 
 
 class StepFailed(Exception):
@@ -11,6 +12,10 @@ class StepFailed(Exception):
     def __init__(self, error: StepError) -> None:
         super().__init__(error.message)
         self.error = error
+
+    @classmethod
+    def of(cls, cause: EvaluationError, *, repeatable: bool = True) -> Self:
+        return cls(StepError(code=cause.code, message=str(cause), detail=cause.detail, repeatable=repeatable))
 
 
 class Incident(Exception):

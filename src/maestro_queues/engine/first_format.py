@@ -1,6 +1,5 @@
 """Instances saved in format 1, which kept a refusal only in the variables and not on the tokens."""
 
-from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.element import Element
 from maestro_queues.engine.refusals import Carried, Stage
@@ -24,7 +23,7 @@ def carry_stored_refusal(workflow: MaestroWorkflow) -> None:
     refusal.reviewed = True
     for token in workflow.live.values():
         token.carried = Carried(refusal, Stage.UNREAD)
-    past_a_branch = _reached(diagram, _branches_taken(workflow, next(iter(workflow.live.values()))))
+    past_a_branch = diagram.downstream(_branches_taken(workflow, next(iter(workflow.live.values()))))
     for token in workflow.live.values():
         if token.task_spec.bpmn_id in past_a_branch:
             token.carried = Carried(refusal, Stage.ON_BRANCH)
@@ -45,12 +44,3 @@ def _branches_taken(workflow: MaestroWorkflow, token: Token) -> list[str]:
         taken = [route for route in (*spec.routes, spec.default) if route and route.flow in workflow.flows]
         starts += [route.target.bpmn_id for route in spec.refusal_branches(token, taken)]
     return starts
-
-
-def _reached(diagram: Diagram, starts: list[str]) -> set[str]:
-    reached: set[str] = set()
-    while starts:
-        if (element := starts.pop()) not in reached:
-            reached.add(element)
-            starts += [node.id for node in diagram.leads_to(element)]
-    return reached

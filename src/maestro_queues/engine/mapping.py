@@ -29,6 +29,7 @@ class OutputRow(NamedTuple):
     builds: bool
     """Whether it may make a list or object, which has to keep within the limit on depth."""
     as_text: bool
+    copies_outcome: bool
 
 
 class Outputs:
@@ -53,7 +54,8 @@ class Outputs:
             # Maestro hands an event subprocess its error as JSON text. Paths read into such text as well.
             as_text = node.behaviour is Behaviour.CATCH_ERROR and kind == "string"
             builds = not isinstance(source, str) or any(not isinstance(each.tree, Path) for each in value.expressions)
-            yield OutputRow(row.var, row.type or kind, value, "Error" in value.names, builds, as_text)
+            copies = any(value.reads == {("vars", each)} for each in self.variables.outcome_ids)
+            yield OutputRow(row.var, row.type or kind, value, "Error" in value.names, builds, as_text, copies)
 
     def fields_read(self) -> dict[str, str]:
         """The fields of the result that rows read, each with the type of the row that reads it."""
@@ -96,4 +98,4 @@ class Outputs:
         if row.variable in self.gathered and "index" in token.internal_data and not isinstance(value, list):
             token.parent.internal_data["gathered"][f"{token.internal_data['index']} {row.variable}"] = value
         else:
-            self.variables.write(token, row.variable, value)
+            self.variables.write(token, row.variable, value, copied=row.copies_outcome)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.graph import Diagram, reachable
 from maestro_queues.diagram.model import Behaviour, Node
 
 
@@ -15,21 +15,22 @@ def elements_in_nets(diagram: Diagram) -> frozenset[str]:
             before[following].append(node.id)
 
     def leading_to(ends: Iterable[Node]) -> set[str]:
-        pending, found = [end.id for end in ends], set()
-        while pending:
-            if (element := pending.pop()) not in found:
-                found.add(element)
-                pending += before[element]
-        return found
+        return reachable((end.id for end in ends), before.__getitem__)
 
     marks = diagram.having(Behaviour.MARK)
-    hopeful = leading_to(mark for mark in marks if mark.mark in ("successful", None))
-    doomed = leading_to((*marks, *diagram.having(Behaviour.THROW_ERROR))) - hopeful
+    # Where there is no item to mark, as in a dispatcher, to end is to succeed.
+    successes = [mark for mark in marks if mark.mark in ("successful", None)] if marks else _plain_ends(diagram)
+    doomed = leading_to((*marks, *diagram.having(Behaviour.THROW_ERROR))) - leading_to(successes)
     nets = {start.scope for start in diagram.having(Behaviour.CATCH_ERROR) if start.kind == "startEvent"}
     for node in diagram.nodes.values():
         if any(each.id in nets and each.scope is None for each in (node, *diagram.ancestors(node.id))):
             doomed.add(node.id)
     return frozenset(doomed)
+
+
+def _plain_ends(diagram: Diagram) -> list[Node]:
+    last = (node for node in diagram.nodes.values() if not any(_following(diagram, node)))
+    return [node for node in last if node.behaviour is not Behaviour.THROW_ERROR]
 
 
 def _following(diagram: Diagram, node: Node) -> Iterator[str]:

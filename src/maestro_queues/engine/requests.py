@@ -33,7 +33,7 @@ class RoutedError:
     named: bool
     """It was taken by a catch that names its very code, rather than by a catch-all or by nothing."""
     secondary: bool
-    """An earlier error or a refusal had settled the item's fate, so this one shows in no mark."""
+    """It shows in no mark: an earlier error or a refusal had settled the item's fate, or a clean-up step refused."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -69,11 +69,6 @@ class HttpCall(Request):
     headers: dict[str, str] = field(default_factory=dict)
     query: dict[str, Any] = field(default_factory=dict)
     body: Any = None
-
-    @property
-    def is_safe(self) -> bool:
-        """Its method changes nothing, so it may be sent again when its outcome is unknown."""
-        return self.method.upper() in ("GET", "HEAD", "OPTIONS")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -87,6 +87,12 @@ class Token(Task):
         standing = self.standing
         return standing is not None and standing.stage is Stage.UNREAD
 
+    @property
+    def refusal_on_branch(self) -> Refusal | None:
+        """The refusal whose branch it came through, and which its step may therefore overrule."""
+        standing = self.standing
+        return standing.refusal if standing is not None and standing.stage is Stage.ON_BRANCH else None
+
     def variables(self) -> dict[str, Any]:
         """The variables as this token sees them: with its own outcome, and not that of another round or branch."""
         values, refusals = self.workflow.variables(), self.top.refusals
@@ -117,7 +123,7 @@ class Token(Task):
         return self.top.step(self)
 
     def complete(self, result: Any = None) -> None:
-        """Reply the token's request with its result."""
+        """Answer the token's request with its result."""
         # Spiff's `run` also calls this, to end the step being taken.
         if self.top.stepping is self:
             self._state = TaskState.COMPLETED
@@ -126,7 +132,7 @@ class Token(Task):
             self.top.resolve(self, Reply(plain(result, "the result")))
 
     def fail(self, error: StepError) -> None:
-        """Reply the token's request with an error, which drawn handlers may catch."""
+        """Answer the token's request with an error, which drawn handlers may catch."""
         self.top.resolve(self, Reply(error=error))
 
     def cancel(self) -> None:

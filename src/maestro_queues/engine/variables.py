@@ -8,11 +8,15 @@ from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.vocabulary import OUTCOME, severity
 from maestro_queues.engine.refusals import REFUSING, Carried, Stage
+from maestro_queues.engine.requests import RoutedError, StepError
 from maestro_queues.engine.tokens import Token
+from maestro_queues.engine.trail import Note
 from maestro_queues.errors import did_you_mean
 from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.values import to_text
 
 _REFUSAL_DETAILS = ("failureType", "failureReason", "failureDetail", "postponeUntil", "postponeDeadline")
+_NOTES: dict[str, Note] = {"failure": "refused", "defer": "deferred"}
 
 
 class Variables:
@@ -54,14 +58,13 @@ class Variables:
         """An expression's names as they would be had the step succeeded instead of refusing."""
         return {**names, "vars": names["vars"] | self._success}
 
-    def write(self, token: Token, variable: str, value: Any) -> None:
-        """Set one variable, as an output row does."""
+    def write(self, token: Token, variable: str, value: Any, *, copied: bool = False) -> None:
+        """Set one variable, as an output row does. A `copied` value is the outcome itself, read back."""
         if variable not in self.refusal_ids:
             token.workflow.assign(variable, value)
-        elif variable in self.outcome_ids and not (token.refusal and token.refusal.outcome == value):
+        elif variable in self.outcome_ids and not _only_restates(token, value, copied):
             self._report_one(token, variable, value)
         else:
-            # A row that only copies the token's own outcome reports nothing new.
             self._assign(token, {variable: value})
 
     def write_named(self, token: Token, values: Mapping[str, Any]) -> None:
@@ -98,6 +101,9 @@ class Variables:
                 store[variable] = self._defaults.get(variable)
                 self._report_one(token, variable, value)
 
+    def report_success(self, token: Token) -> None:
+        self.write_named(token, {OUTCOME: "success"})
+
     def is_reported(self, values: Mapping[str, Any], variable: str) -> bool:
         """Whether an outcome variable holds a refusal that is not just its declared default."""
         return values.get(variable) in REFUSING and values[variable] != self._defaults.get(variable)
@@ -109,21 +115,34 @@ class Variables:
     def _report(self, token: Token, outcome: Any, values: dict[str, Any]) -> None:
         """A step says how the item stands. `values` are the outcome and its details, by id."""
         refusals, carried, element = token.top.refusals, token.standing, token.task_spec.bpmn_id
-        if carried is not None and element in token.top.always:
+        if element in token.top.always and (carried is not None or outcome in REFUSING):
+            if outcome in REFUSING:
+                self._record_ignored(token, outcome, values)
             return
         if carried is not None and carried.stage is Stage.ON_BRANCH:
-            if outcome in REFUSING:
+            # A step that only reports the refusal may well return success(). The mark after it still needs the reason.
+            if outcome in REFUSING or token.task_spec.in_net:
                 earlier = carried.refusal.values
                 values = {key: earlier[key] for key in earlier.keys() - self.outcome_ids} | values
             refusals.overrule(carried.refusal)
             token.carried = carried = None
         if outcome in REFUSING:
-            token.top.trail.note(element, "refused" if outcome == "failure" else "deferred")
+            token.top.trail.note(element, _NOTES[outcome])
             if carried is None or severity(outcome) > severity(carried.refusal.outcome):
                 carried = refusals.merge((carried, Carried(refusals.add(outcome, element, values), Stage.UNREAD)))
             token.carried = carried and Carried(carried.refusal, Stage.UNREAD)
         elif carried is None:
             self._assign(token, values)
+
+    def _record_ignored(self, token: Token, outcome: str, values: dict[str, Any]) -> None:
+        """A clean-up step cannot change the outcome, but its refusal must be seen."""
+        element = token.task_spec.bpmn_id
+        reason = to_text(self.read(values, "failureReason")) or f'It set {OUTCOME} to "{outcome}".'
+        error = StepError(code="Refused", message=reason, detail=to_text(self.read(values, "failureDetail")))
+        token.top.trail.note(element, _NOTES[outcome])
+        token.top.errors.append(
+            RoutedError(element=element, occurrence=token.occurrence, error=error, named=False, secondary=True)
+        )
 
     def _assign(self, token: Token, values: dict[str, Any]) -> None:
         if not token.top.refusals.standing:
@@ -160,3 +179,10 @@ class Variables:
             return False
         schema = typed(self.declared[variable].schema, "json")
         return self.type_of(variable) == "array" or (isinstance(schema, dict) and schema.get("type") == "array")
+
+
+def _only_restates(token: Token, outcome: Any, copied: bool) -> bool:
+    """A row may repeat the token's own refusal. Elsewhere on the refusal's branch, the same word is a new refusal."""
+    if token.refusal is None or token.refusal.outcome != outcome:
+        return False
+    return copied or token.is_held_back or token.task_spec.in_net

@@ -65,9 +65,9 @@ class Wiring:
                 self._build(node)
         self._conditions = {}
         for flow in diagram.flows.values():
-            if flow.condition and self._is_tested(flow.id, diagram.nodes[flow.source]):
+            if (site := diagram.analysis.condition(flow.id, "flow")) is not None:
                 with self._blaming(flow.id, flow.name or flow.id, flow.line):
-                    self._conditions[flow.id] = self.compiler.condition(flow.condition)
+                    self._conditions[flow.id] = self.compiler.condition(site.text)
         if not self.problems:
             for node in diagram.nodes.values():
                 self._connect(node)
@@ -90,10 +90,6 @@ class Wiring:
             loop = (loops.EachLoop if isinstance(node.loop, MultiInstance) else loops.WhileLoop)(node, loading)
             loop.body, spec = spec, loop
         self.specs[node.id] = spec
-
-    @staticmethod
-    def _is_tested(flow: str, source: Node) -> bool:
-        return flow != source.default and source.behaviour not in (Behaviour.PARALLEL, Behaviour.EVENT_GATEWAY)
 
     def _connect(self, node: Node) -> None:
         spec = self.specs[node.id]

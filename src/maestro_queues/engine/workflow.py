@@ -203,7 +203,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         return done
 
     def resolve(self, token: Token, answer: Reply) -> None:
-        """Reply a token's request and take its step at once, as completing a task does in Spiff."""
+        """Answer a token's request and take its step at once, as completing a task does in Spiff."""
         if token.request is None or not self.answer(token.request.id, answer):
             raise WorkflowException(f"'{token.task_spec.bpmn_id}' is not waiting for an answer")
         self._deliver(*self.answers.pop())

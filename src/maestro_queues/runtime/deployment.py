@@ -8,7 +8,7 @@ from typing import Any, Literal
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
 from maestro_queues.diagram.reader import parse_diagram, read_diagram
 from maestro_queues.engine.program import Program, load_program
 from maestro_queues.engine.requests import Call, HttpCall
@@ -76,10 +76,11 @@ class Deployment:
     def retried_steps(self) -> frozenset[str]:
         """Those that one instance may reach again after they have finished, since something around them is retried."""
         diagram = self.program.diagram
+        retried = {node.id for node in diagram.nodes.values() if node.retry or _is_list_loop_in_cycle(diagram, node)}
         return frozenset(
             node.id
             for node in diagram.nodes.values()
-            if (node.retry and node.loop) or any(outer.retry for outer in diagram.ancestors(node.id))
+            if (node.id in retried and node.loop) or any(outer.id in retried for outer in diagram.ancestors(node.id))
         )
 
     def policy_of(self, step: Call | HttpCall) -> RepeatPolicy:
@@ -171,3 +172,10 @@ def load_deployments(project: Project, queues: Iterable[str] | None = None) -> l
 def _diagram(project: Project, name: str) -> Diagram:
     # Named as in maestro.toml, since the name is stored, and read on other machines.
     return replace(read_diagram(project.file(name)), name=name)
+
+
+def _is_list_loop_in_cycle(diagram: Diagram, node: Node) -> bool:
+    """A drawn flow may lead back to such a loop after one of its rounds has failed."""
+    if not (isinstance(node.loop, MultiInstance) and node.loop.collection):
+        return False
+    return node.id in diagram.downstream(each.id for each in diagram.leads_to(node.id))

@@ -139,7 +139,7 @@ def _note_error(tx: Transaction, run: Run, routed: RoutedError) -> None:
     if routed.named:
         effects.error_caught_by_name(tx, run, routed.element, routed.occurrence)
     if routed.secondary:
-        wording = "The step '{step}' failed too, but the first failure stands: {error}"
+        wording = "The step '{step}' failed, which does not change the item's outcome: {error}"
         message = Sentence(wording, step=public(routed.element), error=routed.error.message)
         note(
             tx, run, "second_error", joined("\n", filter(None, (message, routed.error.detail))), routed.element, "ERROR"

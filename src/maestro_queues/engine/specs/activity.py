@@ -8,7 +8,6 @@ from maestro_queues.diagram.timers import retry_schedule
 from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed, error_object
-from maestro_queues.engine.refusals import Stage
 from maestro_queues.engine.requests import StepError, Timer
 from maestro_queues.engine.tokens import Reply, Token
 from maestro_queues.expressions.errors import EvaluationError
@@ -37,11 +36,11 @@ class Activity(Element):
         except EvaluationError as error:
             if not self.throws:
                 raise
-            raise StepFailed(StepError(code=error.code, message=str(error), detail=error.detail)) from error
+            raise StepFailed.of(error) from error
 
     def resume(self, token: Token, result: Any) -> bool | None:
-        if self.by_person and (carried := token.standing) and carried.stage is Stage.ON_BRANCH:
-            carried.refusal.reviewed = True
+        if self.by_person and (refusal := token.refusal_on_branch) is not None:
+            refusal.reviewed = True
         return super().resume(token, result)
 
     def answered(self, token: Token, answer: Reply) -> bool | None:
@@ -56,8 +55,7 @@ class Activity(Element):
             return self.resume(token, answer.result)
         except EvaluationError as error:
             # The work itself was done, and must not be done again.
-            failure = StepError(code=error.code, message=str(error), detail=error.detail, repeatable=False)
-            raise StepFailed(failure) from error
+            raise StepFailed.of(error, repeatable=False) from error
 
     def absorb(self, token: Token, error: StepError, origin: str) -> StepError | None:
         error, retryable = self._mapped(token, error, origin)

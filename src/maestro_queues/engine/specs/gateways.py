@@ -1,8 +1,10 @@
 """The four gateways."""
 
+from collections.abc import Iterator
+
 from SpiffWorkflow import TaskState
 
-from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.graph import Diagram, reachable
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.refusals import Carried
@@ -72,22 +74,20 @@ class InclusiveGateway(Join):
 
 def _upstream(diagram: Diagram, start: str, gateway: str) -> set[str]:
     """The elements from which a token can get to `start` without passing the gateway."""
-    found: set[str] = set()
-    pending = [start]
-    while pending:
-        element = pending.pop()
-        if element == gateway or element in found:
-            continue
-        found.add(element)
+
+    def before(element: str) -> Iterator[str]:
+        if element == gateway:
+            return
         node = diagram.nodes[element]
-        pending += [flow.source for flow in diagram.incoming(element)]
+        yield from (flow.source for flow in diagram.incoming(element))
         if node.attached_to:
-            pending.append(node.attached_to)
+            yield node.attached_to
         if node.behaviour is Behaviour.LINK_CATCH:
-            pending += [
+            yield from (
                 link.id for link in diagram.having(Behaviour.LINK_THROW) if diagram.link_target(link.id) is node
-            ]
-    return found
+            )
+
+    return reachable([start], before) - {gateway}
 
 
 class EventGateway(Element):

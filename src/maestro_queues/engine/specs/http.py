@@ -36,11 +36,11 @@ class HttpTask(HandledTask):
         names = names_at(token)
         method = to_text(self.method.evaluate(names)).strip().upper() or "GET"
         if not _WORD.fullmatch(method):
-            raise self._refusal("has a method that is not a word such as GET or POST.")
+            raise self._invalid("has a method that is not a word such as GET or POST.")
         headers = {name: to_text(value) for name, value in self._fields(self.headers, names, "headers").items()}
         for name, value in headers.items():
             if not _WORD.fullmatch(name) or _CONTROL.search(value):
-                raise self._refusal(
+                raise self._invalid(
                     f"cannot send the header {name!r:.80}: it holds a line break or another bad character."
                 )
         token.top.ask(
@@ -63,8 +63,8 @@ class HttpTask(HandledTask):
         fields = template.evaluate(names) or {}
         # Text is not parsed here: JSON glued together from item data would let that data add fields.
         if not isinstance(fields, dict):
-            raise self._refusal(f'needs its {what} as a JSON object, such as {{"name": "=vars.value"}}.')
+            raise self._invalid(f'needs its {what} as a JSON object, such as {{"name": "=vars.value"}}.')
         return {name: value for name, value in fields.items() if value is not None}
 
-    def _refusal(self, reason: str) -> EvaluationError:
+    def _invalid(self, reason: str) -> EvaluationError:
         return EvaluationError(f"'{self.node.label}' {reason}", code="InvalidRequest")

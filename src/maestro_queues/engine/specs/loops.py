@@ -16,7 +16,6 @@ from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed
 from maestro_queues.engine.refusals import Carried, Stage, beside_others, still_standing
-from maestro_queues.engine.requests import StepError
 from maestro_queues.engine.tokens import STEP_LIMIT, Reply, Token
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import describe
@@ -59,7 +58,7 @@ class EachLoop(Loop):
         loop, compiler = cast(MultiInstance, node.loop), loading.compiler
         self.sequential = loop.sequential
         diagram = loading.diagram
-        inside = {
+        self.inside = inside = {
             each.id: each for each in diagram.nodes.values() if each is node or node in diagram.ancestors(each.id)
         }
         # Every live iteration is saved at every checkpoint, so thousands at once would cost their square.
@@ -82,7 +81,7 @@ class EachLoop(Loop):
                 return True
             if self.node.kind not in TASKS or self.node.behaviour is Behaviour.MARK:
                 raise
-            raise StepFailed(StepError(code=error.code, message=str(error), detail=error.detail)) from error
+            raise StepFailed.of(error) from error
         token.internal_data.update(items=items, count=count, done=0, gathered={})
         if self.private:
             outer = token.workflow.variables()
@@ -105,6 +104,20 @@ class EachLoop(Loop):
             self.finish(token)
         elif (index := done + self.width - 1) < state["count"]:
             self._start(token, index)
+
+    def finish(self, token: Token) -> None:
+        if (carried := still_standing(token.from_rounds)) and carried.refusal.element in self.inside:
+            self._keep_keys(token)
+        super().finish(token)
+
+    def _on_cancel(self, token: Token) -> None:
+        self._keep_keys(token)
+        super()._on_cancel(token)
+
+    def _keep_keys(self, token: Token) -> None:
+        """A flow back to a loop that did not get through is another try at the same elements, some of them done."""
+        if not (self.counted or token.top.keys_by_position):
+            token.workflow.forget_visit(token)
 
     def _start(self, token: Token, index: int) -> None:
         items = token.internal_data["items"]

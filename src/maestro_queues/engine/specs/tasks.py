@@ -13,7 +13,7 @@ from maestro_queues.engine.refusals import REFUSING
 from maestro_queues.engine.requests import Call, HumanTask
 from maestro_queues.engine.results import VERDICT, Results
 from maestro_queues.engine.specs.activity import Activity
-from maestro_queues.engine.tokens import Token
+from maestro_queues.engine.tokens import Reply, Token
 from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.javascript import compile_script
@@ -49,6 +49,13 @@ class HandledTask(Activity):
     def __init__(self, node: Node, loading: Loading, role: str = "") -> None:
         super().__init__(node, loading, role)
         self.results = Results(node, self.rows, self.variables)
+
+    def answered(self, token: Token, answer: Reply) -> bool | None:
+        done = super().answered(token, answer)
+        # The step that refused has been tried again, and has finished. Whatever it returned, a cycle must end here.
+        if done and token.carried and (refusal := token.refusal_on_branch) and refusal.element == self.bpmn_id:
+            self.variables.report_success(token)
+        return done
 
     def report_refusal(self, token: Token, result: Any) -> bool:
         """A handler that refuses means it, whatever the task's rows map."""

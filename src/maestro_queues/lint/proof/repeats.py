@@ -26,6 +26,8 @@ from maestro_queues.lint.proof.transition import apply
 Cause = Literal["postponement", "retry", "subprocess"]
 
 _STATES_IN_EVERY_ORDER = 200
+_TOKENS_IN_EVERY_ORDER = 5
+"""With more tokens than this moving at once, trying every order is too slow."""
 _SKIPPED = frozenset(
     {Behaviour.HANDLER, Behaviour.HTTP, Behaviour.ADD, Behaviour.HUMAN, Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE}
 )
@@ -43,6 +45,8 @@ class _Delivery(NamedTuple):
     outcome: str = "success"
     unread: bool = False
     """A refusal that no condition has yet told from a success."""
+    refused_at: str | None = None
+    """Where that was, so that a step on a parallel branch may still finish. Forgotten once one has."""
     technical: bool = False
     """Whether a failure that is marked now may be a technical one."""
     guessed: bool = False
@@ -74,6 +78,7 @@ class _RepeatSearch:
         self.diagram, self.analysis = net.diagram, net.diagram.analysis
         self.kept = net.correlated & ~net.conditions.outcome_bits
         self.given = cache(net.conditions.given_outcome)
+        self.held_back_by = cache(self._held_back_by)
         self.found: dict[str, Repeat] = {}
 
     def run(self, *, reduce: bool) -> bool:
@@ -102,6 +107,8 @@ class _RepeatSearch:
             state, delivery = point = pending.popleft()
             if isinstance(state, End) or delivery.finished in self.found:
                 continue
+            if not reduce and len({move.actor for move, _ in successors(state)}) > _TOKENS_IN_EVERY_ORDER:
+                return False
             for move, target in successors(state):
                 for edge in self._edges(state, delivery, move):
                     if (reached := (target, edge.delivery)) not in parents:
@@ -131,6 +138,7 @@ class _RepeatSearch:
     def _edges(self, state: SearchState, before: _Delivery, move: TokenMove) -> Iterator[_Way]:
         node = self.diagram.nodes[move.element]
         skipped = before.unread and node.behaviour in _SKIPPED and node.id not in self.always
+        skipped = skipped and (before.refused_at is None or node.id in self.held_back_by(before.refused_at))
         if move.action == "throws" or node.behaviour is Behaviour.THROW_ERROR:
             if not (before.unread and move.action == "throws"):
                 yield _Way(move, self._thrown(state, before, node, move))
@@ -149,6 +157,11 @@ class _RepeatSearch:
             ways = list(self._results(before, node, move))
         for way in ways:
             yield from self._steered(way)
+
+    def _held_back_by(self, step: str) -> set[str]:
+        """The nodes to which a refusal may be carried from this step."""
+        around = (*self.diagram.ancestors(step), *self.diagram.event_starts(None))
+        return self.diagram.downstream([step, *(node.id for node in around)])
 
     def _results(self, before: _Delivery, node: Node, move: TokenMove) -> Iterator[_Way]:
         """Each way in which a node's work can end, other than by an error."""
@@ -169,10 +182,11 @@ class _RepeatSearch:
             delivery = after
             if not before.unread or severity(word) > severity(before.outcome):
                 is_new = severity(word) > 0 and (refuses or word != before.outcome)
-                delivery = after._replace(outcome=word, unread=is_new)
+                refused_at = node.id if is_new and before.finished is None and not before.unread else None
+                delivery = after._replace(outcome=word, unread=is_new, refused_at=refused_at)
             yield _Way(told, delivery._replace(technical=True) if refuses and word == "failure" else delivery)
             if node.id in self.steps and not refuses and before.finished is None:
-                yield _Way(told, delivery._replace(finished=node.id))
+                yield _Way(told, delivery._replace(finished=node.id, refused_at=None))
 
     def _steered(self, edge: _Way) -> Iterator[_Way]:
         """The edge, if the conditions that it passed agree with the outcome."""

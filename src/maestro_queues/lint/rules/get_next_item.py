@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from maestro_queues.diagram.behaviour import plain_name
+from maestro_queues.diagram.graph import reachable
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Violation, at, rule
@@ -38,10 +39,10 @@ def _walks_rows(case: Case, node: Node) -> bool:
     """Whether it is on a loop that passes no mark, and leaves the queue out of its name."""
     if re.search("queue|transaction", f"{node.id} {node.name} {node.type}", re.IGNORECASE):
         return False
-    seen, pending = set(), [node.id]
-    while pending:
-        for flow in case.diagram.outgoing(pending.pop()):
-            if flow.target not in seen and case.diagram.nodes[flow.target].behaviour is not Behaviour.MARK:
-                seen.add(flow.target)
-                pending.append(flow.target)
-    return node.id in seen
+    diagram = case.diagram
+
+    def following(element: str) -> list[str]:
+        targets = (flow.target for flow in diagram.outgoing(element))
+        return [target for target in targets if diagram.nodes[target].behaviour is not Behaviour.MARK]
+
+    return node.id in reachable(following(node.id), following)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.graph import Diagram, reachable
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.proof.net import may_throw
@@ -33,10 +33,7 @@ def check(case: Case) -> Iterator[Violation]:
 
 def _before_the_mark(diagram: Diagram) -> list[Node]:
     """The steps on the way to a mark, leaving out those that already handle an error."""
-    seen, pending = set(), list(diagram.starts())
-    while pending:
-        node = pending.pop()
-        if node.id not in seen and node.behaviour not in (Behaviour.MARK, Behaviour.CATCH_ERROR):
-            seen.add(node.id)
-            pending += diagram.leads_to(node.id)
-    return [node for node in diagram.nodes.values() if node.id in seen]
+    stops = {node.id for node in diagram.having(Behaviour.MARK, Behaviour.CATCH_ERROR)}
+    starts = {start.id for start in diagram.starts()} - stops
+    found = reachable(starts, lambda node: {each.id for each in diagram.leads_to(node)} - stops)
+    return [node for node in diagram.nodes.values() if node.id in found]

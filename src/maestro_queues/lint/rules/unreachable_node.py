@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Node
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Violation, at, rule
 
@@ -13,22 +11,13 @@ def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     if not case.is_whole:
         return
-    reached = _reach(diagram, [*diagram.starts(), *diagram.event_starts(None)])
+    reached = diagram.downstream(start.id for start in (*diagram.starts(), *diagram.event_starts(None)))
     lost = [node for node in diagram.nodes.values() if node.id not in reached and not node.triggered_by_event]
     # One finding for each stranded stretch, at its head.
     lost.sort(key=lambda node: bool(diagram.incoming(node.id) or node.attached_to or node.kind == "startEvent"))
     for node in lost:
         if node.id not in reached:
-            behind = _reach(diagram, [node]) - reached
+            behind = diagram.downstream([node.id]) - reached
             reached |= behind
             after = f", nor the {len(behind) - 1} after it" if len(behind) > 1 else ""
             yield at(node, f"No token can reach '{node.label}'{after}. Draw a flow to it, or delete it.")
-
-
-def _reach(diagram: Diagram, pending: list[Node]) -> set[str]:
-    seen = set()
-    while pending:
-        if (node := pending.pop()).id not in seen:
-            seen.add(node.id)
-            pending += diagram.leads_to(node.id)
-    return seen
