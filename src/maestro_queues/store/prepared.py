@@ -38,7 +38,7 @@ from maestro_queues.store.columns import Json
 
 Row = Mapping[str, Any]
 
-# From this many rows on, one statement for all of them beats one each, although it must be planned each time.
+# From this many rows on, one update for all of them beats one each, although it must be planned each time.
 _ROWS_AS_A_SET = 3
 
 
@@ -147,7 +147,7 @@ class _OnPostgres(_Prepared):
 
     def run(self, connection: Connection, rows: Sequence[Row]) -> tuple[int, list[Any]]:
         stored = [self._stored(row) for row in rows]
-        if len(rows) < _ROWS_AS_A_SET:
+        if len(rows) < (2 if self._statement.is_insert else _ROWS_AS_A_SET):
             calls = [(self.sql, values, None) for values in stored]
         else:
             # Only an insert keeps its plan: a join planned while the table was small would go on reading all of it.
