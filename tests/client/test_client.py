@@ -1,12 +1,13 @@
 """The Python client against a real server."""
 
 import threading
+from contextlib import suppress
 from datetime import timedelta
 
 import httpx
 import pytest
 
-from maestro_queues import BusinessError
+from maestro_queues import BusinessError, TechnicalError
 from maestro_queues.client import Client, Refused, Unreachable
 from maestro_queues.client.claimed import AlreadyMarked
 from maestro_queues.queues.intervene import abandon_item, abandon_silent
@@ -98,6 +99,14 @@ def test_an_interrupt_fails_the_item_and_stops_the_program(client):
     with pytest.raises(KeyboardInterrupt), client.claim("loose"):
         raise KeyboardInterrupt
     assert outcome(client, added) == ("failed", ("technical", "KeyboardInterrupt"))
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), SystemExit(), TechnicalError("Lost", code="OutcomeUnknown")])
+def test_work_that_was_cut_off_is_not_retried(client, error):
+    added = client.add("orders", {}, reference="a")
+    with suppress(KeyboardInterrupt, SystemExit), client.claim("orders"):
+        raise error
+    assert outcome(client, added)[0] == "failed"
 
 
 def test_the_first_mark_stands(client):

@@ -38,8 +38,12 @@ class Model:
             raise Refused
 
     def require_free(self, reference, but=None):
-        holders = [each for each in self.items if each["status"] in HOLDING[self.unique] and each is not but]
-        self.require(reference not in [each["reference"] for each in holders])
+        self.require(
+            not any(each["reference"] == reference and self.holds(each) for each in self.items if each is not but)
+        )
+
+    def holds(self, item):
+        return item["status"] in HOLDING[self.unique] or (self.unique == "active" and item.get("in_doubt"))
 
     def add(self, reference, priority, deadline, until, attempt=1, retries=0):
         self.require_free(reference)
@@ -66,7 +70,7 @@ class Model:
         item["status"] = target
 
     def again(self, item, until, retries):
-        item["status"] = "retried"
+        item.update(status="retried", in_doubt=False)
         self.add(item["reference"], item["priority"], item["deadline"], until, item["attempt"] + 1, retries)
 
     def fail(self, item, technical):

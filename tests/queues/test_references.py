@@ -10,8 +10,11 @@ from maestro_queues.queues.references import (
     DuplicateReference,
     ReferenceInUse,
     ReferenceNotHeld,
+    held,
+    holder,
     release_reference,
 )
+from maestro_queues.queues.resolve import resolve_item
 from maestro_queues.queues.tables import events, items
 from tests.queues.desk import BUSINESS, Desk
 
@@ -114,3 +117,17 @@ def test_the_reference_of_unsettled_work_is_not_released(database):
     with pytest.raises(ReferenceNotHeld):
         desk.on_queue(release_reference, "a")
     assert not is_free(desk, "A")
+
+
+def test_an_item_in_doubt_keeps_an_active_reference_until_it_is_resolved(database):
+    desk = Desk(database, unique_reference="active")
+    item_id = desk.add("A")
+    desk.claim()
+    desk.do(abandon_item, item_id)
+    with pytest.raises(DuplicateReference):
+        desk.add("A")
+    assert (desk.on_queue(held, ["A", "B"]), desk.on_queue(holder, "A").id) == ({"A"}, item_id)
+    with pytest.raises(InDoubt):
+        desk.on_queue(release_reference, "A")
+    desk.do(lambda tx: resolve_item(tx, item_id, done=False, retry=False))
+    assert is_free(desk, "A")

@@ -178,8 +178,35 @@ def test_steps_that_were_cut_off_together_are_resolved_one_by_one(project):
 
 
 @sqlite_only
-def test_a_step_that_is_cut_off_after_the_mark_puts_a_failed_item_in_doubt_and_leaves_a_successful_one(project):
-    for mark, in_doubt in (("set_failed", "pay"), ("set_successful", None)):
-        maestro, _ = timed_out(project, d.process(f"start > {mark} > pay > end"))
-        item = perform(maestro, reference=mark)
-        assert item.in_doubt == in_doubt and "cut_off" in kinds(maestro, item)
+def test_a_step_that_is_cut_off_after_a_failure_mark_puts_the_item_in_doubt(project):
+    maestro, _ = timed_out(project, d.process("start > set_failed > pay > end"))
+    item = perform(maestro)
+    assert item.in_doubt == "pay" and "cut_off" in kinds(maestro, item)
+
+
+@pytest.mark.parametrize("how", ["timeout", "cancel"])
+def test_a_successful_mark_stands_but_does_not_hide_a_step_that_is_cut_off_after_it(project, how):
+    maestro, _ = timed_out(project, d.process("start > set_successful > pay > end"))
+    item = maestro.add("work", reference="A")
+    if how == "cancel":
+        maestro.replace("pay", lambda task: maestro.cancel(item) and None)
+    maestro.drain()
+    item = maestro.item(item)
+    assert (item.status, item.in_doubt, maestro.health("work").in_doubt) == ("successful", "pay", 1)
+    item = maestro.act(item, "resolve", done=False)
+    assert (item.status, item.attempt, item.in_doubt) == ("successful", 1, None)
+    assert maestro.act(item, "delete").status == "deleted"
+
+
+@sqlite_only
+@pytest.mark.parametrize(("declaration", "ending"), [("once=True", (1, "pay")), ("idempotent=True", (2, None))])
+def test_a_handler_can_say_that_it_does_not_know_what_it_did(project, declaration, ending):
+    maestro = project(performer("pay"), RETRIES, handlers=declared(pay=declaration))
+
+    def pay(task):
+        if task.item.attempt == 1:
+            raise TechnicalError("The bank did not answer.", code="OutcomeUnknown")
+
+    maestro.replace("pay", pay)
+    item = perform(maestro)
+    assert (item.attempt, item.in_doubt) == ending

@@ -97,8 +97,9 @@ def test_line_break_in_a_header_sends_nothing(calling, server):
         (JSON | {"Content-Encoding": "gzip"}, gzip.compress(b"[1]"), [1]),
         (JSON, b"{broken", "{broken"),
         ({"Content-Type": "text/plain; charset=latin-1"}, b"caf\xe9\x00", "café\ufffd"),
+        ({"Content-Type": "text/plain; charset=base64"}, b"paid", "paid"),
     ],
-    ids=["byte-order mark", "gzip", "broken JSON", "text"],
+    ids=["byte-order mark", "gzip", "broken JSON", "text", "no charset"],
 )
 def test_reply_is_read_as_json_or_text(calling, server, headers, content, body):
     server.reply = (200, headers, [content])
@@ -168,11 +169,23 @@ def test_no_cookie_passes_from_one_item_to_the_next(calling, server):
         ({"method": "POST", "effect": "idempotent"}, (200, {"Content-Length": "9"}, [b"cut"]), None),
         ({"method": "GET"}, (200, {"Content-Length": "9"}, [b"cut"]), None),
         ({"method": "POST"}, (503, {}, []), None),
+        ({"method": "GET"}, (504, {}, []), None),
+        ({"method": "POST"}, (504, {"Content-Encoding": "br"}, []), "call"),
         ({"method": "POST", "url": "ftp://127.0.0.1/"}, None, None),
     ],
-    ids=["cut off", "declared", "reading", "refused", "never sent"],
+    ids=["cut off", "declared", "reading", "refused", "reading at a gateway", "unread gateway", "never sent"],
 )
 def test_only_a_request_that_may_have_changed_something_leaves_a_doubt(calling, server, context, reply, in_doubt):
     server.reply = reply
     item = perform(calling(**context))
     assert (item.status, item.in_doubt) == ("failed", in_doubt)
+
+
+@pytest.mark.parametrize("status", [302, 303, 500, 502, 504, 524])
+def test_a_status_that_may_follow_the_work_is_not_retried_and_no_catch_for_refusals_settles_it(calling, server, status):
+    server.reply = (status, {}, [])
+    parts = [d.boundary("refused", "call", d.error("HttpError")), "refused > set_failed"]
+    maestro = calling(d.retry(1, "PT1M", "OutcomeUnknown"), parts=parts, method="POST")
+    item = perform(maestro)
+    assert (item.status, item.in_doubt, len(server.seen)) == ("failed", "call", 1)
+    assert maestro.instance(item).fault["code"] == "OutcomeUnknown" and str(status) in item.failure.reason

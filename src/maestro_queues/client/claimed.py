@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from maestro_queues.client.connection import ClaimLost, Connection, Refused, Unreachable, logger
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.handlers.outcomes import BusinessError, defer
+from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN, BusinessError, defer
 from maestro_queues.jsondata import bounded, storable_text
 
 _LONGEST_BEAT_SECONDS = 30.0
@@ -55,12 +55,7 @@ class ClaimedItem:
 
     def fail(self, reason: str, *, detail: str = "", technical: bool = False) -> dict[str, Any]:
         """Only a technical failure is retried."""
-        kind = "technical" if technical else "business"
-        texts = {
-            "reason": storable_text(reason or "No reason was given."),
-            "detail": storable_text(detail, _MOST_DETAIL),
-        }
-        return self._mark("fail", {"type": kind, **texts})
+        return self._fail("technical" if technical else "business", reason, detail)
 
     def postpone(
         self, until: date | timedelta | str | None = None, *, deadline: date | timedelta | str | None = None
@@ -93,7 +88,7 @@ class ClaimedItem:
         """As when a diagram ends unmarked: the work may have been done, so it is not retried."""
         reason = "The performer left the item without marking it. Call item.succeed(), item.fail() or item.postpone()."
         logger.warning("Item %s failed: %s", self.id, reason)
-        self._mark("fail", {"type": "technical", "reason": reason, "retry": False})
+        self._fail("technical", reason, retry=False)
 
     def _fail_for(self, error: BaseException) -> None:
         if isinstance(error, BusinessError):
@@ -101,7 +96,13 @@ class ClaimedItem:
             return
         reason = f"{type(error).__name__}: {error}".removesuffix(": ")
         logger.warning("Item %s failed: %s", self.id, reason)
-        self.fail(reason, detail="".join(traceback.format_exception(error)), technical=True)
+        # Ctrl-C or an exit can land anywhere in the work, even after its effect.
+        was_cut_off = not isinstance(error, Exception) or getattr(error, "code", None) == OUTCOME_UNKNOWN
+        self._fail("technical", reason, "".join(traceback.format_exception(error)), retry=not was_cut_off)
+
+    def _fail(self, kind: str, reason: str, detail: str = "", *, retry: bool = True) -> dict[str, Any]:
+        reason, detail = storable_text(reason or "No reason was given."), storable_text(detail, _MOST_DETAIL)
+        return self._mark("fail", {"type": kind, "reason": reason, "detail": detail, "retry": retry})
 
     def _mark(self, verb: str, body: dict[str, Any]) -> dict[str, Any]:
         if self.is_marked:

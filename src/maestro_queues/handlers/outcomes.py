@@ -5,6 +5,9 @@ from typing import Any
 
 from maestro_queues.jsondata import storable_text
 
+OUTCOME_UNKNOWN = "OutcomeUnknown"
+"""The code of an error after which nobody can tell whether the step took effect."""
+
 
 class StepFailure(Exception):
     """An error with a code, which an error boundary or event subprocess can name. The default is the class's name."""

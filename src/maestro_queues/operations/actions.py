@@ -19,6 +19,7 @@ from maestro_queues.operations.filters import State
 from maestro_queues.operations.mask import Mask
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import ItemView, View
+from maestro_queues.queues.doubt import MAY_BE_IN_DOUBT
 from maestro_queues.queues.intervene import (
     KEEP,
     FinishedSteps,
@@ -162,7 +163,7 @@ class Resolve(Action):
     no_retry: bool = Field(default=False, title="Do not retry")
     """Only settle the doubt, and make no new attempt."""
 
-    verb, past, statuses, state = "Resolve", "Resolved", Move.RETRY.sources, State.IN_DOUBT
+    verb, past, statuses, state = "Resolve", "Resolved", MAY_BE_IN_DOUBT, State.IN_DOUBT
     warning = "A step that did take effect, but is resolved as not done, will take effect twice."
 
     @model_validator(mode="after")

@@ -1,7 +1,7 @@
 """An item is in doubt while a step of its chain was cut off, and nobody has said whether it took effect.
 
 The rows of `item_steps` are the truth. `items.in_doubt` repeats the oldest of them on the chain's latest attempt,
-once that has failed or been abandoned, so that lists and counts need no join.
+once that has ended, so that lists and counts need no join.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ from sqlalchemy import or_, select, update
 
 from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
-from maestro_queues.queues.item import Item
+from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.steps import StepRecord, StepState, save_steps, steps_in_doubt
@@ -20,6 +20,9 @@ from maestro_queues.store.transaction import Transaction
 
 OUTSIDE_PERFORMER = "outside performer"
 """Stands for the step, where the whole item was in an outside performer's hands."""
+
+MAY_BE_IN_DOUBT = (Status.FAILED, Status.ABANDONED, Status.SUCCESSFUL)
+"""A Successful mark stands, but a step after it, or beside it, can still be cut off."""
 
 _LATE_REPORTS = 5
 
@@ -35,7 +38,7 @@ def refresh_doubt(tx: Transaction, item: Item) -> StepRecord | None:
     lock_items(tx, items.c.id == newest.with_only_columns(items.c.id).correlate(None).scalar_subquery())
     latest = tx.execute(newest).one()
     step = next(iter(steps_in_doubt(tx, item)), None)
-    element = step.element if step is not None and latest.status in Move.RETRY.sources else None
+    element = step.element if step is not None and latest.status in MAY_BE_IN_DOUBT else None
     if element != latest.in_doubt:
         tx.execute(update(items).where(items.c.id == latest.id).values(in_doubt=element))
     if step is not None and element is not None and latest.in_doubt is None:

@@ -2,6 +2,7 @@
 
 A hold is made under one rule of `unique_reference`, and counts only while the queue has that rule. A change of rule
 never removes the holds of "always": once retention has removed an item, its hold is all that remembers it.
+Under "active", an item in doubt has no hold, but keeps its reference out all the same: its work may have been done.
 """
 
 from collections.abc import Iterable, Mapping
@@ -53,23 +54,19 @@ def hold(tx: Transaction, queue: Queue, keys: Mapping[str, str]) -> set[str]:
     """Hold each reference for the chain with that key. Returns the references that were free."""
     scope = {"queue_id": queue.id, "rule": queue.policy.unique_reference}
     tx.lock(queue.id, Rank.REFERENCES)
-    rows = [scope | {"reference": reference, "key": keys[reference]} for reference in sorted(keys)]
-    return {row.reference for row in tx.fetch(_HOLD[tx.is_postgres], *rows)}
+    candidates = keys.keys() - _found(tx, _kept_out_by_doubt(queue), keys)
+    rows = [scope | {"reference": reference, "key": keys[reference]} for reference in sorted(candidates)]
+    return {row.reference for row in tx.fetch(_HOLD[tx.is_postgres], *rows)} if rows else set()
 
 
 def held(tx: Transaction, queue: Queue, references: Iterable[str]) -> set[str]:
     """Which of these would be duplicates now. For previews: only `hold` decides."""
-    sources = [select(holds.c.reference).where(*_in_force(queue))]
+    sources = [select(holds.c.reference).where(*_in_force(queue)), *_kept_out_by_doubt(queue)]
     # A dry run may try a rule that is not stored yet, and so has not made its holds.
     stored = find_queue(tx, queue.name)
     if stored is not None and stored.policy.unique_reference != queue.policy.unique_reference:
         sources.append(_holders(queue).with_only_columns(items.c.reference))
-    taken: set[str] = set()
-    remaining = iter(references)
-    while some := list(islice(remaining, 5000)):
-        for source in sources:
-            taken.update(tx.execute(source.where(source.selected_columns.reference.in_(some))).scalars())
-    return taken
+    return _found(tx, sources, references)
 
 
 def hold_again(tx: Transaction, queue: Queue, item: Item) -> None:
@@ -89,7 +86,10 @@ def hold_again(tx: Transaction, queue: Queue, item: Item) -> None:
 def holder(tx: Transaction, queue: Queue, reference: str) -> Item | None:
     """The latest attempt of the chain that holds a reference, unless retention has removed it."""
     key = select(holds.c.key).where(*_in_force(queue), holds.c.reference == reference).scalar_subquery()
-    chain = select_items().where(items.c.reference == reference, items.c.key == key)
+    holding = items.c.key == key
+    if queue.policy.unique_reference == "active":
+        holding |= items.c.in_doubt.is_not(None)
+    chain = select_items().where(items.c.queue_id == queue.id, items.c.reference == reference, holding)
     row = tx.execute(chain.order_by(items.c.id.desc()).limit(1)).first()
     return None if row is None else item_from(row)
 
@@ -152,6 +152,21 @@ def _now_held(item: Item, by: str) -> DuplicateReference:
 
 def _in_force(queue: Queue) -> tuple[ColumnElement[bool], ...]:
     return holds.c.queue_id == queue.id, holds.c.rule == queue.policy.unique_reference
+
+
+def _kept_out_by_doubt(queue: Queue) -> list[Select[Any]]:
+    if queue.policy.unique_reference != "active":
+        return []
+    return [select(items.c.reference).where(items.c.queue_id == queue.id, items.c.in_doubt.is_not(None))]
+
+
+def _found(tx: Transaction, sources: list[Select[Any]], references: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    remaining = iter(references)
+    while some := list(islice(remaining, 5000)):
+        for source in sources:
+            found.update(tx.execute(source.where(source.selected_columns.reference.in_(some))).scalars())
+    return found
 
 
 def _holders(queue: Queue) -> Select[*tuple[Any, ...]]:

@@ -7,7 +7,7 @@ from maestro_queues import jsondata
 from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
 from maestro_queues.queues.chain import end_chain
-from maestro_queues.queues.doubt import OUTSIDE_PERFORMER, describe_step, refresh_doubt
+from maestro_queues.queues.doubt import MAY_BE_IN_DOUBT, OUTSIDE_PERFORMER, describe_step, refresh_doubt
 from maestro_queues.queues.intervene import retry_item
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.lookup import get_item
@@ -29,7 +29,7 @@ def resolve_item(
     """Settle one step: the one named, else the oldest. After the last, a new attempt passes every finished step.
 
     `result` is what the step's handler would have returned, or an outside performer's output.
-    Returns the id of the new attempt, if there is one.
+    Returns the id of the new attempt, if there is one. A successful item gets none.
     """
     item = get_item(tx, item_id, lock=True)
     doubt, result = _choose(tx, item, step), jsondata.bounded(result, "the result")
@@ -42,7 +42,7 @@ def resolve_item(
         return None
     state = StepState.FINISHED if done else StepState.NOT_DONE
     save_steps(tx, item, [replace(doubt, state=state, resumed=done, result=result)])
-    if refresh_doubt(tx, item) is not None or not retry:
+    if refresh_doubt(tx, item) is not None or not retry or item.status is Status.SUCCESSFUL:
         return None
     return retry_item(tx, item.id, finished_steps="resume")
 
@@ -51,7 +51,7 @@ def _choose(tx: Transaction, item: Item, name: str | None) -> StepRecord:
     doubts = steps_in_doubt(tx, item)
     if doubts and item.status in (Status.NEW, Status.IN_PROGRESS):
         raise NotInDoubt(f"Item {item.id} is {item.status}. Let it end, or abandon it, and then resolve it.")
-    if not doubts or item.status not in Move.RETRY.sources:
+    if not doubts or item.status not in MAY_BE_IN_DOUBT:
         raise NotInDoubt(f"Item {item.id} is {item.status} and not in doubt, so there is nothing to resolve.")
     if name is None:
         return doubts[0]

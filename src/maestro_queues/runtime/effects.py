@@ -102,7 +102,7 @@ def error_caught_by_name(tx: Transaction, run: Run, element: str, occurrence: st
 
 
 def open_doubt(tx: Transaction, run: Run) -> StepRecord | None:
-    """The oldest step of the item's chain that is in doubt. Asked as the item is marked."""
+    """The oldest step of the item's chain that is in doubt. Asked as the item is marked, and as it ends."""
     if run.item is None or not (run.effects.had_doubt or is_later_delivery(run.item)):
         return None
     write_pending(tx, run)
@@ -129,7 +129,7 @@ def store(tx: Transaction, run: Run, *, ended: bool) -> None:
     """At the end of the instance's part in a transaction, and before its checkpoint."""
     if (item := run.item) is None:
         return
-    if ended and run.mark == "successful" and not _has_live_predecessor(tx, run, item):
+    if ended and run.mark == "successful" and open_doubt(tx, run) is None and not _has_live_predecessor(tx, run, item):
         if run.effects.recorded or is_later_delivery(item):
             steps.forget_steps(tx, item)
         return
@@ -185,8 +185,7 @@ def _not_done(run: Run, effect: Effect) -> None:
 
 def _doubt(tx: Transaction, run: Run, effect: Effect) -> None:
     assert run.item is not None
-    run.effects.unwritten[effect] = (StepState.IN_DOUBT, None)
-    run.effects.had_doubt = run.effects.doubt_changed = True
+    run.effects.doubt(effect)
     _note_cut_off(tx, run.item, run.id, effect)
 
 

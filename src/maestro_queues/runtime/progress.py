@@ -78,3 +78,7 @@ class Effects:
     """Whether the earlier deliveries' record has been checked against this version of the diagram."""
     doubt_changed: bool = False
     """Within this transaction."""
+
+    def doubt(self, effect: Effect) -> None:
+        self.unwritten[effect] = (StepState.IN_DOUBT, None)
+        self.had_doubt = self.doubt_changed = True

@@ -62,8 +62,7 @@ def _consult(tx: Transaction, run: Run, item: Item, effect: Effect) -> StepRecor
     if steps.is_in_doubt(tx, item, element, effect.round):
         raise Halt(element, "InDoubt", f"The step '{label}' may have taken effect already, so it was not run again.")
     if record is None and steps.find_step(tx, item, element, ANY_OCCURRENCE) is not None:
-        run.effects.unwritten[effect] = (StepState.IN_DOUBT, None)
-        run.effects.had_doubt = run.effects.doubt_changed = True
+        run.effects.doubt(effect)
         message = f"The step '{label}' may have finished under release 0.1.0, which kept no record of it."
         raise Halt(element, "InDoubt", f"{message} It was not run again.")
     if record is None or record.state is StepState.NOT_DONE:
@@ -77,6 +76,7 @@ def _consult(tx: Transaction, run: Run, item: Item, effect: Effect) -> StepRecor
         message = f"The step '{label}' has finished for this item already, but its result could not be stored."
         raise Halt(element, "RepeatedEffect", f"{message} {choose}")
     if record.once:
+        # It is no longer declared once. Stored as it is declared today, it makes a retry ask for a choice.
         steps.save_steps(tx, item, [effect.record(StepState.FINISHED, run.id, record.result)])
     message = f"The step '{label}' has finished for this item already, so it was not run again."
     raise Halt(element, "RepeatedEffect", f"{message} {_how_to_declare(run, element)} {choose}")

@@ -11,6 +11,7 @@ from sqlalchemy import Executable, Row, Select, bindparam, select
 from maestro_queues.diagram.effects import RepeatPolicy
 from maestro_queues.engine.instance import Instance
 from maestro_queues.engine.requests import Call, HttpCall, StepError
+from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.mark import show_wait
@@ -158,7 +159,7 @@ def resolve_interrupted(tx: Transaction, run: Run) -> None:
             "The step '{step}' was interrupted when its worker stopped: outcome unknown.", step=public(step.element)
         )
         note(tx, run, "interrupted", message, step.element, "WARNING")
-        error = StepError(code="OutcomeUnknown", message=message, repeatable=False)
+        error = StepError(code=OUTCOME_UNKNOWN, message=message, repeatable=False)
         accept(tx, run, Answer(step.id, error=error), Ending.CUT_OFF)
 
 

@@ -13,7 +13,7 @@ from maestro_queues.errors import MaestroError
 from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.invoke import invoke
 from maestro_queues.handlers.isolation import Child, HandlerCrashed
-from maestro_queues.handlers.outcomes import BusinessError, StepFailure
+from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN, BusinessError, StepFailure
 from maestro_queues.handlers.task import NoteKind, Task, TaskItem
 from maestro_queues.intake.report import Report
 from maestro_queues.intake.source import read_source
@@ -108,11 +108,9 @@ class Execution:
 
             assert isinstance(self.step, HttpCall) and self.timeout is not None
             reply, ending = send(self.step, self.timeout, lambda: self.task.cancelled)
-            return (
-                self._failed(reply, ending)
-                if isinstance(reply, StepError)
-                else Finished(self, Answer(request_id, reply))
-            )
+            if isinstance(reply, StepError):
+                return self._failed(reply, ending)
+            return Finished(self, Answer(request_id, reply))
         except Exception as error:
             return self._failed(_step_error(error), self._ending_of(error))
 
@@ -158,13 +156,16 @@ class Execution:
 
     def _ending_of(self, error: Exception) -> Ending:
         was_interrupted = self.task.cancelled and self._interrupt is not None
-        if was_interrupted or isinstance(error, HandlerCrashed):
+        code = error.code if isinstance(error, StepFailure) else None
+        if was_interrupted or isinstance(error, HandlerCrashed) or code == OUTCOME_UNKNOWN:
             return Ending.CUT_OFF
-        return Ending.RESULT_LOST if getattr(error, "code", None) == "InvalidResult" else Ending.ANSWERED
+        return Ending.RESULT_LOST if code == "InvalidResult" else Ending.ANSWERED
 
     def _failed(self, error: StepError, ending: Ending) -> Finished:
         if ending is not Ending.ANSWERED and self.run.deployment.policy_of(self.step) is not RepeatPolicy.IDEMPOTENT:
-            error = replace(error, repeatable=False)
+            # A catch that names the error settles the doubt, and one for HttpError is drawn for plain refusals.
+            code = OUTCOME_UNKNOWN if error.code == "HttpError" else error.code
+            error = replace(error, code=code, repeatable=False)
         return Finished(self, Answer(self.step.id, error=error), ending)
 
 

@@ -24,6 +24,10 @@ _BEFORE_SENDING = (
     httpx.InvalidURL,
     ValueError,
 )
+# Any other 5xx may come after the work, or from a gateway that gave up on the server behind it.
+_SERVER_REFUSALS = (501, 503, 505, 511)
+# How a server commonly answers a form that it has accepted.
+_REDIRECTS_AFTER_WORK = (302, 303)
 
 
 def send(
@@ -46,7 +50,7 @@ def send(
         with httpx.stream(
             call.method, url, headers=headers, timeout=timeout.total_seconds(), verify=_trust(), **body
         ) as reply:
-            unread = Ending.RESULT_LOST if reply.is_success else Ending.ANSWERED
+            unread = Ending.RESULT_LOST if reply.is_success else _ending_of_error(reply)
             # One layer of gzip grows a chunk a thousandfold at most. Other packings could outrun the cap.
             if (packing := reply.headers.get("content-encoding", "").casefold()) not in _PACKINGS:
                 message = f"The reply to {target} is packed as {packing!r:.80}, which is not read."
@@ -67,7 +71,15 @@ def send(
     if reply.is_success:
         return result, Ending.ANSWERED
     message = storable_text(f"{target} was answered with {reply.status_code} {reply.reason_phrase}.")
-    return StepError(code="HttpError", message=message, status=reply.status_code, response=result), Ending.ANSWERED
+    error_reply = StepError(code="HttpError", message=message, status=reply.status_code, response=result)
+    return error_reply, _ending_of_error(reply)
+
+
+def _ending_of_error(reply: httpx.Response) -> Ending:
+    """Only a status that says that the request was not carried out leaves no doubt."""
+    status = reply.status_code
+    is_unclear = status in _REDIRECTS_AFTER_WORK or (status >= 500 and status not in _SERVER_REFUSALS)
+    return Ending.CUT_OFF if is_unclear else Ending.ANSWERED
 
 
 def _parameters(query: dict[str, Any]) -> dict[str, Any]:
@@ -80,7 +92,10 @@ def _parameters(query: dict[str, Any]) -> dict[str, Any]:
 
 
 def _body(reply: httpx.Response, content: bytes) -> Any:
-    text = content.decode(reply.encoding or "utf-8", errors="replace")
+    try:
+        text = content.decode(reply.encoding or "utf-8", errors="replace")
+    except (LookupError, UnicodeError):  # A charset such as "base64". Raising would deny that the request was served.
+        text = content.decode(errors="replace")
     if "json" in reply.headers.get("content-type", "").casefold():
         try:
             return plain(json.loads(text.removeprefix("\ufeff")))
