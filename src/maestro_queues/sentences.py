@@ -23,7 +23,7 @@ class Sentence(str):
     fields: dict[str, Any]
 
     def __new__(cls, template: str, /, **fields: Any) -> Self:
-        fields = {name: _field(value) for name, value in fields.items()}
+        fields = fields and {name: _field(value) for name, value in fields.items()}
         sentence = super().__new__(cls, _fill(template, fields, iso))
         sentence.template, sentence.fields = template, fields
         return sentence
@@ -50,10 +50,19 @@ def joined(separator: str, parts: Iterable[str]) -> Sentence:
     return Sentence(separator.join(f"{{{name}}}" for name in fields), **fields)
 
 
+def quotes_anything(text: str) -> bool:
+    """Whether any of it is not our own wording."""
+    if not isinstance(text, Sentence):
+        return bool(text)
+    return any(isinstance(each, str) and quotes_anything(each) for each in text.fields.values())
+
+
 def change_quoted(text: str, change: Callable[[str], str]) -> str:
     """Apply `change` to whatever is not our own wording."""
     if not isinstance(text, Sentence):
         return text and change(text)
+    if not text.fields:
+        return text
     fields = {
         name: change_quoted(each, change) if isinstance(each, str) else each for name, each in text.fields.items()
     }

@@ -69,7 +69,10 @@ def _lines(records: Iterator[dict[str, Any]]) -> Iterator[str]:
 
 def json_line(value: Any) -> str:
     """Without the characters that some readers take for the end of a line, or a terminal for a command."""
-    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", dumps(value))
+    line = dumps(value)
+    if line.isascii() and "\x7f" not in line:
+        return line
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def csv_table(rows: Iterator[Iterable[Any]]) -> Iterator[str]:
@@ -83,7 +86,9 @@ def csv_table(rows: Iterator[Iterable[Any]]) -> Iterator[str]:
 
 
 def _cell(value: Any) -> str:
-    text = "" if value is None else value if isinstance(value, str) else dumps(value)
-    if type(value) in (int, float) or _NEGATIVE.fullmatch(text):
-        return text
-    return f"'{text}" if _FORMULA.match(text) else text
+    if value is None:
+        return ""
+    if type(value) in (int, float):
+        return str(value)
+    text = value if isinstance(value, str) else dumps(value)
+    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, func, select
+from sqlalchemy import ColumnElement, Row, Select, bindparam, func, select
 
 from maestro_queues.engine.saved import SavedState
 from maestro_queues.queues.read_only import events, item_steps, items
@@ -17,17 +17,17 @@ _AT_ONCE = 2000
 CHAIN = func.coalesce(items.c.first_attempt, items.c.id)
 """A retry chain goes by the id of its first attempt."""
 _CHAIN = CHAIN.label("chain")
-_EVENT_DATA = select(_CHAIN, events.c.data).join_from(items, events, events.c.item_id == items.c.id)
+_IDS = bindparam("ids", expanding=True)
+_OWNERS = select(items.c.id, items.c.queue_id, _CHAIN).where(items.c.id.in_(_IDS))
+_ATTEMPTS = select(_CHAIN).where(items.c.id.in_(_IDS) | items.c.first_attempt.in_(_IDS))
+_EVENT_DATA = _ATTEMPTS.add_columns(events.c.data).join_from(items, events, events.c.item_id == items.c.id)
 _LINKS = _EVENT_DATA.where(events.c.kind == RECEIVED)
-_INSTANCES = select(_CHAIN).join_from(items, instances, instances.c.item_id == items.c.id)
-_STATES = _INSTANCES.add_columns(instances.c.state).where(instances.c.state.is_not(None))
 # Wherever users' data is stored for an item. Each gives the item's chain, and then the data.
-_STORES: tuple[Select[Any], ...] = (
-    select(_CHAIN, items.c.specific_data, items.c.output, items.c.analytics),
-    _INSTANCES.add_columns(instances.c.variables),
-    select(_CHAIN, item_steps.c.result).join_from(items, item_steps, item_steps.c.first_attempt == items.c.id),
-    _EVENT_DATA.where(events.c.data.is_not(None)),
-)
+_WITH_INSTANCES = _ATTEMPTS.add_columns(
+    items.c.specific_data, items.c.output, items.c.analytics, instances.c.variables, instances.c.state
+).outerjoin_from(items, instances, instances.c.item_id == items.c.id)
+_IN_EVENTS = _EVENT_DATA.where(events.c.data.is_not(None))
+_IN_STEPS = select(item_steps.c.first_attempt, item_steps.c.result).where(item_steps.c.first_attempt.in_(_IDS))
 
 
 @dataclass(kw_only=True, slots=True)
@@ -41,21 +41,24 @@ class Origins:
 
 def chains_of(tx: Transaction, item_ids: Collection[int]) -> list[Row[Any]]:
     """Each item's `id`, `queue_id` and `chain`."""
-    found = select(items.c.id, items.c.queue_id, _CHAIN)
-    return [row for some in _batches(item_ids) for row in tx.execute(found.where(items.c.id.in_(some)))]
+    return list(_rows(tx, _OWNERS, item_ids))
 
 
 def origins_of(tx: Transaction, chains: Collection[int]) -> dict[int, Origins]:
-    """The items whose records these chains were given, those that they were given in turn, and so on."""
-    links: dict[int, list[dict[str, Any]]] = {}
+    """The items whose records these chains were given, those that they were given in turn, and so on.
+
+    A chain that was given nothing is left out.
+    """
+    links: dict[int, list[dict[str, Any]]] = defaultdict(list)
+    read: set[int] = set()
     unread = set(chains)
     while unread:
-        links |= {chain: [] for chain in unread}
-        rows = list(_of_chains(tx, _LINKS, unread))
-        for row in rows:
-            links[row.chain].append(row.data)
-        unread = {row.data["chain"] for row in rows if row.data["chain"]} - links.keys()
-    return {chain: _follow(links, chain) for chain in chains}
+        read |= unread
+        rows = list(_rows(tx, _LINKS, unread))
+        for chain, link in rows:
+            links[chain].append(link)
+        unread = {link["chain"] for _, link in rows if link["chain"]} - read
+    return {chain: _follow(links, chain) for chain in links.keys() & chains}
 
 
 def has_received() -> ColumnElement[bool]:
@@ -76,11 +79,11 @@ def queues_reached(tx: Transaction, instance_id: str) -> set[int]:
 def held_by(tx: Transaction, chains: Collection[int]) -> dict[int, list[Any]]:
     """What each chain holds or held. A comment on one attempt may quote the next one's value."""
     held: dict[int, list[Any]] = defaultdict(list)
-    for store in _STORES:
-        for row in _of_chains(tx, store, chains):
-            held[row.chain] += row[1:]
-    for row in _of_chains(tx, _STATES, chains):
-        held[row.chain] += SavedState.parse(row.state).user_values
+    for chain, *values, state in _rows(tx, _WITH_INSTANCES, chains):
+        held[chain] += values if state is None else values + SavedState.parse(state).user_values
+    for store in (_IN_EVENTS, _IN_STEPS):
+        for chain, value in _rows(tx, store, chains):
+            held[chain].append(value)
     return held
 
 
@@ -100,11 +103,7 @@ def _follow(links: dict[int, list[dict[str, Any]]], chain: int) -> Origins:
     return origins
 
 
-def _of_chains(tx: Transaction, found: Select[Any], chains: Collection[int]) -> Iterator[Row[Any]]:
-    for some in _batches(chains):
-        yield from tx.execute(found.where(items.c.id.in_(some) | items.c.first_attempt.in_(some))).all()
-
-
-def _batches(ids: Collection[int]) -> Iterator[list[int]]:
+def _rows(tx: Transaction, found: Select[Any], ids: Collection[int]) -> Iterator[Row[Any]]:
     ordered = sorted(ids)
-    return (ordered[first : first + _AT_ONCE] for first in range(0, len(ordered), _AT_ONCE))
+    for first in range(0, len(ordered), _AT_ONCE):
+        yield from tx.execute(found, {"ids": ordered[first : first + _AT_ONCE]}).all()

@@ -36,7 +36,7 @@ class Mask:
         self.names = names
         self.own = own or self
         """Without what came from other queues."""
-        spellings = {text for source in sources for text in self._secrets(source)} if names else ()
+        spellings = {text for source in sources if source for text in self._secrets(source)} if names else ()
         squeezed = {text: _squeeze(text) for text in (*spellings, *words)}
         self._long = {letters for letters in squeezed.values() if len(letters) >= _DISTINCTIVE}
         self._short = {text for text, letters in squeezed.items() if 0 < len(letters) < _DISTINCTIVE}
@@ -55,6 +55,9 @@ class Mask:
         return [text[start:end] for start, end in pairwise([*edges, len(text)])]
 
     def _hide(self, text: str) -> str:
+        # Most text quotes nothing, and that is much quicker to tell than where a quotation lies.
+        if not self._short and not self._quoted(_squeeze(text)):
+            return text
         return HIDDEN.join(self.split(text)[::2])
 
     def optional(self, text: str | None) -> str | None:
@@ -89,7 +92,7 @@ class Mask:
                 yield from self._secrets(inner, inside)
         elif isinstance(value, str):
             if inside:
-                yield from (value.strip(), json.dumps(value)[1:-1], repr(value)[1:-1], quote(value, errors="replace"))
+                yield from _spellings(value)
             # Orchestrator's payloads are flat, so its clients send nested data as JSON text.
             if value.startswith(("{", "[")):
                 with suppress(ValueError, RecursionError):
@@ -99,9 +102,12 @@ class Mask:
             if isinstance(value, float):
                 yield from (f"{value:.2f}", f"{value:,.2f}")
 
+    def _quoted(self, letters: str) -> list[str]:
+        return [secret for secret in self._long if secret[:_TELLTALE] in letters]
+
     def _long_spans(self, text: str) -> Iterator[tuple[int, int]]:
         letters = _squeeze(text) if self._long else ""
-        quoted = [secret for secret in self._long if secret[:_TELLTALE] in letters]
+        quoted = self._quoted(letters)
         places = [place for place, character in enumerate(text) for _ in _squeeze(character)] if quoted else []
         for secret in quoted:
             start = letters.find(secret[:_TELLTALE])
@@ -139,5 +145,13 @@ NO_MASK = Mask()
 WITHHOLD = _Withholding()
 
 
+def _spellings(text: str) -> tuple[str, ...]:
+    """As it is, and as JSON, Python and a URL would escape it."""
+    if text.isascii() and text.isalnum():
+        return (text,)
+    return text.strip(), json.dumps(text)[1:-1], repr(text)[1:-1], quote(text, errors="replace")
+
+
 def _squeeze(text: str) -> str:
-    return _PUNCTUATION.sub("", text.casefold())
+    folded = text.casefold()
+    return folded if folded.isalnum() else _PUNCTUATION.sub("", folded)

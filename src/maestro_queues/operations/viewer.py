@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from datetime import datetime
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -37,7 +37,7 @@ from maestro_queues.queues.read_only import events, queues
 from maestro_queues.runtime.human_tasks import OpenTask
 from maestro_queues.runtime.provenance import RECEIVED
 from maestro_queues.runtime.records import InstanceSummary
-from maestro_queues.sentences import Sentence
+from maestro_queues.sentences import Sentence, quotes_anything
 from maestro_queues.store.transaction import Transaction
 
 # Fields that hold our own words, or names from settings, diagrams and tokens.
@@ -73,7 +73,9 @@ class Viewer:
         """A record, or any list, dict, dataclass or model that holds records, as the reader may see it."""
         if self.sees_everything:
             return value
-        records = list(_records_in(value))
+        records = [each for each in _records_in(value) if self._may_quote(each)]
+        if not records:
+            return value
         masks = self.masks(_item_id(each) for each in records if not _is_of_instance(each))
         of_instances = self.masks((each.item_id for each in records if _is_of_instance(each)), any_queue=True)
         shown = {id(each): self._record(each, of_instances if _is_of_instance(each) else masks) for each in records}
@@ -98,22 +100,26 @@ class Viewer:
         ids = {item_id for item_id in item_ids if item_id is not None}
         if self.sees_everything or not ids:
             return dict.fromkeys(ids, NO_MASK)
-        rows = chains_of(self._tx, ids)
-        origins = origins_of(self._tx, {row.chain for row in rows})
+        owners = chains_of(self._tx, ids)
+        origins = origins_of(self._tx, {chain for _, _, chain in owners})
         anywhere = self.hidden_names() if any_queue and not self.reader.sees_sensitive else frozenset()
-        own = {queue_id: self._hidden.get(queue_id, frozenset()) for queue_id in {row.queue_id for row in rows}}
-        foreign = {chain: anywhere | self._names_from(origin) for chain, origin in origins.items()}
-        unseen = {chain: self._unseen_names(origin.queues) for chain, origin in origins.items()}
-        guarded = [row for row in rows if own[row.queue_id] or foreign[row.chain] or unseen[row.chain]]
-        held = held_by(self._tx, {chain for row in guarded for chain in (row.chain, *origins[row.chain].chains)})
         # Retention may have removed an item since its record was read, and with it the values to look for.
-        masks = dict.fromkeys(ids, WITHHOLD if self._hidden else NO_MASK) | {row.id: NO_MASK for row in rows}
-        for row in guarded:
-            mask = Mask(own[row.queue_id], held[row.chain])
-            if origins[row.chain].queues or foreign[row.chain] - mask.names:
-                values = [held[chain] for chain in (row.chain, *origins[row.chain].chains)]
-                mask = Mask(mask.names | foreign[row.chain], values, words=unseen[row.chain], own=mask)
-            masks[row.id] = mask
+        masks = dict.fromkeys(ids, WITHHOLD if self._hidden else NO_MASK)
+        guarded = []
+        for item_id, queue_id, chain in owners:
+            own, foreign, words = self._hidden.get(queue_id, frozenset()), anywhere, []
+            if origin := origins.get(chain):
+                foreign, words = anywhere | self._names_from(origin), self._unseen_names(origin.queues)
+            if own or foreign or words:
+                guarded.append((item_id, [chain, *origin.chains] if origin else [chain], own, foreign, words))
+            else:
+                masks[item_id] = NO_MASK
+        held = held_by(self._tx, {chain for _, chains, *_ in guarded for chain in chains})
+        for item_id, chains, own, foreign, words in guarded:
+            mask = Mask(own, held[chains[0]])
+            if chains[0] in origins or foreign - own:
+                mask = Mask(own | foreign, [held[chain] for chain in chains], words=words, own=mask)
+            masks[item_id] = mask
         return masks
 
     @cached_property
@@ -139,18 +145,21 @@ class Viewer:
 
     def _names_from(self, origins: Origins) -> frozenset[str]:
         """The hidden fields of these queues. Of one that has been removed, those that it had."""
-        if not origins.queues:
-            return frozenset()
         removed = origins.queues.keys() - {row.id for row in self._queues}
         return self.hidden_names(origins.queues) | sensitive_names(n for each in removed for n in origins.queues[each])
 
     def _unseen_names(self, queue_ids: Iterable[int]) -> list[str]:
         return [self._unseen[each] for each in queue_ids if each in self._unseen]
 
-    def _record(self, record: Any, masks: dict[int, Mask]) -> Any:
-        queue_id = record.id if isinstance(record, Queue) else getattr(record, "queue_id", None)
+    def _may_quote(self, record: Any) -> bool:
+        """Most of the history is our own wording, and needs no mask. A record of an unseen queue is refused."""
+        queue_id = _queue_id(record)
         if queue_id is not None and not self.reader.sees(queue_id):
             raise NotFound("There is no such record.")
+        return not isinstance(record, Event) or record.data is not None or quotes_anything(record.message)
+
+    def _record(self, record: Any, masks: dict[int, Mask]) -> Any:
+        queue_id = _queue_id(record)
         if isinstance(record, Queue):
             return replace(record, pause=_masked(record.pause, WITHHOLD)) if queue_id in self._hidden else record
         if isinstance(record, Event) and record.kind == RECEIVED:
@@ -175,25 +184,41 @@ class Viewer:
         return WITHHOLD if guarded or self.hidden_names(reached) or self._unseen_names(reached) else NO_MASK
 
 
+def _queue_id(record: Any) -> int | None:
+    return record.id if isinstance(record, Queue) else getattr(record, "queue_id", None)
+
+
 def _item_id(record: Any) -> int | None:
     return record.id if isinstance(record, Item) else getattr(record, "item_id", None)
 
 
 def _is_of_instance(record: Any) -> bool:
-    return isinstance(record, InstanceSummary | OpenTask)
+    return isinstance(record, (InstanceSummary, OpenTask))
 
 
-def _is_record(value: Any) -> bool:
-    if isinstance(value, RecordView):
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    """Of a dataclass or a model. A view that has been made from a record has none left to look at."""
+    if issubclass(kind, BaseModel):
+        return () if issubclass(kind, RecordView) else tuple(kind.model_fields)
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()
+
+
+@cache
+def _is_record(kind: type) -> bool:
+    if issubclass(kind, RecordView):
         return False
-    return isinstance(value, Item | Queue | DispatchSummary) or hasattr(value, "item_id")
+    names_an_item = hasattr(kind, "item_id") or "item_id" in _field_names(kind)
+    return names_an_item or issubclass(kind, Item | Queue | DispatchSummary)
+
+
+@cache
+def _quoting_names(kind: type) -> tuple[str, ...]:
+    return tuple(name for name in _field_names(kind) if name not in _OURS)
 
 
 def _parts(value: Any) -> dict[str, Any]:
-    """The fields of a dataclass or a model."""
-    if isinstance(value, BaseModel):
-        return {} if isinstance(value, RecordView) else dict(value)
-    return {field.name: getattr(value, field.name) for field in fields(value)} if is_dataclass(value) else {}
+    return {name: getattr(value, name) for name in _field_names(type(value))}
 
 
 def _with_parts(value: Any, parts: dict[str, Any]) -> Any:
@@ -203,7 +228,7 @@ def _with_parts(value: Any, parts: dict[str, Any]) -> Any:
 
 
 def _records_in(value: Any) -> Iterator[Any]:
-    if _is_record(value):
+    if _is_record(type(value)):
         yield value
         return
     inner = value if isinstance(value, list | tuple) else (value if isinstance(value, dict) else _parts(value)).values()
@@ -231,8 +256,13 @@ def _masked(value: Any, mask: Mask) -> Any:
         return mask.value(value)
     if isinstance(value, list | tuple):
         return type(value)(_masked(each, mask) for each in value)
-    quoting = ((name, each) for name, each in _parts(value).items() if each is not None and name not in _OURS)
-    return _with_parts(value, {name: _masked_field(name, each, mask) for name, each in quoting})
+    changed = {}
+    for name in _quoting_names(type(value)):
+        if (part := getattr(value, name)) is None or (isinstance(part, _UNMASKED) and name not in _JSON):
+            continue
+        if (masked := _masked_field(name, part, mask)) is not part:
+            changed[name] = masked
+    return _with_parts(value, changed)
 
 
 def _masked_field(name: str, value: Any, mask: Mask) -> Any:

@@ -1,7 +1,7 @@
 """What happened, who did it and where. Written in the transaction of the change itself."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
@@ -27,6 +27,7 @@ _UNQUOTING_KINDS = {
     *("configured", "started", "completed", "released", "message_expired", "token_created", "token_revoked"),
 }
 _INSERT = insert(events)
+_COLUMNS = [str(column.name) for column in events.c]
 _LEVELS: dict[Move, Level] = {Move.SUCCEED: "SUCCESS", Move.FAIL: "ERROR", Move.ABANDON: "WARNING"}
 
 
@@ -51,11 +52,12 @@ class Event:
 
     @staticmethod
     def from_row(row: Row[Any]) -> "Event":
-        stored = {field.name: getattr(row, field.name) for field in fields(Event)}
-        if row.sentence:
-            stored["message"] = from_stored(json.loads(row.sentence))
-        elif row.sentence is not None or row.kind in _UNQUOTING_KINDS:
-            stored["message"] = Sentence(row.message)
+        """The row begins with the columns of `events`."""
+        stored = dict(zip(_COLUMNS, row, strict=False))
+        if sentence := stored.pop("sentence"):
+            stored["message"] = from_stored(json.loads(sentence))
+        elif sentence is not None or stored["kind"] in _UNQUOTING_KINDS:
+            stored["message"] = Sentence(stored["message"])
         return Event(**stored)
 
 

@@ -49,35 +49,39 @@ def has_keys_by_position(tx: Transaction, item: Item) -> bool:
 
 
 def item_from(row: Row[Any], queue: str | None = None) -> Item:
+    # Reading a wide row by attribute takes several times as long.
+    stored = dict(zip(row._fields, row, strict=True))
     failure = None
-    if row.failure_type is not None:
-        failure = Failure(type=FailureType(row.failure_type), reason=row.failure_reason, detail=row.failure_detail)
+    if stored["failure_type"] is not None:
+        failure = Failure(
+            type=FailureType(stored["failure_type"]), reason=stored["failure_reason"], detail=stored["failure_detail"]
+        )
     return Item(
-        id=row.id,
-        key=row.key,
-        queue_id=row.queue_id,
-        queue=queue or row.queue,
-        reference=row.reference,
-        status=Status(row.status),
-        priority=Priority(row.priority),
-        deadline=row.deadline,
-        postpone_until=row.postpone_until,
-        specific_data=row.specific_data,
-        output=row.output,
-        analytics=row.analytics,
-        progress=row.progress,
+        id=stored["id"],
+        key=stored["key"],
+        queue_id=stored["queue_id"],
+        queue=queue or stored["queue"],
+        reference=stored["reference"],
+        status=Status(stored["status"]),
+        priority=Priority(stored["priority"]),
+        deadline=stored["deadline"],
+        postpone_until=stored["postpone_until"],
+        specific_data=stored["specific_data"],
+        output=stored["output"],
+        analytics=stored["analytics"],
+        progress=stored["progress"],
         failure=failure,
-        attempt=row.attempt,
-        retry_of=row.retry_of,
-        first_attempt=row.first_attempt or row.id,
-        retries_used=row.retries_used,
-        postponements=row.postponements,
-        waiting_for=row.waiting_for,
-        in_doubt=row.in_doubt,
-        review=row.review,
-        agent=row.agent,
-        machine=row.machine,
-        created_at=row.created_at,
-        started_at=row.started_at,
-        ended_at=row.ended_at,
+        attempt=stored["attempt"],
+        retry_of=stored["retry_of"],
+        first_attempt=stored["first_attempt"] or stored["id"],
+        retries_used=stored["retries_used"],
+        postponements=stored["postponements"],
+        waiting_for=stored["waiting_for"],
+        in_doubt=stored["in_doubt"],
+        review=stored["review"],
+        agent=stored["agent"],
+        machine=stored["machine"],
+        created_at=stored["created_at"],
+        started_at=stored["started_at"],
+        ended_at=stored["ended_at"],
     )

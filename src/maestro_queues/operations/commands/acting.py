@@ -86,7 +86,7 @@ class CountEligible(Selection, Query[Candidates]):
         reader = context.principal
         counted = preview_action(context.tx, wanted, kind, reader=reader)
         oldest = search_items(context.tx, eligible(wanted, kind), limit=_EXAMPLES, reader=reader).items
-        return Candidates(**dict(counted), examples=context.show_all(ItemView, oldest))
+        return Candidates(**dict(counted), examples=ItemView.of_found(oldest, context.tx.now))
 
 
 class ActOnMatches(PlannedAction, Command[BulkReport]):
