@@ -17,6 +17,7 @@ GUARDED, OPEN = "salaries", "orders"
 PLACES = (
     *("payload", "reference", "output", "analytics", "failure", "log", "progress", "comment", "task", "edited"),
     *("step", "row", "duplicate", "header", "dispatcher", "pause", "childoutput", "childfailure", "twin"),
+    *("late", "resolved"),
 )
 SECRETS = {place: f"qz{place}7x" for place in PLACES}
 PRIVATE = "only-in-the-guarded-queue"
@@ -155,6 +156,19 @@ def _plant(maestro, site):
     def upload(text, **options):
         files = {"file": ("rows.csv", text.encode())}
         return admin.post(f"/queues/{GUARDED}/uploads", files=files, params=options)
+
+    def left_in_doubt(reference):
+        """An outside performer has the item when it is abandoned."""
+        item = add(reference, "paid")
+        claim = ok(admin.post(f"/queues/{GUARDED}/claim", json={"reference": reference}))
+        assert maestro.act(item, "abandon").in_doubt
+        return item, claim["token"]
+
+    late, token = left_in_doubt("late")
+    output = {"iban": s["late"], "memo": f"to {s['late']}"}
+    assert admin.post(f"/items/{late.id}/succeed", json={"token": token, "output": output}).status_code == 409
+    resolved, _ = left_in_doubt("resolved")
+    maestro.act(resolved, "resolve", done=True, result={"iban": s["resolved"], "memo": f"to {s['resolved']}"})
 
     quoted = {place: s[place] for place in ("log", "progress", "comment")}
     paid = add(PRIVATE, "paid", iban=s["payload"], memo=f"to {s['payload']}", more={"iban": quoted})

@@ -10,7 +10,9 @@ from maestro_queues.access.principal import MASKED, UNRESTRICTED
 from maestro_queues.access.roles import Role
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.commands.acting import ActOnItem
 from maestro_queues.operations.commands.comments import EditComment, GetComment, PostComment
+from maestro_queues.operations.commands.instances import CompleteTask, ListTasks
 from maestro_queues.operations.removal import remove_queue
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues import history
@@ -22,6 +24,8 @@ from maestro_queues.testing import Maestro
 from tests.engine import diagrams as d
 from tests.runtime.projects import kept_databases, kind, own_imports, perform, project, sqlite_only  # noqa: F401
 from tests.runtime.test_adds import CHILD, add_node, parent
+from tests.runtime.test_doubt import until_cancelled
+from tests.runtime.test_effects import declared, performer
 from tests.store.freeze import FORMATS
 from tests.store.test_formats import load
 
@@ -124,6 +128,42 @@ def test_editing_a_comment_keeps_the_values_that_it_quotes(project, edit, stored
     else:
         assert editing.run(operator).text == edit
         assert GetComment(comment_id=comment.id).run(Caller.local(maestro.workspace)).text == stored
+
+
+@pytest.mark.parametrize("late", [[IBAN], [IBAN, IBAN], [IBAN, OTHER], []])
+def test_a_late_result_that_is_copied_masked_resolves_with_its_real_values_or_not_at_all(project, late):
+    maestro = project(performer("pay > confirm"), 'sensitive = ["iban"]', handlers=declared(pay="timeout=0.05"))
+    maestro.replace("pay", lambda task: until_cancelled(task) and None)
+    confirmed = maestro.replace("confirm")
+    item = perform(maestro)
+    with maestro.workspace.database.write() as tx:
+        for iban in late:
+            data = {"voucher": {"iban": iban}}
+            history.record(tx, history.LATE_RESULT, "late", queue_id=item.queue_id, item_id=item.id, data=data)
+    do = {"action": "resolve", "done": True, "result": {"voucher": {"iban": "•••"}}}
+    resolve, operator = ActOnItem(item_id=item.id, do=do), Caller.local(maestro.workspace, Role.OPERATOR)
+    if len(set(late)) == 1:
+        resolve.run(operator)
+        maestro.drain()
+        assert {"iban": IBAN} in confirmed[0].variables.values()
+    else:
+        with pytest.raises(Invalid, match="not clear which hidden value"):
+            resolve.run(operator)
+        assert maestro.item(item).in_doubt == "pay"
+
+
+@sqlite_only
+def test_a_masked_input_is_refused_as_an_answer(project):
+    review = d.typed("Actions.HITL", inputs={"HitlTaskArguments": {"to": "=vars.queueItem.iban"}})
+    maestro = project(performer("review", d.node("userTask", "review", review)), 'sensitive = ["iban"]')
+    maestro.add("work", {"iban": IBAN}, reference="A")
+    maestro.drain()
+    operator = Caller.local(maestro.workspace, Role.OPERATOR)
+    [task] = ListTasks().run(operator).tasks
+    with pytest.raises(Invalid, match="stands for a hidden value"):
+        CompleteTask(task_id=task.id, answers=task.inputs).run(operator)
+    CompleteTask(task_id=task.id, answers={"to": OTHER}).run(operator)
+    assert maestro.tasks() == []
 
 
 def test_what_the_first_format_stored_as_prose_is_shown_and_masked(database_url):

@@ -13,7 +13,7 @@ from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.jsondata import MAX_DEPTH, bounded
 from maestro_queues.operations.command import Input
 from maestro_queues.operations.comments import CommentText, add_comment
-from maestro_queues.operations.corrections import unmasked, with_changes
+from maestro_queues.operations.corrections import unmasked, unmasked_result, with_changes
 from maestro_queues.operations.fields import Reason, When, null_as, one_of
 from maestro_queues.operations.filters import State
 from maestro_queues.operations.mask import Mask
@@ -173,7 +173,8 @@ class Resolve(Action):
         return self
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int | None:
-        return resolve_item(tx, item.id, done=self.done, result=self.result, step=self.step, retry=not self.no_retry)
+        result = unmasked_result(tx, item.id, self.result, mask)
+        return resolve_item(tx, item.id, done=self.done, result=result, step=self.step, retry=not self.no_retry)
 
 
 class Edit(Correction):

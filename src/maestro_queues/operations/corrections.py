@@ -1,13 +1,18 @@
-"""Mend a payload or a comment, also for someone who was shown it masked."""
+"""Take a payload, a comment or a step's result from someone who may have been shown it masked."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
+from sqlalchemy import select
+
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps
-from maestro_queues.operations.mask import HIDDEN, Mask
+from maestro_queues.operations.mask import HIDDEN, NO_MASK, Mask
+from maestro_queues.queues.history import LATE_RESULT
+from maestro_queues.queues.read_only import events
+from maestro_queues.store.transaction import Transaction
 
 _Neighbours = tuple[str | None, str | None]
 
@@ -32,6 +37,20 @@ def unmasked(edited: Any, stored: Any, mask: Mask, path: str = "") -> Any:
     if isinstance(edited, list) and isinstance(stored, list):
         return _elements(edited, stored, mask, path)
     raise _ambiguous(path)
+
+
+def unmasked_result(tx: Transaction, item_id: int, result: Any, mask: Mask) -> Any:
+    """A late result that was copied from the history gets its values back. Later steps must not be given the mask."""
+    if mask is NO_MASK or HIDDEN not in str(result):
+        return result
+    late = select(events.c.data).where(events.c.item_id == item_id, events.c.kind == LATE_RESULT).distinct()
+    copied = [each for each in tx.execute(late).scalars() if mask.value(each) == result]
+    if len(copied) != 1:
+        raise Invalid(
+            f"It is not clear which hidden value {HIDDEN} stands for in the result. "
+            "Give a late result exactly as the history shows it, or write the whole value."
+        )
+    return copied[0]
 
 
 def unmasked_text(edited: str, stored: str, mask: Mask) -> str:

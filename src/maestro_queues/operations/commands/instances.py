@@ -5,9 +5,11 @@ from typing import Annotated, Any, get_args
 
 from pydantic import Field
 
+from maestro_queues.errors import Invalid
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.command import Query, Update
 from maestro_queues.operations.fields import Cursor, Id, PageSize, Reason, one_of
+from maestro_queues.operations.mask import HIDDEN
 from maestro_queues.operations.views import InstanceSummaryView, InstanceView, RecordView, View
 from maestro_queues.runtime.cancel import cancel_instance
 from maestro_queues.runtime.human_tasks import complete_task, list_tasks
@@ -120,4 +122,6 @@ class CompleteTask(Update[TaskView]):
 
     def apply(self, context: Context) -> TaskView:
         task = context.principal.task(context.tx, self.task_id)
+        if HIDDEN in str(self.answers) and HIDDEN in str(context.show(TaskView, task).inputs):
+            raise Invalid(f"An answer holds {HIDDEN}, which stands for a hidden value. Write the whole value.")
         return context.show(TaskView, complete_task(context.tx, task.id, action=self.action, answers=self.answers))
