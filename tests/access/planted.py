@@ -79,7 +79,7 @@ def pay(task):
 
 @handler("tell", idempotent=True)
 def tell(task):
-    task.log(f"Got {{task.variables['itemOutput']}}")
+    task.log(f"Got {{task.vars['itemOutput']}}")
 
 @handler("query", idempotent=True)
 def query(task):
@@ -179,6 +179,17 @@ def _plant(maestro, site):
     for case, child in (("childoutput", "c1"), ("childfailure", "c2"), ("twin", "twin"), ("review", "c3")):
         maestro.add(OPEN, {"case": case, "child": child}, reference=f"order {child}")
     maestro.drain()
+    # A mistake in a handler above would only fail its item, and quietly plant less.
+    for queue, reference, places in (
+        (GUARDED, PRIVATE, ("step", "log", "output", "analytics")),
+        (OPEN, "order c1", ("childoutput",)),
+        (OPEN, "order twin", ("twin",)),
+    ):
+        [item] = maestro.items(queue, "successful", reference=reference)
+        stored = str([item.output, item.analytics, maestro.logs(item)])
+        assert [place for place in places if s[place] not in stored] == []
+    assert s["childoutput"] in maestro.logs(maestro.items(OPEN, reference="order c1")[0])[0].message
+    assert s["childfailure"] in maestro.items(OPEN, reference="order c2")[0].failure.reason
     add("last", "pause")
     maestro.drain()
 

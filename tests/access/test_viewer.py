@@ -145,7 +145,7 @@ def test_a_late_result_that_is_copied_masked_resolves_with_its_real_values_or_no
     if len(set(late)) == 1:
         resolve.run(operator)
         maestro.drain()
-        assert {"iban": IBAN} in confirmed[0].variables.values()
+        assert confirmed[0].vars["voucher"] == {"iban": IBAN}
     else:
         with pytest.raises(Invalid, match="not clear which hidden value"):
             resolve.run(operator)

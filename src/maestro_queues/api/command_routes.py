@@ -75,6 +75,9 @@ class Route:
             export: Export = command.run(caller)
             headers = {"Content-Disposition": f'attachment; filename="{export.file_name}"'}
             return StreamingResponse(export.pieces, media_type=export.media_type, headers=headers)
+        if self.address.startswith("GET"):
+            # No reply is kept for a read, so a long page can be written in one pass.
+            return Response(command.to_json_text(command.run(caller)), media_type=JSONResponse.media_type)
         reply = caller.run(command)
         return Response(status_code=204) if self.status == 204 else JSONResponse(reply, self.status)
 

@@ -78,6 +78,9 @@ class Command(Input, Generic[Result]):
     def to_json(self, result: Result) -> Any:
         return _adapter(self.result_type()).dump_python(result, mode="json")
 
+    def to_json_text(self, result: Result) -> bytes:
+        return _adapter(self.result_type()).dump_json(result)
+
 
 class Query(Command[Result]):
     """Reads, in one transaction."""

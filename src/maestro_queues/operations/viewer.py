@@ -73,8 +73,10 @@ class Viewer:
         """A record, or any list, dict, dataclass or model that holds records, as the reader may see it."""
         if self.sees_everything:
             return value
-        records = [each for each in _records_in(value) if self._may_quote(each)]
-        if not records:
+        found = list(_records_in(value))
+        if not all(queue_id is None or self.reader.sees(queue_id) for queue_id in map(_queue_id, found)):
+            raise NotFound("There is no such record.")
+        if not (records := list(filter(_may_quote, found))):
             return value
         masks = self.masks(_item_id(each) for each in records if not _is_of_instance(each))
         of_instances = self.masks((each.item_id for each in records if _is_of_instance(each)), any_queue=True)
@@ -104,22 +106,21 @@ class Viewer:
         origins = origins_of(self._tx, {chain for _, _, chain in owners})
         anywhere = self.hidden_names() if any_queue and not self.reader.sees_sensitive else frozenset()
         # Retention may have removed an item since its record was read, and with it the values to look for.
-        masks = dict.fromkeys(ids, WITHHOLD if self._hidden else NO_MASK)
-        guarded = []
-        for item_id, queue_id, chain in owners:
-            own, foreign, words = self._hidden.get(queue_id, frozenset()), anywhere, []
-            if origin := origins.get(chain):
-                foreign, words = anywhere | self._names_from(origin), self._unseen_names(origin.queues)
-            if own or foreign or words:
-                guarded.append((item_id, [chain, *origin.chains] if origin else [chain], own, foreign, words))
-            else:
-                masks[item_id] = NO_MASK
-        held = held_by(self._tx, {chain for _, chains, *_ in guarded for chain in chains})
-        for item_id, chains, own, foreign, words in guarded:
-            mask = Mask(own, held[chains[0]])
-            if chains[0] in origins or foreign - own:
-                mask = Mask(own | foreign, [held[chain] for chain in chains], words=words, own=mask)
-            masks[item_id] = mask
+        masks = dict.fromkeys(ids, WITHHOLD if self._hidden else NO_MASK) | {each[0]: NO_MASK for each in owners}
+        guarded = [
+            (item_id, self._hidden.get(queue_id, frozenset()), chain)
+            for item_id, queue_id, chain in owners
+            if anywhere or queue_id in self._hidden or (chain in origins and self._hides_any(origins[chain]))
+        ]
+        chains = {chain for _, _, chain in guarded}
+        held = held_by(self._tx, chains.union(*(origins[chain].chains for chain in chains & origins.keys())))
+        for item_id, names, chain in guarded:
+            masks[item_id] = own = Mask(names, held[chain])
+            if chain in origins or anywhere - names:
+                origin = origins.get(chain, Origins())
+                values = [held[each] for each in (chain, *origin.chains)]
+                every_name = names | anywhere | self._names_from(origin)
+                masks[item_id] = Mask(every_name, values, words=self._unseen_names(origin.queues), own=own)
         return masks
 
     @cached_property
@@ -148,15 +149,11 @@ class Viewer:
         removed = origins.queues.keys() - {row.id for row in self._queues}
         return self.hidden_names(origins.queues) | sensitive_names(n for each in removed for n in origins.queues[each])
 
+    def _hides_any(self, origins: Origins) -> bool:
+        return bool(self._names_from(origins) or self._unseen_names(origins.queues))
+
     def _unseen_names(self, queue_ids: Iterable[int]) -> list[str]:
         return [self._unseen[each] for each in queue_ids if each in self._unseen]
-
-    def _may_quote(self, record: Any) -> bool:
-        """Most of the history is our own wording, and needs no mask. A record of an unseen queue is refused."""
-        queue_id = _queue_id(record)
-        if queue_id is not None and not self.reader.sees(queue_id):
-            raise NotFound("There is no such record.")
-        return not isinstance(record, Event) or record.data is not None or quotes_anything(record.message)
 
     def _record(self, record: Any, masks: dict[int, Mask]) -> Any:
         queue_id = _queue_id(record)
@@ -190,6 +187,11 @@ def _queue_id(record: Any) -> int | None:
 
 def _item_id(record: Any) -> int | None:
     return record.id if isinstance(record, Item) else getattr(record, "item_id", None)
+
+
+def _may_quote(record: Any) -> bool:
+    """Most of the history is our own wording, and needs no mask."""
+    return not isinstance(record, Event) or record.data is not None or quotes_anything(record.message)
 
 
 def _is_of_instance(record: Any) -> bool:
