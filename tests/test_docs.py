@@ -9,8 +9,8 @@ import pytest
 
 from maestro_queues.cli.main import build_app
 from maestro_queues.project.settings import DispatcherSettings, IntakeSettings, QueueSettings, Settings
-from maestro_queues.queues.moves import state_chart
-from maestro_queues.runtime.moves import instance_state_chart
+from maestro_queues.queues.moves import Move
+from maestro_queues.runtime.moves import InstanceMove
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted((ROOT / "bpmn").rglob("*.md"))]
@@ -46,8 +46,17 @@ def test_following_the_page_word_for_word_gives_what_it_shows(cli, tmp_path, nam
 
 
 def test_the_chart_is_the_state_table():
-    assert f"```mermaid\n{state_chart()}\n```" in page("docs/queues.md")
-    assert f"```mermaid\n{instance_state_chart()}\n```" in page("docs/architecture.md")
+    assert state_chart(Move, "new: add") in page("docs/queues.md")
+    assert state_chart(InstanceMove, "running: start") in page("docs/architecture.md")
+
+
+def state_chart(moves, start):
+    arrows = [
+        f"    {source} --> {move.target}: {move.name.lower().replace('_', ' ')}"
+        for move in moves
+        for source in move.sources
+    ]
+    return "\n".join(["```mermaid", "stateDiagram-v2", f"    [*] --> {start}", *arrows, "```"])
 
 
 @pytest.mark.parametrize(

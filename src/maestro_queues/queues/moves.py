@@ -49,9 +49,3 @@ class Move(Enum):
         if item.status not in self.sources:
             allowed = ", ".join(self.sources)
             raise IllegalMove(f"Item {item.id} is {item.status}, so it cannot be {self.event}. It must be: {allowed}.")
-
-
-def state_chart() -> str:
-    """The table as a Mermaid chart, for the docs."""
-    arrows = [f"    {source} --> {move.target}: {move.name.lower()}" for move in Move for source in move.sources]
-    return "\n".join(["stateDiagram-v2", "    [*] --> new: add", *arrows])

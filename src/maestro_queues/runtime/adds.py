@@ -24,9 +24,9 @@ from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import step_ended, step_served
 from maestro_queues.runtime.provenance import note_reached, note_received
-from maestro_queues.runtime.repeats import admit
+from maestro_queues.runtime.repeats import check_repeat
 from maestro_queues.runtime.run import Run
-from maestro_queues.runtime.waits import open_wait
+from maestro_queues.runtime.waits import ITEM_REMOVED, open_wait
 from maestro_queues.sentences import Sentence, joined
 from maestro_queues.store.transaction import Transaction
 
@@ -59,7 +59,7 @@ def _was_added_earlier(tx: Transaction, run: Run, request: AddItems, queue: Queu
     # Under "active", a reference is free again once its item has been done.
     unique = queue.policy.unique_reference == "always"
     policy = repeat_policy(run.deployment.program.diagram.nodes[request.element], unique_reference=unique)
-    if (earlier := admit(tx, run, request, policy)) is None:
+    if (earlier := check_repeat(tx, run, request, policy)) is None:
         return False
     if not request.wait or not isinstance(earlier.result, dict) or "Id" not in earlier.result:
         run.driver.reuse(request, earlier.result)
@@ -67,7 +67,7 @@ def _was_added_earlier(tx: Transaction, run: Run, request: AddItems, queue: Queu
     try:
         _await_item(tx, run, request, get_item(tx, earlier.result["Id"]))
     except UnknownItem:
-        run.driver.serve(request, error=StepError(code="QueueItemFailed", message="Retention has removed the item."))
+        run.driver.serve(request, error=ITEM_REMOVED)
     return True
 
 

@@ -27,9 +27,6 @@ from maestro_queues.runtime.tables import instances
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
-CUT_OFF = "cut_off"
-"""The kind of event that names a step which may have taken effect."""
-
 
 class Ending(Enum):
     """How a step's answer came about."""
@@ -37,14 +34,16 @@ class Ending(Enum):
     ANSWERED = "answered"
     """The step itself returned or raised."""
     RESULT_LOST = "result_lost"
+    """It finished, but its result cannot be read or stored."""
     CUT_OFF = "cut_off"
+    """Nobody can tell whether it took effect."""
 
 
 def is_later_delivery(item: Item) -> bool:
     return item.attempt > 1 or item.postponements > 0
 
 
-def may_have_company(run: Run) -> bool:
+def may_overlap(run: Run) -> bool:
     """Whether another instance of the same item may be alive: an earlier one past its mark, or a later one."""
     return run.item is not None and (is_later_delivery(run.item) or run.mark in ("failed", "postponed"))
 
@@ -53,13 +52,13 @@ def step_ended(tx: Transaction, run: Run, answer: Answer, ending: Ending = Endin
     if (effect := run.effects.open.pop(answer.request_id, None)) is None:
         return
     if ending is Ending.CUT_OFF:
-        _doubt(tx, run, effect)
+        _record_doubt(tx, run, effect)
     elif ending is Ending.RESULT_LOST:
         run.effects.unwritten[effect] = (StepState.RESULT_LOST, None)
     elif answer.error is None and not run.deployment.program.is_refusal(effect.element, answer.result):
         run.effects.unwritten[effect] = (StepState.FINISHED, answer.result)
     else:
-        _not_done(run, effect)
+        _record_not_done(run, effect)
 
 
 def step_served(
@@ -71,12 +70,10 @@ def step_served(
 
 
 def step_withdrawn(tx: Transaction, run: Run, request_id: str, *, began: bool) -> None:
-    if (effect := run.effects.open.pop(request_id, None)) is None:
-        return
     if began:
-        _doubt(tx, run, effect)
-    else:
-        _not_done(run, effect)
+        step_ended(tx, run, Answer(request_id), Ending.CUT_OFF)
+    elif (effect := run.effects.open.pop(request_id, None)) is not None:
+        _record_not_done(run, effect)
 
 
 def task_decided(run: Run, request_id: str, result: Any) -> None:
@@ -177,13 +174,13 @@ def _has_live_predecessor(tx: Transaction, run: Run, item: Item) -> bool:
     return tx.execute(select(instances.c.id).where(*alive).limit(1)).first() is not None
 
 
-def _not_done(run: Run, effect: Effect) -> None:
-    # Only then was it stored as running.
-    if may_have_company(run):
+def _record_not_done(run: Run, effect: Effect) -> None:
+    # A step is stored as running only where deliveries may overlap, so otherwise there is no row to correct.
+    if may_overlap(run):
         run.effects.unwritten[effect] = (StepState.NOT_DONE, None)
 
 
-def _doubt(tx: Transaction, run: Run, effect: Effect) -> None:
+def _record_doubt(tx: Transaction, run: Run, effect: Effect) -> None:
     assert run.item is not None
     run.effects.doubt(effect)
     _note_cut_off(tx, run.item, run.id, effect)
@@ -195,4 +192,4 @@ def _note_cut_off(tx: Transaction, item: Item, instance_id: str, effect: Effect)
         step=public(effect.label),
     )
     place: dict[str, Any] = {"queue_id": item.queue_id, "item_id": item.id, "instance_id": instance_id}
-    history.record(tx, CUT_OFF, message, **place, element=effect.element, level="WARNING")
+    history.record(tx, "cut_off", message, **place, element=effect.element, level="WARNING")

@@ -17,12 +17,14 @@ from maestro_queues.store.transaction import Transaction
 def end_instance(tx: Transaction, run: Run) -> Marked | None:
     engine, marked = run.engine, None
     fault = engine.fault
-    if run.claim is not None and run.mark is None and fault is not None and fault.item_mark is not None:
+    is_unmarked = run.claim is not None and run.mark is None
+    if is_unmarked and fault is not None and fault.item_mark is not None:
         if fault.kind != "error":
             message = Sentence("The instance could not go on: {reason}", reason=_reason(fault))
             note(tx, run, "later_fault", message, fault.element, "WARNING")
         marked = apply_mark(tx, run, fault.item_mark)
-    elif run.claim is not None and run.queue is not None and run.mark is None:
+    elif is_unmarked:
+        assert run.claim is not None and run.queue is not None
         element = fault.element if fault else engine.path[-1]
         # Only an error may pass. An unmarked end, a jam or an unusable result would recur, after the work was redone.
         retry = fault is not None and fault.kind == "error" and may_retry(fault.error.code)
@@ -34,19 +36,21 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
         note(tx, run, "fault_after_mark", message, fault.element, "ERROR")
     effects.store(tx, run, ended=True)
     if run.dispatch_id is not None:
-        error = (
-            Sentence("At '{step}': {error}", step=public(fault.element), error=fault.error.message) if fault else None
-        )
-        close_dispatch(tx, run.dispatch_id, error)
-        if fault is None:
-            message = Sentence("The dispatcher '{name}' finished.", name=public(run.deployment.name))
-            note(tx, run, "completed", message, level="SUCCESS")
-        else:
-            message = joined("\n", filter(None, (fault.error.message, fault.error.detail.rstrip())))
-            note(tx, run, "faulted", message, fault.element, "ERROR")
+        _end_dispatch(tx, run, run.dispatch_id, fault)
     kept = summary(engine.trail, run.hooks.kept_variables(engine.variables))
     save_end(tx, run, "faulted" if fault else "completed", _as_json(fault) if fault else None, kept)
     return marked
+
+
+def _end_dispatch(tx: Transaction, run: Run, dispatch_id: int, fault: Fault | None) -> None:
+    if fault is None:
+        close_dispatch(tx, dispatch_id, None)
+        message = Sentence("The dispatcher '{name}' finished.", name=public(run.deployment.name))
+        note(tx, run, "completed", message, level="SUCCESS")
+        return
+    error = fault.error
+    close_dispatch(tx, dispatch_id, Sentence("At '{step}': {error}", step=public(fault.element), error=error.message))
+    note(tx, run, "faulted", joined("\n", filter(None, (error.message, error.detail.rstrip()))), fault.element, "ERROR")
 
 
 def _failure(fault: Fault | None, element: str) -> Failure:

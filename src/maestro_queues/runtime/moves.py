@@ -42,13 +42,3 @@ class InstanceMove(Enum):
         if self.target not in UNFINISHED:
             moved = moved.values(state=None, steps=None)
         return moved
-
-
-def instance_state_chart() -> str:
-    """The table as a Mermaid chart, for the docs."""
-    arrows = [
-        f"    {source} --> {move.target}: {move.name.lower().replace('_', ' ')}"
-        for move in InstanceMove
-        for source in move.sources
-    ]
-    return "\n".join(["stateDiagram-v2", "    [*] --> running: start", *arrows])

@@ -7,7 +7,7 @@ from maestro_queues.queues import steps
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.steps import ANY_OCCURRENCE, WHOLE_INSTANCE, StepRecord, StepState
 from maestro_queues.runtime.checkpoint import note
-from maestro_queues.runtime.effects import is_later_delivery, may_have_company, write_pending
+from maestro_queues.runtime.effects import is_later_delivery, may_overlap, write_pending
 from maestro_queues.runtime.progress import Effect
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.unrecorded import note_unrecorded_steps
@@ -23,29 +23,29 @@ class Halt(Exception):
         self.fault = Fault(kind="incident", element=element, error=StepError(code=code, message=message))
 
 
-def admit(tx: Transaction, run: Run, request: Request, policy: RepeatPolicy) -> StepRecord | None:
+def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPolicy) -> StepRecord | None:
     """None if the step may run. Otherwise the record whose result stands in for it, or this raises `Halt`."""
     if (item := run.item) is None:
         return None
     if policy is RepeatPolicy.IDEMPOTENT:
-        return _admit_idempotent(tx, run, item, request) if item.attempt > 1 else None
+        return _check_idempotent(tx, run, item, request) if item.attempt > 1 else None
     effect = run.effect_of(request, policy)
-    company = may_have_company(run)
-    if company or run.effects.had_doubt or request.element in run.deployment.retried_steps:
+    overlaps = may_overlap(run)
+    if overlaps or run.effects.had_doubt or request.element in run.deployment.retried_steps:
         write_pending(tx, run)
         if is_later_delivery(item) and not run.effects.reviewed:
-            _review(tx, run, item, request.element)
-        if (finished := _consult(tx, run, item, effect)) is not None:
+            _check_diagram_unchanged(tx, run, item, request.element)
+        if (finished := _reusable_record(tx, run, item, effect)) is not None:
             return _reused(tx, run, finished)
     # Asking a person takes no effect by itself: only the decision is recorded.
     if not isinstance(request, HumanTask):
-        if company and not steps.begin_step(tx, item, effect.record(StepState.RUNNING, run.id)):
+        if overlaps and not steps.begin_step(tx, item, effect.record(StepState.RUNNING, run.id)):
             raise _still_running(effect)
         run.effects.open[request.id] = effect
     return None
 
 
-def _admit_idempotent(tx: Transaction, run: Run, item: Item, request: Request) -> StepRecord | None:
+def _check_idempotent(tx: Transaction, run: Run, item: Item, request: Request) -> StepRecord | None:
     """It has a record only if it was declared idempotent after it ran."""
     record = steps.find_step(tx, item, request.element, request.occurrence)
     if record is not None and record.resumed:
@@ -55,7 +55,7 @@ def _admit_idempotent(tx: Transaction, run: Run, item: Item, request: Request) -
     return None
 
 
-def _consult(tx: Transaction, run: Run, item: Item, effect: Effect) -> StepRecord | None:
+def _reusable_record(tx: Transaction, run: Run, item: Item, effect: Effect) -> StepRecord | None:
     element, label = effect.element, effect.label
     record = steps.find_step(tx, item, element, effect.occurrence)
     # By round and not by occurrence, since a flow that leads back to the step makes a new occurrence.
@@ -82,7 +82,7 @@ def _consult(tx: Transaction, run: Run, item: Item, effect: Effect) -> StepRecor
     raise Halt(element, "RepeatedEffect", f"{message} {_how_to_declare(run, element)} {choose}")
 
 
-def _review(tx: Transaction, run: Run, item: Item, element: str) -> None:
+def _check_diagram_unchanged(tx: Transaction, run: Run, item: Item, element: str) -> None:
     """Once per delivery, before its first effect. A step that was renamed or moved would not find its record."""
     run.effects.reviewed = True
     recorded = steps.recorded_positions(tx, item)

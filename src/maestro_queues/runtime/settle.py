@@ -32,7 +32,7 @@ from maestro_queues.runtime.marks import apply_mark
 from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.provenance import note_result
-from maestro_queues.runtime.repeats import Halt, admit
+from maestro_queues.runtime.repeats import Halt, check_repeat
 from maestro_queues.runtime.run import Run
 from maestro_queues.sentences import Sentence, joined, public
 from maestro_queues.store.transaction import Transaction
@@ -176,7 +176,7 @@ def _serve(tx: Transaction, run: Run, request: Request, settled: Settled) -> Non
 
 def _may_run(tx: Transaction, run: Run, request: Request, policy: RepeatPolicy) -> bool:
     """If not, the step has been given its earlier result."""
-    if (earlier := admit(tx, run, request, policy)) is not None:
+    if (earlier := check_repeat(tx, run, request, policy)) is not None:
         run.driver.reuse(request, earlier.result)
     return earlier is None
 

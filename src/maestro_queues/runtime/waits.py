@@ -25,6 +25,8 @@ from maestro_queues.store.locks import Rank
 from maestro_queues.store.prepared import one_of
 from maestro_queues.store.transaction import Transaction
 
+ITEM_REMOVED = StepError(code="QueueItemFailed", message="Retention has removed the item.")
+
 _INSERT = insert(waits)
 # With the same columns, waits share one batch, and so get their ids in the order in which they were opened.
 _BLANK = dict.fromkeys(("due_at", "message_name", "correlation", "awaited_item", "details", "answer"))
@@ -131,7 +133,7 @@ def _outcome_of_item(tx: Transaction, run: Run, wait: Row[Any]) -> Answer:
     # By id, not the latest: an operator may have retried the item since it ended.
     item = next((item for item in attempts_of(tx, wait.awaited_item) if item.id == answer["item"]), None)
     if item is None:
-        return Answer(request_id, error=StepError(code="QueueItemFailed", message="Retention has removed the item."))
+        return Answer(request_id, error=ITEM_REMOVED)
     note_received(tx, run, item, wait.element)
     record, failure = orchestrator_record(item), item.failure
     if answer["status"] == Status.SUCCESSFUL:

@@ -74,14 +74,14 @@ class OwnedInstances:
         if isinstance(event, Finished):
             self._lanes.pop(execution).hung.discard(execution)
             self._deadlines.pop(execution, None)
-        self._file(event)
+        self._route(event)
 
     def expire(self) -> bool:
         """Fail the steps that have run out of time."""
         now = time.monotonic()
         late = [execution for execution, deadline in self._deadlines.items() if deadline <= now]
         for execution in late:
-            self._file(execution.timed_out())
+            self._route(execution.timed_out())
             self._cancel(execution)
         return bool(late)
 
@@ -136,7 +136,7 @@ class OwnedInstances:
             for execution in list(self._lanes)[:_REPORTED_STEPS]
         ]
 
-    def _file(self, event: Finished | Noted) -> None:
+    def _route(self, event: Finished | Noted) -> None:
         """What a cancelled step says does not reach its instance."""
         execution = event.execution
         held = self.by_id.get(execution.run.id)
