@@ -17,6 +17,7 @@ from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
 from maestro_queues.sentences import Sentence
+from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
@@ -151,5 +152,6 @@ def _change(tx: Transaction, claim: Claim, **values: Any) -> None:
 
 
 def _mark(tx: Transaction, claim: Claim, move: Move, text: str, at: str | None, **values: Any) -> None:
-    tx.batch(_MARKS[move], {"item": claim.item.id, "token": claim.token, **values}, unless=StaleClaim)
+    row = {"item": claim.item.id, "token": claim.token, **values}
+    tx.batch(_MARKS[move], row, unless=StaleClaim, locks=(Rank.ITEMS, claim.item.id))
     history.record_move(tx, claim.item, move, text, claim.instance_id, at)

@@ -1,6 +1,6 @@
 """Write an instance's state. Every write names its epoch, so a worker that has lost the instance cannot."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import bindparam, insert
@@ -11,7 +11,7 @@ from maestro_queues.jsondata import dumps
 from maestro_queues.queues import history
 from maestro_queues.queues.history import Level
 from maestro_queues.runtime.admission import slot_freed
-from maestro_queues.runtime.locking import lock_instances
+from maestro_queues.runtime.locking import defer_instance_lock, lock_instances
 from maestro_queues.runtime.moves import InstanceMove, InstanceStatus
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import instances
@@ -29,11 +29,21 @@ class LeaseLost(Conflict):
         super().__init__("An instance has changed hands, so this worker's write was refused.")
 
 
-def check_epochs(tx: Transaction, runs: Collection[Run]) -> None:
-    """Lock these instances with their items, before anything is written for them. Raises if one has changed hands."""
-    epochs = lock_instances(tx, {run.id: run.item_id for run in runs})
-    if any(epochs.get(run.id) != run.epoch for run in runs):
-        raise LeaseLost
+def check_epochs(tx: Transaction, runs: Sequence[Run]) -> None:
+    """Lock these instances with their items, before anything is written for them. Raises if one has changed hands.
+
+    A single instance often begins by marking its item. That takes the same lock, and the instance's own write then
+    checks the epoch, which saves a round trip.
+    """
+
+    def check(epochs: dict[str, int]) -> None:
+        if any(epochs.get(run.id) != run.epoch for run in runs):
+            raise LeaseLost
+
+    if len(runs) == 1 and (item_id := runs[0].item_id) is not None and not tx.locks.held:
+        defer_instance_lock(tx, runs[0].id, item_id, check)
+    else:
+        check(lock_instances(tx, {run.id: run.item_id for run in runs}))
 
 
 def save_checkpoint(tx: Transaction, run: Run, status: InstanceStatus, worker_id: str | None = None) -> None:

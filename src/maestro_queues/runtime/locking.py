@@ -1,6 +1,6 @@
 """Every lock on an instance's row is taken here. A performer's instance is locked only together with its item."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -24,6 +24,14 @@ def lock_instances(tx: Transaction, item_ids: Mapping[str, int | None]) -> dict[
             statement = _lock_statement(tx.is_postgres, rank, tx.locks.may_wait_for_rows(rank))
             epochs.update(tx.fetch(statement, {"ids": ids}))
     return epochs
+
+
+def defer_instance_lock(
+    tx: Transaction, instance_id: str, item_id: int, check: Callable[[dict[str, int]], None]
+) -> None:
+    """As a transaction's first lock. `check` is given the epoch, unless a mark of the item takes the lock instead."""
+    statement = _lock_statement(tx.is_postgres, Rank.ITEMS, tx.locks.may_wait_for_rows(Rank.ITEMS))
+    tx.defer_lock((Rank.ITEMS, item_id), lambda: check(dict(tx.fetch(statement, {"ids": [instance_id]}))))
 
 
 def among_unlocked_instances(chosen: Select[Any], postgres: bool, *, performers: bool) -> ColumnElement[bool]:

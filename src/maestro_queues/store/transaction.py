@@ -52,6 +52,7 @@ class Transaction:
         """What callers have made sure of already, and need not again for the next item."""
         self._clock = clock
         self._batches: dict[_Batch, list[Row]] = {}
+        self._deferred: tuple[Hashable, Callable[[], None]] | None = None
 
     @cached_property
     def now(self) -> datetime:
@@ -71,13 +72,23 @@ class Transaction:
         self._send([batch for batch in self._batches if tables & tables_of(batch[0])])
         return send(self.connection, statement, rows)[1]
 
-    def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None) -> None:
+    def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None, locks: Hashable = None) -> None:
         """A write that is sent with others like it, before anything could read it. See `prepared.send` for the terms.
 
         With `unless`, it must change exactly one row, or the transaction cannot commit. That is a last defence, since
         its error comes from whichever statement sends the batch: lock the row and check it first.
+        `locks` then names the row that it changes, for `defer_lock`.
         """
+        replaces_lock = self._deferred is not None and self._deferred[0] == locks and not self._batches
         self._batches.setdefault((statement, tuple(row), unless), []).append(row)
+        if replaces_lock:
+            self._deferred = None
+            self.flush()
+
+    def defer_lock(self, row: Hashable, take: Callable[[], None]) -> None:
+        """Call `take` before any other statement or lock, unless the next is a write that `locks` this row itself."""
+        self.flush()
+        self._deferred = (row, take)
 
     def flush(self) -> None:
         self._send(list(self._batches))
@@ -88,6 +99,7 @@ class Transaction:
 
     def lock(self, key: int | str, rank: Rank = Rank.JOB, *, shared: bool = False) -> None:
         """Exclude other writers that take this lock, until the commit. See `store/locks.py` for the order."""
+        self._take_deferred()
         self.locks.take(Lock(rank, key, shared))
 
     def wake_workers(self) -> None:
@@ -110,7 +122,22 @@ class Transaction:
             del self.announced[announced:]
             raise
 
+    def _take_deferred(self) -> None:
+        if (deferred := self._deferred) is None:
+            return
+        # The writes that wait were made under this lock, so its own statement must not send them.
+        batches, self._batches, self._deferred = self._batches, {}, None
+        try:
+            deferred[1]()
+        except BaseException:
+            # So that it refuses the commit too if a caller swallows the error.
+            self._deferred = deferred
+            raise
+        finally:
+            self._batches = batches
+
     def _send(self, batches: Collection[_Batch]) -> None:
+        self._take_deferred()
         for batch in batches:
             (statement, _, unless), rows = batch, self._batches[batch]
             changed, _ = send(self.connection, statement, rows)

@@ -120,6 +120,8 @@ class Commit:
 
     def _guarded(self, held: OwnedInstance) -> Settled:
         tx, run, was_stored = self.tx, held.run, held.run.stored
+        # A refusal of what came before, a deferred lock included, is no fault of this instance.
+        tx.flush()
         try:
             with tx.savepoint():
                 return self._settle(held)
