@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from maestro_queues.queues.add import add_item
 from maestro_queues.queues.item import NewItem
@@ -17,6 +17,7 @@ from maestro_queues.runtime.cancel import abandon_item, cancel_instance, fail_in
 from maestro_queues.runtime.tables import instances
 from maestro_queues.store.connect import LockBusy
 from maestro_queues.store.database import Database
+from maestro_queues.store.locks import Rank
 from tests.engine import diagrams as d
 from tests.faults.launcher import until
 from tests.queues.desk import TECHNICAL, Desk
@@ -181,3 +182,39 @@ def test_a_worker_waits_for_an_operator_before_it_locks_anything_else(project, u
             abandon_item(tx, item.id)
         drained.result(PATIENCE)
     assert (maestro.item(item).status, len(second)) == ("abandoned", 0)
+
+
+def test_a_mark_that_takes_the_lock_itself_is_undone_if_the_instance_has_changed_hands(project, url):
+    maestro = project(d.process("start > pay > set_successful > end"))
+    began, go = threading.Event(), threading.Event()
+    maestro.replace("pay", lambda task: began.set() or (go.wait(PATIENCE) and None))
+    item = maestro.add("work", reference="A")
+
+    with ThreadPoolExecutor(1) as pool:
+        drained = pool.submit(maestro.drain)
+        assert began.wait(PATIENCE)
+        with maestro.workspace.database.write() as tx:
+            get_item(tx, item.id, lock=True)
+            go.set()
+            until(lambda: someone_waits(url), "the worker's mark to wait for the item", PATIENCE)
+            # The item keeps its claim, so only the epoch can refuse the mark.
+            tx.execute(update(instances).values(epoch=instances.c.epoch + 1, status="waiting", worker_id=None))
+        drained.result(PATIENCE)
+    assert maestro.item(item).status == "in_progress"
+
+
+@pytest.mark.parametrize("next_", ["own mark", "other mark", "read", "lock", "commit"])
+def test_a_deferred_lock_comes_before_anything_but_a_mark_of_its_item(database, next_):
+    desk = Desk(database)
+    desk.add("A"), desk.add("B")
+    own, other, taken = desk.claim(), desk.claim(), []
+    with database.write() as tx:
+        tx.defer_lock((Rank.ITEMS, own.item.id), lambda: taken.append(get_item(tx, other.item.id).status))
+        if next_ == "lock":
+            tx.lock(desk.queue.id, Rank.QUEUE)
+        elif next_ == "read":
+            get_item(tx, own.item.id)
+        elif next_ != "commit":
+            succeed(tx, desk.queue, own if next_ == "own mark" else other)
+        assert taken or next_ not in ("lock", "read")
+    assert taken == ([] if next_ == "own mark" else ["in_progress"])

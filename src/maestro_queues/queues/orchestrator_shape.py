@@ -1,5 +1,6 @@
 """An item as UiPath Orchestrator spells it, which is what Maestro diagrams and its clients expect."""
 
+from functools import lru_cache
 from typing import Any
 
 from maestro_queues.queues.item import FailureType, Item, Priority, Status
@@ -8,6 +9,9 @@ from maestro_queues.times import iso
 STATUS_NAMES = {status: status.title().replace("_", "") for status in Status}
 PRIORITY_NAMES = {Priority.CRITICAL: "High", Priority.HIGH: "High", Priority.NORMAL: "Normal", Priority.LOW: "Low"}
 FAILURE_NAMES = {FailureType.BUSINESS: "BusinessException", FailureType.TECHNICAL: "ApplicationException"}
+
+# Items that are added or claimed together carry the same moments, all in UTC.
+_shared_iso = lru_cache(maxsize=16)(iso)
 
 
 def orchestrator_record(item: Item) -> dict[str, Any]:
@@ -22,8 +26,8 @@ def orchestrator_record(item: Item) -> dict[str, Any]:
         "Priority": PRIORITY_NAMES[item.priority],
         "DeferDate": iso(item.postpone_until),
         "DueDate": iso(item.deadline),
-        "CreationTime": iso(item.created_at),
-        "StartProcessing": iso(item.started_at),
+        "CreationTime": _shared_iso(item.created_at),
+        "StartProcessing": _shared_iso(item.started_at),
         "EndProcessing": iso(item.ended_at),
         "Progress": item.progress,
         "RetryNumber": item.attempt - 1,

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic_core import to_json
 from sqlalchemy import bindparam, insert
 
 from maestro_queues.engine.trail import Trail
 from maestro_queues.errors import Conflict
-from maestro_queues.jsondata import dumps
 from maestro_queues.queues import history
 from maestro_queues.queues.history import Level
 from maestro_queues.runtime.admission import slot_freed
@@ -49,7 +49,8 @@ def check_epochs(tx: Transaction, runs: Sequence[Run]) -> None:
 def save_checkpoint(tx: Transaction, run: Run, status: InstanceStatus, worker_id: str | None = None) -> None:
     values: dict[str, Any] = {"mark": run.mark, "steps": run.progress_as_json()}
     if run.driver.unsaved or not run.stored:
-        values["state"] = dumps(run.engine.snapshot())
+        # Several times faster than `dumps`, whose checks the engine has made on every value that it took in.
+        values["state"] = to_json(run.engine.snapshot()).decode()
     _write(tx, run, status, values, worker_id)
 
 

@@ -40,6 +40,7 @@ def microseconds(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
+@lru_cache(maxsize=16)
 def from_microseconds(count: int) -> datetime:
     return _EPOCH + _MICROSECOND * count
 
