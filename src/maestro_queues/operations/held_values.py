@@ -1,11 +1,11 @@
 """The values that an item's work has had in hand, and the queues that they came from."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, bindparam, func, select
+from sqlalchemy import BindParameter, ColumnElement, Select, bindparam, func, select
 
 from maestro_queues.engine.saved import SavedState
 from maestro_queues.queues.read_only import events, item_steps, items
@@ -17,7 +17,7 @@ _AT_ONCE = 2000
 CHAIN = func.coalesce(items.c.first_attempt, items.c.id)
 """A retry chain goes by the id of its first attempt."""
 _CHAIN = CHAIN.label("chain")
-_IDS = bindparam("ids", expanding=True)
+_IDS: BindParameter[int] = bindparam("ids", expanding=True)
 _OWNERS = select(items.c.id, items.c.queue_id, _CHAIN).where(items.c.id.in_(_IDS))
 _ATTEMPTS = select(_CHAIN).where(items.c.id.in_(_IDS) | items.c.first_attempt.in_(_IDS))
 _EVENT_DATA = _ATTEMPTS.add_columns(events.c.data).join_from(items, events, events.c.item_id == items.c.id)
@@ -39,7 +39,7 @@ class Origins:
     chains: set[int] = field(default_factory=set)
 
 
-def chains_of(tx: Transaction, item_ids: Collection[int]) -> list[Row[Any]]:
+def chains_of(tx: Transaction, item_ids: Collection[int]) -> list[Sequence[Any]]:
     """Each item's `id`, `queue_id` and `chain`."""
     return list(_rows(tx, _OWNERS, item_ids))
 
@@ -103,7 +103,7 @@ def _follow(links: dict[int, list[dict[str, Any]]], chain: int) -> Origins:
     return origins
 
 
-def _rows(tx: Transaction, found: Select[Any], ids: Collection[int]) -> Iterator[Row[Any]]:
+def _rows(tx: Transaction, found: Select[Any], ids: Collection[int]) -> Iterator[Sequence[Any]]:
     ordered = sorted(ids)
     for first in range(0, len(ordered), _AT_ONCE):
         yield from tx.execute(found, {"ids": ordered[first : first + _AT_ONCE]}).all()

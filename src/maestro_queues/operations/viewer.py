@@ -199,7 +199,7 @@ def _is_of_instance(record: Any) -> bool:
 
 
 @cache
-def _field_names(kind: type) -> tuple[str, ...]:
+def _field_names(kind: Any) -> tuple[str, ...]:
     """Of a dataclass or a model. A view that has been made from a record has none left to look at."""
     if issubclass(kind, BaseModel):
         return () if issubclass(kind, RecordView) else tuple(kind.model_fields)
@@ -207,7 +207,7 @@ def _field_names(kind: type) -> tuple[str, ...]:
 
 
 @cache
-def _is_record(kind: type) -> bool:
+def _is_record(kind: Any) -> bool:
     if issubclass(kind, RecordView):
         return False
     names_an_item = hasattr(kind, "item_id") or "item_id" in _field_names(kind)
@@ -215,12 +215,12 @@ def _is_record(kind: type) -> bool:
 
 
 @cache
-def _quoting_names(kind: type) -> tuple[str, ...]:
+def _quoting_names(kind: Any) -> tuple[str, ...]:
     return tuple(name for name in _field_names(kind) if name not in _OURS)
 
 
 def _parts(value: Any) -> dict[str, Any]:
-    return {name: getattr(value, name) for name in _field_names(type(value))}
+    return {name: getattr(value, name) for name in _field_names(value.__class__)}
 
 
 def _with_parts(value: Any, parts: dict[str, Any]) -> Any:
@@ -230,7 +230,7 @@ def _with_parts(value: Any, parts: dict[str, Any]) -> Any:
 
 
 def _records_in(value: Any) -> Iterator[Any]:
-    if _is_record(type(value)):
+    if _is_record(value.__class__):
         yield value
         return
     inner = value if isinstance(value, list | tuple) else (value if isinstance(value, dict) else _parts(value)).values()
@@ -259,7 +259,7 @@ def _masked(value: Any, mask: Mask) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(_masked(each, mask) for each in value)
     changed = {}
-    for name in _quoting_names(type(value)):
+    for name in _quoting_names(value.__class__):
         if (part := getattr(value, name)) is None or (isinstance(part, _UNMASKED) and name not in _JSON):
             continue
         if (masked := _masked_field(name, part, mask)) is not part:
