@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, LargeBinary, Table, Text
 
-from maestro_queues.store.columns import Id, Instant, Json, SentenceJson, metadata, partial_index
+from maestro_queues.store.columns import CheckedJson, Id, Instant, Json, SentenceJson, metadata, partial_index
 
 diagrams = Table(
     "diagrams",
@@ -44,9 +44,9 @@ instances = Table(
     Column("started_at", Instant, nullable=False),
     Column("ended_at", Instant),
     Column("fault", Json),
-    Column("steps", Json),
-    Column("trail", Json),
-    Column("variables", Json),
+    Column("steps", CheckedJson),
+    Column("trail", CheckedJson),
+    Column("variables", CheckedJson),
     Column("state", Text),
     CheckConstraint(
         "status IN ('ready', 'running', 'waiting', 'completed', 'faulted', 'cancelled')", name="instances_known_status"
