@@ -21,6 +21,10 @@ class Instance:
     def __init__(self, workflow: MaestroWorkflow) -> None:
         self._workflow = workflow
 
+    def __del__(self) -> None:
+        # Spiff's workflow and its tasks refer to one another. Collecting those cycles is 5% of a busy worker's time.
+        vars(self._workflow).clear()
+
     @classmethod
     def start(
         cls,

@@ -94,6 +94,8 @@ class Execution:
         called = time.monotonic()
         finished = self._perform()
         self.seconds = time.monotonic() - called
+        # The task refers back to this, and the cycle would keep the whole run until the garbage collector comes.
+        self.task._note = None
         return finished
 
     def _perform(self) -> Finished:
