@@ -10,6 +10,7 @@ FILTERS = ModelOptions(
     {
         "text": Spelling("--search"),
         "cause": Spelling(metavar="KEY", help="A group from `items failures`."),
+        "dispatch": Spelling(metavar="ID"),
         "field": Spelling(metavar="PATH=VALUE"),
         **dict.fromkeys(_TIMES, Spelling(metavar="WHEN")),
     },

@@ -25,6 +25,8 @@ class TaskItem:
     """Counts from 1."""
     postponements: int
     _payload: dict[str, Any] = field(repr=False)
+    source: dict[str, Any] | None = None
+    """`{dispatch, file, row}`, if a dispatch added it."""
 
     @cached_property
     def specific_data(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Row, insert, select, update
 
 from maestro_queues.errors import NotFound
+from maestro_queues.intake.finishing import FeedingEnded
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.tables import dispatch_rows, dispatches
 from maestro_queues.jsondata import storable_text
@@ -100,6 +101,7 @@ def record_dispatch(tx: Transaction, dispatch_id: int, report: Report) -> None:
 def close_dispatch(tx: Transaction, dispatch_id: int, error: str | None = None) -> None:
     closed = {"ended_at": tx.now, "error": error and storable_text(error)}
     tx.execute(update(dispatches).where(dispatches.c.id == dispatch_id).values(closed))
+    tx.announced.append(FeedingEnded(dispatch_id))
 
 
 def get_dispatch(tx: Transaction, dispatch_id: int) -> Dispatch:

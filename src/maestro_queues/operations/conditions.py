@@ -62,6 +62,8 @@ def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]
         found.append(c.id.in_([each for each in wanted.id if is_id(each)]))
     if wanted.reference is not None:
         found.append(c.reference == wanted.reference)
+    if wanted.dispatch is not None:
+        found.append(c.dispatch_id == wanted.dispatch)
     if wanted.state is not None:
         found.append(_state(tx, wanted.state, tx.now))
     if wanted.priority:

@@ -12,7 +12,7 @@ from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.command import Input
-from maestro_queues.operations.fields import MANY, ONE, REPEATED, Past, one_of, parse_past
+from maestro_queues.operations.fields import MANY, ONE, REPEATED, Id, Past, one_of, parse_past
 from maestro_queues.queues.item import FailureType, Priority, Status
 from maestro_queues.store.columns import is_id
 
@@ -118,6 +118,9 @@ class ItemConditions(Input):
     )
     review: Annotated[ReviewState | None, one_of(ReviewState, "review"), ONE] = Field(
         default=None, title="Review", description="How far its review is."
+    )
+    dispatch: Annotated[Id | None, ONE] = Field(
+        default=None, title="Dispatch", description="The id of the dispatch that added it."
     )
     added_after: Since = Field(default=None, title="Added after")
     added_before: Since = Field(default=None, title="Added before")

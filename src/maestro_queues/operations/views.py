@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, field_validator
 
 from maestro_queues.intake.report import Rejection, Skip
-from maestro_queues.queues.item import Failure, Priority, Status
+from maestro_queues.queues.item import Failure, ItemSource, Priority, Status
 from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.records import StepNote, Wait
 from maestro_queues.sentences import in_zone
@@ -72,6 +72,8 @@ class ItemView(RecordView):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    source: ItemSource | None
+    """The dispatch, file and row that it came from. Null for an item that was added in another way."""
 
     @classmethod
     def of(cls, record: Any, now: datetime) -> Self:

@@ -47,6 +47,7 @@ Duration = Annotated[
 Period = Annotated[Duration, AfterValidator(_positive)]
 Count = Annotated[int, Field(strict=True, ge=0, le=1_000_000)]
 Limit = Annotated[int, Field(strict=True, ge=1, le=1_000_000)]
+Folder = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f/]+$")]
 
 
@@ -112,6 +113,9 @@ class DispatcherSettings(IntakeSettings):
     source: str | None = None
     handlers: str | None = None
     commit: Literal["per-item", "all-or-nothing"] = "per-item"
+    settle: Duration = timedelta(seconds=2)
+    move_to: Folder | None = None
+    quarantine: Folder | None = None
     schedule: Annotated[str, AfterValidator(_cron)] | None = None
     bindings: dict[str, Any] = {}
 

@@ -109,6 +109,9 @@ def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str,
         "retries_used": 0,
         "postponements": 0,
         "created_at": tx.now,
+        "dispatch_id": item.source and item.source.dispatch,
+        "source_file": item.source and item.source.file,
+        "source_row": item.source and item.source.row,
         **queue_position(queue.policy, tx.now, item.priority, item.deadline, item.postpone_until),
     }
 

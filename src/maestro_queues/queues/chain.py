@@ -26,6 +26,12 @@ class ChainEnded(NamedTuple):
     status: Status
 
 
+class ChainReopened(NamedTuple):
+    """A chain that had ended has been retried by hand."""
+
+    item: Item
+
+
 def retry_or_end(tx: Transaction, queue: Queue, item: Item, status: Status) -> int | None:
     """Follow an item that has just failed or been abandoned with a new attempt, if it has retries left."""
     policy = queue.policy
@@ -48,6 +54,7 @@ def next_attempt(
         deadline=item.deadline,
         postpone_until=until,
         specific_data=payload,
+        source=item.source,
     )
     row = new_row(tx, queue, item.key, again) | {
         "attempt": item.attempt + 1,

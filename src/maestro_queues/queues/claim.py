@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Executable, bindparam, exists, func, select, update
 
@@ -54,6 +54,10 @@ class Claim:
         return self
 
 
+class ItemsClaimed(NamedTuple):
+    items: list[Item]
+
+
 def claim_items(
     tx: Transaction,
     queue: Queue,
@@ -74,7 +78,10 @@ def claim_items(
     tx.locks.note_rows(Rank.ITEMS)
     rows = tx.fetch(_claim_statement(tx.is_postgres, only and only[0]), which | holder | {"started_at": tx.now})
     rows.sort(key=lambda row: (row.sort_key, row.id))
-    return [Claim(item=item_from(row, queue.name), token=token) for row in rows]
+    claimed = [item_from(row, queue.name) for row in rows]
+    if claimed:
+        tx.announced.append(ItemsClaimed(claimed))
+    return [Claim(item=item, token=token) for item in claimed]
 
 
 def outside_claim(tx: Transaction, item_id: int, token: str | None) -> Claim:

@@ -10,7 +10,7 @@ from sqlalchemy import Update, select, update
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.queues import history, references
 from maestro_queues.queues.add import check_payload
-from maestro_queues.queues.chain import end_chain, next_attempt, retry_or_end
+from maestro_queues.queues.chain import ChainReopened, end_chain, next_attempt, retry_or_end
 from maestro_queues.queues.doubt import doubt_outside_work, refresh_doubt, require_no_doubt
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.locking import lock_items
@@ -59,6 +59,7 @@ def retry_item(
     if data != item.specific_data:
         message = Sentence("Corrected for the retry: {names}.", names=_changed_fields(item.specific_data, data))
         _note(tx, item, "corrected", message)
+    tx.announced.append(ChainReopened(item))
     return next_attempt(tx, queue, item, data, None, 0)
 
 

@@ -38,6 +38,17 @@ class Failure:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class ItemSource:
+    """The row that an item was made from."""
+
+    dispatch: int
+    file: str | None
+    """None for a row that a dispatcher's own handler gave."""
+    row: int
+    """For a group of rows, the first."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class NewItem:
     """An item on its way into a queue. Its times carry a zone."""
 
@@ -46,6 +57,7 @@ class NewItem:
     deadline: datetime | None = None
     postpone_until: datetime | None = None
     specific_data: dict[str, Any] = field(default_factory=dict)
+    source: ItemSource | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -83,6 +95,7 @@ class Item:
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    source: ItemSource | None = None
 
     def is_overdue(self, now: datetime) -> bool:
         return self.deadline is not None and self.deadline < now and self.status in (Status.NEW, Status.IN_PROGRESS)

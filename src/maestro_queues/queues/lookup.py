@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Row, Select, bindparam, or_, select
 
 from maestro_queues.errors import NotFound
-from maestro_queues.queues.item import Failure, FailureType, Item, Priority, Status
+from maestro_queues.queues.item import Failure, FailureType, Item, ItemSource, Priority, Status
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.columns import is_id
@@ -56,6 +56,9 @@ def item_from(row: Row[Any], queue: str | None = None) -> Item:
         failure = Failure(
             type=FailureType(stored["failure_type"]), reason=stored["failure_reason"], detail=stored["failure_detail"]
         )
+    source = None
+    if stored["dispatch_id"] is not None:
+        source = ItemSource(dispatch=stored["dispatch_id"], file=stored["source_file"], row=stored["source_row"])
     return Item(
         id=stored["id"],
         key=stored["key"],
@@ -84,4 +87,5 @@ def item_from(row: Row[Any], queue: str | None = None) -> Item:
         created_at=stored["created_at"],
         started_at=stored["started_at"],
         ended_at=stored["ended_at"],
+        source=source,
     )

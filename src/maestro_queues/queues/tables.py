@@ -65,6 +65,9 @@ items = Table(
     Column("in_doubt", Text),
     # On the first attempt of a chain that release 0.1.0 began, whose idempotency keys must stay as they were.
     Column("keys_by_position", Boolean),
+    Column("dispatch_id", BigInteger),
+    Column("source_file", Text),
+    Column("source_row", BigInteger),
     CheckConstraint(
         "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",
         name="items_known_status",
@@ -78,6 +81,8 @@ items = Table(
     partial_index("items_one_retry_each", "retry_of", where="retry_of IS NOT NULL", unique=True),
     partial_index("items_ended", "queue_id", "ended_at", where="ended_at IS NOT NULL"),
     partial_index("items_in_doubt", "queue_id", "id", where="in_doubt IS NOT NULL"),
+    partial_index("items_by_dispatch", "dispatch_id", "source_row", where="dispatch_id IS NOT NULL"),
+    partial_index("items_unfinished_by_dispatch", "dispatch_id", where="dispatch_id IS NOT NULL AND ended_at IS NULL"),
     Index("items_by_status", "queue_id", "status", "id"),
     Index("items_by_reference", "reference"),
     # For operators' questions. An item that succeeds at its first delivery enters neither, so they cost it nothing.

@@ -10,7 +10,7 @@ from typing import Self
 from maestro_queues.project.folder import Project, load_project
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.queue import Queue, find_queue, get_queue, list_queues
-from maestro_queues.runtime.item_endings import items_ended
+from maestro_queues.runtime.listener import hear
 from maestro_queues.runtime.ownership import (
     NotOwnQueue,
     declaration_of,
@@ -144,7 +144,7 @@ class Workspace:
     def _connect(self) -> Database:
         if self._database is None:
             with self._opening:
-                self._database = self._database or Database(self._url, clock=self._clock, listener=items_ended)
+                self._database = self._database or Database(self._url, clock=self._clock, listener=hear)
         return self._database
 
     def _stored(self, name: str) -> Queue | None:

@@ -34,6 +34,8 @@ class Rank(IntEnum):
     """Every unanswered wait, and the messages that are kept."""
     VERSIONS = 7
     """Diagrams and deployments."""
+    FINISHING = 8
+    """By dispatch id: the decision whether it has finished."""
 
 
 class Lock(NamedTuple):

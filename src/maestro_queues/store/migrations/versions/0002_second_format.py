@@ -21,6 +21,7 @@ def upgrade() -> None:
     _name_the_steps_under_way()
     _keep_loop_keys()
     _keep_the_status_that_a_sample_chose()
+    _account_for_rows()
 
 
 def _name_the_order_columns() -> None:
@@ -195,3 +196,71 @@ def _note_received_records() -> None:
 
 def _keep_the_status_that_a_sample_chose() -> None:
     op.add_column("sample_retry_items", sa.Column("chosen_status", sa.Text()))
+
+
+def _account_for_rows() -> None:
+    def index(name: str, table: str, *columns: str, where: str, unique: bool = False) -> None:
+        only = sa.text(where)
+        op.create_index(name, table, list(columns), unique=unique, sqlite_where=only, postgresql_where=only)
+
+    op.add_column("items", sa.Column("dispatch_id", sa.BigInteger()))
+    op.add_column("items", sa.Column("source_file", sa.Text()))
+    op.add_column("items", sa.Column("source_row", sa.BigInteger()))
+    index("items_by_dispatch", "items", "dispatch_id", "source_row", where="dispatch_id IS NOT NULL")
+    index("items_unfinished_by_dispatch", "items", "dispatch_id", where="dispatch_id IS NOT NULL AND ended_at IS NULL")
+    op.add_column("dispatches", sa.Column("grouped", sa.BigInteger(), nullable=False, server_default="0"))
+    op.add_column("dispatches", sa.Column("finished_at", sa.BigInteger()))
+    op.add_column("dispatches", sa.Column("holds_firing_since", sa.BigInteger()))
+    op.add_column("dispatches", sa.Column("request_key", sa.Text()))
+    # Format 1 did not say which items a dispatch added, so there are none to wait for.
+    op.execute("UPDATE dispatches SET finished_at = ended_at")
+    index("dispatches_faulted", "dispatches", "dispatcher", "ended_at", where="error IS NOT NULL")
+    index("dispatches_by_request", "dispatches", "request_key", where="request_key IS NOT NULL")
+    op.create_table(
+        "dispatch_files",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("dispatch_id", sa.BigInteger(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text()),
+        sa.Column("layout", sa.Text()),
+        sa.Column("rows_id", sa.BigInteger()),
+        sa.Column("rows_digest", sa.Text()),
+        sa.Column("refusal", sa.Text()),
+        sa.Column("offered", sa.BigInteger(), nullable=False),
+        sa.Column("tried", sa.BigInteger(), nullable=False),
+        *(sa.Column(name, sa.Text()) for name in ("claim", "move_state", "move", "moved_to", "move_problem")),
+        sa.PrimaryKeyConstraint("id", name=op.f("dispatch_files_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("dispatch_files_by_dispatch", "dispatch_files", ["dispatch_id", "label"], unique=True)
+    index("dispatch_files_by_rows", "dispatch_files", "rows_id", where="rows_id IS NOT NULL")
+    index("dispatch_files_by_digest", "dispatch_files", "rows_digest", where="rows_digest IS NOT NULL")
+    index("dispatch_files_claimed", "dispatch_files", "claim", where="claim IS NOT NULL", unique=True)
+    index("dispatch_files_to_move", "dispatch_files", "move_state", where="move_state IS NOT NULL")
+    op.create_table(
+        "source_rows",
+        sa.Column("rows_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("row", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("item_row", sa.BigInteger(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("rows_id", "row", name=op.f("source_rows_pk")),
+    )
+    op.create_table(
+        "removed_items",
+        sa.Column("item_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("dispatch_id", sa.BigInteger(), nullable=False),
+        sa.Column("source_file", sa.Text()),
+        sa.Column("source_row", sa.BigInteger(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempt", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("removed_items_pk")),
+    )
+    op.create_index("removed_items_by_dispatch", "removed_items", ["dispatch_id", "source_row"])
+    op.create_table(
+        "dispatcher_pauses",
+        sa.Column("dispatcher", sa.Text(), nullable=False),
+        sa.Column("paused_at", sa.BigInteger(), nullable=False),
+        sa.Column("paused_by", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("dispatcher", name=op.f("dispatcher_pauses_pk")),
+    )
