@@ -1,7 +1,7 @@
 """What became of the rows of a source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 
@@ -28,29 +28,43 @@ class Skip:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class RefusedFile:
+    file: str
+    reason: str
+    """It begins with the file's name."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Report:
     read: int = 0
     added: int = 0
+    """Items. The other counts are of rows."""
+    grouped: int = 0
+    """Rows that went into the item of an earlier row."""
     duplicates: int = 0
     rejected: tuple[Rejection, ...] = ()
     skipped: tuple[Skip, ...] = ()
     """The rows that `duplicates` counts."""
     warnings: tuple[str, ...] = ()
+    refused: tuple[RefusedFile, ...] = ()
+    """Those of a dispatcher's files that could not be read at all."""
 
     @property
     def withheld(self) -> int:
         """Good rows that an all-or-nothing commit left out because others failed."""
-        return self.read - self.added - self.duplicates - len(self.rejected)
+        return self.read - self.added - self.grouped - self.duplicates - len(self.rejected)
 
     @staticmethod
     def total(reports: Sequence["Report"]) -> "Report":
         return Report(
             read=sum(report.read for report in reports),
             added=sum(report.added for report in reports),
+            grouped=sum(report.grouped for report in reports),
             duplicates=sum(report.duplicates for report in reports),
             rejected=tuple(rejection for report in reports for rejection in report.rejected),
             skipped=tuple(skip for report in reports for skip in report.skipped),
             warnings=tuple(dict.fromkeys(warning for report in reports for warning in report.warnings)),
+            refused=tuple(file for report in reports for file in report.refused),
         )
 
     def __add__(self, other: "Report") -> "Report":
@@ -63,4 +77,4 @@ class Report:
             "added": self.added,
             "duplicates": self.duplicates,
             "rejected": [rejection.as_json() for rejection in rejected],
-        }
+        } | ({"refused": [asdict(file) for file in self.refused]} if self.refused else {})
