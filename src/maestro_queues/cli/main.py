@@ -35,12 +35,23 @@ COMMANDS = {
 
 
 def load_command(name: str) -> Any:
+    from maestro_queues.cli.environment import environment_option
+
     module = importlib.import_module(f"maestro_queues.cli.commands.{name}{'_' * keyword.iskeyword(name)}")
     parent = _plain_app()
     parent.add_typer(module.app)
     command = typer.main.get_group(parent).commands[name]
     command.help = f"{COMMANDS[name]}\n\n{command.help or ''}".strip()
+    _offer_environments(command, environment_option())
     return command
+
+
+def _offer_environments(command: Any, option: Any) -> None:
+    """Give `--env` to each command that reads maestro.toml."""
+    for each in getattr(command, "commands", {}).values():
+        _offer_environments(each, option)
+    if command.name == "lint" or any(each.name == "project" for each in command.params):
+        command.params.append(option)
 
 
 class _LazyGroup(TyperGroup):

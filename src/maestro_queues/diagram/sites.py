@@ -71,11 +71,11 @@ def literal_text(written: str) -> str | None:
 def _texts(node: Node) -> Iterator[tuple[int, SiteKind, str | None]]:
     yield node.line, "skip", node.skip_condition
     rows = [row for row in (*node.context, *node.inputs, *node.outputs) if row.name != "inputSchema"]
-    values = [(row.line, leaf) for row in rows for leaf in _leaves(row.data)]
+    values = [(row.line, leaf) for row in rows for leaf in leaves(row.data)]
     if node.behaviour is Behaviour.HTTP:
         # These hold JSON whatever type their rows declare.
         known = {leaf for _, leaf in values}
-        values += [(node.line, leaf) for leaf in _leaves(list(http_fields(node))) if leaf not in known]
+        values += [(node.line, leaf) for leaf in leaves(list(http_fields(node))) if leaf not in known]
     yield from ((line, "value", leaf) for line, leaf in values)
     for event in node.events:
         yield event.line, "value", event.timer_text
@@ -85,7 +85,7 @@ def _texts(node: Node) -> Iterator[tuple[int, SiteKind, str | None]]:
         yield mapping.line, "error_mapping", mapping.condition
         yield mapping.line, "value", mapping.detail
     if isinstance(loop := node.loop, MultiInstance):
-        yield from ((loop.line, "value", leaf) for leaf in _leaves(typed(loop.collection or loop.cardinality, "json")))
+        yield from ((loop.line, "value", leaf) for leaf in leaves(typed(loop.collection or loop.cardinality, "json")))
         yield loop.line, "loop", loop.completion_condition
     if isinstance(loop, StandardLoop):
         yield loop.line, "loop", loop.condition
@@ -93,7 +93,7 @@ def _texts(node: Node) -> Iterator[tuple[int, SiteKind, str | None]]:
         yield node.line, "script", node.script
 
 
-def _leaves(value: Any) -> Iterator[str]:
+def leaves(value: Any) -> Iterator[str]:
     pending = [value]
     while pending:
         part = pending.pop()

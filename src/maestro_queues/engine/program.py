@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from maestro_queues.diagram.model import Behaviour, Node, Problem
 from maestro_queues.diagram.obstacles import problems
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.engine.element import Element
+from maestro_queues.engine.requests import Call, HttpCall
 from maestro_queues.engine.specs.adds import AddTask
 from maestro_queues.engine.specs.tasks import HandledTask
 from maestro_queues.engine.wiring import Wiring
@@ -47,7 +49,7 @@ class Program:
         self.runs_javascript = wiring.compiler.runs_javascript
         self.postpones = any(mark.mark == "postponed" for mark in diagram.having(Behaviour.MARK))
         self.loops_over_lists = any(getattr(node.loop, "collection", None) for node in diagram.nodes.values())
-        self._handled = {name: spec.results for name, spec in wiring.bodies.items() if isinstance(spec, HandledTask)}
+        self._handled = {name: spec for name, spec in wiring.bodies.items() if isinstance(spec, HandledTask)}
         self._adds = [spec for spec in wiring.bodies.values() if isinstance(spec, AddTask)]
         self._bindings = {binding.id: binding.default for binding in diagram.bindings.values()}
         starts = self.spec.starts
@@ -72,7 +74,7 @@ class Program:
 
     def is_refusal(self, element: str, result: Any) -> bool:
         """Whether this result of a step is a `failure()` or a `defer()`, so that the step did not finish."""
-        return element in self._handled and self._handled[element].refusal(result) is not None
+        return element in self._handled and self._handled[element].results.refusal(result) is not None
 
     def bindings(self, overrides: Mapping[str, Any] | None) -> Mapping[str, Any]:
         """Each binding's value: the override under its id, else the one under its name, else its default."""
@@ -81,6 +83,11 @@ class Program:
         declared = self.diagram.bindings.values()
         by_name = {binding.id: overrides[binding.name] for binding in declared if binding.name in overrides}
         return {**self._bindings, **by_name, **overrides}
+
+    def with_secrets(self, step: Call | HttpCall, bindings: Mapping[str, Any]) -> Call | HttpCall:
+        """The whole of a request that was `withheld`, given every binding's real value. Raises EvaluationError."""
+        spec = self._handled[step.element]
+        return replace(step, withheld=None, **spec.request_fields(spec.outgoing.finish(step.withheld or {}, bindings)))
 
     def queue_names(self, bindings: Mapping[str, Any] | None = None) -> set[str | None]:
         """The queues that add nodes name, where that is known before a run. None is for a node that names none."""

@@ -58,6 +58,8 @@ class Call(Request):
     """The node's context rows, such as the `name` and `folderPath` of a job."""
     iterator: dict[str, Any] | None = None
     """`{"item": ..., "loopCounter": ...}` of the innermost multi-instance element."""
+    withheld: dict[str, Any] | None = None
+    """Set in place of `inputs` and `settings` if they use a secret. See `Program.with_secrets`."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -69,6 +71,8 @@ class HttpCall(Request):
     headers: dict[str, str] = field(default_factory=dict)
     query: dict[str, Any] = field(default_factory=dict)
     body: Any = None
+    withheld: dict[str, Any] | None = None
+    """Set in place of all but `method` if the request uses a secret. See `Program.with_secrets`."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -27,7 +27,8 @@ _ENCODE_ONCE = '(text => {}(text).replace(/%25(?=[0-9A-F][0-9A-F])/gi, "%"))'
 
 class Url:
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
+        self.usage = compile_value(text).usage
         self._outline = outline_of(compile_value(text))
 
     def evaluate(self, names: Names) -> str:
@@ -75,7 +76,7 @@ class Url:
         return rebuilt
 
     def _refusal(self, reason: str) -> EvaluationError:
-        return EvaluationError(f"The URL '{self._text:.80}' {reason}", code="InvalidRequest")
+        return EvaluationError(f"The URL '{self.text:.80}' {reason}", code="InvalidRequest")
 
 
 def _values(outline: Outline, names: Names) -> Iterator[Whole]:

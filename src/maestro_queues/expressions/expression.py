@@ -48,6 +48,7 @@ class Expression:
 class JsonTemplate:
     """A JSON value in which each string that starts with `=` is an expression."""
 
+    source: Any = field(repr=False, compare=False)
     expressions: tuple[Expression, ...]
     evaluate: Closure = field(repr=False, compare=False)
 
@@ -117,7 +118,7 @@ def compile_template(value: Any) -> JsonTemplate:
         return expression.evaluate
 
     evaluate = compiled(value, MAX_DEPTH)
-    return JsonTemplate(expressions=tuple(expressions), evaluate=evaluate)
+    return JsonTemplate(source=value, expressions=tuple(expressions), evaluate=evaluate)
 
 
 def _literal(text: str, value: str) -> Expression:

@@ -6,12 +6,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from maestro_queues.errors import Invalid
 from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
 from maestro_queues.handlers.task import LogLevel, Task
 from maestro_queues.jsondata import plain, storable_text
+
+if TYPE_CHECKING:
+    from maestro_queues.project.redaction import Redactor
 
 Await = Callable[[Coroutine[Any, Any, Any]], Any]
 """Runs a coroutine to its end."""
@@ -77,7 +80,7 @@ def invoke(function: Callable[[Task], Any], task: Task, run: Await) -> Any:
                 result = list(takewhile(lambda _: not task.cancelled, result))
         return _storable(result)
     except BaseException as error:  # sys.exit() in a handler must not end the worker.
-        raise _as_failure(error) from None
+        raise as_failure(error, task._redactor) from None
     finally:
         _current.reset(token)
 
@@ -102,10 +105,11 @@ async def _finish(result: Awaitable[Any] | AsyncIterator[Any]) -> Any:
         return _Raised(error)
 
 
-def _as_failure(error: BaseException) -> StepFailure:
-    name = type(error).__name__
+def as_failure(error: BaseException, redactor: "Redactor | None") -> StepFailure:
+    """Secrets are taken out before the text is shortened, which could cut one in two."""
+    name, redact = type(error).__name__, redactor.text if redactor else str
     frames = error.__traceback__ and error.__traceback__.tb_next
-    trace = "".join(traceback.format_exception(type(error), error, frames))
+    trace = redact("".join(traceback.format_exception(type(error), error, frames)))
     try:
         text = str(error)
     except Exception:
@@ -116,6 +120,7 @@ def _as_failure(error: BaseException) -> StepFailure:
         code, detail = str(getattr(error, "code", name)), str(getattr(error, "detail", ""))
     elif text:
         text = f"{name}: {text}"
+    text, code, detail = map(redact, (text, code, detail))
     kind = BusinessError if isinstance(error, BusinessError) else TechnicalError
     if kind is TechnicalError:
         detail = detail or trace[-20_000:]

@@ -16,6 +16,7 @@ from dataclasses import replace
 from typing import Any
 
 from maestro_queues.handlers.declaration import Handler
+from maestro_queues.handlers.hiding import hiding_secrets
 from maestro_queues.handlers.invoke import capturing_logs, invoke
 from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
@@ -89,7 +90,7 @@ def _serve() -> None:
     task._note = lambda kind, text: send("note", kind, text)
     try:
         function = load_handlers(*origin).bound(element, type_name).function
-        with capturing_logs():
+        with capturing_logs(), hiding_secrets(task._redactor):
             send("result", invoke(function, task, asyncio.run))
     except StepFailure as error:
         send("error", isinstance(error, BusinessError), str(error), error.code, error.detail)

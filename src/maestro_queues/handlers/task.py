@@ -3,12 +3,16 @@
 import hashlib
 import json
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from maestro_queues.jsondata import dumps
+
+if TYPE_CHECKING:
+    from maestro_queues.project.redaction import Redactor
 
 LogLevel = Literal["INFO", "WARNING", "ERROR", "SUCCESS"]
 NoteKind = LogLevel | Literal["progress"]
@@ -44,6 +48,7 @@ class Task:
     _work: str = field(repr=False)
     _shared: dict[str, Any] = field(repr=False)
     _note: Callable[[NoteKind, str], None] | None = field(default=None, repr=False)
+    _redactor: "Redactor | None" = field(default=None, repr=False)
     cancelled: bool = False
     """Becomes True when the result is no longer wanted: a time-out, a boundary event, an operator or a shutdown."""
 
@@ -67,6 +72,11 @@ class Task:
     def settings(self) -> dict[str, Any]:
         """A typed step's context rows, such as a job's name and folder."""
         return dict(_copy(self._shared["settings"]))
+
+    @cached_property
+    def bindings(self) -> dict[str, Any]:
+        """By id and by name, with the values of secrets."""
+        return dict(deepcopy(self._shared["bindings"]))
 
     @cached_property
     def iterator(self) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 from maestro_queues.diagram.model import DiagramRole
 from maestro_queues.lint.declared_handlers import DeclaredHandlers, declared_handlers
 from maestro_queues.project.folder import BadProject, Project
+from maestro_queues.project.secrets import withheld
 from maestro_queues.project.settings import DispatcherSettings, QueueSettings
 
 
@@ -37,7 +38,7 @@ class Use:
 
     @property
     def bindings(self) -> dict[str, Any]:
-        return {**self.project.settings.bindings, **self.settings.bindings}
+        return withheld(self.project.settings.bindings | self.settings.bindings)
 
     @cached_property
     def handlers(self) -> DeclaredHandlers:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from maestro_queues.errors import Invalid, NotFound, did_you_mean
 from maestro_queues.jsondata import storable_text
+from maestro_queues.project.environments import ENVIRONMENT_VARIABLE, environments_of, overridden
 from maestro_queues.project.settings import DispatcherSettings, QueueSettings, Settings
 
 SETTINGS_FILE = "maestro.toml"
@@ -27,11 +28,18 @@ class BadProject(Invalid):
 class Project:
     root: Path
     settings: Settings
+    environment: str | None = None
 
     @property
     def name(self) -> str:
         """What the database knows it by, as the owner of its queues."""
         return self.settings.project or storable_text(self.root.name)
+
+    @property
+    def state_folder(self) -> Path:
+        """For what is kept on this machine. Each environment has its own."""
+        folder = self.root / ".maestro"
+        return folder if self.environment is None else folder / "env" / self.environment
 
     @property
     def zone(self) -> ZoneInfo:
@@ -79,10 +87,12 @@ class Project:
         return schema
 
     def database_url(self, given: str | None = None) -> str:
-        return given or os.environ.get(DATABASE_VARIABLE) or f"sqlite:///{self.root / '.maestro' / 'queues.db'}"
+        return given or os.environ.get(DATABASE_VARIABLE) or f"sqlite:///{self.state_folder / 'queues.db'}"
 
 
-def load_project(folder: Path | str = ".") -> Project:
+def load_project(folder: Path | str = ".", environment: str | None = None) -> Project:
+    """The environment is by default the one in MAESTRO_QUEUES_ENV. An empty name chooses none."""
+    chosen = (os.environ.get(ENVIRONMENT_VARIABLE) if environment is None else environment) or None
     root = Path(folder).resolve()
     path = root / SETTINGS_FILE
     if not path.is_file():
@@ -91,15 +101,38 @@ def load_project(folder: Path | str = ".") -> Project:
         )
     try:
         # Windows editors may put a byte-order mark in front, which tomllib refuses.
-        settings = Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        raise BadProject(f"{path}: {describe_problem(error)}") from error
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise BadProject(f"{path} is not UTF-8, as TOML requires. Save it again as UTF-8.") from error
     except (tomllib.TOMLDecodeError, OSError) as error:
         raise BadProject(f"{path} cannot be read as TOML: {error}") from error
+    sections = written.pop("env", {})
+    base = Project(root=root, settings=_validated(written, str(path)))
+    projects: dict[str | None, Project] = {None: base}
+    try:
+        # Each is checked, so that a mistake in production's section does not wait until it gets there.
+        for name, section in environments_of(sections).items():
+            # Under a name of its own, it cannot perform another environment's items, whichever database it is given.
+            own = {"project": f"{base.name[: 99 - len(name)]}.{name}"} | section
+            settings = _validated(overridden(written, name, own), f"{path}: in [env.{name}]")
+            projects[name] = Project(root=root, settings=settings, environment=name)
+    except ValueError as error:
+        raise BadProject(f"{path}: {error}") from error
+    if chosen not in projects:
+        raise BadProject(
+            f"{path} has no section [env.{chosen}], which --env or {ENVIRONMENT_VARIABLE} asks for."
+            + did_you_mean(chosen or "", sections)
+        )
+    return projects[chosen]
+
+
+def _validated(written: dict[str, Any], path: str) -> Settings:
+    try:
+        settings = Settings.model_validate(written)
+    except ValidationError as error:
+        raise BadProject(f"{path}: {describe_problem(error)}") from error
     _check_names(path, settings)
-    return Project(root=root, settings=settings)
+    return settings
 
 
 def describe_problem(error: ValidationError) -> str:
@@ -112,7 +145,7 @@ def describe_problem(error: ValidationError) -> str:
     return f"{place}: {message}" if place else message
 
 
-def _check_names(path: Path, settings: Settings) -> None:
+def _check_names(path: str, settings: Settings) -> None:
     seen: dict[str, str] = {}
     for name in settings.queues:
         if seen.setdefault(name.casefold(), name) != name:

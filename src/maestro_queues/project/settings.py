@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
 from maestro_queues.errors import did_you_mean
+from maestro_queues.project.secrets import with_secrets
 from maestro_queues.times import BadTime, parse_duration
 
 
@@ -48,6 +49,7 @@ Period = Annotated[Duration, AfterValidator(_positive)]
 Count = Annotated[int, Field(strict=True, ge=0, le=1_000_000)]
 Limit = Annotated[int, Field(strict=True, ge=1, le=1_000_000)]
 Folder = Annotated[str, Field(min_length=1)]
+Bindings = dict[str, Annotated[Any, AfterValidator(with_secrets)]]
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f/]+$")]
 
 
@@ -104,7 +106,7 @@ class QueueSettings(QueuePolicy, IntakeSettings):
     queue_item: Literal["payload", "record"] = "payload"
     concurrency: Limit = 1
     archive: str | None = None
-    bindings: dict[str, Any] = {}
+    bindings: Bindings = {}
 
 
 class DispatcherSettings(IntakeSettings):
@@ -117,7 +119,7 @@ class DispatcherSettings(IntakeSettings):
     move_to: Folder | None = None
     quarantine: Folder | None = None
     schedule: Annotated[str, AfterValidator(_cron)] | None = None
-    bindings: dict[str, Any] = {}
+    bindings: Bindings = {}
 
 
 class Settings(Section):
@@ -127,6 +129,6 @@ class Settings(Section):
     shutdown_grace: Duration = timedelta(seconds=25)
     message_ttl: Period = timedelta(hours=1)
     http_timeout: Period = timedelta(seconds=30)
-    bindings: dict[str, Any] = {}
+    bindings: Bindings = {}
     queues: dict[Name, QueueSettings] = {}
     dispatchers: dict[Name, DispatcherSettings] = {}

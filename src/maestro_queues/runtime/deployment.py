@@ -10,6 +10,7 @@ from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
 from maestro_queues.diagram.reader import parse_diagram, read_diagram
+from maestro_queues.diagram.secret_uses import misplaced_secrets
 from maestro_queues.engine.program import Program, load_program
 from maestro_queues.engine.requests import Call, HttpCall
 from maestro_queues.errors import Invalid, did_you_mean
@@ -17,6 +18,7 @@ from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.intake.source import check_source
 from maestro_queues.project.folder import SETTINGS_FILE, Project
+from maestro_queues.project.secrets import withheld
 from maestro_queues.project.settings import DispatcherSettings, QueueSettings
 
 Role = Literal["performer", "dispatcher"]
@@ -35,6 +37,11 @@ class Deployment:
     program: Program
     handlers: Handlers = field(default_factory=Handlers)
 
+    def __post_init__(self) -> None:
+        diagram = self.program.diagram
+        if problems := list(misplaced_secrets(diagram, self.bindings)):
+            raise CannotDeploy("\n".join(f"{diagram.name}:{each.line}: {each.message}" for each in problems))
+
     @cached_property
     def settings(self) -> QueueSettings | DispatcherSettings:
         return self.project.queue(self.name) if self.role == "performer" else self.project.dispatcher(self.name)
@@ -44,8 +51,14 @@ class Deployment:
         return self.settings if isinstance(self.settings, DispatcherSettings) else None
 
     @cached_property
-    def bindings(self) -> dict[str, Any]:
+    def written_bindings(self) -> dict[str, Any]:
+        """As maestro.toml has them, with a `Secret` for each that it only points to."""
         return self.project.settings.bindings | self.settings.bindings
+
+    @cached_property
+    def bindings(self) -> dict[str, Any]:
+        """With no secret's value. Only a worker reads those."""
+        return withheld(self.written_bindings)
 
     @cached_property
     def source_queue(self) -> str | None:

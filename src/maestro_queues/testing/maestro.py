@@ -43,11 +43,14 @@ Work = Item | Dispatch
 class Maestro:
     """What the `maestro` fixture gives a test. Records are snapshots: ask again after each `drain`."""
 
-    def __init__(self, project: Path | str, database_url: str, *, clock: Clock | None = None) -> None:
+    def __init__(self, project: Path | str, database_url: str, *, clock: Clock | None = None, env: str = "") -> None:
+        """MAESTRO_QUEUES_ENV is not read, since a shell that is set up for production must not send tests there."""
         if not database_url:
             raise Invalid("A test needs a database URL of its own, so that it cannot touch the project's.")
         self.clock = clock or Clock()
-        self.workspace = Workspace(load_project(project), database_url, clock=self.clock, keep_stored_settings=False)
+        self.workspace = Workspace(
+            load_project(project, env), database_url, clock=self.clock, keep_stored_settings=False
+        )
         self._caller = Caller.local(self.workspace)
         self._substitutes = Substitutes()
         self._loaded: list[Deployment] | None = None

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("maestro_project", "The folder of the maestro.toml that the `maestro` fixture runs.")
+    parser.addini("maestro_env", "The [env.NAME] section of maestro.toml that the `maestro` fixture applies.")
 
 
 @pytest.fixture
@@ -37,9 +38,15 @@ def maestro_database(tmp_path_factory: pytest.TempPathFactory) -> str:
 
 
 @pytest.fixture
-def maestro(maestro_project: Path, maestro_database: str) -> Iterator["Maestro"]:
+def maestro_env(request: pytest.FixtureRequest) -> str:
+    """The environment under test: the `maestro_env` setting, else none."""
+    return str(request.config.getini("maestro_env"))
+
+
+@pytest.fixture
+def maestro(maestro_project: Path, maestro_database: str, maestro_env: str) -> Iterator["Maestro"]:
     """The project's diagrams and handlers on the real runtime, with a database and a clock of this test's own."""
     from maestro_queues.testing.maestro import Maestro
 
-    with Maestro(maestro_project, maestro_database) as opened:
+    with Maestro(maestro_project, maestro_database, env=maestro_env) as opened:
         yield opened

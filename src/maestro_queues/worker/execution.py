@@ -8,8 +8,10 @@ from datetime import timedelta
 from typing import Any
 
 from maestro_queues.diagram.effects import RepeatPolicy
+from maestro_queues.diagram.vocabulary import OUTCOME
 from maestro_queues.engine.requests import Call, HttpCall, StepError
 from maestro_queues.errors import MaestroError
+from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.invoke import invoke
 from maestro_queues.handlers.isolation import Child, HandlerCrashed
@@ -18,14 +20,19 @@ from maestro_queues.handlers.task import NoteKind, Task, TaskItem
 from maestro_queues.intake.report import Report
 from maestro_queues.intake.source import read_source
 from maestro_queues.jsondata import storable_text
+from maestro_queues.project.secrets import WITHHELD
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import Ending
 from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.run import Run
 from maestro_queues.times import describe_duration
+from maestro_queues.worker.bindings import Bindings
 from maestro_queues.worker.threads import AsyncLoop
 
 _NOTES_PER_STEP = 5000
+# These stay as they are even if a secret is the same word, since they decide the mark.
+_OUR_WORDS = (OUTCOME, "failureType")
+_VERDICTS = ("success", "failure", "defer", "business", "technical")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +53,11 @@ class Noted:
 class Execution:
     """Made on the worker's own thread, and then called on another."""
 
-    def __init__(self, run: Run, step: Step, loop: AsyncLoop, post: Callable[[Noted], None]) -> None:
+    def __init__(
+        self, run: Run, step: Step, loop: AsyncLoop, post: Callable[[Noted], None], bindings: Bindings
+    ) -> None:
         self.run, self.step = run, step
-        self._loop, self._post = loop, post
+        self._loop, self._post, self._redactor = loop, post, bindings.redactor
         self.effect = run.effects.open.get(step.id)
         """None for a step that may run again, or that has no item."""
         self._notes = 0
@@ -85,22 +94,29 @@ class Execution:
             _shared={
                 "vars": dict(run.engine.variables_for(step.id)),
                 "error": run.engine.error_for(step.id),
+                "bindings": bindings.of(deployment),
                 **_arguments(step),
             },
             _note=self._note,
+            _redactor=self._redactor or None,
         )
 
     def __call__(self) -> Finished:
         called = time.monotonic()
         finished = self._perform()
+        if self._redactor and finished.source_report is None:
+            finished = replace(finished, answer=self._without_secrets(finished.answer))
         self.seconds = time.monotonic() - called
         # The task refers back to this, and the cycle would keep the whole run until the garbage collector comes.
         self.task._note = None
         return finished
 
     def _perform(self) -> Finished:
-        request_id = self.step.id
+        request_id, step = self.step.id, self.step
         try:
+            if step.withheld:
+                step = self.run.deployment.program.with_secrets(step, self.task._shared["bindings"])
+                self.task._shared.update(_arguments(step))
             if self._handler is not None:
                 return Finished(self, Answer(request_id, self._call(self._handler)))
             if self._reads_source:
@@ -108,13 +124,26 @@ class Execution:
                 return Finished(self, Answer(request_id, source.items), source_report=source.report)
             from maestro_queues.worker.http import send
 
-            assert isinstance(self.step, HttpCall) and self.timeout is not None
-            reply, ending = send(self.step, self.timeout, lambda: self.task.cancelled)
+            assert isinstance(step, HttpCall) and self.timeout is not None
+            reply, ending = send(step, self.timeout, lambda: self.task.cancelled)
             if isinstance(reply, StepError):
                 return self._failed(reply, ending)
             return Finished(self, Answer(request_id, reply))
         except Exception as error:
             return self._failed(_step_error(error), self._ending_of(error))
+
+    def _without_secrets(self, answer: Answer) -> Answer:
+        """Everything that a step says passes through here or `_note` before it is stored."""
+        text = self._redactor.text
+        if (error := answer.error) is not None:
+            message, detail, response = text(error.message), text(error.detail), self._redactor.json(error.response)
+            return answer._replace(error=replace(error, message=message, detail=detail, response=response))
+        result = self._redactor.json(answer.result)
+        if isinstance(result, dict):
+            result |= {key: word for key in _OUR_WORDS if (word := answer.result.get(key)) in _VERDICTS}
+        if result != answer.result:
+            self._note("WARNING", f"The step's result held a secret's value, which is stored as {WITHHELD}.")
+        return answer._replace(result=result)
 
     def cancel(self) -> None:
         """A child process is killed and a coroutine cancelled. A thread can only be told."""
@@ -152,7 +181,7 @@ class Execution:
     def _note(self, kind: NoteKind, text: str) -> None:
         self._notes += 1
         if self._notes < _NOTES_PER_STEP:
-            self._post(Noted(self, kind, storable_text(text)))
+            self._post(Noted(self, kind, storable_text(self._redactor.text(text))))
         elif self._notes == _NOTES_PER_STEP:
             self._post(Noted(self, "WARNING", f"The step has logged {_NOTES_PER_STEP:,} lines. The rest are not kept."))
 
@@ -180,6 +209,8 @@ def _step_error(error: Exception) -> StepError:
             business=isinstance(error, BusinessError),
             repeatable=error.code != "InvalidResult",
         )
+    if isinstance(error, EvaluationError):
+        return StepError(code=error.code, message=storable_text(str(error)))
     detail = "" if isinstance(error, MaestroError) else storable_text(traceback.format_exc())
     return StepError(code=type(error).__name__, message=storable_text(str(error)), detail=detail)
 

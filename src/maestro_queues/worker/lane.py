@@ -21,6 +21,7 @@ from maestro_queues.runtime.takeover import Stored
 from maestro_queues.runtime.versions import Versions
 from maestro_queues.runtime.waits import next_wait_due
 from maestro_queues.store.transaction import Transaction
+from maestro_queues.worker.bindings import Bindings
 from maestro_queues.worker.execution import Execution
 from maestro_queues.worker.threads import AsyncLoop, Threads
 
@@ -34,9 +35,14 @@ _ANY = 2**31 - 1
 
 class Lane:
     def __init__(
-        self, versions: Versions, concurrency: int | None, deliver: Callable[[Any], None], hooks: Hooks
+        self,
+        versions: Versions,
+        concurrency: int | None,
+        deliver: Callable[[Any], None],
+        hooks: Hooks,
+        bindings: Bindings,
     ) -> None:
-        self.hooks = hooks
+        self.hooks, self.bindings = hooks, bindings
         self.versions = versions
         self.name = versions.current.name
         self.is_performer = versions.current.role == "performer"

@@ -101,7 +101,9 @@ class OwnedInstances:
             if (execution := held.executions.pop(request_id, None)) is not None:
                 self._cancel(execution)
         for step in settled.start if may_start else ():
-            execution = held.executions[step.id] = Execution(run, step, held.lane.loop, held.lane.deliver)
+            execution = held.executions[step.id] = Execution(
+                run, step, held.lane.loop, held.lane.deliver, held.lane.bindings
+            )
             self._lanes[execution] = held.lane
             if execution.timeout is not None:
                 self._deadlines[execution] = execution.began + execution.timeout.total_seconds()

@@ -16,6 +16,7 @@ from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
+from maestro_queues.handlers.hiding import hiding_secrets
 from maestro_queues.handlers.invoke import capturing_logs
 from maestro_queues.operations.sample_first import sample_retries_due
 from maestro_queues.queues.claim import StaleClaim
@@ -34,6 +35,7 @@ from maestro_queues.store.connect import DatabaseUnavailable, LockBusy
 from maestro_queues.store.migrate import NewerDatabase, stored_format
 from maestro_queues.store.transaction import Actor, Transaction
 from maestro_queues.store.watch import watching
+from maestro_queues.worker.bindings import Bindings
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.duties import Duties, Duty, housekeeping
 from maestro_queues.worker.execution import Finished
@@ -57,7 +59,7 @@ _LONGEST_STALL = timedelta(minutes=5)
 
 
 class Worker:
-    """Runs once. Making one checks its deployments, and changes nothing."""
+    """Runs once. Making one checks its deployments and reads their secrets, and changes nothing."""
 
     def __init__(
         self,
@@ -76,6 +78,7 @@ class Worker:
                 workspace.require_own_dispatcher(deployment.name, deployment.source_queue)
             for name in filter(None, deployment.program.queue_names(deployment.bindings)):
                 workspace.require_queue(name)
+        self._bindings = Bindings(deployments)
         self.tally = Tally()
         self.dispatch_ids: dict[str, int] = {}
         self._workspace, self._deployments, self._concurrency = workspace, deployments, concurrency
@@ -120,6 +123,7 @@ class Worker:
         `dispatch`: dispatchers to start on this worker, with their inputs. See `dispatch_ids` afterwards.
         """
         with ExitStack() as stack:
+            stack.enter_context(hiding_secrets(self._bindings.redactor))
             self._set_up(stack, dispatch or {}, drain)
             while not self._is_stopped():
                 self._receive()
@@ -135,7 +139,9 @@ class Worker:
         with database.write(self._actor) as tx:
             # Every worker takes the queues' locks in one order.
             for deployment in sorted(self._deployments, key=lambda each: (each.role, each.name)):
-                self._lanes.append(Lane(Versions(tx, deployment), self._concurrency, self._inbox.put, self._hooks))
+                self._lanes.append(
+                    Lane(Versions(tx, deployment), self._concurrency, self._inbox.put, self._hooks, self._bindings)
+                )
                 stack.callback(self._lanes[-1].close)
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
         self._slots = Slots(self._lanes, lease.worker_id, length.total_seconds())

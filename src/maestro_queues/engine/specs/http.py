@@ -11,9 +11,8 @@ from maestro_queues.engine.requests import HttpCall
 from maestro_queues.engine.specs.tasks import HandledTask
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.urls import Url
-from maestro_queues.expressions.closures import Names
+from maestro_queues.engine.withholding import Outgoing, ValueOf
 from maestro_queues.expressions.errors import EvaluationError
-from maestro_queues.expressions.expression import JsonTemplate
 from maestro_queues.expressions.values import to_text
 
 _WORD = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -30,6 +29,7 @@ class HttpTask(HandledTask):
         self.headers = compiler.template(fields.headers)
         self.query = compiler.template(fields.query)
         self.body = compiler.template(fields.body)
+        self.outgoing = Outgoing(self.url, self.headers, self.query, self.body)
         self.reads_code = "code" in self.rows.fields_read()
 
     def begin(self, token: Token) -> None:
@@ -37,21 +37,24 @@ class HttpTask(HandledTask):
         method = to_text(self.method.evaluate(names)).strip().upper() or "GET"
         if not _WORD.fullmatch(method):
             raise self._invalid("has a method that is not a word such as GET or POST.")
-        headers = {name: to_text(value) for name, value in self._fields(self.headers, names, "headers").items()}
+        if withheld := self.outgoing.withhold(names):
+            token.top.ask(token, HttpCall, method=method, url="", withheld=withheld)
+        else:
+            token.top.ask(token, HttpCall, method=method, **self.request_fields(lambda part: part.evaluate(names)))
+
+    def request_fields(self, value_of: ValueOf) -> dict[str, Any]:
+        headers = {name: to_text(value) for name, value in self._fields(value_of(self.headers), "headers").items()}
         for name, value in headers.items():
             if not _WORD.fullmatch(name) or _CONTROL.search(value):
                 raise self._invalid(
                     f"cannot send the header {name!r:.80}: it holds a line break or another bad character."
                 )
-        token.top.ask(
-            token,
-            HttpCall,
-            method=method,
-            url=self.url.evaluate(names),
-            headers=headers,
-            query=self._fields(self.query, names, "parameters"),
-            body=self.body.evaluate(names),
-        )
+        return {
+            "url": value_of(self.url),
+            "headers": headers,
+            "query": self._fields(value_of(self.query), "parameters"),
+            "body": value_of(self.body),
+        }
 
     def resume(self, token: Token, result: Any) -> bool | None:
         if self.reads_code and isinstance(result, dict):
@@ -59,8 +62,8 @@ class HttpTask(HandledTask):
         self.report_refusal(token, result)
         return super().resume(token, result)
 
-    def _fields(self, template: JsonTemplate, names: Names, what: str) -> dict[str, Any]:
-        fields = template.evaluate(names) or {}
+    def _fields(self, evaluated: Any, what: str) -> dict[str, Any]:
+        fields = evaluated or {}
         # Text is not parsed here: JSON glued together from item data would let that data add fields.
         if not isinstance(fields, dict):
             raise self._invalid(f'needs its {what} as a JSON object, such as {{"name": "=vars.value"}}.')

@@ -14,6 +14,7 @@ from maestro_queues.engine.requests import Call, HumanTask
 from maestro_queues.engine.results import VERDICT, Results
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.tokens import Reply, Token
+from maestro_queues.engine.withholding import Outgoing, ValueOf
 from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.javascript import compile_script
@@ -25,11 +26,15 @@ class Arguments:
 
     def __init__(self, rows: Iterable[Row], compiler: Compiler) -> None:
         self._rows = [(row.name, _is_body(row), compiler.template(row_value(row))) for row in rows]
+        self.templates = [template for _, _, template in self._rows]
 
     def evaluate(self, names: Names) -> dict[str, Any]:
+        return self.assemble(lambda template: template.evaluate(names))
+
+    def assemble(self, value_of: ValueOf) -> dict[str, Any]:
         arguments: dict[str, Any] = {}
         for name, is_body, template in self._rows:
-            value = template.evaluate(names)
+            value = value_of(template)
             if is_body and isinstance(value, dict):
                 arguments.update(value)
             elif not (is_body and value is None):
@@ -45,10 +50,15 @@ class HandledTask(Activity):
     """A task that a Python handler runs, or may run in its place. Its result may be a refusal."""
 
     has_effect = True
+    outgoing: Outgoing
 
     def __init__(self, node: Node, loading: Loading, role: str = "") -> None:
         super().__init__(node, loading, role)
         self.results = Results(node, self.rows, self.variables)
+
+    def request_fields(self, value_of: ValueOf) -> dict[str, Any]:
+        """Those that are made from its `outgoing` parts."""
+        raise NotImplementedError
 
     def answered(self, token: Token, answer: Reply) -> bool | None:
         done = super().answered(token, answer)
@@ -78,6 +88,7 @@ class HandlerTask(HandledTask):
     def load(self, node: Node, loading: Loading) -> None:
         self.arguments = Arguments(node.inputs, loading.compiler)
         self.settings = loading.compiler.rows(row for row in node.context if row.name != "inputSchema")
+        self.outgoing = Outgoing(*self.arguments.templates, self.settings)
         self.is_bare = node.is_bare
         self.fetches_source = is_named(node, "fetch_source")
         self.maps_outcome = any(row.variable in self.variables.outcome_ids for row in self.rows.rows)
@@ -85,8 +96,12 @@ class HandlerTask(HandledTask):
     def begin(self, token: Token) -> None:
         names = names_at(token)
         loops = names.get("iterator")
-        inputs, settings = self.arguments.evaluate(names), self.settings.evaluate(names)
-        token.top.ask(token, Call, inputs=inputs, settings=settings, iterator=loops[-1] if loops else None)
+        withheld = self.outgoing.withhold(names)
+        fields = {"withheld": withheld} if withheld else self.request_fields(lambda part: part.evaluate(names))
+        token.top.ask(token, Call, iterator=loops[-1] if loops else None, **fields)
+
+    def request_fields(self, value_of: ValueOf) -> dict[str, Any]:
+        return {"inputs": self.arguments.assemble(value_of), "settings": value_of(self.settings)}
 
     def resume(self, token: Token, result: Any) -> bool | None:
         if isinstance(result, dict):

@@ -1,0 +1,43 @@
+"""The bindings of a worker's deployments, with their secrets' values. Those are read once, when the worker starts."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from maestro_queues.project.redaction import Redactor
+from maestro_queues.project.secrets import MissingSecret, Secret, replace_secrets
+from maestro_queues.runtime.deployment import Deployment
+
+
+class Bindings:
+    def __init__(self, deployments: Iterable[Deployment]) -> None:
+        """Refuses with every secret that is missing."""
+        self._values: dict[Secret, str] = {}
+        self._missing: dict[Secret, str] = {}
+        self._by_deployment: dict[Deployment, dict[str, Any]] = {}
+        for deployment in deployments:
+            self.of(deployment)
+        if self._missing:
+            raise MissingSecret("\n".join(self._missing.values()))
+        # One for all, since queues that share a handlers file share its globals.
+        self.redactor = Redactor(self._values.values())
+
+    def of(self, deployment: Deployment) -> dict[str, Any]:
+        """By id and by name, with the diagram's defaults."""
+        if (known := self._by_deployment.get(deployment)) is None:
+            overrides = {
+                name: replace_secrets(value, partial(self._read, deployment, name))
+                for name, value in deployment.written_bindings.items()
+            }
+            by_id = deployment.program.bindings(overrides)
+            by_name = {each.name: by_id[each.id] for each in deployment.program.diagram.bindings.values() if each.name}
+            known = self._by_deployment[deployment] = by_name | dict(by_id)
+        return known
+
+    def _read(self, deployment: Deployment, name: str, secret: Secret) -> str:
+        if secret not in self._values:
+            try:
+                self._values[secret] = secret.read(deployment.project.root, f"The binding '{name}' has no value")
+            except MissingSecret as error:
+                self._missing.setdefault(secret, str(error))
+        return self._values.get(secret, "")
