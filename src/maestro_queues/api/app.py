@@ -73,6 +73,7 @@ def create_app(workspace: Workspace) -> FastAPI:
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     database: Database = app.state.workspace.database
     app.state.long_poll = long_poll = LongPoll()
+    app.state.end_waits = app.state.long_poll.close
     app.state.proofs = CapacityLimiter(1)
 
     def expire() -> int:

@@ -44,7 +44,10 @@ class _Http(HttpToolsProtocol):
 
 
 class Server:
-    """Making one takes the port. It answers from entering to leaving, and lets requests under way finish."""
+    """Making one takes the port. It answers from entering to leaving, and lets requests under way finish.
+
+    The app's `state.end_waits` must end those that could go on for long.
+    """
 
     def __init__(self, host: str, port: int) -> None:
         try:
@@ -86,7 +89,7 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._app.state.long_poll.close()
+        self._app.state.end_waits()
         self._uvicorn.should_exit = True
         self._thread.join()
 

@@ -4,6 +4,7 @@ Nothing is imported: a check in CI or in a commit hook must not run the project'
 """
 
 import ast
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,6 +25,10 @@ class HandlerOptions:
     idempotent: bool
     once: bool
     always: bool
+    file: str
+    line: int
+    code: str
+    """The function with its decorators, or else the call alone."""
 
 
 @dataclass
@@ -49,7 +54,7 @@ def declared_handlers(root: Path, name: str) -> DeclaredHandlers:
         if (file := pending.pop()) not in seen:
             seen.add(file)
             tree = _parsed(file)
-            _collect(tree, found)
+            _collect(tree, os.path.relpath(file, root), found)
             pending += _imported(tree, file, (first.parent, root), found)
     return found
 
@@ -82,9 +87,10 @@ def _imported(tree: ast.Module, file: Path, folders: tuple[Path, ...], found: De
                 found.certain = False
 
 
-def _collect(tree: ast.Module, found: DeclaredHandlers) -> None:
+def _collect(tree: ast.Module, file: str, found: DeclaredHandlers) -> None:
     nodes = list(ast.walk(tree))
     spellings = {"handler", *(node.asname for node in nodes if isinstance(node, ast.alias) and node.name == "handler")}
+    decorated = {call: node for node in nodes for call in getattr(node, "decorator_list", ())}
     for node in nodes:
         if isinstance(node, ast.Call) and getattr(node.func, "id", getattr(node.func, "attr", "")) in spellings:
             arguments = [("element", value) for value in node.args] + [(each.arg, each.value) for each in node.keywords]
@@ -92,14 +98,23 @@ def _collect(tree: ast.Module, found: DeclaredHandlers) -> None:
                 if keyword not in ("element", "type", None):
                     continue
                 if isinstance(value, ast.Constant) and isinstance(value.value, str):
-                    (found.types if keyword == "type" else found.steps)[value.value] = _options(node)
+                    (found.types if keyword == "type" else found.steps)[value.value] = _options(
+                        node, file, decorated.get(node, node)
+                    )
                 else:
                     found.certain = False
 
 
-def _options(call: ast.Call) -> HandlerOptions:
+def _options(call: ast.Call, file: str, definition: ast.AST) -> HandlerOptions:
     def is_set(name: str) -> bool:
         given = (each.value for each in call.keywords if each.arg in (name, None))
         return any(not isinstance(value, ast.Constant) or value.value for value in given)
 
-    return HandlerOptions(idempotent=is_set("idempotent"), once=is_set("once"), always=is_set("always"))
+    return HandlerOptions(
+        idempotent=is_set("idempotent"),
+        once=is_set("once"),
+        always=is_set("always"),
+        file=file,
+        line=call.lineno,
+        code=ast.unparse(definition),
+    )

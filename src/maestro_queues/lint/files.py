@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from maestro_queues.lint.uses import Use
 
 _SETTINGS = "maestro.toml"
-_SUFFIXES = (".bpmn", ".bpmn2", ".bpmn.xml", ".bpmn20.xml")
-_SKIPPED = ("node_modules", "site-packages", "__MACOSX")
+SUFFIXES = (".bpmn", ".bpmn2", ".bpmn.xml", ".bpmn20.xml")
+SKIPPED_FOLDERS = ("node_modules", "site-packages", "__MACOSX")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +67,8 @@ def _files(path: Path, projects: _Projects) -> Iterator[Path]:
         yield path
     refused: list[OSError] = []
     for folder, subfolders, names in os.walk(path, onerror=refused.append) if os.path.isdir(path) else ():
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in _SKIPPED)
-        yield from (Path(folder, n) for n in sorted(names) if n.lower().endswith(_SUFFIXES) and not n.startswith("."))
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in SKIPPED_FOLDERS)
+        yield from (Path(folder, n) for n in sorted(names) if n.lower().endswith(SUFFIXES) and not n.startswith("."))
         if _SETTINGS in names:
             yield from _files(Path(folder, _SETTINGS), projects)
     # A folder that cannot be listed becomes a finding, and does not pass for empty.

@@ -49,6 +49,17 @@ def required_fields(root: Schema) -> list[str]:
     return list(dict.fromkeys(name for part in _parts(root, [root], ("allOf",)) for name in _required(part)))
 
 
+def field_paths(root: Schema, schemas: Sequence[Any] | None = None, depth: int = 3) -> dict[str, str]:
+    """The type of each field, and of the fields of objects within it: `{"address.city": "string"}`."""
+    found: dict[str, str] = {}
+    for part in _parts(root, [root] if schemas is None else schemas, ("allOf", "anyOf", "oneOf")) if depth else ():
+        for name, inner in fields.items() if isinstance(fields := part.get("properties"), dict) else ():
+            kind = next((each["type"] for each in _parts(root, [inner], ("allOf",)) if "type" in each), "")
+            found[name] = " or ".join(map(str, kind)) if isinstance(kind, list) else str(kind)
+            found |= {f"{name}.{path}": each for path, each in field_paths(root, [inner], depth - 1).items()}
+    return found
+
+
 def _required(part: Schema) -> list[str]:
     names = part.get("required")
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from maestro_queues.diagram.model import Behaviour
-from maestro_queues.diagram.reader import read_diagram
+from maestro_queues.diagram.reader import parse_diagram, read_diagram
 from maestro_queues.engine.program import Program, load_program
 from maestro_queues.errors import NotFound, did_you_mean
 from maestro_queues.handlers.loading import load_handlers
@@ -26,13 +26,19 @@ def stage(
     name: str | None = None,
     handlers: Path | None = None,
     has_item: bool = False,
+    source: bytes | None = None,
+    with_handlers: bool = True,
 ) -> Deployment:
-    """`name` chooses among the queues and dispatchers that share the diagram. The validator is not asked."""
-    program = load_program(read_diagram(path))
+    """`name` chooses among the queues and dispatchers that share the diagram. The validator is not asked.
+
+    `source` is a draft of the file. Without handlers, none of the project's code is imported.
+    """
+    program = load_program(read_diagram(path) if source is None else parse_diagram(source, str(path)))
     path = path.resolve()
     project = load_project(folder) if folder is not None else _project_of(path)
     use = _use(project, path, name) or _new_use(project, path, program, has_item)
-    found = load_handlers(project.root, use.settings.handlers if handlers is None else str(handlers.resolve()))
+    file = use.settings.handlers if handlers is None else str(handlers.resolve())
+    found = load_handlers(project.root, file if with_handlers else None)
     settings = project.settings
     queues, dispatchers = dict(settings.queues), dict(settings.dispatchers)
     named = program.queue_names(use.bindings)

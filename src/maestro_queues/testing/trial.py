@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -96,8 +96,13 @@ class Trial:
             raise CannotDeploy(f"{error}\nWith --stub, a step that has no handler returns nothing.") from error
         deployment.check_source()
 
-    def run(self, inputs: Mapping[str, Any], item: Any = None) -> TrialResult:
-        """`item` is a source item, for a performer."""
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        item: Any = None,
+        respond: Callable[[Workspace, TrialResult], bool] | None = None,
+    ) -> TrialResult:
+        """`item` is a source item, for a performer. The run goes on for as long as `respond` answers its waits."""
         if item is not None and self._deployment.role != "performer":
             raise Invalid(f"The diagram is the dispatcher '{self._deployment.name}', so it takes no item.")
         with tempfile.TemporaryDirectory(prefix="maestro-try-", ignore_cleanup_errors=True) as folder:
@@ -109,9 +114,17 @@ class Trial:
                     with workspace.database.write() as tx:
                         started = start_dispatcher(tx, self._deployment, trigger="a trial", inputs=inputs)
                     instance_id = started.instance_id
-                self._carry_on(workspace, instance_id)
-                with workspace.database.read() as tx:
-                    return self._outcome(tx, instance_id)
+                while True:
+                    self._carry_on(workspace, instance_id)
+                    with workspace.database.read() as tx:
+                        result = self._outcome(tx, instance_id)
+                    if respond is None or not respond(workspace, result):
+                        return result
+
+    def skip(self, time: timedelta) -> None:
+        if time > timedelta():
+            self._clock.advance(time)
+            self._skipped += time
 
     def _start_performer(self, workspace: Workspace, inputs: dict[str, Any], given: Any) -> str:
         project, queue = workspace.project, workspace.queue(self._deployment.name)
@@ -145,9 +158,8 @@ class Trial:
                 return
             if skips == MAX_SKIPS:
                 self._cut_short = f"Stopped after skipping {MAX_SKIPS} timers."
-            elif due > now:
-                self._clock.advance(due - now)
-                self._skipped += due - now
+            else:
+                self.skip(due - now)
 
     def _stub(self, task: Task) -> None:
         self._stubbed[task.element] = None

@@ -10,6 +10,7 @@ import typer
 from maestro_queues.lint.files import lint_paths
 from maestro_queues.lint.formats import plain
 from maestro_queues.lint.formats.page import as_html
+from maestro_queues.lint.formats.pytest_file import as_pytest
 from maestro_queues.lint.formats.sarif import as_sarif
 from maestro_queues.lint.proof.prover import MAX_STATES
 
@@ -27,6 +28,7 @@ class Format(StrEnum):
     SARIF = "sarif"
     GITHUB = "github"
     HTML = "html"
+    PYTEST = "pytest"
 
 
 @app.command(
@@ -54,6 +56,8 @@ def lint(
         output = plain.as_json(findings)
     elif form is Format.SARIF:
         output = as_sarif(findings)
+    elif form is Format.PYTEST:
+        output = as_pytest(findings)
     elif form is Format.HTML:
         output = as_html(checked)
     else:

@@ -1,4 +1,4 @@
-"""`registry list`, `search` and `get`."""
+"""`registry list`, `search`, `get` and `moddle`."""
 
 import sys
 import textwrap
@@ -14,6 +14,7 @@ from maestro_queues.project.folder import load_project
 from maestro_queues.registry import envelope
 from maestro_queues.registry.catalog import bare_advice, get_template, list_templates, search_templates
 from maestro_queues.registry.filling import fill_template
+from maestro_queues.registry.moddle import moddle_descriptor
 from maestro_queues.registry.template import Template
 
 app = typer.Typer(name="registry", no_args_is_help=True)
@@ -67,6 +68,12 @@ def get(
         print(node)
     else:
         _print_details(template)
+
+
+@app.command()
+def moddle() -> None:
+    """Print the descriptor with which a modeler built on bpmn-js keeps the uipath: elements whole."""
+    print_json(moddle_descriptor())
 
 
 def _slot(text: str) -> tuple[str, str]:

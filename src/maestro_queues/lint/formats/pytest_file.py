@@ -1,0 +1,65 @@
+"""A file of pytest tests, one for each finding. Each fails until its finding is cured."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from maestro_queues.lint.finding import Finding, RunStep, one_line
+
+_ASSERTIONS = {
+    "unmarked-path": ["assert len(run.marks) == 1"],
+    "double-mark": ["assert len(run.marks) == 1"],
+    "missing-add": ["assert run.adds or run.fault"],
+}
+"""The rules whose flaw the run itself shows. For any other, the test asks the validator."""
+
+
+def as_pytest(findings: Sequence[Finding]) -> str:
+    names = {"findings_in"} if any(each.rule not in _ASSERTIONS for each in findings) else set()
+    names |= {"Step", "replay"} if any(each.run for each in findings) else set()
+    names |= {"findings_in"} if any(not each.run for each in findings) else set()
+    head = '"""Written from the validator\'s findings. Paths start from the folder of this file."""\n'
+    if findings:
+        head += f"\nfrom pathlib import Path\n\nfrom maestro_queues.testing import {', '.join(sorted(names))}\n"
+        head += "\nHERE = Path(__file__).parent\n"
+    seen: Counter[str] = Counter()
+    tests = []
+    for finding in findings:
+        name = re.sub(r"[^a-z0-9]+", "_", f"test_no_{finding.rule}_at_{finding.element or 'file'}".lower())
+        seen[name] += 1
+        numbered = name if seen[name] == 1 else f"{name}__{seen[name]}"
+        tests.append(f"def {numbered}():\n" + "".join(f"    {line}\n" for line in _body(finding)))
+    return "\n\n".join([head, *tests]).rstrip("\n")
+
+
+def _body(finding: Finding) -> Iterator[str]:
+    file = f"HERE / {_literal(finding.file)}"
+    yield from (f"# {sentence}" for sentence in re.split(r"(?<=\.) (?=[A-Z])", one_line(finding.message)))
+    if finding.run:
+        yield "steps = ["
+        yield from (f"    {_step(step)},  # {one_line(step.text)}" for step in finding.run)
+        yield "]"
+        yield f"run = replay({file}, steps)"
+    if finding.run and finding.rule in _ASSERTIONS:
+        yield from _ASSERTIONS[finding.rule]
+        return
+    if finding.run:
+        yield "assert not run.is_stuck, run.fault"
+    yield f"assert ({_literal(finding.rule)}, {_literal(finding.element)}) not in findings_in({file})"
+
+
+def _step(step: RunStep) -> str:
+    given = {"flows": list(step.flows), "code": step.code, "count": step.count, "values": step.values}
+    arguments = [_literal(step.element), *([_literal(step.action)] if step.action != "passes" else [])]
+    arguments += [f"{name}={_literal(value)}" for name, value in given.items() if value or value == 0]
+    return f"Step({', '.join(arguments)})"
+
+
+def _literal(value: object) -> str:
+    """As Python, whatever a diagram's names hold."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(key)}: {_literal(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_literal, value)) + "]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) and value.isprintable() else repr(value)
