@@ -85,6 +85,6 @@ def test_rows_are_locked_only_where_the_lock_order_accounts_for_it():
         *("queues.intervene", "runtime.recovery", "intake.removal", "operations.removal"),
         # These lock a row of their own first, as they would a job's name.
         *("intake.cursor", "operations.sample_first"),
-        # These wait for nothing afterwards.
-        *("runtime.human_tasks", "operations.comments"),
+        # This waits for nothing afterwards.
+        "operations.comments",
     }

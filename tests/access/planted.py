@@ -17,7 +17,7 @@ GUARDED, OPEN = "salaries", "orders"
 PLACES = (
     *("payload", "reference", "output", "analytics", "failure", "log", "progress", "comment", "task", "edited"),
     *("step", "row", "duplicate", "header", "dispatcher", "pause", "childoutput", "childfailure", "twin"),
-    *("late", "resolved"),
+    *("late", "resolved", "answer", "decided"),
 )
 SECRETS = {place: f"qz{place}7x" for place in PLACES}
 PRIVATE = "only-in-the-guarded-queue"
@@ -175,10 +175,12 @@ def _plant(maestro, site):
     add(f"pay {s['reference']}", "failure", iban=s["reference"])
     add("sampled", "failure")
     add("reviewed", "review", iban=s["task"])
+    decided = add("decided", "review", iban=s["decided"])
     add("twin", "review", iban=s["twin"])
     for case, child in (("childoutput", "c1"), ("childfailure", "c2"), ("twin", "twin"), ("review", "c3")):
         maestro.add(OPEN, {"case": case, "child": child}, reference=f"order {child}")
     maestro.drain()
+    maestro.complete(decided, iban=s["answer"], memo=f"to {s['answer']}, not {s['decided']}")
     # A mistake in a handler above would only fail its item, and quietly plant less.
     for queue, reference, places in (
         (GUARDED, PRIVATE, ("step", "log", "output", "analytics")),

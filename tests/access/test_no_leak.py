@@ -13,7 +13,7 @@ from tests.access.planted import GUARDED, OPEN, PRIVATE, SECRETS, planted
 from tests.access.walk import Walker
 from tests.api.server import ok
 
-READERS = [("viewer", None), ("robot", None), ("operator", None), ("admin", [OPEN])]
+READERS = [("viewer", None), ("robot", None), ("operator", None), ("admin", [OPEN]), ("approver", None)]
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +84,16 @@ def test_nothing_that_can_be_asked_or_done_shows_what_is_hidden(site, role, queu
     assert leaks(walker.reads(), forbidden(queues)) == ""
     if role != "viewer":
         assert leaks(written(walker), forbidden(queues)) == ""
+
+
+def test_an_approver_is_answered_only_about_tasks_and_learns_of_nothing_else(site):
+    walker = Walker(site, "approver")
+    answers = list(walker.reads())
+    answered = {re.sub(r"\d+", "N", answer.url.path) for _, answer in answers if answer.is_success}
+    public = {"/healthz", "/docs", "/api/v1/docs", "/openapi.json"}
+    assert answered - public == {"/tasks", "/tasks/N", "/api/v1/tasks", "/api/v1/tasks/N", "/api/v1/me"}
+    private = [(request, answer) for request, answer in answers if answer.url.path not in public]
+    assert leaks(private, [PRIVATE, OPEN, "from-file", "sampled"]) == ""
 
 
 @pytest.mark.parametrize(("role", "queues"), [("operator", None), ("admin", [OPEN])])

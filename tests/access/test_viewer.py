@@ -12,7 +12,7 @@ from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.acting import ActOnItem
 from maestro_queues.operations.commands.comments import EditComment, GetComment, PostComment
-from maestro_queues.operations.commands.instances import CompleteTask, ListTasks
+from maestro_queues.operations.commands.tasks import CompleteTask, ListTasks
 from maestro_queues.operations.removal import remove_queue
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues import history

@@ -48,6 +48,7 @@ class Walker:
         tables = whole_schema().tables
         with site.workspace.database.read() as tx:
             self.values = {name: tx.execute(select(tables[of].c.id)).scalars().all() for name, of in _TABLES.items()}
+            self.values["task_id"] += tx.execute(select(tables["closed_tasks"].c.id)).scalars().all()
         self.values |= {"queue": _QUEUES, "dispatcher": list(site.workspace.project.settings.dispatchers)}
 
     def send(self, request):
@@ -74,7 +75,7 @@ class Walker:
 
     def writes(self):
         """Each route that is not a GET, with every id and every kind of body. Call `reads` first, for the forms."""
-        token = {"csrf": csrf(self.browser)}
+        token = {"csrf": csrf(self.browser, "/tasks")}
         for route in self.routes:
             for path in self._paths(route) if route.method != "GET" else ():
                 for content in self._bodies(route) if route.is_api else [{"data": token}]:

@@ -23,12 +23,13 @@ from tests.schema import whole_schema
 
 MARKER = "only-in-payroll"
 SECRET = "PT50000201231234567890154"
-ROLES = ("viewer", "robot", "operator", "admin")
+READERS = ("viewer", "robot", "operator", "admin")
+ROLES = (*READERS, "approver")
 
 FORM = {"queue": "payroll", "dispatcher": "load-payroll", "action": "retry", "text": "x", "comment": "x"}
 
 OPEN = r"/healthz|/sign-in|/sign-out|/static/.*|/docs|/api/v1/docs|/openapi\.json"
-# The first match decides. Any other GET is for every role, and any other change for operators and admins.
+# The first match decides. Any other GET is for readers, and any other change for operators and admins.
 POLICY = {
     r"\w+ .*/tokens.*|POST .*/purge|GET /api/.*/deletion": {"admin"},
     r"(POST|PUT|DELETE) (/api/v1/queues(/{queue})?|/odata/QueueDefinitions.*)": {"admin"},
@@ -39,7 +40,10 @@ POLICY = {
     r"POST /odata/.*Transaction.*": {"robot", "admin"},
     r"POST /api/v1/(queues/{queue}/(items|items/bulk|uploads)|dispatchers/.*|messages)": {"robot", "operator", "admin"},
     r"POST (/odata/.*AddQueueItems?|/upload|/dispatches)": {"robot", "operator", "admin"},
-    r"POST /api/v1/lint": set(ROLES),
+    r"POST /api/v1/lint": set(READERS),
+    r"POST .*/reassign": {"admin"},
+    r"GET (/api/v1)?/(me|tasks|tasks/{task_id})": set(ROLES),
+    r"POST (/api/v1)?/tasks.*": {"approver", "operator", "admin"},
 }
 
 
@@ -54,7 +58,7 @@ class Route:
 
     @property
     def roles(self):
-        usual = set(ROLES) if self.method == "GET" else {"operator", "admin"}
+        usual = set(READERS) if self.method == "GET" else {"operator", "admin"}
         return next(
             (roles for rule, roles in POLICY.items() if re.fullmatch(rule, f"{self.method} {self.path}")), usual
         )
@@ -112,7 +116,7 @@ def visitor(site, role, queues=None):
     api, browser = site.client(role, queues, prefix=""), site.client(None, prefix="")
     if role:
         sign_in(browser, api.headers["authorization"].removeprefix("Bearer "))
-    forgery_guard = csrf(browser, "/" if role else "/sign-in")
+    forgery_guard = csrf(browser, "/tasks" if role else "/sign-in")
 
     def ask(route, path, query=None):
         if route.is_api:
@@ -176,7 +180,9 @@ def test_a_role_is_refused_what_is_not_its_own(site, role):
     for route in site.routes:
         if role not in route.roles:
             for path in paths_of(route, site.theirs):
-                assert ask(route, path).status_code == 403, route
+                answer = ask(route, path)
+                sent_to_inbox = path == "/" and answer.headers.get("location") == "/tasks"
+                assert answer.status_code == 403 or sent_to_inbox, route
         elif route.is_api and route.method == "GET":
             expected = (409,) if route.path.endswith("/deletion") else (200, 404)
             assert ask(route, paths_of(route, site.theirs)[0]).status_code in expected, route

@@ -191,7 +191,7 @@ def test_tokens_are_managed_by_an_admin_and_never_stored(office):
         for table in ("tokens", "receipts", "events"):
             assert secret not in str(tx.connection.exec_driver_sql(f"SELECT * FROM {table}").all())
     erp = {"Authorization": f"bearer {secret}"}
-    assert ok(admin.get("/me", headers=erp)) == {"name": "erp", "role": "robot", "queues": ["orders"]}
+    assert ok(admin.get("/me", headers=erp)) == {"name": "erp", "role": "robot", "queues": ["orders"], "groups": []}
     office.skip(hours=1)
     assert refusal(admin.get("/me", headers=erp)) == (401, "unauthenticated")
     ok(admin.delete("/tokens/ERP"), 204)

@@ -10,7 +10,8 @@ from datetime import timedelta
 from pathlib import Path
 
 from maestro_queues.runtime.deployment import load_deployments
-from maestro_queues.runtime.human_tasks import complete_task, list_tasks
+from maestro_queues.runtime.human_tasks import list_tasks
+from maestro_queues.runtime.task_endings import complete_task
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.worker.worker import Worker
 from tests.patterns.stored import items_of

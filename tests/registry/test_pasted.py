@@ -13,7 +13,8 @@ from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.queue import get_queue
 from maestro_queues.registry import fill_template, list_templates
 from maestro_queues.runtime.deployment import load_deployments
-from maestro_queues.runtime.human_tasks import complete_task, list_tasks
+from maestro_queues.runtime.human_tasks import list_tasks
+from maestro_queues.runtime.task_endings import complete_task
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.worker.worker import Worker
 

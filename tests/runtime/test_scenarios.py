@@ -13,11 +13,12 @@ from maestro_queues.project.folder import Project
 from maestro_queues.project.settings import DispatcherSettings, Settings
 from maestro_queues.runtime import settle, takeover
 from maestro_queues.runtime.deployment import Deployment
-from maestro_queues.runtime.human_tasks import complete_task, list_tasks
+from maestro_queues.runtime.human_tasks import list_tasks
 from maestro_queues.runtime.messages import send_message
 from maestro_queues.runtime.records import get_instance
 from maestro_queues.runtime.start import start_dispatcher
 from maestro_queues.runtime.tables import instances
+from maestro_queues.runtime.task_endings import complete_task
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
 from maestro_queues.testing.hooks import KeepAllVariables

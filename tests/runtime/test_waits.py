@@ -196,7 +196,7 @@ def test_task_shows_what_the_person_needs_and_takes_one_decision(project):
     assert (task.options, task.inputs) == (["Approve", "Reject"], {"amount": 900})
     assert task.fields["Limit"] == "integer"
     maestro.complete(task, "approve", comment="Fine", Limit=5)
-    with pytest.raises(NotFound, match="no open task"):
+    with pytest.raises(NotFound, match="It was decided by"):
         maestro.complete(task, "Reject")
     maestro.advance(hours=2)
     maestro.drain()
@@ -227,13 +227,14 @@ def test_timer_withdraws_the_task(project):
         maestro.complete(task, "Approve")
 
 
-def test_decision_made_after_the_timer_was_due_is_recorded_as_unused(project):
+def test_decision_that_a_cancellation_overtakes_is_recorded_as_unused(project):
     maestro = project(review(*OVERDUE))
     item = perform(maestro)
-    maestro.advance(hours=2)
-    maestro.complete(item, "Approve")
-    maestro.drain()
-    assert maestro.item(item).status == "failed"
+    [task] = maestro.tasks()
+    maestro.complete(task, "Approve")
+    maestro.act(item, "abandon")
+    with pytest.raises(UnknownTask, match="It was withdrawn by"):
+        maestro.complete(task, "Approve")
     assert "decided_late" in kinds(maestro, item)
 
 

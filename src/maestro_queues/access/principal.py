@@ -1,4 +1,4 @@
-"""The holder of a token, and the checks on what they ask for.
+"""The holder of a token, or a person who has signed in, and the checks on what they ask for.
 
 Whatever lies outside a token's queues does not exist for it: the error is the same as for a wrong name or id.
 """
@@ -11,8 +11,9 @@ from maestro_queues.intake.dispatches import Dispatch, UnknownDispatch, get_disp
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import UnknownItem, get_item
 from maestro_queues.queues.queue import Queue, UnknownQueue, find_queue, list_queues, queue_by_id
+from maestro_queues.runtime.assignment import Decider, Membership
 from maestro_queues.runtime.deployment import Deployment
-from maestro_queues.runtime.human_tasks import OpenTask, UnknownTask, get_task
+from maestro_queues.runtime.human_tasks import TaskRecord, get_task, no_such_task
 from maestro_queues.runtime.records import InstanceRecord, UnknownInstance, get_instance
 from maestro_queues.store.transaction import Actor, Transaction
 
@@ -28,6 +29,13 @@ class Principal:
     role: Role
     queue_ids: frozenset[int] | None = None
     """None is every queue."""
+    groups: tuple[Membership, ...] = ()
+    other_names: tuple[str, ...] = ()
+    """A task that excludes one of these excludes this principal."""
+
+    @property
+    def decider(self) -> Decider:
+        return Decider(name=self.name, groups=self.groups, other_names=self.other_names)
 
     @property
     def sees_sensitive(self) -> bool:
@@ -84,11 +92,30 @@ class Principal:
             raise UnknownInstance(f"There is no instance {instance_id}.")
         return instance
 
-    def task(self, tx: Transaction, task_id: int) -> OpenTask:
+    def task(self, tx: Transaction, task_id: int) -> TaskRecord:
+        """Whoever may not read queues sees only the tasks that are, or were, theirs to decide."""
         task = get_task(tx, task_id)
         if not self.sees(task.queue_id):
-            raise UnknownTask(f"There is no open task {task_id}. It may have been completed, or have timed out.")
+            raise no_such_task(task_id)
+        if not self.may(Right.READ) and task.closed_by != self.name:
+            if not self.decider.is_assigned(task.assignee, task.queue_id):
+                raise no_such_task(task_id)
+            self.require_decider_of(task)
         return task
+
+    def why_not_decide(self, task: TaskRecord) -> str | None:
+        """None if the task is theirs to decide. It names nobody else, since a name may be a sensitive value."""
+        if not self.may(Right.DECIDE):
+            return f"The role {self.role} may not decide tasks."
+        if not self.sees(task.queue_id) or not self.decider.is_assigned(task.assignee, task.queue_id):
+            return f"Task {task.id} is not assigned to '{self.name}' or to a group of theirs. An admin can reassign it."
+        if self.decider.is_excluded(task.exclude):
+            return f"Task {task.id} excludes '{self.name}', so someone else must decide it."
+        return None
+
+    def require_decider_of(self, task: TaskRecord) -> None:
+        if (reason := self.why_not_decide(task)) is not None:
+            raise Forbidden(reason)
 
     def dispatch(self, tx: Transaction, dispatch_id: int) -> Dispatch:
         dispatch = get_dispatch(tx, dispatch_id)

@@ -18,6 +18,8 @@ tokens = Table(
     Column("created_at", Instant, nullable=False),
     Column("expires_at", Instant),
     Column("revoked_at", Instant),
+    Column("groups", Json),
+    Column("email", Text),
     partial_index("tokens_one_per_name", "folded_name", where="revoked_at IS NULL", unique=True),
     sqlite_autoincrement=True,
 )

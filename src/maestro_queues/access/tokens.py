@@ -20,15 +20,18 @@ from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound, did
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import get_queue, list_queues
+from maestro_queues.runtime.assignment import Membership
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
 _PREFIX = "mq_"
 _NAME = re.compile(r"\w([\w .@+-]{0,62}\w)?")
-_LIVE = select(tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.queue_ids).where(
+_ADDRESS = re.compile(r"[^\s@,;<>]{1,64}@[^\s@,;<>]{1,189}")
+_LIVE = select(tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.queue_ids, tokens.c.groups, tokens.c.email).where(
     tokens.c.revoked_at.is_(None), or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now"))
 )
 _BY_DIGEST = _LIVE.where(tokens.c.digest == bindparam("wanted"))
+_BY_NAME = _LIVE.where(tokens.c.folded_name == bindparam("wanted"))
 _BY_ID = _LIVE.where(tokens.c.id == bindparam("wanted"))
 
 
@@ -51,6 +54,8 @@ class AccessToken:
     role: Role
     queues: tuple[str, ...] | None
     """None is every queue."""
+    groups: list[str]
+    email: str | None
     created_by: str
     created_at: datetime
     expires_at: datetime | None
@@ -65,11 +70,20 @@ class Issued:
 
 
 def create_token(
-    tx: Transaction, name: str, role: Role, *, queues: Collection[str] | None = None, lifetime: timedelta | None = None
+    tx: Transaction,
+    name: str,
+    role: Role,
+    *,
+    queues: Collection[str] | None = None,
+    lifetime: timedelta | None = None,
+    groups: Collection[str] = (),
+    email: str | None = None,
 ) -> Issued:
     """`queues` limits the token to those; None is every queue, present and future."""
     if not _NAME.fullmatch(name):
         raise Invalid("A token's name is 1 to 64 letters and digits, with spaces or . @ + - _ between them.")
+    if email is not None and not is_address(email):
+        raise Invalid("A mail address is written as ana@example.com.")
     secret = _PREFIX + secrets.token_urlsafe(32)
     row = {
         "name": name,
@@ -77,6 +91,8 @@ def create_token(
         "digest": digest(secret),
         "role": role.value,
         "queue_ids": None if queues is None else sorted({get_queue(tx, queue).id for queue in queues}),
+        "groups": sorted(set(map(check_group, groups))),
+        "email": email,
         "created_by": tx.actor.agent,
         "created_at": tx.now,
         "expires_at": None if lifetime is None else tx.now + lifetime,
@@ -84,7 +100,10 @@ def create_token(
     stored = tx.execute(tx.insert_new(tokens).returning(tokens), row).first()
     if stored is None:
         raise TokenExists(f"There is already a token '{name}'. Revoke it first, or choose another name.")
-    message = Sentence("The {role} token '{name}' was created.", role=role, name=public(name))
+    membership = public(f" Its groups: {', '.join(stored.groups)}." if groups else "")
+    message = Sentence(
+        "The {role} token '{name}' was created.{groups}", role=role, name=public(name), groups=membership
+    )
     history.record(tx, "token_created", message, queue_id=None)
     return Issued(principal=_principal(stored), secret=secret)
 
@@ -98,15 +117,33 @@ def principal_of(tx: Transaction, token_id: int) -> Principal:
     return _principal(tx.execute(_BY_ID, {"wanted": token_id, "now": tx.now}).first())
 
 
+def token_named(tx: Transaction, name: str) -> Principal | None:
+    row = tx.execute(_BY_NAME, {"wanted": name.casefold(), "now": tx.now}).first()
+    return None if row is None else _principal(row)
+
+
+def is_address(text: str) -> bool:
+    return text.isprintable() and _ADDRESS.fullmatch(text) is not None
+
+
+def check_group(group: str) -> str:
+    """Without an @, so that no person's name can be taken for a group."""
+    if not _NAME.fullmatch(group) or "@" in group:
+        raise Invalid("A group's name is 1 to 64 letters and digits, with spaces or . + - _ between them.")
+    return group
+
+
 def list_tokens(tx: Transaction, *, revoked: bool = False) -> list[AccessToken]:
     """Oldest first. With `revoked`, those too."""
     names = {queue.id: queue.name for queue in list_queues(tx)}
     found = select(tokens).order_by(tokens.c.id)
+    stored = AccessToken.__dataclass_fields__.keys() - {"role", "queues", "groups"}
     return [
         AccessToken(
             role=Role(row.role),
             queues=None if row.queue_ids is None else tuple(names[each] for each in row.queue_ids if each in names),
-            **{name: getattr(row, name) for name in AccessToken.__dataclass_fields__ if name not in ("role", "queues")},
+            groups=row.groups or [],
+            **{name: getattr(row, name) for name in stored},
         )
         for row in tx.execute(found if revoked else found.where(tokens.c.revoked_at.is_(None)))
     ]
@@ -131,4 +168,11 @@ def _principal(row: Row[Any] | None) -> Principal:
     if row is None:
         raise Unauthenticated("The token is unknown, revoked or expired. Make one: maestro-queues token create")
     queue_ids = None if row.queue_ids is None else frozenset(row.queue_ids)
-    return Principal(token_id=row.id, name=row.name, role=Role(row.role), queue_ids=queue_ids)
+    return Principal(
+        token_id=row.id,
+        name=row.name,
+        role=Role(row.role),
+        queue_ids=queue_ids,
+        groups=tuple(map(Membership, row.groups or ())),
+        other_names=(row.email,) if row.email else (),
+    )

@@ -27,7 +27,7 @@ def mount_console(app: FastAPI, workspace: Workspace) -> None:
     async def unknown_address(scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive) if scope.get("method") == "GET" else None
         from_browser = request is not None and request.headers.get("sec-fetch-dest") == "document"
-        reply = await answer(request, _no_such_page, Right.READ) if request and from_browser else for_programs
+        reply = await answer(request, _no_such_page, Right.INBOX) if request and from_browser else for_programs
         await reply(scope, receive, send)
 
     app.router.default = unknown_address

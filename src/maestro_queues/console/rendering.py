@@ -1,22 +1,26 @@
 """Templates, and the filters that they share. Everything is escaped unless it is `Markup`."""
 
 import json
+import re
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
+from markupsafe import Markup
 
 from maestro_queues.console.assets import asset_address
 from maestro_queues.console.links import address, queue_address
 from maestro_queues.drawing.markup import tag
 from maestro_queues.jsondata import storable_text
+from maestro_queues.operations.mask import HIDDEN
 from maestro_queues.operations.throughput import percent
 from maestro_queues.sentences import in_zone
 from maestro_queues.times import describe_duration, iso
 
 _LONGEST_PAGE = 100_000_000
+_WEB_ADDRESS = re.compile(r"""(\bhttps?://[^\s<>"]*[^\s<>"'.,;:!?)])""", re.IGNORECASE)
 
 
 def render(template: str, values: dict[str, Any]) -> str:
@@ -55,6 +59,13 @@ def _duration(length: timedelta | float | None) -> str:
     return f"{length.total_seconds() * 1000:.0f}ms" if length < timedelta(seconds=1) else describe_duration(length)
 
 
+def _linked(text: str) -> Markup:
+    """With a link on each http(s) address. One that is partly masked would lead nowhere."""
+    link = Markup('<a href="{0}" target="_blank" rel="noopener noreferrer">{0}</a>')
+    parts = enumerate(_WEB_ADDRESS.split(text))
+    return Markup().join(link.format(part) if place % 2 and HIDDEN not in part else part for place, part in parts)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -86,6 +97,7 @@ _environment.filters |= {
     "percent": percent,
     "counted": counted,
     "pretty": pretty,
+    "linked": _linked,
     "glimpse": _glimpse,
     "n": "{:,}".format,
     "twice": lambda name: (name, name),

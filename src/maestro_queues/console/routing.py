@@ -68,6 +68,8 @@ async def answer(
     try:
         if right is not None:
             visit = known = await run_in_threadpool(_admit, visit)
+            if request.scope["path"] == "/" and not known.principal.may(right):
+                return visit.redirect("/tasks")
             known.principal.require(right)
         if request.method == "POST":
             visit = replace(visit, form=await _read_form(request, takes_file))

@@ -137,14 +137,17 @@ class Visit(AnonymousVisit):
 
     def _frame(self) -> dict[str, Any]:
         with self.read() as tx:
-            tasks = list_tasks(tx, queue_ids=self.principal.queue_ids, limit=_TASKS_COUNTED)
+            may_read = self.principal.may(Right.READ)
+            decider = None if may_read else self.principal.decider
+            tasks = list_tasks(tx, queue_ids=self.principal.queue_ids, decider=decider, limit=_TASKS_COUNTED)
             return {
                 "principal": self.principal,
+                "may_read": may_read,
                 "may_operate": self.principal.may(Right.OPERATE),
                 "may_feed": self.principal.may(Right.FEED),
                 "may_administer": self.principal.may(Right.ADMINISTER),
                 "csrf": form_key(self.cookie("session")),
-                "queues": self.principal.queues(tx),
+                "queues": self.principal.queues(tx) if may_read else [],
                 "open_tasks": len(tasks) if len(tasks) < _TASKS_COUNTED else f"{_TASKS_COUNTED - 1}+",
                 "now": tx.now,
                 "first_page": self.next_page(before=None, after=None),

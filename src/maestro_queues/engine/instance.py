@@ -5,6 +5,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal, Self
 
 from maestro_queues.engine.evaluation import names_at
+from maestro_queues.engine.expiry import task_expiries
 from maestro_queues.engine.program import Program
 from maestro_queues.engine.requests import Fault, Request, RoutedError, StepError
 from maestro_queues.engine.snapshot import restore_snapshot, take_snapshot
@@ -97,6 +98,10 @@ class Instance:
 
     def snapshot(self) -> dict[str, Any]:
         return take_snapshot(self._workflow)
+
+    def task_expiries(self) -> dict[str, datetime]:
+        """When a timer will withdraw each person's task that has one, by request id."""
+        return task_expiries(self._workflow)
 
     def variables_for(self, request_id: str) -> dict[str, Any]:
         """The variables as the step with this request sees them: parallel iterations each have some of their own."""

@@ -151,7 +151,7 @@ class SendMessage(Request):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class HumanTask(Request):
-    """The result is a dict of the person's answers, with the chosen option under `Action`."""
+    """The result is a dict of the person's answers, with `Action`, `CompletedBy` and `CompletedAt`."""
 
     title: str
     options: tuple[str, ...] = ()
@@ -159,6 +159,8 @@ class HumanTask(Request):
     fields: dict[str, str] = field(default_factory=dict)
     """The answers that the diagram reads besides the option, each with its declared type."""
     assignee: str | None = None
+    exclude: list[str] = field(default_factory=list)
+    """Those who may not decide it."""
     priority: str | None = None
 
 

@@ -38,10 +38,10 @@ class Comment(View):
     edited_at: datetime | None
 
 
-def add_comment(tx: Transaction, item_id: int, text: str) -> Comment:
+def add_comment(tx: Transaction, item_id: int, text: str, *, author: str | None = None) -> Comment:
     # The lock keeps retention from removing the item under its new comment.
     item = get_item(tx, item_id, lock=True)
-    row = {"queue_id": item.queue_id, "item_id": item.id, "author": tx.actor.agent, "created_at": tx.now}
+    row = {"queue_id": item.queue_id, "item_id": item.id, "author": author or tx.actor.agent, "created_at": tx.now}
     added = tx.execute(insert(comments).returning(comments), row | {"text": text}).one()
     return _recorded(tx, added, Sentence("Added a comment."))
 

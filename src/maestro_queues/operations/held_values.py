@@ -10,7 +10,7 @@ from sqlalchemy import BindParameter, ColumnElement, Select, bindparam, func, se
 from maestro_queues.engine.saved import SavedState
 from maestro_queues.queues.read_only import events, item_steps, items
 from maestro_queues.runtime.provenance import RECEIVED
-from maestro_queues.runtime.read_only import instances
+from maestro_queues.runtime.read_only import closed_tasks, instances
 from maestro_queues.store.transaction import Transaction
 
 _AT_ONCE = 2000
@@ -27,6 +27,9 @@ _WITH_INSTANCES = _ATTEMPTS.add_columns(
     items.c.specific_data, items.c.output, items.c.analytics, instances.c.variables, instances.c.state
 ).outerjoin_from(items, instances, instances.c.item_id == items.c.id)
 _IN_EVENTS = _EVENT_DATA.where(events.c.data.is_not(None))
+_IN_TASKS = _ATTEMPTS.add_columns(closed_tasks.c.result).join_from(
+    items, closed_tasks, closed_tasks.c.item_id == items.c.id
+)
 _IN_STEPS = select(item_steps.c.first_attempt, item_steps.c.result).where(item_steps.c.first_attempt.in_(_IDS))
 
 
@@ -81,7 +84,7 @@ def held_by(tx: Transaction, chains: Collection[int]) -> dict[int, list[Any]]:
     held: dict[int, list[Any]] = defaultdict(list)
     for chain, *values, state in _rows(tx, _WITH_INSTANCES, chains):
         held[chain] += values if state is None else values + SavedState.parse(state).user_values
-    for store in (_IN_EVENTS, _IN_STEPS):
+    for store in (_IN_EVENTS, _IN_TASKS, _IN_STEPS):
         for chain, value in _rows(tx, store, chains):
             held[chain].append(value)
     return held

@@ -34,7 +34,7 @@ from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import events, queues
-from maestro_queues.runtime.human_tasks import OpenTask
+from maestro_queues.runtime.human_tasks import TaskRecord
 from maestro_queues.runtime.provenance import RECEIVED
 from maestro_queues.runtime.records import InstanceSummary
 from maestro_queues.sentences import Sentence, quotes_anything
@@ -44,7 +44,7 @@ from maestro_queues.store.transaction import Transaction
 _OURS = frozenset({
     *("id", "key", "queue", "kind", "level", "status", "review", "mark", "role", "name", "digest"),
     *("agent", "machine", "author", "by", "instance_id", "worker_id"),
-    *("element", "path", "flows", "notes", "active", "options", "fields"),
+    *("element", "path", "flows", "notes", "active", "options", "fields", "form", "closed_by", "entry_point"),
     *("dispatcher", "source", "trigger", "file", "warnings"),
 })  # fmt: skip
 _UNMASKED = (type(None), int, float, datetime, Enum)
@@ -163,6 +163,9 @@ class Viewer:
             record = replace(record, data=None)
         item_id = _item_id(record)
         mask = self._without_item(record, queue_id) if item_id is None else masks[item_id]
+        if mask is not NO_MASK and isinstance(record, TaskRecord) and record.status != "open":
+            # The variables that its inputs were made from may have changed, and with them the values to look for.
+            record = replace(record, inputs={})
         return record if mask is NO_MASK else _masked(record, mask)
 
     def _without_item(self, record: Any, queue_id: int | None) -> Mask:
@@ -173,7 +176,7 @@ class Viewer:
             fed = select(dispatches.c.queue_id).where(dispatches.c.id == record.dispatch_id)
             queue_id = self._tx.execute(fed).scalar()
         reached = self._reached[instance_id]
-        if isinstance(record, OpenTask):
+        if isinstance(record, TaskRecord) and record.status == "open":
             # The person who decides needs the inputs, and the instance's state says what to look for in them.
             values = [record.inputs, held_by_instance(self._tx, record.instance_id)]
             return Mask(self.hidden_names(), values, words=self._unseen_names(reached))
@@ -195,7 +198,7 @@ def _may_quote(record: Any) -> bool:
 
 
 def _is_of_instance(record: Any) -> bool:
-    return isinstance(record, (InstanceSummary, OpenTask))
+    return isinstance(record, (InstanceSummary, TaskRecord))
 
 
 @cache

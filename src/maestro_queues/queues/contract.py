@@ -60,6 +60,10 @@ class Contract:
         return joined("", [public(place + _shortened(before)), _shortened(value), public(_shortened(after))])
 
 
+def schema_errors(schema: dict[str, Any], value: Any) -> list["ValidationError"]:
+    return list(_validator(dumps(schema)).iter_errors(value))
+
+
 def _shortened(text: str) -> str:
     return text if len(text) <= 200 else f"{text[:100]} … {text[-90:]}"
 

@@ -25,6 +25,7 @@ from maestro_queues.runtime.messages import pass_on
 from maestro_queues.runtime.moves import UNFINISHED, InstanceMove
 from maestro_queues.runtime.records import UnknownInstance, get_instance
 from maestro_queues.runtime.tables import instances, waits
+from maestro_queues.runtime.task_endings import withdraw_tasks
 from maestro_queues.runtime.waits import lock_waits
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
@@ -95,7 +96,9 @@ def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> N
     tx.execute(move.statement().where(instances.c.id == row.id).values(**kept, ended_at=tx.now, fault=fault))
     lock_waits(tx)
     withdrawn = tx.execute(delete(waits).where(waits.c.instance_id == row.id).returning(waits))
-    pass_on(tx, sorted(withdrawn, key=lambda wait: wait.id))
+    unused = sorted(withdrawn, key=lambda wait: wait.id)
+    pass_on(tx, unused)
+    withdraw_tasks(tx, unused, by=tx.actor.agent if move is InstanceMove.CANCEL else None)
     if row.dispatch_id is not None:
         close_dispatch(tx, row.dispatch_id, message)
     history.record(

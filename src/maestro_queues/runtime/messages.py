@@ -85,16 +85,9 @@ def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
 
 
 def pass_on(tx: Transaction, unused: Iterable[Any]) -> None:
-    """Account for the answers of waits that were withdrawn before their instance could read them.
-
-    A message is offered again. A person's decision is for that task alone, so the history says that it was not used.
-    """
+    """Offer again the messages of waits that were withdrawn before their instance could read them."""
     for wait in unused:
-        if wait.kind == "task" and wait.answer is not None:
-            place = {name: getattr(wait, name) for name in ("queue_id", "item_id", "instance_id", "element")}
-            text = Sentence("The decision was not used: a timer, another event or a cancellation ended the task first.")
-            history.record(tx, "decided_late", text, level="WARNING", **place)
-        elif wait.message_name and wait.answer and _hand_over(tx, wait.message_name, wait.answer) is None:
+        if wait.message_name and wait.answer and _hand_over(tx, wait.message_name, wait.answer) is None:
             _keep(tx, wait.message_name, wait.answer)
 
 

@@ -4,8 +4,10 @@ from maestro_queues.diagram.effects import RepeatPolicy, declaration
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.requests import Fault, HumanTask, Request, StepError
 from maestro_queues.queues import steps
+from maestro_queues.queues.form_schema import COMPLETED_BY
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.steps import ANY_OCCURRENCE, WHOLE_INSTANCE, StepRecord, StepState
+from maestro_queues.runtime.assignment import Decider
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.effects import is_later_delivery, may_overlap, write_pending
 from maestro_queues.runtime.progress import Effect
@@ -35,7 +37,8 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
         write_pending(tx, run)
         if is_later_delivery(item) and not run.effects.reviewed:
             _check_diagram_unchanged(tx, run, item, request.element)
-        if (finished := _reusable_record(tx, run, item, effect)) is not None:
+        finished = _reusable_record(tx, run, item, effect)
+        if finished is not None and not _is_now_excluded(request, finished):
             return _reused(tx, run, finished)
     # Asking a person takes no effect by itself: only the decision is recorded.
     if not isinstance(request, HumanTask):
@@ -43,6 +46,12 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
             raise _still_running(effect)
         run.effects.open[request.id] = effect
     return None
+
+
+def _is_now_excluded(request: Request, record: StepRecord) -> bool:
+    """An earlier task was asked again, and whoever decided this one has now decided that one too."""
+    by = record.result.get(COMPLETED_BY) if isinstance(record.result, dict) else None
+    return isinstance(request, HumanTask) and isinstance(by, str) and Decider(name=by).is_excluded(request.exclude)
 
 
 def _check_idempotent(tx: Transaction, run: Run, item: Item, request: Request) -> StepRecord | None:

@@ -34,6 +34,7 @@ from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.provenance import note_result
 from maestro_queues.runtime.repeats import Halt, check_repeat
 from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.task_endings import withdraw_tasks
 from maestro_queues.sentences import Sentence, joined, public
 from maestro_queues.store.transaction import Transaction
 
@@ -116,7 +117,9 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
     changes = run.driver.take_changes()
     if run.steps.waits:
         waits.close_waits(tx, run, changes.answered)
-        messages.pass_on(tx, waits.close_waits(tx, run, changes.withdrawn))
+        unused = waits.close_waits(tx, run, changes.withdrawn)
+        messages.pass_on(tx, unused)
+        withdraw_tasks(tx, unused)
     for request_id in changes.withdrawn:
         run.steps.queued.pop(request_id, None)
         began = run.adds.feeding.pop(request_id, None) is not None or request_id in run.steps.started
@@ -126,10 +129,17 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
             settled.stop.append(request_id)
     for routed in run.engine.take_errors():
         _note_error(tx, run, routed)
+    expiries = None
     try:
         for request in changes.opened:
-            if request.id in run.engine.requests:
+            if request.id not in run.engine.requests:
+                continue
+            if not isinstance(request, HumanTask):
                 _serve(tx, run, request, settled)
+            elif _may_run(tx, run, request, repeat_policy(run.deployment.program.diagram.nodes[request.element])):
+                # Once for all, since a loop may open thousands of tasks.
+                expiries = run.engine.task_expiries() if expiries is None else expiries
+                open_task(tx, run, request, expiries.get(request.id))
     except Halt as halt:
         run.driver.stop(halt.fault)
         _serve_changes(tx, run, settled)
@@ -164,9 +174,6 @@ def _serve(tx: Transaction, run: Run, request: Request, settled: Settled) -> Non
             description = Sentence("a timer, until {until}", until=request.due.replace(microsecond=0))
             waits.open_wait(tx, run, request, "timer", description, due_at=request.due)
             settled.next_due = min(request.due, settled.next_due or request.due)
-        case HumanTask():
-            if _may_run(tx, run, request, repeat_policy(nodes[request.element])):
-                open_task(tx, run, request)
         case SendMessage():
             if _may_run(tx, run, request, repeat_policy(nodes[request.element])):
                 _serve_message(tx, run, request)

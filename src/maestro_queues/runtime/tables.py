@@ -79,12 +79,38 @@ waits = Table(
     Column("created_at", Instant, nullable=False),
     Column("details", Json),
     Column("answer", Json),
+    # Of a task: whom it is for and whom it excludes, as `assignment.searchable` writes them, and when a timer ends it.
+    Column("assignees", Text),
+    Column("excluded", Text),
+    Column("expires_at", Instant),
     Index("waits_unique", "instance_id", "request_id", unique=True),
     partial_index("waits_due", "deployment_id", "due_at", where="due_at IS NOT NULL"),
     partial_index("waits_for_message", "message_name", "correlation", where="message_name IS NOT NULL"),
     partial_index("waits_for_item", "awaited_item", where="awaited_item IS NOT NULL"),
     partial_index("waits_for_person", "id", where="kind = 'task'"),
     sqlite_autoincrement=True,
+)
+
+# A task that was decided, was withdrawn or has expired, under the id that its wait had.
+closed_tasks = Table(
+    "closed_tasks",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("instance_id", Text, nullable=False),
+    Column("queue_id", BigInteger),
+    Column("item_id", BigInteger),
+    Column("element", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("details", Json, nullable=False),
+    Column("assignees", Text),
+    Column("excluded", Text),
+    Column("expires_at", Instant),
+    Column("status", Text, nullable=False),
+    Column("closed_at", Instant, nullable=False),
+    Column("closed_by", Text),
+    Column("entry_point", Text),
+    Column("result", Json),
+    Index("closed_tasks_by_item", "item_id", "instance_id"),
 )
 
 # Messages that arrived before anything waited for them.

@@ -29,7 +29,7 @@ ITEM_REMOVED = StepError(code="QueueItemFailed", message="Retention has removed 
 
 _INSERT = insert(waits)
 # With the same columns, waits share one batch, and so get their ids in the order in which they were opened.
-_BLANK = dict.fromkeys(("due_at", "message_name", "correlation", "awaited_item", "details", "answer"))
+_BLANK = dict.fromkeys(str(column.name) for column in waits.c if column.nullable)
 _DUE = (
     select(waits)
     .where(waits.c.instance_id.in_(bindparam("instances", expanding=True)), waits.c.due_at <= bindparam("now"))
@@ -38,7 +38,7 @@ _DUE = (
 _CLOSE = (
     delete(waits)
     .where(waits.c.instance_id == bindparam("instance"), waits.c.request_id.in_(bindparam("requests", expanding=True)))
-    .returning(*(column for column in waits.c if column.name != "details"))
+    .returning(waits)
 )
 _CLOSE_ANSWERED = _CLOSE.where(waits.c.due_at.is_not(None))
 _UNANSWERED = waits.c.due_at.is_(None)

@@ -1,10 +1,12 @@
 """A project on the real runtime, driven step by step. Nothing runs between calls."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
+from maestro_queues.access.deciders import in_the_name_of
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.task import Task
@@ -15,8 +17,9 @@ from maestro_queues.operations.command import Command, Result
 from maestro_queues.operations.commands.acting import ActOnItem
 from maestro_queues.operations.commands.dispatching import DeliveryView, SendMessage
 from maestro_queues.operations.commands.health import GetQueueHealth
-from maestro_queues.operations.commands.instances import CancelInstance, CompleteTask
+from maestro_queues.operations.commands.instances import CancelInstance
 from maestro_queues.operations.commands.queues import PauseQueue, ReleaseReference, ResumeQueue
+from maestro_queues.operations.commands.tasks import CompleteTask
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.health_views import QueueHealth
 from maestro_queues.operations.search import stream_items
@@ -27,8 +30,9 @@ from maestro_queues.queues.history import LOG, Event
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.read_only import events
+from maestro_queues.runtime.assignment import names_in
 from maestro_queues.runtime.deployment import Deployment, load_deployments
-from maestro_queues.runtime.human_tasks import OpenTask, list_tasks
+from maestro_queues.runtime.human_tasks import TaskRecord, list_tasks
 from maestro_queues.runtime.records import InstanceRecord, get_instance, list_instances
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.clock import Clock
@@ -119,13 +123,28 @@ class Maestro:
             raise Invalid("The clock only moves forward.")
         self.clock.advance(step)
 
-    def complete(self, task: OpenTask | Work, action: str | None = None, /, **answers: Any) -> None:
-        """Answer a human task, or the only open one of an item or dispatch. The next `drain` carries on from it."""
-        if not isinstance(task, OpenTask):
+    def complete(
+        self,
+        task: TaskRecord | Work,
+        action: str | None = None,
+        /,
+        *,
+        as_: str | None = None,
+        in_groups: Sequence[str] = (),
+        **answers: Any,
+    ) -> None:
+        """Answer a human task, or the only open one of an item or dispatch. The next `drain` carries on from it.
+
+        `as_` is who decides, and `in_groups` are their groups. By default it is someone whom the task is assigned to.
+        """
+        if not isinstance(task, TaskRecord):
             if len(found := self.tasks(task)) != 1:
                 raise NotFound(f"It has {len(found)} open tasks, not one. Drain first, or pass one of maestro.tasks().")
             task = found[0]
-        self._run(CompleteTask, task_id=task.id, action=action, answers=answers)
+        with self.workspace.database.read() as tx:
+            name = as_ or min(names_in([task.assignee or ""]), default=tx.actor.agent)
+            decider = replace(self._caller, principal=in_the_name_of(tx, name, in_groups), entry_point="a test")
+        CompleteTask.parse({"task_id": task.id, "action": action, "answers": answers}).run(decider)
 
     def send(self, name: str, payload: Any = None, *, correlation: str | None = None) -> DeliveryView:
         """Send a message. The next `drain` carries on from it."""
@@ -236,7 +255,7 @@ class Maestro:
         """The ids of the steps that the latest instance passed without running them, in order."""
         return [each.element for each in self.instance(work).notes if each.note == "skipped"]
 
-    def tasks(self, work: Work | None = None) -> list[OpenTask]:
+    def tasks(self, work: Work | None = None) -> list[TaskRecord]:
         """The open human tasks, oldest first."""
         own = None if work is None else {each.id for each in self.instances_of(work)}
         with self.workspace.database.read() as tx:

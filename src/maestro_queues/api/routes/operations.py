@@ -21,6 +21,7 @@ from maestro_queues.operations.commands import (
     logs,
     queues,
     sample_retries,
+    tasks,
     tokens,
 )
 from maestro_queues.operations.metrics import METRICS_MEDIA_TYPE
@@ -78,9 +79,11 @@ _ROUTES = {
     "Instances and human tasks": [
         Route("GET /instances", instances.ListInstances),
         Route("GET /instances/{instance_id}", instances.GetInstance),
-        Route("GET /tasks", instances.ListTasks),
-        Route("GET /tasks/{task_id}", instances.GetTask),
-        Route("POST /tasks/{task_id}/complete", instances.CompleteTask, 204),
+        Route("GET /tasks", tasks.ListTasks),
+        Route("GET /tasks/{task_id}", tasks.GetTask),
+        Route("POST /tasks/{task_id}/complete", tasks.CompleteTask, 204),
+        Route("POST /tasks/complete", tasks.CompleteTasks),
+        Route("POST /tasks/{task_id}/reassign", tasks.ReassignTask),
     ],
     "Dispatchers and messages": [
         Route("GET /dispatchers", dispatching.ListDispatchers),

@@ -18,13 +18,18 @@ def create(
     name: Annotated[str, typer.Argument(help="What history calls its holder.")],
     role: Annotated[str, typer.Option("--role", metavar="ROLE", help=f"Choices: {', '.join(Role)}.")],
     queue: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this queue. May be repeated.")] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="It may decide this group's tasks. May be repeated.")
+    ] = None,
+    email: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Its holder's mail address.")] = None,
     expires_in: Annotated[str | None, typer.Option(metavar="DURATION", help="Such as 90d. Default: never.")] = None,
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
     """Print a new token. It is stored hashed, and cannot be shown again."""
     with local_caller(project, database, *(queue or ())) as caller:
-        print(caller.run(CreateToken, name=name, role=role, queues=queue, expires_in=expires_in).token)
+        holder = {"name": name, "role": role, "groups": group, "email": email}
+        print(caller.run(CreateToken, **holder, queues=queue, expires_in=expires_in).token)
 
 
 @app.command("list")
@@ -52,8 +57,9 @@ def list_(
                 "expired" if token.expires_at <= now else f"until {token.expires_at.astimezone(zone):%Y-%m-%d %H:%M}"
             )
         queues = "all" if token.queues is None else ", ".join(token.queues)
-        rows.append((token.name, token.role.value, queues, f"{token.created_at.astimezone(zone):%Y-%m-%d}", state))
-    print_table(("Name", "Role", "Queues", "Created", "State"), rows)
+        created = f"{token.created_at.astimezone(zone):%Y-%m-%d}"
+        rows.append((token.name, token.role.value, queues, ", ".join(token.groups), created, state))
+    print_table(("Name", "Role", "Queues", "Groups", "Created", "State"), rows)
 
 
 @app.command()

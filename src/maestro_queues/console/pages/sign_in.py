@@ -44,7 +44,7 @@ def sign_in(visit: AnonymousVisit) -> Response:
         return _enter(visit, tx, principal)
 
 
-@pages.post("/sign-out", Right.READ)
+@pages.post("/sign-out", Right.INBOX)
 def sign_out(visit: Visit) -> Response:
     with visit.write() as tx:
         sessions.close_session(tx, visit.cookie("session"))

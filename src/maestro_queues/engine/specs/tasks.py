@@ -1,11 +1,12 @@
 """Tasks done by a Python handler, by a script, or by a person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Node, Row
+from maestro_queues.diagram.people import ASSIGNEE, EXCLUDE, maestro_assignee, named_people, shown_rows, task_form
 from maestro_queues.diagram.vocabulary import OUTCOME, SOURCE
 from maestro_queues.engine.element import Loading
 from maestro_queues.engine.evaluation import Compiler, names_at, row_value
@@ -19,6 +20,7 @@ from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.javascript import compile_script
 from maestro_queues.expressions.values import describe, to_text
+from maestro_queues.queues.form_schema import ACTION, COMPLETED_AT, COMPLETED_BY, form_problem
 
 
 class Arguments:
@@ -161,22 +163,27 @@ class PersonTask(Activity):
 
     def load(self, node: Node, loading: Loading) -> None:
         self.manual = True
-        self.arguments = Arguments(node.inputs, loading.compiler)
+        self.arguments = Arguments(shown_rows(node), loading.compiler)
         self.title = loading.compiler.template(node.setting("taskTitle", "HitlTaskTitle", "title"))
         self.priority = loading.compiler.template(node.setting("priority"))
-        self.assignee = loading.compiler.template(
-            node.argument("assignee") or node.argument("recipient") or node.argument("customAssignees")
-        )
+        written = {name: named_people(node, name) for name in (ASSIGNEE, EXCLUDE)}
+        self.people = {name: loading.compiler.template(value) for name, value in written.items() if value}
+        self.recipient = loading.compiler.template(maestro_assignee(node))
+        self.form_problem = form_problem(task_form(node), node.label)
         self.options = _options(node)
-        self.fields = {
-            name: kind for name, kind in self.rows.fields_read().items() if name not in ("Action", "hitlTask")
-        }
+        not_asked = (ACTION, COMPLETED_BY, COMPLETED_AT, "hitlTask")
+        self.fields = {name: kind for name, kind in self.rows.fields_read().items() if name not in not_asked}
 
     def begin(self, token: Token) -> None:
+        if self.form_problem:
+            raise EvaluationError(self.form_problem, code="BadForm")
         names = names_at(token)
-        assignee = self.assignee.evaluate(names)
-        if isinstance(assignee, dict):
-            assignee = assignee.get("Value") or assignee.get("value")
+        people = {row: list(_names_of(template.evaluate(names))) for row, template in self.people.items()}
+        for row in (row for row, named in people.items() if not all(named)):
+            # Otherwise a missing value would quietly open the task to everyone.
+            message = f"The {row} of '{self.node.label}' has a value that is no name. To name nobody, give []."
+            raise EvaluationError(message, code="MissingName")
+        assignees = people.get(ASSIGNEE, filter(None, _names_of(self.recipient.evaluate(names))))
         token.top.ask(
             token,
             HumanTask,
@@ -184,7 +191,8 @@ class PersonTask(Activity):
             options=self.options,
             inputs=self.arguments.evaluate(names),
             fields=self.fields,
-            assignee=to_text(assignee) or None,
+            assignee=", ".join(assignees) or None,
+            exclude=people.get(EXCLUDE, []),
             priority=to_text(self.priority.evaluate(names)) or None,
         )
 
@@ -192,6 +200,17 @@ class PersonTask(Activity):
         if self.node.is_bare and not self.rows.rows and isinstance(result, dict):
             self.variables.write_named(token, result)
         return super().resume(token, result)
+
+
+def _names_of(value: Any) -> Iterator[str]:
+    """The names in a value, with an empty one for each part that is no name."""
+    if isinstance(value, list):
+        for each in value:
+            yield from _names_of(each)
+    elif isinstance(value, dict):
+        yield from _names_of(value.get("Value") or value.get("value"))
+    else:
+        yield "" if isinstance(value, bool) else to_text(value).strip(" \t\r\n,;")
 
 
 def _options(node: Node) -> tuple[str, ...]:

@@ -6,10 +6,12 @@ from typing import Any
 
 from maestro_queues.diagram.behaviour import BUILT_IN_TYPES, plain_name
 from maestro_queues.diagram.model import TASKS, Behaviour, Node
+from maestro_queues.diagram.people import ASSIGNEE, EXCLUDE, task_form
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.adds import literal_items
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Violation, at, rule
+from maestro_queues.queues.form_schema import form_problem
 from maestro_queues.registry.catalog import find_template
 from maestro_queues.registry.template import Field, Template
 
@@ -18,6 +20,8 @@ from maestro_queues.registry.template import Field, Template
 def check(case: Case) -> Iterator[Violation]:
     for node in case.diagram.nodes.values():
         yield from _broken_json(node)
+        if node.behaviour is Behaviour.HUMAN:
+            yield from _of_person(node)
         if (
             node.type == "Orchestrator.SetTransactionStatus"
             and node.mark is None
@@ -42,6 +46,16 @@ def _broken_json(node: Node) -> Iterator[Violation]:
     for row in node.inputs:
         if row.is_json and (row.type or row.target) and isinstance(row.data, str):
             message = f"The input '{row.name}' of '{node.label}' is not valid JSON. Quote its keys and its expressions."
+            yield Violation(node.id, row.line, message)
+
+
+def _of_person(node: Node) -> Iterator[Violation]:
+    if problem := form_problem(task_form(node), node.label):
+        yield at(node, problem)
+    for row in node.context:
+        near = get_close_matches(row.name.casefold(), (ASSIGNEE, EXCLUDE), 1, 0.8)
+        if near and near[0] != row.name.casefold():
+            message = f"Nothing reads the row '{row.name}' of '{node.label}'. Did you mean '{near[0]}'?"
             yield Violation(node.id, row.line, message)
 
 

@@ -21,19 +21,24 @@ class Identity(RecordView):
     role: Role
     queues: list[str] | None
     """Null is every queue."""
+    groups: list[str]
 
 
 class WhoAmI(Query[Identity]):
     """The token that made this request."""
 
+    right = Right.INBOX
+
     def answer(self, context: Context) -> Identity:
         principal = context.principal
         names = None if principal.queue_ids is None else [queue.name for queue in principal.queues(context.tx)]
-        return Identity(name=principal.name, role=principal.role, queues=names)
+        groups = [each.group for each in principal.groups]
+        return Identity(name=principal.name, role=principal.role, queues=names, groups=groups)
 
 
 class TokenView(Identity):
     id: int
+    email: str | None
     created_by: str
     created_at: datetime
     expires_at: datetime | None
@@ -64,6 +69,10 @@ class CreateToken(Update[Secret]):
     role: Annotated[Role, one_of(Role, "role")]
     queues: list[str] | None = Field(default=None, min_length=1, max_length=1000)
     """Leave it out for every queue."""
+    groups: list[str] = Field(default=[], max_length=100, examples=[["finance"]])
+    """It may decide the tasks that are assigned to these."""
+    email: str | None = Field(default=None, examples=["ana@example.com"])
+    """Its holder's mail address. A task that excludes the address excludes the token."""
     expires_in: Duration | None = Field(default=None, examples=["90d"])
 
     right, beyond_queues = _MANAGING
@@ -71,9 +80,16 @@ class CreateToken(Update[Secret]):
 
     def apply(self, context: Context) -> Secret:
         lifetime = None if self.expires_in is None else parse_duration(self.expires_in)
-        return Secret(
-            token=create_token(context.tx, self.name, self.role, queues=self.queues, lifetime=lifetime).secret
+        issued = create_token(
+            context.tx,
+            self.name,
+            self.role,
+            queues=self.queues,
+            lifetime=lifetime,
+            groups=self.groups,
+            email=self.email,
         )
+        return Secret(token=issued.secret)
 
 
 class RevokeToken(Update[None]):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,6 +23,8 @@ def upgrade() -> None:
     _keep_loop_keys()
     _keep_the_status_that_a_sample_chose()
     _account_for_rows()
+    _enforce_assignees()
+    _keep_closed_tasks()
 
 
 def _name_the_order_columns() -> None:
@@ -264,3 +267,39 @@ def _account_for_rows() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("dispatcher", name=op.f("dispatcher_pauses_pk")),
     )
+
+
+def _enforce_assignees() -> None:
+    op.add_column("tokens", sa.Column("groups", sa.Text()))
+    op.add_column("tokens", sa.Column("email", sa.Text()))
+    op.add_column("waits", sa.Column("assignees", sa.Text()))
+    op.add_column("waits", sa.Column("excluded", sa.Text()))
+    op.add_column("waits", sa.Column("expires_at", sa.BigInteger()))
+    assign = sa.text("UPDATE waits SET assignees = :names WHERE id = :task")
+    for task, details in op.get_bind().execute(sa.text("SELECT id, details FROM waits WHERE kind = 'task'")).all():
+        parts = re.split(r"[,;<>\n]", json.loads(details)["assignee"] or "")
+        if names := {" ".join(unicodedata.normalize("NFKC", part).casefold().split()) for part in parts} - {""}:
+            op.execute(assign.bindparams(names=f",{','.join(sorted(names))},", task=task))
+
+
+def _keep_closed_tasks() -> None:
+    op.create_table(
+        "closed_tasks",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("instance_id", sa.Text(), nullable=False),
+        sa.Column("queue_id", sa.BigInteger()),
+        sa.Column("item_id", sa.BigInteger()),
+        sa.Column("element", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("details", sa.Text(), nullable=False),
+        sa.Column("assignees", sa.Text()),
+        sa.Column("excluded", sa.Text()),
+        sa.Column("expires_at", sa.BigInteger()),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("closed_at", sa.BigInteger(), nullable=False),
+        sa.Column("closed_by", sa.Text()),
+        sa.Column("entry_point", sa.Text()),
+        sa.Column("result", sa.Text()),
+        sa.PrimaryKeyConstraint("id", name=op.f("closed_tasks_pk")),
+    )
+    op.create_index("closed_tasks_by_item", "closed_tasks", ["item_id", "instance_id"])
