@@ -112,7 +112,7 @@ def test_a_brazilian_sheet_with_accounting_and_long_date_formats(tmp_path):
     zero, negative, dash = items(write(tmp_path, text), INVOICE)
     assert zero.specific_data == {"amount": 0, "issued": "2026-07-10"}
     assert negative.specific_data == {"amount": -1520.75, "issued": "2026-07-11"}
-    assert "not a number" in dash
+    assert dash.specific_data == {"amount": 0}
 
 
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
@@ -158,11 +158,12 @@ def test_a_bad_row_is_rejected_and_its_neighbours_are_not(tmp_path, row, reason)
 
 
 def test_a_closing_total_is_not_an_item(tmp_path):
-    assert "a total" in items(write(tmp_path, "customer;amount\nAna;1,5\nTotal geral;1,5\n"))[1]
+    assert opened(write(tmp_path, "customer;amount\nAna;1,5\nTotal geral;1,5\n")).left_out == {3: "a total"}
+    assert "a total" in items(write(tmp_path, "customer;amount\nAna;1,5\nTotal geral;9,5\n"))[1]
 
 
 def test_a_value_under_no_header_is_not_dropped(tmp_path):
-    assert items(write(tmp_path, "reference,,note\nA,7,x\n")) == ["column B has a value but no header."]
+    assert items(write(tmp_path, "reference,,note\nA,7,x\n"))[0].startswith("column B has a value but no header.")
 
 
 @pytest.mark.parametrize(

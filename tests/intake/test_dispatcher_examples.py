@@ -61,7 +61,7 @@ def test_dispatch_and_add_give_one_report_for_one_file(cli, tmp_path, commit, ad
     (tmp_path / "maestro.toml").write_text(
         f'[queues.orders]\n[dispatchers.load]\ndiagram = "dispatcher.bpmn"\nsource = "a.csv"\ncommit = "{commit}"'
     )
-    (tmp_path / "a.csv").write_text("Orders\n\nreference,priority\nA,high\nB,soon\nA,low\n,low\n")
+    (tmp_path / "a.csv").write_text("Orders\n\nreference,priority\nA,high\nB,soon\nA,high\n,low\n")
     commands = (["add", "orders", "a.csv", "--commit", commit, "--dry-run"], ["dispatch", "load"])
     done = [cli(*command, "--json", "--rejects", f"{command[0]}.csv", cwd=tmp_path) for command in commands]
     assert [process.returncode for process in done] == [1, 1]

@@ -24,7 +24,7 @@ from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Actor
 from tests.intake.samples import INVOICE, SAO_PAULO, items, write, write_xlsx
 
-MIXED = "reference,amount\nA,1\nB,x\nA,2\nC,\n,5\nD,4\nD,5\nA,6\n"
+MIXED = "reference,amount\nA,1\nB,x\nA,1\nC,\n,5\nD,4\nD,4\nA,1\n"
 
 
 def declare(database, schema=INVOICE, **policy):
@@ -92,7 +92,7 @@ def test_a_dry_run_reports_what_the_real_run_then_does(database, tmp_path, small
     assert len(stored(database)) == 1 + dry.report.added
 
 
-@pytest.mark.parametrize("bad", ["C,x", "C,", "A,3"])
+@pytest.mark.parametrize("bad", ["C,x", "C,", "A,1"])
 def test_all_or_nothing_stores_nothing_if_any_row_fails(database, tmp_path, small_batches, bad):
     queue, good = declare(database), "reference,amount\nA,1\nB,1\nD,1\nE,1\n"
     report = import_file(database, queue, write(tmp_path, good + bad), all_or_nothing=True).report

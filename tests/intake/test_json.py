@@ -105,3 +105,17 @@ def test_the_schema_reads_text_as_it_reads_cells_and_a_field_settles_its_own_not
 def test_a_field_that_nothing_settles_refuses_the_file(tmp_path, row, option):
     with pytest.raises(BadFile, match=option):
         opened(write(tmp_path, json.dumps([row]), "a.json"), INVOICE)
+
+
+def test_a_list_is_read_across_its_windows_and_has_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr("maestro_queues.intake.json_list.LARGEST_ITEM", 200)
+    monkeypatch.setattr("maestro_queues.intake.json_list._MOST_ITEMS", 100)
+    monkeypatch.setattr("maestro_queues.intake.json_file._PIECE", 7)
+    assert items(write(tmp_path, json.dumps([FLAT] * 100), "a.json")) == [ITEM] * 100
+    for text, message in (
+        (json.dumps([{}] * 101), "more than 100 items"),
+        (json.dumps([[{}] * 200]), "an item of more than"),
+        ("[" + "{},\n" * 90 + "{}, ?]", "line 91, column 5"),
+    ):
+        with pytest.raises(BadFile, match=message):
+            opened(write(tmp_path, text, "a.json"))

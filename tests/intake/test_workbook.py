@@ -1,11 +1,11 @@
+import zipfile
 from datetime import date, datetime
 
 import pytest
-import xlwt
-from odf import opendocument, table, text
 
 from maestro_queues.intake.problems import BadFile
 from tests.intake.samples import INVOICE, items, opened, read, write, write_xlsx
+from tests.intake.workbooks import as_ods, as_xls
 
 CSV = (
     "reference;customer;amount;paid;issued;seen;deadline;other\n"
@@ -18,32 +18,11 @@ ROWS = [
 
 
 def write_xls(folder):
-    book = xlwt.Workbook()
-    sheet = book.add_sheet("Sheet")
-    for row, cells in enumerate(ROWS):
-        for column, cell in enumerate(cells):
-            style = xlwt.easyxf(num_format_str="DD/MM/YYYY HH:MM" if isinstance(cell, date) else "General")
-            sheet.write(row, column, cell, style)
-    book.save(folder / "source.xls")
-    return folder / "source.xls"
+    return as_xls(folder, ROWS)
 
 
 def write_ods(folder):
-    book, sheet = opendocument.OpenDocumentSpreadsheet(), table.Table(name="Sheet")
-    for cells in ROWS:
-        sheet.addElement(row := table.TableRow())
-        for cell in cells:
-            if isinstance(cell, bool):
-                typed = {"valuetype": "boolean", "booleanvalue": "true"}
-            elif isinstance(cell, date):
-                typed = {"valuetype": "date", "datevalue": cell.isoformat()}
-            else:
-                typed = {"valuetype": "string"} if isinstance(cell, str) else {"valuetype": "float", "value": cell}
-            row.addElement(element := table.TableCell(**typed))
-            element.addElement(text.P(text=str(cell)))
-    book.spreadsheet.addElement(sheet)
-    book.save(folder / "source.ods")
-    return folder / "source.ods"
+    return as_ods(folder, ROWS)
 
 
 @pytest.mark.parametrize("writer", [lambda folder: write_xlsx(folder, ROWS), write_xls, write_ods])
@@ -124,7 +103,7 @@ def test_text_exported_under_the_name_xls_is_read(tmp_path):
     assert items(write(tmp_path, "reference\tn\nA\t1\n", "export.xls"))[0].reference == "A"
 
 
-def test_damage_that_makes_calamine_panic_is_refused(tmp_path):
+def test_damage_inside_an_xls_record_is_refused(tmp_path):
     path = write_xls(tmp_path)
     path.write_bytes(path.read_bytes().replace(b"deadline\x05\x00", b"deadline\xff\x00"))
     with pytest.raises(BadFile, match="truncated or damaged"):
@@ -145,3 +124,44 @@ def test_a_huge_number_formatted_as_a_date_is_refused(tmp_path, number, shown):
 def test_dates_that_another_region_may_have_swapped_get_a_warning(tmp_path, day, warned):
     file = opened(write_xlsx(tmp_path, [["issued"], [date(2026, 10, day)], ["25/07/2026"]]), INVOICE)
     assert ["swaps the day and month" in warning for warning in file.warnings] == [True] * warned
+
+
+def rewritten(path, member, old, new):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    assert old in members[member]
+    members[member] = members[member].replace(old, new, 1)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (b'<row r="1048576"><c r="BZ1048576"><v>1</v></c></row>', "too many cells"),
+        (b"<row><x>" + b"<y>" * 200 + b" " * 70_000, "more than 4 MB"),
+        (b"<row>" + b" " * 5_000_000 + b"</row>", "more than 4 MB"),
+        (b" " * 21_000_000, "unpacks to more than 20 MB"),
+    ],
+    ids=["stray cell", "deep", "long row", "long sheet"],
+)
+def test_a_small_xlsx_that_would_fill_memory_is_refused(tmp_path, row, message):
+    path = rewritten(write_xlsx(tmp_path, ROWS), "xl/worksheets/sheet1.xml", b"</sheetData>", row + b"</sheetData>")
+    with pytest.raises(BadFile, match=message):
+        opened(path)
+
+
+@pytest.mark.parametrize("repeated", [b"<table:table-row table:number-rows", b"<table:table-cell table:number-columns"])
+def test_a_small_ods_that_would_fill_memory_is_refused(tmp_path, repeated):
+    path = rewritten(write_ods(tmp_path), "content.xml", repeated.split()[0], repeated + b'-repeated="999999999"')
+    with pytest.raises(BadFile, match="too many cells"):
+        opened(path)
+
+
+@pytest.mark.parametrize(("value", "amount"), [(b"<v>0</v>", None), (b"<v>2</v>", 2)])
+def test_the_zero_that_a_program_gives_a_formula_is_not_its_value(tmp_path, value, amount):
+    path = write_xlsx(tmp_path, [["amount"], ["=1+1"]])
+    (item,) = items(rewritten(path, "xl/worksheets/sheet1.xml", b"<v></v>", value), INVOICE)
+    assert item.specific_data == {"amount": amount} if amount else "never calculated" in item

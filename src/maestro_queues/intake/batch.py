@@ -5,10 +5,11 @@ from dataclasses import replace
 from datetime import tzinfo
 
 from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.intake.combining import combine
 from maestro_queues.intake.reading import Entry, ImportContext
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.secrets import secret_warnings
-from maestro_queues.intake.source_item import ItemMaker, origin_of
+from maestro_queues.intake.source_item import ItemMaker, origin_of, rows_of
 from maestro_queues.project.settings import IntakeSettings
 from maestro_queues.queues.add import MAX_BATCH, BatchTooLarge, add_items, check_item
 from maestro_queues.queues.item import NewItem
@@ -39,16 +40,14 @@ def to_item(value: object, queue: Queue, zone: tzinfo, settings: IntakeSettings 
 def to_entries(
     values: Sequence[object], queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None, first_row: int = 1
 ) -> list[Entry]:
-    maker = ItemMaker(ImportContext.for_queue(queue, settings or IntakeSettings(), zone), from_program=True)
+    context = ImportContext.for_queue(queue, settings or IntakeSettings(), zone)
+    maker = ItemMaker(context, from_program=True)
     maker.survey(enumerate(values, first_row))
-    entries = []
-    for position, value in enumerate(values, first_row):
-        row, file = origin_of(value, position)
-        try:
-            entries.append(Entry(row, maker.make(value), file))
-        except Invalid as error:
-            entries.append(Entry(row, str(error), file))
-    return entries
+    candidates = [
+        maker.candidate(value, *origin_of(value, position), rows_of(value))
+        for position, value in enumerate(values, first_row)
+    ]
+    return list(combine(candidates, context))
 
 
 def feed(
@@ -114,28 +113,35 @@ def _items(entries: Sequence[Entry]) -> list[NewItem]:
 def _report(entries: Sequence[Entry], refusals: Refusals, all_or_nothing: bool) -> Report:
     rejected: list[Rejection] = []
     skipped: list[Skip] = []
-    index = duplicates = 0
-    for row, item, file in entries:
-        if isinstance(item, str):
-            rejected.append(Rejection(row=row, reason=public(item), file=file))
-            continue
-        refusal, index = refusals.get(index), index + 1
-        if refusal is None:
-            continue
-        # All-or-nothing has no skipping: a duplicate is a row that failed.
-        if all_or_nothing or not isinstance(refusal, DuplicateReference):
-            rejected.append(Rejection(row=row, reason=public(refusal), file=file))
-            continue
-        duplicates += 1
-        if skipped and (skipped[-1].file, skipped[-1].last_row) == (file, row - 1):
-            skipped[-1] = replace(skipped[-1], last_row=row, reason=_RUN_OF_DUPLICATES)
+    index = added = grouped = duplicates = 0
+    for entry in entries:
+        if isinstance(entry.item, str):
+            refusal: MaestroError | str | None = entry.item
         else:
-            skipped.append(Skip(row=row, last_row=row, reason=public(refusal), file=file))
+            refusal, index = refusals.get(index), index + 1
+        if refusal is None:
+            added, grouped = added + 1, grouped + len(entry.more)
+        # All-or-nothing has no skipping: a duplicate is a row that failed.
+        elif all_or_nothing or not isinstance(refusal, DuplicateReference):
+            rejected += (Rejection(row=row, reason=public(refusal), file=entry.file) for row in entry.rows)
+        else:
+            duplicates += len(entry.rows)
+            for row in entry.rows:
+                _skip(skipped, row, entry.file, refusal)
+    spoiled = all_or_nothing and bool(rejected)
     return Report(
-        read=len(entries),
-        added=0 if all_or_nothing and rejected else len(entries) - len(rejected) - duplicates,
+        read=added + grouped + duplicates + len(rejected),
+        added=0 if spoiled else added,
+        grouped=0 if spoiled else grouped,
         duplicates=duplicates,
         rejected=tuple(rejected),
         skipped=tuple(skipped),
         warnings=secret_warnings(item.specific_data for item in _items(entries)),
     )
+
+
+def _skip(skipped: list[Skip], row: int, file: str | None, refusal: DuplicateReference) -> None:
+    if skipped and (skipped[-1].file, skipped[-1].last_row) == (file, row - 1):
+        skipped[-1] = replace(skipped[-1], last_row=row, reason=_RUN_OF_DUPLICATES)
+    else:
+        skipped.append(Skip(row=row, last_row=row, reason=public(refusal), file=file))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 from maestro_queues.intake.dates import read_time
 from maestro_queues.intake.json_text import parse_json
@@ -17,6 +17,25 @@ from maestro_queues.queues.item import Priority
 
 Cell = str | bool | int | float | date | time | timedelta
 """Text from a CSV file, or whatever a workbook holds. An empty cell is empty text."""
+
+UNCALCULATED = "#UNCALCULATED!"
+"""Stands for a formula that has no saved value. It is text, so that it is still rejected in a file of rejects."""
+
+
+class SheetNumber(float):
+    """A workbook's number, with what its cell and its workbook add to it."""
+
+    shown: str | None
+    is_code: bool
+    """Whether its format makes it a postcode or the like, and no quantity."""
+    days_ahead: int
+    """What to add to it as a date's serial number, in a workbook that does not count from 1900."""
+
+    def __new__(cls, value: float, shown: str | None = None, is_code: bool = False, days_ahead: int = 0) -> Self:
+        number = super().__new__(cls, value)
+        number.shown, number.is_code, number.days_ahead = shown, is_code, days_ahead
+        return number
+
 
 _BOOLEANS = {
     **dict.fromkeys(
@@ -51,15 +70,23 @@ def as_saved(cell: Cell) -> Any:
     """With no schema, a cell keeps the type that the file gives it."""
     if isinstance(cell, float):
         return json_number(sheet_number(cell))
-    return cell if isinstance(cell, (str, int)) else as_text(cell)
+    return cell if isinstance(cell, int) else as_string(cell)
+
+
+def as_string(cell: Cell) -> str:
+    text = as_text(cell)
+    if "E+" in text and _ROUNDED.fullmatch(text):
+        raise BadValue("is a long number that a spreadsheet rounded. Format the column as text and enter it again")
+    return text
 
 
 def as_reference(cell: Cell) -> str:
     # A no-break space looks like any other, and must not make the same invoice a second item.
-    text = as_text(cell).replace("\xa0", " ")
-    if _ROUNDED.fullmatch(text):
-        raise BadValue("is a long number that a spreadsheet rounded. Format the column as text and enter it again")
-    return text
+    return as_string(as_code(cell)).replace("\xa0", " ")
+
+
+def as_code(cell: Cell) -> Cell:
+    return cell.shown if isinstance(cell, SheetNumber) and cell.is_code and cell.shown else cell
 
 
 def as_priority(cell: Cell) -> Priority:
@@ -78,12 +105,13 @@ class CellReader:
     """Reads the cells of one column as one kind of value."""
 
     def __init__(self, kind: str, settings: IntakeSettings, zone: tzinfo) -> None:
-        self._zone = zone
+        self._zone, self.kind = zone, kind
         self._numbers = Notation(DECIMAL_MARK, settings.decimal_mark)
         self._dates = Notation(DAY_ORDER, settings.day_order)
         kinds: dict[str, tuple[Callable[[Cell], Any], Notation[Any] | None]] = {
             "saved": (as_saved, None),
-            "string": (as_text, None),
+            "string": (as_string, None),
+            "undeclared": (as_string, None),
             "reference": (as_reference, None),
             "priority": (as_priority, None),
             "boolean": (self._boolean, None),
@@ -107,7 +135,9 @@ class CellReader:
             return as_text(cell)
         respell = isinstance(cell, str) and (mark is not None or self.notation.is_doubtful(cell))
         if self.notation is self._dates:
-            return self._moment(cell).isoformat() if respell else as_text(cell)
+            return self._moment(cell).isoformat() if respell or isinstance(cell, float) else as_text(cell)
+        if isinstance(code := as_code(cell), str) and code is not cell and code.isdigit():
+            return code
         if respell or isinstance(cell, float):
             text = f"{self._decimal(cell):f}".replace(".", mark or self._numbers.answer or ".")
             return text + "0" if self._numbers.is_doubtful(text) else text
@@ -120,7 +150,8 @@ class CellReader:
         return json_number(self._decimal(cell))
 
     def _integer(self, cell: Cell) -> int:
-        number = self._number(cell)
+        # An account's number may be an integer field. Of 4.00012E+15, ten digits are gone.
+        number = self._number(as_string(cell) if isinstance(cell, str) and cell[-2:] > "10" else cell)
         if not isinstance(number, int):
             raise BadValue("is not a whole number")
         return number
@@ -141,7 +172,11 @@ class CellReader:
         return clock.isoformat()
 
     def _moment(self, cell: Cell) -> date:
-        return cell if isinstance(cell, date) else self._dates.read(as_text(cell))
+        if isinstance(cell, date):
+            return cell
+        # Eight digits are a date as 20260725, and no serial number.
+        serial = cell + cell.days_ahead if isinstance(cell, SheetNumber) and cell < 100_000 else cell
+        return self._dates.read(as_text(serial))
 
     def _date(self, cell: Cell) -> str:
         moment = self._moment(cell)

@@ -1,13 +1,14 @@
 """A table's columns: what each one is for, and how a row of cells becomes an item."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from maestro_queues.errors import Invalid
-from maestro_queues.intake.cells import Cell, CellReader, as_reference
+from maestro_queues.errors import Invalid, did_you_mean
+from maestro_queues.intake.cells import UNCALCULATED, Cell, CellReader, SheetNumber, as_code, as_reference
 from maestro_queues.intake.contract import Field
-from maestro_queues.intake.controls import find_controls
+from maestro_queues.intake.controls import find_controls, list_names
 from maestro_queues.intake.names import Control, column_letter, payload_key
 from maestro_queues.intake.problems import BadFile, BadValue, quoted
 from maestro_queues.intake.reading import ImportContext
@@ -37,6 +38,10 @@ class Column:
 
     def read(self, cell: Cell) -> Any:
         try:
+            if cell == UNCALCULATED:
+                raise BadValue(
+                    "is a formula that was never calculated. Open the file in a spreadsheet, recalculate and save it"
+                )
             if type(cell) is str and _SHEET_ERROR.fullmatch(cell):
                 raise BadValue("is a spreadsheet error. Mend the formula, or clear the cell")
             return self.reader.read(cell)
@@ -50,7 +55,7 @@ class Columns:
         self._positions = {name: index for index, name in enumerate(header) if name}
         fields = _match_fields(header, context.fields)
         try:
-            self.controls = find_controls(list(self._positions), context.settings.columns)
+            self.controls = find_controls(list(self._positions), context.settings.columns, context.today)
         except Invalid as error:
             raise BadFile(str(error)) from error
 
@@ -64,7 +69,7 @@ class Columns:
                 field=fields.get(name),
             )
 
-        undeclared = "string" if context.fields else "saved"
+        undeclared = "undeclared" if context.fields else "saved"
         self._control = {
             control: column(name, _CONTROL_KINDS[control]) for control, name in self.controls.names.items()
         }
@@ -77,6 +82,43 @@ class Columns:
         parts = self.controls.template[1::2] or [self.controls.names.get("reference", "")]
         self.reference_indexes = [self._positions[name] for name in parts if name]
         self.missing = [field.name for field in context.fields if field.required and field not in fields.values()]
+        self._group = column(self._group_column(name), "reference") if (name := context.settings.group_by) else None
+        # A column may be both the reference and a number field, and then the field needs the value.
+        self._kinds = {column.index: column.reader.kind for column in self.all}
+
+    def _group_column(self, wanted: str) -> str:
+        names = list(self._positions)
+        if found := [name for name in names if name == wanted] or [
+            name for name in names if fold(name) == fold(wanted)
+        ]:
+            return found[0]
+        problem = public(f"there is no column {quoted(wanted)} to group by.{did_you_mean(wanted, names)}")
+        raise BadFile(Sentence("{problem} The columns are {names}.", problem=problem, names=list_names(names)))
+
+    def as_shown(self, cells: list[Cell]) -> list[Cell]:
+        """A workbook's row, with what the cell shows in place of each number that is read as text."""
+        for index, cell in enumerate(cells):
+            if type(cell) is SheetNumber and cell.shown:
+                kind = self._kinds.get(index, "saved")
+                if kind in ("string", "reference"):
+                    cells[index] = cell.shown
+                elif kind in ("saved", "undeclared"):
+                    cells[index] = as_code(cell)
+        return cells
+
+    def reference(self, cells: list[Cell]) -> str | None:
+        """Of a row that may be unreadable otherwise."""
+        with suppress(Invalid, IndexError):
+            if self.controls.template:
+                return self.controls.build_reference(lambda name: self._reference_part(name, cells))
+            if "reference" in self._control:
+                return as_reference(cells[self._control["reference"].index])
+        return None
+
+    def group(self, cells: list[Cell]) -> str | None:
+        with suppress(Invalid, IndexError):
+            return str(self._group.read(cells[self._group.index])) if self._group else None
+        return None
 
     def item(self, cells: list[Cell]) -> NewItem:
         payload: dict[str, Any] = {}

@@ -19,13 +19,22 @@ class Field:
 
 
 def schema_fields(schema: dict[str, Any] | None) -> list[Field]:
-    if not schema:
-        return []
-    required = [name for part in _parts(schema, schema, ("allOf",)) for name in _listed(part.get("required"))]
+    return _fields(schema, schema) if schema else []
+
+
+def element_fields(schema: dict[str, Any] | None, name: str) -> list[Field]:
+    """The fields of each object in a top-level list."""
+    root = schema or {}
+    lists = [inner for part in _parts(root, root) for inner in _parts(part.get("properties", {}).get(name), root)]
+    return _fields({"allOf": [part.get("items") for part in lists]}, root)
+
+
+def _fields(schema: dict[str, Any], root: dict[str, Any]) -> list[Field]:
+    required = [name for part in _parts(schema, root, ("allOf",)) for name in _listed(part.get("required"))]
     described: dict[str, list[dict[str, Any]]] = {name: [] for name in required}
-    for part in _parts(schema, schema):
+    for part in _parts(schema, root):
         for name, inner in part.get("properties", {}).items():
-            described.setdefault(name, []).extend(_parts(inner, schema))
+            described.setdefault(name, []).extend(_parts(inner, root))
     return [_field(name, parts, name in required) for name, parts in described.items()]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.intake.names import Control, control_named
@@ -11,6 +12,7 @@ from maestro_queues.project.field_names import fold
 from maestro_queues.sentences import Sentence, public
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_TODAY = "today"
 _ALL: tuple[Control, ...] = ("reference", "priority", "deadline", "postpone")
 
 
@@ -38,7 +40,9 @@ def mapped_names(mapping: Mapping[Control, str]) -> list[str]:
     return [name for target in mapping.values() if target for name in _PLACEHOLDER.findall(target) or [target]]
 
 
-def find_controls(names: Sequence[str], mapping: Mapping[Control, str], *, sparse: bool = False) -> Controls:
+def find_controls(
+    names: Sequence[str], mapping: Mapping[Control, str], today: date, *, sparse: bool = False
+) -> Controls:
     """Match a header to the settings. `sparse` is for JSON objects, which leave out keys that have no value."""
     spellings = {fold(name): name for name in names}
 
@@ -54,10 +58,13 @@ def find_controls(names: Sequence[str], mapping: Mapping[Control, str], *, spars
             continue
         if target is not None:
             parts = _PLACEHOLDER.split(target) if control == "reference" else [target]
-            wanted = parts[1::2] or parts
+            is_template = len(parts) > 1
+            if is_template and match(_TODAY) is None:
+                parts = _PLACEHOLDER.split(target.replace(f"{{{_TODAY}}}", today.isoformat()))
+            wanted = parts[1::2] if is_template else parts
             matches = [name for name in map(match, wanted) if name is not None]
             if len(matches) == len(wanted):
-                if len(parts) == 1:
+                if not is_template:
                     found[control] = matches[0]
                 else:
                     parts[1::2] = matches
@@ -79,6 +86,14 @@ def find_controls(names: Sequence[str], mapping: Mapping[Control, str], *, spars
         if usual:
             found[control] = usual[0]
     return Controls(names=found, template=tuple(template))
+
+
+def list_rows(rows: Sequence[int], most: int = 10) -> str:
+    """Such as "row 2" or "rows 2, 3 and 7"."""
+    if len(rows) == 1:
+        return f"row {rows[0]}"
+    last = str(rows[-1]) if len(rows) <= most else f"{len(rows) - most + 1:,} more"
+    return f"rows {', '.join(map(str, rows[:-1][: most - 1]))} and {last}"
 
 
 def list_names(names: Sequence[str]) -> str:

@@ -76,7 +76,7 @@ def _readings(text: str) -> dict[str, date]:
 def _build(found: re.Match[str], month: str, day: str) -> date | None:
     year = int(found["year"])
     if len(found["year"]) == 2:
-        year += 2000 if year < 69 else 1900
+        year += 2000 if year < 50 else 1900
     try:
         when = date(year, int(month) if month.isdigit() else _MONTHS[fold(month)], int(day))
         return datetime.combine(when, _clock(found)) if found["hour"] else when

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from maestro_queues.intake.cells import Cell
-from maestro_queues.intake.grid import Grid, Row, filled
+from maestro_queues.intake.grid import MOST_COLUMNS, Grid, Row, filled
 from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
 from maestro_queues.intake.problems import BadFile, quoted
 from maestro_queues.intake.text import read_lines, tidy
@@ -20,6 +20,8 @@ _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|"}
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n?', re.IGNORECASE)
 # How exporters keep Excel from dropping the zeros of 00123.
 _PROTECTED = re.compile(r'="([^"]*)"')
+# The lines that a report draws between its rows.
+_RULER = re.compile(r"[-=_+|: ]*")
 _LONGEST_CELL = 16 * 1024 * 1024
 
 # The limit is global to the process. At its default, one oversized cell would refuse the file instead of its row.
@@ -37,7 +39,7 @@ def read_delimited(path: Path, encoding: str, delimiter: str | None, finder: Hea
     else:
         # csv.Sniffer is no help here: title rows and decimal commas mislead it.
         delimiter = max(_DELIMITERS, key=lambda candidate: _fit(rows(candidate, strict=False), finder))
-    return Grid(rows=partial(rows, delimiter, strict=True), delimiter=delimiter)
+    return Grid(rows=partial(rows, delimiter, strict=True), size=path.stat().st_size, delimiter=delimiter)
 
 
 def _fit(rows: Iterator[Row], finder: HeaderFinder) -> tuple[int, bool, int, int]:
@@ -65,9 +67,11 @@ def _rows(path: Path, encoding: str, delimiter: str, *, strict: bool) -> Iterato
         for number, record in enumerate(
             csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
         ):
+            if len(record) > MOST_COLUMNS:
+                raise BadFile(f"row {number} has {len(record):,} cells, and the limit is {MOST_COLUMNS:,}.")
             cells: list[Cell] = [cell.strip() if cell.isascii() and "=" not in cell else _text(cell) for cell in record]
             # Old exporters end a file with Ctrl-Z.
-            if any(cells) and cells != ["\x1a"]:
+            if any(cells) and cells != ["\x1a"] and not _is_ruler(record):
                 yield number, cells
     except csv.Error as error:
         if "field limit" in str(error):
@@ -76,6 +80,13 @@ def _rows(path: Path, encoding: str, delimiter: str, *, strict: bool) -> Iterato
             f"row {number + 1} has a quote that does not close at the end of its cell, so the rows after it cannot be "
             'told apart. Close it, and write a quote inside a quoted cell twice ("").'
         ) from error
+
+
+def _is_ruler(record: list[str]) -> bool:
+    if record[0][:1] not in "-=_+|:":
+        return False
+    line = "".join(record)
+    return _RULER.fullmatch(line) is not None and any(stroke * 3 in line for stroke in "-=_")
 
 
 def _text(cell: str) -> str:

@@ -1,5 +1,6 @@
 """Finding the row of column names below whatever title a file has."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from maestro_queues.sentences import Sentence
 
 HEAD_ROWS = 50
 """How far down the header is looked for."""
+
+_BAND = re.compile(r"\.*(T\.+)+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +35,37 @@ class HeaderFinder:
     def find(self, head: Sequence[Row]) -> Row | None:
         if self.given is not None:
             return next((row for row in head if row[0] == self.given), None)
-        if familiar := [row for row in head if self.familiar(row[1])]:
-            return max(familiar, key=lambda row: (self.familiar(row[1]), filled(row[1])))
-        return next((row for index, row in enumerate(head) if not _is_title(head, index)), head[0] if head else None)
+        if not head:
+            return None
+        if familiar := [index for index, row in enumerate(head) if self.familiar(row[1])]:
+            found = max(familiar, key=lambda index: (self.familiar(head[index][1]), filled(head[index][1])))
+        else:
+            found = next((index for index in range(len(head)) if not _is_title(head, index)), 0)
+        return self._below_band(head, found) or self._below_band(head, found - 1) or head[found]
+
+    def _below_band(self, head: Sequence[Row], index: int) -> Row | None:
+        """The next row, if this one is a band of titles that each span several of its columns.
+
+        A column with nothing below its title, such as one merged down, is named by the title.
+        """
+        if not 0 <= index < len(head) - 1:
+            return None
+        (above, titles), (number, names) = head[index : index + 2]
+        if number != above + 1 or len(titles) != len(names) or any(map(_is_value, names)):
+            return None
+        used = [(title, name) for title, name in zip(titles, names, strict=True) if title != "" or name != ""]
+        spans = [(title, name) for title, name in used if title == "" or name not in ("", title)]
+        shape = "".join("." if title == "" else "T" for title, _ in spans)
+        if not _BAND.fullmatch(shape) or self.familiar([title for title, _ in spans]):
+            return None
+        # One title at the left edge is the table's, or a header with a stray value below and beside it.
+        if shape.count("T") == 1 and shape[0] == "T" and len(spans) == len(used):
+            return None
+        return number, [title if name == "" else name for title, name in zip(titles, names, strict=True)]
+
+
+def _is_value(cell: Cell) -> bool:
+    return not isinstance(cell, str) or bool(number_readings(cell) or date_readings(cell))
 
 
 def _is_title(head: Sequence[Row], index: int) -> bool:

@@ -173,7 +173,7 @@ class _Import:
             done += len(batch)
 
     def _take_sample(self, batch: Sequence[Entry]) -> None:
-        for row, item, _ in batch[: 10 * _SAMPLE]:
+        for row, item, *_ in batch[: 10 * _SAMPLE]:
             if len(self.sample) < _SAMPLE and not isinstance(item, str):
                 with suppress(Invalid):
                     shown = masked(check_item(self._queue, item).specific_data, self._queue.policy.sensitive)

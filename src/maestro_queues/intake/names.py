@@ -11,7 +11,6 @@ _CONTROLS: dict[str, Control] = {
     "reference": "reference",
     "priority": "priority",
     "deadline": "deadline",
-    "duedate": "deadline",
     "postpone": "postpone",
     "postponeuntil": "postpone",
     "deferdate": "postpone",
@@ -24,8 +23,8 @@ def payload_key(header: str) -> str:
 
 
 def control_named(name: str) -> Control | None:
-    # Orchestrator writes DueDate. With an underscore it is an invoice's own field, and belongs in the payload.
-    return None if name.strip().casefold() == "due_date" else _CONTROLS.get(fold(name))
+    # Orchestrator writes DueDate. In any other spelling it is an invoice's own field, and belongs in the payload.
+    return "deadline" if name.strip().casefold() == "duedate" else _CONTROLS.get(fold(name))
 
 
 def column_letter(index: int) -> str:

@@ -44,10 +44,10 @@ def read_source(project: Project, dispatcher: str, queue: Queue | None) -> Sourc
     for name, label, file in _open(project, dispatcher, queue, paths):
         source.warnings.extend(f"{label}: {warning}" if label else warning for warning in file.warnings)
         with naming(name):
-            for row, item, _ in file.entries():
+            for row, item, _, more, _ in file.entries():
                 try:
                     if not isinstance(item, str):
-                        source.items.append(with_origin(_storable(as_source_item(item)), row, label))
+                        source.items.append(with_origin(_storable(as_source_item(item)), row, label, more))
                         continue
                 except (NotJson, TooLarge) as error:
                     item = str(error)

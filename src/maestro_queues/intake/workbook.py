@@ -1,147 +1,174 @@
-"""xlsx, xls and ods."""
+"""xlsx, xls and ods: choosing the sheet, and making a grid of it. The sheet is parsed once, into a spool."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    MergedCellsNotSupported,
-    PasswordError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
-
-from maestro_queues.errors import did_you_mean
+from maestro_queues.errors import MaestroError, did_you_mean
 from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.controls import list_names
-from maestro_queues.intake.grid import Grid, Row, filled
+from maestro_queues.intake.grid import Grid, Row
 from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
+from maestro_queues.intake.ods import ods_sheets
 from maestro_queues.intake.problems import BadFile, quoted
+from maestro_queues.intake.sheets import Merge, Sheet, SheetRow, check_span, check_unpacked, largest_unpacked
+from maestro_queues.intake.spool import Spool
 from maestro_queues.intake.text import tidy
+from maestro_queues.intake.xls import xls_sheets
+from maestro_queues.intake.xlsx import xlsx_sheets
 from maestro_queues.project.field_names import fold
 
-_DAMAGE = (CalamineError, zipfile.BadZipFile, NotImplementedError, OverflowError, UnicodeError)
-_LARGEST_UNPACKED = 1024**3
+# Roughly what a row and a cell cost to hold, beside their text.
+_ROW_BYTES, _CELL_BYTES = 100, 8
 
 
-def read_workbook(path: Path, wanted: str | None, finder: HeaderFinder) -> Grid:
-    with _refusing_damage():
-        _check_unpacked_size(path)
-        # From an open file, calamine goes by the content and not by the extension.
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheet, warnings = (_named_sheet(book, wanted), ()) if wanted else _likeliest_sheet(book, finder)
-    return Grid(rows=partial(_rows, sheet), sheet=sheet.name, typed=True, warnings=warnings)
+def read_workbook(path: Path, wanted: str | None, finder: HeaderFinder, rejects_marker: str) -> Grid:
+    """A file of rejects, known by its first cell, need not have the wanted sheet."""
+    limit = largest_unpacked(path.stat().st_size)
+    warnings: tuple[str, ...]
+    with _refusing_damage(), _sheets(path, limit) as sheets:
+        if wanted:
+            sheet, warnings = _named_sheet(sheets, wanted, limit, rejects_marker), ()
+        else:
+            sheet, warnings = _likeliest(sheets, finder, limit)
+    return Grid(
+        rows=sheet.rows,
+        size=sheet.size,
+        sheet=sheet.name,
+        typed=True,
+        hidden=sheet.hidden,
+        sums=sheet.sums,
+        warnings=warnings,
+    )
+
+
+@contextmanager
+def _sheets(path: Path, limit: int) -> Iterator[Iterable[Sheet]]:
+    with path.open("rb") as file:
+        is_xls = file.read(2) == b"\xd0\xcf"
+    if is_xls:
+        with xls_sheets(path) as sheets:
+            yield sheets
+        return
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(sum(member.file_size for member in archive.infolist()), limit)
+        yield ods_sheets(archive) if "mimetype" in archive.namelist() else xlsx_sheets(archive)
 
 
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
-    except PasswordError as error:
-        raise BadFile("the workbook has a password. Save a copy without one.") from error
-    except BaseException as error:
-        # Damage can also make calamine panic, with an exception that is no Exception and cannot be imported.
-        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
-            raise
-        if "limit exceeded" in str(error):
-            raise BadFile("a sheet spans too many cells. Delete the stray cells far from the table.") from error
-        if isinstance(error, OverflowError) or "TimeDelta" in str(error):
-            raise BadFile("a cell formatted as a date or a duration holds a huge number. Change its format.") from error
-        raise BadFile(f"the workbook is truncated or damaged ({error}). Save or download it again.") from error
+    except (MaestroError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        # The libraries do not check what they read, so damage raises whatever it first trips over.
+        cause = type(error).__name__
+        raise BadFile(f"the workbook is truncated or damaged ({cause}). Save or download it again.") from error
 
 
-def _check_unpacked_size(path: Path) -> None:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _LARGEST_UNPACKED:
-                raise BadFile("the workbook unpacks to more than 1 GB. Save the sheet as CSV, which is streamed.")
+class _Loaded:
+    def __init__(self, sheet: Sheet, limit: int) -> None:
+        self.name, self._limit = sheet.name, limit
+        self.size = self._width = self._last_row = 0
+        self.hidden: set[int] = set()
+        self.sums: set[int] = set()
+        self._merges: list[Merge] = []
+        self._spool = Spool((None, row) for row in self._read(sheet))
+        self._merges.sort(reverse=True)
+        for merge in self._merges:
+            self._grow(_CELL_BYTES * max(0, min(merge.last_row, self._last_row) - merge.first_row))
+
+    def _read(self, sheet: Sheet) -> Iterator[Row]:
+        for part in sheet.read():
+            if isinstance(part, Merge):
+                self._grow(_ROW_BYTES)
+                self._merges.append(part)
+            elif cells := self._take(part):
+                yield part.number, cells
+
+    def _take(self, row: SheetRow) -> list[Cell]:
+        cells = [tidy(cell.replace("\r\n", "\n")) if type(cell) is str else cell for cell in row.cells]
+        while cells and cells[-1] == "":
+            cells.pop()
+        if not cells:
+            return cells
+        if row.number <= self._last_row:
+            raise ValueError("rows out of order")
+        self._last_row, self._width = row.number, max(self._width, len(cells))
+        check_span(row.number, self._width)
+        self._grow(_ROW_BYTES + _CELL_BYTES * len(cells) + sum(len(cell) for cell in cells if type(cell) is str))
+        if row.hidden:
+            self.hidden.add(row.number)
+        if row.sums_its_column:
+            self.sums.add(row.number)
+        return cells
+
+    def _grow(self, size: int) -> None:
+        # Shared text and repeated rows make a sheet larger than its unpacked file.
+        self.size += size
+        check_unpacked(self.size, self._limit)
+
+    def rows(self) -> Iterator[Row]:
+        waiting = list(self._merges)
+        carried: dict[int, tuple[int, Cell]] = {}
+        for number, cells in self._spool:
+            cells += [""] * (self._width - len(cells))
+            # A cell merged down several rows shows its value in each, and stores it only in the first.
+            carried = {column: held for column, held in carried.items() if held[0] >= number}
+            for column, (_, value) in carried.items():
+                cells[column] = value
+            while waiting and waiting[-1].first_row <= number:
+                merge = waiting.pop()
+                if merge.first_row == number and merge.column < self._width:
+                    carried[merge.column] = merge.last_row, cells[merge.column]
+            yield number, cells
 
 
-def _named_sheet(book: CalamineWorkbook, wanted: str) -> CalamineSheet:
-    names = book.sheet_names
-    matches = [name for name in names if name == wanted] or [name for name in names if fold(name) == fold(wanted)]
-    if not matches:
+def _named_sheet(sheets: Iterable[Sheet], wanted: str, limit: int, rejects_marker: str) -> _Loaded:
+    names: list[str] = []
+    chosen = None
+    for sheet in sheets:
+        names.append(sheet.name)
+        if sheet.name == wanted:
+            return _Loaded(sheet, limit)
+        if chosen is None and fold(sheet.name) == fold(wanted):
+            chosen = _Loaded(sheet, limit)
+        elif len(names) == 1:
+            rows = sheet.read()
+            if isinstance(first := next(rows, None), SheetRow) and first.cells[:1] == [rejects_marker]:
+                return _Loaded(replace(sheet, read=partial(chain, [first], rows)), limit)
+    if chosen is None:
         raise BadFile(
             f"there is no sheet {quoted(wanted)}.{did_you_mean(wanted, names)} The sheets are {list_names(names)}."
         )
-    return _load(book, matches[0])
+    return chosen
 
 
-def _likeliest_sheet(book: CalamineWorkbook, finder: HeaderFinder) -> tuple[CalamineSheet, tuple[str, ...]]:
+def _likeliest(sheets: Iterable[Sheet], finder: HeaderFinder, limit: int) -> tuple[_Loaded, tuple[str, ...]]:
     """The first visible sheet with a familiar header, which passes over a cover page; else the first in use."""
-    shown = (
-        _load(book, sheet.name)
-        for sheet in book.sheets_metadata
-        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-    )
     names: list[str] = []
-    chosen, familiar = None, False
-    for sheet in shown:
-        if sheet.start is None:
+    chosen, familiar, spent = None, False, 0
+    for count, sheet in enumerate(sheet for sheet in sheets if sheet.visible):
+        if count == 1000:
+            raise BadFile("the workbook has more than 1,000 sheets. Choose one with --sheet.")
+        if familiar:
+            if any(isinstance(part, SheetRow) and any(cell != "" for cell in part.cells) for part in sheet.read()):
+                names.append(sheet.name)
             continue
-        names.append(sheet.name)
-        if not familiar:
-            familiar = any(finder.familiar(cells) for _, cells in islice(_rows(sheet), HEAD_ROWS))
+        loaded = _Loaded(sheet, limit)
+        check_unpacked(spent := spent + loaded.size, limit)
+        if head := list(islice(loaded.rows(), HEAD_ROWS)):
+            names.append(sheet.name)
+            familiar = any(finder.familiar(cells) for _, cells in head)
             if familiar or chosen is None:
-                chosen = sheet
+                chosen = loaded
     if chosen is None:
         raise BadFile("the workbook is empty.")
     if others := [name for name in names if name != chosen.name]:
         return chosen, (f"Read the sheet {quoted(chosen.name)}, and not {list_names(others)}. Choose with --sheet.",)
     return chosen, ()
-
-
-def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    try:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:
-        return book.get_sheet_by_name(name, load_merged_cells=False)
-
-
-def _rows(sheet: CalamineSheet) -> Iterator[Row]:
-    if sheet.start is None:
-        return
-    # iter_rows starts at the sheet's first row, but at the first column in use.
-    margin: list[Cell] = [""] * sheet.start[1]
-    merges = _downward_merges(sheet)
-    carried: dict[int, tuple[int, Cell]] = {}
-    for index, values in enumerate(_values(sheet)):
-        cells = margin + [_cell(value) for value in values]
-        blank = not filled(cells)
-        # A cell merged down several rows shows its value in each, and stores it only in the first.
-        carried = {column: held for column, held in carried.items() if held[0] >= index}
-        for column, (_, value) in carried.items():
-            cells[column] = value
-        carried |= {column: (last, cells[column]) for column, last in merges.get(index, ()) if column < len(cells)}
-        if not blank:
-            yield index + 1, cells
-
-
-def _values(sheet: CalamineSheet) -> Iterator[Sequence[Cell | CellError]]:
-    with _refusing_damage():
-        yield from sheet.iter_rows(preserve_errors=True)
-
-
-def _downward_merges(sheet: CalamineSheet) -> dict[int, list[tuple[int, int]]]:
-    """By first row: each merge's column and last row."""
-    merges: dict[int, list[tuple[int, int]]] = {}
-    try:
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            if bottom > top:
-                merges.setdefault(top, []).append((left, bottom))
-    except CalamineError:
-        return {}
-    return merges
-
-
-def _cell(value: Cell | CellError) -> Cell:
-    if isinstance(value, CellError):
-        return value.value
-    return tidy(value.replace("\r\n", "\n")) if isinstance(value, str) else value

@@ -76,6 +76,11 @@ class IntakeSettings(Section):
     encoding: str | None = None
     delimiter: str | None = None
     header_row: Limit | None = None
+    hidden_rows: Literal["skip", "read"] | None = None
+    totals: Literal["skip", "read"] | None = None
+    ignore_columns: tuple[str, ...] | None = None
+    group_by: str | None = None
+    changed_duplicates: Literal["reject", "skip"] | None = None
 
 
 class QueuePolicy(Section):

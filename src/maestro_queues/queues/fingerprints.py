@@ -1,0 +1,58 @@
+"""Telling whether two items are the same work, and where they differ, without keeping either one's data.
+
+A fingerprint outlasts retention. So each field leaves only 16 bits, which is enough to name the field that changed and
+too few to recover a value from. The digest of the whole item is what decides.
+"""
+
+import json
+import re
+from hashlib import blake2b
+from typing import Any
+from zlib import crc32
+
+from maestro_queues.jsondata import dumps
+from maestro_queues.queues.item import NewItem, Priority
+
+_CENTS = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]?0")
+_CONTROL = "\t"
+"""Sets a control field's name apart from a payload's field of that name."""
+
+
+def fingerprint(item: NewItem) -> str:
+    fields = {name: text for name, value in item.specific_data.items() if (text := _canonical(value))}
+    if item.priority is not Priority.NORMAL:
+        fields[_CONTROL + "priority"] = item.priority.value
+    for name, moment in (("deadline", item.deadline), ("postpone", item.postpone_until)):
+        if moment is not None:
+            fields[_CONTROL + name] = str(moment.timestamp())
+    whole = blake2b(ascii(sorted(fields.items())).encode(), digest_size=10).hexdigest()
+    return whole + dumps({name: crc32(text.encode(errors="replace")) & 0xFFFF for name, text in fields.items()})
+
+
+def payload_fingerprint(payload: dict[str, Any]) -> str:
+    return fingerprint(NewItem(specific_data=payload))
+
+
+def differences(first: str, second: str) -> list[str]:
+    """The names of the fields that differ. Empty only if the items are the same."""
+    if first[:20] == second[:20]:
+        return []
+    one, other = json.loads(first[20:]), json.loads(second[20:])
+    return [name.removeprefix(_CONTROL) for name in one | other if one.get(name) != other.get(name)] or [
+        "specific_data"
+    ]
+
+
+def _canonical(value: Any) -> str:
+    """The same text for a workbook's 10.5 and for the "10.50" of the CSV saved from it. Empty for a blank."""
+    if isinstance(value, str):
+        if value[-1:] == "0" and _CENTS.fullmatch(value):
+            return value.rstrip("0").rstrip(".")
+        return value.lower() if value in ("TRUE", "FALSE", "True", "False") else value
+    if isinstance(value, dict):
+        return dumps(sorted((name, text) for name, inner in value.items() if (text := _canonical(inner))))
+    if isinstance(value, list):
+        return dumps([_canonical(inner) for inner in value])
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "" if value is None else repr(value).removesuffix(".0")
