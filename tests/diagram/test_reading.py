@@ -143,7 +143,7 @@ def test_the_executable_process_runs_and_the_other_pools_are_drawn():
 
     drawn = with_second("false")
     assert (drawn.process_id, list(drawn.other_nodes), problems(drawn)) == ("Performer", ["t"], [])
-    assert any("Only one process" in problem.message for problem in problems(with_second("true")))
+    assert any("could be the one to run" in problem.message for problem in problems(with_second("true")))
 
 
 def test_layout():

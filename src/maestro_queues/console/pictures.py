@@ -5,16 +5,16 @@ from collections import defaultdict
 from markupsafe import Markup
 
 from maestro_queues.console.visit import Visit
-from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
-from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.drawing.figure import draw
 from maestro_queues.drawing.overlay import Count, Overlay
+from maestro_queues.errors import Invalid
 from maestro_queues.operations.commands.queues import QueueView
 from maestro_queues.operations.elements import ElementCounts
 from maestro_queues.operations.views import InstanceView
 from maestro_queues.project.folder import Project
+from maestro_queues.runtime.deployment import diagram_of
 from maestro_queues.runtime.versions import stored_diagram
 
 _NOTES = {
@@ -95,8 +95,8 @@ def performer_of(project: Project, queue: QueueView) -> Diagram | None:
     """The file as it is now, for when nothing has run."""
     settings = project.find_queue(queue.name)
     try:
-        return read_diagram(project.root / settings.performer) if settings and settings.performer else None
-    except DiagramError:
+        return diagram_of(project, "performer", queue.name) if settings and settings.performer else None
+    except Invalid:
         return None
 
 

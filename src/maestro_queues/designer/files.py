@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from maestro_queues.designer.xml_text import decode, encode
+from maestro_queues.diagram.dependencies import DIAGRAM_SUFFIXES, SKIPPED_FOLDERS
 from maestro_queues.diagram.document import MAX_BYTES
 from maestro_queues.errors import Conflict, Invalid, NotFound
-from maestro_queues.lint.files import SKIPPED_FOLDERS, SUFFIXES
 
-_SUFFIXES = (*SUFFIXES, ".dmn")
+_SUFFIXES = (*DIAGRAM_SUFFIXES, ".dmn")
 
 
 @dataclass(frozen=True, kw_only=True)

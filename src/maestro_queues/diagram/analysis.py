@@ -6,12 +6,14 @@ Expressions use a variable's id, while callers, handlers and marks use its name.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from maestro_queues.diagram.model import MultiInstance, Node, Variable
+from maestro_queues.diagram.model import MultiInstance, Node, Variable, qualified
 from maestro_queues.diagram.sites import Site, SiteKind, find_sites
-from maestro_queues.diagram.vocabulary import ITEM, OUTCOME, OUTCOMES
+from maestro_queues.diagram.vocabulary import ITEM, OUTCOME, OUTCOMES, VERDICT
+from maestro_queues.expressions.tree import Parts, with_paths
 from maestro_queues.expressions.usage import Usage
 
 if TYPE_CHECKING:
@@ -26,13 +28,45 @@ class Analysis:
         self._named: dict[str, list[Variable]] = {}
         for variable in diagram.variables.values():
             self._named.setdefault(variable.name, []).append(variable)
-        self.sites = tuple(find_sites(diagram))
+        self.sites = tuple(map(self._seen_from_outside, find_sites(diagram)))
         self._conditions = {(site.owner.id, site.kind): site for site in self.sites if site.steers}
         self.variables_read = frozenset(key for site in self.sites for key in site.keys_read("vars"))
         """Everything that follows `vars.` somewhere, declared or not."""
         self.variables_tested = frozenset(key for site in self._conditions.values() for key in site.keys_read("vars"))
         """Those of them that a condition reads."""
         self.outcome_ids = self.ids_of(OUTCOME)
+
+    def variable_at(self, call: str | None, variable: str) -> str:
+        """What a called process's variable goes by here. Those of the item's verdict are shared with the caller."""
+        if call is None:
+            return variable
+        own = self._diagram.called[call].analysis
+        shared = next((name for name in VERDICT if variable in own.ids_of(name)), None)
+        if shared is None:
+            return qualified(call, variable)
+        return self._working_id(shared) if shared in self._named else shared
+
+    def _seen_from_outside(self, site: Site) -> Site:
+        """A called process's variables and bindings are not the caller's, even where they have the same ids."""
+        if (call := site.owner.call) is None:
+            return site
+
+        def rename(path: Parts) -> Parts:
+            if len(path) < 2 or path[0] not in ("vars", "bindings"):
+                return path
+            name = self.variable_at(call, str(path[1])) if path[0] == "vars" else qualified(call, str(path[1]))
+            return (path[0], name, *path[2:])
+
+        # Bindings are overridden by their plain names, which those who read the usage must still find.
+        reads = frozenset(rename(path) if path[0] == "vars" else path for path in site.usage.reads)
+        compares = frozenset(each._replace(path=rename(each.path)) for each in site.usage.compares)
+        usage = replace(site.usage, reads=reads, compares=compares)
+        return replace(site, usage=usage, tree=site.tree and with_paths(site.tree, rename))
+
+    def _working_id(self, name: str) -> str:
+        if name in self._diagram.variables:
+            return name
+        return min(self._named[name], key=lambda each: (each.direction != "inputOutput", each.direction == "input")).id
 
     def ids_of(self, name: str) -> frozenset[str]:
         """Everything that `vars.` may be followed by to read the variable of this name."""
@@ -42,13 +76,10 @@ class Analysis:
     def written_ids(self) -> dict[str, tuple[str, ...]]:
         """For each declared name, the ids that take a value given under it. The first is the one to read."""
         written: dict[str, tuple[str, ...]] = {}
-        for name, holders in self._named.items():
-            working = min(holders, key=lambda each: (each.direction != "inputOutput", each.direction == "input"))
-            if name in self._diagram.variables:
-                written[name] = (name,)
-            else:
-                # Some files read a variable by its name where they should use its id.
-                written[name] = (working.id, name) if name in self.variables_read else (working.id,)
+        for name in self._named:
+            working = self._working_id(name)
+            # Some files read a variable by its name where they should use its id.
+            written[name] = (working, name) if name != working and name in self.variables_read else (working,)
         return written
 
     @cached_property

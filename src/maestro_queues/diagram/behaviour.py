@@ -55,12 +55,12 @@ def plain_name(text: str) -> str:
 
 def is_named(node: Node, name: str) -> bool:
     """Whether the node's id or name is `name`, however it is spelt."""
-    return plain_name(name) in (plain_name(node.id), plain_name(node.name))
+    return plain_name(name) in (plain_name(node.own_id), plain_name(node.name))
 
 
 def named_marks(node: Node) -> set[MarkKind]:
     """The marks that the id and the name spell. Two mean that they contradict each other."""
-    return {MARK_NAMES[name] for name in (plain_name(node.id), plain_name(node.name)) if name in MARK_NAMES}
+    return {MARK_NAMES[name] for name in (plain_name(node.own_id), plain_name(node.name)) if name in MARK_NAMES}
 
 
 def classify(node: Node, *, in_event_subprocess: bool) -> tuple[Behaviour, MarkKind | None]:
@@ -83,6 +83,8 @@ def _task(node: Node) -> Behaviour:
         return Behaviour.MARK if len(marks) == 1 else Behaviour.UNSUPPORTED
     if node.kind in ("serviceTask", "sendTask") and is_named(node, "bulk_add"):
         return Behaviour.ADD
+    if node.kind == "callActivity" and node.attributes.get("calledElement"):
+        return Behaviour.HANDLER
     if node.kind in _BARE_TASKS:
         return _BARE_TASKS[node.kind]
     if node.wrapper and (node.type == "BPMN.Variables" or (node.wrapper.tag == "mapping" and node.outputs)):

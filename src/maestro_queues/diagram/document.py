@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from pathlib import Path
 
 from lxml import etree
 
@@ -41,6 +42,17 @@ class _Prolog:
 
     def close(self) -> None:
         pass
+
+
+def read_bytes(path: Path, name: str) -> bytes:
+    """No more of a file than shows it to be too large."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except FileNotFoundError as error:
+        raise DiagramError(name, "There is no such file. Check the path.") from error
+    except OSError as error:
+        raise DiagramError(name, f"The file cannot be read: {error.strerror}.") from error
 
 
 def parse_document(source: bytes, name: str) -> Element:
@@ -119,3 +131,8 @@ def flag(element: Element, attribute: str, *, default: bool = False) -> bool:
 
 def line_of(element: Element) -> int:
     return element.sourceline or 1
+
+
+def local_name(reference: str) -> str:
+    """BPMN's references are QNames, and some modelers write them with the prefix of the file's own namespace."""
+    return reference.rpartition(":")[2]

@@ -1,14 +1,19 @@
 """A diagram, and the questions about its shape that the validator and the engine must answer alike."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from maestro_queues.diagram.analysis import Analysis
+from maestro_queues.diagram.dependencies import Dependencies
 from maestro_queues.diagram.layout import Layout
 from maestro_queues.diagram.model import Behaviour, Binding, Flow, Node, Problem, Variable
+from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
+from maestro_queues.expressions.expression import compile_value
+from maestro_queues.expressions.values import to_text
 
 _Key = TypeVar("_Key")
 _Member = TypeVar("_Member")
@@ -43,10 +48,39 @@ class Diagram:
     """Elements whose id was taken, or missing. The first holder of an id is the one kept."""
     rival_processes: tuple[Problem, ...] = ()
     """Other processes with as good a claim to be the one that runs."""
+    dependencies: Dependencies = field(default_factory=Dependencies)
+    called: "dict[str, Diagram]" = field(default_factory=dict)
+    """By call activity, the process that it runs, as that is in its own file. `nodes` and `flows` hold a copy of it."""
+    unlinked: "Diagram | None" = None
+    """The process without those copies, if there are any."""
+    bad_calls: tuple[Problem, ...] = ()
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.source).hexdigest()
+        """Of everything that makes this version what it is."""
+        others = json.dumps(self.dependencies.as_json()).encode() if self.dependencies else b""
+        return hashlib.sha256(self.source + others).hexdigest()
+
+    @property
+    def processes(self) -> "list[Diagram]":
+        """Its own process and each that it calls, as they are in their files."""
+        return list(dict.fromkeys((self.unlinked or self, *self.called.values())))
+
+    def process_of(self, element: str | None) -> "Diagram":
+        """The process that a node or a flow was drawn in, with its file's name, its variables and its bindings."""
+        found = self.nodes.get(element or "") or self.flows.get(element or "")
+        return self.called[found.call] if found and found.call else self
+
+    def fixed_text(self, written: str, overrides: Mapping[str, Any]) -> str | None:
+        """The value of a literal, or of an expression that reads only bindings. None when only a run can tell."""
+        declared = {each.id: overrides.get(each.name, each.default) for each in self.bindings.values()}
+        try:
+            expression = compile_value(written)
+            if expression.is_javascript or expression.usage.names - {"bindings"}:
+                return None
+            return to_text(expression.evaluate({"bindings": {**declared, **overrides}})).strip()
+        except (ExpressionSyntaxError, EvaluationError):
+            return None
 
     @cached_property
     def analysis(self) -> Analysis:

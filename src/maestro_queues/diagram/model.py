@@ -19,6 +19,11 @@ EVENTS = frozenset({"startEvent", "endEvent", "boundaryEvent", "intermediateCatc
 _ITEM_ROWS = ("itemdata", "items", "queueitems", "body")
 
 
+def qualified(call: str | None, name: str) -> str:
+    """What an element or a variable of a called process goes by, seen from outside the call."""
+    return name if call is None else f"{call}/{name}"
+
+
 class Behaviour(StrEnum):
     """What a node does when a token reaches it. Whatever it is, the node's output rows apply afterwards."""
 
@@ -197,6 +202,7 @@ class Flow:
     condition: str | None = None
     """None when there is no condition, or an empty one."""
     scope: str | None = None
+    call: str | None = None
     documentation: str = ""
     line: int = 0
 
@@ -210,6 +216,8 @@ class Node:
     line: int = 0
     scope: str | None = None
     """The id of the subprocess around it, or None in the process itself."""
+    call: str | None = None
+    """The call activity whose process it belongs to, or None in the diagram's own."""
     behaviour: Behaviour = Behaviour.UNSUPPORTED
     mark: MarkKind | None = None
     """What a mark does. None on a `SetTransactionStatus` whose status is not a known literal."""
@@ -233,6 +241,21 @@ class Node:
     @property
     def label(self) -> str:
         return self.name or self.id
+
+    @property
+    def own_id(self) -> str:
+        """Its id in its own file."""
+        return self.id if self.call is None else self.id[len(self.call) + 1 :]
+
+    @property
+    def may_call(self) -> bool:
+        """Whether it is the kind of step that runs another process."""
+        return self.type == "Orchestrator.StartAgenticProcess" or (self.kind == "callActivity" and self.is_bare)
+
+    @property
+    def is_task(self) -> bool:
+        """A call that runs a process is a subprocess, whatever its tag."""
+        return self.kind in TASKS and self.behaviour is not Behaviour.SUBPROCESS
 
     @property
     def type(self) -> str | None:

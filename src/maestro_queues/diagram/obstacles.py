@@ -14,7 +14,7 @@ from maestro_queues.times import BadTime
 def problems(diagram: Diagram) -> list[Problem]:
     """All of them, by line. Expressions are not looked into."""
     checks = (unsupported, dangling_references, bad_connections, bad_starts, bad_timers, bad_effects)
-    found = [*diagram.duplicates, *(problem for check in checks for problem in check(diagram))]
+    found = [*diagram.duplicates, *diagram.bad_calls, *(problem for check in checks for problem in check(diagram))]
     return sorted(found, key=lambda problem: problem.line)
 
 

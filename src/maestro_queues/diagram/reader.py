@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from maestro_queues.diagram import payloads
 from maestro_queues.diagram.behaviour import classify
+from maestro_queues.diagram.dependencies import Dependencies
 from maestro_queues.diagram.document import (
-    MAX_BYTES,
     UIPATH,
     DiagramError,
     Element,
@@ -17,7 +17,9 @@ from maestro_queues.diagram.document import (
     extensions,
     flag,
     line_of,
+    local_name,
     parse_document,
+    read_bytes,
     tag_of,
     text_of,
 )
@@ -34,6 +36,7 @@ from maestro_queues.diagram.model import (
     StandardLoop,
     Variable,
 )
+from maestro_queues.errors import did_you_mean
 
 # What a process or subprocess may hold besides nodes and flows. None of it affects a token.
 _INERT = frozenset(
@@ -45,27 +48,43 @@ _INERT = frozenset(
 )
 
 
-def read_diagram(path: Path | str, name: str | None = None) -> Diagram:
+def read_diagram(path: Path | str, name: str | None = None, *, process: str | None = None) -> Diagram:
     name = name or str(path)
-    try:
-        with Path(path).open("rb") as file:
-            source = file.read(MAX_BYTES + 1)
-    except FileNotFoundError as error:
-        raise DiagramError(name, "There is no such file. Check the path.") from error
-    except OSError as error:
-        raise DiagramError(name, f"The file cannot be read: {error.strerror}.") from error
-    return parse_diagram(source, name)
+    source = read_bytes(Path(path), name)
+    return parse_diagram(source, name, process=process)
 
 
-def parse_diagram(source: bytes, name: str = "diagram") -> Diagram:
+def with_process(diagram: Diagram, process: str | None, source: bytes | None = None, name: str = "") -> Diagram:
+    """Another process of a diagram's file, or of a file that it calls, read as the diagram was."""
+    if source is None and process == diagram.dependencies.process:
+        return diagram
+    return parse_diagram(source or diagram.source, name or diagram.name, process=process)
+
+
+def parse_diagram(source: bytes, name: str = "diagram", *, process: str | None = None) -> Diagram:
+    """`process` is the id of the one to run, for a file that holds several."""
     root = parse_document(source, name)
     catalogue = _Catalogue(root)
     processes = [_Process(element, catalogue) for element in children(root, "process")]
     if not processes:
         raise DiagramError(name, "The file holds no process. Draw one, with a start event.", line_of(root))
-    main = max(processes, key=_Process.claim)
-    others = [process for process in processes if process is not main]
-    cure = f"Only one process of a file runs: set isExecutable=\"true\" on just one of '{main.id}' and this one."
+    ids = [each.id for each in processes]
+    if process is not None and process not in ids:
+        cure = did_you_mean(process, ids) or f" It has: {', '.join(ids[:10])}."
+        raise DiagramError(name, f"The file has no process '{process}'.{cure}")
+    called = {wanted for each in processes for wanted in each.calls()}
+
+    def claim(each: _Process) -> tuple[bool, ...]:
+        # Exports often say isExecutable="false" of their only process, so the flag only settles ties.
+        is_called = not called.isdisjoint((each.id, each.element.get("name")))
+        return each.id == process, bool(each.nodes), flag(each.element, "isExecutable"), not is_called
+
+    main = max(processes, key=claim)
+    others = [each for each in processes if each is not main]
+    cure = (
+        f"Both '{main.id}' and this process could be the one to run. Name one, as {Path(name).name}#{main.id}, "
+        'or set isExecutable="true" on just one.'
+    )
     return Diagram(
         name=name,
         source=source,
@@ -80,14 +99,15 @@ def parse_diagram(source: bytes, name: str = "diagram") -> Diagram:
         messages=catalogue.messages,
         documentation=_documentation(main.element),
         layout=read_layout(root),
-        other_nodes={node.id: node for process in others for node in process.nodes.values()},
-        other_flows={flow.id: flow for process in others for flow in process.flows.values()},
+        other_nodes={node.id: node for each in others for node in each.nodes.values()},
+        other_flows={flow.id: flow for each in others for flow in each.flows.values()},
         duplicates=tuple(main.duplicates),
         rival_processes=tuple(
-            Problem(element=process.id, line=line_of(process.element), message=cure)
-            for process in others
-            if process.nodes and process.claim() == main.claim()
+            Problem(element=each.id, line=line_of(each.element), message=cure)
+            for each in others
+            if each.nodes and claim(each) == claim(main)
         ),
+        dependencies=Dependencies(process=process),
     )
 
 
@@ -112,9 +132,11 @@ class _Process:
         self.duplicates: list[Problem] = []
         self._read_scope(element, None)
 
-    def claim(self) -> tuple[bool, bool]:
-        # Exports often say isExecutable="false" of their only process, so the flag only settles ties.
-        return bool(self.nodes), flag(self.element, "isExecutable")
+    def calls(self) -> set[str]:
+        """The names by which it may call other processes."""
+        calls = [node for node in self.nodes.values() if node.may_call]
+        written = (text for node in calls for text in (node.attributes.get("calledElement"), node.setting("name")))
+        return {local_name(text) for text in written if text}
 
     def _read_scope(self, owner: Element, scope: str | None) -> None:
         for variable in payloads.read_variables(owner, scope):

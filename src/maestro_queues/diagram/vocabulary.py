@@ -9,6 +9,8 @@ MARK_INPUTS = (
     *("failureType", "failureReason", "failureDetail"),
     *("postponeUntil", "postponeDeadline"),
 )
+VERDICT = (OUTCOME, *MARK_INPUTS)
+"""The keys of what `success()`, `failure()` and `defer()` return."""
 
 _FAILURE_TYPES = dict.fromkeys(("business", "businessrule", "user"), "business") | dict.fromkeys(
     ("technical", "application", "system"), "technical"

@@ -19,7 +19,9 @@ def names_at(token: Token) -> Names:
     names = token.top.names
     if token.workflow.host is None and token.caught is None and not token.task_spec.repeated:
         return {**names, "vars": token.variables()} if token.top.refusals.standing else names
-    loops = list(reversed(list(_iterations(token))))
+    if (call := token.workflow.call) is not None:
+        names = {**names, "bindings": call.bindings}
+    loops = list(reversed(list(iterations(token, call and call.host))))
     aliases = {alias: loop["item"] for alias, loop in loops if alias}
     return {
         **aliases,
@@ -30,9 +32,10 @@ def names_at(token: Token) -> Names:
     }
 
 
-def _iterations(start: Token) -> Iterable[tuple[str | None, dict[str, Any]]]:
+def iterations(start: Token, inside: Token | None = None) -> Iterable[tuple[str | None, dict[str, Any]]]:
+    """The rounds that a token is in, innermost first, each with its loop's name for the element."""
     token: Token | None = start
-    while token is not None:
+    while token is not None and token is not inside:
         if (index := token.internal_data.get("index")) is not None:
             loop = token.parent
             items = loop.internal_data.get("items")

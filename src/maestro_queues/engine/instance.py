@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal, Self
 
-from maestro_queues.engine.evaluation import names_at
+from maestro_queues.engine.evaluation import iterations
 from maestro_queues.engine.expiry import task_expiries
 from maestro_queues.engine.program import Program
 from maestro_queues.engine.requests import Fault, Request, RoutedError, StepError
@@ -111,8 +111,7 @@ class Instance:
     def round_of(self, request_id: str) -> int | None:
         """Which round of its innermost multi-instance loop the step with this request is in, counting from 1."""
         token = self._workflow.askers.get(request_id)
-        loops = token and names_at(token).get("iterator")
-        return loops[-1]["loopCounter"] + 1 if loops else None
+        return next((loop["loopCounter"] + 1 for _, loop in iterations(token)), None) if token else None
 
     def error_for(self, request_id: str) -> dict[str, Any] | None:
         """The caught error, if the step with this request is on an error path."""

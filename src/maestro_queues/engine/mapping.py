@@ -35,7 +35,7 @@ class OutputRow(NamedTuple):
 class Outputs:
     def __init__(self, node: Node, compiler: Compiler, variables: Variables) -> None:
         self.variables = variables
-        self.has_result = node.behaviour not in _WITHOUT_RESULT
+        self.has_result = node.behaviour not in _WITHOUT_RESULT or node.may_call
         self.rows = tuple(self._compile(node, compiler))
         self.gathered = {row.variable for row in self.rows if variables.is_list(row.variable) and not row.reads_error}
 

@@ -2,6 +2,7 @@
 
 from SpiffWorkflow.bpmn.specs.bpmn_process_spec import BpmnProcessSpec
 
+from maestro_queues.engine.called_variables import CalledVariables
 from maestro_queues.engine.element import Catchers, Element
 
 
@@ -10,6 +11,8 @@ class ProcessSpec(BpmnProcessSpec):
         super().__init__(name=name, description=description, filename=filename)
         # Spiff's closing tasks would take ids that a diagram may use. A scope ends when its last token does.
         self.task_specs.clear()
+        self.called: CalledVariables | None = None
+        """The variables of a called process."""
         self.starts: list[Element] = []
         self.watches: list[Element] = []
         """One for each event subprocess that a timer or a message starts."""

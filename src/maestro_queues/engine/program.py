@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from maestro_queues.diagram.behaviour import BUILT_IN_TYPES
+from maestro_queues.diagram.calls import link
+from maestro_queues.diagram.dependencies import Folder, split_reference
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node, Problem
 from maestro_queues.diagram.obstacles import problems
@@ -27,7 +29,8 @@ class CannotRun(Invalid):
 
     def __init__(self, diagram: Diagram, found: list[Problem]) -> None:
         self.problems = sorted(found, key=lambda problem: problem.line)
-        lines = [f"{diagram.name}:{problem.line}: {problem.message}" for problem in self.problems[:_PROBLEMS_SHOWN]]
+        shown = self.problems[:_PROBLEMS_SHOWN]
+        lines = [f"{diagram.process_of(each.element).name}:{each.line}: {each.message}" for each in shown]
         if len(found) > _PROBLEMS_SHOWN:
             lines.append(f"... and {len(found) - _PROBLEMS_SHOWN} more.")
         super().__init__("\n".join(lines))
@@ -51,7 +54,10 @@ class Program:
         self.loops_over_lists = any(getattr(node.loop, "collection", None) for node in diagram.nodes.values())
         self._handled = {name: spec for name, spec in wiring.bodies.items() if isinstance(spec, HandledTask)}
         self._adds = [spec for spec in wiring.bodies.values() if isinstance(spec, AddTask)]
-        self._bindings = {binding.id: binding.default for binding in diagram.bindings.values()}
+        self._bindings = {
+            process: {binding.id: binding.default for binding in process.bindings.values()}
+            for process in (diagram, *diagram.called.values())
+        }
         starts = self.spec.starts
         self._by_id = {start.bpmn_id: start for start in starts}
         self._by_message = {start.node.message_name: start for start in starts if _trigger(start.node) == "message"}
@@ -76,13 +82,14 @@ class Program:
         """Whether this result of a step is a `failure()` or a `defer()`, so that the step did not finish."""
         return element in self._handled and self._handled[element].results.refusal(result) is not None
 
-    def bindings(self, overrides: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    def bindings(self, overrides: Mapping[str, Any] | None, process: Diagram | None = None) -> Mapping[str, Any]:
         """Each binding's value: the override under its id, else the one under its name, else its default."""
+        process = process or self.diagram
         if not overrides:
-            return self._bindings
-        declared = self.diagram.bindings.values()
+            return self._bindings[process]
+        declared = process.bindings.values()
         by_name = {binding.id: overrides[binding.name] for binding in declared if binding.name in overrides}
-        return {**self._bindings, **by_name, **overrides}
+        return {**self._bindings[process], **by_name, **overrides}
 
     def with_secrets(self, step: Call | HttpCall, bindings: Mapping[str, Any]) -> Call | HttpCall:
         """The whole of a request that was `withheld`, given every binding's real value. Raises EvaluationError."""
@@ -96,13 +103,22 @@ class Program:
             if add.queue_is_fixed:
                 # A name that cannot be worked out fails its own step, with the reason.
                 with suppress(EvaluationError):
-                    found.add(add.queue_name({"bindings": self.bindings(bindings)}))
+                    found.add(
+                        add.queue_name({"bindings": self.bindings(bindings, self.diagram.process_of(add.bpmn_id))})
+                    )
         return found
 
 
 def load_program(diagram: Diagram | Path | str) -> Program:
-    """Load a diagram, or the file at a path. Raises CannotRun, naming each element that cannot run and its line."""
-    return Program(diagram if isinstance(diagram, Diagram) else read_diagram(diagram))
+    """Load a diagram, or the file at a path with what it calls in its folder.
+
+    Raises CannotRun, naming each element that cannot run and its line.
+    """
+    if not isinstance(diagram, Diagram):
+        file, process = split_reference(str(diagram))
+        home = Path(file).parent
+        diagram = link(read_diagram(file, process=process), Folder(home, is_project=False, shown_as=home))
+    return Program(diagram)
 
 
 def _trigger(start: Node) -> str | None:

@@ -5,13 +5,10 @@ from typing import Any
 from maestro_queues.diagram.analysis import Analysis
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.model import Node
-from maestro_queues.diagram.vocabulary import MARK_INPUTS, OUTCOME
+from maestro_queues.diagram.vocabulary import OUTCOME, VERDICT
 from maestro_queues.engine.mapping import OutputRow, Outputs
 from maestro_queues.engine.refusals import REFUSING
 from maestro_queues.engine.variables import Variables
-
-VERDICT = (OUTCOME, *MARK_INPUTS)
-"""The keys of what `success()`, `failure()` and `defer()` return."""
 
 _WHOLE_RESULT = frozenset({("result",), ("response",), ("this", "result")})
 _IF_FALSE_IS_AN_ANSWER = 'If that is only an answer, test it in a condition, or return it as {"answer": False}.'

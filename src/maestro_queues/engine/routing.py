@@ -8,7 +8,7 @@ or a refusal led to, or it ran past a refusal that nothing has read yet. The fir
 from collections.abc import Iterable
 from typing import Any
 
-from maestro_queues.diagram.model import TASKS, Behaviour
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.failures import Incident, error_object
 from maestro_queues.engine.requests import Fault, Mark, RoutedError, StepError
 from maestro_queues.engine.tokens import Caught, Token
@@ -116,6 +116,6 @@ def _is_settled_by_refusal(token: Token) -> bool:
 def _cannot_change_the_outcome(token: Token, error: StepError) -> bool:
     """A clean-up step, or a script that lacks what a skipped step would have given it. Its token goes on."""
     spec = token.task_spec
-    if spec.node.kind not in TASKS or (spec.repeated and token.parent.task_spec.catchers.find(error.code)):
+    if not spec.node.is_task or (spec.repeated and token.parent.task_spec.catchers.find(error.code)):
         return False
     return token.is_held_back or (token.refusal is not None and spec.bpmn_id in token.top.always)

@@ -22,6 +22,8 @@ class SavedScope(TypedDict):
     carried: NotRequired[SavedCarried]
     ended_clear: NotRequired[bool]
     own: NotRequired[dict[str, Any]]
+    variables: NotRequired[dict[str, Any]]
+    """Those of a called process."""
 
 
 class SavedToken(TypedDict):

@@ -11,6 +11,7 @@ from maestro_queues.engine.refusals import Carried, beside_others
 from maestro_queues.engine.tokens import Caught, Reply, Token
 
 if TYPE_CHECKING:
+    from maestro_queues.engine.called_variables import CalledVariables
     from maestro_queues.engine.element import Element
     from maestro_queues.engine.process import ProcessSpec
     from maestro_queues.engine.workflow import MaestroWorkflow
@@ -26,6 +27,8 @@ class Scope(BpmnBaseWorkflow):
     completed: bool
 
     host: Token | None = None
+    call: CalledScope | None = None
+    """The innermost called process that it is, or is in."""
     interrupted = False
     """An interrupting event subprocess has taken over, so no other one can start."""
     caught: Caught | None = None
@@ -131,17 +134,24 @@ class Scope(BpmnBaseWorkflow):
         if token.occurrence.rpartition("/")[2] == str(self.visits.get(name, 0) - 1):
             self.visits[name] -= 1
 
-    def variables(self) -> dict[str, Any]:
-        """The variables as a step in this scope sees them."""
+    def variables(self, refused: dict[str, Any] | None = None) -> dict[str, Any]:
+        """The variables as a step in this scope sees them. `refused` holds the outcome as its token sees that."""
         if self.host is None:
-            return self.data
-        outer = self.host.workflow.variables()
-        return outer if self.own is None else outer | self.own
+            return self.data | refused if refused else self.data
+        outer = self.host.workflow.variables(refused)
+        if self.own is None:
+            return outer
+        return outer | self.own | refused if refused and self.call is None else outer | self.own
+
+    @property
+    def outside_calls(self) -> Scope:
+        """The nearest scope of the outermost process."""
+        return self if self.call is None else self.call.host.workflow.outside_calls
 
     def assign(self, variable: str, value: Any) -> None:
         self.data[variable] = value
         scope = self
-        while scope.host is not None:
+        while scope.host is not None and scope is not self.call:
             if scope.own is not None and variable in scope.own:
                 scope.own[variable] = value
             scope = scope.host.workflow
@@ -164,10 +174,25 @@ class Subworkflow(Scope, BpmnSubWorkflow):
     def __init__(self, spec: ProcessSpec, host: Token) -> None:
         self.host = host
         BpmnSubWorkflow.__init__(self, spec, host.id, host.top, deserializing=True)
-        self.data = host.top.data
+        self.data, self.call = host.workflow.data, host.workflow.call
         self.plant(-1 - host.id)
         host.top.subprocesses[host.id] = self
 
     @property
     def parent_workflow(self) -> Scope:
         return self.host.workflow
+
+
+class CalledScope(Subworkflow):
+    """A called process, with a store of variables that is its own."""
+
+    def __init__(self, spec: ProcessSpec, host: Token) -> None:
+        super().__init__(spec, host)
+        self.data, self.call = {}, self
+        assert spec.called is not None
+        self.called: CalledVariables = spec.called
+        program = host.top.program
+        self.bindings = program.bindings(host.top.binding_overrides, program.diagram.called[spec.name])
+
+    def variables(self, refused: dict[str, Any] | None = None) -> dict[str, Any]:
+        return self.data | self.called.shared(self.outside_calls.variables(refused))

@@ -14,7 +14,7 @@ from maestro_queues.engine.program import Program
 from maestro_queues.engine.refusals import Carried, Refusal, Refusals, Stage, still_standing
 from maestro_queues.engine.requests import REQUEST_KINDS, Fault, Mark, Request, StepError
 from maestro_queues.engine.saved import FORMAT, SavedCarried, SavedRefusal, SavedScope, SavedToken, Snapshot
-from maestro_queues.engine.scope import Scope, Subworkflow
+from maestro_queues.engine.scope import CalledScope, Scope, Subworkflow
 from maestro_queues.engine.tokens import Caught, Reply, Token
 from maestro_queues.engine.trail import Trail
 from maestro_queues.engine.workflow import MaestroWorkflow
@@ -182,7 +182,8 @@ def _load_token(workflow: MaestroWorkflow, saved: SavedToken, refusals: list[Ref
     if "woken" in saved:
         token.answer = Reply()
     if "scope" in saved:
-        _load_scope(Subworkflow(workflow.subprocess_specs[token.task_spec.bpmn_id], token), saved["scope"], refusals)
+        spec = workflow.subprocess_specs[token.task_spec.bpmn_id]
+        _load_scope((CalledScope if spec.called else Subworkflow)(spec, token), saved["scope"], refusals)
     return token
 
 
@@ -198,6 +199,8 @@ def _save_scope(scope: Scope, indexes: _Indexes) -> SavedScope:
         saved["ended_clear"] = True
     if scope.own is not None:
         saved["own"] = scope.own.copy()
+    if scope.call is scope:
+        saved["variables"] = scope.data.copy()
     return saved
 
 
@@ -211,6 +214,7 @@ def _load_scope(scope: Scope, saved: SavedScope, refusals: list[Refusal]) -> Non
     scope.ended_clear = "ended_clear" in saved
     if "own" in saved:
         scope.own = saved["own"].copy()
+    scope.data.update(saved.get("variables", {}))
 
 
 def _detached(data: dict[str, Any]) -> dict[str, Any]:

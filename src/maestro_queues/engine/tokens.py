@@ -95,8 +95,8 @@ class Token(Task):
 
     def variables(self) -> dict[str, Any]:
         """The variables as this token sees them: with its own outcome, and not that of another round or branch."""
-        values, refusals = self.workflow.variables(), self.top.refusals
-        return values | refusals.values_for(self.refusal) if refusals.standing else values
+        refusals = self.top.refusals
+        return self.workflow.variables(refusals.values_for(self.refusal) if refusals.standing else None)
 
     def carried_within(self) -> Carried | None:
         """The worst refusal of the token and all that it holds, for the token that takes their place."""

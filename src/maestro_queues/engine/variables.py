@@ -44,6 +44,11 @@ class Variables:
     def outputs(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {each.name: values.get(each.id) for each in self._outputs}
 
+    def by_name(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """As they pass from one process to another, which knows nothing of this one's ids."""
+        undeclared = {key: value for key, value in values.items() if key not in self.declared}
+        return undeclared | {name: values.get(ids[0]) for name, ids in self._ids.items()}
+
     def id_of(self, name: str) -> str:
         return self._ids.get(name, (name,))[0]
 
@@ -61,8 +66,8 @@ class Variables:
     def write(self, token: Token, variable: str, value: Any, *, copied: bool = False) -> None:
         """Set one variable, as an output row does. A `copied` value is the outcome itself, read back."""
         if variable not in self.refusal_ids:
-            token.workflow.assign(variable, value)
-        elif variable in self.outcome_ids and not _only_restates(token, value, copied):
+            token.workflow.outside_calls.assign(variable, value)
+        elif variable in self.outcome_ids and not only_restates(token, value, copied):
             self._report_one(token, variable, value)
         else:
             self._assign(token, {variable: value})
@@ -86,7 +91,7 @@ class Variables:
         elif verdict:
             self._assign(token, verdict)
         for variable, value in others.items():
-            token.workflow.assign(variable, value)
+            token.workflow.outside_calls.assign(variable, value)
 
     def adopt_stored_outcome(self, token: Token) -> None:
         """For an outcome that came past `write`: an input, or one that a Spiff program put in `task.data`."""
@@ -147,7 +152,7 @@ class Variables:
     def _assign(self, token: Token, values: dict[str, Any]) -> None:
         if not token.top.refusals.standing:
             for variable, value in values.items():
-                token.workflow.assign(variable, value)
+                token.workflow.outside_calls.assign(variable, value)
         elif token.refusal is None or token.task_spec.bpmn_id not in token.top.always:
             token.top.refusals.assign(token.refusal, values)
 
@@ -181,7 +186,7 @@ class Variables:
         return self.type_of(variable) == "array" or (isinstance(schema, dict) and schema.get("type") == "array")
 
 
-def _only_restates(token: Token, outcome: Any, copied: bool) -> bool:
+def only_restates(token: Token, outcome: Any, copied: bool) -> bool:
     """A row may repeat the token's own refusal. Elsewhere on the refusal's branch, the same word is a new refusal."""
     if token.refusal is None or token.refusal.outcome != outcome:
         return False

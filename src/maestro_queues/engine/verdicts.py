@@ -84,9 +84,8 @@ def unread_fault(refusal: Refusal, variables: Variables) -> Fault:
 
 def reader(token: Token, refusal: Refusal | None) -> Read:
     """The variables as this refusal, or none, has left them."""
-    values, refusals = token.workflow.variables(), token.top.refusals
-    if refusals.standing:
-        values = values | refusals.values_for(refusal)
+    refusals = token.top.refusals
+    values = token.workflow.variables(refusals.values_for(refusal) if refusals.standing else None)
     return lambda name: token.task_spec.variables.read(values, name)
 
 

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Problem
+from maestro_queues.engine.called_variables import CalledVariables
 from maestro_queues.engine.element import Element, Loading, Route
 from maestro_queues.engine.evaluation import Compiler
 from maestro_queues.engine.nets import elements_in_nets
 from maestro_queues.engine.process import ProcessSpec
-from maestro_queues.engine.specs import adds, events, gateways, http, loops, marks, subprocesses, tasks, watches
+from maestro_queues.engine.specs import adds, calls, events, gateways, http, loops, marks, subprocesses, tasks, watches
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.variables import Variables
 from maestro_queues.expressions.errors import ExpressionSyntaxError
@@ -57,6 +58,10 @@ class Wiring:
         }
         for node in diagram.having(Behaviour.SUBPROCESS, Behaviour.EVENT_SUBPROCESS):
             self.processes[node.id] = ProcessSpec(node.id, node.name, diagram.name)
+        self._called: dict[str | None, tuple[Compiler, Variables]] = {None: (self.compiler, self.variables)}
+        for call, process in diagram.called.items():
+            variables = self.processes[call].called = CalledVariables(process, self.variables)
+            self._called[call] = Compiler(variables.refusal_ids), variables
         self.specs: dict[str, Element] = {}
         self.bodies: dict[str, Element] = {}
         """The spec that does each node's work. For a loop, that is one round."""
@@ -67,10 +72,11 @@ class Wiring:
         for flow in diagram.flows.values():
             if (site := diagram.analysis.condition(flow.id, "flow")) is not None:
                 with self._blaming(flow.id, flow.name or flow.id, flow.line):
-                    self._conditions[flow.id] = self.compiler.condition(site.text)
+                    self._conditions[flow.id] = self._called[flow.call][0].condition(site.text)
         if not self.problems:
             for node in diagram.nodes.values():
                 self._connect(node)
+        self.compiler.runs_javascript = any(compiler.runs_javascript for compiler, _ in self._called.values())
 
     @contextmanager
     def _blaming(self, element: str, label: str, line: int) -> Iterator[None]:
@@ -80,12 +86,14 @@ class Wiring:
             self.problems.append(Problem(element=element, line=line, message=f"In '{label}': {error}"))
 
     def _loading(self, scope: str | None) -> Loading:
-        return Loading(self.diagram, self.processes[scope], self.compiler, self.variables, self._in_nets)
+        call = scope if scope is None or scope in self._called else self.diagram.nodes[scope].call
+        return Loading(self.diagram, self.processes[scope], *self._called[call], self._in_nets)
 
     def _build(self, node: Node) -> None:
         loading = self._loading(node.scope)
         looped = node.loop is not None and node.is_activity
-        spec = self.bodies[node.id] = SPECS[node.behaviour](node, loading, "#each" if looped else "")
+        kind = calls.CallActivity if node.id in self.diagram.called else SPECS[node.behaviour]
+        spec = self.bodies[node.id] = kind(node, loading, "#each" if looped else "")
         if looped:
             loop = (loops.EachLoop if isinstance(node.loop, MultiInstance) else loops.WhileLoop)(node, loading)
             loop.body, spec = spec, loop

@@ -73,6 +73,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self.program = program
         self.zone = zone
         self.clock = clock
+        self.binding_overrides = bindings
         self.names = {"vars": self.data, "bindings": program.bindings(bindings), "metadata": metadata or {}}
         self.fault: Fault | None = None
         self.always = always

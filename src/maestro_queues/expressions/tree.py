@@ -1,7 +1,7 @@
 """The syntax tree of a plain expression. The validator reasons about it, and the compiler turns it into closures."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeAlias
 
 Parts: TypeAlias = tuple[str | int, ...]
@@ -108,3 +108,16 @@ def levels(tree: Tree) -> Iterator[list[Tree]]:
 def walk(tree: Tree) -> Iterator[Tree]:
     for level in levels(tree):
         yield from level
+
+
+def with_paths(tree: Tree, rename: Callable[[Parts], Parts]) -> Tree:
+    """The same expression, reading other paths."""
+
+    def rebuilt(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return tuple(map(rebuilt, part))
+        return with_paths(part, rename) if isinstance(part, Tree) else part
+
+    if isinstance(tree, Path):
+        return Path(rename(tree.parts))
+    return replace(tree, **{field.name: rebuilt(getattr(tree, field.name)) for field in fields(tree)})

@@ -86,9 +86,10 @@ class Handlers:
                 raise Invalid(f"Two functions are declared as the handler of '{each.element or each.type}'.")
 
     def find(self, element_id: str, name: str = "", type: str | None = None) -> Handler | None:
-        """By id, else by name, else by type."""
+        """By id, else by name, else by type. In a called process, `call/step` comes before plain `step`."""
         bound = self._bound
-        return bound.get((element_id, None)) or bound.get((name, None)) or bound.get((None, type)) or self.fallback
+        by_id = bound.get((element_id, None)) or bound.get((element_id.rpartition("/")[2], None))
+        return by_id or bound.get((name, None)) or bound.get((None, type)) or self.fallback
 
     def bound(self, element: str | None, type: str | None) -> Handler:
         return self._bound[element, type]

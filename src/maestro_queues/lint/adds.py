@@ -9,7 +9,7 @@ from maestro_queues.lint.case import Case
 
 def target_queue(case: Case, node: Node) -> str | None:
     """The queue's name. It is empty when nothing names one, and None when only a run can tell."""
-    name = case.fixed_text(node.queue or "")
+    name = case.fixed_text(node, node.queue or "")
     return None if name is None else name or (case.use.default_queue if case.use else None) or ""
 
 

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Behaviour, DiagramRole
+from maestro_queues.diagram.model import Behaviour, DiagramRole, Node
 from maestro_queues.diagram.obstacles import bad_connections, bad_starts, dangling_references, unsupported
 from maestro_queues.diagram.sites import Site
 from maestro_queues.diagram.vocabulary import SOURCE
-from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
-from maestro_queues.expressions.expression import compile_value
 from maestro_queues.expressions.tree import Parts
-from maestro_queues.expressions.values import to_text
 from maestro_queues.lint.proof.prover import MAX_STATES, Flaw, Proof, prove
 from maestro_queues.lint.proof.search import Verdict
 from maestro_queues.lint.schemas import Schema, is_always_set
@@ -44,7 +41,8 @@ class Case:
     def is_whole(self) -> bool:
         """Whether its tokens can be followed. If not, an error that cannot be suppressed says why."""
         checks = (unsupported, dangling_references, bad_connections, bad_starts)
-        return not self.diagram.duplicates and not any(True for check in checks for _ in check(self.diagram))
+        diagram = self.diagram
+        return not (diagram.duplicates or diagram.bad_calls or any(True for check in checks for _ in check(diagram)))
 
     @cached_property
     def proof(self) -> Proof | None:
@@ -76,17 +74,14 @@ class Case:
     def _is_always_set(self, path: Parts) -> bool | None:
         return is_always_set(self.item_schema, self.field_of(path)) if self.item_schema else None
 
-    def fixed_text(self, written: str) -> str | None:
+    def fixed_text(self, node: Node, written: str) -> str | None:
         """The value of a literal, or of an expression that reads only bindings. None when only a run can tell."""
-        overrides = self.use.bindings if self.use else {}
-        declared = {each.id: overrides.get(each.name, each.default) for each in self.diagram.bindings.values()}
-        try:
-            expression = compile_value(written)
-            if expression.is_javascript or expression.usage.names - {"bindings"}:
-                return None
-            return to_text(expression.evaluate({"bindings": declared | overrides})).strip()
-        except (ExpressionSyntaxError, EvaluationError):
-            return None
+        return self.diagram.process_of(node.id).fixed_text(written, self.use.bindings if self.use else {})
+
+    @cached_property
+    def processes(self) -> list[Case]:
+        """A case for the diagram's own process, and for each that it calls."""
+        return [self if each is self.diagram else replace(self, diagram=each) for each in self.diagram.processes]
 
     def flaws(self, *verdicts: Verdict) -> list[Flaw]:
         return self.proof.having(*verdicts) if self.proof else []

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
+from maestro_queues.diagram.calls import link
+from maestro_queues.diagram.dependencies import Folder
 from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import DiagramRole, Problem
@@ -21,14 +24,35 @@ if TYPE_CHECKING:
 
 
 def lint_diagram(
-    diagram: Diagram, role: DiagramRole | None = None, *, uses: Sequence[Use] = (), max_states: int = MAX_STATES
+    diagram: Diagram,
+    role: DiagramRole | None = None,
+    *,
+    uses: Sequence[Use] = (),
+    folder: Folder | None = None,
+    max_states: int = MAX_STATES,
 ) -> list[Finding]:
-    """The findings, by line. The role comes from a project's uses of the diagram, else `role`, else its content."""
-    cases = [Case(diagram=diagram, role=use.role, use=use, max_states=max_states) for use in uses] or [
-        Case(diagram=diagram, role=role or role_by_content(diagram), max_states=max_states)
-    ]
-    found = {(each.rule, each.element, each.message): each for case in cases for each in _findings(case)}
-    return sorted(_unsuppressed(diagram, list(found.values())), key=lambda each: (each.line, each.severity, each.rule))
+    """The findings, by line. The role comes from a project's uses of the diagram, else `role`, else its content.
+
+    They cover the processes that it calls: those of its project, else those in `folder`.
+    """
+    return lint_cases(cases_of(diagram, role, uses, folder, max_states))
+
+
+def cases_of(
+    diagram: Diagram, role: DiagramRole | None, uses: Sequence[Use], folder: Folder | None, max_states: int
+) -> list[Case]:
+    if uses:
+        return [
+            Case(diagram=use.linked(diagram, folder), role=use.role, use=use, max_states=max_states) for use in uses
+        ]
+    linked = diagram if diagram.unlinked else link(diagram, folder)
+    return [Case(diagram=linked, role=role or role_by_content(linked), max_states=max_states)]
+
+
+def lint_cases(cases: Sequence[Case]) -> list[Finding]:
+    found = {(each.file, each.rule, each.element, each.message): each for case in cases for each in _findings(case)}
+    own = {case.diagram.name for case in cases}
+    return sorted(found.values(), key=lambda e: (e.file not in own, e.file, e.line, e.severity, e.rule))
 
 
 def lint_performer(diagram: Diagram, project: Project, queue: str) -> list[Finding]:
@@ -36,7 +60,7 @@ def lint_performer(diagram: Diagram, project: Project, queue: str) -> list[Findi
     from maestro_queues.lint.uses import uses_in
 
     uses = [use for use in uses_in(project) if (use.role, use.name) == ("performer", queue)]
-    findings = lint_diagram(diagram, "performer", uses=uses)
+    findings = lint_cases([Case(diagram=diagram, role="performer", use=next(iter(uses), None))])
     return [each for each in findings if each.rule not in ("missing-handler", "unknown-queue")]
 
 
@@ -55,26 +79,25 @@ def unreadable(error: DiagramError) -> Finding:
     )
 
 
-def _findings(case: Case) -> Iterator[Finding]:
+def _findings(whole: Case) -> Iterator[Finding]:
+    suppressions = cache(find_suppressions)
     for rule in all_rules().values():
-        for each in rule.check(case) if not rule.roles or case.role in rule.roles else ():
-            report = Violation(each.element, each.line, each.message) if isinstance(each, Problem) else each
-            yield Finding(
-                file=case.diagram.name,
-                line=report.line,
-                element=report.element,
-                rule=rule.name,
-                severity=report.severity or rule.severity,
-                message=report.message,
-                run=report.run,
-            )
-
-
-def _unsuppressed(diagram: Diagram, findings: list[Finding]) -> list[Finding]:
-    rules = all_rules()
-    valid = [s for s in find_suppressions(diagram) if s.reason and s.rule in rules and rules[s.rule].suppressible]
-    return [
-        finding
-        for finding in findings
-        if not any(each.rule == finding.rule and each.covers(diagram, finding.element) for each in valid)
-    ]
+        if rule.roles and whole.role not in rule.roles:
+            continue
+        for case in [whole] if rule.through_calls else whole.processes:
+            diagram = case.diagram
+            for each in rule.check(case):
+                excuses = (s for s in suppressions(diagram) if s.reason and s.rule == rule.name and rule.suppressible)
+                if any(excuse.covers(diagram, each.element) for excuse in excuses):
+                    continue
+                report = Violation(each.element, each.line, each.message) if isinstance(each, Problem) else each
+                yield Finding(
+                    file=diagram.process_of(report.element).name,
+                    line=report.line,
+                    element=report.element,
+                    rule=rule.name,
+                    severity=report.severity or rule.severity,
+                    message=report.message,
+                    run=report.run,
+                    diagram=diagram,
+                )

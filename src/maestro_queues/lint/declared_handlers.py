@@ -40,7 +40,8 @@ class DeclaredHandlers:
 
     def find(self, node: Node) -> HandlerOptions | None:
         """By id, else by name, else by type, as the runtime does."""
-        return self.steps.get(node.id) or self.steps.get(node.name) or self.types.get(node.type or "")
+        by_id = self.steps.get(node.id) or self.steps.get(node.own_id)
+        return by_id or self.steps.get(node.name) or self.types.get(node.type or "")
 
 
 def declared_handlers(root: Path, name: str) -> DeclaredHandlers:

@@ -7,16 +7,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from maestro_queues.diagram.dependencies import DIAGRAM_SUFFIXES, SKIPPED_FOLDERS, Folder, split_reference
 from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import DiagramRole
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.errors import MaestroError, NotFound
-from maestro_queues.lint.checking import lint_diagram, unreadable
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.checking import cases_of, lint_cases, unreadable
 from maestro_queues.lint.finding import Finding
 from maestro_queues.lint.proof.prover import MAX_STATES
 
@@ -24,8 +28,6 @@ if TYPE_CHECKING:
     from maestro_queues.lint.uses import Use
 
 _SETTINGS = "maestro.toml"
-SUFFIXES = (".bpmn", ".bpmn2", ".bpmn.xml", ".bpmn20.xml")
-SKIPPED_FOLDERS = ("node_modules", "site-packages", "__MACOSX")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,24 +42,65 @@ def lint_paths(
     paths: Iterable[Path | str], role: DiagramRole | None = None, *, max_states: int = MAX_STATES
 ) -> list[Checked]:
     """Check files and folders. Raises NotFound if there is no diagram among them."""
-    given, projects = [Path(path) for path in paths], _Projects()
+    references = [split_reference(str(path)) for path in paths]
+    given, projects = [Path(file) for file, _ in references], _Projects()
+    chosen = {_real(Path(file)): process for file, process in references}
     files: dict[Path, Path] = {}
     for path in given:
         for file in _files(path, projects):
-            files.setdefault(Path(os.path.realpath(file)), file)
+            files.setdefault(_real(file), file)
     if not projects.broken and not any(map(os.path.lexists, files)):
         where = ", ".join(str(path) + ("" if os.path.lexists(path) else " (which does not exist)") for path in given)
         raise NotFound(f"No diagram was found in {where}. Name a .bpmn file, or a folder that holds one.")
+
+    @cache
+    def cases(real: Path) -> list[Case]:
+        file, process = files.get(real) or _nearby(real), chosen.get(real)
+        diagram = read_diagram(file, file.as_posix(), process=process)
+        uses = [use for use in projects.uses_of(real) if process in (None, use.process or diagram.process_id)]
+        return cases_of(diagram, role, uses, _folder(real, file, uses), max_states)
+
+    @cache
+    def called_by(real: Path) -> set[Path]:
+        with suppress(DiagramError):
+            return {_real(Path(each.name)) for case in cases(real) for each in case.diagram.called.values()} - {real}
+        return set()
+
+    @cache
+    def findings(real: Path) -> list[Finding]:
+        return lint_cases(cases(real))
+
     checked = []
+    told: set[object] = set()
     for real, file in files.items():
         try:
-            diagram = read_diagram(file, file.as_posix())
+            diagram = cases(real)[0].diagram
         except DiagramError as error:
-            checked.append(Checked(file=error.name, diagram=None, findings=[unreadable(error)]))
+            checked.append(Checked(file=file.as_posix(), diagram=None, findings=[unreadable(error)]))
             continue
-        findings = lint_diagram(diagram, role, uses=projects.uses_of(real), max_states=max_states)
-        checked.append(Checked(file=diagram.name, diagram=diagram, findings=findings))
+        # A process that is only called has no role of its own, so it is checked as part of its callers.
+        others = () if projects.uses_of(real) else dict.fromkeys((*files, *projects.paths()))
+        callers = [each for each in others if real in called_by(each) and each not in called_by(real)]
+        through = (each for caller in callers for each in findings(caller) if _real(Path(each.file)) == real)
+        found = {
+            (_real(Path(e.file)), e.rule, e.element, e.message): e for e in (through if callers else findings(real))
+        }
+        checked.append(Checked(file=diagram.name, diagram=diagram, findings=[found[k] for k in found if k not in told]))
+        told |= found.keys()
     return [*(Checked(file=each.file, diagram=None, findings=[each]) for each in projects.broken), *checked]
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _folder(real: Path, file: Path, uses: list[Use]) -> Folder:
+    home = uses[0].project.root if uses else _project_folder(real)
+    return Folder(home, shown_as=_nearby(home)) if home else Folder(real.parent, is_project=False, shown_as=file.parent)
+
+
+def _project_folder(file: Path) -> Path | None:
+    return next((folder for folder in file.parents if os.path.isfile(folder / _SETTINGS)), None)
 
 
 def _files(path: Path, projects: _Projects) -> Iterator[Path]:
@@ -68,7 +111,8 @@ def _files(path: Path, projects: _Projects) -> Iterator[Path]:
     refused: list[OSError] = []
     for folder, subfolders, names in os.walk(path, onerror=refused.append) if os.path.isdir(path) else ():
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in SKIPPED_FOLDERS)
-        yield from (Path(folder, n) for n in sorted(names) if n.lower().endswith(SUFFIXES) and not n.startswith("."))
+        drawn = (name for name in sorted(names) if name.lower().endswith(DIAGRAM_SUFFIXES))
+        yield from (Path(folder, name) for name in drawn if not name.startswith("."))
         if _SETTINGS in names:
             yield from _files(Path(folder, _SETTINGS), projects)
     # A folder that cannot be listed becomes a finding, and does not pass for empty.
@@ -103,7 +147,10 @@ class _Projects:
                 )
         return self._loaded[folder]
 
+    def paths(self) -> list[Path]:
+        return [use.path for uses in self._loaded.values() for use in uses]
+
     def uses_of(self, file: Path) -> list[Use]:
-        if home := next((folder for folder in file.parents if os.path.isfile(folder / _SETTINGS)), None):
+        if home := _project_folder(file):
             self.load(home)
         return [use for uses in self._loaded.values() for use in uses if use.path == file]

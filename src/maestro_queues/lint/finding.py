@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from maestro_queues.diagram.graph import Diagram
+
 Severity = Literal["error", "warning"]
 
 
@@ -16,6 +18,8 @@ class RunStep:
     """`passes`, `throws` (a task fails), `fires` (a boundary event or an event subprocess), `skips`, `enters`,
     `repeats`, `completes` or `stalls` (no flow can be taken)."""
     text: str
+    file: str | None = None
+    """That of the called process which the step is in."""
     flows: tuple[str, ...] = ()
     """The sequence flows taken."""
     code: str | None = None
@@ -37,10 +41,15 @@ class Finding:
     """The cause, then the cure."""
     run: tuple[RunStep, ...] = ()
     """The shortest run that shows it, for the rules of the proof."""
+    diagram: Diagram | None = field(default=None, compare=False, repr=False)
+    """The one that has its element and its run."""
 
     @property
     def trace(self) -> tuple[str, ...]:
         return tuple(step.element for step in self.run)
+
+    def file_of(self, step: RunStep) -> str:
+        return step.file or (self.diagram.name if self.diagram else self.file)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -57,7 +66,9 @@ class Finding:
     def __str__(self) -> str:
         element = f" ({self.element})" if self.element else ""
         lines = [f"{self.file}:{self.line}: {self.severity} {self.rule}{element}: {self.message}"]
-        lines += [f"  {number:>3}. {step.text} (line {step.line})" for number, step in enumerate(self.run, 1)]
+        for number, step in enumerate(self.run, 1):
+            file = self.file_of(step)
+            lines.append(f"  {number:>3}. {step.text} ({'line ' if file == self.file else f'{file}:'}{step.line})")
         return "\n".join(map(one_line, lines))
 
 

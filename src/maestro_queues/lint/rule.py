@@ -34,14 +34,26 @@ class Rule:
     roles: tuple[DiagramRole, ...]
     """Empty when it applies to every diagram."""
     suppressible: bool
+    through_calls: bool
+    """It is about runs, so it sees a diagram with all that it calls. Any other rule sees each process by itself."""
     check: Check
 
 
-def rule(severity: Severity, *roles: DiagramRole, suppressible: bool = True) -> Callable[[Check], Rule]:
+def rule(
+    severity: Severity, *roles: DiagramRole, suppressible: bool = True, through_calls: bool = False
+) -> Callable[[Check], Rule]:
     def define(check: Check) -> Rule:
         name = check.__module__.rpartition(".")[2].replace("_", "-")
         summary = importlib.import_module(check.__module__).__doc__ or name
-        return Rule(name=name, summary=summary, severity=severity, roles=roles, suppressible=suppressible, check=check)
+        return Rule(
+            name=name,
+            summary=summary,
+            severity=severity,
+            roles=roles,
+            suppressible=suppressible,
+            through_calls=through_calls,
+            check=check,
+        )
 
     return define
 

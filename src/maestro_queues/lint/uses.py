@@ -5,8 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from maestro_queues.diagram.model import DiagramRole
-from maestro_queues.lint.declared_handlers import DeclaredHandlers, declared_handlers
+from maestro_queues.diagram.calls import link
+from maestro_queues.diagram.dependencies import Folder, split_reference
+from maestro_queues.diagram.graph import Diagram
+from maestro_queues.diagram.model import DiagramRole, Node
+from maestro_queues.diagram.reader import with_process
+from maestro_queues.lint.declared_handlers import DeclaredHandlers, UnreadableHandlers, declared_handlers
 from maestro_queues.project.folder import BadProject, Project
 from maestro_queues.project.secrets import withheld
 from maestro_queues.project.settings import DispatcherSettings, QueueSettings
@@ -19,6 +23,7 @@ class Use:
     """Of the queue that the diagram performs, or of the dispatcher that it is."""
     settings: QueueSettings | DispatcherSettings
     path: Path
+    process: str | None = None
 
     @property
     def role(self) -> DiagramRole:
@@ -46,6 +51,17 @@ class Use:
         file = self.settings.handlers
         return declared_handlers(self.project.root, file) if file else DeclaredHandlers()
 
+    def linked(self, diagram: Diagram, folder: Folder | None = None) -> Diagram:
+        """The process of the file that the project runs, with those that it calls."""
+        own, folder = with_process(diagram.unlinked or diagram, self.process), folder or Folder(self.project.root)
+        return link(own, folder, has_handler=self.has_handler, bindings=self.bindings)
+
+    def has_handler(self, node: Node) -> bool:
+        try:
+            return self.handlers.find(node) is not None
+        except UnreadableHandlers:
+            return False
+
     def schema_of(self, queue: str) -> dict[str, Any] | None:
         """None too if it cannot be read, which `bad-project` reports."""
         try:
@@ -60,7 +76,8 @@ def uses_in(project: Project) -> list[Use]:
         *((name, dispatcher, dispatcher.diagram) for name, dispatcher in project.settings.dispatchers.items()),
     ]
     return [
-        Use(project=project, name=name, settings=settings, path=(project.root / file).resolve())
-        for name, settings, file in named
-        if file
+        Use(project=project, name=name, settings=settings, path=(project.root / file).resolve(), process=process)
+        for name, settings, reference in named
+        if reference
+        for file, process in [split_reference(reference, project.root)]
     ]

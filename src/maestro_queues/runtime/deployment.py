@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any, Literal
 
 from maestro_queues.diagram.behaviour import is_named
+from maestro_queues.diagram.calls import link
+from maestro_queues.diagram.dependencies import Folder, split_reference
 from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
-from maestro_queues.diagram.reader import parse_diagram, read_diagram
+from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.diagram.secret_uses import misplaced_secrets
 from maestro_queues.engine.program import Program, load_program
 from maestro_queues.engine.requests import Call, HttpCall
@@ -17,6 +19,7 @@ from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.intake.source import check_source
+from maestro_queues.lint.uses import Use
 from maestro_queues.project.folder import SETTINGS_FILE, Project
 from maestro_queues.project.secrets import withheld
 from maestro_queues.project.settings import DispatcherSettings, QueueSettings
@@ -39,8 +42,9 @@ class Deployment:
 
     def __post_init__(self) -> None:
         diagram = self.program.diagram
-        if problems := list(misplaced_secrets(diagram, self.bindings)):
-            raise CannotDeploy("\n".join(f"{diagram.name}:{each.line}: {each.message}" for each in problems))
+        for process in diagram.processes:
+            if problems := list(misplaced_secrets(process, self.bindings)):
+                raise CannotDeploy("\n".join(f"{process.name}:{each.line}: {each.message}" for each in problems))
 
     @cached_property
     def settings(self) -> QueueSettings | DispatcherSettings:
@@ -126,9 +130,9 @@ class Deployment:
         steps = self.program.diagram.handler_steps
         return [n for n in steps if self.handlers.find(n.id, n.name, n.type) is None and not self.reads_source(n)]
 
-    def at_version(self, name: str, source: bytes) -> "Deployment":
+    def at_version(self, diagram: Diagram) -> "Deployment":
         """The same role and handlers, for instances that began on another version of the diagram."""
-        return replace(self, program=load_program(parse_diagram(source, name)))
+        return replace(self, program=load_program(diagram))
 
     def require_handlers(self) -> None:
         lines = []
@@ -136,7 +140,7 @@ class Deployment:
             cure = f'Write one with @handler("{node.id}") in {self.settings.handlers or "a file named by `handlers`"}'
             if self.dispatcher is not None and is_named(node, "fetch_source"):
                 cure += ", or set `source`"
-            place = f"{self.program.diagram.name}:{node.line}"
+            place = f"{self.program.diagram.process_of(node.id).name}:{node.line}"
             hint = did_you_mean(node.id, self.handlers.elements).replace("Did you mean", "Is it the one declared as")
             lines.append(f"{place}: the step '{node.label}' has no handler. {cure}.{hint}")
         if lines:
@@ -150,7 +154,7 @@ def load_performer(project: Project, queue: str, handlers: Handlers | None = Non
     settings = project.queue(queue)
     if settings.performer is None:
         raise CannotDeploy(f"The queue '{queue}' has no performer in {SETTINGS_FILE}, so only outside robots drain it.")
-    diagram = _diagram(project, settings.performer)
+    diagram = diagram_of(project, "performer", queue, handlers)
     program = load_program(diagram)
     if errors := [finding for finding in lint_performer(diagram, project, queue) if finding.severity == "error"]:
         raise CannotDeploy(f"The performer of the queue '{queue}' has errors:\n" + "\n".join(map(str, errors)))
@@ -162,7 +166,7 @@ def load_performer(project: Project, queue: str, handlers: Handlers | None = Non
 def load_dispatcher(project: Project, name: str, handlers: Handlers | None = None) -> Deployment:
     """Pass empty `handlers` to start a dispatcher that some worker will run, without importing its code."""
     settings = project.dispatcher(name)
-    program = load_program(_diagram(project, settings.diagram))
+    program = load_program(diagram_of(project, "dispatcher", name, handlers))
     if handlers is None:
         handlers = load_handlers(project.root, settings.handlers)
     deployment = Deployment(project=project, role="dispatcher", name=name, program=program, handlers=handlers)
@@ -182,9 +186,24 @@ def load_deployments(project: Project, queues: Iterable[str] | None = None) -> l
     return load_deployments(project, performed) + dispatchers
 
 
-def _diagram(project: Project, name: str) -> Diagram:
+def diagram_of(project: Project, role: Role, name: str, handlers: Handlers | None = None) -> Diagram:
+    """As it is in the project's files now, with the processes that it calls."""
+    settings = project.queue(name) if role == "performer" else project.dispatcher(name)
+    reference = settings.diagram if isinstance(settings, DispatcherSettings) else settings.performer
+    file, process = split_reference(reference or "", project.root)
     # Named as in maestro.toml, since the name is stored, and read on other machines.
-    return replace(read_diagram(project.file(name)), name=name)
+    diagram = replace(read_diagram(project.file(file), process=process), name=file)
+    use = Use(project=project, name=name, settings=settings, path=project.root / file)
+
+    def has_handler(node: Node) -> bool:
+        # The handlers' file is read and not imported, so whoever only starts a run arrives at the same version.
+        return use.has_handler(node) or (handlers is not None and is_bound(handlers, node))
+
+    return link(diagram, Folder(project.root), has_handler=has_handler, bindings=use.bindings)
+
+
+def is_bound(handlers: Handlers, node: Node) -> bool:
+    return handlers.find(node.id, node.name, node.type) is not handlers.fallback
 
 
 def _is_list_loop_in_cycle(diagram: Diagram, node: Node) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import delete, insert, select, update
 
+from maestro_queues.diagram.dependencies import split_reference
 from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.engine.program import load_program
 from maestro_queues.engine.requests import AwaitMessage
@@ -140,14 +141,15 @@ def _listeners(project: Project, message: str) -> list[Deployment]:
     return [
         load_dispatcher(project, name, Handlers())
         for name, settings in project.settings.dispatchers.items()
-        if message in _start_messages(project.file(settings.diagram).read_bytes(), settings.diagram)
+        for file, process in [split_reference(settings.diagram, project.root)]
+        if message in _start_messages(project.file(file).read_bytes(), file, process)
     ]
 
 
 @lru_cache(maxsize=64)
-def _start_messages(source: bytes, name: str) -> tuple[str, ...]:
+def _start_messages(source: bytes, name: str, process: str | None) -> tuple[str, ...]:
     """Cached, since every message that nothing waits for asks this inside a transaction."""
-    return load_program(parse_diagram(source, name)).start_messages
+    return load_program(parse_diagram(source, name, process=process)).start_messages
 
 
 def _check_keys(name: str, correlation: str | None) -> None:

@@ -11,6 +11,7 @@ diagrams = Table(
     Column("name", Text, nullable=False),
     Column("source", LargeBinary, nullable=False),
     Column("created_at", Instant, nullable=False),
+    Column("dependencies", Json),
 )
 
 # One version of a diagram in one role. It is the unit that a worker can or cannot serve.

@@ -4,6 +4,8 @@ import logging
 
 from sqlalchemy import exists, or_, select
 
+from maestro_queues.diagram.calls import relink
+from maestro_queues.diagram.dependencies import Dependencies
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.errors import MaestroError, NotFound
@@ -29,6 +31,7 @@ def register(tx: Transaction, deployment: Deployment) -> int:
     known = select(deployments.c.id).filter_by(**identity)
     if (found := tx.execute(known).scalar()) is None:
         stored = {"digest": diagram.digest, "name": diagram.name, "source": diagram.source, "created_at": tx.now}
+        stored["dependencies"] = diagram.dependencies.as_json() if diagram.dependencies else None
         tx.lock(0, Rank.VERSIONS)
         tx.execute(tx.insert_new(diagrams), stored)
         tx.execute(tx.insert_new(deployments), identity | {"created_at": tx.now})
@@ -51,7 +54,7 @@ def stored_diagram(tx: Transaction, digest: str) -> Diagram:
     row = tx.execute(select(diagrams).where(diagrams.c.digest == digest)).first()
     if row is None:
         raise NotFound(f"There is no diagram with the digest {digest}.")
-    return parse_diagram(row.source, row.name)
+    return relink(parse_diagram(row.source, row.name), Dependencies.from_json(row.dependencies))
 
 
 class Versions:
@@ -64,10 +67,9 @@ class Versions:
         self._seen = {self.current_id}
 
     def _consider(self, tx: Transaction, deployment_id: int, digest: str) -> None:
-        row = tx.execute(select(diagrams).where(diagrams.c.digest == digest)).one()
         self._seen.add(deployment_id)
         try:
-            other = self.current.at_version(row.name, row.source)
+            other = self.current.at_version(stored_diagram(tx, digest))
             other.require_handlers()
         except MaestroError as error:
             logger.warning(

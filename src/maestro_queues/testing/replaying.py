@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import TASKS, Behaviour, Flow, MultiInstance, Node, StandardLoop, Wrapper
+from maestro_queues.diagram.model import Behaviour, Flow, MultiInstance, Node, StandardLoop, Wrapper
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.engine.instance import Instance
 from maestro_queues.engine.program import load_program
@@ -53,7 +53,7 @@ def findings_in(path: Path | str) -> list[tuple[str, str | None]]:
 
 
 def replay(path: Path | str, steps: Sequence[Step]) -> Replay:
-    drawn = read_diagram(path)
+    drawn = lint_paths([path])[-1].diagram or read_diagram(path)
     steering = _Steering(drawn, steps)
     first = next((each.id for each in drawn.starts() if steps and each.id == steps[0].element), None)
     instance = Instance.start(load_program(steering.diagram), inputs=steering.choices([], set()), start=first)
@@ -105,7 +105,9 @@ class _Steering:
         nodes = {
             key: _stubbed(node, [each for each in steps if each.element == key]) for key, node in drawn.nodes.items()
         }
-        self.diagram = replace(drawn, nodes=nodes, flows=drawn.flows | flows, variables={})
+        # The steering variables must be seen everywhere, so a called process runs as a plain subprocess.
+        flows = {key: replace(flow, call=None) for key, flow in (drawn.flows | flows).items()}
+        self.diagram = replace(drawn, nodes=nodes, flows=flows, variables={}, called={})
 
     def choices(self, path: list[str], waiting: set[str]) -> dict[str, bool]:
         """Whether each condition holds when a token next comes to it."""
@@ -165,8 +167,9 @@ def _stubbed(node: Node, steps: list[Step]) -> Node:
         ),
         loop=loop,
         error_mappings=(),
+        call=None,
     )
-    if node.kind in TASKS and node.behaviour is not Behaviour.MARK:
+    if node.is_task and node.behaviour is not Behaviour.MARK:
         return replace(node, kind="task", behaviour=Behaviour.HANDLER, script=None, events=(), retry=None)
     return node
 

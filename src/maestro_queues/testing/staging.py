@@ -1,19 +1,23 @@
 """Give one diagram a role, settings and queues, whether or not a project names it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from maestro_queues.diagram.calls import link
+from maestro_queues.diagram.dependencies import Folder, split_reference
+from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
-from maestro_queues.diagram.reader import parse_diagram, read_diagram
-from maestro_queues.engine.program import Program, load_program
+from maestro_queues.diagram.reader import parse_diagram, read_diagram, with_process
+from maestro_queues.engine.program import load_program
 from maestro_queues.errors import NotFound, did_you_mean
 from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.lint.case import role_by_content
 from maestro_queues.lint.uses import Use, uses_in
 from maestro_queues.project.folder import SETTINGS_FILE, Project, load_project
 from maestro_queues.project.settings import DispatcherSettings, QueueSettings, Settings
-from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.deployment import Deployment, is_bound
 
 _OWN_NAME = "trial"
 _ANY_ITEM = QueueSettings(unique_reference="off")
@@ -33,12 +37,20 @@ def stage(
 
     `source` is a draft of the file. Without handlers, none of the project's code is imported.
     """
-    program = load_program(read_diagram(path) if source is None else parse_diagram(source, str(path)))
-    path = path.resolve()
+    written, process = split_reference(str(path))
+    diagram = with_process(read_diagram(written) if source is None else parse_diagram(source, written), process)
+    path = Path(written).resolve()
     project = load_project(folder) if folder is not None else _project_of(path)
-    use = _use(project, path, name) or _new_use(project, path, program, has_item)
+    is_project = (project.root / SETTINGS_FILE).is_file()
+    if (use := _use(project, path, name, process)) is None:
+        use = _new_use(project, path, link(diagram, Folder(project.root, is_project)), has_item)
+    elif process is None and use.path == path:
+        diagram = with_process(diagram, use.process)
     file = use.settings.handlers if handlers is None else str(handlers.resolve())
     found = load_handlers(project.root, file if with_handlers else None)
+    calls = Folder(project.root, is_project)
+    has_handler = partial(is_bound, found) if with_handlers else use.has_handler
+    program = load_program(link(diagram, calls, has_handler=has_handler, bindings=use.bindings))
     settings = project.settings
     queues, dispatchers = dict(settings.queues), dict(settings.dispatchers)
     named = program.queue_names(use.bindings)
@@ -66,10 +78,10 @@ def _project_of(path: Path) -> Project:
     return Project(root=path.parent, settings=Settings())
 
 
-def _use(project: Project, path: Path, name: str | None) -> Use | None:
+def _use(project: Project, path: Path, name: str | None, process: str | None = None) -> Use | None:
     uses = uses_in(project)
     if name is None:
-        return next((use for use in uses if use.path == path), None)
+        return next((use for use in uses if use.path == path and process in (None, use.process)), None)
     # By name, the diagram may also be a draft of the one that the project runs there.
     for use in sorted(uses, key=lambda use: use.path != path):
         if use.name == name:
@@ -78,12 +90,11 @@ def _use(project: Project, path: Path, name: str | None) -> Use | None:
     raise NotFound(f"The project has no dispatcher, and no queue with a performer, called '{name}'.{hint}")
 
 
-def _new_use(project: Project, path: Path, program: Program, has_item: bool) -> Use:
+def _new_use(project: Project, path: Path, diagram: Diagram, has_item: bool) -> Use:
     name = _OWN_NAME
     taken = {each.casefold() for each in (*project.settings.queues, *project.settings.dispatchers)}
     while name in taken:
         name += "_"
-    diagram = program.diagram
     if not has_item and not diagram.having(Behaviour.MARK) and role_by_content(diagram) != "performer":
         return Use(project=project, name=name, settings=DispatcherSettings(diagram=str(path)), path=path)
     performer: dict[str, Any] = {"performer": str(path)}

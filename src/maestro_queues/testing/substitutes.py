@@ -1,11 +1,12 @@
 """Handlers that stand in for a project's own during a test."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from maestro_queues.diagram.model import Behaviour
+from maestro_queues.diagram.calls import relink
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.errors import NotFound, did_you_mean
 from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.task import Task
@@ -17,18 +18,19 @@ class Substitutes:
         self._failures: list[BaseException] = []
 
     def bind(
-        self, deployments: Iterable[Deployment], element: str | None, type: str | None, function: Callable[[Task], Any]
+        self, deployments: list[Deployment], element: str | None, type: str | None, function: Callable[[Task], Any]
     ) -> list[Task]:
         """Put a function behind every step with this id, name or type. Returns the list that gathers its calls."""
         calls: list[Task] = []
         watched = self._watched(function, calls)
+        deployments[:] = [_without_calls(each, element, type) for each in deployments]
         steps = [
             (deployment.handlers, node)
             for deployment in deployments
             for node in deployment.program.diagram.having(Behaviour.HANDLER, Behaviour.HTTP)
         ]
         wanted = element or type or ""
-        names = {node: (node.id, node.name) if element else (node.type or "",) for _, node in steps}
+        names = {node: _names(node, element) for _, node in steps}
         chosen = [(handlers, node) for handlers, node in steps if wanted and wanted in names[node]]
         if not chosen:
             hint = did_you_mean(wanted, {name for each in names.values() for name in each})
@@ -70,3 +72,17 @@ class Substitutes:
         # pytest.fail() and pytest.raises() raise a class that pytest does not export.
         if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
             self._failures.append(error)
+
+
+def _names(node: Node, element: str | None) -> tuple[str, ...]:
+    return (node.id, node.own_id, node.name) if element else (node.type or "",)
+
+
+def _without_calls(deployment: Deployment, element: str | None, type: str | None) -> Deployment:
+    """A call that is given a stand-in no longer runs its process."""
+    diagram = deployment.program.diagram
+    replaced = {call for call in diagram.called if (element or type) in _names(diagram.nodes[call], element)}
+    if not replaced or diagram.unlinked is None:
+        return deployment
+    targets = {step: target for step, target in diagram.dependencies.targets.items() if step not in replaced}
+    return deployment.at_version(relink(diagram.unlinked, replace(diagram.dependencies, targets=targets)))

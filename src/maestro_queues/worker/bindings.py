@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from maestro_queues.diagram.graph import Diagram
 from maestro_queues.project.redaction import Redactor
 from maestro_queues.project.secrets import MissingSecret, Secret, replace_secrets
 from maestro_queues.runtime.deployment import Deployment
@@ -14,7 +15,7 @@ class Bindings:
         """Refuses with every secret that is missing."""
         self._values: dict[Secret, str] = {}
         self._missing: dict[Secret, str] = {}
-        self._by_deployment: dict[Deployment, dict[str, Any]] = {}
+        self._by_deployment: dict[tuple[Deployment, Diagram], dict[str, Any]] = {}
         for deployment in deployments:
             self.of(deployment)
         if self._missing:
@@ -22,16 +23,17 @@ class Bindings:
         # One for all, since queues that share a handlers file share its globals.
         self.redactor = Redactor(self._values.values())
 
-    def of(self, deployment: Deployment) -> dict[str, Any]:
-        """By id and by name, with the diagram's defaults."""
-        if (known := self._by_deployment.get(deployment)) is None:
+    def of(self, deployment: Deployment, step: str | None = None) -> dict[str, Any]:
+        """By id and by name, with the defaults of the process that the step is in."""
+        process = deployment.program.diagram.process_of(step)
+        if (known := self._by_deployment.get((deployment, process))) is None:
             overrides = {
                 name: replace_secrets(value, partial(self._read, deployment, name))
                 for name, value in deployment.written_bindings.items()
             }
-            by_id = deployment.program.bindings(overrides)
-            by_name = {each.name: by_id[each.id] for each in deployment.program.diagram.bindings.values() if each.name}
-            known = self._by_deployment[deployment] = by_name | dict(by_id)
+            by_id = deployment.program.bindings(overrides, process)
+            by_name = {each.name: by_id[each.id] for each in process.bindings.values() if each.name}
+            known = self._by_deployment[deployment, process] = by_name | dict(by_id)
         return known
 
     def _read(self, deployment: Deployment, name: str, secret: Secret) -> str:

@@ -94,7 +94,7 @@ class Execution:
             _shared={
                 "vars": dict(run.engine.variables_for(step.id)),
                 "error": run.engine.error_for(step.id),
-                "bindings": bindings.of(deployment),
+                "bindings": bindings.of(deployment, node.id),
                 **_arguments(step),
             },
             _note=self._note,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from maestro_queues.diagram.model import TASKS, Behaviour, Node
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.timers import retry_schedule
 from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import names_at
@@ -22,7 +22,7 @@ class Activity(Element):
     def __init__(self, node: Node, loading: Loading, role: str = "") -> None:
         super().__init__(node, loading, role)
         compiler = loading.compiler
-        self.throws = node.kind in TASKS and node.behaviour is not Behaviour.MARK
+        self.throws = node.is_task and node.behaviour is not Behaviour.MARK
         self.by_person = node.behaviour is Behaviour.HUMAN or node.kind == "manualTask"
         self.retry = node.retry and retry_schedule(node.retry)
         self.error_mappings = [

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from maestro_queues.diagram.model import Node
+from maestro_queues.diagram.model import Node, qualified
 from maestro_queues.diagram.timers import Schedule, parse_timer
 from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import Compiler, names_at
@@ -136,8 +136,9 @@ class MessageThrow(Activity):
 class ErrorCatch(Element):
     def load(self, node: Node, loading: Loading) -> None:
         # The designer passes the error to an event subprocess as that subprocess's input.
-        declared = loading.diagram.variables.values() if node.kind == "startEvent" else ()
-        self.receivers = [each.id for each in declared if each.scope == node.scope and each.direction == "input"]
+        declared = loading.variables.declared.values() if node.kind == "startEvent" else ()
+        inputs = (each for each in declared if each.scope and each.direction == "input")
+        self.receivers = [each.id for each in inputs if qualified(node.call, each.scope or "") == node.scope]
 
     def begin(self, token: Token) -> bool:
         error = token.caught and token.caught.error

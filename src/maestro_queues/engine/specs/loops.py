@@ -11,7 +11,7 @@ from collections import Counter
 from typing import Any, cast
 
 from maestro_queues.diagram.literals import typed
-from maestro_queues.diagram.model import TASKS, Behaviour, MultiInstance, Node, StandardLoop
+from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, StandardLoop, qualified
 from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed
@@ -65,7 +65,8 @@ class EachLoop(Loop):
         # Those that wait for the outside world must all be listening, though.
         self.width = 1 if loop.sequential else STEP_LIMIT if any(map(_waits, inside.values())) else _SIDE_BY_SIDE
         # Iterations that run side by side would otherwise read each other's working values.
-        self.private = [each.id for each in diagram.variables.values() if each.scope in inside and not loop.sequential]
+        declared = () if loop.sequential else loading.variables.declared.values()
+        self.private = [each.id for each in declared if each.scope and qualified(node.call, each.scope) in inside]
         self.counted = loop.collection is None
         self.source = compiler.template(typed(loop.collection or loop.cardinality, "json"))
         self.alias = loop.element if loop.element and loop.element.isidentifier() else None
@@ -79,7 +80,7 @@ class EachLoop(Loop):
                 # The step that refused, or one that was skipped, would have given the list.
                 token.top.trail.note(self.bpmn_id, "skipped")
                 return True
-            if self.node.kind not in TASKS or self.node.behaviour is Behaviour.MARK:
+            if not self.node.is_task or self.node.behaviour is Behaviour.MARK:
                 raise
             raise StepFailed.of(error) from error
         token.internal_data.update(items=items, count=count, done=0, gathered={})
@@ -235,5 +236,5 @@ class WhileLoop(Loop):
     def _names(self, token: Token, done: int) -> dict[str, Any]:
         names = {**names_at(token), "loopCounter": done}
         if (worst := still_standing(token.from_rounds)) is not None:
-            names["vars"] = names["vars"] | token.top.refusals.values_for(worst.refusal)
+            names["vars"] = token.workflow.variables(token.top.refusals.values_for(worst.refusal))
         return names

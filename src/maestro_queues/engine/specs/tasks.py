@@ -7,12 +7,12 @@ from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Node, Row
 from maestro_queues.diagram.people import ASSIGNEE, EXCLUDE, maestro_assignee, named_people, shown_rows, task_form
-from maestro_queues.diagram.vocabulary import OUTCOME, SOURCE
+from maestro_queues.diagram.vocabulary import OUTCOME, SOURCE, VERDICT
 from maestro_queues.engine.element import Loading
 from maestro_queues.engine.evaluation import Compiler, names_at, row_value
 from maestro_queues.engine.refusals import REFUSING
 from maestro_queues.engine.requests import Call, HumanTask
-from maestro_queues.engine.results import VERDICT, Results
+from maestro_queues.engine.results import Results
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.tokens import Reply, Token
 from maestro_queues.engine.withholding import Outgoing, ValueOf

@@ -43,7 +43,7 @@ def as_html(checked: Sequence[Checked]) -> str:
 def _file(checked: Checked) -> Markup:
     findings = sorted(checked.findings, key=lambda finding: finding.severity)
     articles = (
-        _finding(finding, checked.diagram if number < _DRAWINGS_PER_FILE else None)
+        _finding(finding, finding.diagram if number < _DRAWINGS_PER_FILE else None)
         for number, finding in enumerate(findings)
     )
     return tag("section", tag("h2", checked.file), *articles)

@@ -34,7 +34,7 @@ def as_pytest(findings: Sequence[Finding]) -> str:
 
 
 def _body(finding: Finding) -> Iterator[str]:
-    file = f"HERE / {_literal(finding.file)}"
+    file = f"HERE / {_literal(finding.diagram.name if finding.diagram else finding.file)}"
     yield from (f"# {sentence}" for sentence in re.split(r"(?<=\.) (?=[A-Z])", one_line(finding.message)))
     if finding.run:
         yield "steps = ["

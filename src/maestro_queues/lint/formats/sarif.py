@@ -42,7 +42,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     }
     if finding.run:
         steps = [
-            {"location": {**_location(finding.file, step.line, step.element), "message": _message(step.text)}}
+            {"location": {**_location(finding.file_of(step), step.line, step.element), "message": _message(step.text)}}
             for step in finding.run
         ]
         result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]

@@ -22,7 +22,9 @@ def bundles_at(net: Net, frame: Frame, index: int) -> list[Bundle]:
     for flow in flows:
         # What a condition says about a loop's way out must not be forgotten.
         free = (
-            flow.condition and flow.id != split.default and not net.conditions.bits(flow.condition) & net.read_in_loops
+            flow.condition
+            and flow.id != split.default
+            and not net.conditions.bits(flow, flow.condition) & net.read_in_loops
         )
         if free and (join := _join_of(net, flow)):
             into.setdefault(join, []).append(flow)

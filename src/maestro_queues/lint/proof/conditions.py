@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Behaviour, Flow, Node, Row, Variable
+from maestro_queues.diagram.model import Behaviour, Flow, Node, Row, Variable, qualified
 from maestro_queues.diagram.sites import Site
 from maestro_queues.diagram.vocabulary import MARK_INPUTS, OUTCOME, OUTCOMES, severity
 from maestro_queues.expressions.closures import build
@@ -43,7 +43,9 @@ class Conditions:
         for site in diagram.analysis.sites:
             if site.steers:
                 self._sites[site.owner.source if isinstance(site.owner, Flow) else site.owner.id].append(site)
-        self._formulas = {site.text: self._read(site) for site in diagram.analysis.sites if site.steers}
+        self._formulas = {
+            (site.owner.call, site.text): self._read(site) for sites in self._sites.values() for site in sites
+        }
         self._literals = {node.id: list(self._assignments(node)) for node in diagram.nodes.values()}
         defaults = list(self._defaults())
         for subject, value in (*defaults, *(pair for pairs in self._literals.values() for pair in pairs)):
@@ -57,9 +59,9 @@ class Conditions:
         self.refusal_bits = self._bits(self._verdict)
         """Those of the outcome and of what the marks read, which each token may see differently."""
 
-    def split(self, text: str, facts: int) -> Iterator[tuple[bool, int]]:
+    def split(self, owner: Node | Flow, text: str, facts: int) -> Iterator[tuple[bool, int]]:
         """Each way that a condition can come out, with the facts that then hold."""
-        return outcomes(self._formulas[text], facts)
+        return outcomes(self._formulas[owner.call, text], facts)
 
     def given_outcome(self, word: str) -> int:
         """The facts that hold when the outcome is this word."""
@@ -79,20 +81,22 @@ class Conditions:
     def is_possible(self, facts: int) -> bool:
         return all(subject.bits & ~facts for subject in self.subjects)
 
-    def is_understood(self, text: str) -> bool:
-        return all(test is not None and test.subject.path is not None for test in tests_in(self._formulas[text]))
+    def is_understood(self, owner: Node | Flow, text: str) -> bool:
+        return all(
+            test is not None and test.subject.path is not None for test in tests_in(self._formulas[owner.call, text])
+        )
 
     def is_opaque_on_outcome(self, node: Node) -> bool:
         """Whether one of its conditions reads the outcome in a way that cannot be followed."""
         sites = (site for site in self._sites[node.id] if self._outcomes.intersection(site.keys_read("vars")))
-        return any(None in tests_in(self._formulas[site.text]) for site in sites)
+        return any(None in tests_in(self._formulas[node.call, site.text]) for site in sites)
 
     def is_refusal_branch(self, flow: Flow) -> bool:
         """Whether a success surely does not take this flow."""
         success, source = self.given_outcome("success"), self._diagram.nodes[flow.source]
         sites = {site.owner.id: site for site in self._sites[source.id] if site.kind == "flow"}
-        answers = {key: {holds for holds, _ in self.split(site.text, success)} for key, site in sites.items()}
-        if not any(self.bits(site.text) & self.outcome_bits for site in sites.values()):
+        answers = {key: {holds for holds, _ in self.split(flow, site.text, success)} for key, site in sites.items()}
+        if not any(self.bits(site.owner, site.text) & self.outcome_bits for site in sites.values()):
             return False
         return {True} in answers.values() if flow.id == source.default else answers.get(flow.id) == {False}
 
@@ -101,17 +105,17 @@ class Conditions:
         return any(map(severity, words)) if words else bool(self.writes(node) & self.outcome_bits)
 
     def reads(self, node: Node) -> int:
-        return union(self.bits(site.text) for site in self._sites[node.id])
+        return union(self.bits(site.owner, site.text) for site in self._sites[node.id])
 
-    def bits(self, text: str) -> int:
-        return union(test.subject.bits for test in tests_in(self._formulas[text]) if test)
+    def bits(self, owner: Node | Flow, text: str) -> int:
+        return union(test.subject.bits for test in tests_in(self._formulas[owner.call, text]) if test)
 
     def writes_on_failure(self, node: Node) -> int:
         """A task may fail in its last row, with all else done. The rows that read its error apply too."""
         if not node.outputs:
             return 0
         rows = (*node.outputs[:-1], *(row for row in node.outputs if _reads_error(row)))
-        return self._answers(node) | self._bits(row.var for row in rows if row.var)
+        return self._answers(node) | self._bits_at(node.call, (row.var for row in rows if row.var))
 
     def writes(self, node: Node) -> int:
         """What a node may change when it finishes."""
@@ -119,7 +123,7 @@ class Conditions:
 
     def _answers(self, node: Node) -> int:
         if writes_anything(node):
-            return union(subject.bits for subject in self.subjects if subject.variables)
+            return self._all_of(node.call) | self._bits(self._verdict)
         # Even a typed task's handler may return success(), failure() or defer().
         return self._bits(self._verdict) if node.behaviour is Behaviour.HANDLER else 0
 
@@ -127,10 +131,40 @@ class Conditions:
         """What a node's rows may change."""
         owner = node.scope if node.behaviour is Behaviour.CATCH_ERROR else None
         names = {row.var for row in (*node.inputs, *node.outputs) if row.var}
-        names |= {each.id for each in self._diagram.variables.values() if owner and each.scope == owner}
+        declared = self._diagram.process_of(node.id).variables.values() if owner else ()
+        names |= {each.id for each in declared if each.scope and qualified(node.call, each.scope) == owner}
         if node.behaviour is Behaviour.CATCH_ERROR or node.error_mappings:
             names.add("error")
-        return self._bits(names)
+        return self._bits_at(node.call, names) | self._through_call(node)
+
+    def private(self, node: Node) -> int:
+        """The variables of the processes that it calls, or that are called inside it. Each call has its own."""
+        diagram = self._diagram
+        calls = (call for call in diagram.called if call == node.id or node in diagram.ancestors(call))
+        return union(map(self._all_of, calls))
+
+    def _through_call(self, node: Node) -> int:
+        if (process := self._diagram.called.get(node.id)) is None:
+            return 0
+        if not node.is_bare or node.outputs:
+            return self.private(node)
+        own = self._diagram.process_of(node.id).analysis
+        outputs = [each.name for each in process.variables.values() if each.direction == "output" and not each.scope]
+        returned = self._bits_at(node.call, (each for name in outputs for each in own.ids_of(name)))
+        return self.private(node) | (returned if outputs else self._all_of(node.call)) & ~self.refusal_bits
+
+    def _all_of(self, call: str | None) -> int:
+        """The variables of one process."""
+        calls = {each.casefold() for each in self._diagram.called}
+
+        def home(variable: str) -> str | None:
+            return prefix if (prefix := variable.rpartition("/")[0]) in calls else None
+
+        wanted = call and call.casefold()
+        return union(subject.bits for subject in self.subjects if wanted in map(home, subject.variables))
+
+    def _bits_at(self, call: str | None, names: Iterable[str]) -> int:
+        return self._bits(self._diagram.analysis.variable_at(call, name) for name in names)
 
     def _bits(self, names: Iterable[str]) -> int:
         folded = {name.casefold() for name in names}
@@ -187,16 +221,19 @@ class Conditions:
         # Only a node that surely applies its rows, and applies them last.
         if node.behaviour in (Behaviour.ASSIGN, Behaviour.START, Behaviour.END, Behaviour.PASS):
             for name, row in {row.var: row for row in node.outputs if row.var}.items():
-                yield from self._setting(name, row.value, row)
+                yield from self._setting(name, row.value, row, node)
 
     def _defaults(self) -> Iterator[tuple[Subject, Any]]:
         for variable in self._diagram.variables.values():
             if variable.direction != "input" and variable.scope is None and variable.name.casefold() != "queueitem":
                 yield from self._setting(variable.id, variable.default, variable)
 
-    def _setting(self, name: str, text: str | None, typed: Row | Variable) -> Iterator[tuple[Subject, Any]]:
-        subject = self._subjects.get(repr(Path(("vars", name))))
-        declared = self._diagram.variables.get(name, typed).type
+    def _setting(
+        self, name: str, text: str | None, typed: Row | Variable, node: Node | None = None
+    ) -> Iterator[tuple[Subject, Any]]:
+        diagram, (call, element) = self._diagram, (node.call, node.id) if node else (None, None)
+        subject = self._subjects.get(repr(Path(("vars", diagram.analysis.variable_at(call, name)))))
+        declared = diagram.process_of(element).variables.get(name, typed).type
         if subject and text and typed.type in ("", declared) and (value := _literal(text, declared)) is not _UNKNOWN:
             yield subject, value
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from maestro_queues.diagram.model import MultiInstance, StandardLoop
+from maestro_queues.diagram.model import MultiInstance, Node, StandardLoop
 from maestro_queues.expressions.errors import ExpressionSyntaxError
 from maestro_queues.expressions.expression import compile_value
 from maestro_queues.expressions.tree import Constant, ListOf
@@ -37,7 +37,7 @@ def _literal_count(loop: MultiInstance) -> int | None:
 
 
 def another_round(
-    conditions: Conditions, loop: StandardLoop, done: int, facts: int
+    conditions: Conditions, node: Node, loop: StandardLoop, done: int, facts: int
 ) -> Iterator[tuple[int | None, int]]:
     """The count to go on with, or None to stop. Counting ends where the count no longer matters."""
     maximum = int(loop.maximum) if loop.maximum else None
@@ -50,5 +50,5 @@ def another_round(
     if not loop.condition or not (done or loop.test_before):
         yield following, facts
     else:
-        for holds, learnt in conditions.split(loop.condition, facts):
+        for holds, learnt in conditions.split(node, loop.condition, facts):
             yield following if holds else None, learnt

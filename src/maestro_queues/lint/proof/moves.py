@@ -130,7 +130,7 @@ class Semantics:
         for flows, facts in ways_out(self.net, node, move.facts, bundles, fewest=self.splits == "fewest"):
             if flows is None:
                 texts = (flow.condition or "" for flow in self.diagram.outgoing(node.id))
-                certain = all(map(self.net.conditions.is_understood, texts))
+                certain = all(self.net.conditions.is_understood(node, text) for text in texts)
                 yield move._replace(action="stalls", facts=facts, cancels=0, ends="stalled" if certain else "undecided")
             else:
                 adds = tuple(self._arrival(flow.target, flow.id) for flow in flows)
@@ -144,7 +144,7 @@ class Semantics:
 
     def _arrives(self, info: NodeInfo, here: TokenMove) -> Iterator[TokenMove]:
         node, token = info.node, AbstractToken(info.node.id, Phase.READY)
-        skips = self.net.conditions.split(node.skip_condition, here.facts) if node.skip_condition else None
+        skips = self.net.conditions.split(node, node.skip_condition, here.facts) if node.skip_condition else None
         for skipped, facts in skips or [(False, here.facts)]:
             move = here._replace(facts=facts, action="enters")
             if skipped:
@@ -176,7 +176,7 @@ class Semantics:
         return self._forgetting(move, volatile | self.net.at_borders(node))._replace(adds=(holder,))
 
     def _loops(self, token: AbstractToken, info: NodeInfo, loop: StandardLoop, move: TokenMove) -> Iterator[TokenMove]:
-        for rounds, facts in another_round(self.net.conditions, loop, token.rounds, move.facts):
+        for rounds, facts in another_round(self.net.conditions, info.node, loop, token.rounds, move.facts):
             if rounds is None:
                 yield from self._leaves(info, move._replace(action="completes", facts=facts))
             else:
@@ -194,7 +194,8 @@ class Semantics:
             yield from self._loops(rest, info, loop, move._replace(action="repeats"))
             return
         enough = loop.completion_condition if loop else None
-        for finished, facts in self.net.conditions.split(enough, move.facts) if enough else [(False, move.facts)]:
+        endings = self.net.conditions.split(info.node, enough, move.facts) if enough else [(False, move.facts)]
+        for finished, facts in endings:
             move = move._replace(facts=facts)
             if finished:
                 yield from self._leaves(info, move._replace(cancels=place.depth + 1 if rest.bodies else None))

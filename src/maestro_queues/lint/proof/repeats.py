@@ -171,9 +171,10 @@ class _RepeatSearch:
             words = list(self.analysis.outcome_words)
         for row in node.outputs:
             word = literal_text(row.value or "=result")
-            if row.var in self.analysis.outcome_ids and not is_handler:
+            variable = row.var and self.analysis.variable_at(node.call, row.var)
+            if variable in self.analysis.outcome_ids and not is_handler:
                 words = [word] if word else list(self.analysis.outcome_words)
-            elif row.var in self.analysis.ids_of("failureType"):
+            elif variable in self.analysis.ids_of("failureType"):
                 after = after._replace(technical=word is None or failure_type(word) == "technical")
         # On a refusal's branch, a handler that returns nothing leaves the outcome as it is.
         results = [(word, is_handler and severity(word) > 0) for word in words if words != [before.outcome]]

@@ -48,7 +48,8 @@ def ways_out(
 def _taken(net: Net, bundle: Bundle, facts: int) -> list[tuple[Bundle, int]]:
     """One flow is taken or not. Of several, it is none, or all that can be, with nothing learnt."""
     if len(bundle) == 1:
-        outcomes = net.conditions.split(bundle[0].condition, facts) if bundle[0].condition else [(True, facts)]
+        (flow,) = bundle
+        outcomes = net.conditions.split(flow, flow.condition, facts) if flow.condition else [(True, facts)]
         return [(bundle if holds else (), learnt) for holds, learnt in outcomes]
     possible = tuple(flow for flow in bundle if any(taken for taken, _ in _taken(net, (flow,), facts)))
     none = {facts}

@@ -90,6 +90,7 @@ def steps_of(diagram: Diagram, conditions: Conditions, moves: list[TokenMove]) -
             RunStep(
                 element=node.id,
                 line=node.line,
+                file=diagram.process_of(node.id).name if node.call else None,
                 action=move.action,
                 text=text,
                 flows=move.flows,

@@ -56,6 +56,9 @@ def _holding(net: Net, frame: Frame, removes: tuple[int, ...], adds: tuple[Abstr
     volatile = frame.volatile
     for token in adds:
         alike = tokens.count(token)
+        if token.bodies and net.diagram.called and any(each.node == token.node and each.bodies for each in tokens):
+            # Two calls of one process are under way, and what one learns of its variables is untrue of the other's.
+            volatile |= net.conditions.private(net.diagram.nodes[token.node])
         if alike >= 2 and not net.meets_a_join(token.node):
             # Tokens that never wait for each other can mark twice or end the run with two as well as with more.
             # That keeps a repeating reminder finite. Only the variables that a third might write could tell.

@@ -7,7 +7,7 @@ from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Violation, at, rule
 
 
-@rule("error", "performer")
+@rule("error", "performer", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     nodes = case.diagram.nodes
     for flaw in case.flaws("double"):

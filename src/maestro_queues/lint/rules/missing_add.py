@@ -8,7 +8,7 @@ from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.patterns.pattern import load_pattern
 
 
-@rule("error", "dispatcher")
+@rule("error", "dispatcher", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     if not diagram.having(Behaviour.ADD):

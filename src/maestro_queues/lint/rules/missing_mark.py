@@ -8,7 +8,7 @@ from maestro_queues.lint.rule import Violation, rule
 from maestro_queues.patterns.pattern import load_pattern
 
 
-@rule("error", "performer")
+@rule("error", "performer", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     drawn = {node.mark for node in case.diagram.having(Behaviour.MARK)}
     # A SetTransactionStatus whose status is an expression can give either.

@@ -6,7 +6,7 @@ from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Violation, at, rule
 
 
-@rule("warning", "performer", "dispatcher")
+@rule("warning", "performer", "dispatcher", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     for flaw in case.flaws("undecided"):
         node = case.diagram.nodes[flaw.element]

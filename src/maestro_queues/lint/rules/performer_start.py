@@ -8,7 +8,7 @@ from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.patterns.pattern import load_pattern
 
 
-@rule("error", "performer")
+@rule("error", "performer", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     (expected,) = (node for node in load_pattern().roles["performer"].nodes if node.element == "startEvent")
@@ -25,7 +25,7 @@ def check(case: Case) -> Iterator[Violation]:
         yield at(start, f"'{start.label}' is a second start, and an item takes only one. {cure}")
     for subprocess in diagram.having(Behaviour.SUBPROCESS):
         for start in diagram.starts(subprocess.id):
-            if start.event or not start.is_bare:
+            if subprocess.id not in diagram.called and (start.event or not start.is_bare):
                 yield at(
                     start,
                     f"'{start.label}' is a trigger nested in '{subprocess.label}'. The performer must be outermost: "

@@ -20,7 +20,7 @@ _CAUSES: dict[Cause, str] = {
 }
 
 
-@rule("error", "performer")
+@rule("error", "performer", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     diagram, use = case.diagram, case.use
     retries = use is not None and use.project.queue(use.name).max_retries > 0
@@ -45,7 +45,7 @@ def _is_undeclared(case: Case, handlers: DeclaredHandlers, node: Node) -> bool:
     if node.behaviour is Behaviour.HANDLER and options is None:
         return False
     if node.behaviour in (Behaviour.HANDLER, Behaviour.HTTP):
-        method = case.fixed_text(to_text(http_fields(node).method))
+        method = case.fixed_text(node, to_text(http_fields(node).method))
         policy = repeat_policy(
             node,
             idempotent=options is not None and options.idempotent,

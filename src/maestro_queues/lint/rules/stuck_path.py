@@ -6,7 +6,7 @@ from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Violation, at, rule
 
 
-@rule("error", "performer", "dispatcher")
+@rule("error", "performer", "dispatcher", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     for flaw in case.flaws("deadlock", "endless", "stalled"):

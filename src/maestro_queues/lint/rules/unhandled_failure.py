@@ -10,7 +10,7 @@ from maestro_queues.lint.rule import Violation, at, rule
 from maestro_queues.lint.suppression import find_suppressions
 
 
-@rule("warning", "performer")
+@rule("warning", "performer", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     diagram = case.diagram
     exposed = [

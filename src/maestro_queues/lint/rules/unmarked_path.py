@@ -7,7 +7,7 @@ from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Violation, at, rule
 
 
-@rule("error", "performer")
+@rule("error", "performer", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     for flaw in case.flaws("unmarked"):
         node = case.diagram.nodes[flaw.element]

@@ -10,7 +10,7 @@ from maestro_queues.lint.proof.conditions import writes_anything
 from maestro_queues.lint.rule import Violation, rule
 
 
-@rule("warning", "performer", "dispatcher")
+@rule("warning", "performer", "dispatcher", through_calls=True)
 def check(case: Case) -> Iterator[Violation]:
     consequences = (
         {"unmarked": "misses its mark", "double": "marks twice"}

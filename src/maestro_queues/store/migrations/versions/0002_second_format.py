@@ -23,6 +23,7 @@ def upgrade() -> None:
     _keep_loop_keys()
     _keep_the_status_that_a_sample_chose()
     _account_for_rows()
+    _pin_dependencies()
     _enforce_assignees()
     _keep_closed_tasks()
 
@@ -303,3 +304,7 @@ def _keep_closed_tasks() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("closed_tasks_pk")),
     )
     op.create_index("closed_tasks_by_item", "closed_tasks", ["item_id", "instance_id"])
+
+
+def _pin_dependencies() -> None:
+    op.add_column("diagrams", sa.Column("dependencies", sa.Text()))
