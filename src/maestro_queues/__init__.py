@@ -2,6 +2,7 @@
 
 from maestro_queues.handlers.declaration import handler
 from maestro_queues.handlers.outcomes import BusinessError, TechnicalError, defer, failure, success
+from maestro_queues.handlers.resources import Slot, resource
 from maestro_queues.handlers.task import Task
 
-__all__ = ["BusinessError", "Task", "TechnicalError", "defer", "failure", "handler", "success"]
+__all__ = ["BusinessError", "Slot", "Task", "TechnicalError", "defer", "failure", "handler", "resource", "success"]

@@ -12,7 +12,7 @@ from maestro_queues.runtime.deployment import CannotDeploy
 from maestro_queues.store.columns import metadata
 from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
-from tests.runtime.projects import perform, sqlite_only
+from tests.runtime.projects import net, perform, sqlite_only
 from tests.runtime.test_http import JSON, server  # noqa: F401
 
 VALUE = 'Zq7vault/p@ss "x"'
@@ -177,7 +177,7 @@ def test_a_diagram_that_would_store_one_is_refused(project, step):
 
 
 def test_environments_and_try_on_the_command_line(cli, tmp_path):
-    (tmp_path / "performer.bpmn").write_bytes(d.performer(d.event_subprocess("net", d.error(), "start_n > set_failed")))
+    (tmp_path / "performer.bpmn").write_bytes(d.performer(net()))
     (tmp_path / "handlers.py").write_text("from maestro_queues import *\n" + LEAKY.format(isolated=False))
     queue = '[queues.q]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"\n'
     (tmp_path / "maestro.toml").write_text(f"{queue}[env.staging]\n{TOP}\n[env.live]")

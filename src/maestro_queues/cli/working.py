@@ -87,6 +87,9 @@ def describe_tally(tally: Tally) -> str:
 
 
 def finish(code: int, *workers: Worker) -> NoReturn:
+    for problem in (each for worker in workers for each in worker.given_up):
+        print(f"Error: {printable(problem)}", file=sys.stderr)
+        code = code or 1
     # Python waits at exit for threads that a hung handler may have started.
     if any(worker.has_hung_handlers for worker in workers):
         for stream in (sys.stdout, sys.stderr):

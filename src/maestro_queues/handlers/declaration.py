@@ -6,8 +6,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
-from maestro_queues.errors import Invalid
-from maestro_queues.times import parse_duration
+from maestro_queues.errors import Invalid, did_you_mean
+from maestro_queues.handlers.resources import Resource, positive_span
 
 DECLARATIONS = "__maestro_handlers__"
 
@@ -24,6 +24,8 @@ class Handler:
     always: bool = False
     timeout: timedelta | None = None
     isolated: bool = False
+    resources: tuple[str, ...] | None = None
+    """None if it does not say which it uses."""
     origin: tuple[Path, str] | None = None
     """The project folder and the `handlers` setting, from which a child process loads it again."""
 
@@ -37,6 +39,7 @@ def handler(
     always: bool = False,
     timeout: float | str | timedelta | None = None,
     isolated: bool = False,
+    resources: Iterable[str] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Bind a function, which may be async, to the step with this id or name, or to every step of a type.
 
@@ -45,6 +48,7 @@ def handler(
     `always`: it runs even after an earlier step has refused or deferred the item, and cannot change that outcome.
     `timeout`: seconds, or text such as "5m", after which the step fails as technical.
     `isolated`: it runs in a child process, which is killed on time-out and whose crash fails only the step.
+    `resources`: the names of those that it uses, if that is not every `@resource` in its file.
     """
     if not isinstance(element if type is None else type, str) or (element is not None and type is not None):
         raise Invalid('Write @handler("element_id") or @handler(type="Orchestrator.StartJob").')
@@ -53,11 +57,8 @@ def handler(
             f"The handler of '{element or type}' cannot be both idempotent and once. "
             "Keep idempotent=True if it may run again, or once=True if its first result should be used."
         )
-    if isinstance(timeout, str):
-        timeout = parse_duration(timeout)
-    limit = timeout if timeout is None or isinstance(timeout, timedelta) else timedelta(seconds=timeout)
-    if limit is not None and limit <= timedelta():
-        raise Invalid("A handler's timeout must be longer than zero.")
+    limit = None if timeout is None else positive_span(timeout, "A handler's timeout")
+    used = None if resources is None else (resources,) if isinstance(resources, str) else tuple(resources)
 
     def declare(function: _Function) -> _Function:
         declared = Handler(
@@ -69,6 +70,7 @@ def handler(
             always=always,
             timeout=limit,
             isolated=isolated,
+            resources=used,
         )
         setattr(function, DECLARATIONS, (*getattr(function, DECLARATIONS, ()), declared))
         return function
@@ -77,11 +79,18 @@ def handler(
 
 
 class Handlers:
-    def __init__(self, declared: Iterable[Handler] = (), *, fallback: Handler | None = None) -> None:
+    def __init__(
+        self, declared: Iterable[Handler] = (), resources: Iterable[Resource] = (), *, fallback: Handler | None = None
+    ) -> None:
         self.fallback = fallback
         """Runs any step that has no handler of its own, HTTP tasks included. For trial runs."""
         self._bound: dict[tuple[str | None, str | None], Handler] = {}
+        self.resources: dict[str, Resource] = {}
+        for resource in resources:
+            if self.resources.setdefault(resource.name, resource).function is not resource.function:
+                raise Invalid(f"Two functions are declared as the resource '{resource.name}'.")
         for each in declared:
+            self._require_resources(each.resources or (), f"The handler of '{each.element or each.type}' uses")
             if self._bound.setdefault((each.element, each.type), each).function is not each.function:
                 raise Invalid(f"Two functions are declared as the handler of '{each.element or each.type}'.")
 
@@ -97,6 +106,20 @@ class Handlers:
     def replace(self, substitute: Handler) -> None:
         """Bind a handler in place of any other. It runs in this process: a child would load the original."""
         self._bound[substitute.element, substitute.type] = replace(substitute, isolated=False)
+
+    def replace_resource(self, substitute: Resource) -> None:
+        """It is opened in this process, so the handlers that are given it run here too."""
+        self._require_resources([substitute.name], "A stand-in replaces")
+        self.resources[substitute.name] = substitute
+        for each in list(self._bound.values()):
+            if each.resources is None or substitute.name in each.resources:
+                self.replace(each)
+
+    def _require_resources(self, names: Iterable[str], who: str) -> None:
+        for name in names:
+            if name not in self.resources:
+                hint = did_you_mean(str(name), self.resources)
+                raise Invalid(f"{who} the resource '{name}', which the handlers file does not declare or import.{hint}")
 
     @property
     def elements(self) -> list[str]:

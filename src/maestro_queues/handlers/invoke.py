@@ -73,9 +73,7 @@ def invoke(function: Callable[[Task], Any], task: Task, run: Await) -> Any:
         result = function(task)
         if not isinstance(result, dict):
             if isinstance(result, (Awaitable, AsyncIterator)):
-                result = run(_finish(result))
-                if isinstance(result, _Raised):
-                    raise result.error
+                result = wait_for(result, run)
             if isinstance(result, Iterator):
                 result = list(takewhile(lambda _: not task.cancelled, result))
         return _storable(result)
@@ -83,6 +81,13 @@ def invoke(function: Callable[[Task], Any], task: Task, run: Await) -> Any:
         raise as_failure(error, task._redactor) from None
     finally:
         _current.reset(token)
+
+
+def wait_for(pending: Awaitable[Any] | AsyncIterator[Any], run: Await) -> Any:
+    result = run(_finish(pending))
+    if isinstance(result, _Raised):
+        raise result.error
+    return result
 
 
 def _storable(result: Any) -> Any:

@@ -1,6 +1,6 @@
-"""Run one call of a handler in a child process. Run as a module, this file is that child.
+"""Run handlers in a child process: one call, or all those of a slot that has resources. This file is also that child.
 
-The parent pickles the call to the child's standard input and keeps that pipe open: the child exits when it
+The parent pickles each order to the child's standard input and keeps that pipe open: the child exits when it
 closes, so no handler outlives its worker. The child answers in JSON lines.
 """
 
@@ -11,16 +11,25 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
-from typing import Any
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
 
-from maestro_queues.handlers.declaration import Handler
+from maestro_queues.errors import MaestroError
+from maestro_queues.handlers.declaration import Handler, Handlers
 from maestro_queues.handlers.hiding import hiding_secrets
-from maestro_queues.handlers.invoke import capturing_logs, invoke
+from maestro_queues.handlers.invoke import as_failure, capturing_logs, invoke
 from maestro_queues.handlers.loading import load_handlers
+from maestro_queues.handlers.opening import OpenResources
 from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
-from maestro_queues.handlers.task import Task
+from maestro_queues.handlers.resources import Resource, Slot
+from maestro_queues.handlers.task import NoteKind, Task
+
+if TYPE_CHECKING:
+    from maestro_queues.project.redaction import Redactor
 
 
 class HandlerCrashed(TechnicalError):
@@ -28,73 +37,136 @@ class HandlerCrashed(TechnicalError):
 
 
 class Child:
+    """Whoever makes one must `end` it."""
+
     def __init__(self) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
 
-    def call(self, handler: Handler, task: Task) -> Any:
-        process = self._process
-        assert process.stdin is not None and process.stdout is not None and task._note is not None
-        try:
-            with suppress(OSError):
-                pickle.dump(
-                    (sys.path, handler.origin, handler.element, handler.type, replace(task, _note=None)), process.stdin
-                )
-                process.stdin.flush()
-            for line in process.stdout:
-                if not line.endswith(b"\n"):
-                    break
-                match json.loads(line):
-                    case ["note", kind, text]:
-                        task._note(kind, text)
-                    case ["result", result]:
-                        return result
-                    case ["error", business, message, code, detail]:
-                        raise (BusinessError if business else TechnicalError)(message, code=code, detail=detail)
-            raise HandlerCrashed(f"The handler's process ended with code {process.wait()} before it answered.")
-        finally:
-            with suppress(OSError):
-                process.stdin.close()
-            process.stdout.close()
-            self.kill()
-            process.wait()
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def call(self, handler: Handler, task: Task, resources: tuple[str, ...] = ()) -> Any:
+        order = ("call", handler.origin, handler.element, handler.type, resources, replace(task, _note=None))
+        return self._ask(order, task._note)
+
+    def open(self, resource: Resource, slot: Slot, redactor: "Redactor | None") -> None:
+        self._ask(("open", resource.origin, resource.name, slot, redactor))
+
+    def close_resources(self) -> None:
+        self._ask(("close",))
 
     def kill(self) -> None:
+        """Safe from any thread."""
         self._process.kill()
 
+    def end(self) -> None:
+        process = self._process
+        assert process.stdin is not None and process.stdout is not None
+        with suppress(OSError):
+            process.stdin.close()
+        process.stdout.close()
+        self.kill()
+        process.wait()
 
-def _serve() -> None:
-    import asyncio
+    def _ask(self, order: tuple[Any, ...], note: Callable[[NoteKind, str], None] | None = None) -> Any:
+        process = self._process
+        assert process.stdin is not None and process.stdout is not None
+        with suppress(OSError):
+            pickle.dump((sys.path, order), process.stdin)
+            process.stdin.flush()
+        for line in process.stdout:
+            if not line.endswith(b"\n"):
+                break
+            match json.loads(line):
+                case ["note", kind, text] if note is not None:
+                    note(kind, text)
+                case ["result", result]:
+                    return result
+                case ["error", business, message, code, detail]:
+                    raise (BusinessError if business else TechnicalError)(message, code=code, detail=detail)
+        raise HandlerCrashed(f"The handler's process ended with code {process.wait()} before it answered.")
 
+
+class _Server:
+    def __init__(self) -> None:
+        import asyncio
+
+        self._orders, self._answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", encoding="ascii")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self._sending = threading.Lock()
+        self._runner = asyncio.Runner()
+        self._resources: OpenResources | None = None
+        self._redactor: Redactor | None = None
+        self._loaded: dict[Any, Handlers] = {}
+
+    def serve(self) -> None:
+        received: SimpleQueue[tuple[list[str], tuple[Any, ...]]] = SimpleQueue()
+        threading.Thread(target=self._receive, args=(received,), daemon=True).start()
+        while True:
+            sys.path[:], (verb, *arguments) = received.get()
+            try:
+                self._send("result", getattr(self, f"_{verb}")(*arguments))
+            except (StepFailure, MaestroError) as raised:
+                error = raised if isinstance(raised, StepFailure) else as_failure(raised, self._redactor)
+                self._send("error", isinstance(error, BusinessError), str(error), error.code, error.detail)
+
+    def _receive(self, received: "SimpleQueue[Any]") -> None:
+        try:
+            while True:
+                received.put(pickle.load(self._orders))
+        finally:
+            os._exit(1)
+
+    def _call(self, origin: Any, element: str | None, type: str | None, resources: tuple[str, ...], task: Task) -> Any:
+        def note(kind: NoteKind, text: str) -> None:
+            self._send("note", kind, text)
+
+        task._note = note
+        if self._resources is not None:
+            task.resources = self._resources.values.only(resources)
+        function = self._handlers(origin).bound(element, type).function
+        try:
+            with capturing_logs(), hiding_secrets(task._redactor):
+                return invoke(function, task, self._run)
+        finally:
+            # A thread that it left behind must not write to the next item's log.
+            task._note = None
+            if self._resources is None:
+                self._runner.close()
+
+    def _open(self, origin: Any, name: str, slot: Slot, redactor: "Redactor | None") -> None:
+        self._redactor = redactor
+        self._resources = self._resources or OpenResources(slot, self._run, redactor)
+        with hiding_secrets(redactor):
+            self._resources.open(self._handlers(origin).resources[name])
+
+    def _close(self) -> None:
+        if self._resources is not None:
+            with hiding_secrets(self._redactor):
+                self._resources.close()
+
+    def _handlers(self, origin: Any) -> Handlers:
+        """Once, so that an edit to the file does not part a handler from its resource's globals."""
+        if origin not in self._loaded:
+            self._loaded[origin] = load_handlers(*origin)
+        return self._loaded[origin]
+
+    def _run(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        return self._runner.run(coroutine, context=copy_context())
+
+    def _send(self, *message: Any) -> None:
+        sys.stdout.flush()
+        with self._sending:
+            print(json.dumps(message), file=self._answers, flush=True)
+
+
+if __name__ == "__main__":
     # Ctrl-C and service managers signal the whole group; the worker decides when its handlers stop.
     # Unlike SIG_IGN, a handler is not passed on to the programs that this one starts.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", encoding="ascii")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.path[:], origin, element, type_name, task = pickle.load(orders)
-    sending = threading.Lock()
-
-    def send(*message: Any) -> None:
-        sys.stdout.flush()
-        with sending:
-            print(json.dumps(message), file=answers, flush=True)
-
-    def exit_with_parent() -> None:
-        os.read(orders.fileno(), 1)
-        os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-    task._note = lambda kind, text: send("note", kind, text)
-    try:
-        function = load_handlers(*origin).bound(element, type_name).function
-        with capturing_logs(), hiding_secrets(task._redactor):
-            send("result", invoke(function, task, asyncio.run))
-    except StepFailure as error:
-        send("error", isinstance(error, BusinessError), str(error), error.code, error.detail)
-
-
-if __name__ == "__main__":
-    _serve()
+    _Server().serve()

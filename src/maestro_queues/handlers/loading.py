@@ -16,6 +16,7 @@ from typing import Any
 
 from maestro_queues.errors import Invalid
 from maestro_queues.handlers.declaration import DECLARATIONS, Handler, Handlers
+from maestro_queues.handlers.resources import RESOURCE, Resource, takes
 
 
 class BadHandlers(Invalid):
@@ -40,18 +41,22 @@ def load_handlers(root: Path, name: str | None) -> Handlers:
         raise BadHandlers(f"The handlers in {name} cannot be imported: {_describe(error, root)}") from error
     _let_info_through(module, root)
     # A wrapper made with functools.wraps carries the declarations of the function inside it, and is the one to call.
-    return Handlers(
-        replace(declared, function=_takes_a_task(value, label, name), origin=(root, name))
-        for label, value in list(vars(module).items())
-        for declared in _declarations(value)
-    )
+    handlers: list[Handler] = []
+    resources: list[Resource] = []
+    for label, value in list(vars(module).items()):
+        for each in _declared(value, DECLARATIONS) or ():
+            handlers.append(replace(each, function=_takes_a_task(value, label, name), origin=(root, name)))
+        if isinstance(resource := _declared(value, RESOURCE), Resource):
+            if not (takes(value, 0) or takes(value, 1)):
+                raise BadHandlers(f"The resource {label} in {name} must be def {label}() or def {label}(slot).")
+            resources.append(replace(resource, function=value, origin=(root, name)))
+    return Handlers(handlers, resources)
 
 
-def _declarations(value: object) -> tuple[Handler, ...]:
+def _declared(value: object, attribute: str) -> Any:
     # Any other global may be a lazy proxy, which connects or raises when it is asked for an attribute.
     look = getattr if hasattr(type(value), "__get__") else inspect.getattr_static
-    found: tuple[Handler, ...] = look(value, DECLARATIONS, ())
-    return found
+    return look(value, attribute, None)
 
 
 def _takes_a_task(function: Callable[..., Any], label: str, source: str) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+from maestro_queues.handlers.resources import Resources
 from maestro_queues.jsondata import dumps
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Task:
     _shared: dict[str, Any] = field(repr=False)
     _note: Callable[[NoteKind, str], None] | None = field(default=None, repr=False)
     _redactor: "Redactor | None" = field(default=None, repr=False)
+    resources: Resources = field(default_factory=Resources, repr=False)
+    """What its slot has open, by name. These are no copies."""
     cancelled: bool = False
     """Becomes True when the result is no longer wanted: a time-out, a boundary event, an operator or a shutdown."""
 

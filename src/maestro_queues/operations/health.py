@@ -22,6 +22,7 @@ from maestro_queues.queues.order import sort_key
 from maestro_queues.queues.queue import Queue, list_queues
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.roster import WorkerRecord, live_workers, unserved_instances
+from maestro_queues.runtime.session_faults import faults_of
 from maestro_queues.store.columns import constant
 from maestro_queues.store.transaction import Transaction
 
@@ -88,6 +89,7 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
         held.where(c.queue_id == queue.id, c.status == constant(Status.IN_PROGRESS))
     )
     workers = [worker for worker in roster if queue.name.casefold() in _queues_of(worker)]
+    faults, live = faults_of(tx, queue.id), {worker.id for worker in workers}
     health = QueueHealth(
         queue=queue.name,
         description=queue.policy.description,
@@ -120,6 +122,7 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
             for step in each.report.steps
             if step.hung and step.name.casefold() == queue.name.casefold()
         ],
+        session_faults=[fault for worker_id, fault in faults.items() if worker_id in live or not live],
         standstill=None,
     )
     return health.model_copy(update={"standstill": why_nothing_moves(tx, queue, health, workers)})

@@ -13,9 +13,10 @@ from maestro_queues.queues.item import Status
 from maestro_queues.queues.queue import Pause
 from maestro_queues.runtime.admission import LimitName
 from maestro_queues.runtime.roster import RunningStep, Unserved
+from maestro_queues.runtime.session_faults import SessionFault
 
 StandstillCode = Literal[
-    "paused", "no_worker", "no_performer", "hung", LimitName, "all_postponed", "all_waiting", "empty"
+    "paused", "no_worker", "no_session", "no_performer", "hung", LimitName, "all_postponed", "all_waiting", "empty"
 ]
 
 _HOUR = timedelta(hours=1)
@@ -67,6 +68,8 @@ class QueueHealth(View):
     workers: int
     """How many live ones drain this queue."""
     hung: list[RunningStep]
+    session_faults: list[SessionFault]
+    """One for each worker that fails to open a resource. While no worker is live, those of the last ones."""
     paused: Pause | None
     standstill: Standstill | None
     """Why nothing is moving. Null while items are."""

@@ -1,5 +1,7 @@
 """Why is nothing moving? One sentence, with the cure."""
 
+import shlex
+
 from sqlalchemy import select
 
 from maestro_queues.operations.health_views import QueueHealth, Standstill, StandstillCode
@@ -19,6 +21,14 @@ def why_nothing_moves(
         ago = describe_duration(max(tx.now, pause.at) - pause.at)
         return _stuck(
             "paused", f"The queue was paused by {pause.by} {ago} ago{': ' + pause.reason if pause.reason else '.'}"
+        )
+    faults = [fault for fault in health.session_faults if not fault.sessions]
+    if faults and len(faults) >= len(workers) and (health.ready or health.running or _has_answered_waits(tx, queue)):
+        if workers and (trying := next((fault for fault in faults if not fault.gave_up), None)):
+            return _calm("no_session", trying.sentence)
+        again = f"restart the worker or run `maestro-queues queues resume {shlex.quote(queue.name)}`"
+        return _stuck(
+            "no_session", f"{faults[-1].sentence} Mend that, and then {again if workers else 'start a worker'}."
         )
     unattended = queue.has_performer and all(worker.stopping for worker in workers)
     if unattended and (health.ready or (health.running and not health.workers) or _has_answered_waits(tx, queue)):

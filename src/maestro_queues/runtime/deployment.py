@@ -1,5 +1,6 @@
 """A diagram in its role, with the handlers and settings that it runs with."""
 
+import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +17,7 @@ from maestro_queues.diagram.secret_uses import misplaced_secrets
 from maestro_queues.engine.program import Program, load_program
 from maestro_queues.engine.requests import Call, HttpCall
 from maestro_queues.errors import Invalid, did_you_mean
-from maestro_queues.handlers.declaration import Handlers
+from maestro_queues.handlers.declaration import Handler, Handlers
 from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.intake.source import check_source
 from maestro_queues.lint.uses import Use
@@ -112,6 +113,21 @@ class Deployment:
             method=step.method if isinstance(step, HttpCall) else None,
         )
 
+    def handler_of(self, element: str) -> Handler | None:
+        """None for an element that runs none of the project's code."""
+        node = self.program.diagram.nodes[element]
+        if node.behaviour not in (Behaviour.HANDLER, Behaviour.HTTP) or self.reads_source(node):
+            return None
+        return self.handlers.find(node.id, node.name, node.type)
+
+    def resources_of(self, handler: Handler) -> tuple[str, ...]:
+        """A dispatcher often shares its file with a performer, and must not log in for that alone."""
+        if handler.resources is not None:
+            return handler.resources
+        if handler is self.handlers.fallback or (self.dispatcher and not _mentions_resources(handler.function)):
+            return ()
+        return tuple(self.handlers.resources)
+
     def reads_source(self, node: Node) -> bool:
         """Whether a step is the built-in `fetch_source`. A handler of the project's own takes its place."""
         if self.dispatcher is None or self.dispatcher.source is None or not is_named(node, "fetch_source"):
@@ -204,6 +220,13 @@ def diagram_of(project: Project, role: Role, name: str, handlers: Handlers | Non
 
 def is_bound(handlers: Handlers, node: Node) -> bool:
     return handlers.find(node.id, node.name, node.type) is not handlers.fallback
+
+
+def _mentions_resources(function: Any) -> bool:
+    code = function if inspect.iscode(function) else getattr(inspect.unwrap(function), "__code__", None)
+    if code is None:
+        return False
+    return "resources" in code.co_names or any(map(_mentions_resources, filter(inspect.iscode, code.co_consts)))
 
 
 def _is_list_loop_in_cycle(diagram: Diagram, node: Node) -> bool:

@@ -14,6 +14,9 @@ def without_copies(variables: dict[str, Any]) -> dict[str, Any]:
 
 
 class Hooks:
+    retries_logins = True
+    """Whether a resource that did not open is tried again."""
+
     def before_answer(self, request: Request) -> None:
         """The answer to this request is about to be applied."""
 

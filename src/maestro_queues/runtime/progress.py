@@ -1,6 +1,6 @@
 """What the runtime keeps about an instance beside the engine's state: its steps, its adds and its effects."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
@@ -25,8 +25,8 @@ class Steps:
     started: set[str] = field(default_factory=set)
     waits: set[str] = field(default_factory=set)
 
-    def start(self) -> list[Step]:
-        steps = list(islice(self.queued.values(), max(0, FAN_OUT - len(self.started))))
+    def start(self, may_start: Callable[[Step], bool] | None = None) -> list[Step]:
+        steps = list(filter(may_start, islice(self.queued.values(), max(0, FAN_OUT - len(self.started)))))
         for step in steps:
             del self.queued[step.id]
             self.started.add(step.id)

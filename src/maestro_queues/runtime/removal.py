@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import delete, select
 
-from maestro_queues.runtime.tables import closed_tasks, instances, waits
+from maestro_queues.runtime.tables import closed_tasks, instances, session_faults, waits
 from maestro_queues.runtime.waits import lock_waits
 from maestro_queues.store.transaction import Transaction
 
@@ -24,6 +24,7 @@ def remove_dispatchers(tx: Transaction, instance_ids: Collection[str]) -> None:
 
 def remove_queue(tx: Transaction, queue_id: int) -> None:
     its = instances.c.queue_id == queue_id
+    tx.execute(delete(session_faults).where(session_faults.c.queue_id == queue_id))
     lock_waits(tx)
     tx.execute(delete(waits).where(waits.c.instance_id.in_(select(instances.c.id).where(its))))
     tx.execute(delete(instances).where(its))

@@ -1,5 +1,6 @@
 """Take an instance as far as it can go inside one transaction, and store where it stands."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -76,8 +77,17 @@ def show_progress(tx: Transaction, run: Run, text: str, element: str) -> None:
         note(tx, run, "progress", text, element)
 
 
-def settle(tx: Transaction, run: Run, worker_id: str, *, starting: bool = True, releasing: bool = False) -> Settled:
-    """With `starting` off, no further step starts, and the instance is released once none is running.
+def settle(
+    tx: Transaction,
+    run: Run,
+    worker_id: str,
+    *,
+    starting: bool = True,
+    releasing: bool = False,
+    may_start: Callable[[Step], bool] | None = None,
+) -> Settled:
+    """With `starting` off, no further step starts, and the instance is released once none is running. A step that
+    `may_start` turns down stays queued.
 
     JavaScript can take seconds, so a diagram that has any is advanced by the caller, outside the transaction.
     """
@@ -108,7 +118,7 @@ def settle(tx: Transaction, run: Run, worker_id: str, *, starting: bool = True, 
         save_checkpoint(tx, run, "ready")
         tx.wake_workers()
     else:
-        settled.start = run.steps.start() if starting and not run.driver.can_advance else []
+        settled.start = run.steps.start(may_start) if starting and not run.driver.can_advance else []
         save_checkpoint(tx, run, "running", worker_id)
     return settled
 

@@ -127,6 +127,21 @@ messages = Table(
     Index("messages_by_expiry", "expires_at"),
 )
 
+# For each worker that fails to open a queue's resources, the latest failure.
+session_faults = Table(
+    "session_faults",
+    metadata,
+    Column("queue_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("worker_id", Text, primary_key=True),
+    Column("resource", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("gave_up", Boolean, nullable=False),
+    Column("sessions", Integer, nullable=False),
+    # An operator has asked the worker to try again.
+    Column("resumed", Boolean, nullable=False),
+)
+
 workers = Table(
     "workers",
     metadata,

@@ -14,6 +14,8 @@ from maestro_queues.store.transaction import Transaction
 class KeepAllVariables(Hooks):
     """A test may look at any variable of an instance that has ended."""
 
+    retries_logins = False
+
     def kept_variables(self, variables: dict[str, Any]) -> dict[str, Any]:
         return variables
 

@@ -31,7 +31,7 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.read_only import events
 from maestro_queues.runtime.assignment import names_in
-from maestro_queues.runtime.deployment import Deployment, load_deployments
+from maestro_queues.runtime.deployment import CannotDeploy, Deployment, load_deployments
 from maestro_queues.runtime.human_tasks import TaskRecord, list_tasks
 from maestro_queues.runtime.records import InstanceRecord, get_instance, list_instances
 from maestro_queues.runtime.workspace import Workspace
@@ -98,7 +98,7 @@ class Maestro:
         chosen = [each for each in self.deployments if (each.role, each.name) == ("dispatcher", name)]
         worker = Worker(self.workspace, chosen, hooks=KeepAllVariables())
         worker.run(drain=True, dispatch={name: inputs or {}})
-        self._substitutes.raise_failure()
+        self._raise_failure(worker)
         with self.workspace.database.read() as tx:
             return get_dispatch(tx, worker.dispatch_ids[name])
 
@@ -112,8 +112,9 @@ class Maestro:
             for each in self.deployments
             if not queue_names or (each.role == "performer" and each.name in queue_names)
         ]
-        tally = Worker(self.workspace, chosen, concurrency=concurrency, hooks=KeepAllVariables()).run(drain=True)
-        self._substitutes.raise_failure()
+        worker = Worker(self.workspace, chosen, concurrency=concurrency, hooks=KeepAllVariables())
+        tally = worker.run(drain=True)
+        self._raise_failure(worker)
         return tally.marks
 
     def advance(self, by: timedelta | None = None, **units: float) -> None:
@@ -195,7 +196,15 @@ class Maestro:
                 raise raises
             return returns
 
-        return self._substitutes.bind(self.deployments, element, type, function or fixed)
+        return self._substitutes.bind(
+            self.deployments, element, type, function or fixed, uses_resources=function is not None
+        )
+
+    def replace_resource(self, name: str, value: Any = None, *, function: Callable[..., Any] | None = None) -> None:
+        """Give handlers this value in place of a resource, or open it with another function."""
+        if (value is None) == (function is None):
+            raise Invalid('Write replace_resource("erp", fake) or replace_resource("erp", function=...).')
+        self._substitutes.bind_resource(self.deployments, name, function or (lambda: value))
 
     def stub(self) -> list[Task]:
         """Let every step without a handler, and every HTTP task, return nothing. Returns the list of their calls."""
@@ -268,6 +277,11 @@ class Maestro:
     def logs(self, work: Work) -> list[Event]:
         """The lines that handlers logged, oldest first."""
         return [event for event in self._events(work) if event.kind == LOG]
+
+    def _raise_failure(self, worker: Worker) -> None:
+        self._substitutes.raise_failure()
+        if worker.given_up:
+            raise CannotDeploy("\n".join(worker.given_up))
 
     def _run(self, command: type[Command[Result]], /, **values: Any) -> Result:
         return command.parse(values).run(self._caller)

@@ -12,6 +12,7 @@ from maestro_queues.diagram.model import Behaviour
 from maestro_queues.diagram.reader import parse_diagram, read_diagram, with_process
 from maestro_queues.engine.program import load_program
 from maestro_queues.errors import NotFound, did_you_mean
+from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.lint.case import role_by_content
 from maestro_queues.lint.uses import Use, uses_in
@@ -29,6 +30,7 @@ def stage(
     folder: Path | None = None,
     name: str | None = None,
     handlers: Path | None = None,
+    resources: Path | None = None,
     has_item: bool = False,
     source: bytes | None = None,
     with_handlers: bool = True,
@@ -51,6 +53,8 @@ def stage(
     calls = Folder(project.root, is_project)
     has_handler = partial(is_bound, found) if with_handlers else use.has_handler
     program = load_program(link(diagram, calls, has_handler=has_handler, bindings=use.bindings))
+    if resources is not None:
+        _stand_in(found, project, resources)
     settings = project.settings
     queues, dispatchers = dict(settings.queues), dict(settings.dispatchers)
     named = program.queue_names(use.bindings)
@@ -66,6 +70,13 @@ def stage(
             queues[wanted] = _ANY_ITEM
     project = replace(project, settings=settings.model_copy(update={"queues": queues, "dispatchers": dispatchers}))
     return Deployment(project=project, role=use.role, name=use.name, program=program, handlers=found)
+
+
+def _stand_in(handlers: Handlers, project: Project, file: Path) -> None:
+    if not (substitutes := load_handlers(project.root, str(file.resolve())).resources):
+        raise NotFound(f"{file} declares no @resource.")
+    for each in substitutes.values():
+        handlers.replace_resource(each)
 
 
 def _project_of(path: Path) -> Project:

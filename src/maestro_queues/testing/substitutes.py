@@ -18,30 +18,47 @@ class Substitutes:
         self._failures: list[BaseException] = []
 
     def bind(
-        self, deployments: list[Deployment], element: str | None, type: str | None, function: Callable[[Task], Any]
+        self,
+        deployments: list[Deployment],
+        element: str | None,
+        type: str | None,
+        function: Callable[[Task], Any],
+        *,
+        uses_resources: bool,
     ) -> list[Task]:
         """Put a function behind every step with this id, name or type. Returns the list that gathers its calls."""
         calls: list[Task] = []
         watched = self._watched(function, calls)
         deployments[:] = [_without_calls(each, element, type) for each in deployments]
         steps = [
-            (deployment.handlers, node)
+            (deployment, node)
             for deployment in deployments
             for node in deployment.program.diagram.having(Behaviour.HANDLER, Behaviour.HTTP)
         ]
         wanted = element or type or ""
         names = {node: _names(node, element) for _, node in steps}
-        chosen = [(handlers, node) for handlers, node in steps if wanted and wanted in names[node]]
+        chosen = [(deployment, node) for deployment, node in steps if wanted and wanted in names[node]]
         if not chosen:
             hint = did_you_mean(wanted, {name for each in names.values() for name in each})
             raise NotFound(
                 f"No step that takes a handler has the {'id or name' if element else 'type'} '{wanted}'.{hint}"
             )
-        for handlers, node in chosen:
-            original = handlers.find(node.id, node.name, node.type) or Handler(function=watched)
+        for deployment, node in chosen:
+            handlers = deployment.handlers
+            original = handlers.find(node.id, node.name, node.type) or Handler(function=watched, resources=())
+            used = deployment.resources_of(original) if uses_resources else ()
             # By id, which wins over however the original was bound.
-            handlers.replace(replace(original, function=watched, element=node.id, type=None))
+            handlers.replace(replace(original, function=watched, element=node.id, type=None, resources=used))
         return calls
+
+    def bind_resource(self, deployments: list[Deployment], name: str, function: Callable[..., Any]) -> None:
+        known = [each.handlers for each in deployments]
+        if not any(name in handlers.resources for handlers in known):
+            hint = did_you_mean(name, {each for handlers in known for each in handlers.resources})
+            raise NotFound(f"No handlers file declares the resource '{name}'.{hint}")
+        for handlers in known:
+            if name in handlers.resources:
+                handlers.replace_resource(replace(handlers.resources[name], function=function))
 
     def raise_failure(self) -> None:
         """To the runtime a failed `assert` is only a failed step, so it is raised again in the test."""

@@ -151,6 +151,8 @@ class Trial:
             self.workers[:] = [each for each in self.workers if each.has_hung_handlers]
             self.workers.append(Worker(workspace, [self._deployment], hooks=TrialHooks(self._count_round)))
             self.workers[-1].run(drain=True)
+            if problems := self.workers[-1].given_up:
+                raise CannotDeploy("\n".join([*problems, "To stand in for a resource, pass --resources FILE."]))
             with workspace.database.read() as tx:
                 due = next_skip(self._deployment.program.diagram, get_instance(tx, instance_id).waits)
                 now = tx.now

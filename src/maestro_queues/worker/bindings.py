@@ -36,6 +36,11 @@ class Bindings:
             known = self._by_deployment[deployment, process] = by_name | dict(by_id)
         return known
 
+    def secrets_of(self, deployment: Deployment) -> frozenset[str]:
+        found: list[str] = []
+        replace_secrets(deployment.written_bindings, lambda secret: found.append(self._values[secret]))
+        return frozenset(found)
+
     def _read(self, deployment: Deployment, name: str, secret: Secret) -> str:
         if secret not in self._values:
             try:

@@ -38,7 +38,7 @@ class Commit:
         self.running: Counter[Lane] = Counter()
         """How many more instances each lane holds after this commit."""
         self._worker_id = worker_id
-        self._starting, self._releasing, self._use_savepoints = starting, releasing, use_savepoints
+        self.starting, self._releasing, self._use_savepoints = starting, releasing, use_savepoints
 
     def reload(self, owned: OwnedInstances, lanes: Iterable[Lane]) -> None:
         """Make the owned instances what the database says they are."""
@@ -83,6 +83,8 @@ class Commit:
         settled = self._guarded(held) if held.use_savepoint or held.broken else self._settle(held)
         self.settled.append((held, settled))
         self.running[held.lane] += new - (settled.status != "running")
+        if held.lane.sessions is not None and settled.status != "running":
+            held.lane.sessions.release(held.run.id)
 
     def _settle(self, held: OwnedInstance) -> Settled:
         tx, run = self.tx, held.run
@@ -100,7 +102,11 @@ class Commit:
                 show_progress(tx, run, event.text, element)
             else:
                 note(tx, run, history.LOG, event.text, element, event.kind)
-        settled = settle(tx, run, self._worker_id, starting=self._starting, releasing=self._releasing)
+        sessions = held.lane.sessions
+        # With no session to come, the instance is left to another worker as if this one had stopped.
+        starting = self.starting and not (sessions and sessions.is_lost)
+        gate = sessions.gate(run) if sessions else None
+        settled = settle(tx, run, self._worker_id, starting=starting, releasing=self._releasing, may_start=gate)
         if reloaded:
             # An unconfirmed commit may have withdrawn a step that is still running.
             settled.stop = list(held.executions.keys() - run.steps.started)

@@ -27,6 +27,7 @@ from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.run import Run
 from maestro_queues.times import describe_duration
 from maestro_queues.worker.bindings import Bindings
+from maestro_queues.worker.session import Session
 from maestro_queues.worker.threads import AsyncLoop
 
 _NOTES_PER_STEP = 5000
@@ -41,6 +42,13 @@ class Finished:
     answer: Answer
     ending: Ending = Ending.ANSWERED
     source_report: Report | None = None
+
+    @property
+    def is_technical_failure(self) -> bool:
+        result, error = self.answer.result, self.answer.error
+        if error is not None:
+            return not error.business
+        return isinstance(result, dict) and (result.get(OUTCOME), result.get("failureType")) == ("failure", "technical")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +68,7 @@ class Execution:
         self._loop, self._post, self._redactor = loop, post, bindings.redactor
         self.effect = run.effects.open.get(step.id)
         """None for a step that may run again, or that has no item."""
+        self.session: Session | None = None
         self._notes = 0
         self._interrupt: Callable[[], object] | None = None
         deployment = run.deployment
@@ -162,11 +171,20 @@ class Execution:
         return self._failed(StepError(code="Timeout", message=message), Ending.CUT_OFF)
 
     def _call(self, handler: Handler) -> Any:
+        session = self.session
+        names = () if session is None else self.run.deployment.resources_of(handler)
         if not handler.isolated:
+            if session is not None:
+                self.task.resources = session.here.values.only(names)
             return invoke(handler.function, self.task, self._await)
-        child = Child()
-        self._on_cancel(child.kill)
-        return child.call(handler, self.task)
+        kept = session and session.child
+        child = kept or Child()
+        try:
+            self._on_cancel(child.kill)
+            return child.call(handler, self.task, names)
+        finally:
+            if child is not kept:
+                child.end()
 
     def _await(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         future = self._loop.submit(coroutine)

@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from maestro_queues.project.settings import QueueSettings
-from maestro_queues.queues.claim import PROMOTED_AT_ONCE, promote_due
+from maestro_queues.queues.claim import PROMOTED_AT_ONCE, any_ready, promote_due
 from maestro_queues.queues.queue import Queue, get_queue
 from maestro_queues.runtime import takeover
-from maestro_queues.runtime.admission import admit, has_work, next_start
+from maestro_queues.runtime.admission import admit, has_work, holding_back, next_start
 from maestro_queues.runtime.hooks import Hooks
 from maestro_queues.runtime.progress import FAN_OUT
 from maestro_queues.runtime.run import Run
@@ -22,7 +22,9 @@ from maestro_queues.runtime.versions import Versions
 from maestro_queues.runtime.waits import next_wait_due
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.bindings import Bindings
-from maestro_queues.worker.execution import Execution
+from maestro_queues.worker.execution import Execution, Finished
+from maestro_queues.worker.logins import Logins
+from maestro_queues.worker.sessions import Sessions, needs_of
 from maestro_queues.worker.threads import AsyncLoop, Threads
 
 logger = logging.getLogger(__name__)
@@ -41,6 +43,7 @@ class Lane:
         deliver: Callable[[Any], None],
         hooks: Hooks,
         bindings: Bindings,
+        logins: Logins,
     ) -> None:
         self.hooks, self.bindings = hooks, bindings
         self.versions = versions
@@ -53,6 +56,8 @@ class Lane:
         self.script_threads: Threads[Any] = Threads(f"{self.name}-script", deliver)
         self.deliver = deliver
         self.loop = AsyncLoop(self.name)
+        current = versions.current
+        self.sessions = Sessions(current, logins, bindings, self.loop, deliver) if needs_of(current) else None
         self.hung: set[Execution] = set()
         """Cancelled steps whose threads have not returned. They hold no slot, until there are too many."""
         self.next_due: datetime | None = None
@@ -67,11 +72,26 @@ class Lane:
         self.loop.close()
 
     def capacity(self) -> int:
+        slots = self.slots_in_service()
+        return slots if self.sessions is None else min(slots, self.sessions.usable)
+
+    def slots_in_service(self) -> int:
         return 0 if self._handed_over else self.slots - max(0, len(self.hung) - FAN_OUT)
+
+    def start_step(self, execution: Execution) -> None:
+        if self.sessions is None or not self.sessions.start(execution):
+            self.threads.submit(execution)
+
+    def step_ended(self, finished: Finished) -> None:
+        self.hung.discard(finished.execution)
+        if self.sessions is not None:
+            self.sessions.finished(finished)
 
     def give_up_on(self, execution: Execution) -> None:
         self.hung.add(execution)
-        if self.capacity() == 0:
+        if self.sessions is not None:
+            self.sessions.cancelled(execution)
+        if self.slots_in_service() == 0:
             logger.warning(
                 "%s cancelled steps of '%s' have not returned. This worker takes no more of its work until one does.",
                 len(self.hung),
@@ -128,9 +148,20 @@ class Lane:
     def may_have_work(self) -> bool:
         return self._may_resume or self._may_claim
 
+    def could_start_more(self, tx: Transaction) -> bool:
+        """Whether another slot would get work now. It takes nothing."""
+        has_begun = self._may_resume and (
+            takeover.any_to_take(tx, "ready", self.versions, least=0, most=_ANY)
+            or takeover.any_to_take(tx, "due", self.versions)
+        )
+        if not self.is_performer or self.queue is None:
+            return has_begun
+        has_item = self._may_claim and self.queue.pause is None and any_ready(tx, self.queue)
+        return (has_begun or has_item) and holding_back(tx, self.queue) is None
+
     def is_drained(self, tx: Transaction, patience: timedelta) -> bool:
         """Whether nothing is ready: no instance, no answered wait and no item."""
-        if self._handed_over:
+        if self._handed_over or (self.sessions is not None and self.sessions.is_lost):
             return True
         if takeover.any_to_take(tx, "ready", self.versions, least=0, most=_ANY):
             return False

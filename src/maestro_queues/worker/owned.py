@@ -72,7 +72,7 @@ class OwnedInstances:
             return
         execution = event.execution
         if isinstance(event, Finished):
-            self._lanes.pop(execution).hung.discard(execution)
+            self._lanes.pop(execution).step_ended(event)
             self._deadlines.pop(execution, None)
         self._route(event)
 
@@ -107,7 +107,7 @@ class OwnedInstances:
             self._lanes[execution] = held.lane
             if execution.timeout is not None:
                 self._deadlines[execution] = execution.began + execution.timeout.total_seconds()
-            held.lane.threads.submit(execution)
+            held.lane.start_step(execution)
         if run.driver.can_advance and run.deployment.program.runs_javascript:
             held.advancing = True
             held.lane.script_threads.submit(partial(_advance, run, now))

@@ -27,6 +27,7 @@ from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.hooks import DEFAULT_HOOKS, Hooks
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.roster import WorkerReport
+from maestro_queues.runtime.session_faults import forget_departed
 from maestro_queues.runtime.settle import Settled
 from maestro_queues.runtime.start import start_or_join
 from maestro_queues.runtime.versions import Versions, discover_versions
@@ -41,10 +42,12 @@ from maestro_queues.worker.duties import Duties, Duty, housekeeping
 from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.lane import Lane
 from maestro_queues.worker.lease import Lease
+from maestro_queues.worker.logins import Logins
 from maestro_queues.worker.outages import WorkerWatch
 from maestro_queues.worker.owned import Event, OwnedInstances
 from maestro_queues.worker.pacing import Pacing
 from maestro_queues.worker.schedules import fire_schedules, schedules_of
+from maestro_queues.worker.session_keeper import SessionKeeper
 from maestro_queues.worker.slots import Slots
 from maestro_queues.worker.tally import Tally
 
@@ -81,6 +84,9 @@ class Worker:
         self._bindings = Bindings(deployments)
         self.tally = Tally()
         self.dispatch_ids: dict[str, int] = {}
+        self.given_up: list[str] = []
+        """After a drain: each resource that could not be opened, and why."""
+        self._sessions_closed = True
         self._workspace, self._deployments, self._concurrency = workspace, deployments, concurrency
         self._hooks = hooks
         self._schedules = schedules_of(deployments)
@@ -102,7 +108,7 @@ class Worker:
 
     @property
     def has_hung_handlers(self) -> bool:
-        return self._owned.running_steps > 0
+        return self._owned.running_steps > 0 or not self._sessions_closed
 
     def stop(self, grace: timedelta | None = None) -> None:
         """Claim no more, let running steps finish for a while, and release the rest. Safe in a signal handler."""
@@ -129,6 +135,7 @@ class Worker:
                 self._receive()
                 if self._commit(drain, patience):
                     break
+            self.given_up = self._sessions.given_up if drain else []
         return self.tally
 
     def _set_up(self, stack: ExitStack, dispatch: Mapping[str, Mapping[str, Any]], drain: bool) -> None:
@@ -136,15 +143,19 @@ class Worker:
             if deployment.name in dispatch:
                 deployment.check_source()
         database, length = self._workspace.database, self._workspace.project.settings.lease
+        logins = Logins(retries=self._hooks.retries_logins)
         with database.write(self._actor) as tx:
             # Every worker takes the queues' locks in one order.
             for deployment in sorted(self._deployments, key=lambda each: (each.role, each.name)):
-                self._lanes.append(
-                    Lane(Versions(tx, deployment), self._concurrency, self._inbox.put, self._hooks, self._bindings)
-                )
-                stack.callback(self._lanes[-1].close)
+                versions = Versions(tx, deployment)
+                lane = Lane(versions, self._concurrency, self._inbox.put, self._hooks, self._bindings, logins)
+                self._lanes.append(lane)
+                stack.callback(lane.close)
+            forget_departed(tx, [lane.name for lane in self._lanes if lane.is_performer])
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
         self._slots = Slots(self._lanes, lease.worker_id, length.total_seconds())
+        self._sessions = SessionKeeper(self._lanes, self._owned, lease.worker_id)
+        stack.callback(self._close_sessions)
         lease.start()
         stack.callback(self._leave)
         for lane in self._lanes:
@@ -203,6 +214,7 @@ class Worker:
         # Work that outlasts the limit, such as a large batch under a short lease, would be cut off for ever.
         stall_limit = max(lease.length / 2, min(self._failed_after * 2, _LONGEST_STALL))
         commit = None
+        self._sessions.tend(stopping=self._stop_by is not None)
         try:
             with self._workspace.database.write(self._actor, stall_limit=stall_limit) as tx:
                 # Read only now, since the wait for SQLite's lock can outlast the lease.
@@ -234,6 +246,7 @@ class Worker:
             if settled.marked is not None:
                 self.tally.count(settled.marked)
             self._owned.committed(held, settled, now, may_start=may_start)
+        self._sessions.committed(stopping=self._stop_by is not None)
         if not may_start:
             # Without a lease there is nothing to do but wait for one.
             time.sleep(_DRAIN_POLL_SECONDS)
@@ -266,6 +279,7 @@ class Worker:
             self._poll(tx)
         if term is not None and self._stop_by is None:
             self._more_to_admit = self._slots.fill(commit, owned)
+        self._sessions.review(commit, polling=polling)
         for due in filter(None, (settled.next_due for _, settled in commit.settled)):
             self._poll_at = min(self._poll_at, now + (due - tx.now).total_seconds())
 
@@ -330,6 +344,9 @@ class Worker:
             deployments=[each for lane in self._lanes for each in lane.versions.served],
             steps=self._owned.longest_steps(),
         )
+
+    def _close_sessions(self) -> None:
+        self._sessions_closed = self._sessions.close()
 
     def _leave(self) -> None:
         for held in list(self._owned.by_id.values()):

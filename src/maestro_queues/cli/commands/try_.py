@@ -43,6 +43,9 @@ def try_(
     handlers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A file of handlers to use in place of the project's.")
     ] = None,
+    resources: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file whose resources stand in for those of the same name.")
+    ] = None,
     name: Annotated[
         str | None,
         typer.Option("--as", metavar="NAME", help="Run it as this queue's performer, or as this dispatcher."),
@@ -56,7 +59,9 @@ def try_(
     if item is not None and not isinstance(given, dict):
         raise Invalid("""--item must be a JSON object, such as '{"amount": 120}'.""")
     log_to_stderr()
-    deployment = stage(diagram, folder=project, name=name, handlers=handlers, has_item=item is not None)
+    deployment = stage(
+        diagram, folder=project, name=name, handlers=handlers, resources=resources, has_item=item is not None
+    )
     trial = Trial(deployment, stub=stub)
     drawn = deployment.program.diagram
     declared = {each for variable in drawn.variables.values() for each in (variable.id, variable.name)}

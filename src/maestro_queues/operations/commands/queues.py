@@ -21,6 +21,7 @@ from maestro_queues.queues.declare import Declaration
 from maestro_queues.queues.pause import pause_queue, resume_queue
 from maestro_queues.queues.queue import Pause
 from maestro_queues.queues.references import release_reference
+from maestro_queues.runtime.session_faults import ask_to_try_again
 
 _DEFAULTS = QueuePolicy().model_dump(mode="json")
 
@@ -188,13 +189,15 @@ class PauseQueue(Update[PauseResult]):
 
 
 class ResumeQueue(Update[PauseResult]):
-    """Hand out items again."""
+    """Hand out items again, and have workers that gave up on a resource try again."""
 
     queue: str
     reason: Reason = ""
 
     def apply(self, context: Context) -> PauseResult:
-        return PauseResult(paused=False, changed=resume_queue(context.tx, context.queue(self.queue), self.reason))
+        queue = context.queue(self.queue)
+        was_paused = resume_queue(context.tx, queue, self.reason)
+        return PauseResult(paused=False, changed=ask_to_try_again(context.tx, queue.id) or was_paused)
 
 
 class Expired(View):

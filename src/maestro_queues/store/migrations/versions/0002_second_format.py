@@ -26,6 +26,7 @@ def upgrade() -> None:
     _pin_dependencies()
     _enforce_assignees()
     _keep_closed_tasks()
+    _keep_session_faults()
 
 
 def _name_the_order_columns() -> None:
@@ -308,3 +309,18 @@ def _keep_closed_tasks() -> None:
 
 def _pin_dependencies() -> None:
     op.add_column("diagrams", sa.Column("dependencies", sa.Text()))
+
+
+def _keep_session_faults() -> None:
+    op.create_table(
+        "session_faults",
+        sa.Column("queue_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("worker_id", sa.Text(), nullable=False),
+        sa.Column("resource", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("gave_up", sa.Boolean(), nullable=False),
+        sa.Column("sessions", sa.Integer(), nullable=False),
+        sa.Column("resumed", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("queue_id", "worker_id", name=op.f("session_faults_pk")),
+    )

@@ -1,0 +1,68 @@
+"""A worker's part in its lanes' sessions: open one where there is work for it, and store why one does not open."""
+
+from collections.abc import Sequence
+
+from maestro_queues.runtime.session_faults import SessionFault, is_asked_to_try_again, store_fault
+from maestro_queues.store.transaction import Transaction
+from maestro_queues.worker.commit import Commit
+from maestro_queues.worker.lane import Lane
+from maestro_queues.worker.owned import OwnedInstances
+
+
+class SessionKeeper:
+    def __init__(self, lanes: Sequence[Lane], owned: OwnedInstances, worker_id: str) -> None:
+        self._lanes = [(lane, lane.sessions) for lane in lanes if lane.sessions is not None]
+        self._owned, self._worker_id = owned, worker_id
+        self._wanted: list[Lane] = []
+        self._stored: dict[Lane, SessionFault | None] = {}
+        self._unconfirmed: dict[Lane, SessionFault | None] = {}
+
+    @property
+    def given_up(self) -> list[str]:
+        faults = ((lane, sessions.fault) for lane, sessions in self._lanes)
+        return [f"{lane.name}: {fault.sentence}" for lane, fault in faults if fault is not None and fault.gave_up]
+
+    def tend(self, *, stopping: bool) -> None:
+        owned = self._owned
+        for lane, sessions in self._lanes:
+            its = {instance_id for instance_id, held in owned.by_id.items() if held.lane is lane}
+            for instance_id in sessions.tend(its, stopping=stopping):
+                if not owned.by_id[instance_id].advancing:
+                    owned.unsettled[instance_id] = owned.by_id[instance_id]
+
+    def review(self, commit: Commit, *, polling: bool) -> None:
+        """At the end of a transaction, when the open sessions have been given all the work that they can take."""
+        self._wanted = []
+        for lane, sessions in self._lanes:
+            if lane.is_performer and lane.queue is not None:
+                self._store_fault(commit.tx, lane, lane.queue.id, polling)
+            if commit.starting and sessions.may_open(lane.slots_in_service()):
+                held = sum(each.lane is lane for each in self._owned.by_id.values()) + commit.running[lane]
+                if sessions.is_awaited or (held >= sessions.usable and lane.could_start_more(commit.tx)):
+                    self._wanted.append(lane)
+
+    def committed(self, *, stopping: bool) -> None:
+        self._stored, self._unconfirmed = self._stored | self._unconfirmed, {}
+        # Queues may share a login, and one whose sessions keep failing must not always be first.
+        for entry in [each for each in self._lanes if each[0] in self._wanted]:
+            lane, sessions = entry
+            if sessions.may_open(lane.slots_in_service()):
+                sessions.open_one()
+                self._lanes.remove(entry)
+                self._lanes.append(entry)
+        self.tend(stopping=stopping)
+
+    def close(self) -> bool:
+        """False if a session has not finished closing."""
+        for _, sessions in self._lanes:
+            sessions.close()
+        closed = [sessions.wait_until_closed() for _, sessions in self._lanes]
+        return all(closed)
+
+    def _store_fault(self, tx: Transaction, lane: Lane, queue_id: int, polling: bool) -> None:
+        assert lane.sessions is not None
+        if polling and self._stored.get(lane) and is_asked_to_try_again(tx, queue_id, self._worker_id):
+            lane.sessions.start_over()
+        if (fault := lane.sessions.fault) != self._stored.get(lane) or lane in self._unconfirmed:
+            store_fault(tx, queue_id, self._worker_id, fault)
+            self._unconfirmed[lane] = fault
