@@ -14,8 +14,9 @@ def misplaced_secrets(diagram: Diagram, overrides: Mapping[str, Any]) -> Iterato
     """`overrides` are maestro.toml's bindings, with their secrets withheld."""
     if not reaches_secret(overrides):
         return
-    bindings = {each.id: overrides.get(each.name) for each in diagram.bindings.values()} | dict(overrides)
     for site in diagram.analysis.sites:
+        declared = diagram.process_of(site.owner.id).bindings.values()
+        bindings = {each.id: overrides.get(each.name) for each in declared} | dict(overrides)
         paths = (path[1:] for path in site.usage.reads if path[0] == "bindings")
         secret = min((path for path in paths if reaches_secret(bindings, path)), key=str, default=None)
         if secret is not None and not _is_sent(site):
