@@ -37,8 +37,11 @@ class Analysis:
         self.outcome_ids = self.ids_of(OUTCOME)
 
     def variable_at(self, call: str | None, variable: str) -> str:
-        """What a called process's variable goes by here. Those of the item's verdict are shared with the caller."""
-        if call is None:
+        """What a called process's variable goes by here. Those of the item's verdict are shared with the caller.
+
+        In a Python diagram, all are.
+        """
+        if call is None or self._diagram.language == "python":
             return variable
         own = self._diagram.called[call].analysis
         shared = next((name for name in VERDICT if variable in own.ids_of(name)), None)

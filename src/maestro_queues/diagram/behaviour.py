@@ -85,6 +85,8 @@ def _task(node: Node) -> Behaviour:
         return Behaviour.ADD
     if node.kind == "callActivity" and node.attributes.get("calledElement"):
         return Behaviour.HANDLER
+    if node.python is not None and (node.kind == "manualTask" or (node.kind == "sendTask" and node.event)):
+        return Behaviour.HUMAN if node.kind == "manualTask" else Behaviour.SEND_MESSAGE
     if node.kind in _BARE_TASKS:
         return _BARE_TASKS[node.kind]
     if node.wrapper and (node.type == "BPMN.Variables" or (node.wrapper.tag == "mapping" and node.outputs)):

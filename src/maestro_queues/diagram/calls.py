@@ -14,7 +14,7 @@ from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.layout import Layout
 from maestro_queues.diagram.model import Behaviour, Flow, Node, Problem, qualified
-from maestro_queues.diagram.reader import with_process
+from maestro_queues.diagram.reader import in_language, with_process
 
 _MOST_NODES = 20_000
 _DEEPEST = 32
@@ -54,7 +54,7 @@ def link(
 
 def relink(diagram: Diagram, dependencies: Dependencies) -> Diagram:
     """A stored version, from its own file and what was stored with it."""
-    own = with_process(diagram, dependencies.process)
+    own = with_process(in_language(diagram, dependencies.language), dependencies.process)
     sources = {"": diagram.source, **dependencies.files}
     linked = _Linker(own, lambda node, *_: dependencies.targets.get(node.id) if node.may_call else None, sources, str)
     return replace(linked.linked(), dependencies=dependencies)

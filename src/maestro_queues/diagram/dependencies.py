@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from maestro_queues.diagram.document import read_bytes
+from maestro_queues.expressions.python_text import Language
 
 DIAGRAM_SUFFIXES = (".bpmn", ".bpmn2", ".bpmn.xml", ".bpmn20.xml")
 SKIPPED_FOLDERS = ("node_modules", "site-packages", "__MACOSX")
@@ -25,9 +26,10 @@ class Dependencies:
     """What each step runs in place of a handler, as `file#id`. The diagram's own file has the empty name."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The other files, by their path in the project."""
+    language: Language = "maestro"
 
     def __bool__(self) -> bool:
-        return bool(self.process or self.targets or self.files)
+        return bool(self.process or self.targets or self.files) or self.language != "maestro"
 
     def adding(self, targets: Mapping[str, str], files: Mapping[str, bytes]) -> Self:
         return replace(self, targets={**self.targets, **targets}, files={**self.files, **files})
@@ -35,14 +37,15 @@ class Dependencies:
     def as_json(self) -> dict[str, Any]:
         """The same for equal dependencies, in whatever order they were found."""
         files = {name: b64encode(self.files[name]).decode() for name in sorted(self.files)}
-        return {"process": self.process, "targets": dict(sorted(self.targets.items())), "files": files}
+        targets = dict(sorted(self.targets.items()))
+        return {"process": self.process, "targets": targets, "files": files, "language": self.language}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any] | None) -> Self:
         if stored is None:
             return cls()
         files = {name: b64decode(text) for name, text in stored["files"].items()}
-        return cls(process=stored["process"], targets=stored["targets"], files=files)
+        return cls(process=stored["process"], targets=stored["targets"], files=files, language=stored["language"])
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from maestro_queues.diagram.layout import Layout
 from maestro_queues.diagram.model import Behaviour, Binding, Flow, Node, Problem, Variable
 from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
 from maestro_queues.expressions.expression import compile_value
+from maestro_queues.expressions.python_text import Language
 from maestro_queues.expressions.values import to_text
 
 _Key = TypeVar("_Key")
@@ -60,6 +61,11 @@ class Diagram:
         """Of everything that makes this version what it is."""
         others = json.dumps(self.dependencies.as_json()).encode() if self.dependencies else b""
         return hashlib.sha256(self.source + others).hexdigest()
+
+    @property
+    def language(self) -> Language:
+        """Whoever reads the file says which. Nothing in the file can."""
+        return self.dependencies.language
 
     @property
     def processes(self) -> "list[Diagram]":

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from maestro_queues.diagram.python_parts import PythonEvent, PythonParts
+
 DiagramRole = Literal["performer", "dispatcher"]
 MarkKind = Literal["successful", "failed", "postponed"]
 
@@ -141,6 +143,7 @@ class EventDefinition:
     """The error's `errorCode`, else its name, else its id. None without `errorRef`, which catches everything."""
     timer_kind: Literal["duration", "date", "cycle"] | None = None
     timer_text: str | None = None
+    python: PythonEvent | None = None
     line: int = 0
 
 
@@ -234,6 +237,8 @@ class Node:
     loop: MultiInstance | StandardLoop | None = None
     retry: Retry | None = None
     error_mappings: tuple[ErrorMapping, ...] = ()
+    python: PythonParts | None = None
+    """None unless the diagram's language is Python."""
     documentation: str = ""
     attributes: dict[str, str] = field(default_factory=dict)
     """Every XML attribute. Those in UiPath's namespace are named `uipath:taskType`."""

@@ -6,8 +6,10 @@ from maestro_queues.diagram.behaviour import named_marks
 from maestro_queues.diagram.effects import why_misdeclared
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import EVENTS, Behaviour, MultiInstance, Node, Problem, StandardLoop
+from maestro_queues.diagram.python_scripts import why_not_runnable
 from maestro_queues.diagram.timers import parse_timer, retry_schedule
 from maestro_queues.errors import did_you_mean
+from maestro_queues.expressions.python_text import PythonText, is_expression
 from maestro_queues.times import BadTime
 
 
@@ -41,8 +43,12 @@ def _why_unsupported(node: Node) -> str | None:
         return f"{subject} cannot run: compensation is not supported. Undo the work on an error path instead."
     if node.attributes.get("instantiate") == "true" or node.attributes.get("eventGatewayType") == "Parallel":
         return f"{subject} cannot start an instance. Begin with a start event, and draw a flow to it."
-    if node.behaviour is Behaviour.SCRIPT and (node.script_format or "js").lower().split("/")[-1] not in _JAVASCRIPT:
-        return f"{subject} is written in {node.script_format}. Scripts must be JavaScript; or use a Python handler."
+    if node.python is not None and (reason := why_not_runnable(node)):
+        return f"{subject} {reason}"
+    is_other = node.behaviour is Behaviour.SCRIPT and not isinstance(node.script, PythonText)
+    if is_other and (written := (node.script_format or "js").lower().split("/")[-1]) not in _JAVASCRIPT:
+        cure = 'Set language = "python" to run it' if "python" in written else "Scripts must be JavaScript"
+        return f"{subject} is written in {node.script_format}. {cure}; or use a Python handler."
     if isinstance(node.loop, MultiInstance) and not (node.loop.collection or node.loop.cardinality):
         return f"{subject} is multi-instance over nothing. Give it an inputCollection or a loopCardinality."
     if isinstance(node.loop, StandardLoop) and not (node.loop.condition or node.loop.maximum):
@@ -131,7 +137,7 @@ def bad_timers(diagram: Diagram) -> Iterator[Problem]:
     for node in diagram.nodes.values():
         event = node.event
         try:
-            if event and event.kind == "timer" and not (event.timer_text or "").startswith("="):
+            if event and event.kind == "timer" and not is_expression(event.timer_text or ""):
                 parse_timer(event.timer_kind, event.timer_text)
             if node.retry:
                 retry_schedule(node.retry)

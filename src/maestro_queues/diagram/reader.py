@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from maestro_queues.diagram import payloads
 from maestro_queues.diagram.behaviour import classify
@@ -37,6 +37,10 @@ from maestro_queues.diagram.model import (
     Variable,
 )
 from maestro_queues.errors import did_you_mean
+from maestro_queues.expressions.python_text import Language
+
+if TYPE_CHECKING:
+    from maestro_queues.diagram.spiff_dialect import SpiffDialect
 
 # What a process or subprocess may hold besides nodes and flows. None of it affects a token.
 _INERT = frozenset(
@@ -48,23 +52,34 @@ _INERT = frozenset(
 )
 
 
-def read_diagram(path: Path | str, name: str | None = None, *, process: str | None = None) -> Diagram:
+def read_diagram(
+    path: Path | str, name: str | None = None, *, process: str | None = None, language: Language = "maestro"
+) -> Diagram:
     name = name or str(path)
     source = read_bytes(Path(path), name)
-    return parse_diagram(source, name, process=process)
+    return parse_diagram(source, name, process=process, language=language)
 
 
 def with_process(diagram: Diagram, process: str | None, source: bytes | None = None, name: str = "") -> Diagram:
     """Another process of a diagram's file, or of a file that it calls, read as the diagram was."""
     if source is None and process == diagram.dependencies.process:
         return diagram
-    return parse_diagram(source or diagram.source, name or diagram.name, process=process)
+    return parse_diagram(source or diagram.source, name or diagram.name, process=process, language=diagram.language)
 
 
-def parse_diagram(source: bytes, name: str = "diagram", *, process: str | None = None) -> Diagram:
+def in_language(diagram: Diagram, language: Language) -> Diagram:
+    """A file that was read before it was known what runs it."""
+    if language == diagram.language:
+        return diagram
+    return parse_diagram(diagram.source, diagram.name, process=diagram.dependencies.process, language=language)
+
+
+def parse_diagram(
+    source: bytes, name: str = "diagram", *, process: str | None = None, language: Language = "maestro"
+) -> Diagram:
     """`process` is the id of the one to run, for a file that holds several."""
     root = parse_document(source, name)
-    catalogue = _Catalogue(root)
+    catalogue = _Catalogue(root, language)
     processes = [_Process(element, catalogue) for element in children(root, "process")]
     if not processes:
         raise DiagramError(name, "The file holds no process. Draw one, with a start event.", line_of(root))
@@ -107,14 +122,20 @@ def parse_diagram(source: bytes, name: str = "diagram", *, process: str | None =
             for each in others
             if each.nodes and claim(each) == claim(main)
         ),
-        dependencies=Dependencies(process=process),
+        dependencies=Dependencies(process=process, language=language),
     )
 
 
 class _Catalogue:
     """What the file declares beside its processes."""
 
-    def __init__(self, root: Element) -> None:
+    def __init__(self, root: Element, language: Language) -> None:
+        self.dialect: SpiffDialect | None = None
+        if language == "python":
+            # Imported here, since it loads SpiffWorkflow's parsers.
+            from maestro_queues.diagram import spiff_dialect
+
+            self.dialect = spiff_dialect.SpiffDialect(root)
         errors = {each.get("id", ""): each for each in children(root, "error")}
         self.codes = {key: each.get("errorCode") or each.get("name") or key for key, each in errors.items()}
         self.error_names = {key: each.get("name", "") for key, each in errors.items()}
@@ -131,6 +152,8 @@ class _Process:
         self.bindings: dict[str, Binding] = {}
         self.duplicates: list[Problem] = []
         self._read_scope(element, None)
+        if catalogue.dialect is not None:
+            self.flows = catalogue.dialect.flows(self.flows)
 
     def calls(self) -> set[str]:
         """The names by which it may call other processes."""
@@ -155,6 +178,8 @@ class _Process:
                 self.flows[identity] = _flow(element, identity, scope)
             else:
                 node = self._node(element, identity, kind, scope)
+                if self.catalogue.dialect is not None:
+                    node = self.catalogue.dialect.node(node, element)
                 behaviour, mark = classify(node, in_event_subprocess=flag(owner, "triggeredByEvent"))
                 self.nodes[identity] = replace(node, behaviour=behaviour, mark=mark)
                 if kind in SUBPROCESSES:

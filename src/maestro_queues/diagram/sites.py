@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from maestro_queues.diagram.http import http_fields
 from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Behaviour, Flow, MultiInstance, Node, StandardLoop
+from maestro_queues.diagram.python_scripts import script_texts
 from maestro_queues.expressions.errors import ExpressionSyntaxError
 from maestro_queues.expressions.expression import compile_condition, compile_value
 from maestro_queues.expressions.javascript import compile_script
+from maestro_queues.expressions.python_text import PythonText, is_expression
+from maestro_queues.expressions.python_usage import read_python
 from maestro_queues.expressions.tree import Constant, Tree
 from maestro_queues.expressions.usage import Usage
 
@@ -49,7 +52,7 @@ class Site:
 def find_sites(diagram: Diagram) -> Iterator[Site]:
     for node in diagram.nodes.values():
         for line, kind, text in _texts(node):
-            if text and (kind != "value" or text.startswith("=")):
+            if text and (kind != "value" or is_expression(text)):
                 yield _site(node, line, kind, text)
         for flow in diagram.outgoing(node.id):
             # These conditions are never evaluated.
@@ -79,6 +82,9 @@ def _texts(node: Node) -> Iterator[tuple[int, SiteKind, str | None]]:
     yield from ((line, "value", leaf) for line, leaf in values)
     for event in node.events:
         yield event.line, "value", event.timer_text
+        if event.python is not None:
+            sent = event.python.payload if node.kind in ("endEvent", "intermediateThrowEvent", "sendTask") else None
+            yield from ((event.line, "value", text) for text in (sent, *dict(event.python.expected).values()))
     if node.behaviour in (Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE) and not node.setting("name"):
         yield node.line, "value", node.message_name
     for mapping in node.error_mappings:
@@ -89,6 +95,9 @@ def _texts(node: Node) -> Iterator[tuple[int, SiteKind, str | None]]:
         yield loop.line, "loop", loop.completion_condition
     if isinstance(loop, StandardLoop):
         yield loop.line, "loop", loop.condition
+    yield from ((node.line, "script", text) for _, text in script_texts(node))
+    if isinstance(node.script, PythonText):
+        return
     if node.behaviour is Behaviour.SCRIPT and (node.script_format or "js").lower().endswith(("js", "script")):
         yield node.line, "script", node.script
 
@@ -106,7 +115,8 @@ def leaves(value: Any) -> Iterator[str]:
 def _site(owner: Node | Flow, line: int, kind: SiteKind, text: str) -> Site:
     try:
         if kind == "script":
-            return Site(owner=owner, line=line, kind=kind, text=text, usage=compile_script(text).usage)
+            script = read_python(text, script=True) if isinstance(text, PythonText) else compile_script(text)
+            return Site(owner=owner, line=line, kind=kind, text=text, usage=script.usage)
         expression = compile_value(text) if kind == "value" else compile_condition(text)
     except ExpressionSyntaxError as error:
         return Site(owner=owner, line=line, kind=kind, text=text, error=error)

@@ -1,7 +1,7 @@
 """What an expression can read at a token, and diagram text compiled for it."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from maestro_queues.diagram.literals import typed
 from maestro_queues.diagram.model import Row
@@ -9,16 +9,26 @@ from maestro_queues.engine.failures import Incident
 from maestro_queues.engine.tokens import Token
 from maestro_queues.expressions.closures import Names
 from maestro_queues.expressions.errors import EvaluationError
-from maestro_queues.expressions.expression import JsonTemplate, compile_condition, compile_template, compile_value
+from maestro_queues.expressions.expression import (
+    Expression,
+    JsonTemplate,
+    compile_condition,
+    compile_template,
+    compile_value,
+)
 from maestro_queues.expressions.javascript import run_script
+from maestro_queues.expressions.python_text import PythonText
 from maestro_queues.expressions.values import truth
+
+if TYPE_CHECKING:
+    from maestro_queues.engine.python.runner import PythonRunner
 
 
 def names_at(token: Token) -> Names:
     """The root names of expressions, as this token sees them."""
     names = token.top.names
     if token.workflow.host is None and token.caught is None and not token.task_spec.repeated:
-        return {**names, "vars": token.variables()} if token.top.refusals.standing else names
+        return {**names, "vars": token.variables()} if token.top.refusals.standing or token.top.task_data else names
     if (call := token.workflow.call) is not None:
         names = {**names, "bindings": call.bindings}
     loops = list(reversed(list(iterations(token, call and call.host))))
@@ -46,8 +56,8 @@ def iterations(start: Token, inside: Token | None = None) -> Iterable[tuple[str 
 class Condition:
     """A test that steers a token. One that cannot be evaluated is an incident, which no handler catches."""
 
-    def __init__(self, text: str, refusal_ids: frozenset[str] = frozenset()) -> None:
-        self.expression = compile_condition(text)
+    def __init__(self, expression: Expression, refusal_ids: frozenset[str] = frozenset()) -> None:
+        self.expression = expression
         reads = self.expression.usage.reads
         self.reads_outcome = any(path[0] == "vars" and not refusal_ids.isdisjoint(path[1:2]) for path in reads)
         self._truth: Callable[[Any], bool] = _javascript_truth if self.expression.is_javascript else truth
@@ -75,18 +85,29 @@ def _javascript_truth(value: Any) -> bool:
 
 
 class Compiler:
-    """Compiles one diagram's text, and notes whether any of it needs JavaScript."""
+    """Compiles one diagram's text, and notes whether any of it is JavaScript or Python, which may be slow."""
+
+    python: "PythonRunner"
+    """Only a Python diagram has one."""
 
     def __init__(self, refusal_ids: frozenset[str]) -> None:
         self._refusal_ids = refusal_ids
         self.runs_javascript = False
 
     def condition(self, text: str) -> Condition:
-        condition = Condition(text, self._refusal_ids)
+        expression = compile_condition(text)
+        if isinstance(expression.text, PythonText):
+            expression = self.python.bound(expression, as_truth=True)
+            self.runs_javascript = True
+        condition = Condition(expression, self._refusal_ids)
         self.runs_javascript |= condition.expression.is_javascript
         return condition
 
     def template(self, value: Any) -> JsonTemplate:
+        if isinstance(value, PythonText):
+            expression = self.python.bound(compile_value(value))
+            self.runs_javascript = True
+            return JsonTemplate(expressions=(expression,), evaluate=expression.evaluate, source=value)
         template = compile_template(value)
         self.runs_javascript |= template.is_javascript
         return template

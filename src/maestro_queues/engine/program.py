@@ -13,13 +13,16 @@ from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node, Problem
 from maestro_queues.diagram.obstacles import problems
 from maestro_queues.diagram.reader import read_diagram
+from maestro_queues.diagram.vocabulary import MARK_INPUTS
 from maestro_queues.engine.element import Element
-from maestro_queues.engine.requests import Call, HttpCall
+from maestro_queues.engine.requests import Call, HttpCall, RunScript
 from maestro_queues.engine.specs.adds import AddTask
 from maestro_queues.engine.specs.tasks import HandledTask
+from maestro_queues.engine.task_data import TaskData
 from maestro_queues.engine.wiring import Wiring
 from maestro_queues.errors import Invalid, NotFound, did_you_mean
 from maestro_queues.expressions.errors import EvaluationError
+from maestro_queues.expressions.python_text import Language
 
 _PROBLEMS_SHOWN = 20
 
@@ -39,10 +42,10 @@ class CannotRun(Invalid):
 class Program:
     """The specs of one diagram. Running changes nothing in it, so instances and threads share one."""
 
-    def __init__(self, diagram: Diagram) -> None:
+    def __init__(self, diagram: Diagram, script_engine: Any = None) -> None:
         if found := problems(diagram):
             raise CannotRun(diagram, found)
-        wiring = Wiring(diagram)
+        wiring = Wiring(diagram, script_engine)
         if wiring.problems:
             raise CannotRun(diagram, wiring.problems)
         self.diagram = diagram
@@ -50,6 +53,9 @@ class Program:
         self.subprocess_specs = {name: spec for name, spec in wiring.processes.items() if name is not None}
         self.variables = wiring.variables
         self.runs_javascript = wiring.compiler.runs_javascript
+        self._compiler = wiring.compiler
+        shared = self.variables.refusal_ids.union(*map(diagram.analysis.ids_of, MARK_INPUTS))
+        self.task_data = TaskData(shared) if diagram.language == "python" else None
         self.postpones = any(mark.mark == "postponed" for mark in diagram.having(Behaviour.MARK))
         self.loops_over_lists = any(getattr(node.loop, "collection", None) for node in diagram.nodes.values())
         self._handled = {name: spec for name, spec in wiring.bodies.items() if isinstance(spec, HandledTask)}
@@ -82,6 +88,10 @@ class Program:
         """Whether this result of a step is a `failure()` or a `defer()`, so that the step did not finish."""
         return element in self._handled and self._handled[element].results.refusal(result) is not None
 
+    def run_script(self, request: RunScript, variables: Mapping[str, Any]) -> dict[str, Any]:
+        """The request's result. It raises what the script raised."""
+        return self._compiler.python.execute(request.element, request.script, variables)
+
     def bindings(self, overrides: Mapping[str, Any] | None, process: Diagram | None = None) -> Mapping[str, Any]:
         """Each binding's value: the override under its id, else the one under its name, else its default."""
         process = process or self.diagram
@@ -109,16 +119,21 @@ class Program:
         return found
 
 
-def load_program(diagram: Diagram | Path | str) -> Program:
+def load_program(
+    diagram: Diagram | Path | str, *, language: Language = "maestro", script_engine: Any = None
+) -> Program:
     """Load a diagram, or the file at a path with what it calls in its folder.
 
+    `language` is that of the file. `script_engine` takes the place of Spiff's own in a Python diagram.
     Raises CannotRun, naming each element that cannot run and its line.
     """
     if not isinstance(diagram, Diagram):
         file, process = split_reference(str(diagram))
         home = Path(file).parent
-        diagram = link(read_diagram(file, process=process), Folder(home, is_project=False, shown_as=home))
-    return Program(diagram)
+        diagram = link(
+            read_diagram(file, process=process, language=language), Folder(home, is_project=False, shown_as=home)
+        )
+    return Program(diagram, script_engine)
 
 
 def _trigger(start: Node) -> str | None:

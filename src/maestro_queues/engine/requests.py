@@ -63,6 +63,15 @@ class Call(Request):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class RunScript(Call):
+    """Run a Python script that may have an effect. The result is what `Program.run_script` gives."""
+
+    script: str
+    effect: str | None = None
+    """`idempotent` or `once`, if its author declared either."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class HttpCall(Request):
     """Send one HTTP request. The result is `{"statusCode", "headers", "body"}`."""
 
@@ -164,4 +173,4 @@ class HumanTask(Request):
     priority: str | None = None
 
 
-REQUEST_KINDS = (Call, HttpCall, Mark, Progress, AddItems, Timer, AwaitMessage, SendMessage, HumanTask)
+REQUEST_KINDS = (Call, RunScript, HttpCall, Mark, Progress, AddItems, Timer, AwaitMessage, SendMessage, HumanTask)

@@ -6,7 +6,7 @@ Format 2 adds to format 1 the notes on the path, the refusals that stand, and ho
 import json
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
-from maestro_queues.engine.requests import Call, HttpCall
+from maestro_queues.engine.requests import Call, HttpCall, RunScript
 from maestro_queues.engine.trail import SavedTrail, Trail
 
 FORMAT = 2
@@ -22,6 +22,7 @@ class SavedScope(TypedDict):
     carried: NotRequired[SavedCarried]
     ended_clear: NotRequired[bool]
     own: NotRequired[dict[str, Any]]
+    state: NotRequired[dict[str, Any]]
     variables: NotRequired[dict[str, Any]]
     """Those of a called process."""
 
@@ -99,12 +100,14 @@ class SavedState:
     @property
     def running_steps(self) -> set[str]:
         """The elements that have asked for a handler or an HTTP request."""
-        return {element for element, kind in self._requests() if kind in (Call.__name__, HttpCall.__name__)}
+        kinds = (Call.__name__, RunScript.__name__, HttpCall.__name__)
+        return {element for element, kind in self._requests() if kind in kinds}
 
     @property
     def user_values(self) -> list[Any]:
         """Every part that may hold users' data, as nested JSON of no promised shape."""
-        return [self._snapshot.get(part) for part in ("variables", "tokens", "answers", "refusals", "unrefused")]
+        parts = ("variables", "scope", "tokens", "answers", "refusals", "unrefused")
+        return [self._snapshot.get(part) for part in parts]
 
     def _requests(self) -> list[tuple[str, str]]:
         asking = (token for token in self._snapshot.get("tokens", ()) if "request" in token)

@@ -44,6 +44,8 @@ class Scope(BpmnBaseWorkflow):
         self.active = 0
         self.visits: dict[str, int] = {}
         self.joins: dict[str, Token] = {}
+        self.state: dict[str, Any] = {}
+        """In a Python diagram: its data objects, its correlations, and the data of its tokens that have ended."""
         self.task_tree = Token(self, self.spec.start, None, TaskState.COMPLETED, root_id)
 
     def begin(self, start: Element, caught: Caught | None = None, carried: Carried | None = None) -> Token:
@@ -72,6 +74,8 @@ class Scope(BpmnBaseWorkflow):
         token = top.live[id] = Token(self, spec, parent or self.task_tree, state, id)
         if not spec.watching:
             self.active += 1
+        if top.task_data is not None:
+            top.task_data.inherit(token, top.stepping)
         return token
 
     def remove(self, token: Token) -> None:
@@ -86,6 +90,8 @@ class Scope(BpmnBaseWorkflow):
 
     def token_ended(self, token: Token) -> None:
         """No flow leads on from the token. What it carried goes with the token that leaves the subprocess."""
+        if token.top.task_data is not None:
+            token.top.task_data.token_ended(token)
         if token.caught is not None:
             self.caught = token.caught
         if self.host is None and not (token.carried and token.is_held_back):
@@ -112,6 +118,8 @@ class Scope(BpmnBaseWorkflow):
         """End the scope if no token is left in it. Event subprocesses that never fired do not keep it open."""
         if self.active or self.completed:
             return
+        if self.state and (task_data := self.top_workflow.task_data) is not None:
+            task_data.scope_ended(self)
         self.completed = True
         if self.task_tree._children:
             self.discard_all()

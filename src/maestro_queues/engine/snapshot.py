@@ -199,6 +199,8 @@ def _save_scope(scope: Scope, indexes: _Indexes) -> SavedScope:
         saved["ended_clear"] = True
     if scope.own is not None:
         saved["own"] = scope.own.copy()
+    if scope.state:
+        saved["state"] = _detached(scope.state)
     if scope.call is scope:
         saved["variables"] = scope.data.copy()
     return saved
@@ -214,6 +216,7 @@ def _load_scope(scope: Scope, saved: SavedScope, refusals: list[Refusal]) -> Non
     scope.ended_clear = "ended_clear" in saved
     if "own" in saved:
         scope.own = saved["own"].copy()
+    scope.state = _detached(saved.get("state", {}))
     scope.data.update(saved.get("variables", {}))
 
 

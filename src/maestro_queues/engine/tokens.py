@@ -63,6 +63,8 @@ class Token(Task):
     """On a loop's token, the worst refusal of the rounds that have ended. Later rounds do not start with it."""
     round_keys: list[str] | None = None
     """On a loop's token, what each round is known by. It is worked out again after a restore."""
+    enclosing: Token | None = None
+    """In a Python diagram, the token of the loop or subprocess whose data lies under its own."""
     occurrence = ""
 
     def __init__(self, scope: Scope, spec: Element, parent: Token | None, state: int, id: int) -> None:
@@ -96,7 +98,14 @@ class Token(Task):
     def variables(self) -> dict[str, Any]:
         """The variables as this token sees them: with its own outcome, and not that of another round or branch."""
         refusals = self.top.refusals
-        return self.workflow.variables(refusals.values_for(self.refusal) if refusals.standing else None)
+        values = self.workflow.variables(refusals.values_for(self.refusal) if refusals.standing else None)
+        return values if self.top.task_data is None else self.top.task_data.seen_by(self, values)
+
+    def assign(self, variable: str, value: Any) -> None:
+        if self.top.task_data is None:
+            self.workflow.outside_calls.assign(variable, value)
+        else:
+            self.top.task_data.write(self, variable, value)
 
     def carried_within(self) -> Carried | None:
         """The worst refusal of the token and all that it holds, for the token that takes their place."""

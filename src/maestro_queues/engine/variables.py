@@ -66,7 +66,7 @@ class Variables:
     def write(self, token: Token, variable: str, value: Any, *, copied: bool = False) -> None:
         """Set one variable, as an output row does. A `copied` value is the outcome itself, read back."""
         if variable not in self.refusal_ids:
-            token.workflow.outside_calls.assign(variable, value)
+            token.assign(variable, value)
         elif variable in self.outcome_ids and not only_restates(token, value, copied):
             self._report_one(token, variable, value)
         else:
@@ -91,7 +91,7 @@ class Variables:
         elif verdict:
             self._assign(token, verdict)
         for variable, value in others.items():
-            token.workflow.outside_calls.assign(variable, value)
+            token.assign(variable, value)
 
     def adopt_stored_outcome(self, token: Token) -> None:
         """For an outcome that came past `write`: an input, or one that a Spiff program put in `task.data`."""
@@ -152,7 +152,7 @@ class Variables:
     def _assign(self, token: Token, values: dict[str, Any]) -> None:
         if not token.top.refusals.standing:
             for variable, value in values.items():
-                token.workflow.outside_calls.assign(variable, value)
+                token.assign(variable, value)
         elif token.refusal is None or token.task_spec.bpmn_id not in token.top.always:
             token.top.refusals.assign(token.refusal, values)
 

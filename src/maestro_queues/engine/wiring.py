@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Problem
@@ -47,10 +48,14 @@ SPECS: dict[Behaviour, type[Element]] = {
 class Wiring:
     """The specs of a diagram that has no structural problem. Text that does not compile is listed in `problems`."""
 
-    def __init__(self, diagram: Diagram) -> None:
+    def __init__(self, diagram: Diagram, script_engine: Any = None) -> None:
         self.diagram = diagram
         self.variables = Variables(diagram)
         self.compiler = Compiler(self.variables.refusal_ids)
+        if diagram.language == "python":
+            from maestro_queues.engine.python.runner import PythonRunner
+
+            self.compiler.python = PythonRunner(diagram, script_engine)
         self._in_nets = elements_in_nets(diagram)
         self.problems: list[Problem] = []
         self.processes: dict[str | None, ProcessSpec] = {
@@ -59,7 +64,9 @@ class Wiring:
         for node in diagram.having(Behaviour.SUBPROCESS, Behaviour.EVENT_SUBPROCESS):
             self.processes[node.id] = ProcessSpec(node.id, node.name, diagram.name)
         self._called: dict[str | None, tuple[Compiler, Variables]] = {None: (self.compiler, self.variables)}
-        for call, process in diagram.called.items():
+        # In a Python diagram a called process works on its caller's data, as a subprocess does.
+        self._called |= dict.fromkeys(diagram.called, self._called[None])
+        for call, process in diagram.called.items() if diagram.language != "python" else ():
             variables = self.processes[call].called = CalledVariables(process, self.variables)
             self._called[call] = Compiler(variables.refusal_ids), variables
         self.specs: dict[str, Element] = {}
@@ -93,9 +100,14 @@ class Wiring:
         loading = self._loading(node.scope)
         looped = node.loop is not None and node.is_activity
         kind = calls.CallActivity if node.id in self.diagram.called else SPECS[node.behaviour]
+        repeat: type[loops.Loop] = loops.EachLoop if isinstance(node.loop, MultiInstance) else loops.WhileLoop
+        if node.python is not None:
+            from maestro_queues.engine.specs.python.choice import loop_spec, work_spec
+
+            kind, repeat = work_spec(node, SPECS[node.behaviour], is_round=looped), loop_spec(node, repeat)
         spec = self.bodies[node.id] = kind(node, loading, "#each" if looped else "")
         if looped:
-            loop = (loops.EachLoop if isinstance(node.loop, MultiInstance) else loops.WhileLoop)(node, loading)
+            loop = repeat(node, loading)
             loop.body, spec = spec, loop
         self.specs[node.id] = spec
 

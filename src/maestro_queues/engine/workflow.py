@@ -26,6 +26,7 @@ from maestro_queues.engine.requests import (
     HumanTask,
     Request,
     RoutedError,
+    RunScript,
     Timer,
 )
 from maestro_queues.engine.routing import deadlock_fault, incident_fault, route_error, runaway_fault
@@ -71,6 +72,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
     ) -> None:
         BpmnWorkflow.__init__(self, program.spec, program.subprocess_specs, SCRIPT_ENGINE, deserializing=True)
         self.program = program
+        self.task_data = program.task_data
         self.zone = zone
         self.clock = clock
         self.binding_overrides = bindings
@@ -99,7 +101,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self.data.update(self.program.variables.initial(inputs))
         first = self.program.start_for(message, start)
         token = self.begin(first)
-        if first.rows.rows:
+        if first.rows.rows or self.task_data is not None:
             token.internal_data["payload"] = dict(inputs)
 
     @property
@@ -118,10 +120,23 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         # A loop through timers that come due as fast as it runs waits for nothing, so it gets a limit too.
         for _ in range(STEP_LIMIT):
             self.refresh_timers()
+            if self.task_data is not None:
+                self._run_scripts()
             if not self.answers:
                 return
             self.advance(self.clock(), will_complete_task, did_complete_task)
         self.stop(runaway_fault(self.path[-1], STEP_LIMIT))
+
+    def _run_scripts(self) -> None:
+        """Spiff runs every script by itself. Only a host that keeps a record of effects needs them as requests."""
+        from maestro_queues.engine.python.runner import step_error
+
+        if script := next((each for each in self.requests.values() if isinstance(each, RunScript)), None):
+            try:
+                reply = Reply(self.program.run_script(script, self.askers[script.id].variables()))
+            except Exception as error:
+                reply = Reply(error=step_error(error, f"a script of '{script.element}'"))
+            self.answer(script.id, reply)
 
     def run_all(self, use_last_task: bool = True, halt_on_manual: bool = True) -> None:
         self.do_engine_steps()

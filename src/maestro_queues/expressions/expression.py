@@ -8,6 +8,7 @@ from typing import Any
 from maestro_queues.expressions.closures import Closure, Names, build
 from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError, excerpt
 from maestro_queues.expressions.javascript import compile_expression
+from maestro_queues.expressions.python_text import PythonText, is_expression
 from maestro_queues.expressions.tree import Binary, Constant, Parts, Path, Tree, Unary, levels, walk
 from maestro_queues.expressions.usage import Usage, usage_of
 from maestro_queues.jsondata import MAX_DEPTH
@@ -69,8 +70,10 @@ class JsonTemplate:
         return frozenset(name for expression in self.expressions for name in expression.usage.names)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096, typed=True)
 def compile_value(text: str) -> Expression:
+    if isinstance(text, PythonText):
+        return _python(text)
     if not text.startswith("="):
         return _literal(text, text)
     source = text[1:].strip()
@@ -110,7 +113,7 @@ def compile_template(value: Any) -> JsonTemplate:
         if isinstance(part, list):
             closures = [compiled(element, room - 1) for element in part]
             return lambda names: [closure(names) for closure in closures]
-        if not (isinstance(part, str) and part.startswith("=")):
+        if not (isinstance(part, str) and is_expression(part)):
             return lambda names: part
         expression = compile_value(part)
         if not expression.is_literal:
@@ -123,6 +126,17 @@ def compile_template(value: Any) -> JsonTemplate:
 
 def _literal(text: str, value: str) -> Expression:
     return Expression(text=text, is_literal=True, tree=Constant(value), closure=lambda names: value)
+
+
+def _python(text: str) -> Expression:
+    """It can be examined, but not evaluated: only the engine holds a script engine to bind it to."""
+    from maestro_queues.expressions.python_usage import read_python
+
+    def unbound(names: Names) -> Any:
+        raise EvaluationError("Python runs only in an instance.")
+
+    code = read_python(text, script=False)
+    return Expression(text=text, usage=code.usage, tree=code.tree, closure=unbound)
 
 
 def _parse(source: str) -> Tree:

@@ -34,6 +34,8 @@ class Join(Element):
             waiting.carried = carried
         else:
             waiting.carried = scope.top_workflow.refusals.meet(waiting.carried, carried)
+            if (top := scope.top_workflow).task_data is not None and top.stepping is not None:
+                top.task_data.join(waiting, top.stepping)
         arrived = waiting.internal_data["arrived"]
         arrived[flow] = arrived.get(flow, 0) + 1
         waiting.caught = waiting.caught or caught
@@ -41,7 +43,9 @@ class Join(Element):
             self.fire(waiting)
 
     def fire(self, waiting: Token) -> None:
-        waiting.workflow.spawn(self, waiting.caught, waiting.carried)
+        token = waiting.workflow.spawn(self, waiting.caught, waiting.carried)
+        if token.top.task_data is not None:
+            token.top.task_data.hand_over(waiting, token)
         left = {flow: count - 1 for flow, count in waiting.internal_data["arrived"].items() if count > 1}
         waiting.internal_data["arrived"] = left
         if not left:

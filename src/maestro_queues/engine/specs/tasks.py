@@ -45,7 +45,8 @@ class Arguments:
 
 
 def _is_body(row: Row) -> bool:
-    return row.target == "body" or row.name in ("args", "body", "ItemData") or row.name.endswith("Arguments")
+    is_named_so = row.name in ("args", "body", "ItemData") or row.name.endswith("Arguments")
+    return row.target == "body" or (is_named_so and row.type != "python")
 
 
 class HandledTask(Activity):

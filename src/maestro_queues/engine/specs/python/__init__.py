@@ -1,0 +1,1 @@
+"""The specs that only a Python diagram has."""
