@@ -8,20 +8,17 @@ from collections.abc import Iterator, Sequence
 from maestro_queues.lint.finding import Finding, RunStep, one_line
 
 _ASSERTIONS = {
-    "unmarked-path": ["assert len(run.marks) == 1"],
-    "double-mark": ["assert len(run.marks) == 1"],
-    "missing-add": ["assert run.adds or run.fault"],
+    "unmarked-path": "assert len(run.marks) == 1",
+    "double-mark": "assert len(run.marks) == 1",
+    "missing-add": "assert run.adds or run.fault",
 }
-"""The rules whose flaw the run itself shows. For any other, the test asks the validator."""
 
 
 def as_pytest(findings: Sequence[Finding]) -> str:
-    names = {"findings_in"} if any(each.rule not in _ASSERTIONS for each in findings) else set()
-    names |= {"Step", "replay"} if any(each.run for each in findings) else set()
-    names |= {"findings_in"} if any(not each.run for each in findings) else set()
+    names = "Step, findings_in, replay" if any(each.run for each in findings) else "findings_in"
     head = '"""Written from the validator\'s findings. Paths start from the folder of this file."""\n'
     if findings:
-        head += f"\nfrom pathlib import Path\n\nfrom maestro_queues.testing import {', '.join(sorted(names))}\n"
+        head += f"\nfrom pathlib import Path\n\nfrom maestro_queues.testing import {names}\n"
         head += "\nHERE = Path(__file__).parent\n"
     seen: Counter[str] = Counter()
     tests = []
@@ -41,11 +38,8 @@ def _body(finding: Finding) -> Iterator[str]:
         yield from (f"    {_step(step)},  # {one_line(step.text)}" for step in finding.run)
         yield "]"
         yield f"run = replay({file}, steps)"
-    if finding.run and finding.rule in _ASSERTIONS:
-        yield from _ASSERTIONS[finding.rule]
-        return
-    if finding.run:
-        yield "assert not run.is_stuck, run.fault"
+        yield _ASSERTIONS.get(finding.rule, "assert not run.is_stuck, run.fault")
+    # Where parallel branches race, the engine takes them in one order, and the validator in every order.
     yield f"assert ({_literal(finding.rule)}, {_literal(finding.element)}) not in findings_in({file})"
 
 
