@@ -10,6 +10,8 @@ import pytest
 from maestro_queues.project.secrets import MissingSecret
 from maestro_queues.runtime.deployment import CannotDeploy
 from maestro_queues.store.columns import metadata
+from maestro_queues.testing.staging import stage
+from maestro_queues.testing.trial import Trial
 from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
 from tests.runtime.projects import net, perform, sqlite_only
@@ -174,6 +176,14 @@ def test_a_worker_names_every_missing_secret_and_touches_no_item(project, monkey
 def test_a_diagram_that_would_store_one_is_refused(project, step):
     with pytest.raises(CannotDeploy, match=r"'step' reads .* where its value could be stored"):
         project(d.process("start > step > set_successful", step), top=TOP).drain()
+
+
+@sqlite_only
+def test_a_trial_that_stubs_every_step_needs_no_secret(project, monkeypatch, tmp_path):
+    monkeypatch.delenv("ERP_PASSWORD")
+    project(calling(url="=bindings.password"), top=TOP)
+    result = Trial(stage(tmp_path / "performer.bpmn"), stub=True).run({}, {})
+    assert (result.stubbed, result.item.status) == (["call"], "successful")
 
 
 def test_environments_and_try_on_the_command_line(cli, tmp_path):

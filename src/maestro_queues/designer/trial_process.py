@@ -29,7 +29,7 @@ def run_trial(plan: dict[str, Any], reply: Reply) -> None:
     deployment = stage(Path(plan["path"]), folder=Path(plan["root"]), source=encode(plan["text"]), with_handlers=real)
     stubs = {node.id: {} for node in deployment.missing_handlers() if real} | plan["stubs"]
     for element, stub in stubs.items():
-        deployment.handlers.replace(Handler(function=_stand_in(stub), element=element, idempotent=True))
+        deployment.handlers.replace(Handler(function=_stand_in(stub), element=element, idempotent=True, resources=()))
     trial = Trial(deployment, stub=not real)
 
     def respond(workspace: Workspace, result: TrialResult) -> bool:

@@ -16,6 +16,7 @@ def without_copies(variables: dict[str, Any]) -> dict[str, Any]:
 class Hooks:
     retries_logins = True
     """Whether a resource that did not open is tried again."""
+    reads_secrets = True
 
     def before_answer(self, request: Request) -> None:
         """The answer to this request is about to be applied."""

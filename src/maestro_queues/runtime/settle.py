@@ -114,7 +114,12 @@ def settle(
         _park(tx, run)
     elif releasing or not (starting or run.steps.started or run.driver.can_advance):
         settled.status = "ready"
-        note(tx, run, "released", Sentence("Its worker stopped. Another will carry on from here."))
+        note(
+            tx,
+            run,
+            "released",
+            Sentence("Its worker stopped, or has no session for it. Another will carry on from here."),
+        )
         save_checkpoint(tx, run, "ready")
         tx.wake_workers()
     else:

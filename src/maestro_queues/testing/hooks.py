@@ -23,8 +23,8 @@ class KeepAllVariables(Hooks):
 class TrialHooks(KeepAllVariables):
     """A diagram that stands alone may add to queues that no project declares, and may never end."""
 
-    def __init__(self, on_answer: Callable[[Request], None]) -> None:
-        self._on_answer = on_answer
+    def __init__(self, on_answer: Callable[[Request], None], *, reads_secrets: bool) -> None:
+        self._on_answer, self.reads_secrets = on_answer, reads_secrets
 
     def before_answer(self, request: Request) -> None:
         self._on_answer(request)

@@ -90,6 +90,8 @@ class Trial:
         self._cut_short: str | None = None
         if stub:
             deployment.handlers.fallback = Handler(function=self._stub, idempotent=True)
+        handlers = filter(None, map(deployment.handler_of, deployment.program.diagram.nodes))
+        self._reaches_outside = not stub or any(each.origin is not None for each in handlers)
         try:
             deployment.require_handlers()
         except CannotDeploy as error:
@@ -149,7 +151,8 @@ class Trial:
     def _carry_on(self, workspace: Workspace, instance_id: str) -> None:
         for skips in range(MAX_SKIPS + 1):
             self.workers[:] = [each for each in self.workers if each.has_hung_handlers]
-            self.workers.append(Worker(workspace, [self._deployment], hooks=TrialHooks(self._count_round)))
+            hooks = TrialHooks(self._count_round, reads_secrets=self._reaches_outside)
+            self.workers.append(Worker(workspace, [self._deployment], hooks=hooks))
             self.workers[-1].run(drain=True)
             if problems := self.workers[-1].given_up:
                 raise CannotDeploy("\n".join([*problems, "To stand in for a resource, pass --resources FILE."]))

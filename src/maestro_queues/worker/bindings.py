@@ -9,10 +9,14 @@ from maestro_queues.project.redaction import Redactor
 from maestro_queues.project.secrets import MissingSecret, Secret, replace_secrets
 from maestro_queues.runtime.deployment import Deployment
 
+# An address, so that it also does for a secret that is a whole URL.
+_STAND_IN = "https://secret.invalid"
+
 
 class Bindings:
-    def __init__(self, deployments: Iterable[Deployment]) -> None:
+    def __init__(self, deployments: Iterable[Deployment], *, read_secrets: bool) -> None:
         """Refuses with every secret that is missing."""
+        self._read_secrets = read_secrets
         self._values: dict[Secret, str] = {}
         self._missing: dict[Secret, str] = {}
         self._by_deployment: dict[tuple[Deployment, Diagram], dict[str, Any]] = {}
@@ -42,6 +46,8 @@ class Bindings:
         return frozenset(found)
 
     def _read(self, deployment: Deployment, name: str, secret: Secret) -> str:
+        if not self._read_secrets:
+            self._values[secret] = _STAND_IN
         if secret not in self._values:
             try:
                 self._values[secret] = secret.read(deployment.project.root, f"The binding '{name}' has no value")

@@ -27,6 +27,7 @@ from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.hooks import DEFAULT_HOOKS, Hooks
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.roster import WorkerReport
+from maestro_queues.runtime.runnable import require_runnable
 from maestro_queues.runtime.session_faults import forget_departed
 from maestro_queues.runtime.settle import Settled
 from maestro_queues.runtime.start import start_or_join
@@ -74,14 +75,8 @@ class Worker:
     ) -> None:
         """`concurrency` overrides every queue's."""
         for deployment in deployments:
-            deployment.require_handlers()
-            if deployment.role == "performer":
-                workspace.require_own(deployment.name, "perform it")
-            else:
-                workspace.require_own_dispatcher(deployment.name, deployment.source_queue)
-            for name in filter(None, deployment.program.queue_names(deployment.bindings)):
-                workspace.require_queue(name)
-        self._bindings = Bindings(deployments)
+            require_runnable(workspace, deployment)
+        self._bindings = Bindings(deployments, read_secrets=hooks.reads_secrets)
         self.tally = Tally()
         self.dispatch_ids: dict[str, int] = {}
         self.given_up: list[str] = []

@@ -13,6 +13,7 @@ from maestro_queues.cli.working import finish, with_signals
 from maestro_queues.intake.source import check_source_rejects, write_source_rejects
 from maestro_queues.runtime.deployment import load_dispatcher
 from maestro_queues.runtime.preview import preview_dispatch
+from maestro_queues.runtime.runnable import require_runnable
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.worker.worker import Worker
 
@@ -36,7 +37,9 @@ def dispatch(
     values = named_values(inputs)
     with Workspace.open(project, database, keep_stored_settings=dry_run) as workspace:
         deployment = load_dispatcher(workspace.project, name)
-        worker = Worker(workspace, [deployment])
+        require_runnable(workspace, deployment)
+        # A dry run needs no secret.
+        workers = [] if dry_run else [Worker(workspace, [deployment])]
         if rejects is not None:
             check_source_rejects(workspace.project, name, rejects)
         if dry_run:
@@ -44,6 +47,7 @@ def dispatch(
             print_warnings(report) if as_json else print_report(report, dry_run=True)
             code = 1 if report.rejected else 0
         else:
+            [worker] = workers
             with with_signals(worker, "Dispatching"):
                 worker.run(drain=True, dispatch={name: values})
             [done] = dispatches_of(workspace, worker)
@@ -54,4 +58,4 @@ def dispatch(
             write_source_rejects(workspace.project, name, queue, report, rejects)
     if as_json:
         print_json(report.as_json())
-    finish(code, worker)
+    finish(code, *workers)
