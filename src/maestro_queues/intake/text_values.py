@@ -57,6 +57,14 @@ class TextValues:
                     if reader.notation and reader.notation.is_doubtful(value.strip()):
                         raise error.about(name, value, hidden=self._context.hides(name)) from error
 
+    def alone(self, payload: dict[str, Any]) -> dict[str, Any]:
+        """A converted copy of a payload that has no others beside it."""
+        copy = dict(payload)
+        self.observe(1, copy)
+        self.settle()
+        self.convert(copy)
+        return copy
+
     def _converted(self, reader: CellReader, text: str) -> Any:
         # A decimal comma set for the queue's files must not turn a database's 12.500 into 12500.
         if self._from_program and reader.notation and reader.notation.answer != "." and _THREE_PLACES.fullmatch(text):

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.intake.batch import typed_correction
 from maestro_queues.jsondata import MAX_DEPTH, bounded
 from maestro_queues.operations.command import Input
 from maestro_queues.operations.comments import CommentText, add_comment
@@ -33,6 +34,7 @@ from maestro_queues.queues.intervene import (
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import Move
+from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.resolve import resolve_item
 from maestro_queues.runtime.cancel import abandon_item
 from maestro_queues.sentences import Sentence
@@ -109,11 +111,13 @@ class Correction(Action):
     set: Annotated[dict[str, Any], AfterValidator(_changes)] = Field(default={}, title="Correct a field")
     """Payload fields to set, each by its path, such as customer.city."""
 
-    def corrected(self, item: Item, mask: Mask) -> dict[str, Any] | None:
+    def corrected(self, tx: Transaction, item: Item, mask: Mask) -> dict[str, Any] | None:
         if self.payload is None and not self.set:
             return None
         payload = with_changes(item.specific_data if self.payload is None else self.payload, self.set)
-        return unmasked(payload, item.specific_data, mask) if mask.names else payload
+        payload = unmasked(payload, item.specific_data, mask) if mask.names else payload
+        changed = {name: value for name, value in payload.items() if value != item.specific_data.get(name)}
+        return payload | typed_correction(queue_by_id(tx, item.queue_id), changed)
 
 
 StepChoice = Annotated[
@@ -144,7 +148,7 @@ class Retry(Correction):
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int:
         Move.RETRY.require(item)
-        return retry_item(tx, item.id, self.corrected(item, mask), self.finished_steps)
+        return retry_item(tx, item.id, self.corrected(tx, item, mask), self.finished_steps)
 
 
 class Resolve(Action):
@@ -191,7 +195,7 @@ class Edit(Correction):
         return self
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        change_item(tx, item.id, payload=self.corrected(item, mask))
+        change_item(tx, item.id, payload=self.corrected(tx, item, mask))
 
 
 class Postpone(Action):

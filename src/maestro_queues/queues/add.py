@@ -9,10 +9,11 @@ from sqlalchemy import insert
 from maestro_queues import jsondata
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.queues import history, references
+from maestro_queues.queues.duplicates import FirstAdded, duplicate, first_added
+from maestro_queues.queues.fingerprints import fingerprint
 from maestro_queues.queues.item import NewItem, Status
 from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue
-from maestro_queues.queues.references import duplicate
 from maestro_queues.queues.tables import items
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.keys import new_key
@@ -133,10 +134,15 @@ def _hold_references(
     """Returns the duplicates. Within the batch, the first item with a reference gets it."""
     if queue.policy.unique_reference == "off":
         return {}
-    keys = {str(item.reference): key for key, item in reversed(accepted.values())}
-    free = references.hold(tx, queue, keys)
+    firsts = {str(item.reference): (key, item) for key, item in reversed(accepted.values())}
+    fingerprints = {reference: fingerprint(item) for reference, (_, item) in firsts.items()}
+    free = references.hold(tx, queue, {reference: key for reference, (key, _) in firsts.items()}, fingerprints)
+    if len(free) == len(accepted):
+        return {}
+    known = first_added(tx, queue, firsts.keys() - free)
+    known |= {reference: FirstAdded(fingerprint=fingerprints[reference]) for reference in free}
     return {
-        index: duplicate(item.reference)
+        index: duplicate(queue, item, known.get(str(item.reference)))
         for index, (key, item) in accepted.items()
-        if item.reference not in free or keys[str(item.reference)] != key
+        if item.reference not in free or firsts[str(item.reference)][0] != key
     }

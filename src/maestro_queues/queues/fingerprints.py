@@ -19,7 +19,10 @@ _CONTROL = "\t"
 
 
 def fingerprint(item: NewItem) -> str:
-    fields = {name: text for name, value in item.specific_data.items() if (text := _canonical(value))}
+    fields = {
+        name: value if isinstance(value, str) else dumps(value)
+        for name, value in _canonical(item.specific_data).items()
+    }
     if item.priority is not Priority.NORMAL:
         fields[_CONTROL + "priority"] = item.priority.value
     for name, moment in (("deadline", item.deadline), ("postpone", item.postpone_until)):
@@ -27,10 +30,6 @@ def fingerprint(item: NewItem) -> str:
             fields[_CONTROL + name] = str(moment.timestamp())
     whole = blake2b(ascii(sorted(fields.items())).encode(), digest_size=10).hexdigest()
     return whole + dumps({name: crc32(text.encode(errors="replace")) & 0xFFFF for name, text in fields.items()})
-
-
-def payload_fingerprint(payload: dict[str, Any]) -> str:
-    return fingerprint(NewItem(specific_data=payload))
 
 
 def differences(first: str, second: str) -> list[str]:
@@ -43,16 +42,16 @@ def differences(first: str, second: str) -> list[str]:
     ]
 
 
-def _canonical(value: Any) -> str:
+def _canonical(value: Any) -> Any:
     """The same text for a workbook's 10.5 and for the "10.50" of the CSV saved from it. Empty for a blank."""
     if isinstance(value, str):
         if value[-1:] == "0" and _CENTS.fullmatch(value):
             return value.rstrip("0").rstrip(".")
         return value.lower() if value in ("TRUE", "FALSE", "True", "False") else value
     if isinstance(value, dict):
-        return dumps(sorted((name, text) for name, inner in value.items() if (text := _canonical(inner))))
+        return {name: inner for name in sorted(value) if (inner := _canonical(value[name])) != ""}
     if isinstance(value, list):
-        return dumps([_canonical(inner) for inner in value])
+        return [_canonical(inner) for inner in value]
     if isinstance(value, bool):
         return "true" if value else "false"
     return "" if value is None else repr(value).removesuffix(".0")

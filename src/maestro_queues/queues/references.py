@@ -37,6 +37,11 @@ _DROP_ACTIVE = _DROP.where(holds.c.rule == "active")
 class DuplicateReference(Conflict):
     """Another item holds this reference."""
 
+    changed: tuple[str, ...] = ()
+    """The fields in which this item differs from the one that was first added."""
+    is_removed: bool = False
+    """Whether retention has removed that item."""
+
 
 class ReferenceNotHeld(NotFound):
     pass
@@ -46,16 +51,15 @@ class ReferenceInUse(Conflict):
     """The item that holds it is not settled."""
 
 
-def duplicate(reference: str | None) -> DuplicateReference:
-    return DuplicateReference(Sentence("the reference '{reference}' is already in the queue.", reference=reference))
-
-
-def hold(tx: Transaction, queue: Queue, keys: Mapping[str, str]) -> set[str]:
+def hold(tx: Transaction, queue: Queue, keys: Mapping[str, str], fingerprints: Mapping[str, str]) -> set[str]:
     """Hold each reference for the chain with that key. Returns the references that were free."""
     scope = {"queue_id": queue.id, "rule": queue.policy.unique_reference}
     tx.lock(queue.id, Rank.REFERENCES)
     candidates = keys.keys() - _found(tx, _kept_out_by_doubt(queue), keys)
-    rows = [scope | {"reference": reference, "key": keys[reference]} for reference in sorted(candidates)]
+    rows = [
+        scope | {"reference": reference, "key": keys[reference], "fingerprint": fingerprints.get(reference)}
+        for reference in sorted(candidates)
+    ]
     return {row.reference for row in tx.fetch(_HOLD[tx.is_postgres], *rows)} if rows else set()
 
 
@@ -73,7 +77,7 @@ def hold_again(tx: Transaction, queue: Queue, item: Item) -> None:
     """Make sure that a finished item's chain holds its reference, before the chain goes on."""
     if queue.policy.unique_reference == "off" or item.reference is None:
         return
-    if not hold(tx, queue, {item.reference: item.key}):
+    if not hold(tx, queue, {item.reference: item.key}, {}):
         latest = holder(tx, queue, item.reference)
         if latest is None or latest.key != item.key:
             raise _now_held(item, "an item that retention has removed" if latest is None else f"item {latest.id}")

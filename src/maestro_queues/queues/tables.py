@@ -107,6 +107,8 @@ held_references = Table(
     # The value of `unique_reference` under which it counts.
     Column("rule", Text, primary_key=True),
     Column("key", Text, nullable=False),
+    # Of the item as it was first added. See `fingerprints`.
+    Column("fingerprint", Text),
     sqlite_with_rowid=False,
 )
 

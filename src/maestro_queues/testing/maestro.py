@@ -12,6 +12,7 @@ from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.task import Task
 from maestro_queues.intake.batch import to_item
 from maestro_queues.intake.dispatches import Dispatch, get_dispatch
+from maestro_queues.intake.reading import intake_settings
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.command import Command, Result
 from maestro_queues.operations.commands.acting import ActOnItem
@@ -88,7 +89,8 @@ class Maestro:
         controls = {"reference": reference, "priority": priority, "deadline": deadline}
         source_item = controls | {"postpone_until": postpone_until, "specific_data": payload}
         target = self.workspace.queue(queue)
-        new = to_item(source_item, target, self.workspace.project.zone)
+        project = self.workspace.project
+        new = to_item(source_item, target, project.zone, intake_settings(project, target.name))
         with self.workspace.database.write() as tx:
             return get_item(tx, add_item(tx, target, new))
 

@@ -1,6 +1,7 @@
 """Add one item, or many."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from maestro_queues.api.bodies import accepting
@@ -9,6 +10,7 @@ from maestro_queues.api.orchestrator.bodies import ItemData, Wire, item_from_row
 from maestro_queues.api.orchestrator.protocol import CommitDeadline, code_of, existing, message_of, odata_router
 from maestro_queues.api.orchestrator.records import item_record
 from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.intake.batch import typed_payloads
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.commands.adding import check_batch
 from maestro_queues.queues.add import add_item, add_items
@@ -40,7 +42,8 @@ def add_queue_item(caller: Feeder, body: AddRequest) -> object:
     def add(context: Context) -> object:
         with existing(name):
             queue = context.queue(name)
-        return item_record(context.viewer.show(context.item(add_item(context.tx, queue, item))))
+        typed = replace(item, specific_data=typed_payloads(context.project, queue)(item.specific_data))
+        return item_record(context.viewer.show(context.item(add_item(context.tx, queue, typed))))
 
     with CommitDeadline(caller, add) as work:
         return caller.commit(work)
@@ -61,7 +64,13 @@ def bulk_add_queue_items(caller: Feeder, body: BulkRequest) -> object:
     def add(context: Context) -> object:
         with existing(body.queue_name):
             queue = context.queue(body.queue_name)
-        added, failures = _commit(context.tx, queue, body.commit_type, readable, unreadable)
+        typed, items, refused = typed_payloads(context.project, queue), {}, dict(unreadable)
+        for position, item in readable.items():
+            try:
+                items[position] = replace(item, specific_data=typed(item.specific_data))
+            except Invalid as error:
+                refused[position] = error.with_traceback(None)
+        added, failures = _commit(context.tx, queue, body.commit_type, items, refused)
         failed = [
             {"Ordinal": position + 1, "ErrorCode": code_of(error)[1], "ErrorMessage": message_of(error)}
             for position, error in sorted(failures.items())

@@ -16,6 +16,7 @@ from maestro_queues.api.orchestrator.bodies import Content, ItemData, Moment, Wi
 from maestro_queues.api.orchestrator.protocol import CommitDeadline, existing, id_from, odata_router
 from maestro_queues.api.orchestrator.records import item_record
 from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.intake.batch import typed_payloads
 from maestro_queues.queues.add import add_item
 from maestro_queues.queues.claim import Claim, StaleClaim
 from maestro_queues.queues.intervene import postpone_item
@@ -152,7 +153,9 @@ def _take(tx: Transaction, caller: ApiCaller, queue: Queue, data: TransactionDat
         narrowing = "prefix" if data.reference_filter_option == "StartsWith" else "reference"
         wanted: dict[str, Any] = {narrowing: data.reference or None}
         return claim_next(tx, queue, promote=False, **wanted)
-    item = replace(data.as_item(caller.workspace.project.zone), postpone_until=None)
+    project = caller.workspace.project
+    item = data.as_item(project.zone)
+    item = replace(item, postpone_until=None, specific_data=typed_payloads(project, queue)(item.specific_data))
     claim = claim_next(tx, queue, item_id=add_item(tx, queue, item))
     if claim is None:
         raise Conflict(f"The queue '{queue.name}' is paused or at max_running, so the item was not added.")

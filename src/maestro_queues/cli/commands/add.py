@@ -27,6 +27,11 @@ OPTIONS = ModelOptions(
     UploadOptions,
     {
         "column": Spelling(metavar="FIELD=COLUMN"),
+        "ignore_column": Spelling(metavar="COLUMN"),
+        "group_by": Spelling(metavar="COLUMN"),
+        "hidden_rows": Spelling(metavar="CHOICE"),
+        "totals": Spelling(metavar="CHOICE"),
+        "changed_duplicates": Spelling(metavar="CHOICE"),
         "decimal_mark": Spelling(help="A point or a comma. Decides numbers like 1.520."),
     },
 )

@@ -53,6 +53,7 @@ def _import(visit: Visit, *, dry_run: bool, rejects: Path | None = None) -> Uplo
         raise Invalid("Choose a file first.")
     options = {name: visit.given(name) for name in UploadOptions.model_fields} | {
         "column": [f"{name}={column}" for name in _COLUMNS if (column := visit.text(f"{name}_column"))],
+        "ignore_column": [name.strip() for name in visit.text("ignore_column").split(",") if name.strip()],
         "dry_run": dry_run,
     }
     return visit.run(

@@ -38,7 +38,8 @@ class AddItem(Update[ItemView]):
 
     def apply(self, context: Context) -> ItemView:
         queue = context.queue(self.queue)
-        item = to_item({name: value for name, value in self if name != "queue"}, queue, context.project.zone)
+        given, project = {name: value for name, value in self if name != "queue"}, context.project
+        item = to_item(given, queue, project.zone, intake_settings(project, queue.name))
         return context.show(ItemView, context.item(add_item(context.tx, queue, item)))
 
 
@@ -50,6 +51,10 @@ class AddItems(Update[ReportView]):
     """Up to 15,000. Each is as for a single add, or in Maestro's envelope, or a flat row."""
     commit: Commit = "per-item"
     """Per item, duplicates are skipped and bad rows rejected. Otherwise one of either stores nothing."""
+    group_by: str | None = None
+    """The rows that share a value in this field become one item."""
+    changed_duplicates: Literal["reject", "skip"] | None = None
+    """With skip, a row whose reference is taken is skipped even if it differs."""
 
     right = Right.FEED
 
@@ -57,7 +62,8 @@ class AddItems(Update[ReportView]):
         check_batch(self.items)
         with caller.read() as context:
             queue, project = context.queue(self.queue), context.project
-        entries = to_entries(self.items, queue, project.zone, intake_settings(project, queue.name))
+        options = {"group_by": self.group_by, "changed_duplicates": self.changed_duplicates}
+        entries = to_entries(self.items, queue, project.zone, intake_settings(project, queue.name, None, **options))
         whole = self.commit == "all-or-nothing"
         return lambda context: context.show(ReportView, store(context.tx, queue, entries, all_or_nothing=whole))
 
@@ -82,10 +88,21 @@ class UploadOptions(Input):
     """For text that is not UTF-8, UTF-16 or Windows-1252."""
     delimiter: str | None = None
     """One character, or the word tab."""
+    hidden_rows: Literal["skip", "read"] | None = None
+    """Decides the rows that a workbook hides."""
+    totals: Literal["skip", "read"] | None = None
+    """With read, rows that look like totals or footers are items too."""
+    ignore_column: list[str] = Field(default=[])
+    """A column to leave out, by its name, or by its letter if it has none."""
+    group_by: str | None = None
+    """The rows that share a value in this column become one item."""
+    changed_duplicates: Literal["reject", "skip"] | None = None
+    """With skip, a row whose reference is taken is skipped even if it differs."""
 
     def for_intake(self) -> dict[str, Any]:
-        names = UploadOptions.model_fields.keys() - {"commit", "dry_run", "column"}
-        return self.model_dump(include=names) | {"columns": dict(map(_control_column, self.column))}
+        names = UploadOptions.model_fields.keys() - {"commit", "dry_run", "column", "ignore_column"}
+        lists = {"columns": dict(map(_control_column, self.column)), "ignore_columns": self.ignore_column or None}
+        return self.model_dump(include=names) | lists
 
 
 def _control_column(pair: str) -> tuple[str, str]:

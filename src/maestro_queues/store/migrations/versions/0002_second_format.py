@@ -72,6 +72,7 @@ def _scope_holds_by_rule() -> None:
         rule = "active" if json.loads(policy)["unique_reference"] == "active" else "always"
         op.execute(copy.bindparams(queue=queue_id, rule=rule))
     op.drop_table("former_holds")
+    op.add_column("held_references", sa.Column("fingerprint", sa.Text()))
 
 
 def _record_steps() -> None:
