@@ -38,7 +38,7 @@ def reasons(report):
 def test_all_the_rows_that_share_a_reference_and_differ_are_rejected(database, tmp_path):
     report = add(database, declare(database), write(tmp_path, LINES + "INV-2,1,40\nINV-3,1,5\nINV-3,2,x\n"))
     assert (stored(database), report.duplicates, sorted(reasons(report))) == (["INV-2"], 1, [2, 4, 6, 7])
-    assert all(part in reasons(report)[2] for part in ("rows 2 and 4", "'line', 'amount'", "group_by"))
+    assert all(part in reasons(report)[2] for part in ("rows 2 and 4", "'amount', 'line'", "group_by"))
     assert "row 7 cannot be read" in reasons(report)[6]
 
 
