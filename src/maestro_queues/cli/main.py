@@ -15,6 +15,7 @@ from maestro_queues.errors import MaestroError
 COMMANDS = {
     "add": "Add one item per row of a file.",
     "db": "Look after the database.",
+    "design": "Draw, prove and try diagrams in a browser.",
     "dispatch": "Run one dispatcher now.",
     "init": "Write a working project, with its diagrams and sample data.",
     "instances": "List, show and cancel runs of diagrams.",

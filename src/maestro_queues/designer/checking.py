@@ -1,19 +1,19 @@
 """What the page is told about a diagram that is being drawn: the validator's findings, and its place in the project."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from maestro_queues.diagram.behaviour import is_named
+from maestro_queues.diagram.dependencies import Folder
 from maestro_queues.diagram.effects import DECLARED_IN_DIAGRAM
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.diagram.vocabulary import ITEM, MARK_INPUTS, OUTCOME, SOURCE
-from maestro_queues.lint.case import role_by_content
-from maestro_queues.lint.checking import lint_diagram
+from maestro_queues.lint.checking import cases_of, lint_cases
 from maestro_queues.lint.declared_handlers import DeclaredHandlers, UnreadableHandlers
 from maestro_queues.lint.formats.pytest_file import as_pytest
+from maestro_queues.lint.proof.prover import MAX_STATES
 from maestro_queues.lint.schemas import field_paths
 from maestro_queues.lint.uses import Use, uses_in
 from maestro_queues.project.folder import Project
@@ -21,14 +21,12 @@ from maestro_queues.project.folder import Project
 
 def check(project: Project, path: Path, source: bytes) -> dict[str, Any]:
     name = path.relative_to(project.root).as_posix()
-    diagram = parse_diagram(source, str(path))
     uses = [use for use in uses_in(project) if use.path == path]
-    use = uses[0] if uses else None
-    role = use.role if use else role_by_content(diagram)
-    findings = [replace(finding, file=name) for finding in lint_diagram(diagram, uses=uses)]
+    cases = cases_of(parse_diagram(source, name), None, uses, Folder(project.root), MAX_STATES)
+    diagram, role, use = cases[0].diagram, cases[0].role, cases[0].use
     handlers = _handlers(use)
     return {
-        "findings": [finding.as_json() | {"test": as_pytest([finding])} for finding in findings],
+        "findings": [finding.as_json() | {"test": as_pytest([finding])} for finding in lint_cases(cases)],
         "role": role,
         "use": use and {"name": use.name, "section": use.section, "handlers": use.settings.handlers},
         "steps": {node.id: _step(node, use, handlers) for node in diagram.nodes.values()},

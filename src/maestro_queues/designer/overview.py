@@ -3,6 +3,8 @@
 from typing import Any
 
 from maestro_queues.designer.files import DiagramFiles
+from maestro_queues.designer.xml_text import parse_tags
+from maestro_queues.errors import MaestroError
 from maestro_queues.intake.source import read_source
 from maestro_queues.intake.source_item import ORIGIN
 from maestro_queues.lint.schemas import field_paths
@@ -25,6 +27,7 @@ def overview(project: Project, files: DiagramFiles) -> dict[str, Any]:
             for name in sorted({*present, *filter(files.may_hold, used)})
             for use in [used.get(name)]
         ],
+        "callable": {name: file for file in present for name in _callable_in(files, file)},
         "queues": {name: _fields(project, name) for name in project.settings.queues},
     }
 
@@ -40,6 +43,16 @@ def source_rows(project: Project, queue: str, database_url: str) -> list[dict[st
         read = (read_source(project, name, workspace.queue_as_declared(queue)) for name in feeding)
         rows = [item for source in read for item in source.items[:_MOST_ROWS]]
     return [{key: value for key, value in row.items() if key != ORIGIN and value is not None} for row in rows]
+
+
+def _callable_in(files: DiagramFiles, name: str) -> list[str]:
+    try:
+        root = parse_tags(files.read(name).text.encode())
+    except MaestroError:
+        return []  # Opening it says why.
+    return [
+        each.values["id"] for each in root.children if each.kind[1] in ("process", "decision") and "id" in each.values
+    ]
 
 
 def _fields(project: Project, queue: str) -> dict[str, str]:

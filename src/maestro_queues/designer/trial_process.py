@@ -15,7 +15,7 @@ from maestro_queues.handlers.outcomes import TechnicalError, defer, failure
 from maestro_queues.handlers.task import Task
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.dispatching import SendMessage
-from maestro_queues.operations.commands.instances import CompleteTask, TaskView
+from maestro_queues.operations.commands.tasks import CompleteTask, TaskView
 from maestro_queues.runtime.human_tasks import list_tasks
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.testing.staging import stage
