@@ -47,4 +47,4 @@ def test_every_bad_expression_is_reported_at_once():
     ],
 )
 def test_program_knows_whether_it_runs_javascript(part, needed):
-    assert program_of(d.process("start > end", part)).runs_javascript is needed
+    assert program_of(d.process("start > end", part)).runs_scripts is needed

@@ -18,6 +18,7 @@ from maestro_queues.designer.interchange import with_layout
 from maestro_queues.designer.merging import merge
 from maestro_queues.designer.overview import overview, source_rows
 from maestro_queues.designer.palette import palette, starters
+from maestro_queues.designer.python_files import refuse_python
 from maestro_queues.designer.trials import Trials
 from maestro_queues.designer.xml_text import encode, parse_tags
 from maestro_queues.diagram.document import parse_document
@@ -84,6 +85,7 @@ def create_app(root: Path, pages: Path, guard: Guard) -> FastAPI:
         text = draft.text()
         if not is_decision(draft.path):
             parse_document(encode(text), draft.path)
+            refuse_python(load_project(root), files.path(draft.path))
         return files.write(draft.path, text, draft.version)
 
     @app.get("/api/version")

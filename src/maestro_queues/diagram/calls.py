@@ -11,6 +11,7 @@ from typing import Any
 from maestro_queues.diagram.callees import Callees, called_name
 from maestro_queues.diagram.dependencies import Dependencies, Folder
 from maestro_queues.diagram.document import DiagramError
+from maestro_queues.diagram.form_files import find_forms, with_forms
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.layout import Layout
 from maestro_queues.diagram.model import Behaviour, Flow, Node, Problem, qualified
@@ -49,7 +50,7 @@ def link(
             raise _BadCall(f"calls '{wanted}', which may be {places}. Give the processes different ids, and call one.")
         return found[0].target if found else None
 
-    return _Linker(diagram, locate, callees.sources, label).linked()
+    return find_forms(_Linker(diagram, locate, callees.sources, label).linked(), folder)
 
 
 def relink(diagram: Diagram, dependencies: Dependencies) -> Diagram:
@@ -57,7 +58,7 @@ def relink(diagram: Diagram, dependencies: Dependencies) -> Diagram:
     own = with_process(in_language(diagram, dependencies.language), dependencies.process)
     sources = {"": diagram.source, **dependencies.files}
     linked = _Linker(own, lambda node, *_: dependencies.targets.get(node.id) if node.may_call else None, sources, str)
-    return replace(linked.linked(), dependencies=dependencies)
+    return with_forms(replace(linked.linked(), dependencies=dependencies))
 
 
 class _Linker:

@@ -40,6 +40,8 @@ class PythonParts:
     process_inputs: tuple[str, ...] = ()
     process_outputs: tuple[str, ...] = ()
     """On a start event, the same for its process."""
+    objects_declared: tuple[str, ...] = ()
+    """On a start event, the data objects of its scope."""
     objects_read: tuple[DataObject, ...] = ()
     objects_written: tuple[DataObject, ...] = ()
     loop_output: str | None = None

@@ -44,6 +44,7 @@ class SpiffDialect:
             outputs=_specified(element, "Output"),
             process_inputs=_specified(owner, "Input"),
             process_outputs=_specified(owner, "Output"),
+            objects_declared=_declared_objects(element.getparent()) if node.kind == "startEvent" else (),
             objects_read=self._objects(element, "dataInputAssociation", "sourceRef", problems),
             objects_written=self._objects(element, "dataOutputAssociation", "targetRef", problems),
             loop_output=text_of(child(loop, "loopDataOutputRef")),
@@ -188,6 +189,10 @@ def _time(text: str | None) -> str | None:
 
 def _id_of(element: Element | None) -> str | None:
     return None if element is None else element.get("id") or None
+
+
+def _declared_objects(scope: Element | None) -> tuple[str, ...]:
+    return tuple(each.get("id", "") for each in children(scope, "dataObject"))
 
 
 def _specified(element: Element | None, direction: str) -> tuple[str, ...]:

@@ -92,24 +92,24 @@ class Compiler:
 
     def __init__(self, refusal_ids: frozenset[str]) -> None:
         self._refusal_ids = refusal_ids
-        self.runs_javascript = False
+        self.runs_scripts = False
 
     def condition(self, text: str) -> Condition:
         expression = compile_condition(text)
         if isinstance(expression.text, PythonText):
             expression = self.python.bound(expression, as_truth=True)
-            self.runs_javascript = True
+            self.runs_scripts = True
         condition = Condition(expression, self._refusal_ids)
-        self.runs_javascript |= condition.expression.is_javascript
+        self.runs_scripts |= condition.expression.is_javascript
         return condition
 
     def template(self, value: Any) -> JsonTemplate:
         if isinstance(value, PythonText):
             expression = self.python.bound(compile_value(value))
-            self.runs_javascript = True
+            self.runs_scripts = True
             return JsonTemplate(expressions=(expression,), evaluate=expression.evaluate, source=value)
         template = compile_template(value)
-        self.runs_javascript |= template.is_javascript
+        self.runs_scripts |= template.is_javascript
         return template
 
     def rows(self, rows: Iterable[Row]) -> JsonTemplate:

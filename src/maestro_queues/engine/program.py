@@ -52,7 +52,7 @@ class Program:
         self.spec = wiring.processes[None]
         self.subprocess_specs = {name: spec for name, spec in wiring.processes.items() if name is not None}
         self.variables = wiring.variables
-        self.runs_javascript = wiring.compiler.runs_javascript
+        self.runs_scripts = wiring.compiler.runs_scripts
         self._compiler = wiring.compiler
         shared = self.variables.refusal_ids.union(*map(diagram.analysis.ids_of, MARK_INPUTS))
         self.task_data = TaskData(shared) if diagram.language == "python" else None

@@ -83,7 +83,7 @@ class Wiring:
         if not self.problems:
             for node in diagram.nodes.values():
                 self._connect(node)
-        self.compiler.runs_javascript = any(compiler.runs_javascript for compiler, _ in self._called.values())
+        self.compiler.runs_scripts = any(compiler.runs_scripts for compiler, _ in self._called.values())
 
     @contextmanager
     def _blaming(self, element: str, label: str, line: int) -> Iterator[None]:

@@ -80,8 +80,15 @@ def handler(
 
 class Handlers:
     def __init__(
-        self, declared: Iterable[Handler] = (), resources: Iterable[Resource] = (), *, fallback: Handler | None = None
+        self,
+        declared: Iterable[Handler] = (),
+        resources: Iterable[Resource] = (),
+        *,
+        fallback: Handler | None = None,
+        script_engine: Any = None,
     ) -> None:
+        self.script_engine = script_engine
+        """The project's own, for its Python diagrams."""
         self.fallback = fallback
         """Runs any step that has no handler of its own, HTTP tasks included. For trial runs."""
         self._bound: dict[tuple[str | None, str | None], Handler] = {}

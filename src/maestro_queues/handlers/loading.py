@@ -50,7 +50,7 @@ def load_handlers(root: Path, name: str | None) -> Handlers:
             if not (takes(value, 0) or takes(value, 1)):
                 raise BadHandlers(f"The resource {label} in {name} must be def {label}() or def {label}(slot).")
             resources.append(replace(resource, function=value, origin=(root, name)))
-    return Handlers(handlers, resources)
+    return Handlers(handlers, resources, script_engine=vars(module).get("script_engine"))
 
 
 def _declared(value: object, attribute: str) -> Any:

@@ -19,6 +19,7 @@ from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import DiagramRole
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.errors import MaestroError, NotFound
+from maestro_queues.expressions.python_text import Language
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.checking import cases_of, lint_cases, unreadable
 from maestro_queues.lint.finding import Finding
@@ -39,9 +40,16 @@ class Checked:
 
 
 def lint_paths(
-    paths: Iterable[Path | str], role: DiagramRole | None = None, *, max_states: int = MAX_STATES
+    paths: Iterable[Path | str],
+    role: DiagramRole | None = None,
+    *,
+    max_states: int = MAX_STATES,
+    language: Language = "maestro",
 ) -> list[Checked]:
-    """Check files and folders. Raises NotFound if there is no diagram among them."""
+    """Check files and folders. Raises NotFound if there is no diagram among them.
+
+    `role` and `language` are for the diagrams that no project gives one.
+    """
     references = [split_reference(str(path)) for path in paths]
     given, projects = [Path(file) for file, _ in references], _Projects()
     chosen = {_real(Path(file)): process for file, process in references}
@@ -56,7 +64,7 @@ def lint_paths(
     @cache
     def cases(real: Path) -> list[Case]:
         file, process = files.get(real) or _nearby(real), chosen.get(real)
-        diagram = read_diagram(file, file.as_posix(), process=process)
+        diagram = read_diagram(file, file.as_posix(), process=process, language=language)
         uses = [use for use in projects.uses_of(real) if process in (None, use.process or diagram.process_id)]
         return cases_of(diagram, role, uses, _folder(real, file, uses), max_states)
 

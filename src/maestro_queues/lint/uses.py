@@ -9,7 +9,7 @@ from maestro_queues.diagram.calls import link
 from maestro_queues.diagram.dependencies import Folder, split_reference
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import DiagramRole, Node
-from maestro_queues.diagram.reader import with_process
+from maestro_queues.diagram.reader import in_language, with_process
 from maestro_queues.lint.declared_handlers import DeclaredHandlers, UnreadableHandlers, declared_handlers
 from maestro_queues.project.folder import BadProject, Project
 from maestro_queues.project.secrets import withheld
@@ -53,7 +53,8 @@ class Use:
 
     def linked(self, diagram: Diagram, folder: Folder | None = None) -> Diagram:
         """The process of the file that the project runs, with those that it calls."""
-        own, folder = with_process(diagram.unlinked or diagram, self.process), folder or Folder(self.project.root)
+        own = with_process(in_language(diagram.unlinked or diagram, self.settings.language), self.process)
+        folder = folder or Folder(self.project.root)
         return link(own, folder, has_handler=self.has_handler, bindings=self.bindings)
 
     def has_handler(self, node: Node) -> bool:

@@ -105,6 +105,7 @@ class QueuePolicy(Section):
 class QueueSettings(QueuePolicy, IntakeSettings):
     performer: str | None = None
     handlers: str | None = None
+    language: Literal["maestro", "python"] = "maestro"
     payload_schema: str | None = Field(default=None, alias="schema")
     output_schema: str | None = None
     analytics_schema: str | None = None
@@ -119,6 +120,7 @@ class DispatcherSettings(IntakeSettings):
     queue: str | None = None
     source: str | None = None
     handlers: str | None = None
+    language: Literal["maestro", "python"] = "maestro"
     commit: Literal["per-item", "all-or-nothing"] = "per-item"
     settle: Duration = timedelta(seconds=2)
     move_to: Folder | None = None

@@ -15,7 +15,7 @@ from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.diagram.secret_uses import misplaced_secrets
 from maestro_queues.engine.program import Program, load_program
-from maestro_queues.engine.requests import Call, HttpCall
+from maestro_queues.engine.requests import Call, HttpCall, RunScript
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.handlers.declaration import Handler, Handlers
 from maestro_queues.handlers.loading import load_handlers
@@ -102,6 +102,8 @@ class Deployment:
         )
 
     def policy_of(self, step: Call | HttpCall) -> RepeatPolicy:
+        if isinstance(step, RunScript):
+            return RepeatPolicy(step.effect or RepeatPolicy.UNDECLARED)
         node = self.program.diagram.nodes[step.element]
         if self.reads_source(node):
             return RepeatPolicy.IDEMPOTENT
@@ -128,6 +130,10 @@ class Deployment:
             return ()
         return tuple(self.handlers.resources)
 
+    def script_handler(self, step: RunScript) -> Handler:
+        """A script that may act runs as a handler does."""
+        return Handler(function=lambda task: self.program.run_script(step, task.vars))
+
     def reads_source(self, node: Node) -> bool:
         """Whether a step is the built-in `fetch_source`. A handler of the project's own takes its place."""
         if self.dispatcher is None or self.dispatcher.source is None or not is_named(node, "fetch_source"):
@@ -148,7 +154,11 @@ class Deployment:
 
     def at_version(self, diagram: Diagram) -> "Deployment":
         """The same role and handlers, for instances that began on another version of the diagram."""
-        return replace(self, program=load_program(diagram))
+        if diagram.language == "python" and self.settings.language != "python":
+            raise CannotDeploy(
+                f'That version is a Python diagram, and {SETTINGS_FILE} no longer says language = "python".'
+            )
+        return replace(self, program=load_program(diagram, script_engine=self.handlers.script_engine))
 
     def require_handlers(self) -> None:
         lines = []
@@ -176,7 +186,9 @@ def load_performer(project: Project, queue: str, handlers: Handlers | None = Non
         raise CannotDeploy(f"The performer of the queue '{queue}' has errors:\n" + "\n".join(map(str, errors)))
     if handlers is None:
         handlers = load_handlers(project.root, settings.handlers)
-    return Deployment(project=project, role="performer", name=queue, program=program, handlers=handlers)
+    return Deployment(
+        project=project, role="performer", name=queue, program=_with_engine(program, handlers), handlers=handlers
+    )
 
 
 def load_dispatcher(project: Project, name: str, handlers: Handlers | None = None) -> Deployment:
@@ -185,7 +197,9 @@ def load_dispatcher(project: Project, name: str, handlers: Handlers | None = Non
     program = load_program(diagram_of(project, "dispatcher", name, handlers))
     if handlers is None:
         handlers = load_handlers(project.root, settings.handlers)
-    deployment = Deployment(project=project, role="dispatcher", name=name, program=program, handlers=handlers)
+    deployment = Deployment(
+        project=project, role="dispatcher", name=name, program=_with_engine(program, handlers), handlers=handlers
+    )
     if settings.queue is None and None in program.queue_names(deployment.bindings):
         raise CannotDeploy(
             f"{settings.diagram} adds items without naming a queue. Set `queue` in [dispatchers.{name}]."
@@ -208,7 +222,7 @@ def diagram_of(project: Project, role: Role, name: str, handlers: Handlers | Non
     reference = settings.diagram if isinstance(settings, DispatcherSettings) else settings.performer
     file, process = split_reference(reference or "", project.root)
     # Named as in maestro.toml, since the name is stored, and read on other machines.
-    diagram = replace(read_diagram(project.file(file), process=process), name=file)
+    diagram = replace(read_diagram(project.file(file), process=process, language=settings.language), name=file)
     use = Use(project=project, name=name, settings=settings, path=project.root / file)
 
     def has_handler(node: Node) -> bool:
@@ -216,6 +230,13 @@ def diagram_of(project: Project, role: Role, name: str, handlers: Handlers | Non
         return use.has_handler(node) or (handlers is not None and is_bound(handlers, node))
 
     return link(diagram, Folder(project.root), has_handler=has_handler, bindings=use.bindings)
+
+
+def _with_engine(program: Program, handlers: Handlers) -> Program:
+    """The project's code is imported only for a diagram that can run, so its script engine is known late."""
+    if program.diagram.language != "python" or handlers.script_engine is None:
+        return program
+    return load_program(program.diagram, script_engine=handlers.script_engine)
 
 
 def is_bound(handlers: Handlers, node: Node) -> bool:

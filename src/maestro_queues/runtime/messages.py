@@ -13,6 +13,7 @@ from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.engine.program import load_program
 from maestro_queues.engine.requests import AwaitMessage
 from maestro_queues.errors import Invalid
+from maestro_queues.expressions.python_text import Language
 from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.jsondata import bounded, checked_text
 from maestro_queues.project.folder import Project
@@ -142,14 +143,14 @@ def _listeners(project: Project, message: str) -> list[Deployment]:
         load_dispatcher(project, name, Handlers())
         for name, settings in project.settings.dispatchers.items()
         for file, process in [split_reference(settings.diagram, project.root)]
-        if message in _start_messages(project.file(file).read_bytes(), file, process)
+        if message in _start_messages(project.file(file).read_bytes(), file, process, settings.language)
     ]
 
 
 @lru_cache(maxsize=64)
-def _start_messages(source: bytes, name: str, process: str | None) -> tuple[str, ...]:
+def _start_messages(source: bytes, name: str, process: str | None, language: Language) -> tuple[str, ...]:
     """Cached, since every message that nothing waits for asks this inside a transaction."""
-    return load_program(parse_diagram(source, name, process=process)).start_messages
+    return load_program(parse_diagram(source, name, process=process, language=language)).start_messages
 
 
 def _check_keys(name: str, correlation: str | None) -> None:

@@ -2,7 +2,7 @@
 
 from maestro_queues.diagram.effects import RepeatPolicy, declaration
 from maestro_queues.diagram.model import Behaviour
-from maestro_queues.engine.requests import Fault, HumanTask, Request, StepError
+from maestro_queues.engine.requests import Fault, HumanTask, Request, RunScript, StepError
 from maestro_queues.queues import steps
 from maestro_queues.queues.form_schema import COMPLETED_BY
 from maestro_queues.queues.item import Item
@@ -88,7 +88,7 @@ def _reusable_record(tx: Transaction, run: Run, item: Item, effect: Effect) -> S
         # It is no longer declared once. Stored as it is declared today, it makes a retry ask for a choice.
         steps.save_steps(tx, item, [effect.record(StepState.FINISHED, run.id, record.result)])
     message = f"The step '{label}' has finished for this item already, so it was not run again."
-    raise Halt(element, "RepeatedEffect", f"{message} {_how_to_declare(run, element)} {choose}")
+    raise Halt(element, "RepeatedEffect", f"{message} {_how_to_declare(run, effect)} {choose}")
 
 
 def _check_diagram_unchanged(tx: Transaction, run: Run, item: Item, element: str) -> None:
@@ -119,8 +119,12 @@ def _still_running(effect: Effect) -> Halt:
     return Halt(effect.element, "RepeatedEffect", message)
 
 
-def _how_to_declare(run: Run, element: str) -> str:
-    if run.deployment.program.diagram.nodes[element].behaviour is Behaviour.HANDLER:
+def _how_to_declare(run: Run, effect: Effect) -> str:
+    element = effect.element
+    asked = (each for each in run.engine.requests.values() if each.occurrence == effect.occurrence)
+    if any(isinstance(each, RunScript) and each.element == element for each in asked):
+        again, once = "the comment '# effect: idempotent'", "'# effect: once'"
+    elif run.deployment.program.diagram.nodes[element].behaviour is Behaviour.HANDLER:
         again, once = "idempotent=True", "once=True"
     else:
         again, once = declaration(RepeatPolicy.IDEMPOTENT), declaration(RepeatPolicy.ONCE)

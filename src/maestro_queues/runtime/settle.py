@@ -89,10 +89,10 @@ def settle(
     """With `starting` off, no further step starts, and the instance is released once none is running. A step that
     `may_start` turns down stays queued.
 
-    JavaScript can take seconds, so a diagram that has any is advanced by the caller, outside the transaction.
+    JavaScript and Python can take seconds, so a diagram with either is advanced by the caller, outside the transaction.
     """
     settled = Settled(run=run)
-    inline = not run.deployment.program.runs_javascript
+    inline = not run.deployment.program.runs_scripts
     unfinished_adds = list(run.adds.feeding)
     for _ in range(_ROUNDS_PER_COMMIT):
         if inline:

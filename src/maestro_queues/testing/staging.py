@@ -9,9 +9,10 @@ from maestro_queues.diagram.calls import link
 from maestro_queues.diagram.dependencies import Folder, split_reference
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
-from maestro_queues.diagram.reader import parse_diagram, read_diagram, with_process
+from maestro_queues.diagram.reader import in_language, parse_diagram, read_diagram, with_process
 from maestro_queues.engine.program import load_program
-from maestro_queues.errors import NotFound, did_you_mean
+from maestro_queues.errors import Invalid, NotFound, did_you_mean
+from maestro_queues.expressions.python_text import Language
 from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.lint.case import role_by_content
@@ -34,6 +35,7 @@ def stage(
     has_item: bool = False,
     source: bytes | None = None,
     with_handlers: bool = True,
+    language: Language | None = None,
 ) -> Deployment:
     """`name` chooses among the queues and dispatchers that share the diagram. The validator is not asked.
 
@@ -41,6 +43,7 @@ def stage(
     """
     written, process = split_reference(str(path))
     diagram = with_process(read_diagram(written) if source is None else parse_diagram(source, written), process)
+    diagram = in_language(diagram, language or "maestro")
     path = Path(written).resolve()
     project = load_project(folder) if folder is not None else _project_of(path)
     is_project = (project.root / SETTINGS_FILE).is_file()
@@ -48,11 +51,17 @@ def stage(
         use = _new_use(project, path, link(diagram, Folder(project.root, is_project)), has_item)
     elif process is None and use.path == path:
         diagram = with_process(diagram, use.process)
+    use = replace(use, settings=use.settings.model_copy(update={"language": language or use.settings.language}))
+    if source is not None and use.settings.language == "python":
+        raise Invalid(f"A Python diagram is code, so only its file can be run: maestro-queues try {written}")
+    diagram = in_language(diagram, use.settings.language)
     file = use.settings.handlers if handlers is None else str(handlers.resolve())
     found = load_handlers(project.root, file if with_handlers else None)
     calls = Folder(project.root, is_project)
     has_handler = partial(is_bound, found) if with_handlers else use.has_handler
-    program = load_program(link(diagram, calls, has_handler=has_handler, bindings=use.bindings))
+    program = load_program(
+        link(diagram, calls, has_handler=has_handler, bindings=use.bindings), script_engine=found.script_engine
+    )
     if resources is not None:
         _stand_in(found, project, resources)
     settings = project.settings

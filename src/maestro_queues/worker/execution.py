@@ -9,7 +9,7 @@ from typing import Any
 
 from maestro_queues.diagram.effects import RepeatPolicy
 from maestro_queues.diagram.vocabulary import OUTCOME
-from maestro_queues.engine.requests import Call, HttpCall, StepError
+from maestro_queues.engine.requests import Call, HttpCall, RunScript, StepError
 from maestro_queues.errors import MaestroError
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.handlers.declaration import Handler
@@ -75,6 +75,8 @@ class Execution:
         node = deployment.program.diagram.nodes[step.element]
         self._reads_source = deployment.reads_source(node)
         self._handler = None if self._reads_source else deployment.handlers.find(node.id, node.name, node.type)
+        if isinstance(step, RunScript):
+            self._handler = deployment.script_handler(step)
         self.timeout: timedelta | None = self._handler.timeout if self._handler else None
         if self._handler is None and isinstance(step, HttpCall):
             self.timeout = deployment.project.settings.http_timeout

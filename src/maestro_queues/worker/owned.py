@@ -108,7 +108,7 @@ class OwnedInstances:
             if execution.timeout is not None:
                 self._deadlines[execution] = execution.began + execution.timeout.total_seconds()
             held.lane.start_step(execution)
-        if run.driver.can_advance and run.deployment.program.runs_javascript:
+        if run.driver.can_advance and run.deployment.program.runs_scripts:
             held.advancing = True
             held.lane.script_threads.submit(partial(_advance, run, now))
         elif run.driver.can_advance or run.adds.feeding:

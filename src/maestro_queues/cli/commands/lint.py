@@ -22,6 +22,11 @@ class Pattern(StrEnum):
     DISPATCHER = "dispatcher"
 
 
+class Language(StrEnum):
+    MAESTRO = "maestro"
+    PYTHON = "python"
+
+
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
@@ -41,6 +46,9 @@ def lint(
         typer.Argument(metavar="PATH...", help="Diagrams, folders or projects. Default: the project's folder."),
     ] = None,
     pattern: Annotated[Pattern | None, typer.Option(help="The role of diagrams that no project gives one.")] = None,
+    language: Annotated[
+        Language, typer.Option(help="The language of diagrams that no project runs. Python is read, and never run.")
+    ] = Language.MAESTRO,
     form: Annotated[Format, typer.Option("--format", help="How to print the findings.")] = Format.TEXT,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on warnings too.")] = False,
@@ -50,7 +58,9 @@ def lint(
     project: Annotated[Path | None, typer.Option(metavar="DIR", help="Check this project too.")] = None,
 ) -> None:
     targets: list[Path | str] = [*(paths or ()), *([project] if project else ())] or ["."]
-    checked = lint_paths(targets, cast(Any, pattern and pattern.value), max_states=max_states or MAX_STATES)
+    checked = lint_paths(
+        targets, cast(Any, pattern and pattern.value), max_states=max_states or MAX_STATES, language=language.value
+    )
     findings = [finding for each in checked for finding in each.findings]
     if as_json or form is Format.JSON:
         output = plain.as_json(findings)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -50,6 +50,10 @@ def try_(
         str | None,
         typer.Option("--as", metavar="NAME", help="Run it as this queue's performer, or as this dispatcher."),
     ] = None,
+    language: Annotated[
+        Literal["maestro", "python"] | None,
+        typer.Option(help="With python, its conditions and scripts run as code. Default: what the project says."),
+    ] = None,
     as_json: JsonOption = False,
     project: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The project. Default: the one around the diagram, if any.")
@@ -60,7 +64,13 @@ def try_(
         raise Invalid("""--item must be a JSON object, such as '{"amount": 120}'.""")
     log_to_stderr()
     deployment = stage(
-        diagram, folder=project, name=name, handlers=handlers, resources=resources, has_item=item is not None
+        diagram,
+        folder=project,
+        name=name,
+        handlers=handlers,
+        resources=resources,
+        has_item=item is not None,
+        language=language,
     )
     trial = Trial(deployment, stub=stub)
     drawn = deployment.program.diagram

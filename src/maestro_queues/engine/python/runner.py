@@ -36,6 +36,8 @@ class PythonRunner:
     """Of one diagram. Threads share it, so each call has its own task and its own copy of the data."""
 
     def __init__(self, diagram: Diagram, engine: PythonScriptEngine | None) -> None:
+        if not isinstance(engine, PythonScriptEngine | None):
+            raise Invalid(f"script_engine must be an instance of Spiff's PythonScriptEngine, not {engine!r:.80}.")
         self._is_stock = engine is None
         self._engine = engine or PythonScriptEngine()
         self._process = BpmnProcessSpec(diagram.process_id, diagram.process_name, diagram.name)

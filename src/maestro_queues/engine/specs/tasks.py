@@ -138,7 +138,7 @@ class ScriptTask(Activity):
         # A lone word can do nothing but fail. Sketches and editor fixtures use one as a label.
         placeholder = not source.strip() or (not self.rows.rows and source.strip().replace("_", "").isalnum())
         self.script = None if placeholder else compile_script(source)
-        loading.compiler.runs_javascript |= self.script is not None
+        loading.compiler.runs_scripts |= self.script is not None
         self.arguments = Arguments(node.inputs, loading.compiler)
         # The designer's scripts return the value, and Maestro wraps it. Older ones return {response: value}.
         self.always_wraps = node.script_version == "v3" and node.type != "BPMN.ScriptTask"

@@ -22,6 +22,7 @@ from maestro_queues.expressions.tree import Binary, Constant, Path, Tree, Unary,
 from maestro_queues.expressions.usage import usage_of
 from maestro_queues.expressions.values import is_number, same
 from maestro_queues.lint.proof.formulas import ORDERINGS, Formula, Logic, Subject, Test, outcomes, tests_in
+from maestro_queues.lint.proof.python_data import changes_in
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _STABLE_ROOTS = ("vars", "bindings", "metadata")
@@ -38,6 +39,7 @@ class Conditions:
         self._diagram = diagram
         self._outcomes = diagram.analysis.outcome_ids
         self._verdict = {each for name in (OUTCOME, *MARK_INPUTS) for each in diagram.analysis.ids_of(name)}
+        self._python = changes_in(diagram)
         self._subjects: dict[str, Subject] = {}
         self._sites: dict[str, list[Site]] = {node: [] for node in diagram.nodes}
         for site in diagram.analysis.sites:
@@ -112,6 +114,8 @@ class Conditions:
 
     def writes_on_failure(self, node: Node) -> int:
         """A task may fail in its last row, with all else done. The rows that read its error apply too."""
+        if self._python:
+            return self.writes(node)
         if not node.outputs:
             return 0
         rows = (*node.outputs[:-1], *(row for row in node.outputs if _reads_error(row)))
@@ -135,7 +139,15 @@ class Conditions:
         names |= {each.id for each in declared if each.scope and qualified(node.call, each.scope) == owner}
         if node.behaviour is Behaviour.CATCH_ERROR or node.error_mappings:
             names.add("error")
-        return self._bits_at(node.call, names) | self._through_call(node)
+        return self._bits_at(node.call, names) | (self._by_python(node) if self._python else self._through_call(node))
+
+    def _by_python(self, node: Node) -> int:
+        changed = self._python[node.id]
+        if changed.anything:
+            return self._all_of(None)
+        kept = {each.casefold() for each in (*self._verdict, *self._diagram.analysis.item_ids)}
+        own = (subject.bits for subject in self.subjects if changed.own_data and subject.variables - kept)
+        return self._bits(changed.names) | union(own)
 
     def private(self, node: Node) -> int:
         """The variables of the processes that it calls, or that are called inside it. Each call has its own."""
@@ -160,7 +172,7 @@ class Conditions:
         def home(variable: str) -> str | None:
             return prefix if (prefix := variable.rpartition("/")[0]) in calls else None
 
-        wanted = call and call.casefold()
+        wanted = call.casefold() if call and not self._python else None
         return union(subject.bits for subject in self.subjects if wanted in map(home, subject.variables))
 
     def _bits_at(self, call: str | None, names: Iterable[str]) -> int:
@@ -219,7 +231,7 @@ class Conditions:
 
     def _assignments(self, node: Node) -> Iterator[tuple[Subject, Any]]:
         # Only a node that surely applies its rows, and applies them last.
-        if node.behaviour in (Behaviour.ASSIGN, Behaviour.START, Behaviour.END, Behaviour.PASS):
+        if node.behaviour in (Behaviour.ASSIGN, Behaviour.START, Behaviour.END, Behaviour.PASS) and not self._python:
             for name, row in {row.var: row for row in node.outputs if row.var}.items():
                 yield from self._setting(name, row.value, row, node)
 

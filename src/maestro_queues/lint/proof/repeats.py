@@ -11,11 +11,13 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.diagram.python_scripts import scripts_of
 from maestro_queues.diagram.sites import literal_text
 from maestro_queues.diagram.vocabulary import failure_type, severity
 from maestro_queues.lint.finding import RunStep
 from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.net import Net, may_throw
+from maestro_queues.lint.proof.python_data import may_set_outcome
 from maestro_queues.lint.proof.reduction import choose
 from maestro_queues.lint.proof.routing import TooManyWays
 from maestro_queues.lint.proof.runs import steps_of
@@ -62,6 +64,11 @@ class _Way(NamedTuple):
 
 
 _Point = tuple[SearchState | End, _Delivery]
+
+
+def _has_effect(node: Node) -> bool:
+    scripts = (code for position, _, code in scripts_of(node) if position == "script")
+    return node.behaviour in _SKIPPED or any(code.acts or code.effect for code in scripts)
 
 
 def find_repeats(net: Net, steps: Collection[str], *, always: Collection[str], retries: bool) -> list[Repeat]:
@@ -137,7 +144,7 @@ class _RepeatSearch:
 
     def _edges(self, state: SearchState, before: _Delivery, move: TokenMove) -> Iterator[_Way]:
         node = self.diagram.nodes[move.element]
-        skipped = before.unread and node.behaviour in _SKIPPED and node.id not in self.always
+        skipped = before.unread and _has_effect(node) and node.id not in self.always
         skipped = skipped and (before.refused_at is None or node.id in self.held_back_by(before.refused_at))
         if move.action == "throws" or node.behaviour is Behaviour.THROW_ERROR:
             if not (before.unread and move.action == "throws"):
@@ -166,7 +173,7 @@ class _RepeatSearch:
     def _results(self, before: _Delivery, node: Node, move: TokenMove) -> Iterator[_Way]:
         """Each way in which a node's work can end, other than by an error."""
         words, after = [before.outcome], before
-        is_handler = node.behaviour is Behaviour.HANDLER
+        is_handler = node.behaviour is Behaviour.HANDLER or may_set_outcome(node)
         if is_handler and node.id not in self.always:
             words = list(self.analysis.outcome_words)
         for row in node.outputs:

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from maestro_queues.diagram.behaviour import BUILT_IN_TYPES, plain_name
+from maestro_queues.diagram.form_files import form_file
 from maestro_queues.diagram.model import TASKS, Behaviour, Node
 from maestro_queues.diagram.people import ASSIGNEE, EXCLUDE, task_form
 from maestro_queues.errors import did_you_mean
@@ -22,6 +23,9 @@ def check(case: Case) -> Iterator[Violation]:
         yield from _broken_json(node)
         if node.behaviour is Behaviour.HUMAN:
             yield from _of_person(node)
+        if name := form_file(node):
+            message = f"The form of '{node.label}' is in {name}, which was not found. Put it beside the diagram."
+            yield at(node, message, severity=None if case.use else "warning")
         if (
             node.type == "Orchestrator.SetTransactionStatus"
             and node.mark is None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from maestro_queues.diagram.effects import RepeatPolicy, declaration, repeat_policy
 from maestro_queues.diagram.http import http_fields
 from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.diagram.python_scripts import NodeScript, scripts_of
 from maestro_queues.expressions.values import to_text
 from maestro_queues.lint.adds import target_queue
 from maestro_queues.lint.case import Case
@@ -41,6 +42,8 @@ def check(case: Case) -> Iterator[Violation]:
 
 def _is_undeclared(case: Case, handlers: DeclaredHandlers, node: Node) -> bool:
     """What cannot be seen, such as a handler when there is no project, is given the benefit of the doubt."""
+    if _undeclared_script(node):
+        return True
     options = handlers.find(node)
     if node.behaviour is Behaviour.HANDLER and options is None:
         return False
@@ -60,7 +63,16 @@ def _is_undeclared(case: Case, handlers: DeclaredHandlers, node: Node) -> bool:
     return policy is RepeatPolicy.UNDECLARED
 
 
+def _undeclared_script(node: Node) -> NodeScript | None:
+    return next((each for each in scripts_of(node) if each.code.acts and not each.code.effect), None)
+
+
 def _cure(node: Node) -> str:
+    if script := _undeclared_script(node):
+        return (
+            f"Its {script.position} {script.code.acts}. Add the comment '# effect: once' to use its first result, "
+            "or '# effect: idempotent' if it may run again."
+        )
     if node.behaviour is Behaviour.HANDLER:
         return "Give its @handler once=True to use its first result, or idempotent=True if it may run again."
     once = declaration(RepeatPolicy.ONCE)

@@ -113,11 +113,8 @@ class Around(Element):
 
     def _enter(self, token: Token) -> None:
         for each in self._parts.objects_read:
-            if copied := _with_type(_objects_in(_scope_of(token, each)), each.id):
-                self.variables.write_named(token, copied)
-            elif not token.is_held_back:
-                message = f"'{self.node.label}' reads the data object '{each.id}', which nothing has written."
-                raise EvaluationError(message, code="MissingData")
+            copied = _with_type(_objects_in(_scope_of(token, each)), each.id)
+            self.variables.write_named(token, copied or {each.id: None})
         keep_only(token, self._parts.inputs, "input")
 
     def _leave(self, token: Token) -> None:
@@ -125,9 +122,7 @@ class Around(Element):
         keep_only(token, parts.outputs, "output")
         require(token, [each.id for each in parts.objects_written], "data object")
         for each in parts.objects_written:
-            scope = _scope_of(token, each)
-            holder = scope.data if scope.host is None else scope.state
-            holder[DATA_OBJECTS] = _objects_in(scope) | _with_type(token.variables(), each.id)
+            set_objects(_scope_of(token, each), _with_type(token.variables(), each.id))
         delete(token, [each.id for each in (*parts.objects_written, *parts.objects_read)])
 
 
@@ -168,6 +163,11 @@ def _objects_in(scope: Scope) -> dict[str, Any]:
     """The process's own lie among its variables, where Spiff shows them too."""
     objects: dict[str, Any] = (scope.data if scope.host is None else scope.state).get(DATA_OBJECTS, {})
     return objects
+
+
+def set_objects(scope: Scope, values: dict[str, Any]) -> None:
+    if values:
+        (scope.data if scope.host is None else scope.state)[DATA_OBJECTS] = _objects_in(scope) | values
 
 
 def _with_type(values: dict[str, Any], name: str) -> dict[str, Any]:

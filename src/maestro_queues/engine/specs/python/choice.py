@@ -13,6 +13,7 @@ from maestro_queues.engine.specs.python.scripts import PythonScriptTask
 from maestro_queues.engine.specs.tasks import PersonTask
 from maestro_queues.engine.tokens import Token
 from maestro_queues.expressions.python_text import PythonText
+from maestro_queues.queues.form_schema import COMPLETED_AT, COMPLETED_BY
 
 
 class FormTask(PersonTask):
@@ -26,7 +27,9 @@ class FormTask(PersonTask):
 
     def resume(self, token: Token, result: Any) -> bool | None:
         if self.variable is not None:
-            result = {self.variable: result or {}}
+            answers = dict(result or {})
+            result = {key: answers.pop(key) for key in (COMPLETED_BY, COMPLETED_AT) if key in answers}
+            result[self.variable] = answers
         elif isinstance(result, dict):
             seen = token.variables()
             result = {name: _merged(seen.get(name), value) for name, value in result.items()}

@@ -19,7 +19,7 @@ from maestro_queues.engine.requests import AwaitMessage, SendMessage
 from maestro_queues.engine.scope import Scope
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.events import ErrorCatch, ErrorEnd, MessageCatch, MessageThrow, Start
-from maestro_queues.engine.specs.python.around import keep_only
+from maestro_queues.engine.specs.python.around import keep_only, set_objects
 from maestro_queues.engine.specs.python.scripts import data_of
 from maestro_queues.engine.tokens import Token
 from maestro_queues.expressions.errors import EvaluationError
@@ -119,6 +119,7 @@ class ProcessStart(Start):
         self.message = Message(node, loading.compiler) if node.event and node.event.kind == "message" else None
 
     def begin(self, token: Token) -> bool | None:
+        set_objects(token.workflow, dict.fromkeys(self.parts.objects_declared))
         if token.workflow.host is not None:
             keep_only(token, self.parts.process_inputs, "input")
             data_of(token).return_only(token.workflow, self.parts.process_outputs)

@@ -38,7 +38,7 @@ class Script:
         self._runner = loading.compiler.python
         self._code = read_python(text, script=True)
         self.acts = self._runner.acts(self._code)
-        loading.compiler.runs_javascript = True
+        loading.compiler.runs_scripts = True
 
     def start(self, token: Token) -> bool:
         """True if it has run. Otherwise the token has asked for it, and `finish` takes the answer."""
