@@ -46,7 +46,7 @@ def test_every_page_answers_keeps_markup_as_text_and_hides_sensitive_values(shop
     reached = {answer.url.path for answer in answers.values()}
     for route in shop.served.app.routes:
         if getattr(getattr(route, "endpoint", None), "__module__", "").startswith("maestro_queues.console"):
-            assert route.path == "/sign-in" or "GET" not in route.methods or any(map(route.path_regex.match, reached))
+            assert "/sign-in" in route.path or "GET" not in route.methods or any(map(route.path_regex.match, reached))
 
 
 def test_a_viewer_is_offered_nothing_that_changes_anything(shop):

@@ -25,22 +25,29 @@ class Forbidden(MaestroError):
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Principal:
     token_id: int
+    """Zero for anyone who has none."""
+    person_id: int | None = None
     name: str
     role: Role
     queue_ids: frozenset[int] | None = None
     """None is every queue."""
     groups: tuple[Membership, ...] = ()
+    email: str | None = None
     other_names: tuple[str, ...] = ()
     """A task that excludes one of these excludes this principal."""
 
     @property
     def decider(self) -> Decider:
-        return Decider(name=self.name, groups=self.groups, other_names=self.other_names)
+        return Decider(name=self.name, groups=self.groups, other_names=(*self.other_names, *filter(None, [self.email])))
 
     @property
     def sees_sensitive(self) -> bool:
         """A robot sees them too, but only in the answer to its claim."""
         return self.role is Role.ADMIN
+
+    @property
+    def _called(self) -> str:
+        return f"The {'token' if self.person_id is None else 'account'} '{self.name}'"
 
     def actor(self, machine: str) -> Actor:
         return Actor(agent=self.name, machine=machine)
@@ -51,7 +58,7 @@ class Principal:
     def require(self, right: Right) -> None:
         if not self.may(right):
             needed = " or ".join(roles_with(right))
-            raise Forbidden(f"The token '{self.name}' has the role {self.role}, which may not {right}. Use: {needed}.")
+            raise Forbidden(f"{self._called} has the role {self.role}, which may not {right}. Use: {needed}.")
 
     def sees(self, queue_id: int | None) -> bool:
         """What belongs to no queue is only for tokens that are limited to none."""
@@ -59,7 +66,7 @@ class Principal:
 
     def require_every_queue(self, action: str) -> None:
         if self.queue_ids is not None:
-            raise Forbidden(f"The token '{self.name}' is limited to some queues, so it may not {action}.")
+            raise Forbidden(f"{self._called} is limited to some queues, so it may not {action}.")
 
     def queues(self, tx: Transaction) -> list[Queue]:
         return [queue for queue in list_queues(tx) if self.sees(queue.id)]
@@ -97,11 +104,15 @@ class Principal:
         task = get_task(tx, task_id)
         if not self.sees(task.queue_id):
             raise no_such_task(task_id)
-        if not self.may(Right.READ) and task.closed_by != self.name:
+        if not self.may(Right.READ) and not self.is_approver_of(task):
             if not self.decider.is_assigned(task.assignee, task.queue_id):
                 raise no_such_task(task_id)
             self.require_decider_of(task)
         return task
+
+    def is_approver_of(self, task: TaskRecord) -> bool:
+        """Whether the task is theirs to decide, or was when it ended."""
+        return self.why_not_decide(task) is None or (self.sees(task.queue_id) and task.closed_by == self.name)
 
     def why_not_decide(self, task: TaskRecord) -> str | None:
         """None if the task is theirs to decide. It names nobody else, since a name may be a sensitive value."""

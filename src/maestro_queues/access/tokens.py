@@ -15,15 +15,17 @@ from sqlalchemy import Row, bindparam, or_, select, update
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Role
-from maestro_queues.access.tables import tokens
+from maestro_queues.access.tables import people, tokens
 from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound, did_you_mean
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import get_queue, list_queues
-from maestro_queues.runtime.assignment import Membership
+from maestro_queues.runtime.assignment import Membership, folded
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
+NAMES_LOCK = "access/names"
+"""Keeps a token and a person from taking one name at the same moment."""
 _PREFIX = "mq_"
 _NAME = re.compile(r"\w([\w .@+-]{0,62}\w)?")
 _ADDRESS = re.compile(r"[^\s@,;<>]{1,64}@[^\s@,;<>]{1,189}")
@@ -31,7 +33,6 @@ _LIVE = select(tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.queue_ids, to
     tokens.c.revoked_at.is_(None), or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now"))
 )
 _BY_DIGEST = _LIVE.where(tokens.c.digest == bindparam("wanted"))
-_BY_NAME = _LIVE.where(tokens.c.folded_name == bindparam("wanted"))
 _BY_ID = _LIVE.where(tokens.c.id == bindparam("wanted"))
 
 
@@ -84,6 +85,10 @@ def create_token(
         raise Invalid("A token's name is 1 to 64 letters and digits, with spaces or . @ + - _ between them.")
     if email is not None and not is_address(email):
         raise Invalid("A mail address is written as ana@example.com.")
+    if is_address(name):
+        tx.lock(NAMES_LOCK)
+        if tx.execute(select(people.c.id).where(people.c.folded_name == folded(name))).first():
+            raise TokenExists(f"'{name}' is a person who has signed in, so no token can have that name.")
     secret = _PREFIX + secrets.token_urlsafe(32)
     row = {
         "name": name,
@@ -117,9 +122,9 @@ def principal_of(tx: Transaction, token_id: int) -> Principal:
     return _principal(tx.execute(_BY_ID, {"wanted": token_id, "now": tx.now}).first())
 
 
-def token_named(tx: Transaction, name: str) -> Principal | None:
-    row = tx.execute(_BY_NAME, {"wanted": name.casefold(), "now": tx.now}).first()
-    return None if row is None else _principal(row)
+def token_holders(tx: Transaction) -> list[Principal]:
+    """Of every live token."""
+    return [_principal(row) for row in tx.execute(_LIVE, {"now": tx.now})]
 
 
 def is_address(text: str) -> bool:
@@ -174,5 +179,5 @@ def _principal(row: Row[Any] | None) -> Principal:
         role=Role(row.role),
         queue_ids=queue_ids,
         groups=tuple(map(Membership, row.groups or ())),
-        other_names=(row.email,) if row.email else (),
+        email=row.email,
     )

@@ -90,7 +90,8 @@ async def answer(
 
 def _admit(visit: AnonymousVisit) -> Visit:
     with visit.read() as tx:
-        return Visit(request=visit.request, form=visit.form, principal=signed_in(tx, visit.cookie("session")))
+        principal = signed_in(tx, visit.workspace.project.settings, visit.cookie("session"))
+    return Visit(request=visit.request, form=visit.form, principal=principal)
 
 
 async def _read_form(request: Request, takes_file: bool) -> FormData:

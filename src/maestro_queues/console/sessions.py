@@ -1,4 +1,4 @@
-"""Sign-ins. Each names a token and is checked against it on every request, so revoking the token ends them all."""
+"""Sign-ins. Each names a token or a person, which is looked up on every request, so revoking either ends them all."""
 
 import hmac
 import secrets
@@ -6,10 +6,12 @@ from datetime import timedelta
 
 from sqlalchemy import delete, insert, select
 
+from maestro_queues.access.people import principal_of_person
 from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Role
 from maestro_queues.access.tokens import Unauthenticated, create_token, digest, list_tokens, principal_of
 from maestro_queues.console.tables import sign_ins
+from maestro_queues.project.settings import Settings
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.transaction import Transaction
 
@@ -33,7 +35,7 @@ def sign_in_link(workspace: Workspace, base_url: str) -> str | None:
             token_id = first.id
         else:
             return None
-        return f"{base_url.rstrip('/')}/sign-in?code={_issue(tx, 'link', token_id, LINK_LIFETIME)}"
+        return f"{base_url.rstrip('/')}/sign-in?code={_issue(tx, 'link', LINK_LIFETIME, token_id=token_id)}"
 
 
 def use_link(tx: Transaction, code: str) -> Principal:
@@ -44,18 +46,20 @@ def use_link(tx: Transaction, code: str) -> Principal:
     return principal_of(tx, token_id)
 
 
-def open_session(tx: Transaction, principal: Principal) -> str:
+def open_session(tx: Transaction, principal: Principal, lifetime: timedelta) -> str:
     """Returns the cookie's value, of which only a digest is stored."""
     tx.execute(delete(sign_ins).where(sign_ins.c.kind == "session", sign_ins.c.expires_at <= tx.now))
-    return _issue(tx, "session", principal.token_id, SESSION_LIFETIME)
+    return _issue(tx, "session", lifetime, token_id=principal.token_id or None, person_id=principal.person_id)
 
 
-def signed_in(tx: Transaction, cookie: str) -> Principal:
+def signed_in(tx: Transaction, settings: Settings, cookie: str) -> Principal:
     live = (sign_ins.c.digest == digest(cookie), sign_ins.c.kind == "session", sign_ins.c.expires_at > tx.now)
-    token_id = tx.execute(select(sign_ins.c.token_id).where(*live)).scalar()
-    if token_id is None:
+    session = tx.execute(select(sign_ins).where(*live)).first()
+    if session is None:
         raise Unauthenticated("Sign in first.")
-    return principal_of(tx, token_id)
+    if session.person_id is not None:
+        return principal_of_person(tx, settings.sign_in, session.person_id)
+    return principal_of(tx, session.token_id)
 
 
 def close_session(tx: Transaction, cookie: str) -> None:
@@ -71,8 +75,8 @@ def _drop_unused_link(tx: Transaction) -> bool:
     return bool(tx.execute(delete(sign_ins).where(sign_ins.c.kind == "link")).rowcount)
 
 
-def _issue(tx: Transaction, kind: str, token_id: int, lifetime: timedelta) -> str:
+def _issue(tx: Transaction, kind: str, lifetime: timedelta, **holder: int | None) -> str:
     secret = secrets.token_urlsafe(32)
-    row = {"digest": digest(secret), "kind": kind, "token_id": token_id, "expires_at": tx.now + lifetime}
+    row = {"digest": digest(secret), "kind": kind, "expires_at": tx.now + lifetime, **holder}
     tx.execute(insert(sign_ins), row)
     return secret

@@ -10,6 +10,8 @@ sign_ins = Table(
     metadata,
     Column("digest", Text, primary_key=True),
     Column("kind", Text, nullable=False),
-    Column("token_id", BigInteger, nullable=False),
+    # One of the two.
+    Column("token_id", BigInteger),
+    Column("person_id", BigInteger),
     Column("expires_at", Instant, nullable=False),
 )

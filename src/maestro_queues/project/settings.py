@@ -2,12 +2,13 @@
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
 from maestro_queues.errors import did_you_mean
-from maestro_queues.project.secrets import with_secrets
+from maestro_queues.project.secrets import Secret, with_secrets
 from maestro_queues.times import BadTime, parse_duration
 
 
@@ -30,6 +31,14 @@ def _zone(name: str) -> str:
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
         raise ValueError(f"'{name}' is not a time zone. Use a name such as America/Sao_Paulo.") from error
     return name
+
+
+def _secure_address(url: str) -> str:
+    parts = urlsplit(url)
+    is_local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+    if not parts.hostname or not (parts.scheme == "https" or is_local):
+        raise ValueError("must be an https:// address, unless it is on this machine.")
+    return url
 
 
 def _cron(text: str) -> str:
@@ -129,6 +138,27 @@ class DispatcherSettings(IntakeSettings):
     bindings: Bindings = {}
 
 
+class AccessMapping(Section):
+    """What the members of one of the provider's groups are given."""
+
+    provider_group: Annotated[str, Field(min_length=1)]
+    role: Literal["viewer", "approver", "operator", "admin"]
+    groups: tuple[str, ...] = ()
+    queues: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+
+
+class SignInSettings(Section):
+    issuer: Annotated[str, AfterValidator(_secure_address)]
+    client_id: Annotated[str, Field(min_length=1)]
+    client_secret: Secret | None = None
+    console_url: Annotated[str, AfterValidator(_secure_address)] | None = None
+    scopes: tuple[str, ...] = ("openid", "email", "profile")
+    name_claim: str = "email"
+    groups_claim: str = "groups"
+    session: Period = timedelta(hours=8)
+    access: Annotated[tuple[AccessMapping, ...], Field(min_length=1)]
+
+
 class Settings(Section):
     project: Name | None = None
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
@@ -137,5 +167,6 @@ class Settings(Section):
     message_ttl: Period = timedelta(hours=1)
     http_timeout: Period = timedelta(seconds=30)
     bindings: Bindings = {}
+    sign_in: SignInSettings | None = None
     queues: dict[Name, QueueSettings] = {}
     dispatchers: dict[Name, DispatcherSettings] = {}

@@ -146,7 +146,8 @@ class Maestro:
             task = found[0]
         with self.workspace.database.read() as tx:
             name = as_ or min(names_in([task.assignee or ""]), default=tx.actor.agent)
-            decider = replace(self._caller, principal=in_the_name_of(tx, name, in_groups), entry_point="a test")
+            principal = in_the_name_of(tx, self.workspace.project.settings, name, in_groups)
+        decider = replace(self._caller, principal=principal, entry_point="a test")
         CompleteTask.parse({"task_id": task.id, "action": action, "answers": answers}).run(decider)
 
     def send(self, name: str, payload: Any = None, *, correlation: str | None = None) -> DeliveryView:

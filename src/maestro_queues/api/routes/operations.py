@@ -19,6 +19,7 @@ from maestro_queues.operations.commands import (
     instances,
     items,
     logs,
+    people,
     queues,
     sample_retries,
     tasks,
@@ -97,6 +98,8 @@ _ROUTES = {
         Route("GET /tokens", tokens.ListTokens),
         Route("POST /tokens", tokens.CreateToken, 201),
         Route("DELETE /tokens/{name}", tokens.RevokeToken, 204),
+        Route("GET /people", people.ListPeople),
+        Route("DELETE /people/{name}", people.RemovePerson, 204),
     ],
 }
 

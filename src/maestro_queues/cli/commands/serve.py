@@ -12,6 +12,7 @@ from maestro_queues.api.app import create_app
 from maestro_queues.api.server import Server
 from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, ProjectOption
 from maestro_queues.cli.working import finish, log_to_stderr, with_signals
+from maestro_queues.console.company_sign_in import check_ready
 from maestro_queues.console.mount import mount_console
 from maestro_queues.console.sessions import sign_in_link
 from maestro_queues.runtime.deployment import load_deployments
@@ -36,6 +37,7 @@ def serve(
         Workspace.open(project, database, keep_stored_settings=False) as workspace,
         closing(Server(host, port)) as server,
     ):
+        check_ready(workspace)
         deployments = [] if no_worker else load_deployments(workspace.project)
         workers = [Worker(workspace, deployments, concurrency=concurrency)] if deployments else []
         link = sign_in_link(workspace, server.url)

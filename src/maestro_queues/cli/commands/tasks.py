@@ -119,7 +119,8 @@ def reassign(
 def _named(caller: LocalCaller, name: str | None, groups: list[str] | None = None) -> LocalCaller:
     """The history still names the user of this machine as the one who ran the command."""
     with caller.read() as context:
-        return replace(caller, principal=in_the_name_of(context.tx, name or Actor.local().agent, groups or ()))
+        principal = in_the_name_of(context.tx, context.project.settings, name or Actor.local().agent, groups or ())
+    return replace(caller, principal=principal)
 
 
 def _print_task(task: TaskView, zone: tzinfo) -> None:

@@ -1,17 +1,19 @@
 """Signing in and out."""
 
 import secrets
+from datetime import timedelta
 
 from starlette.responses import Response
 
-from maestro_queues.access.principal import Principal
+from maestro_queues.access.people import admit
+from maestro_queues.access.principal import Forbidden, Principal
 from maestro_queues.access.roles import Right
 from maestro_queues.access.tokens import Unauthenticated, verify_token
-from maestro_queues.console import sessions
+from maestro_queues.console import company_sign_in, sessions
 from maestro_queues.console.links import local
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import AnonymousVisit, Visit
-from maestro_queues.store.transaction import Transaction
+from maestro_queues.store.transaction import Actor, Transaction
 
 pages = Pages()
 
@@ -27,7 +29,7 @@ def sign_in_page(visit: AnonymousVisit) -> Response:
         refusal = error
     try:
         with visit.read() as tx:
-            sessions.signed_in(tx, visit.cookie("session"))
+            sessions.signed_in(tx, visit.workspace.project.settings, visit.cookie("session"))
     except Unauthenticated:
         return _form(visit, refusal)
     return visit.redirect("/")
@@ -44,6 +46,38 @@ def sign_in(visit: AnonymousVisit) -> Response:
         return _enter(visit, tx, principal)
 
 
+@pages.get("/sign-in/company", None)
+def go_to_provider(visit: AnonymousVisit) -> Response:
+    try:
+        address, pending = company_sign_in.begin(visit, local(visit.text("next")))
+    except Unauthenticated as error:
+        return _form(visit, error)
+    response = visit.redirect(address)
+    visit.set_cookie(response, "pending", pending, company_sign_in.PENDING_SECONDS)
+    return response
+
+
+@pages.get(company_sign_in.CALLBACK, None)
+def return_from_provider(visit: AnonymousVisit) -> Response:
+    try:
+        response = _enter_as_person(visit)
+    except (Unauthenticated, Forbidden) as error:
+        response = _form(visit, error)
+    visit.set_cookie(response, "pending", "", 0)
+    return response
+
+
+def _enter_as_person(visit: AnonymousVisit) -> Response:
+    settings = company_sign_in.settings_of(visit)
+    account, target = company_sign_in.finish(visit, visit.cookie("pending"))
+    actor = Actor(agent=account.name, machine=visit.request.client.host if visit.request.client else "unknown")
+    with visit.workspace.database.write(actor) as tx:
+        if (principal := admit(tx, settings, account)) is not None:
+            return _enter(visit, tx, principal, target, settings.session)
+    hint = "" if account.groups else f" The provider sent no groups in its claim '{settings.groups_claim}'."
+    raise Forbidden(f"{account.name} is in no group that has access here. Ask an admin.{hint}")
+
+
 @pages.post("/sign-out", Right.INBOX)
 def sign_out(visit: Visit) -> Response:
     with visit.write() as tx:
@@ -55,14 +89,25 @@ def sign_out(visit: Visit) -> Response:
 
 def _form(visit: AnonymousVisit, error: Exception | None = None) -> Response:
     visitor = visit.cookie("visitor") or secrets.token_urlsafe(32)
-    response = visit.page("sign_in.html", error=error, csrf=sessions.form_key(visitor), next=local(visit.text("next")))
+    response = visit.page(
+        "sign_in.html",
+        error=error,
+        csrf=sessions.form_key(visitor),
+        next=local(visit.text("next")),
+        company=visit.workspace.project.settings.sign_in is not None,
+    )
     visit.set_cookie(response, "visitor", visitor, None)
     return response
 
 
-def _enter(visit: AnonymousVisit, tx: Transaction, principal: Principal) -> Response:
+def _enter(
+    visit: AnonymousVisit,
+    tx: Transaction,
+    principal: Principal,
+    target: str = "",
+    lifetime: timedelta = sessions.SESSION_LIFETIME,
+) -> Response:
     sessions.close_session(tx, visit.cookie("session"))
-    response = visit.redirect(local(visit.text("next")))
-    seconds = int(sessions.SESSION_LIFETIME.total_seconds())
-    visit.set_cookie(response, "session", sessions.open_session(tx, principal), seconds)
+    response = visit.redirect(local(target or visit.text("next")))
+    visit.set_cookie(response, "session", sessions.open_session(tx, principal, lifetime), int(lifetime.total_seconds()))
     return response

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from maestro_queues.access.people import require_token_name
 from maestro_queues.access.roles import Right, Role
 from maestro_queues.access.tokens import create_token, list_tokens, revoke_token
 from maestro_queues.operations.caller import Context
@@ -32,7 +33,7 @@ class WhoAmI(Query[Identity]):
     def answer(self, context: Context) -> Identity:
         principal = context.principal
         names = None if principal.queue_ids is None else [queue.name for queue in principal.queues(context.tx)]
-        groups = [each.group for each in principal.groups]
+        groups = sorted({each.group for each in principal.groups})
         return Identity(name=principal.name, role=principal.role, queues=names, groups=groups)
 
 
@@ -79,6 +80,7 @@ class CreateToken(Update[Secret]):
     is_remembered = False
 
     def apply(self, context: Context) -> Secret:
+        require_token_name(context.project.settings, self.name)
         lifetime = None if self.expires_in is None else parse_duration(self.expires_in)
         issued = create_token(
             context.tx,

@@ -26,6 +26,7 @@ def upgrade() -> None:
     _pin_dependencies()
     _enforce_assignees()
     _keep_closed_tasks()
+    _let_people_sign_in()
     _keep_session_faults()
 
 
@@ -325,3 +326,27 @@ def _keep_session_faults() -> None:
         sa.Column("resumed", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("queue_id", "worker_id", name=op.f("session_faults_pk")),
     )
+
+
+def _let_people_sign_in() -> None:
+    op.create_table(
+        "people",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("folded_name", sa.Text(), nullable=False),
+        sa.Column("issuer", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("email", sa.Text()),
+        sa.Column("provider_groups", sa.Text(), nullable=False),
+        sa.Column("signed_in_at", sa.BigInteger(), nullable=False),
+        sa.Column("removed_at", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("id", name=op.f("people_pk")),
+        sqlite_autoincrement=True,
+    )
+    present = sa.text("removed_at IS NULL")
+    op.create_index(
+        "people_one_per_name", "people", ["folded_name"], unique=True, sqlite_where=present, postgresql_where=present
+    )
+    with op.batch_alter_table("sign_ins") as sign_ins:
+        sign_ins.alter_column("token_id", existing_type=sa.BigInteger(), nullable=True)
+        sign_ins.add_column(sa.Column("person_id", sa.BigInteger()))
