@@ -20,7 +20,7 @@ EXAMPLES = Path(__file__).parents[2] / "bpmn"
 YEARLY = "0 0 1 1 *"
 
 
-def schedules(folder, *, cron=None, cycle=None):
+def schedules(folder, *, cron=None, cycle=None, holidays=()):
     diagram = (EXAMPLES / ("http-dispatcher" if cycle else "sql-dispatcher") / "dispatcher.bpmn").read_text()
     (folder / "dispatcher.bpmn").write_text(diagram.replace("R/PT15M", cycle or ""))
     (folder / "maestro.toml").write_text(f"""
@@ -29,6 +29,7 @@ def schedules(folder, *, cron=None, cycle=None):
         [dispatchers.load]
         diagram = "dispatcher.bpmn"
         source = "orders.csv"
+        holidays = {list(holidays)}
         {f'schedule = "{cron}"' if cron else ""}
     """)
     return schedules_of(load_deployments(load_project(folder)))
@@ -134,3 +135,15 @@ def test_two_real_workers_run_a_schedule_without_overlap(database, database_url,
     for earlier, later in pairwise(ended):
         assert earlier.ended_at <= later.started_at + timedelta(milliseconds=50)
         assert earlier.started_at.replace(microsecond=0) < later.started_at.replace(microsecond=0)
+
+
+def test_a_schedule_skips_holidays_and_makes_up_only_for_working_days(database, tmp_path):
+    daily = schedules(tmp_path, cron="0 7 * * *", holidays=["DE", "2060-12-29"])
+
+    def fired_on(day, hour):
+        with database.read() as tx:
+            database.clock.advance(datetime(2060, 12, day, hour, tzinfo=UTC) - tx.now)
+        return fire_schedules(database, daily) and bool(finish(database))
+
+    moments = [(24, 6), (24, 8), (25, 8), (27, 6), (27, 8), (29, 8), (30, 1), (30, 2)]
+    assert [moment for moment in moments if fired_on(*moment)] == [(24, 8), (27, 8), (30, 1)]

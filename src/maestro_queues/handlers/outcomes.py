@@ -43,7 +43,7 @@ def failure(reason: object, *, detail: object = "", technical: bool = False) -> 
 def defer(
     until: date | timedelta | str | None = None, *, deadline: date | timedelta | str | None = None
 ) -> dict[str, Any]:
-    """Offer the item again at a time, after a while (`"2h"`), or after the queue's `postpone_for`."""
+    """Offer the item again at a time, after a while (`"2h"`), on the `"next working day"`, or after `postpone_for`."""
     return {"itemOutcome": "defer", "postponeUntil": _when(until), "postponeDeadline": _when(deadline)}
 
 

@@ -5,8 +5,9 @@ The entry points offer every member of `AnyAction`, with its fields and its docs
 
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Invalid, MaestroError
@@ -15,11 +16,12 @@ from maestro_queues.jsondata import MAX_DEPTH, bounded
 from maestro_queues.operations.command import Input
 from maestro_queues.operations.comments import CommentText, add_comment
 from maestro_queues.operations.corrections import unmasked, unmasked_result, with_changes
-from maestro_queues.operations.fields import Reason, When, null_as, one_of
+from maestro_queues.operations.fields import Reason, Until, When, null_as, one_of
 from maestro_queues.operations.filters import State
 from maestro_queues.operations.mask import Mask
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import ItemView, View
+from maestro_queues.project.working_calendar import is_next_working_day, parse_until
 from maestro_queues.queues.doubt import MAY_BE_IN_DOUBT
 from maestro_queues.queues.intervene import (
     KEEP,
@@ -202,16 +204,23 @@ class Postpone(Action):
     """Hold new items back, or make postponed ones ready."""
 
     action: Literal["postpone"] = "postpone"
-    until: Annotated[When | None, null_as("now")] = Field(title="Until", examples=["2h"])
-    """A time, or a duration from now, such as 2h. The word now, or null, makes the item ready."""
+    until: Annotated[Until | None, null_as("now")] = Field(title="Until", examples=["2h"])
+    """A time, a duration from now such as 2h, or "next working day". The word now, or null, makes the item ready."""
+    _zone: ZoneInfo = PrivateAttr(default=ZoneInfo("UTC"))
 
     verb, past, statuses = "Postpone", "Postponed", (Status.NEW,)
 
     def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
+        if is_next_working_day(self.until):
+            # It depends on the item's queue.
+            fixed = self.model_copy()
+            fixed._zone = ZoneInfo(str(zone))
+            return fixed
         return self.model_copy(update={"until": iso(parse_when(self.until, zone, now))}) if self.until else self
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
-        postpone_item(tx, item.id, parse_when(self.until, UTC, tx.now) if self.until else None)
+        calendar = queue_by_id(tx, item.queue_id).policy.calendar_in(self._zone)
+        postpone_item(tx, item.id, parse_until(self.until, UTC, tx.now, calendar) if self.until else None)
 
 
 class Change(Action):

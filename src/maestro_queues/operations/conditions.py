@@ -14,9 +14,9 @@ from sqlalchemy import ColumnElement, Text, and_, false, func, or_, select, type
 
 from maestro_queues.jsondata import dumps
 from maestro_queues.operations.filters import ItemFilter, ReviewState, State
-from maestro_queues.queues.claim import POSTPONED
 from maestro_queues.queues.history import LOG
 from maestro_queues.queues.item import Item, Status
+from maestro_queues.queues.order import POSTPONED
 from maestro_queues.queues.queue import list_queues
 from maestro_queues.queues.read_only import events, items
 from maestro_queues.store.columns import is_id

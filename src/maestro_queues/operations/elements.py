@@ -9,7 +9,7 @@ from sqlalchemy import Row, Text, func, select, type_coerce
 from maestro_queues.engine.saved import SavedState
 from maestro_queues.engine.trail import Trail
 from maestro_queues.operations.views import View
-from maestro_queues.queues.claim import POSTPONED
+from maestro_queues.queues.order import POSTPONED
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.read_only import instances, waits

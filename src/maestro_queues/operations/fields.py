@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
+from maestro_queues.project.working_calendar import is_next_working_day
 from maestro_queues.times import BadTime, parse_duration, parse_instant, parse_when
 
 LARGEST_ID = 2**63 - 1
@@ -101,6 +102,10 @@ Text = Annotated[str, AfterValidator(lambda text, info: checked_text(text, f"The
 Reason = Annotated[Text, Field(title="Reason", description="Why. It is kept in the history.")]
 When = Annotated[str, BeforeValidator(_time_as_text), _time(parse_when)]
 """A time, or a duration from now."""
+Until = Annotated[
+    str, BeforeValidator(_time_as_text), _time(lambda text, *rest: is_next_working_day(text) or parse_when(text, *rest))
+]
+"""A time, a duration from now, or the next working day."""
 Past = Annotated[str, BeforeValidator(_time_as_text), _time(parse_past)]
 """A time, or a duration that means that long ago."""
 Duration = Annotated[str, BeforeValidator(_time_as_text), _time(lambda text, *_: parse_duration(text))]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
@@ -16,9 +16,8 @@ from maestro_queues.operations.search import matching_ids
 from maestro_queues.operations.standstill import why_nothing_moves
 from maestro_queues.operations.throughput import UNSUCCESSFUL, check_window, outcomes
 from maestro_queues.operations.viewer import Viewer
-from maestro_queues.queues.claim import POSTPONED, READY
-from maestro_queues.queues.item import Priority, Status
-from maestro_queues.queues.order import sort_key
+from maestro_queues.queues.item import Status
+from maestro_queues.queues.order import POSTPONED, READY, overdue_ranges
 from maestro_queues.queues.queue import Queue, list_queues
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.roster import WorkerRecord, live_workers, unserved_instances
@@ -31,7 +30,6 @@ LATEST_RETRIES = 1000
 # The pace is that of the latest ends, since an average over the window would count the hours that a queue stood idle.
 _PACE_ENDS = 200
 _PACE_WINDOW = timedelta(minutes=15)
-_EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 def overview(
@@ -68,11 +66,7 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
     successes, *parts = figures(select(count(*span) - count(*span, UNSUCCESSFUL), *halves))
     counts = {status: parts[2 * n] + parts[2 * n + 1] for n, status in enumerate(Status)}
     later = (POSTPONED, c.postpone_until > now)
-    # `sort_key` holds the deadline, so the ready items that are overdue are one range for each priority.
-    late = [
-        (c.sort_key >= sort_key(queue.policy, p, _EARLIEST)) & (c.sort_key < sort_key(queue.policy, p, now))
-        for p in Priority
-    ]
+    late = [(c.sort_key >= low) & (c.sort_key < high) for low, high in overdue_ranges(queue.policy, now)]
     in_doubt, postponed, next_due, *overdue = figures(
         select(
             count(c.in_doubt.is_not(None)),

@@ -3,7 +3,7 @@
 # mypy: disable-error-code="prop-decorator"
 
 from datetime import datetime, timedelta
-from typing import Literal, get_args
+from typing import Literal
 
 from pydantic import Field, computed_field
 
@@ -20,6 +20,7 @@ StandstillCode = Literal[
 ]
 
 _HOUR = timedelta(hours=1)
+_PACING_LIMITS = ("rate_limit", "max_running", "exclusive_by")
 
 
 class Standstill(View):
@@ -27,6 +28,8 @@ class Standstill(View):
     sentence: str
     needs_attention: bool
     """False where time alone will move the queue on, or there is nothing to move."""
+    until: datetime | None = None
+    """When time alone lifts the limit that holds it."""
 
 
 class Retries(View):
@@ -104,7 +107,7 @@ class QueueHealth(View):
     def time_to_drain(self) -> timedelta | None:
         if not (left := self.ready + self.running):
             return timedelta()
-        moving = self.pace and (self.standstill is None or self.standstill.code in get_args(LimitName))
+        moving = self.pace and (self.standstill is None or self.standstill.code in _PACING_LIMITS)
         return timedelta(seconds=left / self.pace) if moving else None
 
 

@@ -6,12 +6,14 @@ from sqlalchemy import select
 
 from maestro_queues.operations.health_views import QueueHealth, Standstill, StandstillCode
 from maestro_queues.queues.queue import Queue
-from maestro_queues.runtime.admission import holding_back
+from maestro_queues.runtime.admission import closed, holding_back
 from maestro_queues.runtime.read_only import waits
 from maestro_queues.runtime.roster import WorkerRecord
 from maestro_queues.runtime.versions import stored_versions
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration
+
+_NO_WORKER = "No live worker drains this queue: start one with `maestro-queues work`."
 
 
 def why_nothing_moves(
@@ -31,12 +33,16 @@ def why_nothing_moves(
             "no_session", f"{faults[-1].sentence} Mend that, and then {again if workers else 'start a worker'}."
         )
     unattended = queue.has_performer and all(worker.stopping for worker in workers)
+    allowance = holding_back(tx, queue) if health.ready else closed(tx, queue)
+    if allowance and allowance.until and (health.ready or _has_answered_waits(tx, queue)):
+        sentence = f"{allowance.explanation} {_NO_WORKER}" if unattended else allowance.explanation
+        return Standstill(code=allowance.limit, sentence=sentence, needs_attention=unattended, until=allowance.until)
     if unattended and (health.ready or (health.running and not health.workers) or _has_answered_waits(tx, queue)):
-        return _stuck("no_worker", "No live worker drains this queue: start one with `maestro-queues work`.")
+        return _stuck("no_worker", _NO_WORKER)
     if health.ready:
         if health.hung and not health.running:
             return _stuck("hung", f"The handler of '{health.hung[0].element}' has hung: restart its worker.")
-        if (allowance := holding_back(tx, queue)) is not None:
+        if allowance is not None:
             return _calm(allowance.limit, allowance.explanation)
         if not (queue.has_performer or health.running or health.pace):
             sentence = "The queue has no performer, and no outside robot has taken an item lately."

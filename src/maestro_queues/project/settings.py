@@ -1,7 +1,8 @@
 """The keys of maestro.toml, their defaults and their limits."""
 
-from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from maestro_queues.errors import did_you_mean
 from maestro_queues.project.secrets import Secret, with_secrets
+from maestro_queues.project.working_calendar import WorkingCalendar, days_of, parse_hours
 from maestro_queues.times import BadTime, parse_duration
 
 
@@ -51,6 +53,41 @@ def _cron(text: str) -> str:
     return text
 
 
+class Rate(NamedTuple):
+    starts: int
+    window: timedelta
+
+
+@lru_cache(maxsize=256)
+def _parse_rate(text: str) -> Rate:
+    starts, _, window = (part.strip() for part in text.partition("/"))
+    if not (starts.isdecimal() and 0 < int(starts) <= 1_000_000 and window):
+        raise ValueError(f"'{text}' is not a rate. Write 1 to 1000000 starts and a duration, such as 30/1m.")
+    return Rate(int(starts), _positive(_duration(f"1{window}" if window.isalpha() else window)))
+
+
+def _rate(text: str) -> str:
+    _parse_rate(text)
+    return text
+
+
+def _hours(text: str) -> str:
+    parse_hours(text)
+    return text
+
+
+def _holidays(value: object) -> tuple[str, ...]:
+    """One entry or a list. TOML has dates of its own, which need no quotes."""
+    given = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(each, str | date) for each in given):
+        raise ValueError('write regions and dates, such as ["BR-SP", 2026-12-24].')
+    entries = tuple(part.strip() for each in given for part in str(each).split(","))
+    for entry in entries:
+        days_of(entry, datetime.now(UTC).year)
+    return entries
+
+
+Holidays = Annotated[tuple[str, ...], BeforeValidator(_holidays)]
 Duration = Annotated[
     timedelta, BeforeValidator(_duration), PlainSerializer(lambda value: f"{value.total_seconds():.3f}s")
 ]
@@ -103,12 +140,38 @@ class QueuePolicy(Section):
     retry_abandoned: bool = False
     postpone_for: Period = timedelta(minutes=15)
     max_postponements: Count = 100
+    retry_keeps_place: bool = False
+    after_deadline: Literal["run", "fail"] = "run"
     max_running: Limit | None = None
+    exclusive_by: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    rate_limit: Annotated[str, Field(max_length=50), AfterValidator(_rate)] | None = None
+    hours: Annotated[str, Field(max_length=1000), AfterValidator(_hours)] | None = None
+    holidays: Holidays = ()
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
     abandon_after: Period = timedelta(hours=24)
     pause_after_failures: Limit | None = None
     slow_after: Period = timedelta(hours=1)
     retention: Period | None = None
     sensitive: tuple[str, ...] = ()
+
+    @property
+    def rate(self) -> Rate | None:
+        return None if self.rate_limit is None else _parse_rate(self.rate_limit)
+
+    @property
+    def calendar(self) -> WorkingCalendar | None:
+        """When the queue works, if not always."""
+        return self.calendar_in(ZoneInfo("UTC")) if self.hours or self.holidays else None
+
+    def calendar_in(self, project_zone: ZoneInfo) -> WorkingCalendar:
+        zone = ZoneInfo(self.timezone) if self.timezone else project_zone
+        return WorkingCalendar(zone=zone, hours=self.hours, holidays=self.holidays)
+
+    def zoned(self, project_zone: ZoneInfo) -> Self:
+        """As it is stored: with the zone of its hours, so that every process agrees on them."""
+        if self.timezone is None and (self.hours or self.holidays):
+            return self.model_copy(update={"timezone": project_zone.key})
+        return self
 
 
 class QueueSettings(QueuePolicy, IntakeSettings):
@@ -135,6 +198,7 @@ class DispatcherSettings(IntakeSettings):
     move_to: Folder | None = None
     quarantine: Folder | None = None
     schedule: Annotated[str, AfterValidator(_cron)] | None = None
+    holidays: Holidays = ()
     bindings: Bindings = {}
 
 

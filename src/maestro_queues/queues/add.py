@@ -10,6 +10,7 @@ from maestro_queues import jsondata
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.queues import history, references
 from maestro_queues.queues.duplicates import FirstAdded, duplicate, first_added
+from maestro_queues.queues.exclusive_keys import key_of, note_positions
 from maestro_queues.queues.fingerprints import fingerprint
 from maestro_queues.queues.item import NewItem, Status
 from maestro_queues.queues.order import queue_position
@@ -100,7 +101,9 @@ def add_items(tx: Transaction, queue: Queue, batch: Sequence[NewItem], *, all_or
 
 
 def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str, Any]:
+    keyed = {"exclusive_key": key_of(queue.policy, item.specific_data)} if queue.policy.exclusive_by else {}
     return {
+        **keyed,
         "key": key,
         "queue_id": queue.id,
         "reference": item.reference,
@@ -124,6 +127,10 @@ def store_rows(tx: Transaction, rows: list[dict[str, Any]], message: Sentence) -
     ids = [id_of[row["key"]] for row in rows]
     for item_id in ids:
         history.record(tx, "added", message, queue_id=rows[0]["queue_id"], item_id=item_id, status=Status.NEW.value)
+    if "exclusive_key" in rows[0]:
+        ready = [(row, item_id) for row, item_id in zip(rows, ids, strict=True) if row["readiness"] == "ready"]
+        positions = ((row["exclusive_key"], row["sort_key"], row.get("kept_place") or id_) for row, id_ in ready)
+        note_positions(tx, rows[0]["queue_id"], positions)
     tx.wake_workers()
     return ids
 

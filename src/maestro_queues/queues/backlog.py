@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select
 
-from maestro_queues.queues.claim import POSTPONED, READY
 from maestro_queues.queues.item import Status
+from maestro_queues.queues.order import POSTPONED, READY
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
 from maestro_queues.store.transaction import Transaction
@@ -19,6 +19,8 @@ class Backlog:
     postponed: int
     running: int
     waiting: int
+    closed: str | None = None
+    """Why and until when, outside the queue's working time."""
 
 
 def backlog_of(tx: Transaction, queue: Queue) -> Backlog:

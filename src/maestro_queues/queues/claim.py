@@ -4,20 +4,22 @@ Postponed items stay out of the claim index until they are due, so a claim never
 """
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Executable, bindparam, exists, func, select, update
+from sqlalchemy import Executable, Text, bindparam, exists, func, or_, select, update
 
 from maestro_queues.errors import Conflict
+from maestro_queues.queues import exclusive_keys
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.locking import among_unlocked_items, locking_items
 from maestro_queues.queues.lookup import UnknownItem, item_from, select_items
 from maestro_queues.queues.moves import Move
-from maestro_queues.queues.queue import Queue
+from maestro_queues.queues.order import IN_ORDER, PLACE, POSTPONED, READY
+from maestro_queues.queues.queue import Queue, queue_by_id
 from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.columns import constant, is_id
 from maestro_queues.store.locks import Rank
@@ -26,11 +28,10 @@ from maestro_queues.store.transaction import Transaction
 
 PROMOTED_AT_ONCE = 5000
 
-READY = items.c.readiness == constant("ready")
-POSTPONED = items.c.readiness == constant("postponed")
+NOT_PAUSED = ~exists().where(queues.c.id == bindparam("queue"), queues.c.paused_at.is_not(None))
 _IN_QUEUE = items.c.queue_id == bindparam("queue")
 _NEXT_DUE = select(func.min(items.c.postpone_until)).where(_IN_QUEUE, POSTPONED)
-_ANY_READY = select(items.c.id).where(_IN_QUEUE, READY).order_by(items.c.sort_key, items.c.id).limit(1)
+_ANY_READY = select(items.c.id).where(_IN_QUEUE, READY).order_by(*IN_ORDER).limit(1)
 
 
 class StaleClaim(Conflict):
@@ -70,14 +71,48 @@ def claim_items(
 
     `only` is "reference", "prefix" or "id", with its value. `abandon_at` is for an outside performer.
     """
+    return _claim(tx, queue, count, only, abandon_at)
+
+
+def claim_one_per_key(
+    tx: Transaction,
+    queue: Queue,
+    count: int,
+    busy: Collection[str],
+    *,
+    only: tuple[str, str | int] | None = None,
+    abandon_at: datetime | None = None,
+) -> list[Claim]:
+    """Likewise, but only the first item of each key that is not busy. Hold the queue's lock."""
+    if only is not None:
+        exclusive_keys.repair_keys(tx, queue)
+        return _claim(tx, queue, count, only, abandon_at, busy=list(busy))
+    heads, fronts = exclusive_keys.free_heads(tx, queue, count, busy)
+    if not all(exclusive_keys.is_current(queue, head.key) for head in heads):
+        exclusive_keys.assign_keys(tx, queue_by_id(tx, queue.id))
+        heads = [head for head in heads if exclusive_keys.is_current(queue, head.key)]
+    wanted = ("heads", [head.item_id for head in heads])
+    claims = _claim(tx, queue, len(heads), wanted, abandon_at, keys=[f"{head.key}{head.item_id}" for head in heads])
+    exclusive_keys.move_on(tx, queue, fronts, {claim.item.id for claim in claims})
+    if len(claims) < count:
+        exclusive_keys.repair_keys(tx, queue)
+    return claims
+
+
+def _claim(
+    tx: Transaction, queue: Queue, count: int, only: tuple[str, Any] | None, abandon_at: datetime | None, **more: Any
+) -> list[Claim]:
     if not count:
         return []
     token = secrets.token_hex(16)
     holder = {"claim": token, "agent": tx.actor.agent, "machine": tx.actor.machine, "abandon_at": abandon_at}
-    which = {"queue": queue.id, "count": count, **({"wanted": only[1]} if only else {})}
+    which = {"queue": queue.id, "count": count, **({"wanted": only[1]} if only else {}), **more}
+    if in_time := queue.policy.after_deadline == "fail":
+        which["now"] = tx.now
+    statement = _claim_statement(tx.is_postgres, only and only[0], "busy" in more, in_time)
     tx.locks.note_rows(Rank.ITEMS)
-    rows = tx.fetch(_claim_statement(tx.is_postgres, only and only[0]), which | holder | {"started_at": tx.now})
-    rows.sort(key=lambda row: (row.sort_key, row.id))
+    rows = tx.fetch(statement, which | holder | {"started_at": tx.now})
+    rows.sort(key=lambda row: (row.sort_key, row.kept_place or row.id))
     claimed = [item_from(row, queue.name) for row in rows]
     if claimed:
         tx.announced.append(ItemsClaimed(claimed))
@@ -104,7 +139,9 @@ def outside_claims(tx: Transaction, item_ids: Iterable[int]) -> dict[int, Claim]
 def promote_due(tx: Transaction, queue: Queue) -> int:
     tx.locks.note_rows(Rank.ITEMS)
     parameters = {"queue": queue.id, "now": tx.now}
-    return tx.execute(_promote_statement(tx.is_postgres), parameters).rowcount
+    promoted = tx.execute(_promote_statement(tx.is_postgres), parameters).all()
+    exclusive_keys.note_positions(tx, queue.id, promoted)
+    return len(promoted)
 
 
 def next_due(tx: Transaction, queue: Queue) -> datetime | None:
@@ -135,14 +172,24 @@ def _lock_statement(postgres: bool, wait: bool) -> Executable:
 
 
 @cache
-def _claim_statement(postgres: bool, narrowed_by: str | None) -> Executable:
-    paused = exists().where(queues.c.id == bindparam("queue"), queues.c.paused_at.is_not(None))
-    first = select(items.c.id).where(_IN_QUEUE, READY, ~paused).order_by(items.c.sort_key, items.c.id)
-    if narrowed_by == "prefix":
+def _claim_statement(postgres: bool, narrowed_by: str | None, by_key: bool, in_time: bool) -> Executable:
+    first = select(items.c.id).where(_IN_QUEUE, READY, NOT_PAUSED).order_by(*IN_ORDER)
+    key = items.c.exclusive_key
+    if by_key:
+        first = first.where(~one_of(key, "busy", postgres), exclusive_keys.first_of_its_key())
+    if narrowed_by == "heads":
+        # An operator may have changed an item's key since it was read. Compared as an expression, the readiness gives
+        # no planner a reason to read the index of ready items.
+        same_key = one_of(key + items.c.id.cast(Text), "keys", postgres)
+        is_ready = items.c.readiness + constant("") == constant("ready")
+        first = select(items.c.id).where(one_of(items.c.id, "wanted", postgres), same_key, is_ready, NOT_PAUSED)
+    elif narrowed_by == "prefix":
         wanted = bindparam("wanted", type_=items.c.reference.type)
         first = first.where(func.substr(items.c.reference, 1, func.length(wanted)) == wanted)
     elif narrowed_by is not None:
         first = first.where(items.c[narrowed_by] == bindparam("wanted"))
+    if in_time:
+        first = first.where(or_(items.c.deadline.is_(None), items.c.deadline >= bindparam("now")))
     chosen = among_unlocked_items(items.c.id, first.limit(bindparam("count")).correlate(None), postgres)
     return Move.CLAIM.statement().where(chosen).values(progress=None).returning(items)
 
@@ -151,4 +198,5 @@ def _claim_statement(postgres: bool, narrowed_by: str | None) -> Executable:
 def _promote_statement(postgres: bool) -> Executable:
     due = select(items.c.id).where(_IN_QUEUE, POSTPONED, items.c.postpone_until <= bindparam("now"))
     due = due.order_by(items.c.postpone_until).limit(PROMOTED_AT_ONCE).correlate(None)
-    return update(items).where(among_unlocked_items(items.c.id, due, postgres)).values(readiness="ready")
+    promoting = update(items).where(among_unlocked_items(items.c.id, due, postgres)).values(readiness="ready")
+    return promoting.returning(items.c.exclusive_key, items.c.sort_key, PLACE)

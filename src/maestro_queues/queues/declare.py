@@ -5,9 +5,12 @@ from typing import Any, Literal
 
 from sqlalchemy import BigInteger, case, insert, literal, select, update
 
+from maestro_queues.errors import Invalid, did_you_mean
+from maestro_queues.project.field_names import fold
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues import history
 from maestro_queues.queues.contract import check_schema
+from maestro_queues.queues.exclusive_keys import assign_keys, note_moved
 from maestro_queues.queues.item import Priority, Status
 from maestro_queues.queues.locking import locking_items
 from maestro_queues.queues.order import sort_key
@@ -38,6 +41,16 @@ class Declaration:
         for setting in ("schema", "output_schema", "analytics_schema"):
             if (schema := getattr(self, setting)) is not None:
                 check_schema(schema, f"The {setting} of the queue '{self.name}'")
+        self._check_exclusive_by()
+
+    def _check_exclusive_by(self) -> None:
+        """A misspelt field would put every item behind one key."""
+        name, schema = self.policy.exclusive_by, self.schema or {}
+        known = schema.get("properties", {})
+        if name is None or {fold(name), fold(name.partition(".")[0])} & set(map(fold, known)):
+            return
+        if (hint := did_you_mean(name, known)) or schema.get("additionalProperties") is False:
+            raise Invalid(f"The queue '{self.name}' is exclusive_by '{name}', which its schema does not list.{hint}")
 
 
 def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
@@ -58,11 +71,16 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
         fresh = {"key": new_key(), "folded_name": wanted.name.casefold(), "failure_streak": 0, "created_at": tx.now}
         tx.execute(insert(queues), values | fresh)
         return get_queue(tx, wanted.name)
-    if before.policy.order != wanted.policy.order:
+    old, new = before.policy, wanted.policy
+    if reordered := (old.order, old.retry_keeps_place) != (new.order, new.retry_keeps_place):
         _reorder(tx, before.id, wanted.policy)
     tx.lock(before.id, Rank.QUEUE)
     tx.execute(update(queues).where(queues.c.id == before.id).values(values))
     queue = get_queue(tx, wanted.name)
+    if old.exclusive_by != new.exclusive_by:
+        assign_keys(tx, queue)
+    if reordered and new.exclusive_by:
+        note_moved(tx, queue.id)
     if before.project != queue.project:
         former = Sentence(", and no longer to '{name}'", name=public(before.project)) if before.project else public("")
         message = Sentence(
@@ -77,10 +95,15 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
 
 
 def _reorder(tx: Transaction, queue_id: int, policy: QueuePolicy) -> None:
-    """The two orders differ only in where they put items that have no deadline."""
-    undated = select(items.c.id).where(
-        items.c.queue_id == queue_id, items.c.status == Status.NEW.value, items.c.deadline.is_(None)
+    """The two orders differ only in where they put items that have no deadline, and only a retry can keep a place."""
+    c = items.c
+    moving = select(c.id).where(
+        c.queue_id == queue_id, c.status == Status.NEW.value, c.deadline.is_(None) | c.first_attempt.is_not(None)
     )
-    locked = locking_items(undated, wait=tx.locks.may_wait_for_rows(Rank.ITEMS)).correlate(None)
+    locked = locking_items(moving, wait=tx.locks.may_wait_for_rows(Rank.ITEMS)).correlate(None)
     keys = {each.value: literal(sort_key(policy, each, None), BigInteger) for each in Priority}
-    tx.execute(update(items).where(items.c.id.in_(locked)).values(sort_key=case(keys, value=items.c.priority)))
+    position = {
+        "sort_key": case((c.deadline.is_(None), case(keys, value=c.priority)), else_=c.sort_key),
+        "kept_place": c.first_attempt if policy.retry_keeps_place else None,
+    }
+    tx.execute(update(items).where(c.id.in_(locked)).values(position))

@@ -28,7 +28,12 @@ _UNQUOTING_KINDS = {
 }
 _INSERT = insert(events)
 _COLUMNS = [str(column.name) for column in events.c]
-_LEVELS: dict[Move, Level] = {Move.SUCCEED: "SUCCESS", Move.FAIL: "ERROR", Move.ABANDON: "WARNING"}
+_LEVELS: dict[Move, Level] = {
+    Move.SUCCEED: "SUCCESS",
+    Move.FAIL: "ERROR",
+    Move.EXPIRE: "ERROR",
+    Move.ABANDON: "WARNING",
+}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -12,6 +12,7 @@ from maestro_queues.queues import history, references
 from maestro_queues.queues.add import check_payload
 from maestro_queues.queues.chain import ChainReopened, end_chain, next_attempt, retry_or_end
 from maestro_queues.queues.doubt import doubt_outside_work, refresh_doubt, require_no_doubt
+from maestro_queues.queues.exclusive_keys import key_of, note_moved
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import get_item
@@ -141,6 +142,7 @@ def postpone_item(tx: Transaction, item_id: int, until: datetime | None) -> None
         raise Invalid(f"{iso(until)} is after the deadline of item {item.id}, {iso(item.deadline)}. Move that first.")
     message = Sentence("Postponed until {until}.", until=until) if until else Sentence("No longer postponed.")
     _move(tx, item, Move.POSTPONE, message, **queue_position(queue.policy, tx.now, item.priority, item.deadline, until))
+    note_moved(tx, queue.id, items.c.id == item.id)
     tx.wake_workers()
 
 
@@ -165,7 +167,10 @@ def change_item(
     values = queue_position(queue.policy, tx.now, after.priority, after.deadline, item.postpone_until)
     if item.status is not Status.NEW:
         del values["readiness"]
+    else:
+        values["exclusive_key"] = key_of(queue.policy, after.specific_data)
     _write(tx, item, update(items), specific_data=after.specific_data, **values)
+    note_moved(tx, queue.id, items.c.id == item.id)
     if after.priority != item.priority:
         message = Sentence("Priority changed from {old} to {new}.", old=item.priority, new=after.priority)
         _note(tx, item, "changed", message)

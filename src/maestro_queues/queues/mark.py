@@ -11,6 +11,7 @@ from maestro_queues.errors import Invalid
 from maestro_queues.queues import history, pause
 from maestro_queues.queues.chain import end_chain, retry_or_end
 from maestro_queues.queues.claim import Claim, StaleClaim
+from maestro_queues.queues.exclusive_keys import note_moved
 from maestro_queues.queues.item import Failure, FailureType, Status
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.order import queue_position
@@ -122,6 +123,8 @@ def postpone(
         return fail(tx, queue, claim, Failure(type=FailureType.BUSINESS, reason=refusal), at=at)
     values = queue_position(policy, tx.now, item.priority, deadline, until) | {"postponements": item.postponements + 1}
     _mark(tx, claim, Move.POSTPONE, Sentence("Postponed until {until}.", until=until), at, **values)
+    if values["readiness"] == "ready":
+        note_moved(tx, queue.id, items.c.id == item.id)
     tx.wake_workers()
     return Marked(status=Status.NEW)
 

@@ -20,6 +20,7 @@ class Move(Enum):
     CLAIM = ("claimed", (Status.NEW,), Status.IN_PROGRESS)
     SUCCEED = ("succeeded", (Status.IN_PROGRESS,), Status.SUCCESSFUL)
     FAIL = ("failed", (Status.IN_PROGRESS,), Status.FAILED)
+    EXPIRE = ("expired", (Status.NEW,), Status.FAILED)
     POSTPONE = ("postponed", (Status.IN_PROGRESS, Status.NEW), Status.NEW)
     ABANDON = ("abandoned", (Status.NEW, Status.IN_PROGRESS, Status.FAILED), Status.ABANDONED)
     RETRY = ("retried", (Status.FAILED, Status.ABANDONED), Status.RETRIED)

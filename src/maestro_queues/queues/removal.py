@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import delete
 
-from maestro_queues.queues.tables import events, held_references, item_steps, items, queues
+from maestro_queues.queues.tables import events, held_references, item_steps, items, key_positions, queues, starts
 from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 
@@ -24,6 +24,6 @@ def remove_queue(tx: Transaction, queue_id: int) -> None:
     tx.lock(queue_id, Rank.REFERENCES)
     # Never an unfinished one, even if it was added a moment ago: the caller looks for those afterwards.
     tx.execute(delete(items).where(items.c.queue_id == queue_id, items.c.ended_at.is_not(None)))
-    for table in (held_references, events, item_steps):
+    for table in (held_references, key_positions, starts, events, item_steps):
         tx.execute(delete(table).where(table.c.queue_id == queue_id))
     tx.execute(delete(queues).where(queues.c.id == queue_id))

@@ -1,6 +1,6 @@
 """Queues, their items, and what has happened to them."""
 
-from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text, text
 
 from maestro_queues.store.columns import Id, Instant, Json, SentenceJson, metadata, partial_index
 
@@ -65,6 +65,10 @@ items = Table(
     Column("in_doubt", Text),
     # On the first attempt of a chain that release 0.1.0 began, whose idempotency keys must stay as they were.
     Column("keys_by_position", Boolean),
+    # The first attempt's id, on a retry that keeps its place.
+    Column("kept_place", BigInteger),
+    # A digest of the payload's `exclusive_by` field.
+    Column("exclusive_key", Text),
     Column("dispatch_id", BigInteger),
     Column("source_file", Text),
     Column("source_row", BigInteger),
@@ -74,7 +78,12 @@ items = Table(
     ),
     CheckConstraint("(status = 'new') = (readiness IS NOT NULL)", name="items_new_stands_in_line"),
     CheckConstraint("(status = 'in_progress') = (claim IS NOT NULL)", name="items_in_progress_is_claimed"),
-    partial_index("items_ready", "queue_id", "sort_key", "id", where="readiness = 'ready'"),
+    partial_index("items_ready", "queue_id", "sort_key", text("coalesce(kept_place, id)"), where="readiness = 'ready'"),
+    partial_index(
+        "items_ready_by_key",
+        *("exclusive_key", "queue_id", "sort_key", text("coalesce(kept_place, id)")),
+        where="readiness = 'ready' AND exclusive_key IS NOT NULL",
+    ),
     partial_index("items_postponed", "queue_id", "postpone_until", where="readiness = 'postponed'"),
     partial_index("items_held_outside", "queue_id", "abandon_at", where="abandon_at IS NOT NULL"),
     partial_index("items_attempts", "first_attempt", where="first_attempt IS NOT NULL"),
@@ -96,6 +105,29 @@ items = Table(
     ),
     # An id must never come back after retention has removed its item.
     sqlite_autoincrement=True,
+)
+
+# Where each key of `exclusive_by` stands in its queue, at the earliest. See `exclusive_keys`.
+key_positions = Table(
+    "key_positions",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("sort_key", BigInteger, nullable=False),
+    Column("place", BigInteger, nullable=False),
+    Index("key_positions_in_order", "queue_id", "sort_key", "place"),
+)
+
+# One row for each claim under a `rate_limit`. `total` is a running total of `started`.
+starts = Table(
+    "starts",
+    metadata,
+    Column("queue_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("at", Instant, primary_key=True),
+    Column("total", BigInteger, primary_key=True, autoincrement=False),
+    Column("started", Integer, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 # A hold belongs to a retry chain, not to an item, so it outlasts both a retry and a purge.

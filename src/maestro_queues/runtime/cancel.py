@@ -17,6 +17,7 @@ from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.read_only import items
+from maestro_queues.runtime.busy_keys import note_lingering
 from maestro_queues.runtime.checkpoint import summary
 from maestro_queues.runtime.effects import cut_off_stored
 from maestro_queues.runtime.hooks import without_copies
@@ -106,4 +107,6 @@ def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> N
     )
     if row.item_id is not None:
         cut_off_stored(tx, get_item(tx, row.item_id), row.id, row.steps or {})
+        if row.worker_id is not None and (queue := queue_by_id(tx, row.queue_id)).policy.exclusive_by:
+            note_lingering(tx, queue, row.worker_id, [row.item_id])
     tx.wake_workers()

@@ -14,6 +14,9 @@ def without_copies(variables: dict[str, Any]) -> dict[str, Any]:
 
 
 class Hooks:
+    awaits_rate = True
+    """Whether a drain waits for a queue's `rate_limit`."""
+
     retries_logins = True
     """Whether a resource that did not open is tried again."""
     reads_secrets = True

@@ -4,6 +4,8 @@ from datetime import datetime
 from typing import Any
 
 from maestro_queues.engine.requests import Mark
+from maestro_queues.project.settings import QueueSettings
+from maestro_queues.project.working_calendar import parse_until
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.mark import Marked, fail, postpone, succeed
@@ -52,14 +54,23 @@ def _apply(tx: Transaction, run: Run, queue: Queue, claim: Claim, mark: Mark) ->
         failure = Failure(type=FailureType(mark.failure_type), reason=mark.reason, detail=mark.detail)
         return fail(tx, queue, claim, failure, retry=doubt is None and may_retry(mark.error_code), at=mark.element)
     try:
-        until, deadline = _when(tx, run, mark.until, False), _when(tx, run, mark.deadline, True)
+        until, deadline = _until(tx, run, queue, mark.until), _deadline(tx, run, mark.deadline)
     except BadTime as error:
         failure = Failure(type=FailureType.TECHNICAL, reason=f"'{mark.element}' could not postpone the item: {error}")
         return fail(tx, queue, claim, failure, retry=False, at=mark.element)
     return postpone(tx, queue, claim, until, deadline, at=mark.element)
 
 
-def _when(tx: Transaction, run: Run, value: Any, end_of_day: bool) -> datetime | None:
+def _until(tx: Transaction, run: Run, queue: Queue, value: Any) -> datetime | None:
     if value is None or value == "":
         return None
-    return parse_when(value, run.deployment.project.zone, tx.now, end_of_day=end_of_day)
+    zone, settings = run.deployment.project.zone, run.deployment.settings
+    # A trial stores its queue without limits.
+    policy = settings if queue.policy.calendar is None and isinstance(settings, QueueSettings) else queue.policy
+    return parse_until(value, zone, tx.now, policy.calendar_in(zone))
+
+
+def _deadline(tx: Transaction, run: Run, value: Any) -> datetime | None:
+    if value is None or value == "":
+        return None
+    return parse_when(value, run.deployment.project.zone, tx.now, end_of_day=True)

@@ -37,7 +37,9 @@ def declaration_of(project: Project, name: str) -> Declaration:
     declaration = Declaration(
         name=project.queue_name(name),
         project=project.name,
-        policy=QueuePolicy.model_validate({key: getattr(settings, key) for key in QueuePolicy.model_fields}),
+        policy=QueuePolicy.model_validate({key: getattr(settings, key) for key in QueuePolicy.model_fields}).zoned(
+            project.zone
+        ),
         schema=project.schema(settings.payload_schema),
         output_schema=project.schema(settings.output_schema),
         analytics_schema=project.schema(settings.analytics_schema),

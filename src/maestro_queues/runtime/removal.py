@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import delete, select
 
-from maestro_queues.runtime.tables import closed_tasks, instances, session_faults, waits
+from maestro_queues.runtime.tables import closed_tasks, instances, lingering_steps, session_faults, waits
 from maestro_queues.runtime.waits import lock_waits
 from maestro_queues.store.transaction import Transaction
 
@@ -12,6 +12,7 @@ from maestro_queues.store.transaction import Transaction
 def remove_chains(tx: Transaction, item_ids: Collection[int]) -> None:
     """Their instances have ended, and so have no waits."""
     tx.execute(delete(instances).where(instances.c.item_id.in_(item_ids)))
+    tx.execute(delete(lingering_steps).where(lingering_steps.c.item_id.in_(item_ids)))
     tx.execute(delete(closed_tasks).where(closed_tasks.c.item_id.in_(item_ids)))
 
 
@@ -28,4 +29,5 @@ def remove_queue(tx: Transaction, queue_id: int) -> None:
     lock_waits(tx)
     tx.execute(delete(waits).where(waits.c.instance_id.in_(select(instances.c.id).where(its))))
     tx.execute(delete(instances).where(its))
+    tx.execute(delete(lingering_steps).where(lingering_steps.c.queue_id == queue_id))
     tx.execute(delete(closed_tasks).where(closed_tasks.c.queue_id == queue_id))

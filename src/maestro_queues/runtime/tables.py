@@ -154,3 +154,15 @@ workers = Table(
     Column("stopping", Boolean, nullable=False),
     Column("report", Json, nullable=False),
 )
+
+# Steps that were cut off and may still be running on a worker, in a queue with `exclusive_by`. See `busy_keys`.
+lingering_steps = Table(
+    "lingering_steps",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("item_id", BigInteger, nullable=False),
+    Column("worker_id", Text, nullable=False),
+    Column("since", Instant, nullable=False),
+    Index("lingering_steps_by_worker", "queue_id", "worker_id"),
+)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Executable, Row, Select, bindparam, select
+from sqlalchemy import ColumnElement, Executable, Row, Select, bindparam, select
 
 from maestro_queues.diagram.effects import RepeatPolicy
 from maestro_queues.engine.instance import Instance
@@ -17,6 +17,7 @@ from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.mark import show_wait
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
+from maestro_queues.runtime.busy_keys import with_free_keys
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.driver import Answer, Driver
@@ -44,6 +45,7 @@ _CHOICES: dict[str, Select[Any]] = {
     .where(waits.c.deployment_id == bindparam("deployment"), waits.c.due_at <= bindparam("now"), _WAITING)
     .order_by(waits.c.due_at),
 }
+_CHOICES["chosen"] = select(instances.c.id).where(instances.c.id.in_(bindparam("ids", expanding=True)))
 _FIRST_OF = {choice: found.limit(1) for choice, found in _CHOICES.items()}
 _HELD = select(instances).where(instances.c.worker_id == bindparam("worker"), instances.c.worker_id.is_not(None))
 
@@ -69,11 +71,20 @@ def take(
 ) -> list[Stored]:
     """`choice` is "due", or "ready" with the `least` and `most` recoveries."""
     rows: list[Row[Any]] = []
-    statement = _take_statement(tx.is_postgres, choice, versions.current.role == "performer")
+    performers = versions.current.role == "performer"
+    keyed = queue if performers and queue is not None and queue.policy.exclusive_by else None
+    statement = _take_statement(tx.is_postgres, "chosen" if keyed else choice, performers)
     tx.locks.note_rows(Rank.DISPATCHERS)
     for deployment_id in versions.served:
         if len(rows) < limit:
             parameters = {"deployment": deployment_id, "count": limit - len(rows), "now": tx.now, "worker": worker_id}
+            if keyed is not None:
+                if not tx.execute(_FIRST_OF[choice], parameters | which).first():
+                    continue
+                free = limit - len(rows)
+                parameters["ids"] = with_free_keys(
+                    tx, keyed, _CHOICES[choice], parameters | which, free, ready=choice == "ready"
+                )
             rows += tx.execute(statement, parameters | which).all()
     taken = as_stored(tx, sorted(rows, key=lambda row: row.id), versions, queue)
     for stored in taken if choice == "due" else ():
@@ -82,8 +93,10 @@ def take(
     return taken
 
 
-def any_to_take(tx: Transaction, choice: str, versions: Versions, **which: Any) -> bool:
-    found = _FIRST_OF[choice]
+def any_to_take(
+    tx: Transaction, choice: str, versions: Versions, *conditions: ColumnElement[bool], **which: Any
+) -> bool:
+    found = _FIRST_OF[choice].where(*conditions) if conditions else _FIRST_OF[choice]
     return any(tx.execute(found, {"deployment": each, "now": tx.now} | which).first() for each in versions.served)
 
 

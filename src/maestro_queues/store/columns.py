@@ -18,6 +18,7 @@ from sqlalchemy import (
     Integer,
     MetaData,
     Text,
+    TextClause,
     TypeDecorator,
     literal_column,
     text,
@@ -56,7 +57,7 @@ def constant(word: str) -> ColumnElement[str]:
     return literal_column(f"'{word}'", Text)
 
 
-def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+def partial_index(name: str, *columns: str | TextClause, where: str, unique: bool = False) -> Index:
     predicate: dict[str, Any] = {"sqlite_where": text(where), "postgresql_where": text(where)}
     return Index(name, *columns, unique=unique, **predicate)
 

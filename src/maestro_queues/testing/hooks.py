@@ -12,7 +12,9 @@ from maestro_queues.store.transaction import Transaction
 
 
 class KeepAllVariables(Hooks):
-    """A test may look at any variable of an instance that has ended."""
+    """A test may look at any variable of an instance that has ended. It moves the clock, and waits for nothing."""
+
+    awaits_rate = False
 
     retries_logins = False
 

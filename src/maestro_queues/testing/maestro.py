@@ -19,12 +19,14 @@ from maestro_queues.operations.commands.acting import ActOnItem
 from maestro_queues.operations.commands.dispatching import DeliveryView, SendMessage
 from maestro_queues.operations.commands.health import GetQueueHealth
 from maestro_queues.operations.commands.instances import CancelInstance
+from maestro_queues.operations.commands.items import ListNextItems
 from maestro_queues.operations.commands.queues import PauseQueue, ReleaseReference, ResumeQueue
 from maestro_queues.operations.commands.tasks import CompleteTask
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.health_views import QueueHealth
 from maestro_queues.operations.search import stream_items
 from maestro_queues.project.folder import load_project
+from maestro_queues.project.working_calendar import parse_until
 from maestro_queues.queues import lookup
 from maestro_queues.queues.add import add_item
 from maestro_queues.queues.history import LOG, Event
@@ -125,6 +127,14 @@ class Maestro:
         if step < timedelta():
             raise Invalid("The clock only moves forward.")
         self.clock.advance(step)
+
+    def advance_to_working_day(self, queue: str) -> None:
+        """Move the clock to when work begins on the queue's next working day."""
+        zone = self.workspace.project.zone
+        calendar = self.workspace.queue(queue).policy.calendar_in(zone)
+        with self.workspace.database.read() as tx:
+            # A second more, since the database's clock is read with some error.
+            self.advance(parse_until("next working day", zone, tx.now, calendar) - tx.now, seconds=1)
 
     def complete(
         self,
@@ -266,6 +276,12 @@ class Maestro:
     def skipped(self, work: Work) -> list[str]:
         """The ids of the steps that the latest instance passed without running them, in order."""
         return [each.element for each in self.instance(work).notes if each.note == "skipped"]
+
+    def next(self, queue: str, limit: int = 50) -> list[Item]:
+        """What would be claimed next, in order."""
+        upcoming = self._run(ListNextItems, queue=queue, limit=limit)
+        with self.workspace.database.read() as tx:
+            return [get_item(tx, each.id) for each in upcoming]
 
     def tasks(self, work: Work | None = None) -> list[TaskRecord]:
         """The open human tasks, oldest first."""

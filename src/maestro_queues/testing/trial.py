@@ -19,6 +19,7 @@ from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.report import Report
 from maestro_queues.operations.views import InstanceView, ItemView, RecordView
 from maestro_queues.queues.add import add_item, check_item
+from maestro_queues.queues.declare import declare_queue
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import item_from, select_items
@@ -26,6 +27,7 @@ from maestro_queues.queues.pause import pause_queue
 from maestro_queues.queues.read_only import events, items
 from maestro_queues.runtime.checkpoint import save_checkpoint
 from maestro_queues.runtime.deployment import CannotDeploy, Deployment
+from maestro_queues.runtime.ownership import declaration_of
 from maestro_queues.runtime.records import InstanceRecord, get_instance
 from maestro_queues.runtime.start import start_dispatcher, start_performers
 from maestro_queues.runtime.versions import Versions
@@ -38,6 +40,7 @@ from maestro_queues.worker.worker import Worker
 
 MAX_SKIPS = 200
 MAX_ROUNDS = 1000
+_WITHOUT_LIMITS = {"hours": None, "holidays": (), "after_deadline": "run", "exclusive_by": None}
 _REFERENCE = "TRY-1"
 
 
@@ -141,6 +144,8 @@ class Trial:
             cure = "The performer needs an item. Pass one with --item JSON" if given is None else "--item is refused"
             raise Invalid(f"{cure}: {error}") from error
         with workspace.database.write() as tx:
+            declared = declaration_of(project, queue.name)
+            queue = declare_queue(tx, replace(declared, policy=declared.policy.model_copy(update=_WITHOUT_LIMITS)))
             add_item(tx, queue, new)
             [run] = start_performers(tx, Versions(tx, self._deployment), queue, 1, inputs)
             save_checkpoint(tx, run, "ready")

@@ -11,6 +11,8 @@ from collections.abc import Iterable
 
 from maestro_queues.engine.requests import HttpCall
 from maestro_queues.queues import history
+from maestro_queues.queues.chain import ChainEnded
+from maestro_queues.queues.expiry import has_expired
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.runtime import takeover, waits
@@ -77,6 +79,19 @@ class Commit:
                 # They may hold a session's cookie, and history is shown to people.
                 answer = answer._replace(result={key: part for key, part in answer.result.items() if key != "headers"})
             keep_late_result(self.tx, execution.run, execution.effect, answer)
+
+    def keep_keys(self, owned: OwnedInstances, lanes: Iterable[Lane], *, polling: bool) -> None:
+        """Call once the owned instances are included, and before anything is admitted."""
+        for lane in (lane for lane in lanes if lane.is_exclusive):
+            stopped = [held for held, settled in self.settled if settled.status != "running" and held.lane is lane]
+            leaving = {held.run.item_id for held in stopped if held.executions}
+            running = {held.run.item_id for held in owned.by_id.values() if held not in stopped}
+            lane.keep_keys(self.tx, self._worker_id, leaving, running, polling=polling)
+
+    @property
+    def expired(self) -> int:
+        """How many items its claims have failed for their deadlines."""
+        return sum(isinstance(each, ChainEnded) and has_expired(each) for each in self.tx.announced)
 
     def include(self, held: OwnedInstance, *, new: bool) -> None:
         held.use_savepoint |= self._use_savepoints

@@ -9,10 +9,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from maestro_queues.project.settings import QueueSettings
-from maestro_queues.queues.claim import PROMOTED_AT_ONCE, any_ready, promote_due
+from maestro_queues.queues.claim import PROMOTED_AT_ONCE, any_ready, next_due, promote_due
 from maestro_queues.queues.queue import Queue, get_queue
 from maestro_queues.runtime import takeover
-from maestro_queues.runtime.admission import admit, has_work, holding_back, next_start
+from maestro_queues.runtime.admission import admit, closed, has_work, holding_back, limit_lifts_at, worth_waiting_for
+from maestro_queues.runtime.busy_keys import report_lingering
 from maestro_queues.runtime.hooks import Hooks
 from maestro_queues.runtime.progress import FAN_OUT
 from maestro_queues.runtime.run import Run
@@ -65,6 +66,9 @@ class Lane:
         self._handed_over = False
         # What the last poll left open. These spare a busy worker a query per commit for things that are not there.
         self._may_resume = self._may_claim = False
+        self._awaits_key = False
+        """An instance could resume but for its key, which any commit may free."""
+        self._lingering: set[int] = set()
 
     def close(self) -> None:
         self.threads.close()
@@ -112,15 +116,29 @@ class Lane:
         self._may_resume, self._may_claim = True, self.is_performer and self.queue is not None
         due = [next_wait_due(tx, self.versions.served)]
         if self.is_performer and self.queue is not None:
-            first = next_start(tx, self.queue)
+            first = next_due(tx, self.queue)
             if first is not None and first <= tx.now:
                 backlog = promote_due(tx, self.queue) == PROMOTED_AT_ONCE
-                first = next_start(tx, self.queue)
+                first = next_due(tx, self.queue)
                 # What is still due is locked by another worker, which is promoting it.
                 first = first if backlog or first is None else max(first, tx.now + timedelta(milliseconds=10))
-            due.append(first)
+            due += [first, limit_lifts_at(tx, self.queue)]
         self.next_due = min(filter(None, due), default=None)
         self.has_suspect = takeover.any_to_take(tx, "ready", self.versions, least=SUSPECT, most=_ANY)
+        self.has_suspect &= not self._is_closed(tx)
+
+    @property
+    def is_exclusive(self) -> bool:
+        return self.is_performer and self.queue is not None and self.queue.policy.exclusive_by is not None
+
+    def keep_keys(
+        self, tx: Transaction, worker_id: str, leaving: set[int | None], running: set[int | None], *, polling: bool
+    ) -> None:
+        """An item keeps its key while a step of it is still running. Those `leaving` their slots have such a step."""
+        lingering = {item for item in leaving | {each.run.item_id for each in self.hung} if item is not None}
+        if self.queue is not None and (polling or lingering != self._lingering):
+            report_lingering(tx, self.queue, worker_id, lingering, running)
+            self._lingering = lingering
 
     def take_suspect(self, tx: Transaction, worker_id: str) -> list[Stored]:
         taken = self._take(tx, "ready", worker_id, self._room(tx, 1), least=SUSPECT, most=_ANY)
@@ -129,19 +147,22 @@ class Lane:
 
     def resume(self, tx: Transaction, worker_id: str, free: int) -> list[Stored]:
         """Instances that have begun come before new items."""
-        if not self._may_resume:
+        if not (self._may_resume or self._awaits_key):
             return []
         free = self._room(tx, free)
         taken = self._take(tx, "ready", worker_id, free, least=0, most=SUSPECT - 1)
         taken += self._take(tx, "due", worker_id, free - len(taken))
         self._may_resume = bool(taken)
+        self._awaits_key = self.is_exclusive and takeover.any_to_take(tx, "due", self.versions)
         return taken
 
     def claim(self, tx: Transaction, free: int) -> list[Run]:
-        if not self._may_claim or self.queue is None:
+        if not (self._may_claim or self.is_exclusive) or self.queue is None:
             return []
         runs = start_performers(tx, self.versions, self.queue, free)
         self._may_claim = len(runs) == free
+        if not self._may_claim and (lifted := limit_lifts_at(tx, self.queue)) is not None:
+            self.next_due = min(lifted, self.next_due or lifted)
         return runs
 
     @property
@@ -157,17 +178,22 @@ class Lane:
         if not self.is_performer or self.queue is None:
             return has_begun
         has_item = self._may_claim and self.queue.pause is None and any_ready(tx, self.queue)
-        return (has_begun or has_item) and holding_back(tx, self.queue) is None
+        return (has_begun or has_item) and holding_back(tx, self.queue, starting=not has_begun) is None
 
     def is_drained(self, tx: Transaction, patience: timedelta) -> bool:
         """Whether nothing is ready: no instance, no answered wait and no item."""
-        if self._handed_over or (self.sessions is not None and self.sessions.is_lost):
+        if self._handed_over or (self.sessions is not None and self.sessions.is_lost) or self._is_closed(tx):
             return True
-        if takeover.any_to_take(tx, "ready", self.versions, least=0, most=_ANY):
+        queue = get_queue(tx, self.name) if self.is_performer else None
+        awaited = worth_waiting_for(tx, queue) if queue else []
+        if takeover.any_to_take(tx, "ready", self.versions, *awaited, least=0, most=_ANY):
             return False
-        if takeover.any_to_take(tx, "due", self.versions):
+        if takeover.any_to_take(tx, "due", self.versions, *awaited):
             return False
-        return not (self.is_performer and has_work(tx, get_queue(tx, self.name), patience))
+        return not (queue and has_work(tx, queue, patience, awaits_rate=self.hooks.awaits_rate))
+
+    def _is_closed(self, tx: Transaction) -> bool:
+        return self.is_performer and self.queue is not None and closed(tx, self.queue) is not None
 
     def _room(self, tx: Transaction, wanted: int) -> int:
         return admit(tx, self.queue, wanted) if self.is_performer and self.queue is not None else wanted

@@ -7,7 +7,7 @@ firings into one. While the dispatcher has an unfinished instance, the schedule 
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
 
@@ -15,6 +15,7 @@ from maestro_queues.diagram.timers import parse_timer
 from maestro_queues.errors import MaestroError
 from maestro_queues.expressions.expression import compile_value
 from maestro_queues.intake.read_only import dispatches
+from maestro_queues.project.working_calendar import WorkingCalendar
 from maestro_queues.runtime.deployment import CannotDeploy, Deployment
 from maestro_queues.runtime.start import start_dispatcher
 from maestro_queues.store.database import Database
@@ -33,6 +34,17 @@ class Scheduled:
     @property
     def key(self) -> tuple[str, str]:
         return self.deployment.name, f"{self.start or 'cron'} {self.times.text} {self.times.zone.key}"
+
+    @property
+    def calendar(self) -> WorkingCalendar:
+        settings = self.deployment.dispatcher
+        return WorkingCalendar(zone=self.times.zone, holidays=settings.holidays if settings else ())
+
+    def next_on_working_day(self, since: datetime, due_at: datetime | None) -> datetime | None:
+        """This firing or, if it falls on a holiday, the first that does not."""
+        while due_at is not None and self.calendar.is_holiday(due_at):
+            due_at = self.times.next_due(since, self.calendar.end_of_day(due_at) - timedelta(microseconds=1))
+        return due_at
 
 
 def schedules_of(deployments: Iterable[Deployment]) -> list[Scheduled]:
@@ -53,6 +65,7 @@ def fire_schedules(database: Database, schedules: Sequence[Scheduled], actor: Ac
             if (row := stored.get(scheduled.key))
             and row.due_at is not None
             and row.due_at <= tx.now
+            and not scheduled.calendar.is_holiday(tx.now)
             and not _is_running(tx, scheduled.deployment.name)
         ]
     if new := [scheduled for scheduled in schedules if scheduled.key not in stored]:
@@ -97,6 +110,10 @@ def _fire(tx: Transaction, scheduled: Scheduled, since: datetime, due_at: dateti
     if _is_running(tx, dispatcher):
         return False
     this = update(table).where(table.c.dispatcher == dispatcher, table.c.rule == rule, table.c.due_at == due_at)
+    # Holidays are skipped only now, so that a change to them applies to the firing that is stored.
+    if (first := scheduled.next_on_working_day(since, due_at)) is None or first > tx.now:
+        tx.execute(this.values(due_at=first))
+        return False
     if not tx.execute(this.values(due_at=scheduled.times.next_due(since, max(tx.now, due_at)))).rowcount:
         return False
     start_dispatcher(

@@ -237,6 +237,7 @@ class Worker:
         # The commit may be long past, if this process was frozen: the instances may be another worker's by now.
         may_start = term is not None and lease.term == term
         self._synced_term = term if may_start else None
+        self.tally.failed_business += commit.expired
         for held, settled in commit.settled:
             if settled.marked is not None:
                 self.tally.count(settled.marked)
@@ -270,12 +271,14 @@ class Worker:
         for held in owned.unsettled.values():
             commit.include(held, new=False)
         commit.keep_late_results(owned.late_results)
+        commit.keep_keys(owned, self._lanes, polling=polling)
         if polling or tx.wakes:
             self._poll(tx)
         if term is not None and self._stop_by is None:
             self._more_to_admit = self._slots.fill(commit, owned)
         self._sessions.review(commit, polling=polling)
-        for due in filter(None, (settled.next_due for _, settled in commit.settled)):
+        dues = [lane.next_due for lane in self._lanes] + [settled.next_due for _, settled in commit.settled]
+        for due in filter(None, dues):
             self._poll_at = min(self._poll_at, now + (due - tx.now).total_seconds())
 
     def _poll(self, tx: Transaction) -> None:

@@ -158,7 +158,7 @@ def _take(tx: Transaction, caller: ApiCaller, queue: Queue, data: TransactionDat
     item = replace(item, postpone_until=None, specific_data=typed_payloads(project, queue)(item.specific_data))
     claim = claim_next(tx, queue, item_id=add_item(tx, queue, item))
     if claim is None:
-        raise Conflict(f"The queue '{queue.name}' is paused or at max_running, so the item was not added.")
+        raise Conflict(f"The queue '{queue.name}' is paused or held by one of its limits, so the item was not added.")
     return claim
 
 

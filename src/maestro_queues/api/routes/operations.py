@@ -42,6 +42,7 @@ _ROUTES = {
     ],
     "Items": [
         Route("GET /queues/{queue}/items", items.ListItems),
+        Route("GET /queues/{queue}/next", items.ListNextItems),
         Route("GET /items", items.ListItems, name="find_items"),
         Route("GET /items/{item_id}", items.GetItem),
     ],

@@ -19,8 +19,9 @@ from maestro_queues.api.guard import api_router
 from maestro_queues.api.holding import claim_once, held_claim, keeping_if_late
 from maestro_queues.api.long_poll import LongPoll
 from maestro_queues.operations.command import Input
-from maestro_queues.operations.fields import Text, When
+from maestro_queues.operations.fields import Text, Until, When
 from maestro_queues.operations.views import ItemView, View
+from maestro_queues.project.working_calendar import parse_until
 from maestro_queues.queues import mark
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Failure, FailureType, Status
@@ -80,8 +81,8 @@ class Failed(Holding):
 
 
 class Postponement(Holding):
-    until: When | None = Field(default=None, examples=["2h"])
-    """An ISO 8601 time, or a duration from now. The default is the queue's `postpone_for`."""
+    until: Until | None = Field(default=None, examples=["2h"])
+    """An ISO 8601 time, a duration from now, or "next working day". The default is the queue's `postpone_for`."""
     deadline: When | None = None
     """A new deadline. By default it stays."""
 
@@ -173,7 +174,7 @@ async def postpone(caller: Performer, item_id: PathId, body: Postponement) -> ob
     zone = caller.workspace.project.zone
 
     def give_back(tx: Transaction, queue: Queue, claim: Claim) -> object:
-        until = None if body.until is None else parse_when(body.until, zone, tx.now)
+        until = None if body.until is None else parse_until(body.until, zone, tx.now, queue.policy.calendar_in(zone))
         deadline = None if body.deadline is None else parse_when(body.deadline, zone, tx.now, end_of_day=True)
         return asdict(mark.postpone(tx, queue, claim, until, deadline))
 

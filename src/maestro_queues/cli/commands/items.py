@@ -24,7 +24,15 @@ from maestro_queues.cli.model_options import with_options
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, MaskedOption, ProjectOption
 from maestro_queues.cli.selecting import FILTERS
 from maestro_queues.errors import Invalid
-from maestro_queues.operations.commands.items import CountItems, ExportItems, GetItem, ListFailureGroups, StreamItems
+from maestro_queues.operations.commands.health import GetQueueHealth
+from maestro_queues.operations.commands.items import (
+    CountItems,
+    ExportItems,
+    GetItem,
+    ListFailureGroups,
+    ListNextItems,
+    StreamItems,
+)
 from maestro_queues.operations.commands.sample_retries import (
     CancelSampleRetry,
     GetSampleRetry,
@@ -69,6 +77,28 @@ def list_(
             print_items(listed, caller.zone)
             if len(listed) == most and (total := caller.run(CountItems, queue=queue, **conditions)) > len(listed):
                 remark(f"Showing {most:,} of {total:,}. --limit 0 shows all.")
+
+
+@app.command("next")
+def next_(
+    queue: Queue,
+    limit: Annotated[int, typer.Option(min=1, max=LONGEST_PAGE, metavar="N")] = _LISTED,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """List what would be claimed next, in order."""
+    with local_caller(project, database, queue) as caller:
+        found = caller.run(ListNextItems, queue=queue, limit=limit)
+        if as_json:
+            print_json(found)
+            return
+        if found:
+            print_items(found, caller.zone)
+        if (standstill := caller.run(GetQueueHealth, queue=queue).standstill) is not None:
+            remark(standstill.sentence)
+        elif not found:
+            remark("No item is ready.")
 
 
 @app.command()

@@ -18,6 +18,7 @@ from maestro_queues.operations.search import count_items, search_items, stream_i
 from maestro_queues.operations.views import EventView, InstanceView, ItemView, View
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.lookup import attempts_of
+from maestro_queues.runtime.admission import next_items
 from maestro_queues.runtime.records import get_instance, list_instances
 
 _LATEST_EVENTS = 500
@@ -52,6 +53,16 @@ class ListItems(ItemSearch, Query[ItemPage]):
             reader=context.principal,
         )
         return ItemPage(items=ItemView.of_found(page.items, context.tx.now), next_cursor=page.next_cursor)
+
+
+class ListNextItems(Query[list[ItemView]]):
+    """What would be claimed next, in order, once the queue has room. Under `exclusive_by`, one for each free key."""
+
+    queue: str
+    limit: PageSize = 50
+
+    def answer(self, context: Context) -> list[ItemView]:
+        return context.show_all(ItemView, next_items(context.tx, context.queue(self.queue), self.limit))
 
 
 class CountItems(ItemSearch, Query[int]):

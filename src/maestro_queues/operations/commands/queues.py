@@ -81,9 +81,9 @@ class QueueRules(Input):
     output_schema: dict[str, Any] | None = None
     analytics_schema: dict[str, Any] | None = None
 
-    def declaration(self, name: str) -> Declaration:
+    def declaration(self, context: Context, name: str) -> Declaration:
         try:
-            policy = QueuePolicy.model_validate(self.settings.model_dump())
+            policy = QueuePolicy.model_validate(self.settings.model_dump()).zoned(context.project.zone)
         except ValidationError as error:
             raise Invalid(f"settings.{describe_problem(error)}") from error
         schemas: dict[str, Any] = {"output_schema": self.output_schema, "analytics_schema": self.analytics_schema}
@@ -98,7 +98,7 @@ class CreateQueue(QueueRules, Update[QueueView]):
     right, beyond_queues = Right.ADMINISTER, "create queues"
 
     def apply(self, context: Context) -> QueueView:
-        return context.show(QueueView, create_queue(context.tx, self.declaration(self.name)))
+        return context.show(QueueView, create_queue(context.tx, self.declaration(context, self.name)))
 
 
 class ReplaceQueueSettings(QueueRules, Update[QueueView]):
@@ -110,7 +110,7 @@ class ReplaceQueueSettings(QueueRules, Update[QueueView]):
 
     def apply(self, context: Context) -> QueueView:
         queue = context.queue(self.queue)
-        return context.show(QueueView, change_queue(context.tx, queue, self.declaration(queue.name)))
+        return context.show(QueueView, change_queue(context.tx, queue, self.declaration(context, queue.name)))
 
 
 class QueueContents(View):

@@ -22,6 +22,7 @@ def upgrade() -> None:
     _name_the_steps_under_way()
     _keep_loop_keys()
     _keep_the_status_that_a_sample_chose()
+    _add_limits()
     _account_for_rows()
     _pin_dependencies()
     _enforce_assignees()
@@ -350,3 +351,45 @@ def _let_people_sign_in() -> None:
     with op.batch_alter_table("sign_ins") as sign_ins:
         sign_ins.alter_column("token_id", existing_type=sa.BigInteger(), nullable=True)
         sign_ins.add_column(sa.Column("person_id", sa.BigInteger()))
+
+
+def _add_limits() -> None:
+    op.add_column("items", sa.Column("kept_place", sa.BigInteger()))
+    op.add_column("items", sa.Column("exclusive_key", sa.Text()))
+    op.drop_index("items_ready", "items")
+    in_order = "queue_id, sort_key, coalesce(kept_place, id)"
+    op.execute(f"CREATE INDEX items_ready ON items ({in_order}) WHERE readiness = 'ready'")
+    op.execute(
+        f"CREATE INDEX items_ready_by_key ON items (exclusive_key, {in_order}) "
+        "WHERE readiness = 'ready' AND exclusive_key IS NOT NULL"
+    )
+    row_id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    op.create_table(
+        "key_positions",
+        sa.Column("id", row_id, nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("sort_key", sa.BigInteger(), nullable=False),
+        sa.Column("place", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("key_positions_pk")),
+    )
+    op.create_index("key_positions_in_order", "key_positions", ["queue_id", "sort_key", "place"])
+    op.create_table(
+        "starts",
+        sa.Column("queue_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("total", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("started", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("queue_id", "at", "total", name=op.f("starts_pk")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "lingering_steps",
+        sa.Column("id", row_id, nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("item_id", sa.BigInteger(), nullable=False),
+        sa.Column("worker_id", sa.Text(), nullable=False),
+        sa.Column("since", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("lingering_steps_pk")),
+    )
+    op.create_index("lingering_steps_by_worker", "lingering_steps", ["queue_id", "worker_id"])
