@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -37,3 +38,8 @@ def test_an_installed_copy_writes_a_project_and_runs_it(cli, tmp_path, source):
         path.relative_to(ROOT / "src") for path in (ROOT / "src").rglob("*") if path.suffix in (".html", ".css", ".js")
     ]
     assert [path for path in served if source is built_wheel and not (site / path).is_file()] == []
+
+
+def test_the_program_says_its_version(cli):
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert cli("--version").stdout == f"maestro-queues {declared}\n"

@@ -4,7 +4,7 @@ import importlib
 import io
 import keyword
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -75,11 +75,23 @@ def _plain_app() -> typer.Typer:
     return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"maestro-queues {version('maestro-queues')}")
+        raise typer.Exit
+
+
 def build_app() -> typer.Typer:
     app = _plain_app()
 
     @app.callback(cls=_LazyGroup, no_args_is_help=True)
-    def program() -> None:
+    def program(
+        version: Annotated[
+            bool, typer.Option("--version", help="Show the version.", is_eager=True, callback=_show_version)
+        ] = False,
+    ) -> None:
         """Durable work queues for BPMN diagrams: every item is marked exactly once."""
 
     return app

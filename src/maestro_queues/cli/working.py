@@ -18,6 +18,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from maestro_queues.cli.display import printable
+from maestro_queues.stop_signals import STOP_SIGNALS
 from maestro_queues.worker.tally import Tally
 from maestro_queues.worker.worker import Worker
 
@@ -70,7 +71,7 @@ def with_signals(worker: Worker, title: str, total: int | None = None) -> Iterat
     gc.freeze()
     gc.set_threshold(20_000)
     with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in STOP_SIGNALS:
             stack.callback(signal.signal, number, signal.signal(number, on_signal))
         if sys.stderr.isatty():
             stack.enter_context(_progress_bar(worker.tally, title, total))

@@ -10,6 +10,7 @@ import httpx
 
 from maestro_queues.errors import MaestroError
 from maestro_queues.jsondata import dumps, plain
+from maestro_queues.outbound import http_client
 
 logger = logging.getLogger("maestro_queues.client")
 
@@ -39,9 +40,9 @@ class Unreachable(MaestroError):
 
 class Connection:
     def __init__(self, url: str, token: str, patience: float) -> None:
-        self._http = httpx.Client(
-            base_url=f"{url.rstrip('/')}/api/v1", headers={"Authorization": f"Bearer {token.strip()}"}, timeout=_TIMEOUT
-        )
+        base = httpx.URL(f"{url.rstrip('/')}/api/v1")
+        headers = {"Authorization": f"Bearer {token.strip()}"}
+        self._http = http_client(base, base_url=base, headers=headers, timeout=_TIMEOUT)
         self._patience = patience
         self._has_answered = False
 

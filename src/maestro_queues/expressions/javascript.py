@@ -100,7 +100,10 @@ def _needs(source: str) -> dict[str, frozenset[str] | None] | None:
 
 
 def _syntax_problem(code: str, *, with_line: bool = False) -> str | None:
-    import quickjs
+    try:
+        import quickjs
+    except ImportError:
+        return "JavaScript needs the package quickjs-ng. Install it with pip, which may take a C compiler"
 
     if "\x00" in code:
         return "it holds a NUL character"

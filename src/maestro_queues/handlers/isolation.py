@@ -27,6 +27,7 @@ from maestro_queues.handlers.opening import OpenResources
 from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
 from maestro_queues.handlers.resources import Resource, Slot
 from maestro_queues.handlers.task import NoteKind, Task
+from maestro_queues.stop_signals import STOP_SIGNALS
 
 if TYPE_CHECKING:
     from maestro_queues.project.redaction import Redactor
@@ -167,6 +168,6 @@ class _Server:
 if __name__ == "__main__":
     # Ctrl-C and service managers signal the whole group; the worker decides when its handlers stop.
     # Unlike SIG_IGN, a handler is not passed on to the programs that this one starts.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
     _Server().serve()

@@ -1,16 +1,24 @@
 """From a URL to an engine whose commits are durable."""
 
+import re
 import sqlite3
 import time
 from pathlib import Path
 from typing import Any, cast
+from urllib.parse import unquote
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.store.postgres_session import prepare_session
 
 LOCK_PATIENCE_SECONDS = 60
 _SHORT_WAIT_MILLISECONDS = 3
+# The first with RETURNING.
+_OLDEST_SQLITE = (3, 35)
+# libpq's list of servers, which SQLAlchemy reads only from the query.
+_SEVERAL_HOSTS = re.compile(r"(?P<start>postgres[^:]*://(?:[^@/]*@)?)(?P<hosts>[^@/?]*,[^@/?]*)(?P<rest>[/?].*)?")
+_HOST = re.compile(r"\[?(?P<name>.*?)\]?(?::(?P<port>[0-9]+))?")
 _POOL: dict[str, Any] = {"pool_size": 16, "max_overflow": 32, "pool_use_lifo": True, "hide_parameters": True}
 # Without these, a server that vanishes from the network is noticed only after hours.
 _POSTGRES_DEFAULTS = {
@@ -58,7 +66,7 @@ def is_outage(error: Exception) -> bool:
 
 def parse_url(text: str) -> URL:
     try:
-        url = make_url(text)
+        url = _with_several_hosts(found) if (found := _SEVERAL_HOSTS.fullmatch(text)) else make_url(text)
     except (exc.ArgumentError, ValueError):
         url = URL.create("unknown")
     backend = url.get_backend_name()
@@ -69,13 +77,30 @@ def parse_url(text: str) -> URL:
     return URL.create("sqlite", database=str(Path(url.database or "").resolve()))
 
 
+def _with_several_hosts(found: re.Match[str]) -> URL:
+    hosts = [host for each in found["hosts"].split(",") if (host := _HOST.fullmatch(each))]
+    url = make_url(found["start"] + (found["rest"] or ""))
+    servers = {
+        "host": ",".join(host["name"] for host in hosts),
+        "port": ",".join(host["port"] or "5432" for host in hosts),
+    }
+    # Otherwise the first server that answers is used, even if it is a standby.
+    return url.set(query={"target_session_attrs": "read-write", **url.query, **servers})
+
+
 def display(url: URL) -> str:
     """The URL without its secrets, which may also sit in the query."""
-    return url.set(drivername=url.get_backend_name(), query={}).render_as_string(hide_password=True)
+    servers = {name: url.query[name] for name in ("host", "port") if name in url.query}
+    return unquote(url.set(drivername=url.get_backend_name(), query=servers).render_as_string(hide_password=True))
 
 
 def open_engine(url: URL) -> Engine:
     if url.get_backend_name() == "sqlite":
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise Invalid(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed. "
+                "Use a newer Python, or PostgreSQL."
+            )
         try:
             Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -91,7 +116,7 @@ def open_engine(url: URL) -> Engine:
         )
     except ImportError as error:
         raise Invalid("PostgreSQL needs its driver: install this package with the 'postgres' extra.") from error
-    event.listen(engine, "connect", _prepare_postgres)
+    event.listen(engine, "connect", prepare_session)
     return engine
 
 
@@ -129,9 +154,3 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA synchronous=FULL")
     # On macOS a plain fsync leaves the data in the drive's cache.
     connection.execute("PRAGMA fullfsync=ON")
-
-
-def _prepare_postgres(connection: Any, _record: object) -> None:
-    # Our longest queries count index entries, and compiling them takes longer than it saves.
-    connection.execute("SET jit = off")
-    connection.commit()

@@ -6,8 +6,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection
-
 from maestro_queues.store.clock import Clock
 from maestro_queues.store.connect import (
     DatabaseUnavailable,
@@ -21,12 +19,10 @@ from maestro_queues.store.connect import (
 )
 from maestro_queues.store.locks import Lock, Locks
 from maestro_queues.store.migrate import is_up_to_date, migrate
+from maestro_queues.store.postgres_session import before_transaction, begin_on_postgres
 from maestro_queues.store.transaction import Actor, Transaction
 
 Listener = Callable[[Transaction, list[Any]], None]
-
-# A command that is suspended in the middle of a transaction must not keep its locks for ever.
-_DEFAULT_STALL_LIMIT = timedelta(minutes=5)
 
 
 class Database:
@@ -60,7 +56,9 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with self._outages(), self.engine.connect() as connection, connection.begin():
-            if not self.is_postgres:
+            if self.is_postgres:
+                begin_on_postgres(connection)
+            else:
                 begin_on_sqlite(connection, writing=False)
             yield Transaction(connection, self.clock, self._user, Locks(connection, self._contended))
 
@@ -73,9 +71,11 @@ class Database:
         """
         with self._outages(), self._writer, self.engine.connect() as connection:
             if self.is_postgres:
-                _set_up_session(connection, stall_limit)
+                before_transaction(connection, stall_limit)
             with connection.begin():
-                if not self.is_postgres:
+                if self.is_postgres:
+                    begin_on_postgres(connection, stall_limit)
+                else:
                     begin_on_sqlite(connection, writing=True)
                 transaction = Transaction(
                     connection, self.clock, actor or self._user, Locks(connection, self._contended)
@@ -97,16 +97,3 @@ class Database:
             cause = getattr(error, "orig", error)
             reason = str(cause).strip().partition("\n")[0].rstrip(".")
             raise DatabaseUnavailable(f"The database {self.name} cannot be used: {reason}.") from error
-
-
-def _set_up_session(connection: Connection, limit: timedelta | None) -> None:
-    if connection.info.get("stall_limit", False) != limit:
-        milliseconds = min(round((limit or _DEFAULT_STALL_LIMIT).total_seconds() * 1000), 2**31 - 1)
-        # Those that set a limit claim and mark, with statements that stay prepared. One planned while its table was
-        # nearly empty would otherwise keep scanning it through the next burst of items.
-        scans = "off" if limit else "DEFAULT"
-        connection.exec_driver_sql(
-            f"SET idle_in_transaction_session_timeout = {milliseconds}; SET enable_seqscan = {scans}"
-        )
-        connection.commit()
-        connection.info["stall_limit"] = limit

@@ -9,9 +9,11 @@ from typing import Any, cast
 from sqlalchemy.exc import SQLAlchemyError
 
 from maestro_queues.store.database import Database
+from maestro_queues.store.postgres_session import POOLED
 from maestro_queues.store.transaction import CHANNEL
 
 _SQLITE_POLL_SECONDS = 0.04
+_POOLER_POLL_SECONDS = 0.25
 _RECONNECT_SECONDS = 1.0
 
 
@@ -55,6 +57,12 @@ def _listen(database: Database, on_change: Callable[[], object], stopped: thread
     # Made by the engine, for its time-outs and keepalives, and then kept out of its pool.
     with suppress(psycopg.Error, SQLAlchemyError):
         pooled = database.engine.raw_connection()
+        if pooled.info[POOLED]:
+            # LISTEN would stay on a session that other clients use, and they would get the notifications.
+            pooled.close()
+            while not stopped.wait(_POOLER_POLL_SECONDS):
+                on_change()
+            return
         connection = cast("psycopg.Connection[Any]", pooled.driver_connection)
         pooled.detach()
         try:

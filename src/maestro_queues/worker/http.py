@@ -1,10 +1,8 @@
 """Send the request of an HTTP task."""
 
 import json
-import ssl
 from collections.abc import Callable
 from datetime import timedelta
-from functools import cache
 from typing import Any
 
 import httpx
@@ -12,6 +10,7 @@ import httpx
 from maestro_queues.engine.requests import HttpCall, StepError
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps, plain, storable_text
+from maestro_queues.outbound import http_client
 from maestro_queues.runtime.effects import Ending
 
 MAX_REPLY_BYTES = 5 * 1024 * 1024
@@ -47,9 +46,10 @@ def send(
         # A value with a space at either end would be refused, in an error that quotes it.
         headers.update(httpx.Headers({name: value.strip() for name, value in call.headers.items()}, encoding="utf-8"))
         body: dict[str, Any] = {"content": call.body} if isinstance(call.body, str) else {"json": call.body}
-        with httpx.stream(
-            call.method, url, headers=headers, timeout=timeout.total_seconds(), verify=_trust(), **body
-        ) as reply:
+        with (
+            http_client(url, timeout=timeout.total_seconds()) as client,
+            client.stream(call.method, url, headers=headers, **body) as reply,
+        ):
             unread = Ending.RESULT_LOST if reply.is_success else _ending_of_error(reply)
             # One layer of gzip grows a chunk a thousandfold at most. Other packings could outrun the cap.
             if (packing := reply.headers.get("content-encoding", "").casefold()) not in _PACKINGS:
@@ -102,8 +102,3 @@ def _body(reply: httpx.Response, content: bytes) -> Any:
         except (ValueError, RecursionError, Invalid):
             pass
     return storable_text(text, MAX_REPLY_BYTES)
-
-
-@cache
-def _trust() -> ssl.SSLContext:
-    return httpx.create_ssl_context()

@@ -17,6 +17,7 @@ from maestro_queues.console.mount import mount_console
 from maestro_queues.console.sessions import sign_in_link
 from maestro_queues.runtime.deployment import load_deployments
 from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.stop_signals import STOP_SIGNALS
 from maestro_queues.store.transaction import Actor
 from maestro_queues.worker.duties import Duties, housekeeping, server_duties
 from maestro_queues.worker.worker import Worker
@@ -65,7 +66,7 @@ def _run_duties(workspace: Workspace) -> None:
     signals: list[int] = []
     log_to_stderr()
     with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in STOP_SIGNALS:
             stack.callback(signal.signal, number, signal.signal(number, lambda caught, _: signals.append(caught)))
         stack.enter_context(Duties(housekeeping(workspace, Actor.local("server"))))
         while not signals:
