@@ -28,13 +28,13 @@ def perform(task):
 
 
 class Site:
-    def __init__(self, bench, kind, work="pass"):
+    def __init__(self, bench, kind, work="pass", settings=""):
         self.folder, self.url = bench.folder(), bench.database_url(kind)
         self._bench = bench
         shutil.copy(PERFORMER, self.folder)
         (self.folder / "handlers.py").write_text(HANDLERS.format(work=work))
         (self.folder / "maestro.toml").write_text(
-            '[queues.items]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"\n'
+            f'[queues.items]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"\n{settings}'
         )
         self.workspace = Workspace.open(self.folder, self.url, keep_stored_settings=False)
         self.queue = self.workspace.queue("items")

@@ -9,7 +9,7 @@ from maestro_queues.console.pictures import picture_of_queue
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.operations.commands.health import GetElementCounts, GetQueueHealth
-from maestro_queues.operations.commands.items import ListFailureGroups
+from maestro_queues.operations.commands.items import ListFailureGroups, ListNextItems
 from maestro_queues.operations.commands.queues import PauseQueue, ResumeQueue
 from maestro_queues.operations.commands.sample_retries import ListSampleRetries
 
@@ -32,6 +32,12 @@ def queue_page(visit: Visit) -> Response:
         failures=visit.run(ListFailureGroups, newest=_FAILURES_IN_SUMMARY),
         samples=visit.run(ListSampleRetries, under_way=True),
     )
+
+
+@pages.get("/queues/{queue}/next")
+def next_page(visit: Visit) -> Response:
+    standstill = visit.run(GetQueueHealth).standstill
+    return visit.page("next.html", queue=visit.queue(), items=visit.run(ListNextItems), standstill=standstill)
 
 
 @pages.get("/queues/{queue}/failures")
