@@ -43,6 +43,7 @@ def upgraded(number, url, folder, declaration="idempotent=True"):
 
 
 @pytest.mark.parametrize("number", sorted(folder.name for folder in FORMATS.iterdir()))
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_stored_work_is_finished(number, database_url, tmp_path):
     with upgraded(number, database_url, tmp_path) as maestro:
         database, stored = maestro.workspace.database, {item.reference: item for item in maestro.items("work")}

@@ -217,7 +217,7 @@ def _tag(name: str) -> str:
 def _first_ready(key: ColumnElement[Any], count: int, *, dated: bool = False) -> Select[Any]:
     each = items.alias("each_item")
     first = select(each.c.id).where(each.c.queue_id == bindparam("queue"), each.c.exclusive_key == key)
-    first = first.where(each.c.readiness == constant("ready")).order_by(each.c.sort_key, place_of(each))
+    first = first.where(each.c.readiness != constant("postponed")).order_by(each.c.sort_key, place_of(each))
     if dated:
         first = first.where(or_(each.c.deadline.is_(None), each.c.deadline >= bindparam("due_from", type_=Instant)))
     return first.limit(literal_column(str(count))).correlate_except(each)

@@ -79,10 +79,11 @@ items = Table(
     CheckConstraint("(status = 'new') = (readiness IS NOT NULL)", name="items_new_stands_in_line"),
     CheckConstraint("(status = 'in_progress') = (claim IS NOT NULL)", name="items_in_progress_is_claimed"),
     partial_index("items_ready", "queue_id", "sort_key", text("coalesce(kept_place, id)"), where="readiness = 'ready'"),
+    # "Not postponed" is "ready", worded so that no planner can take `items_ready` for it and read past a busy key.
     partial_index(
         "items_ready_by_key",
         *("exclusive_key", "queue_id", "sort_key", text("coalesce(kept_place, id)")),
-        where="readiness = 'ready' AND exclusive_key IS NOT NULL",
+        where="readiness <> 'postponed' AND exclusive_key IS NOT NULL",
     ),
     partial_index("items_postponed", "queue_id", "postpone_until", where="readiness = 'postponed'"),
     partial_index("items_held_outside", "queue_id", "abandon_at", where="abandon_at IS NOT NULL"),

@@ -361,7 +361,7 @@ def _add_limits() -> None:
     op.execute(f"CREATE INDEX items_ready ON items ({in_order}) WHERE readiness = 'ready'")
     op.execute(
         f"CREATE INDEX items_ready_by_key ON items (exclusive_key, {in_order}) "
-        "WHERE readiness = 'ready' AND exclusive_key IS NOT NULL"
+        "WHERE readiness <> 'postponed' AND exclusive_key IS NOT NULL"
     )
     row_id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
     op.create_table(
