@@ -72,7 +72,8 @@ def test_every_row_is_accounted_for_and_the_report_is_stored(database, tmp_path)
     assert (listed.queue, listed.agent, listed.rejected, listed.error) == ("invoices", "ana", 3, None)
     with database.write() as tx:
         assert expired_dispatches(tx, queue.id, tx.now - timedelta(days=1), 9) == {}
-        assert expired_dispatches(tx, queue.id, tx.now + timedelta(days=1), 9) == {listed.id: None}
+        # Its items are still waiting.
+        assert expired_dispatches(tx, queue.id, tx.now + timedelta(days=1), 9) == {}
         remove_dispatches(tx, [listed.id])
         assert list_dispatches(tx) == []
 
@@ -278,7 +279,7 @@ def test_an_unmended_reject_is_rejected_again(sqlite, tmp_path):
     assert "extra cells" in import_file(sqlite, queue, rejects).report.rejected[0].reason
 
 
-@pytest.mark.parametrize("name", ["source.csv", "missing/rejects.csv", "rejects.xlsx"])
+@pytest.mark.parametrize("name", ["source.csv", "missing/rejects.csv", "rejects.ods"])
 def test_a_bad_place_for_rejects_is_refused_first(sqlite, tmp_path, name):
     path = write(tmp_path, MIXED)
     with pytest.raises(Invalid, match=r"[Rr]ejects"):

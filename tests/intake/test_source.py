@@ -1,8 +1,11 @@
 import pytest
 
+from maestro_queues.intake.accounts import rejects_of
 from maestro_queues.intake.batch import feed
 from maestro_queues.intake.reading import intake_settings
-from maestro_queues.intake.source import check_source, check_source_rejects, read_source, write_source_rejects
+from maestro_queues.intake.rejects import write_rejects
+from maestro_queues.intake.source import check_source, read_source
+from maestro_queues.intake.source_paths import check_source_rejects
 from maestro_queues.project.folder import BadProject, load_project
 from maestro_queues.queues.declare import Declaration, declare_queue
 from tests.intake.samples import INVOICE, items, write, write_xlsx
@@ -23,6 +26,10 @@ def project_with(folder, source):
     return load_project(folder)
 
 
+def write_source_rejects(source, report, path):
+    write_rejects(path, [rejects_of(each.label, each.layout, each.rows, report, whole=False) for each in source.files])
+
+
 def test_options_override_the_dispatcher_which_overrides_its_queue(tmp_path):
     project = project_with(tmp_path, "a.csv")
     assert intake_settings(project, "Invoices").day_order == "dmy"
@@ -33,7 +40,7 @@ def test_options_override_the_dispatcher_which_overrides_its_queue(tmp_path):
 def test_a_glob_reads_each_file_and_reports_name_it(database, tmp_path):
     project, inbox = project_with(tmp_path, "inbox/*"), tmp_path / "inbox"
     write(inbox, "nota;amount\nA;1,5\nB;?\n", "a.csv")
-    write_xlsx(inbox, [["customer", "amount", "nota"], ["Ana", None, "C"], ["Rui", 2, "A"]], "b.xlsx")
+    write_xlsx(inbox, [["customer", "amount", "nota"], ["Ana", None, "C"], [None, 1.5, "A"]], "b.xlsx")
     write(inbox, "locked", "~$b.xlsx")
     with database.write() as tx:
         queue = declare_queue(tx, Declaration(name="invoices", schema=INVOICE))
@@ -43,7 +50,7 @@ def test_a_glob_reads_each_file_and_reports_name_it(database, tmp_path):
     assert [(r["file"], r["row"]) for r in report.as_json()["rejected"]] == [("inbox/a.csv", 3), ("inbox/b.xlsx", 2)]
 
     rejects = tmp_path / "rejects.csv"
-    write_source_rejects(project, "load", queue, report, rejects)
+    write_source_rejects(source, report, rejects)
     assert [item.specific_data for item in items(rejects)] == [
         {"nota": "B", "amount": "?", "customer": ""},
         {"nota": "C", "amount": "", "customer": "Ana"},
@@ -66,7 +73,7 @@ def test_a_missing_source_is_an_error(tmp_path, source, message):
 def test_a_row_that_cannot_be_stored_never_reaches_the_diagram(tmp_path):
     write(tmp_path, f"nota,note\nA,\x00\nB,{'x' * 300_000}\nC,fine\n", "a[1].csv")
     source = read_source(project_with(tmp_path, "a[1].csv"), "load", None)
-    assert ([item["reference"] for item in source.items], [r.row for r in source.rejected]) == (["C"], [2, 3])
+    assert ([item["reference"] for item in source.items], [r.row for r in source.report.rejected]) == (["C"], [2, 3])
 
 
 def test_rejects_from_files_of_different_notations_read_as_one_file(database, tmp_path):
@@ -76,7 +83,8 @@ def test_rejects_from_files_of_different_notations_read_as_one_file(database, tm
     with database.write() as tx:
         queue = declare_queue(tx, Declaration(name="invoices", schema=INVOICE))
     rejects = tmp_path / "rejects.csv"
-    write_source_rejects(project, "load", queue, read_source(project, "load", queue).report, rejects)
+    source = read_source(project, "load", queue)
+    write_source_rejects(source, source.report, rejects)
     mended = items(write(tmp_path, rejects.read_bytes().replace(b";?", b";")), INVOICE)
     assert [item.specific_data for item in mended] == [
         {"nota": "A", "amount": 1520.75, "issued": "2026-07-25"},

@@ -48,7 +48,7 @@ def test_no_cell_of_an_export_is_a_formula(desk):
     risky = {"=a": "=1+1", "b": "+1+1", "c": "-1+A1", "d": "@SUM(1)", "e": " \t=2", "f": "＝3"}
     harmless = {"g": -5, "h": "-12.50", "i": 'two\nlines, "quoted"', "j": {"k": [1]}}
     queue.failed("=cmd|x", "=HYPERLINK()", **risky, **harmless)
-    text = "".join(queue.run(ExportItems(format="csv")).pieces)
+    text = b"".join(queue.run(ExportItems(format="csv")).pieces).decode()
     [row] = csv.DictReader(io.StringIO(text.encode().decode("utf-8-sig"), newline=""))
     assert (row["reference"], row["failure_reason"], row["status"]) == ("'=cmd|x", "'=HYPERLINK()", "failed")
     assert {key: row[f"data.{key}"] for key in risky} == {key: f"'{value}" for key, value in risky.items()}
@@ -60,8 +60,8 @@ def test_an_export_loses_no_field_and_no_item(desk):
     queue.many(1001)
     late = {"n": 0, "late": "=a\u2028b\x85"}
     queue.add("last", specific_data=late)
-    rows = list(csv.DictReader(io.StringIO("".join(queue.run(ExportItems(format="csv")).pieces))))
-    lines = "".join(queue.run(ExportItems(format="jsonl")).pieces).splitlines()
+    rows = list(csv.DictReader(io.StringIO(b"".join(queue.run(ExportItems(format="csv")).pieces).decode())))
+    lines = b"".join(queue.run(ExportItems(format="jsonl")).pieces).decode().splitlines()
     assert len(rows) == len(lines) == 1002
     assert (
         json.loads(rows[-1]["other_data"]) == {"late": late["late"]} and json.loads(lines[-1])["specific_data"] == late

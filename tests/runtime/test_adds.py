@@ -120,7 +120,7 @@ def test_all_or_nothing_refuses_to_add_one_by_one(project):
 def test_row_rejected_while_the_file_is_read_counts_as_in_the_dry_run(project, commit, added):
     source = {"rows.csv": "reference,priority\nA,high\nB,whenever\nC,low\n"}
     maestro = project(MARKS, dispatcher=FROM_FILE, feeding=f'{commit}source = "rows.csv"', files=source)
-    preview = preview_dispatch(maestro.workspace, maestro.deployments[-1])
+    preview, _ = preview_dispatch(maestro.workspace, maestro.deployments[-1])
     assert references(maestro) == []
     dispatch = maestro.dispatch("load")
     assert (counts(dispatch), references(maestro)) == ((3, len(added), 0, [3]), added)

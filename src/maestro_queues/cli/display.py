@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from rich.cells import cell_len
 
 from maestro_queues.errors import Conflict, Invalid
 
-_FORMATS: dict[str, Literal["csv", "jsonl"]] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_FORMATS = {".csv": "csv", ".xlsx": "xlsx", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
 def printable(text: str) -> str:
@@ -78,30 +78,32 @@ def _view_as_json(view: Any) -> Any:
     return view.model_dump(mode="json")
 
 
-def export_format(given: Literal["csv", "jsonl"] | None, output: Path | None) -> Literal["csv", "jsonl"]:
-    if given is None and output is not None and output.suffix.lower() not in _FORMATS:
-        raise Invalid(f"Name the file {output.stem}.csv or {output.stem}.jsonl, or pass --format.")
+def export_format(given: str | None, output: Path | None, choices: Sequence[str] = ("csv", "xlsx", "jsonl")) -> str:
+    if given is None and output is not None and _FORMATS.get(output.suffix.lower()) not in choices:
+        raise Invalid(f"Name the file {' or '.join(f'{output.stem}.{each}' for each in choices)}, or pass --format.")
+    if given == "xlsx" and output is None and sys.stdout.isatty():
+        raise Invalid("A workbook cannot be shown in a terminal. Name a file with --output.")
     return given or (_FORMATS[output.suffix.lower()] if output else "csv")
 
 
-def write_export(pieces: Iterable[str], output: Path | None) -> None:
+def write_export(pieces: Iterable[bytes], output: Path | None) -> None:
     if output is not None:
         _write_file(pieces, output)
         remark(f"Wrote {output}.")
     elif sys.stdout.isatty():
-        for line in (line for piece in pieces for line in piece.lstrip("\ufeff").splitlines()):
+        for line in (line for piece in pieces for line in piece.decode("utf-8-sig").splitlines()):
             say(line)
     else:
-        sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
+        sys.stdout.buffer.writelines(pieces)
 
 
-def _write_file(pieces: Iterable[str], output: Path) -> None:
+def _write_file(pieces: Iterable[bytes], output: Path) -> None:
     try:
         # An export of the queue `invoices` is all too easily named like its source, invoices.csv.
         out = output.open("xb")
         try:
             with out:
-                out.writelines(piece.encode() for piece in pieces)
+                out.writelines(pieces)
         except BaseException:
             output.unlink()
             raise

@@ -14,6 +14,12 @@ def print_overview(overview: Overview, zone: tzinfo) -> None:
         print()
     if not overview.queues:
         print("There are no queues. Declare one in maestro.toml.\n")
+    for dispatcher in overview.dispatchers:
+        if dispatcher.troubles:
+            say(f"Dispatcher {dispatcher.name}")
+            for trouble in dispatcher.troubles:
+                say(f"  {trouble.sentence}")
+            print()
     _print_workers(overview, overview.at)
     for each in overview.unserved:
         more = f" and {each.count - len(each.instance_ids):,} more" if each.count > len(each.instance_ids) else ""

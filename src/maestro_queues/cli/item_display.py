@@ -36,13 +36,15 @@ def print_items(items: Sequence[ItemView], zone: tzinfo) -> None:
 
 
 def print_item(item: ItemDetail, zone: tzinfo) -> None:
-    failure = item.failure
+    failure, source = item.failure, item.source
     latest = next(iter(item.instances), None)
     say(f"Item {item.id} of {item.queue}: {item.status}")
     print_facts(
         {
             "In doubt": item.in_doubt and f"{item.in_doubt} may have taken effect. See `items resolve --help`.",
             "Reference": item.reference,
+            "Source": source
+            and f"dispatch {source.dispatch}, {source.file + ', ' if source.file else ''}row {source.row}",
             "Priority": item.priority,
             "Deadline": local(item.deadline, zone) + " (overdue)" * item.overdue,
             "Postponed until": local(item.postpone_until, zone) if item.is_postponed else None,

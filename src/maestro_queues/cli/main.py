@@ -17,6 +17,8 @@ COMMANDS = {
     "db": "Look after the database.",
     "design": "Draw, prove and try diagrams in a browser.",
     "dispatch": "Run one dispatcher now.",
+    "dispatchers": "List, pause and resume dispatchers.",
+    "dispatches": "Follow runs and uploads, and export their results and rejects.",
     "init": "Write a working project, with its diagrams and sample data.",
     "instances": "List, show and cancel runs of diagrams.",
     "items": "Find items, and act on them.",

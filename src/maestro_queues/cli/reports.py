@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from maestro_queues.cli.display import counted, printable, say
+from maestro_queues.intake.dispatches import FileOutcome
 from maestro_queues.intake.report import Rejection, Report, Skip
 
 _LISTED = 10
@@ -16,10 +17,20 @@ def print_report(report: Report, *, dry_run: bool = False) -> None:
         f"Read {counted(report.read, 'row')}: {added} {report.added:,}, "
         f"skipped {counted(report.duplicates, 'duplicate')}, rejected {len(report.rejected):,}."
     )
-    _print_rows("Skipped", report.skipped, "")
-    _print_rows("Rejected", report.rejected, " --json lists them all, and --rejects FILE saves them for mending.")
+    print_rows("Skipped", report.skipped, "")
+    print_rows("Rejected", report.rejected, " --json lists them all, and --rejects FILE saves them for mending.")
+    for file in report.refused:
+        say(f"Refused {file.reason}")
     if report.withheld:
         print(f"The commit is all-or-nothing, so {counted(report.withheld, 'good row')} stayed out as well.")
+
+
+def print_files(files: Sequence[FileOutcome]) -> None:
+    for file in files:
+        if file.moved_to is not None:
+            say(f"Moved {file.file} to {file.moved_to}.")
+        elif file.move_problem is not None:
+            say(f"{file.move_problem} Its rows will not be added again.")
 
 
 def print_warnings(report: Report) -> None:
@@ -27,7 +38,7 @@ def print_warnings(report: Report) -> None:
         print(f"Warning: {printable(warning)}", file=sys.stderr)
 
 
-def _print_rows(title: str, findings: Sequence[Rejection | Skip], advice: str) -> None:
+def print_rows(title: str, findings: Sequence[Rejection | Skip], advice: str) -> None:
     if findings:
         print(f"{title}:")
     for finding in sorted(findings, key=lambda finding: (finding.file or "", finding.row))[:_LISTED]:

@@ -21,6 +21,13 @@ from maestro_queues.times import describe_duration, iso
 
 _LONGEST_PAGE = 100_000_000
 _WEB_ADDRESS = re.compile(r"""(\bhttps?://[^\s<>"]*[^\s<>"'.,;:!?)])""", re.IGNORECASE)
+_OPTION = re.compile(
+    r"--column (?P<control>reference|priority|deadline|postpone)=\w*"
+    r"|--(?P<option>sheet|header-row|day-order|decimal-mark|encoding|delimiter|hidden-rows|group-by|ignore-column"
+    r"|totals|changed-duplicates)\b"
+)
+_SETTING = re.compile(r" \([^()]* in maestro\.toml\)")
+_FORM_FIELDS = {"day-order": "Dates like 10/07/2026"}
 
 
 def render(template: str, values: dict[str, Any]) -> str:
@@ -66,6 +73,16 @@ def _linked(text: str) -> Markup:
     return Markup().join(link.format(part) if place % 2 and HIDDEN not in part else part for place, part in parts)
 
 
+def _in_form_words(text: str) -> str:
+    """A reader's message names the option that decides. On the upload page, that is a field of the form."""
+
+    def field(found: re.Match[str]) -> str:
+        name = f"{found['control']}-column" if found["control"] else found["option"]
+        return f"“{_FORM_FIELDS.get(name, name.replace('-', ' ').capitalize())}”"
+
+    return _OPTION.sub(field, _SETTING.sub("", text))
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -99,6 +116,7 @@ _environment.filters |= {
     "pretty": pretty,
     "linked": _linked,
     "glimpse": _glimpse,
+    "in_form_words": _in_form_words,
     "n": "{:,}".format,
     "twice": lambda name: (name, name),
     "words": lambda name: str(name).replace("_", " "),

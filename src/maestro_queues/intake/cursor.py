@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select, update
 
+from maestro_queues.intake.dispatches import close_dispatch
 from maestro_queues.intake.reading import Entry
 from maestro_queues.intake.report import Rejection, Report, Skip
 from maestro_queues.intake.tables import dispatch_rows, dispatches, import_cursors
@@ -35,19 +36,21 @@ def pass_over(
         return Report(), entries
     position = select(import_cursors.c.last_row).where(import_cursors.c.id == cursor)
     last_row = tx.execute(position.with_for_update() if lock else position).scalar_one()
-    done = [entry.row for entry in entries if entry.row <= last_row]
-    return (_earlier_report(tx, cursor, done) if done else Report()), entries[len(done) :]
+    done = [entry for entry in entries if entry.row <= last_row]
+    rows = sorted(row for entry in done for row in entry.rows)
+    return (_earlier_report(tx, cursor, rows) if done else Report()), entries[len(done) :]
 
 
 def advance_cursor(tx: Transaction, cursor: int, last_row: int) -> None:
     tx.execute(update(import_cursors).where(import_cursors.c.id == cursor).values(last_row=last_row))
 
 
-def finish_cursor(tx: Transaction, cursor: int) -> None:
+def finish_cursor(tx: Transaction, cursor: int, *, but: int | None = None) -> None:
     tx.execute(update(import_cursors).where(import_cursors.c.id == cursor).values(fingerprint=None))
-    killed = update(dispatches).where(dispatches.c.cursor_id == cursor, dispatches.c.ended_at.is_(None))
-    why = Sentence("Interrupted. Another run of the same file finished the import.")
-    tx.execute(killed.values(ended_at=tx.now, error=why))
+    killed = select(dispatches.c.id).where(dispatches.c.cursor_id == cursor, dispatches.c.ended_at.is_(None))
+    for dispatch_id in tx.execute(killed).scalars().all():
+        if dispatch_id != but:
+            close_dispatch(tx, dispatch_id, Sentence("Interrupted. Another run of the same file finished the import."))
 
 
 def _earlier_report(tx: Transaction, cursor: int, rows: list[int]) -> Report:
@@ -57,7 +60,8 @@ def _earlier_report(tx: Transaction, cursor: int, rows: list[int]) -> Report:
         dispatch_rows.c.first_row.between(rows[0], rows[-1]),
         dispatch_rows.c.last_row.is_(None),
     )
-    reasons = {row.first_row: row.reason for row in tx.execute(stored)}
+    wanted = set(rows)
+    reasons = {row.first_row: row.reason for row in tx.execute(stored) if row.first_row in wanted}
     runs: list[list[int]] = []
     for row in rows:
         if row in reasons:

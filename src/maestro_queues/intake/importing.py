@@ -10,16 +10,26 @@ from pathlib import Path
 from typing import IO
 
 from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.intake.accounts import rejects_of
 from maestro_queues.intake.batch import Preview, check_all_or_nothing, store
 from maestro_queues.intake.cursor import advance_cursor, find_cursor, finish_cursor, open_cursor, pass_over
-from maestro_queues.intake.dispatches import close_dispatch, open_dispatch, record_dispatch
+from maestro_queues.intake.dispatch_files import add_file, keep_rows, with_source
+from maestro_queues.intake.dispatches import (
+    answered_already,
+    close_dispatch,
+    get_dispatch,
+    open_dispatch,
+    record_dispatch,
+)
 from maestro_queues.intake.files import SourceFile, naming, on_disk, open_file
 from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.reading import Entry, ImportContext
 from maestro_queues.intake.rejects import check_rejects_path, write_rejects
-from maestro_queues.intake.report import Report
+from maestro_queues.intake.report import Report, check_rejected
 from maestro_queues.intake.secrets import masked
 from maestro_queues.intake.table import Table
+from maestro_queues.intake.written import Layout, RowCopier
+from maestro_queues.jsondata import storable_text
 from maestro_queues.project.settings import IntakeSettings
 from maestro_queues.queues.add import check_item
 from maestro_queues.queues.item import NewItem
@@ -60,11 +70,13 @@ def import_file(
     progress: Progress | None = None,
     actor: Actor | None = None,
     trigger: str = "add",
+    request_key: str | None = None,
     announce: Callable[[Imported], None] | None = None,
 ) -> Imported:
     """Whatever refuses the file as a whole is raised before anything is stored.
 
-    Until `announce` has returned, another import of the same file resumes this one.
+    Until `announce` has returned, another import of the same file resumes this one. After that, one with the same
+    `request_key` adds nothing, and is given this one's report.
     """
     name = name or (str(source) if isinstance(source, Path) else "standard input")
     context = ImportContext.for_queue(queue, settings or IntakeSettings(), zone)
@@ -76,10 +88,11 @@ def import_file(
         if dry_run:
             run.preview()
         else:
-            dispatch_id = run.store(actor, trigger)
+            dispatch_id = run.store(actor, trigger, request_key)
         report = Report.total([Report(warnings=tuple(run.file.warnings)), *run.reports])
         if rejects is not None:
-            write_rejects(rejects, [(run.file, {rejection.row: rejection for rejection in report.rejected})])
+            rows = RowCopier(run.file).rest() if report.rejected else iter(())
+            write_rejects(rejects, [rejects_of(None, run.layout, rows, report, whole=all_or_nothing)])
     imported = Imported(report=report, dispatch_id=dispatch_id, sample=tuple(run.sample))
     if announce is not None:
         announce(imported)
@@ -107,33 +120,49 @@ class _Import:
         if isinstance(self.file, Table):
             self.file.check_columns(needs_reference=queue.policy.unique_reference != "off")
             self._fingerprint += f"/{self.file.grid.sheet}"
+        if context.settings.group_by:
+            self._fingerprint += f"/by {context.settings.group_by}"
         if all_or_nothing:
             check_all_or_nothing(self.file.count)
             self._fingerprint += "/all-or-nothing"
+        self.layout = Layout.of(self.file, context.settings.encoding)
         self._cursor: int | None = None
         self.reports: list[Report] = []
         self.sample: list[tuple[int, NewItem]] = []
 
-    def store(self, actor: Actor | None, trigger: str) -> int:
-        write, queue = self._database.write, self._queue
+    def store(self, actor: Actor | None, trigger: str, request_key: str | None) -> int:
+        write, queue, name = self._database.write, self._queue, storable_text(self._name, 1000)
+        key = request_key and f"{request_key}/{self._fingerprint}"
         with write(actor) as tx:
+            if key and (first := answered_already(tx, key)):
+                self.reports.append(get_dispatch(tx, first).report)
+                return first
             cursor = self._cursor = open_cursor(tx, self._fingerprint)
             dispatch = open_dispatch(
-                tx, dispatcher=None, queue_id=queue.id, source=self._name, trigger=trigger, cursor_id=cursor
+                tx, dispatcher=None, queue_id=queue.id, source=name, trigger=trigger, cursor_id=cursor, request_key=key
             )
             record_dispatch(tx, dispatch, Report(warnings=tuple(self.file.warnings)))
+            rows_id = add_file(tx, dispatch, None, name, self.layout)
+        assert rows_id is not None
         try:
+            copier = RowCopier(self.file)
             for batch in self._batches():
+                rows, batch = copier.up_to(batch), [with_source(entry, dispatch, name) for entry in batch]
                 with write(actor) as tx:
                     earlier, fresh = pass_over(tx, cursor, batch, lock=True)
                     report = earlier + store(tx, queue, fresh, all_or_nothing=self._all_or_nothing)
                     if self._all_or_nothing and report.rejected:
                         # Nothing went in, so these verdicts must not bind the next run.
-                        finish_cursor(tx, cursor)
+                        finish_cursor(tx, cursor, but=dispatch)
                     elif fresh:
                         advance_cursor(tx, cursor, fresh[-1].row)
                     record_dispatch(tx, dispatch, report)
+                    keep_rows(tx, rows_id, rows)
                 self.reports.append(report)
+            rest = copier.rest()
+            while rows := list(islice(rest, BATCH_ROWS)):
+                with write(actor) as tx:
+                    keep_rows(tx, rows_id, rows)
         except BaseException as error:
             # The database may be what failed. The run that resumes this one closes the record in any case.
             with suppress(MaestroError), write(actor) as tx:
@@ -159,7 +188,7 @@ class _Import:
 
     def _batches(self) -> Iterator[Sequence[Entry]]:
         total, done, entries = self.file.count, 0, self.file.entries()
-        size = max(1, min(BATCH_ROWS, _BATCH_BYTES * total // self._version[0]))
+        size = max(1, min(BATCH_ROWS, _BATCH_BYTES * total // max(1, self.file.size)))
         while True:
             if self._progress is not None:
                 self._progress(done, total)
@@ -168,12 +197,14 @@ class _Import:
                 return
             if _version(self._path) != self._version:
                 raise BadFile(f"it changed while it was being read, after {done:,} rows. Wait until it is complete.")
+            check_rejected(sum(len(report.rejected) for report in self.reports))
             self._take_sample(batch)
             yield batch
-            done += len(batch)
+            done += sum(len(entry.rows) for entry in batch)
 
     def _take_sample(self, batch: Sequence[Entry]) -> None:
-        for row, item, *_ in batch[: 10 * _SAMPLE]:
+        for entry in batch[: 10 * _SAMPLE]:
+            row, item = entry.row, entry.item
             if len(self.sample) < _SAMPLE and not isinstance(item, str):
                 with suppress(Invalid):
                     shown = masked(check_item(self._queue, item).specific_data, self._queue.policy.sensitive)

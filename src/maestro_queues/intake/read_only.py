@@ -5,3 +5,4 @@ from sqlalchemy import FromClause
 from maestro_queues.intake import tables
 
 dispatches: FromClause = tables.dispatches
+dispatch_files: FromClause = tables.dispatch_files

@@ -1,114 +1,126 @@
 """The rejects file: rejected rows as they were written, to be mended and fed again.
 
-A table's rejects are CSV with a few columns of ours in front, so that a ragged row stays ragged. Those columns
+A table's rejects are CSV or xlsx, with a few columns of ours in front, so that a ragged row stays ragged. Those columns
 also tell the reader to undo the apostrophe that keeps a spreadsheet from running or changing a cell.
 """
 
 import csv
+import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from maestro_queues.errors import Invalid
-from maestro_queues.intake.cells import Cell, as_text
+from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.grid import Grid, Row, filled
-from maestro_queues.intake.json_file import JsonFile
-from maestro_queues.intake.problems import BadValue
-from maestro_queues.intake.report import Rejection
-from maestro_queues.intake.table import Table
+from maestro_queues.spreadsheets import LONGEST_TEXT, xlsx_table
+
+if TYPE_CHECKING:
+    from maestro_queues.intake.written import Layout, WrittenRow
 
 MARKER = "rejected_row"
+WITHHELD = "nothing is wrong with this row. It stayed out with the others, since the commit is all-or-nothing."
 _REASON = "rejected_because"
 _TYPED = "rejected_typed_cells"
 """Which cells were a workbook's numbers and booleans. Without a schema, nothing else would say so."""
+_CHECK_COLUMNS = "check the columns, then clear this cell"
+_FILL_IN = "fill in the hidden values, then delete this note"
 
 # What a spreadsheet would run as a formula, or damage as a number: 00123 loses its zeros, and a long one its digits.
 _FRAGILE = re.compile(r"'*([=+\-@\t\r＝＋－＠]|0[0-9]+$|[0-9]{12,}$)")
 _NEGATIVE = re.compile(r"-[0-9][0-9.,]*")
 
-Rejected = tuple[Table | JsonFile, Mapping[int, Rejection]]
+RejectsFormat = Literal["csv", "xlsx", "jsonl"]
+
+
+class RejectedRow(NamedTuple):
+    row: "WrittenRow"
+    reason: str
+    masked: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rejects:
+    """Those of one file."""
+
+    label: str | None
+    layout: "Layout"
+    rows: Sequence[RejectedRow]
 
 
 def check_rejects_path(path: Path, sources: Sequence[Path]) -> None:
     if not path.parent.is_dir() or path.is_dir():
         raise Invalid(f"The rejects cannot be written to {path}. Name a file in a folder that exists.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise Invalid(f"Rejects are written as CSV, which spreadsheets open. Name the file {path.stem}.csv.")
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise Invalid(f"Rejects are written as CSV or xlsx. Name the file {path.stem}.csv or {path.stem}.xlsx.")
     if path.exists() and any(path.samefile(source) for source in sources):
         raise Invalid(f"The rejects would overwrite {path}, which is being read. Name another file.")
 
 
-def write_rejects(path: Path, files: Sequence[Rejected]) -> None:
+def write_rejects(path: Path, files: Sequence[Rejects]) -> None:
     """Written even when there are none, so that an earlier run's rejects are not fed again by mistake."""
-    tables = [(file, rejections) for file, rejections in files if isinstance(file, Table)]
-    documents = [(file, rejections) for file, rejections in files if isinstance(file, JsonFile)]
+    has_tables = any(file.layout.header for file in files)
+    forms: dict[Path, RejectsFormat] = {}
+    if has_tables:
+        forms[path] = "xlsx" if path.suffix.lower() == ".xlsx" else "csv"
+    if not has_tables or any(not file.layout.header for file in files):
+        forms[path.with_name(path.name + ".jsonl") if has_tables or path.suffix.lower() == ".xlsx" else path] = "jsonl"
     try:
-        if tables:
-            _write_csv(path, tables)
-        if documents:
-            _write_lines(path.with_name(path.name + ".jsonl") if tables else path, documents)
+        for target, form in forms.items():
+            target.write_bytes(b"".join(rejects_file(files, form)))
     except OSError as error:
         raise Invalid(f"The rejects cannot be written to {path}: {error.strerror}.") from error
 
 
-def _write_lines(path: Path, documents: list[tuple[JsonFile, Mapping[int, Rejection]]]) -> None:
-    with path.open("w", encoding="utf-8") as out:
-        for file, rejections in documents:
-            out.writelines(re.sub(r"\n\s*", " ", text) + "\n" for number, text in file.rows() if number in rejections)
+def natural_format(files: Sequence[Rejects]) -> RejectsFormat:
+    return "csv" if any(file.layout.header for file in [each for each in files if each.rows] or files) else "jsonl"
 
 
-def _write_csv(path: Path, tables: list[tuple[Table, Mapping[int, Rejection]]]) -> None:
-    tables = [entry for entry in tables if entry[1]] or tables[:1]
-    same = all(table.header == tables[0][0].header for table, _ in tables)
-    union = {name.casefold(): name for table, _ in tables for name in table.header if name}
-    header = tables[0][0].header if same else list(union.values())
-    ours = [MARKER, _REASON] + [_TYPED] * any(table.keeps_types for table, _ in tables)
-    delimiter = tables[0][0].grid.delimiter
-    mark = None if len(tables) == 1 else "," if delimiter == ";" else "."
+def rejects_file(files: Sequence[Rejects], form: RejectsFormat) -> Iterable[bytes]:
+    """Of the JSON files as JSON Lines, or else of the tables."""
+    files = [file for file in files if (file.layout.header is None) == (form == "jsonl")]
+    if form == "jsonl":
+        return _lines(files)
+    tables = [file for file in files if file.rows] or files[:1]
+    if form == "xlsx":
+        rows = [[_escape(text) if text.startswith("'") else text for text in row] for row in _table(tables)]
+        if any(len(text) > LONGEST_TEXT for row in rows for text in row):
+            raise Invalid("A rejected row has a cell that is longer than xlsx allows. Save the rejects as CSV.")
+        return xlsx_table(iter(rows), "Rejects")
+    out = io.StringIO()
+    csv.writer(out, delimiter=tables[0].layout.delimiter).writerows(map(_escape, row) for row in _table(tables))
     # The byte-order mark is what makes Excel read UTF-8.
-    with path.open("w", encoding="utf-8-sig", newline="") as out:
-        writer = csv.writer(out, delimiter=delimiter)
-        writer.writerow(map(_escape, ours + header))
-        for table, rejections in tables:
-            for number, cells in table.rows() if rejections else ():
-                if rejection := rejections.get(number):
-                    pairs = _spell(table, cells, mark)
-                    if not same:
-                        pairs = _arrange(table, pairs, list(union))
-                    typed = "".join("t" if isinstance(cell, (int, float)) else "." for cell, _ in pairs)
-                    place = f"{rejection.file} {number}" if rejection.file else str(number)
-                    front = [place, rejection.reason, f"[{typed}]" if table.keeps_types else ""][: len(ours)]
-                    writer.writerow(map(_escape, front + [text for _, text in pairs]))
+    return [out.getvalue().encode("utf-8-sig")]
 
 
-def _arrange(table: Table, pairs: list[tuple[Cell, str]], order: list[str]) -> list[tuple[Cell, str]]:
-    """A row under the columns of several files."""
-    names = [name.casefold() for name in table.header] + [""] * len(pairs)
-    named = dict(zip(names, pairs, strict=False))
-    arranged = [named.get(name, ("", "")) for name in order]
-    if table.lines_up([cell for cell, _ in pairs]):
-        return arranged
-    # Padding would make a ragged row look whole, so it keeps an extra cell until someone mends it.
-    loose = [pair for name, pair in zip(names, pairs, strict=False) if not name and pair[1]]
-    return arranged + (loose or [("", "check the columns, then clear this cell")])
+def _lines(files: Sequence[Rejects]) -> Iterator[bytes]:
+    if any(file.layout.has_encoding and file.rows for file in files):
+        yield "\ufeff".encode()
+    for row, _, masked in (each for file in files for each in file.rows):
+        yield (re.sub(r"\n\s*", " ", row.cells[0]) + f" <- {_FILL_IN}" * masked + "\n").encode()
 
 
-def _spell(table: Table, cells: list[Cell], mark: str | None) -> list[tuple[Cell, str]]:
-    """Each cell with the text to write for it."""
-    readers = {}
-    # The cells of a row that does not line up are not their columns' values, and stay as they were written.
-    if table.lines_up(cells):
-        readers = {column.index: column.reader for column in table.columns.all if column.reader.notation}
-        cells = cells[: len(table.header)]
-    texts = []
-    for index, cell in enumerate(cells):
-        try:
-            texts.append(readers[index].spell(cell, mark) if index in readers else as_text(cell))
-        except BadValue:
-            # Spelled as a spreadsheet would, a reference that lost digits is refused again until it is mended.
-            texts.append(f"{cell:.14E}" if isinstance(cell, float) else str(cell))
-    return list(zip(cells, texts, strict=True))
+def _table(tables: Sequence[Rejects]) -> Iterator[list[str]]:
+    headers = [table.layout.header or [] for table in tables]
+    same = all(header == headers[0] for header in headers)
+    union = {name.casefold(): name for header in headers for name in header if name}
+    ours = [MARKER, _REASON] + [_TYPED] * any(table.layout.keeps_types for table in tables)
+    yield ours + (headers[0] if same else list(union.values()))
+    for table, header in zip(tables, headers, strict=True):
+        places = {name.casefold(): index for index, name in enumerate(header) if name}
+        order = range(len(header)) if same else [places.get(name, -1) for name in union]
+        for row, reason, masked in table.rows:
+            texts = dict(enumerate(row.cells)) | dict(row.spelled)
+            kinds = dict(enumerate(row.kinds))
+            typed = "".join("t" if kinds.get(index) in ("n", "b") else "." for index in order)
+            # A spreadsheet pads or trims a ragged row, so a cell beyond the header keeps it out until it is mended.
+            extra = [text for index, text in texts.items() if text and index not in order] if row.ragged else []
+            extra = (extra or [_CHECK_COLUMNS] * row.ragged) + [_FILL_IN] * masked
+            place = f"{table.label} {row.number}" if table.label else str(row.number)
+            front = [place, reason, f"[{typed}]" if table.layout.keeps_types else ""][: len(ours)]
+            yield front + [texts.get(index, "") for index in order] + extra
 
 
 def _escape(text: str) -> str:

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from maestro_queues.intake.problems import BadFile
+
+MOST_REJECTED = 100_000
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Rejection:
@@ -78,3 +82,9 @@ class Report:
             "duplicates": self.duplicates,
             "rejected": [rejection.as_json() for rejection in rejected],
         } | ({"refused": [asdict(file) for file in self.refused]} if self.refused else {})
+
+
+def check_rejected(count: int) -> None:
+    """A small file can hold millions of bad rows, and each costs memory."""
+    if count >= MOST_REJECTED:
+        raise BadFile(f"{count:,} of its rows are rejected, so the rest was not read. Check that it is the right file.")

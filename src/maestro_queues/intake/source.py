@@ -1,110 +1,186 @@
-"""The built-in `fetch_source`: the file, or the files, that a dispatcher's `source` names."""
+"""The built-in `fetch_source`: read the files that a dispatcher's `source` names, and give them to its dispatch.
 
-import glob
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import takewhile
+Reading touches no database, and may happen twice. Taking what was read is part of the instance's checkpoint.
+"""
+
+import hashlib
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from maestro_queues.intake.files import SourceFile, naming, open_file
-from maestro_queues.intake.reading import ImportContext, intake_settings
-from maestro_queues.intake.rejects import check_rejects_path, write_rejects
-from maestro_queues.intake.report import Rejection, Report
+from maestro_queues.errors import Invalid, MaestroError, NotFound
+from maestro_queues.intake.dispatch_files import add_file, files_of, keep_rows, same_rows
+from maestro_queues.intake.dispatches import record_dispatch
+from maestro_queues.intake.files import naming, open_file
+from maestro_queues.intake.moving import Move, digest_of, why_left
+from maestro_queues.intake.reading import Entry, ImportContext, intake_settings
+from maestro_queues.intake.report import RefusedFile, Rejection, Report, check_rejected
 from maestro_queues.intake.source_item import as_source_item, with_origin
+from maestro_queues.intake.source_paths import Version, is_pattern, source_names, version_of, wait_until_still
+from maestro_queues.intake.written import Layout, RowCopier, WrittenRow
 from maestro_queues.jsondata import NotJson, TooLarge, bounded, checked_text, storable_text
-from maestro_queues.project.folder import SETTINGS_FILE, BadProject, Project
+from maestro_queues.project.folder import Project
 from maestro_queues.queues.queue import Queue
 from maestro_queues.sentences import public
+from maestro_queues.store.transaction import Transaction
+
+
+@dataclass(kw_only=True)
+class ReadFile:
+    path: Path
+    version: Version | None
+    name: str
+    label: str | None
+    """Its name in reports, when the source is a glob."""
+    layout: Layout | None = None
+    rows: list[WrittenRow] = field(default_factory=list)
+    rows_digest: str | None = None
+    good: list[tuple[Entry, dict[str, Any]]] = field(default_factory=list)
+    """Each with its source item."""
+    bad: dict[int, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    refusal: MaestroError | None = None
+    move: Move | None = None
+
+    @property
+    def report(self) -> Report:
+        return Report(
+            read=len(self.bad),
+            rejected=tuple(Rejection(row=row, reason=public(why), file=self.label) for row, why in self.bad.items()),
+            warnings=tuple(f"{self.label}: {warning}" if self.label else warning for warning in self.warnings),
+            refused=(RefusedFile(file=self.name, reason=public(self.refusal)),) if self.refusal else (),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    items: list[dict[str, Any]]
-    """Source items, as plain JSON. Each remembers its row."""
-    rejected: list[Rejection]
+    files: list[ReadFile]
     warnings: list[str]
+
+    @property
+    def items(self) -> list[dict[str, Any]]:
+        """Source items, as plain JSON. Each remembers its row."""
+        return [
+            with_origin(item, entry.row, file.label, entry.more) for file in self.files for entry, item in file.good
+        ]
 
     @property
     def report(self) -> Report:
         """Of the rows that end here. The others are counted when they are added."""
-        return Report(read=len(self.rejected), rejected=tuple(self.rejected), warnings=tuple(self.warnings))
+        return Report.total([Report(warnings=tuple(self.warnings)), *(file.report for file in self.files)])
+
+    @property
+    def error(self) -> MaestroError | None:
+        """The step fails if the one file that the source names is refused. Of a glob's files, each stands alone."""
+        return next((file.refusal for file in self.files if file.label is None), None)
 
 
 def check_source(project: Project, dispatcher: str) -> None:
-    """Raise if the dispatcher's file is missing. A glob may match nothing, as long as its folder exists."""
-    _paths(project, dispatcher)
+    """Raise if a file or a folder is missing that must be there."""
+    source_names(project, dispatcher)
 
 
-def read_source(project: Project, dispatcher: str, queue: Queue | None) -> Source:
-    source = Source(items=[], rejected=[], warnings=[])
-    paths = _paths(project, dispatcher)
-    if not paths:
-        source.warnings.append(f"No file matches '{project.dispatcher(dispatcher).source}'.")
-    for name, label, file in _open(project, dispatcher, queue, paths):
-        source.warnings.extend(f"{label}: {warning}" if label else warning for warning in file.warnings)
-        with naming(name):
-            for row, item, _, more, _ in file.entries():
-                try:
-                    if not isinstance(item, str):
-                        source.items.append(with_origin(_storable(as_source_item(item)), row, label, more))
-                        continue
-                except (NotJson, TooLarge) as error:
-                    item = str(error)
-                source.rejected.append(Rejection(row=row, reason=public(item), file=label))
+def read_source(
+    project: Project,
+    dispatcher: str,
+    queue: Queue | None,
+    *,
+    live: bool = False,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Source:
+    """Only a `live` reading waits for files to hold still, and lets them be moved afterwards."""
+    section, names = project.dispatcher(dispatcher), source_names(project, dispatcher)
+    settings = intake_settings(project, queue.name if queue else section.queue or "", dispatcher)
+    context = ImportContext.for_queue(queue, settings, project.zone)
+    source = Source(files=[], warnings=[] if names else [f"No file matches '{section.source}'."])
+    paths, labelled = {project.root / name: name for name in names}, is_pattern(project, str(section.source))
+    still = wait_until_still(paths, section.settle, cancelled) if live else {path: version_of(path) for path in paths}
+    for path, given in paths.items():
+        name = storable_text(Path(given).as_posix())
+        file = ReadFile(path=path, version=still.get(path), name=name, label=name if labelled else None)
+        if path in still:
+            try:
+                with naming(name):
+                    if live and (section.move_to or section.quarantine):
+                        file.move = Move(
+                            path=given,
+                            digest=digest_of(path) or "",
+                            machine=socket.gethostname(),
+                            move_to=section.move_to,
+                            quarantine=section.quarantine,
+                        )
+                    _read(file, context, source.files, beside_others=len(paths) > 1)
+            except (Invalid, NotFound) as error:
+                file = ReadFile(path=path, version=file.version, name=name, label=file.label, move=file.move)
+                file.refusal = error.with_traceback(None)
+        if path in still and version_of(path) == file.version:
+            source.files.append(file)
+        elif path.exists():
+            source.warnings.append(f"{name} is still being written, and is left for the next run.")
     return source
 
 
-def check_source_rejects(project: Project, dispatcher: str, path: Path) -> None:
-    """Raise, before the dispatcher starts, if its rejects could not be written there."""
-    check_rejects_path(path, list(_paths(project, dispatcher)))
-    pattern = str(project.dispatcher(dispatcher).source)
-    if path.resolve().match(str(Path(glob.escape(str(project.root)), pattern))):
-        raise BadProject(f"{path} matches '{pattern}', so the next dispatch would read it. Name a file elsewhere.")
+def take_source(tx: Transaction, dispatch_id: int, source: Source) -> Source:
+    """Record what was read, and return the part of it that no other dispatch has taken."""
+    labels = {file.label for file in files_of(tx, dispatch_id)}
+    taken = Source(files=[], warnings=list(source.warnings))
+    for file in source.files:
+        if (file.label or "") in labels:
+            # The diagram reads its source in a loop.
+            again = next(label for number in count(2) if (label := f"{file.name} ({number})") not in labels)
+            file = replace(file, name=again, label=again)
+        if file.move is not None and (why := why_left(tx, file.move)):
+            file = ReadFile(path=file.path, version=None, name=file.name, label=file.label, refusal=Invalid(why))
+        try:
+            with tx.savepoint():
+                _take(tx, dispatch_id, file)
+            taken.files.append(file)
+        except _TakenElsewhere:
+            taken.warnings.append(f"{file.name} was taken by another dispatch, or has changed since it was read.")
+    record_dispatch(tx, dispatch_id, taken.report)
+    return taken
 
 
-def write_source_rejects(project: Project, dispatcher: str, queue: Queue | None, report: Report, path: Path) -> None:
-    """Write the rows of the dispatcher's files that the report rejects."""
-    by_file: dict[str | None, dict[int, Rejection]] = {}
-    for rejection in report.rejected:
-        by_file.setdefault(rejection.file, {})[rejection.row] = rejection
-    files = _open(project, dispatcher, queue, _paths(project, dispatcher))
-    write_rejects(path, [(file, by_file.get(label, {})) for _, label, file in files])
+class _TakenElsewhere(Exception):
+    pass
+
+
+def _take(tx: Transaction, dispatch_id: int, file: ReadFile) -> None:
+    rows_id = same_rows(tx, file.rows_digest) if file.rows_digest else None
+    columns = {"rows_id": rows_id, "rows_digest": file.rows_digest, "offered": len(file.good)}
+    move = file.move.columns(refused=file.refusal is not None) if file.move else {}
+    refusal = file.refusal and public(file.refusal)
+    file_id = add_file(tx, dispatch_id, file.label, file.name, file.layout, refusal=refusal, **columns, **move)
+    # In this order: another dispatch's claim ends only after its file has gone.
+    if file_id is None or (file.move and version_of(file.path) != file.version):
+        raise _TakenElsewhere
+    if rows_id is None:
+        keep_rows(tx, file_id, file.rows)
+
+
+def _read(file: ReadFile, context: ImportContext, earlier: list[ReadFile], *, beside_others: bool) -> None:
+    opened = open_file(file.path, file.name, context)
+    file.layout, file.warnings = Layout.of(opened, context.settings.encoding), list(opened.warnings)
+    for entry in opened.entries():
+        try:
+            if isinstance(entry.item, str):
+                file.bad |= dict.fromkeys(entry.rows, entry.item)
+            else:
+                file.good.append((entry, _storable(as_source_item(entry.item))))
+        except (NotJson, TooLarge) as error:
+            file.bad |= dict.fromkeys(entry.rows, str(error))
+        check_rejected(len(file.bad))
+    # The rejects of all the files share one, so their numbers must share a notation.
+    first = next((each.layout for each in earlier if each.layout and each.layout.header), file.layout)
+    mark = ("," if first.delimiter == ";" else ".") if beside_others else None
+    file.rows = list(RowCopier(opened, mark).rest(entry for entry, _ in file.good))
+    file.rows_digest = hashlib.sha256(ascii((file.name, file.layout, file.rows)).encode()).hexdigest()
 
 
 def _storable(item: dict[str, Any]) -> dict[str, Any]:
     """The items become part of the instance's state, so one that cannot be stored must stop here."""
     checked_text(item["reference"] or "", "the reference")
     return item | {"specific_data": bounded(item["specific_data"], "the payload")}
-
-
-def _open(
-    project: Project, dispatcher: str, queue: Queue | None, paths: dict[Path, str | None]
-) -> Iterator[tuple[str, str | None, SourceFile]]:
-    settings = intake_settings(project, queue.name if queue else project.dispatcher(dispatcher).queue or "", dispatcher)
-    context = ImportContext.for_queue(queue, settings, project.zone)
-    for path, label in paths.items():
-        name = label or str(project.dispatcher(dispatcher).source)
-        with naming(name):
-            file = open_file(path, name, context)
-        yield name, label, file
-
-
-def _paths(project: Project, dispatcher: str) -> dict[Path, str | None]:
-    """Each file, with the name that reports give it when the source is a glob."""
-    source = project.dispatcher(dispatcher).source
-    if source is None:
-        raise BadProject(f"The dispatcher '{dispatcher}' has no source in {SETTINGS_FILE}.")
-    if (project.root / source).is_file() or not _has_wildcard(source):
-        return {project.file(source): None}
-    folder = project.root.joinpath(*takewhile(lambda part: not _has_wildcard(part), Path(source).parts))
-    if not folder.is_dir():
-        raise BadProject(f"{SETTINGS_FILE} names '{source}', but there is no folder {folder}.")
-    # Unlike Path.glob, this takes absolute patterns and passes over hidden files. Excel's lock files start with ~$.
-    names = sorted(glob.glob(source, root_dir=project.root, recursive=True))  # noqa: PTH207
-    found = {project.root / name: storable_text(Path(name).as_posix()) for name in names}
-    return {path: label for path, label in found.items() if path.is_file() and not path.name.startswith("~$")}
-
-
-def _has_wildcard(text: str) -> bool:
-    return any(character in text for character in "*?[")

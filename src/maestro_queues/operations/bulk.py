@@ -11,7 +11,8 @@ from typing import Self
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Conflict, Invalid, NotFound
-from maestro_queues.operations.actions import Action, ActionResult, act_on_locked
+from maestro_queues.operations.actions import Action, ActionResult, AddComment, act_on_locked
+from maestro_queues.operations.comments import has_commented
 from maestro_queues.operations.conditions import statuses_of
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import count_items, matching_ids, still_matching
@@ -115,6 +116,10 @@ def _act_on_some(
         if (shown := matching.get(item_id)) is None:
             error = f"Item {item_id} is not there, or no longer matches."
             results.append(ActionResult(item_id=item_id, reference=None, done=False, error=error))
+            continue
+        # A comment leaves the item matching, so a confirmation that is sent again would comment again.
+        if isinstance(action, AddComment) and wanted.as_of and has_commented(tx, item_id, action.text, wanted.as_of):
+            results.append(ActionResult(item_id=item_id, reference=shown.reference, done=True))
             continue
         try:
             results.append(act_on_locked(tx, get_item(tx, item_id), action, masks[item_id]))

@@ -46,6 +46,13 @@ def add_comment(tx: Transaction, item_id: int, text: str, *, author: str | None 
     return _recorded(tx, added, Sentence("Added a comment."))
 
 
+def has_commented(tx: Transaction, item_id: int, text: str, since: datetime) -> bool:
+    """Whether this transaction's actor has said just this about the item since then."""
+    c = comments.c
+    said = select(c.id).where(c.item_id == item_id, c.author == tx.actor.agent, c.text == text, c.created_at >= since)
+    return tx.execute(said.limit(1)).first() is not None
+
+
 def edit_comment(tx: Transaction, comment_id: int, text: str) -> Comment:
     edit = update(comments).where(comments.c.id == _own(tx, comment_id).id)
     edited = tx.execute(edit.values(text=text, edited_at=tx.now).returning(comments)).one()

@@ -126,8 +126,30 @@ class WorkerView(View):
     """The longest-running few."""
 
 
+TroubleCode = Literal["faulted", "held_back", "not_moved", "paused"]
+
+
+class Trouble(View):
+    code: TroubleCode
+    sentence: str
+    needs_attention: bool
+    """False for a fault that a good run has followed, and for a firing that waits for a run that is still working."""
+    dispatch_id: int | None = None
+
+
+class DispatcherHealth(View):
+    name: str
+    last_dispatch_id: int | None
+    paused: Pause | None
+    faults: int
+    """Runs that faulted within the window."""
+    last_error: str | None
+    troubles: list[Trouble]
+
+
 class Overview(View):
     at: datetime
     queues: list[QueueHealth]
     workers: list[WorkerView]
     unserved: list[Unserved]
+    dispatchers: list[DispatcherHealth] = Field(default=[])

@@ -9,6 +9,12 @@ METRICS_WINDOW = "5m"
 
 _STATES = ("ready", "postponed", "running", "waiting", "overdue", "slow")
 _OUTCOMES = ("successful", "business", "technical", "other")
+_TROUBLES = {
+    "faulted": "1 while the dispatcher's last run is one that faulted.",
+    "held_back": "1 while a firing waits for an earlier run to end.",
+    "not_moved": "1 while a file cannot be moved out of the drop folder.",
+    "paused": "1 while the dispatcher is paused.",
+}
 _PER_QUEUE: dict[str, tuple[str, Callable[[QueueHealth], float | None]]] = {
     "recent_arrivals": ("Attempts added in the last five minutes.", lambda health: health.arrived),
     "in_doubt_items": ("Items with a step that may have taken effect.", lambda health: health.in_doubt),
@@ -50,6 +56,13 @@ def metrics_text(now: Overview) -> bytes:
         for single, read in singles:
             if (value := read(health)) is not None:
                 single.labels(name).set(value)
+    faults = gauge("dispatcher_recent_faults", "Runs that faulted in the last five minutes.", "dispatcher")
+    troubles = {code: gauge(f"dispatcher_{code}", text, "dispatcher") for code, text in _TROUBLES.items()}
+    for dispatcher in now.dispatchers:
+        faults.labels(dispatcher.name).set(dispatcher.faults)
+        present = {each.code for each in dispatcher.troubles if each.needs_attention or each.code == "held_back"}
+        for code, trouble in troubles.items():
+            trouble.labels(dispatcher.name).set(code in present)
     gauge("live_workers", "Workers whose lease has not run out.").set(len(now.workers))
     gauge("unserved_instances", "Instances that no live worker can serve.").set(
         sum(each.count for each in now.unserved)

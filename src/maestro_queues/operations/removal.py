@@ -26,6 +26,7 @@ class QueueInUse(Conflict):
 
 def remove_chains(tx: Transaction, item_ids: Collection[int]) -> None:
     """Every attempt of each chain, which the caller has locked."""
+    intake_rows.note_removed(tx, item_ids)
     queue_rows.remove_chains(tx, item_ids)
     runtime_rows.remove_chains(tx, item_ids)
     for column in (comments.c.item_id, sample_retry_items.c.first_attempt):

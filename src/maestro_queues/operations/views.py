@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, computed_field, field_validator
 
+from maestro_queues.intake.dispatches import FileOutcome
 from maestro_queues.intake.report import Rejection, Skip
 from maestro_queues.queues.item import Failure, ItemSource, Priority, Status
 from maestro_queues.runtime.moves import InstanceStatus
@@ -170,7 +171,22 @@ class _DispatchFacts(RecordView):
     error: str | None
     started_at: datetime
     ended_at: datetime | None
-    """Null until it has finished."""
+    """Null until the feeding has ended."""
+    unfinished: int
+    """How many of its items are new or in progress."""
+    finished_at: datetime | None
+    """Null until the feeding has ended, and each item has reached its last attempt's end."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def finished(self) -> bool:
+        return self.finished_at is not None
+
+    @property
+    def state(self) -> str:
+        if self.error is not None:
+            return "faulted"
+        return "finished" if self.finished else "working" if self.ended_at else "feeding"
 
 
 class DispatchSummaryView(_DispatchFacts):
@@ -181,6 +197,9 @@ class DispatchView(_DispatchFacts, ReportView):
     skipped: list[Skip]
     """The rows that `duplicates` counts."""
     withheld: int = Field(exclude=True)
+    files: list[FileOutcome]
+    items: dict[str, int] = Field(default={})
+    """How many have each status, by their last attempts."""
 
     @classmethod
     def of(cls, record: Any, now: datetime) -> Self:

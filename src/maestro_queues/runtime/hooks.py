@@ -14,6 +14,9 @@ def without_copies(variables: dict[str, Any]) -> dict[str, Any]:
 
 
 class Hooks:
+    tends_drop_folders = True
+    """Whether to wait for files to hold still, and move them. Rows in a throw-away database are no reason to."""
+
     awaits_rate = True
     """Whether a drain waits for a queue's `rate_limit`."""
 

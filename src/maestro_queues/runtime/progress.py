@@ -44,8 +44,10 @@ class Adds:
     feeding: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The report so far of each add that takes more than one batch."""
     singles: int = 0
-    """How many items a dispatcher has added one by one, which numbers their rows."""
+    """How many values that came from no file it has added, which numbers their rows."""
     source_spoiled: bool = False
+    source_report: dict[str, Any] | None = None
+    """Of what the reader rejected, until an add has made it part of its result."""
 
 
 class Effect(NamedTuple):

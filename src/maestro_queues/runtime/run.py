@@ -81,6 +81,7 @@ class Run:
             "feeding": adds.feeding,
             "singles": adds.singles,
             "source_spoiled": adds.source_spoiled,
+            "source_report": adds.source_report,
             "effects": {each: effects.open[each] for each in (*started, *adds.feeding) if each in effects.open},
             "recorded": effects.recorded,
             "had_doubt": effects.had_doubt,
@@ -95,7 +96,12 @@ class Run:
             Answer(id_, result, error and StepError(**error)) for id_, result, error in progress.get("answers", ())
         )
         self.steps = Steps(started=set(progress.get("started", ())))
-        self.adds = Adds(progress.get("feeding", {}), progress.get("singles", 0), "source_spoiled" in progress)
+        self.adds = Adds(
+            progress.get("feeding", {}),
+            progress.get("singles", 0),
+            "source_spoiled" in progress,
+            progress.get("source_report"),
+        )
         self.effects = Effects(
             open=effects_under_way(progress),
             recorded="recorded" in progress,

@@ -17,6 +17,7 @@ class KeepAllVariables(Hooks):
     awaits_rate = False
 
     retries_logins = False
+    tends_drop_folders = False
 
     def kept_variables(self, variables: dict[str, Any]) -> dict[str, Any]:
         return variables

@@ -16,15 +16,18 @@ from maestro_queues.intake.reading import intake_settings
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.command import Command, Result
 from maestro_queues.operations.commands.acting import ActOnItem
-from maestro_queues.operations.commands.dispatching import DeliveryView, SendMessage
+from maestro_queues.operations.commands.dispatching import DeliveryView, ListDispatches, SendMessage
 from maestro_queues.operations.commands.health import GetQueueHealth
 from maestro_queues.operations.commands.instances import CancelInstance
 from maestro_queues.operations.commands.items import ListNextItems
 from maestro_queues.operations.commands.queues import PauseQueue, ReleaseReference, ResumeQueue
 from maestro_queues.operations.commands.tasks import CompleteTask
+from maestro_queues.operations.fields import LONGEST_PAGE
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.health_views import QueueHealth
+from maestro_queues.operations.results import result_rows
 from maestro_queues.operations.search import stream_items
+from maestro_queues.operations.views import DispatchSummaryView
 from maestro_queues.project.folder import load_project
 from maestro_queues.project.working_calendar import parse_until
 from maestro_queues.queues import lookup
@@ -105,6 +108,15 @@ class Maestro:
         self._raise_failure(worker)
         with self.workspace.database.read() as tx:
             return get_dispatch(tx, worker.dispatch_ids[name])
+
+    def dispatches(self) -> list[DispatchSummaryView]:
+        """Newest first, each with how far its items are."""
+        return self._run(ListDispatches, limit=LONGEST_PAGE)
+
+    def results(self, dispatch: Dispatch | DispatchSummaryView) -> list[dict[str, Any]]:
+        """The rows of its result workbook, by column."""
+        header, *rows = result_rows(Caller.local(self.workspace), dispatch.id)
+        return [dict(zip(header, row, strict=False)) for row in rows]
 
     def drain(self, *queue_names: str, concurrency: int | None = None) -> int:
         """Work until nothing is ready or running, on these queues or on everything. Returns the number of marks."""

@@ -18,6 +18,7 @@ from maestro_queues.queues.mark import Marked, fail
 from maestro_queues.runtime import takeover, waits
 from maestro_queues.runtime.cancel import fail_instance
 from maestro_queues.runtime.checkpoint import LeaseLost, note
+from maestro_queues.runtime.dispatched_rows import source_taken
 from maestro_queues.runtime.effects import keep_late_result
 from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
 from maestro_queues.sentences import Sentence
@@ -112,7 +113,8 @@ class Commit:
         for event in held.pending_results:
             element = event.execution.step.element
             if isinstance(event, Finished):
-                accept(tx, run, event.answer, event.ending, event.source_report)
+                answer = event.answer if event.source is None else source_taken(tx, run, event.answer, event.source)
+                accept(tx, run, answer, event.ending)
             elif event.kind == "progress":
                 show_progress(tx, run, event.text, element)
             else:

@@ -28,6 +28,8 @@ class Duty:
     every: float
     """Seconds. A pass that did something is followed by another almost at once."""
     run: Callable[[], int]
+    at_exit: bool = False
+    """Whether it makes one more pass when the work is over."""
 
 
 class Duties:
@@ -46,6 +48,9 @@ class Duties:
     def __exit__(self, *_: object) -> None:
         self._stopped.set()
         self._thread.join(2)
+        for duty in self._due:
+            if duty.at_exit:
+                _attempt(duty)
 
     def _repeat(self) -> None:
         while not self._stopped.wait(max(0, min(self._due.values()) - time.monotonic())):
@@ -54,14 +59,18 @@ class Duties:
     def _run_due(self) -> None:
         for duty, due in self._due.items():
             if due <= time.monotonic() and not self._stopped.is_set():
-                done = 0
-                try:
-                    done = duty.run()
-                except DatabaseUnavailable as error:
-                    logger.debug("The duty '%s' waits for the database: %s", duty.name, error)
-                except Exception:
-                    logger.exception("The duty '%s' failed, and will be tried again.", duty.name)
+                done = _attempt(duty)
                 self._due[duty] = time.monotonic() + (_BACKLOG_PAUSE_SECONDS if done else duty.every)
+
+
+def _attempt(duty: Duty) -> int:
+    try:
+        return duty.run()
+    except DatabaseUnavailable as error:
+        logger.debug("The duty '%s' waits for the database: %s", duty.name, error)
+    except Exception:
+        logger.exception("The duty '%s' failed, and will be tried again.", duty.name)
+    return 0
 
 
 def housekeeping(workspace: Workspace, actor: Actor) -> list[Duty]:

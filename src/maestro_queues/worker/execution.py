@@ -17,8 +17,7 @@ from maestro_queues.handlers.invoke import invoke
 from maestro_queues.handlers.isolation import Child, HandlerCrashed
 from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN, BusinessError, StepFailure
 from maestro_queues.handlers.task import NoteKind, Task, TaskItem
-from maestro_queues.intake.report import Report
-from maestro_queues.intake.source import read_source
+from maestro_queues.intake.source import Source, read_source
 from maestro_queues.jsondata import storable_text
 from maestro_queues.project.secrets import WITHHELD
 from maestro_queues.runtime.driver import Answer
@@ -41,7 +40,7 @@ class Finished:
     execution: "Execution"
     answer: Answer
     ending: Ending = Ending.ANSWERED
-    source_report: Report | None = None
+    source: Source | None = None
 
     @property
     def is_technical_failure(self) -> bool:
@@ -100,6 +99,9 @@ class Execution:
                 attempt=item.attempt,
                 postponements=item.postponements,
                 _payload=item.specific_data,
+                source=None
+                if item.source is None
+                else {"dispatch": item.source.dispatch, "file": item.source.file, "row": item.source.row},
             ),
             _work=f"{item.key if item else run.id}\n{node.id}\n{step.occurrence}",
             _shared={
@@ -115,7 +117,7 @@ class Execution:
     def __call__(self) -> Finished:
         called = time.monotonic()
         finished = self._perform()
-        if self._redactor and finished.source_report is None:
+        if self._redactor and finished.source is None:
             finished = replace(finished, answer=self._without_secrets(finished.answer))
         self.seconds = time.monotonic() - called
         # The task refers back to this, and the cycle would keep the whole run until the garbage collector comes.
@@ -131,8 +133,15 @@ class Execution:
             if self._handler is not None:
                 return Finished(self, Answer(request_id, self._call(self._handler)))
             if self._reads_source:
-                source = read_source(self.run.deployment.project, self.run.deployment.name, self.run.queue)
-                return Finished(self, Answer(request_id, source.items), source_report=source.report)
+                deployment, live = self.run.deployment, self.run.hooks.tends_drop_folders
+                source = read_source(
+                    deployment.project,
+                    deployment.name,
+                    self.run.queue,
+                    live=live,
+                    cancelled=lambda: self.task.cancelled,
+                )
+                return Finished(self, Answer(request_id, None), source=source)
             from maestro_queues.worker.http import send
 
             assert isinstance(step, HttpCall) and self.timeout is not None

@@ -2,18 +2,21 @@
 
 Moving a schedule on and creating its instance are one transaction, and the move names the time that it expects to
 find, so of several workers exactly one fires. The next time is counted from now, which turns any number of missed
-firings into one. While the dispatcher has an unfinished instance, the schedule simply stays due.
+firings into one. While the dispatcher is paused, or has an unfinished instance, the schedule stays due.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import Row, select, update
 
 from maestro_queues.diagram.timers import parse_timer
 from maestro_queues.errors import MaestroError
 from maestro_queues.expressions.expression import compile_value
+from maestro_queues.intake.dispatches import hold_firing
+from maestro_queues.intake.pauses import paused_dispatchers
 from maestro_queues.intake.read_only import dispatches
 from maestro_queues.project.working_calendar import WorkingCalendar
 from maestro_queues.runtime.deployment import CannotDeploy, Deployment
@@ -59,23 +62,29 @@ def fire_schedules(database: Database, schedules: Sequence[Scheduled], actor: Ac
     stall_limit = schedules[0].deployment.project.settings.lease / 2
     with database.read() as tx:
         stored = {(row.dispatcher, row.rule): row for row in tx.execute(select(table))}
+        paused = paused_dispatchers(tx)
         due = [
-            (scheduled, row)
+            (scheduled, row, _unfinished(tx, scheduled.deployment.name))
             for scheduled in schedules
             if (row := stored.get(scheduled.key))
             and row.due_at is not None
             and row.due_at <= tx.now
             and not scheduled.calendar.is_holiday(tx.now)
-            and not _is_running(tx, scheduled.deployment.name)
+            and scheduled.deployment.name not in paused
         ]
     if new := [scheduled for scheduled in schedules if scheduled.key not in stored]:
         with database.write(actor, stall_limit=stall_limit) as tx:
             for scheduled in sorted(new, key=lambda scheduled: scheduled.key):
                 _set_up(tx, scheduled)
     fired = 0
-    for scheduled, row in due:
+    for scheduled, row, unfinished in due:
+        if unfinished is not None and unfinished.holds_firing_since is not None:
+            continue
         with database.write(actor, stall_limit=stall_limit) as tx:
-            fired += _fire(tx, scheduled, row.created_at, row.due_at)
+            if unfinished is None:
+                fired += _fire(tx, scheduled, row.created_at, row.due_at)
+            else:
+                hold_firing(tx, unfinished.id, row.due_at)
     return fired
 
 
@@ -107,7 +116,7 @@ def _fire(tx: Transaction, scheduled: Scheduled, since: datetime, due_at: dateti
     dispatcher, rule = scheduled.key
     # Two schedules of one dispatcher are two rows, so only a lock on its name keeps them apart.
     tx.lock(f"dispatcher/{dispatcher}")
-    if _is_running(tx, dispatcher):
+    if _unfinished(tx, dispatcher) or dispatcher in paused_dispatchers(tx):
         return False
     this = update(table).where(table.c.dispatcher == dispatcher, table.c.rule == rule, table.c.due_at == due_at)
     # Holidays are skipped only now, so that a change to them applies to the firing that is stored.
@@ -122,6 +131,7 @@ def _fire(tx: Transaction, scheduled: Scheduled, since: datetime, due_at: dateti
     return True
 
 
-def _is_running(tx: Transaction, dispatcher: str) -> bool:
-    unfinished = select(dispatches.c.id).where(dispatches.c.dispatcher == dispatcher, dispatches.c.ended_at.is_(None))
-    return tx.execute(unfinished.limit(1)).first() is not None
+def _unfinished(tx: Transaction, dispatcher: str) -> Row[Any] | None:
+    c = dispatches.c
+    unfinished = select(c.id, c.holds_firing_since).where(c.dispatcher == dispatcher, c.ended_at.is_(None))
+    return tx.execute(unfinished.order_by(c.id).limit(1)).first()

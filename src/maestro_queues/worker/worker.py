@@ -18,6 +18,7 @@ from typing import Any, Literal
 
 from maestro_queues.handlers.hiding import hiding_secrets
 from maestro_queues.handlers.invoke import capturing_logs
+from maestro_queues.intake.moving import move_files
 from maestro_queues.operations.sample_first import sample_retries_due
 from maestro_queues.queues.claim import StaleClaim
 from maestro_queues.queues.queue import list_queues
@@ -39,6 +40,7 @@ from maestro_queues.store.transaction import Actor, Transaction
 from maestro_queues.store.watch import watching
 from maestro_queues.worker.bindings import Bindings
 from maestro_queues.worker.commit import Commit
+from maestro_queues.worker.dispatcher_log import DispatcherLog
 from maestro_queues.worker.duties import Duties, Duty, housekeeping
 from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.lane import Lane
@@ -166,6 +168,14 @@ class Worker:
         if self._schedules and not drain:
             fire = partial(fire_schedules, database, self._schedules, self._actor)
             duties.append(Duty(name="fire schedules", every=_POLL_SECONDS, run=fire))
+        dispatchers = {each.name: each.dispatcher for each in self._deployments if each.dispatcher is not None}
+        if dispatchers and not drain:
+            log = DispatcherLog(database, list(dispatchers))
+            duties.append(Duty(name="log dispatchers' troubles", every=2 * _POLL_SECONDS, run=log.tell))
+        moving = [name for name, each in dispatchers.items() if each.move_to or each.quarantine]
+        if moving and self._hooks.tends_drop_folders:
+            move = partial(move_files, database, self._workspace.project.root, moving, self._actor)
+            duties.append(Duty(name="move files", every=_POLL_SECONDS / 2, run=move, at_exit=True))
         stack.enter_context(Duties(duties))
 
     def _wake(self) -> None:

@@ -90,8 +90,13 @@ _ROUTES = {
     "Dispatchers and messages": [
         Route("GET /dispatchers", dispatching.ListDispatchers),
         Route("POST /dispatchers/{dispatcher}/start", dispatching.StartDispatcher, 202, optional_body=True),
+        Route("POST /dispatchers/{dispatcher}/pause", dispatching.PauseDispatcher, optional_body=True),
+        Route("POST /dispatchers/{dispatcher}/resume", dispatching.ResumeDispatcher),
+        Route("GET /dispatches", dispatching.ListDispatches, name="find_dispatches"),
         Route("GET /queues/{queue}/dispatches", dispatching.ListDispatches),
         Route("GET /dispatches/{dispatch_id}", dispatching.GetDispatch),
+        Route("GET /dispatches/{dispatch_id}/export", dispatching.ExportDispatch),
+        Route("GET /dispatches/{dispatch_id}/rejects", dispatching.ExportRejects),
         Route("POST /messages", dispatching.SendMessage),
     ],
     "Access": [

@@ -83,7 +83,7 @@ def _show(imported: Imported, *, rejects: Path | None, as_json: bool) -> None:
     report, dry_run = imported.report, imported.dispatch_id is None
     if as_json:
         print_warnings(report)
-        print_json(report.as_json())
+        print_json(report.as_json() | {"dispatch": imported.dispatch_id})
     else:
         print_report(report, dry_run=dry_run)
         if rejects is not None and report.rejected:

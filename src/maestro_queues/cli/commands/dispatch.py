@@ -5,12 +5,21 @@ from typing import Annotated
 
 import typer
 
-from maestro_queues.cli.dispatching import dispatches_of, exit_code, show_dispatch
+from maestro_queues.cli.dispatching import (
+    dispatch_json,
+    dispatches_of,
+    exit_code,
+    show_dispatch,
+    show_resumed,
+    unfinished_dispatches,
+)
 from maestro_queues.cli.display import print_json
 from maestro_queues.cli.options import HERE, DatabaseOption, InputOption, JsonOption, ProjectOption, named_values
 from maestro_queues.cli.reports import print_report, print_warnings
 from maestro_queues.cli.working import finish, with_signals
-from maestro_queues.intake.source import check_source_rejects, write_source_rejects
+from maestro_queues.intake.accounts import stored_rejects
+from maestro_queues.intake.rejects import write_rejects
+from maestro_queues.intake.source_paths import check_source_rejects
 from maestro_queues.runtime.deployment import load_dispatcher
 from maestro_queues.runtime.preview import preview_dispatch
 from maestro_queues.runtime.runnable import require_runnable
@@ -43,19 +52,21 @@ def dispatch(
         if rejects is not None:
             check_source_rejects(workspace.project, name, rejects)
         if dry_run:
-            report = preview_dispatch(workspace, deployment)
+            report, rejected = preview_dispatch(workspace, deployment)
             print_warnings(report) if as_json else print_report(report, dry_run=True)
-            code = 1 if report.rejected else 0
+            answer, code = report.as_json() | {"dispatch": None}, 1 if report.rejected or report.refused else 0
         else:
             [worker] = workers
+            unfinished = unfinished_dispatches(workspace, [name])
             with with_signals(worker, "Dispatching"):
                 worker.run(drain=True, dispatch={name: values})
+            resumed = show_resumed(workspace, unfinished, as_json=as_json)
             [done] = dispatches_of(workspace, worker)
             show_dispatch(done, as_json=as_json)
-            report, code = done.report, exit_code([done])
+            answer, code = dispatch_json(done, resumed, unfinished), exit_code([done, *resumed])
+            rejected = stored_rejects(workspace.database.read, done) if rejects else []
         if rejects is not None:
-            queue = workspace.queue_as_declared(deployment.source_queue) if deployment.source_queue else None
-            write_source_rejects(workspace.project, name, queue, report, rejects)
+            write_rejects(rejects, rejected)
     if as_json:
-        print_json(report.as_json())
+        print_json(answer)
     finish(code, *workers)

@@ -146,7 +146,7 @@ def export(
     queue: Queue,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="A new file. Default: standard output.")] = None,
     form: Annotated[
-        Literal["csv", "jsonl"] | None, typer.Option("--format", help="Default: by the file's name, else csv.")
+        Literal["csv", "xlsx", "jsonl"] | None, typer.Option("--format", help="Default: by the file's name, else csv.")
     ] = None,
     masked: MaskedOption = False,
     project: ProjectOption = HERE,

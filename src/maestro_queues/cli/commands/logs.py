@@ -44,7 +44,9 @@ def logs(
         ),
     ] = None,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Export every match to a new file.")] = None,
-    form: Annotated[Literal["csv", "jsonl"] | None, typer.Option("--format", help="Export every match.")] = None,
+    form: Annotated[
+        Literal["csv", "xlsx", "jsonl"] | None, typer.Option("--format", help="Export every match.")
+    ] = None,
     masked: MaskedOption = False,
     as_json: JsonOption = False,
     project: ProjectOption = HERE,

@@ -5,11 +5,19 @@ from datetime import timedelta
 import typer
 
 from maestro_queues.cli.backlog import backlogs, print_backlogs
-from maestro_queues.cli.dispatching import dispatches_of, exit_code, show_dispatch
-from maestro_queues.cli.display import print_json, say
+from maestro_queues.cli.dispatching import (
+    dispatch_json,
+    dispatches_of,
+    exit_code,
+    show_dispatch,
+    show_resumed,
+    unfinished_dispatches,
+)
+from maestro_queues.cli.display import print_json, remark, say
 from maestro_queues.cli.options import HERE, ConcurrencyOption, DatabaseOption, JsonOption, ProjectOption
 from maestro_queues.cli.working import describe_tally, finish, with_signals
 from maestro_queues.errors import Invalid
+from maestro_queues.intake.pauses import paused_dispatchers
 from maestro_queues.runtime.deployment import load_deployments
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.worker.worker import Worker
@@ -34,8 +42,15 @@ def run(
         # Every item is in before the first is claimed, so that priorities hold across the whole source.
         feeder = Worker(workspace, dispatchers)
         drainer = Worker(workspace, deployments, concurrency=concurrency)
+        names = [each.name for each in dispatchers]
+        unfinished = unfinished_dispatches(workspace, names)
+        with workspace.database.read() as tx:
+            paused = paused_dispatchers(tx).keys() & names
+        for name in sorted(paused):
+            remark(f"The dispatcher '{name}' is paused, and is not run.")
         with with_signals(feeder, "Dispatching") as signalled:
-            feeder.run(drain=True, dispatch={each.name: {} for each in dispatchers})
+            feeder.run(drain=True, dispatch={name: {} for name in names if name not in paused})
+        resumed = show_resumed(workspace, unfinished, as_json=as_json)
         dispatches = dispatches_of(workspace, feeder)
         for dispatch in dispatches:
             if not as_json:
@@ -46,9 +61,11 @@ def run(
                 drainer.run(drain=True, patience=_WAIT_FOR_RETRIES)
         dispatches = dispatches_of(workspace, feeder)
         if as_json:
-            reports = {each.dispatcher: each.report.as_json() | {"error": each.error} for each in dispatches}
+            reports = {
+                each.dispatcher: dispatch_json(each, resumed, unfinished) | {"error": each.error} for each in dispatches
+            }
             print_json({"dispatchers": reports, **drainer.tally.as_json()})
         elif len(dispatchers) < len(deployments):
             print(f"{chr(10) if dispatches else ''}Performed: {describe_tally(drainer.tally)}.")
             print_backlogs(backlogs(workspace, deployments))
-    finish(exit_code(dispatches), feeder, drainer)
+    finish(exit_code([*dispatches, *resumed]), feeder, drainer)

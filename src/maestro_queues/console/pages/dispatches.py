@@ -7,13 +7,16 @@ from maestro_queues.console.pictures import picture_of_run
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.operations.commands.dispatching import (
+    ExportDispatch,
+    ExportRejects,
     GetDispatch,
     GetDispatchProgress,
     ListDispatchers,
     ListDispatches,
+    PauseDispatcher,
+    ResumeDispatcher,
     StartDispatcher,
 )
-from maestro_queues.operations.export import MEDIA_TYPES, Export, csv_table
 
 pages = Pages()
 
@@ -40,16 +43,37 @@ def run_now(visit: Visit) -> Response:
     return visit.redirect(f"/dispatches/{visit.run(StartDispatcher, dispatcher=visit.text('dispatcher')).dispatch_id}")
 
 
+@pages.post("/dispatchers/pause", PauseDispatcher.right)
+def pause(visit: Visit) -> Response:
+    visit.run(PauseDispatcher, dispatcher=visit.text("dispatcher"))
+    return visit.redirect("/dispatches", "Paused the dispatcher.")
+
+
+@pages.post("/dispatchers/resume", ResumeDispatcher.right)
+def resume(visit: Visit) -> Response:
+    visit.run(ResumeDispatcher, dispatcher=visit.text("dispatcher"))
+    return visit.redirect("/dispatches", "Resumed the dispatcher.")
+
+
 @pages.get("/dispatches/{dispatch_id}")
 def dispatch_page(visit: Visit) -> Response:
     run, progress = visit.run(GetDispatch), visit.run(GetDispatchProgress)
     picture = progress.instance and picture_of_run(visit, progress.instance)
-    return visit.page("dispatch.html", run=run, instance=progress.instance, picture=picture, served=progress.is_served)
+    return visit.page(
+        "dispatch.html",
+        run=run,
+        instance=progress.instance,
+        picture=picture,
+        served=progress.is_served,
+        reject_formats=progress.reject_formats,
+    )
 
 
-@pages.get("/dispatches/{dispatch_id}/rejected.csv")
+@pages.get("/dispatches/{dispatch_id}/export")
+def results(visit: Visit) -> Response:
+    return download(visit.run(ExportDispatch, format=visit.given("format")))
+
+
+@pages.get("/dispatches/{dispatch_id}/rejects")
 def rejected_rows(visit: Visit) -> Response:
-    run = visit.run(GetDispatch)
-    rows = ((each.file or run.source, each.row, each.reason) for each in run.rejected)
-    pieces = csv_table(iter([("file", "row", "reason"), *rows]))
-    return download(Export(file_name=f"run-{run.id}-rejections.csv", media_type=MEDIA_TYPES["csv"], pieces=pieces))
+    return download(visit.run(ExportRejects, format=visit.given("format")))

@@ -12,6 +12,7 @@ from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.intake.rejects import MARKER
 from maestro_queues.operations.commands.adding import UploadFile, UploadOptions, UploadReport
+from maestro_queues.store.keys import new_key
 
 pages = Pages()
 
@@ -34,7 +35,7 @@ def upload(visit: Visit) -> Response:
     if report.dispatch_id is not None:
         return visit.redirect(f"/dispatches/{report.dispatch_id}", f"Added {counted(report.added, 'item')}.")
     fields = list(dict.fromkeys(name for _, item in report.sample for name in item.specific_data))
-    return visit.page("upload.html", report=report, fields=fields)
+    return visit.page("upload.html", report=report, fields=fields, request_key=visit.given("request_key") or new_key())
 
 
 def _rejects(visit: Visit) -> Response:
@@ -57,5 +58,11 @@ def _import(visit: Visit, *, dry_run: bool, rejects: Path | None = None) -> Uplo
         "dry_run": dry_run,
     }
     return visit.run(
-        UploadFile, queue=visit.text("queue"), file=file.file, name=file.filename, rejects=rejects, **options
+        UploadFile,
+        queue=visit.text("queue"),
+        file=file.file,
+        name=file.filename,
+        rejects=rejects,
+        request_key=visit.given("request_key"),
+        **options,
     )

@@ -83,6 +83,7 @@ addEventListener("pageshow", () => all("form").forEach((form) => (form.ariaBusy 
 async function submitInPlace(form, submitter) {
   const region = document.getElementById(form.dataset.into);
   const body = new FormData(form, submitter);
+  const before = [...region.childNodes];
   form.inert = true;
   region.textContent = "Reading the file…";
   try {
@@ -92,7 +93,19 @@ async function submitInPlace(form, submitter) {
     region.replaceChildren(...(page.getElementById(region.id) ?? one("main", page)).childNodes);
     region.focus();
   } catch {
-    region.textContent = "No answer came. The file may be too large or have changed, or the server may be down.";
+    // A browser will not send a file that has changed on disk since it was chosen.
+    const field = one("[type=file]", form);
+    const readable = await field.files[0]?.slice(0, 1).arrayBuffer().catch(() => null);
+    const notice = Object.assign(document.createElement("p"), { role: "alert" });
+    if (readable) {
+      // The preview stays, with its key, so that pressing Add again cannot add the rows twice.
+      notice.textContent = "No answer came. The file may be too large, or the server down. It is safe to try again.";
+      region.replaceChildren(notice, ...before.filter((each) => each.role !== "alert"));
+    } else {
+      notice.textContent = "The file has changed since it was chosen. Choose it again.";
+      region.replaceChildren(notice);
+      field.value = "";
+    }
   }
   form.inert = false;
   form.ariaBusy = null;

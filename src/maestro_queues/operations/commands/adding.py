@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sized
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -132,6 +132,8 @@ class UploadFile(UploadOptions, Command[UploadReport]):
     name: str
     rejects: Path | None = None
     """A new file for the rejected rows. It is a path on this machine, so no request may name it."""
+    request_key: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")] | None = None
+    """The same file, sent again with the same key, is not added again."""
 
     right = Right.FEED
 
@@ -150,6 +152,7 @@ class UploadFile(UploadOptions, Command[UploadReport]):
             rejects=self.rejects,
             actor=caller.actor,
             trigger="an upload",
+            request_key=self.request_key,
         )
         with caller.read() as context:
             report = context.show(UploadReport, imported.report)

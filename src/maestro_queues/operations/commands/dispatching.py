@@ -8,12 +8,19 @@ from pydantic import Field
 from maestro_queues.access.roles import Right
 from maestro_queues.errors import MaestroError, NotFound, did_you_mean
 from maestro_queues.handlers.declaration import Handlers
-from maestro_queues.intake.dispatches import list_dispatches
+from maestro_queues.intake.dispatch_files import files_of
+from maestro_queues.intake.dispatches import item_counts, list_dispatches
+from maestro_queues.intake.pauses import pause_dispatcher, paused_dispatchers, require_not_paused, resume_dispatcher
+from maestro_queues.intake.rejects import RejectsFormat
 from maestro_queues.jsondata import plain
 from maestro_queues.operations.caller import Caller, Context
-from maestro_queues.operations.command import Query, Update
-from maestro_queues.operations.fields import Id, PageSize
+from maestro_queues.operations.command import Command, Query, Update
+from maestro_queues.operations.dispatcher_health import shown_pause
+from maestro_queues.operations.export import Export
+from maestro_queues.operations.fields import Id, PageSize, Reason
+from maestro_queues.operations.results import rejects_export, result_file
 from maestro_queues.operations.views import DispatchSummaryView, DispatchView, InstanceView, RecordView, View
+from maestro_queues.queues.queue import Pause, find_queue
 from maestro_queues.runtime.deployment import Deployment, load_dispatcher
 from maestro_queues.runtime.messages import send_message
 from maestro_queues.runtime.records import get_instance
@@ -29,12 +36,14 @@ class DispatcherView(View):
     has_start_timer: bool = Field(exclude=True)
     problem: str | None
     """Why its diagram cannot run."""
+    paused: Pause | None
 
 
 class ListDispatchers(Query[list[DispatcherView]]):
     """Those of maestro.toml that feed only the caller's queues."""
 
     def answer(self, context: Context) -> list[DispatcherView]:
+        pauses = paused_dispatchers(context.tx)
         return [
             DispatcherView(
                 name=name,
@@ -43,6 +52,7 @@ class ListDispatchers(Query[list[DispatcherView]]):
                 source=context.project.settings.dispatchers[name].source,
                 has_start_timer=isinstance(found, Deployment) and bool(found.program.start_timers),
                 problem=None if isinstance(found, Deployment) else str(found),
+                paused=shown_pause(context.viewer, pauses.get(name)),
             )
             for name, found in _dispatchers(context).items()
         ]
@@ -59,14 +69,34 @@ class StartDispatcher(Update[Started]):
 
     def prepare(self, caller: Caller) -> Callable[[Context], Started]:
         with caller.read() as context:
-            allowed, name = _dispatchers(context), self.dispatcher[:200]
-        if (found := allowed.get(self.dispatcher)) is None:
-            raise NotFound(f"There is no dispatcher '{name}'.{did_you_mean(name, allowed)}")
+            found = _dispatcher(context, self.dispatcher)
+            require_not_paused(context.tx, self.dispatcher)
         if isinstance(found, MaestroError):
             raise found
         found.check_source()
         inputs = plain(self.inputs, "an input", wrapping=4)
         return lambda context: start_dispatcher(context.tx, found, trigger=caller.entry_point, inputs=inputs)
+
+
+class PauseDispatcher(Update[DispatcherView]):
+    """No run starts by its schedule, its timer or a command until it is resumed. One that is under way goes on."""
+
+    dispatcher: str
+    reason: Reason = ""
+
+    def apply(self, context: Context) -> DispatcherView:
+        pause_dispatcher(context.tx, self.dispatcher, _queue_id(context, self.dispatcher), self.reason)
+        return next(each for each in ListDispatchers().answer(context) if each.name == self.dispatcher)
+
+
+class ResumeDispatcher(Update[DispatcherView]):
+    """One firing makes up for all that the pause has missed."""
+
+    dispatcher: str
+
+    def apply(self, context: Context) -> DispatcherView:
+        resume_dispatcher(context.tx, self.dispatcher, _queue_id(context, self.dispatcher))
+        return next(each for each in ListDispatchers().answer(context) if each.name == self.dispatcher)
 
 
 class ListDispatches(Query[list[DispatchSummaryView]]):
@@ -91,12 +121,40 @@ class ListDispatches(Query[list[DispatchSummaryView]]):
 
 
 class GetDispatch(Query[DispatchView]):
-    """One run or upload, with its rejected rows."""
+    """One run or upload, with its rejected rows, and how far its items are."""
 
     dispatch_id: Id
 
     def answer(self, context: Context) -> DispatchView:
-        return context.show(DispatchView, context.principal.dispatch(context.tx, self.dispatch_id))
+        view = context.show(DispatchView, context.principal.dispatch(context.tx, self.dispatch_id))
+        return view.model_copy(update={"items": item_counts(context.tx, view.id)})
+
+
+class ExportDispatch(Command[Export]):
+    """Every input row in its order, with its status, reason, attempts and output."""
+
+    dispatch_id: Id
+    format: Literal["csv", "xlsx"] = "xlsx"
+    masked: bool = True
+    """False shows sensitive fields, if the caller may see them."""
+
+    right = Right.READ
+
+    def perform(self, caller: Caller) -> Export:
+        return result_file(caller, self.dispatch_id, self.format, masked=self.masked)
+
+
+class ExportRejects(Command[Export]):
+    """The rejected rows with their values, to mend and add again."""
+
+    dispatch_id: Id
+    format: RejectsFormat | None = None
+    """By default, CSV for the rows of tables, and JSON Lines if there are only others."""
+
+    right = Right.READ
+
+    def perform(self, caller: Caller) -> Export:
+        return rejects_export(caller, self.dispatch_id, self.format)
 
 
 class DispatchProgress(View):
@@ -104,6 +162,8 @@ class DispatchProgress(View):
     """Null for a file that was added directly."""
     is_served: bool
     """Whether a live worker runs its dispatcher."""
+    reject_formats: list[RejectsFormat]
+    """Those in which it has rows to mend."""
 
 
 class GetDispatchProgress(Query[DispatchProgress]):
@@ -113,7 +173,13 @@ class GetDispatchProgress(Query[DispatchProgress]):
 
     def answer(self, context: Context) -> DispatchProgress:
         tx, run = context.tx, context.principal.dispatch(context.tx, self.dispatch_id)
+        labels = {each.file or "" for each in run.report.rejected}
+        layouts = [f.layout for f in files_of(tx, run.id) if f.layout and (f.label in labels or f.refusal)]
+        formats: list[RejectsFormat] = ["xlsx", "csv"] if any(layout.header for layout in layouts) else []
+        if not all(layout.header for layout in layouts):
+            formats.append("jsonl")
         return DispatchProgress(
+            reject_formats=formats,
             instance=context.show(InstanceView, get_instance(tx, run.instance_id)) if run.instance_id else None,
             is_served=any(run.dispatcher in worker.report.dispatchers for worker in live_workers(tx)),
         )
@@ -138,6 +204,20 @@ class SendMessage(Update[DeliveryView]):
     def apply(self, context: Context) -> DeliveryView:
         sent = send_message(context.tx, context.project, self.name, correlation=self.correlation, payload=self.payload)
         return context.show(DeliveryView, sent)
+
+
+def _dispatcher(context: Context, name: str) -> Deployment | MaestroError:
+    allowed = _dispatchers(context)
+    if (found := allowed.get(name)) is None:
+        raise NotFound(f"There is no dispatcher '{name[:200]}'.{did_you_mean(name[:200], allowed)}")
+    return found
+
+
+def _queue_id(context: Context, dispatcher: str) -> int | None:
+    """Of the queue in whose log the dispatcher's events belong."""
+    found = _dispatcher(context, dispatcher)
+    queue = find_queue(context.tx, found.source_queue) if isinstance(found, Deployment) and found.source_queue else None
+    return queue.id if queue else None
 
 
 def _dispatchers(context: Context) -> dict[str, Deployment | MaestroError]:

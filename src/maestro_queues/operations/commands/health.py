@@ -6,6 +6,7 @@ from pydantic import Field
 
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.command import Query
+from maestro_queues.operations.dispatcher_health import dispatcher_health
 from maestro_queues.operations.elements import ElementCounts, element_counts
 from maestro_queues.operations.fields import REPEATED, Duration
 from maestro_queues.operations.health import overview
@@ -26,7 +27,10 @@ class GetStatus(Query[Overview]):
 
     def answer(self, context: Context) -> Overview:
         queue_ids = [context.queue(name).id for name in self.queues] if self.queues else context.principal.queue_ids
-        return overview(context.tx, queue_ids, window=parse_duration(self.window), reader=context.principal)
+        window, names = parse_duration(self.window), context.project.settings.dispatchers
+        found = overview(context.tx, queue_ids, window=window, reader=context.principal)
+        dispatchers = dispatcher_health(context.tx, context.viewer, names, queue_ids, window)
+        return found.model_copy(update={"dispatchers": dispatchers})
 
 
 class GetMetrics(Query[bytes]):

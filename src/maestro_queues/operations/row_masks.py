@@ -1,0 +1,55 @@
+"""A dispatch's stored rows, as one reader may see them."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from maestro_queues.intake.dispatches import DispatchSummary
+from maestro_queues.intake.written import Layout, WrittenRow
+from maestro_queues.jsondata import dumps
+from maestro_queues.operations.caller import Context
+from maestro_queues.operations.held_values import queues_reached
+from maestro_queues.operations.mask import HIDDEN, NO_MASK, WITHHOLD, Mask
+
+
+def hidden_in(context: Context, dispatch: DispatchSummary) -> frozenset[str]:
+    """The fields of every queue that it fed which the reader may not see."""
+    if dispatch.queue_id is None:
+        return context.viewer.hidden_names()
+    reached = queues_reached(context.tx, dispatch.instance_id) if dispatch.instance_id else set()
+    return context.viewer.hidden_names({dispatch.queue_id, *reached})
+
+
+def masked_row(row: WrittenRow, layout: Layout, names: frozenset[str]) -> tuple[WrittenRow, Mask]:
+    """The row, which is the same object if nothing in it is hidden, and the mask for what is said about it."""
+    if not names:
+        return row, NO_MASK
+    if layout.header is None:
+        if not isinstance(value := parsed(row), dict):
+            return row._replace(cells=[dumps(HIDDEN)]), WITHHOLD
+        mask = Mask(names, [value])
+        return row if (shown := mask.value(value)) == value else row._replace(cells=[dumps(shown)]), mask
+    if row.ragged:
+        # Any of its cells may be the sensitive one.
+        return row._replace(cells=[cell and HIDDEN for cell in row.cells], kinds=""), WITHHOLD
+    columns = list(zip(layout.header, layout.keys or (), row.cells, strict=False))
+    spelled = [{columns[index][1]: text} for index, text in row.spelled]
+    mask = Mask(names, [*({name: cell, key: cell} for name, key, cell in columns), *spelled])
+    cells = [
+        cell and (HIDDEN if mask.hides(name) or mask.hides(key) else mask.text(cell)) for name, key, cell in columns
+    ]
+    if cells == row.cells:
+        return row, mask
+    return row._replace(cells=cells, spelled=tuple(each for each in row.spelled if HIDDEN not in cells[each[0]])), mask
+
+
+def parsed(row: WrittenRow) -> Any:
+    """A JSON row's value, or its text if that is not JSON."""
+    try:
+        return json.loads(row.cells[0], parse_constant=str, parse_float=_exact)
+    except (ValueError, RecursionError):
+        return row.cells[0]
+
+
+def _exact(text: str) -> float | str:
+    return number if Decimal(repr(number := float(text))) == Decimal(text) else text
