@@ -114,7 +114,8 @@ def test_marks(element, mark):
         (d.node("startEvent", "a", d.message("Go")), "start"),
         (d.catch("a", d.typed("Maestro.ReceiveMessageEvent", wrapper="event")), "await_message"),
         (d.node("endEvent", "a", d.message("Done")), "send_message"),
-        (d.catch("a", d.message("Go"), d.timer("PT1S")), "unsupported"),
+        (d.catch("a", d.message("Go"), d.timer("PT1S")), "catch_event"),
+        (d.catch("a", d.message("Go"), d.link("On")), "unsupported"),
         (d.node("serviceTask", "set_successful", name="Set failed"), "unsupported"),
     ],
 )

@@ -2,20 +2,20 @@ import pytest
 
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine import CannotRun
-from maestro_queues.engine.wiring import SPECS
+from maestro_queues.engine.wiring import BY_DEFINITION, SPECS
 from tests.engine import diagrams as d
 from tests.engine.driver import program_of
 
 
 def test_every_behaviour_has_a_spec():
-    assert set(Behaviour) - set(SPECS) == {Behaviour.UNSUPPORTED}
+    assert set(Behaviour) - set(SPECS) == {Behaviour.UNSUPPORTED, *BY_DEFINITION}
 
 
 @pytest.mark.parametrize(
     ("culprit", "reason"),
     [
         (d.node("complexGateway", "odd"), "complexGateway is not supported"),
-        (d.catch("odd", d.tag("signalEventDefinition")), "signal event is not supported"),
+        (d.catch("odd", d.tag("escalationEventDefinition")), "escalation event is not supported"),
         (d.catch("odd", d.timer("tomorrow")), "not an ISO 8601 duration"),
         (d.assign("odd", x="=vars.a +"), "not a valid expression"),
         (d.script("odd", "return (;"), "not valid JavaScript"),

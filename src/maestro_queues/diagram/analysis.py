@@ -32,7 +32,7 @@ class Analysis:
         self._conditions = {(site.owner.id, site.kind): site for site in self.sites if site.steers}
         self.variables_read = frozenset(key for site in self.sites for key in site.keys_read("vars"))
         """Everything that follows `vars.` somewhere, declared or not."""
-        self.variables_tested = frozenset(key for site in self._conditions.values() for key in site.keys_read("vars"))
+        self.variables_tested = frozenset(key for site in self.sites if site.steers for key in site.keys_read("vars"))
         """Those of them that a condition reads."""
         self.outcome_ids = self.ids_of(OUTCOME)
 

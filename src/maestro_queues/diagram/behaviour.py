@@ -1,7 +1,9 @@
 """The one classification of nodes. The validator and the engine both read it, so they agree on what a mark is."""
 
 import re
+from dataclasses import replace
 
+from maestro_queues.diagram.events import is_parallel
 from maestro_queues.diagram.model import TASKS, Behaviour, MarkKind, Node
 
 MARK_NAMES: dict[str, MarkKind] = {"setsuccessful": "successful", "setfailed": "failed", "postpone": "postponed"}
@@ -29,19 +31,37 @@ _BY_KIND = {
     "eventBasedGateway": Behaviour.EVENT_GATEWAY,
 }
 _BARE_TASKS = {"userTask": Behaviour.HUMAN, "manualTask": Behaviour.PASS, "receiveTask": Behaviour.AWAIT_MESSAGE}
-_TRIGGERS = {"message": Behaviour.AWAIT_MESSAGE, "timer": Behaviour.TIMER, "error": Behaviour.CATCH_ERROR}
+_WAITS: dict[str | None, Behaviour] = {
+    "message": Behaviour.AWAIT_MESSAGE,
+    "timer": Behaviour.TIMER,
+    "signal": Behaviour.CATCH_EVENT,
+    "conditional": Behaviour.CATCH_EVENT,
+}
+_THROWS: dict[str | None, Behaviour] = {
+    "message": Behaviour.SEND_MESSAGE,
+    "signal": Behaviour.THROW_EVENT,
+    "escalation": Behaviour.THROW_EVENT,
+}
+_TRIGGERS = _WAITS | {
+    "escalation": Behaviour.CATCH_EVENT,
+    "error": Behaviour.CATCH_ERROR,
+    "compensate": Behaviour.CATCH_COMPENSATION,
+    "cancel": Behaviour.CATCH_CANCEL,
+}
 _EVENTS: dict[str, dict[str | None, Behaviour]] = {
-    "startEvent": dict.fromkeys((None, "message", "timer"), Behaviour.START),
-    "intermediateCatchEvent": {
+    "startEvent": dict.fromkeys((None, "message", "timer", "signal"), Behaviour.START),
+    "intermediateCatchEvent": {None: Behaviour.PASS, **_WAITS, "link": Behaviour.LINK_CATCH},
+    "intermediateThrowEvent": {
         None: Behaviour.PASS,
-        "message": Behaviour.AWAIT_MESSAGE,
-        "timer": Behaviour.TIMER,
-        "link": Behaviour.LINK_CATCH,
+        **_THROWS,
+        "link": Behaviour.LINK_THROW,
+        "compensate": Behaviour.COMPENSATE,
     },
-    "intermediateThrowEvent": {None: Behaviour.PASS, "message": Behaviour.SEND_MESSAGE, "link": Behaviour.LINK_THROW},
     "endEvent": {
         None: Behaviour.END,
-        "message": Behaviour.SEND_MESSAGE,
+        **_THROWS,
+        "compensate": Behaviour.COMPENSATE,
+        "cancel": Behaviour.CANCEL,
         "error": Behaviour.THROW_ERROR,
         "terminate": Behaviour.TERMINATE,
     },
@@ -67,7 +87,7 @@ def classify(node: Node, *, in_event_subprocess: bool) -> tuple[Behaviour, MarkK
     if node.kind in TASKS:
         behaviour = _task(node)
         return behaviour, _outcome(node) if behaviour is Behaviour.MARK else None
-    if node.kind == "subProcess":
+    if node.kind in ("subProcess", "transaction"):
         return Behaviour.EVENT_SUBPROCESS if node.triggered_by_event else Behaviour.SUBPROCESS, None
     if node.kind in _BY_KIND:
         return _BY_KIND[node.kind], None
@@ -105,7 +125,7 @@ def _outcome(node: Node) -> MarkKind | None:
 
 def _event(node: Node, in_event_subprocess: bool) -> Behaviour:
     if len(node.events) > 1:
-        return Behaviour.UNSUPPORTED
+        return _multiple(node, {_event(replace(node, events=(each,)), in_event_subprocess) for each in node.events})
     trigger = node.event.kind if node.event else None
     # Designer exports often leave out the definition of an event whose type already says it is a message.
     if trigger is None and BUILT_IN_TYPES.get(node.type or "") in (Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE):
@@ -113,3 +133,16 @@ def _event(node: Node, in_event_subprocess: bool) -> Behaviour:
     if node.kind == "boundaryEvent" or (node.kind == "startEvent" and in_event_subprocess):
         return _TRIGGERS.get(trigger or "", Behaviour.UNSUPPORTED)
     return _EVENTS.get(node.kind, {}).get(trigger, Behaviour.UNSUPPORTED)
+
+
+def _multiple(node: Node, singly: set[Behaviour]) -> Behaviour:
+    needs_all = is_parallel(node)
+    if singly <= set(_WAITS.values()) or (singly == {Behaviour.START} and needs_all and node.scope is None):
+        return Behaviour.CATCH_EVENT
+    if singly <= set(_THROWS.values()):
+        return Behaviour.SEND_MESSAGE if Behaviour.SEND_MESSAGE in singly else Behaviour.THROW_EVENT
+    return (
+        singly.pop()
+        if singly in ({Behaviour.START}, {Behaviour.CATCH_ERROR}) and not needs_all
+        else Behaviour.UNSUPPORTED
+    )

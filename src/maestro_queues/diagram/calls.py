@@ -156,6 +156,8 @@ def _under(call: str | None, node: Node) -> Node:
         scope=qualified(call, node.scope) if node.scope else call,
         default=node.default and qualified(call, node.default),
         attached_to=node.attached_to and qualified(call, node.attached_to),
+        associated=tuple(qualified(call, each) for each in node.associated),
+        events=tuple(replace(each, activity=each.activity and qualified(call, each.activity)) for each in node.events),
     )
 
 

@@ -8,7 +8,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from maestro_queues.diagram.analysis import Analysis
+from maestro_queues.diagram.compensation import Compensation
 from maestro_queues.diagram.dependencies import Dependencies
+from maestro_queues.diagram.events import Events
 from maestro_queues.diagram.layout import Layout
 from maestro_queues.diagram.model import Behaviour, Binding, Flow, Node, Problem, Variable
 from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxError
@@ -93,6 +95,14 @@ class Diagram:
         return Analysis(self)
 
     @cached_property
+    def events(self) -> Events:
+        return Events(self)
+
+    @cached_property
+    def compensation(self) -> Compensation:
+        return Compensation(self)
+
+    @cached_property
     def handler_steps(self) -> tuple[Node, ...]:
         """The nodes that need a Python handler."""
         return self.having(Behaviour.HANDLER)
@@ -133,6 +143,8 @@ class Diagram:
         yield from (*self.boundaries(node), *self.starts(node), *self.event_starts(node))
         if self.nodes[node].behaviour is Behaviour.LINK_THROW:
             yield from self.link_targets(node)
+        if self.nodes[node].associated and (handler := self.compensation.handler_at(self.nodes[node])):
+            yield handler
 
     def downstream(self, starts: Iterable[str]) -> set[str]:
         """These nodes, and all where tokens can appear because one is at them."""
@@ -151,15 +163,23 @@ class Diagram:
         The node's own boundary events come first, then the event subprocesses of its scope, then the boundary
         events of that scope, and so on outward. At each stop, those that name a code precede the catch-all.
         An error that leaves an event subprocess is not offered to the event subprocesses beside it.
+        One that leaves a compensation handler goes on from the event that asked for the undoing.
         """
         for holder in (self.nodes[node], *self.ancestors(node)):
+            if self.compensation.is_handler(holder):
+                return
             if holder.behaviour is not Behaviour.EVENT_SUBPROCESS:
                 yield from _specific_first(self.boundaries(holder.id))
                 yield from _specific_first(self.event_starts(holder.scope))
 
     def error_handler(self, node: str, code: str | None) -> Node | None:
         """The boundary event or event subprocess start that catches an error. None: the instance faults."""
-        return next((each for each in self.error_handlers(node) if each.events[0].code in (None, code)), None)
+        taking = [each for each in self.error_handlers(node) if {None, code}.intersection(each.caught_codes)]
+        nearest = [each for each in taking if self._stop_of(each) == self._stop_of(taking[0])]
+        return min(nearest, key=lambda each: code not in each.caught_codes, default=None)
+
+    def _stop_of(self, catch: Node) -> tuple[str | None, str | None]:
+        return catch.attached_to, None if catch.attached_to else self.nodes[catch.scope or ""].scope
 
     @cached_property
     def _whole_flows(self) -> list[Flow]:
@@ -207,7 +227,7 @@ def _link_key(node: Node) -> tuple[str | None, str]:
 
 def _specific_first(events: Iterable[Node]) -> list[Node]:
     catching = (event for event in events if event.behaviour is Behaviour.CATCH_ERROR)
-    return sorted(catching, key=lambda event: event.events[0].code is None)
+    return sorted(catching, key=lambda event: None in event.caught_codes)
 
 
 def _group(members: Iterable[_Member], key: Callable[[_Member], _Key]) -> dict[_Key, tuple[_Member, ...]]:

@@ -49,6 +49,15 @@ class Behaviour(StrEnum):
     CATCH_ERROR = "catch_error"
     """A boundary event or the start of an event subprocess."""
     THROW_ERROR = "throw_error"
+    CATCH_EVENT = "catch_event"
+    """A signal, an escalation, a condition, or several events of any kind that can be waited for."""
+    THROW_EVENT = "throw_event"
+    """Signals and escalations. With a message among them it is a `SEND_MESSAGE`, which has an effect."""
+    COMPENSATE = "compensate"
+    CATCH_COMPENSATION = "catch_compensation"
+    """A boundary event or the start of an event subprocess. It says how a finished step is undone."""
+    CANCEL = "cancel"
+    CATCH_CANCEL = "catch_cancel"
     TERMINATE = "terminate"
     """Ends every token of its own scope. A subprocess that is terminated completes normally."""
     LINK_THROW = "link_throw"
@@ -136,15 +145,25 @@ class EventDefinition:
     kind: str
     """`message`, `timer`, `error`, `terminate`, `link`, `signal`, `escalation`, `conditional`, `compensate`..."""
     ref: str | None = None
-    """`errorRef` or `messageRef`, as written."""
+    """`errorRef`, `messageRef`, `signalRef` or `escalationRef`, without a namespace's prefix."""
     name: str | None = None
-    """The link's name, or that of the message or error referred to."""
+    """The link's name, or that of the message, signal, error or escalation referred to."""
     code: str | None = None
-    """The error's `errorCode`, else its name, else its id. None without `errorRef`, which catches everything."""
+    """The error's or escalation's code, else its name, else its id. None if none is referred to."""
+    lacks_code: bool = False
+    """What it refers to declares no code."""
+    condition: str | None = None
+    activity: str | None = None
+    """The one step that a compensation event undoes."""
     timer_kind: Literal["duration", "date", "cycle"] | None = None
     timer_text: str | None = None
     python: PythonEvent | None = None
     line: int = 0
+
+    @property
+    def caught_codes(self) -> tuple[str | None, ...]:
+        """What a catch of it takes. None is every error, or every escalation."""
+        return (self.code, None) if self.lacks_code else (self.code,)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -228,6 +247,8 @@ class Node:
     events: tuple[EventDefinition, ...] = ()
     default: str | None = None
     attached_to: str | None = None
+    associated: tuple[str, ...] = ()
+    """For a compensation boundary event, the elements that associations tie it to."""
     interrupting: bool = True
     """For a boundary event or the start of an event subprocess. Errors always interrupt."""
     triggered_by_event: bool = False
@@ -251,6 +272,14 @@ class Node:
     def own_id(self) -> str:
         """Its id in its own file."""
         return self.id if self.call is None else self.id[len(self.call) + 1 :]
+
+    @property
+    def is_for_compensation(self) -> bool:
+        return self.attributes.get("isForCompensation", "").strip() in ("true", "1")
+
+    @property
+    def caught_codes(self) -> tuple[str | None, ...]:
+        return tuple(code for event in self.events for code in event.caught_codes)
 
     @property
     def may_call(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from maestro_queues.diagram.behaviour import named_marks
 from maestro_queues.diagram.effects import why_misdeclared
+from maestro_queues.diagram.event_obstacles import bad_events
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import EVENTS, Behaviour, MultiInstance, Node, Problem, StandardLoop
 from maestro_queues.diagram.python_scripts import why_not_runnable
@@ -38,9 +39,7 @@ def _why_unsupported(node: Node) -> str | None:
                 f"{subject} waits for nothing. Give it a message or timer definition, or an error if it is a handler."
             )
         kinds = " and ".join(event.kind for event in node.events)
-        return f"{subject} cannot run: a {kinds} event is not supported here. Use one message, timer or error instead."
-    if node.attributes.get("isForCompensation") == "true":
-        return f"{subject} cannot run: compensation is not supported. Undo the work on an error path instead."
+        return f"{subject} cannot run: a {kinds} event is not supported here. Use a message, a timer or a signal."
     if node.attributes.get("instantiate") == "true" or node.attributes.get("eventGatewayType") == "Parallel":
         return f"{subject} cannot start an instance. Begin with a start event, and draw a flow to it."
     if node.python is not None and (reason := why_not_runnable(node)):
@@ -98,6 +97,7 @@ def dangling_references(diagram: Diagram) -> Iterator[Problem]:
 
 def bad_connections(diagram: Diagram) -> Iterator[Problem]:
     """Flows and attachments between elements that exist, but that BPMN does not let meet."""
+    yield from bad_events(diagram)
     for source in diagram.nodes.values():
         for flow in diagram.outgoing(source.id):
             if reason := _why_not_connected(source, diagram.nodes[flow.target]):
@@ -135,10 +135,10 @@ def bad_starts(diagram: Diagram) -> Iterator[Problem]:
 
 def bad_timers(diagram: Diagram) -> Iterator[Problem]:
     for node in diagram.nodes.values():
-        event = node.event
         try:
-            if event and event.kind == "timer" and not is_expression(event.timer_text or ""):
-                parse_timer(event.timer_kind, event.timer_text)
+            for event in node.events:
+                if event.kind == "timer" and not is_expression(event.timer_text or ""):
+                    parse_timer(event.timer_kind, event.timer_text)
             if node.retry:
                 retry_schedule(node.retry)
         except BadTime as error:

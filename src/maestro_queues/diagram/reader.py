@@ -8,6 +8,7 @@ from maestro_queues.diagram import payloads
 from maestro_queues.diagram.behaviour import classify
 from maestro_queues.diagram.dependencies import Dependencies
 from maestro_queues.diagram.document import (
+    BPMN,
     UIPATH,
     DiagramError,
     Element,
@@ -136,9 +137,17 @@ class _Catalogue:
             from maestro_queues.diagram import spiff_dialect
 
             self.dialect = spiff_dialect.SpiffDialect(root)
+        self.declared = {
+            (tag_of(each), each.get("id", "")): each
+            for each in children(root, "error", "escalation", "signal", "message")
+        }
         errors = {each.get("id", ""): each for each in children(root, "error")}
         self.codes = {key: each.get("errorCode") or each.get("name") or key for key, each in errors.items()}
-        self.error_names = {key: each.get("name", "") for key, each in errors.items()}
+        self.associations: dict[str, list[str]] = {}
+        for each in root.iter(f"{{{BPMN}}}association"):
+            ends = [local_name(each.get(end, "")) for end in ("sourceRef", "targetRef")]
+            for one, other in (ends, ends[::-1]):
+                self.associations.setdefault(one, []).append(other)
         self.messages = {each.get("id", ""): each.get("name", "") for each in children(root, "message")}
         self.definitions = {each.get("id"): each for each in root if tag_of(each).endswith("EventDefinition")}
 
@@ -188,6 +197,7 @@ class _Process:
     def _node(self, element: Element, identity: str, kind: str, scope: str | None) -> Node:
         events = self._events(element)
         interrupts = flag(element, "cancelActivity" if kind == "boundaryEvent" else "isInterrupting", default=True)
+        undoes = kind == "boundaryEvent" and any(event.kind == "compensate" for event in events)
         return Node(
             id=identity,
             kind=kind,
@@ -197,8 +207,9 @@ class _Process:
             wrapper=payloads.read_wrapper(element),
             events=events,
             default=element.get("default") or None,
-            attached_to=element.get("attachedToRef") or None,
-            interrupting=interrupts or any(event.kind == "error" for event in events),
+            attached_to=local_name(element.get("attachedToRef", "")) or None,
+            associated=tuple(dict.fromkeys(self.catalogue.associations.get(identity, ()))) if undoes else (),
+            interrupting=interrupts or any(event.kind in ("error", "cancel", "compensate") for event in events),
             triggered_by_event=flag(element, "triggeredByEvent"),
             script=text_of(child(element, "script")),
             script_format=element.get("scriptFormat") or None,
@@ -213,7 +224,10 @@ class _Process:
     def _events(self, node: Element) -> tuple[EventDefinition, ...]:
         if bpmn_tag(node) == "receiveTask" and node.get("messageRef"):
             return (self._event(node, "message"),)
-        shared = [self.catalogue.definitions.get(text_of(ref)) for ref in children(node, "eventDefinitionRef")]
+        shared = [
+            self.catalogue.definitions.get(local_name(text_of(ref) or ""))
+            for ref in children(node, "eventDefinitionRef")
+        ]
         return tuple(
             self._event(element, tag_of(element).removesuffix("EventDefinition"))
             for element in (*node, *shared)
@@ -221,15 +235,21 @@ class _Process:
         )
 
     def _event(self, element: Element, kind: str) -> EventDefinition:
-        ref = element.get(f"{kind}Ref") or None
-        names = self.catalogue.messages if kind == "message" else self.catalogue.error_names
+        written = element.get(f"{kind}Ref", "").strip()
+        ref = (written if (kind, written) in self.catalogue.declared else local_name(written)) or None
+        declared = self.catalogue.declared.get((kind, ref or ""))
+        name, code = (None, None) if declared is None else (declared.get("name"), declared.get(f"{kind}Code"))
+        has_codes = kind in ("error", "escalation")
         times = children(element, "timeDuration", "timeDate", "timeCycle")
         time = next((each for each in times if text_of(each)), None)
         return EventDefinition(
             kind=kind,
             ref=ref,
-            name=(element.get("name") if kind == "link" else names.get(ref or "")) or None,
-            code=self.catalogue.codes.get(ref, ref) if ref and kind == "error" else None,
+            name=(element.get("name") if kind == "link" else name) or (ref if kind == "signal" else None),
+            code=code or name or ref if has_codes else None,
+            lacks_code=has_codes and declared is not None and not code,
+            condition=text_of(child(element, "condition")),
+            activity=local_name(element.get("activityRef", "")) or None,
             timer_kind=None if time is None else cast(Any, tag_of(time).removeprefix("time").lower()),
             timer_text=text_of(time),
             line=line_of(element if time is None else time),

@@ -21,8 +21,8 @@ from maestro_queues.expressions.usage import Usage
 if TYPE_CHECKING:
     from maestro_queues.diagram.graph import Diagram
 
-SiteKind = Literal["flow", "skip", "loop", "error_mapping", "value", "script"]
-"""The first four are conditions. A `loop` is a standard loop's, or a multi-instance activity's completion."""
+SiteKind = Literal["flow", "skip", "loop", "event", "error_mapping", "value", "script"]
+"""The first five are conditions. A `loop` is a standard loop's, or a multi-instance activity's completion."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ class Site:
     @property
     def steers(self) -> bool:
         """Whether it is a condition that decides where a token goes."""
-        return self.kind in ("flow", "skip", "loop")
+        return self.kind in ("flow", "skip", "loop", "event")
 
     def keys_read(self, root: str) -> list[str]:
         """What it reads directly under `vars` or `bindings`."""
@@ -82,6 +82,7 @@ def _texts(node: Node) -> Iterator[tuple[int, SiteKind, str | None]]:
     yield from ((line, "value", leaf) for line, leaf in values)
     for event in node.events:
         yield event.line, "value", event.timer_text
+        yield event.line, "event", event.condition
         if event.python is not None:
             sent = event.python.payload if node.kind in ("endEvent", "intermediateThrowEvent", "sendTask") else None
             yield from ((event.line, "value", text) for text in (sent, *dict(event.python.expected).values()))

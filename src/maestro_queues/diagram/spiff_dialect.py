@@ -121,7 +121,7 @@ class SpiffDialect:
             paths=self._paths(event.ref) if event.kind == "message" and event.ref else (),
             expected=tuple((key, PythonText(text)) for key, text in expected.items() if text),
         )
-        return replace(event, python=python, timer_text=_time(event.timer_text))
+        return replace(event, python=python, timer_text=_time(event.timer_text), condition=_python(event.condition))
 
     def _paths(self, message: str) -> tuple[tuple[str, PythonText], ...]:
         return tuple(

@@ -19,9 +19,24 @@ class Schedule:
     interval: timedelta | None = None
     repeats: int | None = 1
     """How many times it fires in all. None is for ever."""
+    calendar: tzinfo = UTC
+    """The zone whose clocks the beats follow. Whole days from a local time stay at that time of day."""
 
     def first_due(self, now: datetime) -> datetime:
-        return self.at or now + (self.interval or timedelta())
+        """A cycle's start anchors its beats, so if that is past, the first is the next to come."""
+        if self.at is None or self.interval is None or self.at >= now:
+            return self.at or now + (self.interval or timedelta())
+        # Start one short: a change of the clocks may have moved the beats by an hour.
+        count = max(0, (now - self.at) // self.interval - 1)
+        while (due := self._shifted(self.at, self.interval * count)) < now:
+            count += 1
+        return due
+
+    def beat_after(self, last: datetime) -> datetime:
+        return self._shifted(last, self.interval or timedelta())
+
+    def _shifted(self, moment: datetime, by: timedelta) -> datetime:
+        return (moment.astimezone(self.calendar) + by).astimezone(UTC)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -55,7 +70,8 @@ def parse_timer(kind: str | None, text: str | None, zone: tzinfo = UTC) -> Sched
     if not interval or (count and not int(count)):
         raise BadTime(f"The cycle '{text:.80}' needs an interval and a count above zero.")
     at = parse_instant(start, zone) if start else None
-    return Schedule(at=at, interval=interval, repeats=int(count) if count else None)
+    is_local = start and "T" not in cycle[3] and not re.search(r"T.*[Zz+-]", start)
+    return Schedule(at=at, interval=interval, repeats=int(count) if count else None, calendar=zone if is_local else UTC)
 
 
 def parse_iso_duration(text: str) -> timedelta:

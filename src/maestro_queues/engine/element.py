@@ -10,12 +10,15 @@ from SpiffWorkflow.bpmn.specs.mixins.bpmn_spec_mixin import BpmnSpecMixin
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import MultiInstance, Node
+from maestro_queues.diagram.tries import is_plain_holder
 from maestro_queues.engine.evaluation import Compiler, Condition, names_at
 from maestro_queues.engine.failures import Incident
+from maestro_queues.engine.loop_keys import holder_ends, loop_begins
 from maestro_queues.engine.mapping import Outputs
 from maestro_queues.engine.refusals import Carried, Stage
 from maestro_queues.engine.requests import StepError
 from maestro_queues.engine.tokens import Caught, Reply, Token
+from maestro_queues.engine.undoing import step_begins, step_ends
 from maestro_queues.engine.variables import Variables
 from maestro_queues.expressions.closures import Names
 
@@ -36,6 +39,7 @@ class Loading:
     compiler: Compiler
     variables: Variables
     in_nets: frozenset[str]
+    keeping_keys: set[str]
 
 
 class Route(NamedTuple):
@@ -46,6 +50,10 @@ class Route(NamedTuple):
 
 class Catchers(dict[str | None, "Element"]):
     """Error handlers by code. None is the catch-all."""
+
+    def add(self, catch: Node, target: Element) -> None:
+        for code in catch.caught_codes:
+            self.setdefault(code, target)
 
     def find(self, code: str) -> Element | None:
         return self.get(code) or self.get(None)
@@ -87,6 +95,10 @@ class Element(BpmnSpecMixin):
         self.in_list_loop = any(
             isinstance(each.loop, MultiInstance) for each in (node, *loading.diagram.ancestors(node.id))
         )
+        is_work = role == ("#each" if node.loop else "")
+        self.undoable = is_work and node.id in loading.diagram.compensation.handlers
+        self.keeps_keys = not role and node.id in loading.keeping_keys and not self.undoable
+        self.is_plain_holder = is_plain_holder(loading.diagram, node)
         skip = node.skip_condition
         applies = node.loop is None or self.repeated == loading.diagram.analysis.skips_rounds(node)
         self.skip = loading.compiler.condition(skip) if skip and applies else None
@@ -133,6 +145,14 @@ class Element(BpmnSpecMixin):
 
     def reconsider(self, token: Token) -> None:
         """Tokens have moved in the scope of this waiting join."""
+
+    def has_happened(self, token: Token) -> bool:
+        """For a token that waits for a condition."""
+        raise NotImplementedError
+
+    def throw(self, token: Token) -> None:
+        """Every other token has gone as far as it can, so this one's events may be heard."""
+        raise NotImplementedError
 
     def leave(self, token: Token) -> None:
         scope = token.workflow
@@ -203,17 +223,33 @@ class Element(BpmnSpecMixin):
         if token.carried and (carried := token.standing) and self._is_skipped_for_refusal(token, carried):
             trail.note(self.bpmn_id, "skipped")
             return True
-        if self.asks and not self.repeated:
+        if self.keeps_keys:
+            loop_begins(token)
+        elif self.asks and not self.repeated:
             token.occurrence = token.workflow.visit(self.name)
         if self.skip is not None and self.skip.holds(names_at(token)):
             if not self.repeated:
                 trail.note(self.bpmn_id, "skipped")
             return True
+        if self.undoable:
+            step_begins(token)
         for watch in self.watches:
             token.workflow.spawn(watch, token.caught, token.carried, token)
         return self.attempt(token)
 
+    def _ends(self, token: Token, *, completed: bool) -> None:
+        if self.undoable:
+            step_ends(token, completed=completed)
+        if self.keeps_keys or "loops" in token.internal_data:
+            holder_ends(token, completed=completed)
+
+    def _on_cancel(self, token: Token) -> None:
+        self._ends(token, completed=False)
+        super()._on_cancel(token)
+
     def _on_complete(self, token: Token) -> None:
+        if self.keeps_keys or token.internal_data:
+            self._ends(token, completed=True)
         if token._children or token.top.subprocesses:
             token.clear()
         if token.carried and "stage_before" in token.internal_data and (carried := token.standing):

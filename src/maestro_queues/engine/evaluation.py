@@ -50,6 +50,10 @@ def iterations(start: Token, inside: Token | None = None) -> Iterable[tuple[str 
             loop = token.parent
             items = loop.internal_data.get("items")
             yield loop.task_spec.alias, {"item": index if items is None else items[index], "loopCounter": index}
+        if (step := token.workflow.undoing) is not None:
+            own = token.task_spec.node.call
+            yield from ((alias, loop) for alias, loop, _, call in step.rounds if inside is None or call == own)
+            return
         token = token.workflow.host
 
 

@@ -11,6 +11,7 @@ from maestro_queues.engine.requests import Fault, Request, RoutedError, StepErro
 from maestro_queues.engine.snapshot import restore_snapshot, take_snapshot
 from maestro_queues.engine.tokens import Reply
 from maestro_queues.engine.trail import Trail
+from maestro_queues.engine.undo_log import Finished, Key, UndoLog
 from maestro_queues.engine.workflow import MaestroWorkflow
 
 
@@ -24,7 +25,7 @@ class Instance:
 
     def __del__(self) -> None:
         # Spiff's workflow and its tasks refer to one another. Collecting those cycles is 5% of a busy worker's time.
-        vars(self._workflow).clear()
+        self._workflow.__dict__.clear()
 
     @classmethod
     def start(
@@ -39,17 +40,21 @@ class Instance:
         start: str | None = None,
         always: Collection[str] = (),
         keys_by_position: bool = False,
+        undo_log: UndoLog | None = None,
     ) -> Self:
         """A new instance that has run nothing yet.
 
         `message` chooses its start event, or `start` does: an id or "timer".
         `always` holds the ids of the clean-up steps, which run even after a refusal.
         `keys_by_position` is for an item that release 0.1.0 began, whose loops must keep the keys they had.
+        `undo_log` holds what earlier runs for the same work have left for compensation to undo.
         """
         workflow = MaestroWorkflow(
             program, metadata=metadata, bindings=bindings, zone=zone, always=always, deserializing=True
         )
         workflow.keys_by_position = keys_by_position
+        if undo_log is not None:
+            workflow.undo_log = undo_log
         workflow.start(inputs or {}, message, start)
         return cls(workflow)
 
@@ -95,6 +100,12 @@ class Instance:
         """What became of the errors that steps raised since the last call."""
         errors, self._workflow.errors = self._workflow.errors, []
         return errors
+
+    def take_undo_changes(self) -> dict[Key, Finished | None]:
+        """Since the last call: the steps that have become undoable or are to be undone, and as None those undone."""
+        log = self._workflow.undo_log
+        changes, log.changed = log.changed, {}
+        return changes
 
     def snapshot(self) -> dict[str, Any]:
         return take_snapshot(self._workflow)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from maestro_queues.diagram.events import thrown_by
 from maestro_queues.diagram.graph import Diagram, reachable
 from maestro_queues.diagram.model import Behaviour, Node
 
@@ -25,12 +26,14 @@ def elements_in_nets(diagram: Diagram) -> frozenset[str]:
     for node in diagram.nodes.values():
         if any(each.id in nets and each.scope is None for each in (node, *diagram.ancestors(node.id))):
             doomed.add(node.id)
-    return frozenset(doomed)
+    # A step that could not be undone must be seen, whatever failure led to the undoing.
+    return frozenset(each for each in doomed if not diagram.compensation.handler_around(diagram.nodes[each]))
 
 
 def _plain_ends(diagram: Diagram) -> list[Node]:
     last = (node for node in diagram.nodes.values() if not any(_following(diagram, node)))
-    return [node for node in last if node.behaviour is not Behaviour.THROW_ERROR]
+    never_last = (Behaviour.THROW_ERROR, Behaviour.CATCH_COMPENSATION)
+    return [node for node in last if node.behaviour not in never_last]
 
 
 def _following(diagram: Diagram, node: Node) -> Iterator[str]:
@@ -38,6 +41,14 @@ def _following(diagram: Diagram, node: Node) -> Iterator[str]:
     if node.behaviour in (Behaviour.MARK, Behaviour.THROW_ERROR):
         return
     yield from (child.id for child in diagram.children(node.id) if child.kind == "startEvent")
+    if node.behaviour is Behaviour.CANCEL and (boundary := diagram.events.cancel_boundary(node)):
+        yield boundary.id
+        return
+    for event in thrown_by(node):
+        if event.kind == "escalation" and (handler := diagram.events.escalation_handler(node.id, event.code)):
+            yield handler[0].id
+            if handler[0].interrupting:
+                return
     if node.behaviour is Behaviour.LINK_THROW:
         yield from (link.id for link in diagram.link_targets(node.id))
         return

@@ -9,6 +9,7 @@ from typing import Any
 from maestro_queues.diagram.behaviour import BUILT_IN_TYPES
 from maestro_queues.diagram.calls import link
 from maestro_queues.diagram.dependencies import Folder, split_reference
+from maestro_queues.diagram.events import as_single
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node, Problem
 from maestro_queues.diagram.obstacles import problems
@@ -57,6 +58,11 @@ class Program:
         shared = self.variables.refusal_ids.union(*map(diagram.analysis.ids_of, MARK_INPUTS))
         self.task_data = TaskData(shared) if diagram.language == "python" else None
         self.postpones = any(mark.mark == "postponed" for mark in diagram.having(Behaviour.MARK))
+        inner = (Behaviour.CATCH_EVENT, Behaviour.THROW_EVENT)
+        self.listens = any(node.behaviour in inner or len(node.events) > 1 for node in diagram.nodes.values())
+        self.compensates = bool(diagram.compensation.handlers or diagram.having(Behaviour.COMPENSATE, Behaviour.CANCEL))
+        if self.compensates:
+            self.owed_compensation = wiring.owed_compensation()
         self.loops_over_lists = any(getattr(node.loop, "collection", None) for node in diagram.nodes.values())
         self._handled = {name: spec for name, spec in wiring.bodies.items() if isinstance(spec, HandledTask)}
         self._adds = [spec for spec in wiring.bodies.values() if isinstance(spec, AddTask)]
@@ -66,11 +72,12 @@ class Program:
         }
         starts = self.spec.starts
         self._by_id = {start.bpmn_id: start for start in starts}
-        self._by_message = {start.node.message_name: start for start in starts if _trigger(start.node) == "message"}
-        self._by_timer = [start for start in starts if _trigger(start.node) == "timer"]
-        self._usual_start = min(starts, key=lambda start: (None, "message", "timer").index(_trigger(start.node)))
+        self._by_message = {name: start for start in starts for name in _messages(start.node)}
+        timers = [(start, each) for start in starts for each in start.node.events if each.kind == "timer"]
+        self._by_timer = [start for start, _ in timers]
+        self._usual_start = min(starts, key=lambda start: (start in self._by_timer, bool(_messages(start.node))))
         self.start_messages = tuple(self._by_message)
-        self.start_timers = tuple(start.node.events[0].timer_text or "" for start in self._by_timer)
+        self.start_timers = tuple(each.timer_text or "" for _, each in timers)
 
     def start_for(self, message: str | None, start: str | None) -> Element:
         if message is not None:
@@ -136,7 +143,9 @@ def load_program(
     return Program(diagram, script_engine)
 
 
-def _trigger(start: Node) -> str | None:
-    if start.event is not None:
-        return start.event.kind
-    return "message" if BUILT_IN_TYPES.get(start.type or "") is Behaviour.AWAIT_MESSAGE else None
+def _messages(start: Node) -> list[str]:
+    """The names that start a run there. A signal is sent as a message is."""
+    if not start.events:
+        return [start.message_name] if BUILT_IN_TYPES.get(start.type or "") is Behaviour.AWAIT_MESSAGE else []
+    named = (each for each in start.events if each.kind in ("message", "signal"))
+    return [as_single(start, each, start.behaviour).message_name for each in named]

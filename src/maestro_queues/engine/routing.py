@@ -75,12 +75,17 @@ def runaway_fault(element: str, limit: int, token: Token | None = None) -> Fault
 
 
 def deadlock_fault(live: Iterable[Token]) -> Fault:
-    stuck = max(live, key=lambda token: "arrived" in token.internal_data)
+    def waits_inside(token: Token) -> bool:
+        return token.task_spec.node.kind == "intermediateCatchEvent" and "waits_for" in token.internal_data
+
+    stuck = max(live, key=lambda token: (waits_inside(token), "arrived" in token.internal_data))
     element = stuck.task_spec.bpmn_id
     message = (
         f"The instance is stuck at '{element}', which waits for a branch that can no longer arrive. "
         "Join branches with the kind of gateway that split them."
     )
+    if waits_inside(stuck):
+        message = f"The instance is stuck at '{element}', and no step is left that could make its event happen."
     error = StepError(code="Deadlock", message=message)
     return Fault(kind="deadlock", element=element, error=error, item_mark=_earlier_verdict(stuck))
 

@@ -25,6 +25,7 @@ class SavedScope(TypedDict):
     state: NotRequired[dict[str, Any]]
     variables: NotRequired[dict[str, Any]]
     """Those of a called process."""
+    undoing: NotRequired[dict[str, Any]]
 
 
 class SavedToken(TypedDict):
@@ -67,6 +68,7 @@ class Snapshot(SavedTrail):
     refusals: NotRequired[list[SavedRefusal]]
     unrefused: NotRequired[dict[str, Any]]
     keys_by_position: NotRequired[bool]
+    undo_log: NotRequired[dict[str, Any]]
     ended: NotRequired[SavedEnd]
 
 
@@ -106,7 +108,7 @@ class SavedState:
     @property
     def user_values(self) -> list[Any]:
         """Every part that may hold users' data, as nested JSON of no promised shape."""
-        parts = ("variables", "scope", "tokens", "answers", "refusals", "unrefused")
+        parts = ("variables", "scope", "tokens", "answers", "refusals", "unrefused", "undo_log")
         return [self._snapshot.get(part) for part in parts]
 
     def _requests(self) -> list[tuple[str, str]]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from maestro_queues.engine.called_variables import CalledVariables
     from maestro_queues.engine.element import Element
     from maestro_queues.engine.process import ProcessSpec
+    from maestro_queues.engine.undo_log import Finished
     from maestro_queues.engine.workflow import MaestroWorkflow
 
 
@@ -29,6 +30,8 @@ class Scope(BpmnBaseWorkflow):
     host: Token | None = None
     call: CalledScope | None = None
     """The innermost called process that it is, or is in."""
+    undoing: Finished | None = None
+    """The step whose compensation handler runs in it."""
     interrupted = False
     """An interrupting event subprocess has taken over, so no other one can start."""
     caught: Caught | None = None
@@ -125,6 +128,8 @@ class Scope(BpmnBaseWorkflow):
             self.discard_all()
         if self.host is None:
             self.top_workflow.finish()
+        elif self.undoing is not None:
+            self.host.wake(Reply())
         else:
             self.host.caught = self.caught
             self.host.carry_on_with(beside_others(self.carried) if self.ended_clear else self.carried)
@@ -134,13 +139,23 @@ class Scope(BpmnBaseWorkflow):
         """A name for this visit that depends only on the way here, and not on the order in which branches ran."""
         count = self.visits.get(element, 0)
         self.visits[element] = count + 1
+        if self.undoing is not None:
+            return f"{self.undoing.element} {self.undoing.occurrence}/{count}"
         return str(count) if self.host is None else f"{self.host.occurrence}/{count}"
 
     def forget_visit(self, token: Token) -> None:
         """A visit in which everything was skipped must not change the name of the next, real one."""
-        name = token.task_spec.name
-        if token.occurrence.rpartition("/")[2] == str(self.visits.get(name, 0) - 1):
-            self.visits[name] -= 1
+        name, visits = token.task_spec.name, (self.anchor if token.task_spec.keeps_keys else self).visits
+        if token.internal_data.get("visit", token.occurrence).rpartition("/")[2] == str(visits.get(name, 0) - 1):
+            visits[name] -= 1
+
+    @property
+    def anchor(self) -> Scope:
+        """Where the visits to its loops over lists are counted."""
+        host = self.host
+        if host is None or not host.task_spec.is_plain_holder or self.top_workflow.keys_by_position:
+            return self
+        return host.workflow.anchor
 
     def variables(self, refused: dict[str, Any] | None = None) -> dict[str, Any]:
         """The variables as a step in this scope sees them. `refused` holds the outcome as its token sees that."""
@@ -194,13 +209,13 @@ class Subworkflow(Scope, BpmnSubWorkflow):
 class CalledScope(Subworkflow):
     """A called process, with a store of variables that is its own."""
 
-    def __init__(self, spec: ProcessSpec, host: Token) -> None:
+    def __init__(self, spec: ProcessSpec, host: Token, call: str | None = None) -> None:
+        """`call` is the call activity, where `spec` is only a part of its process."""
         super().__init__(spec, host)
         self.data, self.call = {}, self
-        assert spec.called is not None
-        self.called: CalledVariables = spec.called
-        program = host.top.program
-        self.bindings = program.bindings(host.top.binding_overrides, program.diagram.called[spec.name])
+        call, program = call or spec.name, host.top.program
+        self.called: CalledVariables = host.top.subprocess_specs[call].called
+        self.bindings = program.bindings(host.top.binding_overrides, program.diagram.called[call])
 
     def variables(self, refused: dict[str, Any] | None = None) -> dict[str, Any]:
         return self.data | self.called.shared(self.outside_calls.variables(refused))

@@ -17,6 +17,8 @@ from maestro_queues.engine.saved import FORMAT, SavedCarried, SavedRefusal, Save
 from maestro_queues.engine.scope import CalledScope, Scope, Subworkflow
 from maestro_queues.engine.tokens import Caught, Reply, Token
 from maestro_queues.engine.trail import Trail
+from maestro_queues.engine.undo_log import Finished
+from maestro_queues.engine.undoing import open_scope
 from maestro_queues.engine.workflow import MaestroWorkflow
 from maestro_queues.errors import Invalid
 
@@ -59,6 +61,8 @@ def take_snapshot(workflow: MaestroWorkflow) -> dict[str, Any]:
         state["unrefused"] = workflow.refusals.unrefused.copy()
     if workflow.keys_by_position:
         state["keys_by_position"] = True
+    if workflow.program.compensates:
+        state["undo_log"] = workflow.undo_log.save()
     if workflow.answers:
         state["answers"] = [
             [token.id, result, error and asdict(error)]
@@ -82,6 +86,8 @@ def restore_snapshot(program: Program, snapshot: dict[str, Any], **settings: Any
     workflow.data.update(state["variables"])
     workflow.trail = Trail.load(state)
     workflow.keys_by_position = state["format"] == 1 or "keys_by_position" in state
+    if "undo_log" in state:
+        workflow.undo_log.load(state["undo_log"])
     refusals = _load_refusals(workflow.refusals, state)
     _load_scope(workflow, state["scope"], refusals)
     answers = state.get("answers", ())
@@ -171,6 +177,10 @@ def _load_token(workflow: MaestroWorkflow, saved: SavedToken, refusals: list[Ref
     if "arrived" in token.internal_data:
         scope.joins[token.task_spec.name] = token
         workflow.unsettled[scope] = None
+    if "waits_for" in token.internal_data:
+        workflow.listeners.add(token, token.internal_data["waits_for"])
+    if "visit" in token.internal_data:
+        workflow.undo_log.hold(token.task_spec.bpmn_id, token.occurrence.partition(":")[0])
     if "caught" in saved:
         token.caught = Caught(*saved["caught"])
     if "carried" in saved:
@@ -181,7 +191,9 @@ def _load_token(workflow: MaestroWorkflow, saved: SavedToken, refusals: list[Ref
         token.request = _load_request(token, saved["request"])
     if "woken" in saved:
         token.answer = Reply()
-    if "scope" in saved:
+    if "scope" in saved and (step := saved["scope"].get("undoing")):
+        _load_scope(open_scope(token, Finished(**step, number=0, variables={})), saved["scope"], refusals)
+    elif "scope" in saved:
         spec = workflow.subprocess_specs[token.task_spec.bpmn_id]
         _load_scope((CalledScope if spec.called else Subworkflow)(spec, token), saved["scope"], refusals)
     return token
@@ -201,6 +213,8 @@ def _save_scope(scope: Scope, indexes: _Indexes) -> SavedScope:
         saved["own"] = scope.own.copy()
     if scope.state:
         saved["state"] = _detached(scope.state)
+    if (step := scope.undoing) is not None:
+        saved["undoing"] = {"element": step.element, "occurrence": step.occurrence, "rounds": step.rounds}
     if scope.call is scope:
         saved["variables"] = scope.data.copy()
     return saved

@@ -62,6 +62,10 @@ class TaskData:
             for variable in changes if _ENDED in token.workflow.state else ():
                 token.workflow.state[_ENDED].pop(variable, None)
 
+    def recall(self, token: Token, values: dict[str, Any]) -> None:
+        """Show a compensation handler its step's data. Having no time, that does not outlast the handler."""
+        token.internal_data[_CHANGES] = {variable: [0, value] for variable, value in values.items()}
+
     def inherit(self, token: Token, before: Token | None) -> None:
         """From the token that leads to it or, if that is further in, from the one that encloses that."""
         token.enclosing = token.parent if token.task_spec.repeated else token.workflow.host
@@ -96,6 +100,8 @@ class TaskData:
                 message = f"The process that '{scope.host.task_spec.node.label}' calls left no value for its output"
                 raise Incident(f"{message} '{missing[0]}'.", code="MissingData")
             changes = {key: each for key, each in changes.items() if key.partition("#")[0] in returned}
+        if scope.undoing is not None:
+            changes = {variable: change for variable, change in changes.items() if change[0]}
         if scope.host is None:
             _apply(changes, scope.data)
         else:

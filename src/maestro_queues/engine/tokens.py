@@ -59,6 +59,8 @@ class Token(Task):
     caught: Caught | None = None
     carried: Carried | None = None
     """The refusal as the token took it up. `standing` says what has become of it."""
+    heard: Carried | None = None
+    """On a watcher that is about to act, the refusal of the token that threw its event."""
     from_rounds: Carried | None = None
     """On a loop's token, the worst refusal of the rounds that have ended. Later rounds do not start with it."""
     round_keys: list[str] | None = None
@@ -173,6 +175,8 @@ class Token(Task):
             child.discard()
 
     def stop_work(self) -> None:
+        if "waits_for" in self.internal_data:
+            self.top.listeners.remove(self)
         if self.request is not None:
             self.top.withdraw(self.request.id)
             self.request = None

@@ -6,13 +6,27 @@ from typing import Any
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, Problem
+from maestro_queues.diagram.tries import keeping_keys
 from maestro_queues.engine.called_variables import CalledVariables
 from maestro_queues.engine.element import Element, Loading, Route
 from maestro_queues.engine.evaluation import Compiler
 from maestro_queues.engine.nets import elements_in_nets
 from maestro_queues.engine.process import ProcessSpec
-from maestro_queues.engine.specs import adds, calls, events, gateways, http, loops, marks, subprocesses, tasks, watches
+from maestro_queues.engine.specs import (
+    adds,
+    calls,
+    compensation,
+    events,
+    gateways,
+    http,
+    loops,
+    marks,
+    subprocesses,
+    tasks,
+    watches,
+)
 from maestro_queues.engine.specs.activity import Activity
+from maestro_queues.engine.specs.event_choice import build_event
 from maestro_queues.engine.variables import Variables
 from maestro_queues.expressions.errors import ExpressionSyntaxError
 
@@ -33,6 +47,10 @@ SPECS: dict[Behaviour, type[Element]] = {
     Behaviour.TIMER: events.TimerCatch,
     Behaviour.CATCH_ERROR: events.ErrorCatch,
     Behaviour.THROW_ERROR: events.ErrorEnd,
+    Behaviour.COMPENSATE: compensation.Compensate,
+    Behaviour.CATCH_COMPENSATION: Element,
+    Behaviour.CANCEL: compensation.CancelEnd,
+    Behaviour.CATCH_CANCEL: Element,
     Behaviour.TERMINATE: events.Terminate,
     Behaviour.LINK_THROW: events.LinkThrow,
     Behaviour.LINK_CATCH: Element,
@@ -43,6 +61,8 @@ SPECS: dict[Behaviour, type[Element]] = {
     Behaviour.INCLUSIVE: gateways.InclusiveGateway,
     Behaviour.EVENT_GATEWAY: gateways.EventGateway,
 }
+BY_DEFINITION = (Behaviour.CATCH_EVENT, Behaviour.THROW_EVENT)
+"""Their specs depend on which events they have."""
 
 
 class Wiring:
@@ -57,6 +77,7 @@ class Wiring:
 
             self.compiler.python = PythonRunner(diagram, script_engine)
         self._in_nets = elements_in_nets(diagram)
+        self._keeping_keys = keeping_keys(diagram)
         self.problems: list[Problem] = []
         self.processes: dict[str | None, ProcessSpec] = {
             None: ProcessSpec(diagram.process_id, diagram.process_name, diagram.name)
@@ -94,10 +115,13 @@ class Wiring:
 
     def _loading(self, scope: str | None) -> Loading:
         call = scope if scope is None or scope in self._called else self.diagram.nodes[scope].call
-        return Loading(self.diagram, self.processes[scope], *self._called[call], self._in_nets)
+        return Loading(self.diagram, self.processes[scope], *self._called[call], self._in_nets, self._keeping_keys)
 
     def _build(self, node: Node) -> None:
         loading = self._loading(node.scope)
+        if node.behaviour in BY_DEFINITION or (node.behaviour is Behaviour.SEND_MESSAGE and len(node.events) > 1):
+            self.specs[node.id] = self.bodies[node.id] = build_event(node, loading)
+            return
         looped = node.loop is not None and node.is_activity
         kind = calls.CallActivity if node.id in self.diagram.called else SPECS[node.behaviour]
         repeat: type[loops.Loop] = loops.EachLoop if isinstance(node.loop, MultiInstance) else loops.WhileLoop
@@ -111,6 +135,9 @@ class Wiring:
             loop.body, spec = spec, loop
         self.specs[node.id] = spec
 
+    def owed_compensation(self) -> Element:
+        return compensation.OwedCompensation(self.diagram.starts()[0], self._loading(None), "#owed")
+
     def _connect(self, node: Node) -> None:
         spec = self.specs[node.id]
         for flow in self.diagram.outgoing(node.id):
@@ -119,6 +146,8 @@ class Wiring:
             spec.add_route(route, is_default=flow.id == node.default and not takes_all)
         if isinstance(spec, events.LinkThrow):
             spec.target = self.specs[self.diagram.link_targets(node.id)[0].id]
+        elif isinstance(spec, compensation.CancelEnd):
+            spec.boundary = self.specs[(self.diagram.events.cancel_boundary(node) or node).id]
         elif node.behaviour is Behaviour.EVENT_GATEWAY:
             self._race(spec)
         elif node.kind == "boundaryEvent":
@@ -129,9 +158,9 @@ class Wiring:
                 self._guard(spec, self.specs[node.scope])
 
     def _attach(self, event: Element, host: Element) -> None:
-        if not isinstance(event, events.Catch):
-            host.catchers.setdefault(event.node.events[0].code, event)
-        elif host.node.behaviour is not Behaviour.MARK:
+        if event.node.behaviour is Behaviour.CATCH_ERROR:
+            host.catchers.add(event.node, event)
+        elif isinstance(event, events.Catch) and host.node.behaviour is not Behaviour.MARK:
             # A mark is one transaction, which nothing can interrupt.
             host.watches.append(watches.Watch(event, event, self._loading(host.node.scope)))
 
@@ -139,8 +168,8 @@ class Wiring:
         scope = subprocess.node.scope
         if isinstance(start, events.Catch):
             self.processes[scope].watches.append(watches.ScopeWatch(start, subprocess, self._loading(scope)))
-        else:
-            self.processes[scope].catchers.setdefault(start.node.events[0].code, subprocess)
+        elif start.node.behaviour is Behaviour.CATCH_ERROR:
+            self.processes[scope].catchers.add(start.node, subprocess)
 
     def _race(self, gateway: Element) -> None:
         racers = [(route, self.bodies[route.target.bpmn_id]) for route in gateway.routes]

@@ -1,7 +1,8 @@
 """The Spiff workflow that runs a Maestro diagram.
 
 Invariants, between calls: every live token is ready, waits on one request, holds other tokens (a subprocess, a loop,
-an event gateway), or waits at a join. Answers apply in the order given, and each runs as far as it can before the next.
+an event gateway), listens, or waits at a join.
+Answers apply in the order given, and each runs as far as it can before the next.
 """
 
 from collections import deque
@@ -17,8 +18,9 @@ from SpiffWorkflow.task import Task, TaskState
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.evaluation import SCRIPT_ENGINE
 from maestro_queues.engine.failures import Incident, StepFailed
+from maestro_queues.engine.listeners import CONDITION, THROWING, Listeners, is_marking
 from maestro_queues.engine.program import Program
-from maestro_queues.engine.refusals import Refusals, still_standing
+from maestro_queues.engine.refusals import Carried, Refusals, still_standing
 from maestro_queues.engine.requests import (
     AddItems,
     AwaitMessage,
@@ -33,6 +35,7 @@ from maestro_queues.engine.routing import deadlock_fault, incident_fault, route_
 from maestro_queues.engine.scope import Scope
 from maestro_queues.engine.tokens import STEP_LIMIT, Reply, Token
 from maestro_queues.engine.trail import Trail
+from maestro_queues.engine.undo_log import UndoLog
 from maestro_queues.engine.verdicts import unread_fault
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
@@ -93,6 +96,10 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self.passive: set[str] = set()
         self.opened: dict[str, Request] = {}
         self.withdrawn: list[str] = []
+        if program.listens:
+            self.listeners = Listeners()
+        if program.compensates:
+            self.undo_log = UndoLog()
         self.plant(-1)
         if not deserializing:
             self.start(plain(inputs or {}, "the inputs"), message, start)
@@ -100,9 +107,21 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
     def start(self, inputs: Mapping[str, Any], message: str | None, start: str | None) -> None:
         self.data.update(self.program.variables.initial(inputs))
         first = self.program.start_for(message, start)
-        token = self.begin(first)
+        if self.program.compensates and any(step.owed for step in self.undo_log.steps.values()):
+            token = self.spawn(self.program.owed_compensation, None, None)
+            token.internal_data["start"] = {"start": first.name, "inputs": dict(inputs), "message": message}
+        else:
+            self.begin_at(first.name, inputs, message)
+
+    def begin_at(
+        self, start: str, inputs: Mapping[str, Any], message: str | None, carried: Carried | None = None
+    ) -> None:
+        first = self.spec.task_specs[start]
+        token = self.begin(first, None, carried)
         if first.rows.rows or self.task_data is not None:
             token.internal_data["payload"] = dict(inputs)
+        if first.node.behaviour is Behaviour.CATCH_EVENT:
+            token.internal_data["message"] = message
 
     @property
     def path(self) -> list[str]:
@@ -200,10 +219,13 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
                         after(token)
             elif self.unsettled:
                 self._reconsider_joins()
+            elif self.program.listens and (thrower := self.listeners.first(THROWING)) and not is_marking(self):
+                self._throw(thrower)
             elif answers:
                 self._deliver(*answers.popleft())
             else:
-                if len(self.requests) == len(self.passive):
+                may_hear = self.requests and self.program.listens and self.listeners.could_go_on
+                if len(self.requests) == len(self.passive) and not may_hear:
                     self.stop(deadlock_fault(self.live.values()))
                 return
         ready.clear()
@@ -232,6 +254,28 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
             if self.steps > STEP_LIMIT:
                 self.stop(runaway_fault(spec.bpmn_id, STEP_LIMIT, token))
                 return False
+        done = self._run(token)
+        if self.program.listens:
+            self._check_conditions()
+        return done
+
+    def _throw(self, token: Token) -> None:
+        try:
+            token.task_spec.throw(token)
+        except EvaluationError as incident:
+            self.stop(incident_fault(token, incident))
+
+    def _check_conditions(self) -> None:
+        heard = []
+        for token in self.listeners.of(CONDITION):
+            try:
+                heard += [(token, None)] * token.task_spec.has_happened(token)
+            except Incident as incident:
+                self.stop(incident_fault(token, incident))
+                return
+        self.listeners.wake(heard)
+
+    def _run(self, token: Token) -> bool | None:
         self.stepping = token
         try:
             try:

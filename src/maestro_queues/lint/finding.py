@@ -15,8 +15,8 @@ class RunStep:
     element: str
     line: int
     action: str
-    """`passes`, `throws` (a task fails), `fires` (a boundary event or an event subprocess), `skips`, `enters`,
-    `repeats`, `completes` or `stalls` (no flow can be taken)."""
+    """`passes`, `throws` (a task fails), `signals` (a signal or an escalation is thrown), `fires` (an event is
+    caught), `skips`, `enters`, `repeats`, `completes` or `stalls` (no flow can be taken)."""
     text: str
     file: str | None = None
     """That of the called process which the step is in."""

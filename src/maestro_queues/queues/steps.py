@@ -29,6 +29,9 @@ class StepState(StrEnum):
     """It did not finish, or a person has said that it took no effect."""
     UNRECORDED = "unrecorded"
     """It may have finished under a release that kept no record. The row stands for every occurrence."""
+    UNDOABLE = "undoable"
+    """Beside a finished step that has a compensation handler. Its result is what that handler will need."""
+    UNDONE = "undone"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -148,6 +151,30 @@ def begin_step(tx: Transaction, item: Item, record: StepRecord) -> bool:
 
 def forget_step(tx: Transaction, item: Item, element: str, occurrence: str) -> None:
     tx.execute(_FORGET, {"chain": item.first_attempt, "step": element, "visit": occurrence})
+
+
+def undo_records(tx: Transaction, item: Item) -> list[StepRecord]:
+    found = _IN_ORDER.where(or_(_is(StepState.UNDOABLE), _is(StepState.UNDONE)))
+    return [_record(row) for row in tx.execute(found, {"chain": item.first_attempt})]
+
+
+def forget_undone(tx: Transaction, item: Item, elements: Collection[str], occurrence: str) -> None:
+    """A step that has been undone, and those inside it."""
+    tx.execute(_FORGET_ALL.where(_finished_under(elements, occurrence)), {"chain": item.first_attempt})
+
+
+def close_undoing(tx: Transaction, item: Item, elements: Collection[str], occurrence: str) -> None:
+    """A compensation handler's steps never run again for the same work, and need nobody's choice."""
+    closed = update(item_steps).where(_OF_CHAIN, _finished_under(elements, occurrence))
+    values = {"state": StepState.FINISHED.value, "once": True, "resumed": True, "position": None}
+    tx.execute(closed.values(values), {"chain": item.first_attempt})
+
+
+def _finished_under(elements: Collection[str], occurrence: str) -> ColumnElement[bool]:
+    own = item_steps.c.occurrence
+    inside = (own.startswith(occurrence + separator, autoescape=True) for separator in "/:")
+    finished = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST))
+    return and_(item_steps.c.element.in_(elements), finished, or_(own == occurrence, *inside))
 
 
 def end_running_steps(tx: Transaction, item: Item, instance_id: str) -> None:

@@ -11,9 +11,10 @@ from maestro_queues.diagram.calls import link
 from maestro_queues.diagram.dependencies import Folder, split_reference
 from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
+from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.diagram.secret_uses import misplaced_secrets
+from maestro_queues.diagram.tries import steps_tried_again
 from maestro_queues.engine.program import Program, load_program
 from maestro_queues.engine.requests import Call, HttpCall, RunScript
 from maestro_queues.errors import Invalid, did_you_mean
@@ -82,24 +83,21 @@ class Deployment:
 
     @cached_property
     def positions(self) -> dict[str, str]:
-        """For each element, what its occurrences depend on: the subprocesses around it, and what loops."""
+        """What each element's occurrences depend on: the subprocesses around it, and what loops or can be undone."""
         diagram = self.program.diagram
+
+        def sign(node: Node) -> str:
+            is_undoable = node.id in diagram.compensation.handlers and (node.loop or node.scope)
+            return "*" * bool(node.loop) + "~" * bool(is_undoable)
+
         return {
-            node.id: "".join(f"{outer.id}{'*' * bool(outer.loop)}/" for outer in diagram.ancestors(node.id))
-            + "*" * bool(node.loop)
+            node.id: "".join(f"{outer.id}{sign(outer)}/" for outer in diagram.ancestors(node.id)) + sign(node)
             for node in diagram.nodes.values()
         }
 
     @cached_property
     def retried_steps(self) -> frozenset[str]:
-        """Those that one instance may reach again after they have finished, since something around them is retried."""
-        diagram = self.program.diagram
-        retried = {node.id for node in diagram.nodes.values() if node.retry or _is_list_loop_in_cycle(diagram, node)}
-        return frozenset(
-            node.id
-            for node in diagram.nodes.values()
-            if (node.id in retried and node.loop) or any(outer.id in retried for outer in diagram.ancestors(node.id))
-        )
+        return steps_tried_again(self.program.diagram)
 
     def policy_of(self, step: Call | HttpCall) -> RepeatPolicy:
         if isinstance(step, RunScript):
@@ -248,10 +246,3 @@ def _mentions_resources(function: Any) -> bool:
     if code is None:
         return False
     return "resources" in code.co_names or any(map(_mentions_resources, filter(inspect.iscode, code.co_consts)))
-
-
-def _is_list_loop_in_cycle(diagram: Diagram, node: Node) -> bool:
-    """A drawn flow may lead back to such a loop after one of its rounds has failed."""
-    if not (isinstance(node.loop, MultiInstance) and node.loop.collection):
-        return False
-    return node.id in diagram.downstream(each.id for each in diagram.leads_to(node.id))

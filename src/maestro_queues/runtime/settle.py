@@ -23,7 +23,7 @@ from maestro_queues.errors import Invalid
 from maestro_queues.intake.dispatches import record_dispatch
 from maestro_queues.intake.report import Report
 from maestro_queues.queues.mark import Marked, report_progress, show_wait
-from maestro_queues.runtime import adds, effects, messages, waits
+from maestro_queues.runtime import adds, compensation, effects, messages, waits
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import Ending
@@ -146,6 +146,8 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
         _note_error(tx, run, routed)
     expiries = None
     try:
+        if run.deployment.program.compensates:
+            compensation.record_changes(tx, run)
         for request in changes.opened:
             if request.id not in run.engine.requests:
                 continue

@@ -19,6 +19,7 @@ from maestro_queues.queues.moves import Move
 from maestro_queues.queues.queue import Queue, find_queue
 from maestro_queues.runtime.admission import claim_for_instances
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
+from maestro_queues.runtime.compensation import inherited_log
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.driver import Driver
 from maestro_queues.runtime.ownership import find_or_create_queue
@@ -64,6 +65,7 @@ def start_performers(
             deployment.program,
             inputs={**(inputs or {}), "queueItem": given},
             keys_by_position=deployment.program.loops_over_lists and has_keys_by_position(tx, item),
+            undo_log=inherited_log(tx, deployment, item),
             **settings,
         )
         run.driver = Driver(engine)

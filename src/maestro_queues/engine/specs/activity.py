@@ -50,6 +50,8 @@ class Activity(Element):
             return super().answered(token, answer)
         if answer.error is not None:
             raise StepFailed(answer.error)
+        if self.undoable:
+            token.internal_data["took_effect"] = not token.top.program.is_refusal(self.bpmn_id, answer.result)
         try:
             self.variables.adopt_stored_outcome(token)
             return self.resume(token, answer.result)

@@ -1,5 +1,7 @@
 """Events, and the tasks that send or wait for a message."""
 
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from maestro_queues.diagram.model import Node, qualified
@@ -69,10 +71,10 @@ class TimerCatch(Catch):
         schedule, now = self._schedule(token, text), token.top.now
         if schedule.interval is None or fired == schedule.repeats:
             return False
-        due = parse_instant(last, token.top.zone) + schedule.interval
+        due = schedule.beat_after(parse_instant(last, token.top.zone))
         if schedule.repeats is None and due <= now:
             # After an outage an endless cycle fires once, and not once for every beat that it missed.
-            due += schedule.interval * ((now - due) // schedule.interval + 1)
+            due = replace(schedule, at=due).first_due(now + timedelta.resolution)
         token.internal_data["cycle"] = [text, iso(due)]
         token.top.ask(token, Timer, due=due)
         return True

@@ -58,7 +58,7 @@ class EachLoop(Loop):
         loop, compiler = cast(MultiInstance, node.loop), loading.compiler
         self.sequential = loop.sequential
         diagram = loading.diagram
-        self.inside = inside = {
+        inside = {
             each.id: each for each in diagram.nodes.values() if each is node or node in diagram.ancestors(each.id)
         }
         # Every live iteration is saved at every checkpoint, so thousands at once would cost their square.
@@ -105,20 +105,6 @@ class EachLoop(Loop):
             self.finish(token)
         elif (index := done + self.width - 1) < state["count"]:
             self._start(token, index)
-
-    def finish(self, token: Token) -> None:
-        if (carried := still_standing(token.from_rounds)) and carried.refusal.element in self.inside:
-            self._keep_keys(token)
-        super().finish(token)
-
-    def _on_cancel(self, token: Token) -> None:
-        self._keep_keys(token)
-        super()._on_cancel(token)
-
-    def _keep_keys(self, token: Token) -> None:
-        """A flow back to a loop that did not get through is another try at the same elements, some of them done."""
-        if not (self.counted or token.top.keys_by_position):
-            token.workflow.forget_visit(token)
 
     def _start(self, token: Token, index: int) -> None:
         items = token.internal_data["items"]
@@ -187,7 +173,7 @@ def _canonical(value: Any) -> Any:
 def _waits(node: Node) -> bool:
     return (
         node.behaviour in (Behaviour.HUMAN, Behaviour.AWAIT_MESSAGE)
-        or (node.behaviour is Behaviour.TIMER and node.kind == "intermediateCatchEvent")
+        or (node.behaviour in (Behaviour.TIMER, Behaviour.CATCH_EVENT) and node.kind == "intermediateCatchEvent")
         or node.type == "Orchestrator.CreateAndWaitForQueueItem"
     )
 

@@ -1,4 +1,4 @@
-"""Tokens that wait for a timer or a message on behalf of something else."""
+"""Tokens that wait for an event on behalf of something else."""
 
 from typing import Any
 
@@ -19,6 +19,9 @@ class Watch(Element):
         self.target = target
         self.passive = not event.node.interrupting
 
+    def has_happened(self, token: Token) -> bool:
+        return self.event.has_happened(token)
+
     def interrupt(self, token: Token) -> None:
         token.parent.discard()
 
@@ -34,6 +37,8 @@ class Watch(Element):
             if not self.target.in_net:
                 carried = self.interrupted_refusal(token)
             self.interrupt(token)
+        if token.heard is not None:
+            carried, token.heard = token.top.refusals.merge((carried, token.heard)), None
         scope.spawn(self.target, token.caught, carried).internal_data["payload"] = result
         if self.passive:
             fired = token.internal_data["fired"] = token.internal_data.get("fired", 0) + 1

@@ -88,6 +88,10 @@ class Conditions:
             test is not None and test.subject.path is not None for test in tests_in(self._formulas[owner.call, text])
         )
 
+    def is_followed(self, owner: Node | Flow, text: str) -> bool:
+        """Whether its bits stand for all that it reads."""
+        return None not in tests_in(self._formulas[owner.call, text])
+
     def is_opaque_on_outcome(self, node: Node) -> bool:
         """Whether one of its conditions reads the outcome in a way that cannot be followed."""
         sites = (site for site in self._sites[node.id] if self._outcomes.intersection(site.keys_read("vars")))

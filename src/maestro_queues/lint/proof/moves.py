@@ -6,32 +6,22 @@ scope only while something in it is waiting, and never between a mark and the en
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from maestro_queues.diagram.events import thrown_by
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, StandardLoop
 from maestro_queues.diagram.timers import parse_timer
 from maestro_queues.lint.proof.bundles import Bundle, bundles_at
+from maestro_queues.lint.proof.hearing import SCOPE, Post, after_throw, may_come_from_outside
+from maestro_queues.lint.proof.inner_events import is_instant, urgent_moves, waiting_in_vain
 from maestro_queues.lint.proof.loops import ANY_NUMBER, another_round, element_counts
 from maestro_queues.lint.proof.net import Net, NodeInfo
 from maestro_queues.lint.proof.routing import is_open, ways_out
-from maestro_queues.lint.proof.state import AbstractToken, Address, Frame, Phase, SearchState, TokenMove
+from maestro_queues.lint.proof.state import AbstractToken, Frame, Location, Phase, SearchState, TokenMove
 from maestro_queues.times import BadTime
 
 _COUNTED_FIRINGS = 3
-
-
-class Location(NamedTuple):
-    """A frame, and the way back out of it."""
-
-    frame: Frame
-    address: Address = ()
-    scope: str | None = None
-    outer: "Location | None" = None
-
-    @property
-    def depth(self) -> int:
-        return len(self.address) // 2
 
 
 @dataclass(frozen=True)
@@ -53,12 +43,39 @@ class Semantics:
         return [
             SearchState(Frame((AbstractToken(start.id, Phase.READY),)), initial, False)
             for start in self.diagram.starts()
+        ] + [
+            # To the event that asks for it, undoing is one step. Each handler's inside is proved by itself.
+            SearchState(Frame((self._handler_token(handler),), closed=True), 0, True)
+            for handler in dict.fromkeys(self.diagram.compensation.handlers.values())
+            if self.diagram.children(handler.id)
         ]
+
+    def _handler_token(self, handler: Node) -> AbstractToken:
+        if handler.triggered_by_event:
+            return _event_subprocess(self.diagram.starts(handler.id)[0])
+        return self._arrival(handler.id, "")
 
     def moves(self, state: SearchState) -> list[TokenMove]:
         found: list[TokenMove] = []
-        self._in_frame(Location(state.root), state.facts | self.assumed, found)
-        return found
+        net, root, facts = self.net, state.root, state.facts | self.assumed
+        if net.listens and (urgent := urgent_moves(net, root, facts, self._answers)):
+            return urgent
+        self._in_frame(Location(root), facts, found)
+        if net.throws and any(is_instant(net, root, move) for move in found):
+            return [move for move in found if move.before is None]
+        return found or (waiting_in_vain(net, root, facts) if net.conditionals else [])
+
+    def _answers(self, post: Post, facts: int) -> TokenMove:
+        if post.token == SCOPE:
+            return self._event_subprocess_fires(post.place, post.event, facts)
+        return self._boundary_fires(post.place, post.token, post.event, facts)
+
+    def is_throwing(self, frame: Frame) -> bool:
+        return any(
+            (token.phase is not Phase.CAUGHT and thrown_by(self.diagram.nodes[token.node]))
+            or any(map(self.is_throwing, token.bodies))
+            for token in frame.tokens
+        )
 
     def is_slow(self, token: AbstractToken) -> bool:
         if token.phase is Phase.RUNNING:
@@ -74,10 +91,10 @@ class Semantics:
                     self._in_frame(Location(body, (*place.address, index, number), token.node, place), facts, found)
             found += self._of_token(place, index, info, facts)
             if info.triggers and token.phase in (Phase.READY, Phase.RUNNING):
-                armed = self._armed(info.triggers, token.fired, self.is_slow(token), len(found) == own_first)
+                armed = self._armed(info.triggers, token, self.is_slow(token), len(found) == own_first)
                 found += [self._boundary_fires(place, index, event, facts) for event in armed]
         if not frame.closed and (triggers := self.net.event_triggers(place.scope)):
-            armed = self._armed(triggers, frame.fired, any(map(self.is_slow, frame.tokens)), len(found) == first)
+            armed = self._armed(triggers, frame, any(map(self.is_slow, frame.tokens)), len(found) == first)
             found += [self._event_subprocess_fires(place, event, facts) for event in armed]
 
     def _of_token(self, place: Location, index: int, info: NodeInfo, facts: int) -> Iterator[TokenMove]:
@@ -85,19 +102,26 @@ class Semantics:
         here = TokenMove(node.id, "passes", facts, (*place.address, index), place.address, (index,), reads=info.reads)
         if token.phase is Phase.RUNNING:
             yield from self._body_ends(place, token, info, here)
+        elif node.behaviour is Behaviour.CANCEL:
+            yield from self._cancels(place, index, info, here)
         elif token.phase is Phase.ARRIVED:
             yield from self._arrives(info, here)
         elif info.joins:
             if consumed := is_open(self.net, place.frame, index):
                 yield from self._leaves(info, here._replace(removes=consumed))
-        elif node.behaviour is Behaviour.INCLUSIVE and self.splits == "bundled":
+        elif token.phase is not Phase.CAUGHT and node.events and thrown_by(node):
+            yield self._throws_events(place, token, node, here)
+        elif token.phase is Phase.READY and not may_come_from_outside(self.net, node, token.notes):
+            return
+        elif node.behaviour is Behaviour.INCLUSIVE and self.splits == "bundled" and not self.net.listens:
             yield from self._leaves(info, self._written(info, here), bundles_at(self.net, place.frame, index))
         elif node.behaviour is Behaviour.SUBPROCESS:
             yield self._runs(token, here._replace(action="enters"), 1)
         elif node.behaviour is Behaviour.EVENT_GATEWAY and (flows := self.diagram.outgoing(node.id)):
             at_once = [flow for flow in flows if self.diagram.nodes[flow.target].behaviour is Behaviour.PASS]
             for flow in at_once[:1] or flows:
-                yield here._replace(adds=(AbstractToken(flow.target, Phase.CAUGHT),), flows=(flow.id,))
+                if may_come_from_outside(self.net, self.diagram.nodes[flow.target], token.notes):
+                    yield here._replace(adds=(AbstractToken(flow.target, Phase.CAUGHT),), flows=(flow.id,))
         elif node.behaviour is Behaviour.TERMINATE:
             yield self._terminates(place, self._written(info, here))
         elif node.behaviour is Behaviour.THROW_ERROR:
@@ -109,6 +133,24 @@ class Semantics:
             for catcher in info.catchers:
                 failing = self._forgetting(here._replace(action="throws", reads=0), info.writes_on_failure)
                 yield self._throws(place, index, catcher, failing)
+
+    def _throws_events(self, place: Location, token: AbstractToken, node: Node, here: TokenMove) -> TokenMove:
+        if node.behaviour is Behaviour.SEND_MESSAGE and token.phase is Phase.READY:
+            return here._replace(action="prepares", adds=(AbstractToken(node.id, Phase.THROWING),))
+        while place.outer:
+            place = place.outer
+        heard = after_throw(self.net, place.frame, node, here.actor)
+        return here._replace(action="signals", adds=(AbstractToken(node.id, Phase.CAUGHT),), before=heard)
+
+    def _cancels(self, place: Location, index: int, info: NodeInfo, here: TokenMove) -> Iterator[TokenMove]:
+        """First the rest of the transaction stops. Undoing then takes time, and may fail."""
+        if place.frame.tokens[index].phase is Phase.ARRIVED:
+            alone = (AbstractToken(info.node.id, Phase.READY),)
+            yield self._closes(place, here._replace(action="prepares"))._replace(adds=alone)
+            return
+        yield self._throws(place, index, self.diagram.events.cancel_boundary(info.node), self._written(info, here))
+        for catcher in info.catchers:
+            yield self._throws(place, index, catcher, self._forgetting(here._replace(action="throws"), info.writes))
 
     def _forgetting(self, move: TokenMove, bits: int) -> TokenMove:
         return move._replace(facts=move.facts & ~bits | self.assumed, writes=move.writes | bits) if bits else move
@@ -140,7 +182,10 @@ class Semantics:
         info = self.net.infos[target]
         if info.joins:
             return AbstractToken(target, Phase.READY, flow)
-        return AbstractToken(target, Phase.ARRIVED if info.node.loop or info.node.skip_condition else Phase.READY)
+        # Other tokens may write before its watchers are in place.
+        is_watched = self.net.conditionals and self.net.listeners[target]
+        prepares = info.node.loop or info.node.skip_condition or info.node.behaviour is Behaviour.CANCEL or is_watched
+        return AbstractToken(target, Phase.ARRIVED if prepares else Phase.READY)
 
     def _arrives(self, info: NodeInfo, here: TokenMove) -> Iterator[TokenMove]:
         node, token = info.node, AbstractToken(info.node.id, Phase.READY)
@@ -238,11 +283,13 @@ class Semantics:
         """A subprocess that an error leaves may store it in a variable."""
         return self._forgetting(move, self.net.at_borders(self.diagram.nodes[place.scope or ""]))
 
-    def _armed(self, events: Iterable[Node], fired: tuple[str, ...], slow: bool, stuck: bool) -> list[Node]:
+    def _armed(self, events: Iterable[Node], holder: AbstractToken | Frame, slow: bool, stuck: bool) -> list[Node]:
         return [
             event
             for event in events
-            if (slow or (stuck and event.interrupting)) and fired.count(event.id) != _firings(event)
+            if (slow or (stuck and event.interrupting))
+            and holder.fired.count(event.id) != _firings(event)
+            and may_come_from_outside(self.net, event, holder.notes)
         ]
 
     def _boundary_fires(self, place: Location, index: int, event: Node, facts: int) -> TokenMove:
@@ -273,7 +320,7 @@ def _event_subprocess(start: Node) -> AbstractToken:
 def _firings(event: Node) -> int | None:
     """How often a trigger can fire. None is any number of times."""
     definition = event.event
-    if definition is None or definition.kind != "timer":
+    if definition is None or definition.kind != "timer" or len(event.events) > 1:
         return None
     if definition.timer_kind != "cycle":
         return 1

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from maestro_queues.diagram.events import thrown_by
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
 from maestro_queues.lint.proof.conditions import Conditions, union
+from maestro_queues.lint.proof.state import Note, TokenMove
 
 _SLOW = frozenset(
     {Behaviour.HANDLER, Behaviour.HTTP, Behaviour.HUMAN, Behaviour.ADD, Behaviour.SCRIPT, Behaviour.PROGRESS}
     | {Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE, Behaviour.TIMER, Behaviour.EVENT_GATEWAY}
+    | {Behaviour.CATCH_EVENT}
 )
-_TRIGGERS = (Behaviour.TIMER, Behaviour.AWAIT_MESSAGE)
+_TRIGGERS = (Behaviour.TIMER, Behaviour.AWAIT_MESSAGE, Behaviour.CATCH_EVENT)
 _WIDE = 7
 SUBPROCESSES = (Behaviour.SUBPROCESS, Behaviour.EVENT_SUBPROCESS)
 
@@ -28,15 +31,18 @@ class Footprint(NamedTuple):
     assigns: int = 0
     marks: bool = False
     cancels: bool = False
+    throws: bool = False
+    """Signals or escalations."""
 
 
 def combined(footprints: Iterable[Footprint]) -> Footprint:
     reads = writes = assigns = 0
-    marks = cancels = False
+    marks = cancels = throws = False
     for footprint in footprints:
         reads, writes, assigns = reads | footprint.reads, writes | footprint.writes, assigns | footprint.assigns
         marks, cancels = marks or footprint.marks, cancels or footprint.cancels
-    return Footprint(reads, writes, assigns, marks, cancels)
+        throws = throws or footprint.throws
+    return Footprint(reads, writes, assigns, marks, cancels, throws)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -64,6 +70,16 @@ class Net:
     def __init__(self, diagram: Diagram, goal: Behaviour = Behaviour.MARK) -> None:
         self.diagram, self.goal = diagram, goal
         self.conditions = Conditions(diagram)
+        self.inner = {node.id: _inner_parts(diagram, node) for node in diagram.nodes.values()}
+        """For each event, which of its definitions only the instance itself can bring about."""
+        self.throws = any(map(thrown_by, diagram.nodes.values()))
+        self.listens = self.throws or any(self.inner.values())
+        self.conditionals = [
+            (Note("checked", node.id, part), node, each.condition)
+            for node in diagram.having(Behaviour.CATCH_EVENT)
+            for part, each in enumerate(node.events)
+            if each.condition
+        ]
         self.infos = {node.id: self._info(node) for node in diagram.nodes.values()}
         self.footprints: dict[str, Footprint] = {}
         # A subprocess precedes its children in the document.
@@ -107,7 +123,43 @@ class Net:
         return any(sum(bool(flow.condition) for flow in self.diagram.outgoing(node.id)) >= _WIDE for node in splits)
 
     def event_triggers(self, scope: str | None) -> list[Node]:
-        return [start for start in self.diagram.event_starts(scope) if start.behaviour in _TRIGGERS]
+        return [start for start in self.diagram.event_starts(scope) if self._is_trigger(start)]
+
+    def _is_trigger(self, event: Node) -> bool:
+        """Whether the outside world can fire it."""
+        inner = self.inner[event.id]
+        return event.behaviour in _TRIGGERS and not (inner and len(inner) == len(event.events))
+
+    @cached_property
+    def listeners(self) -> dict[str, list[Node]]:
+        """The events of the instance's own that a token at each node waits for."""
+        diagram, found = self.diagram, {}
+        for name, info in self.infos.items():
+            events = (
+                [] if info.node.attached_to or (info.node.kind == "startEvent" and info.node.scope) else [info.node]
+            )
+            if info.node.behaviour is Behaviour.EVENT_GATEWAY:
+                events = [diagram.nodes[flow.target] for flow in diagram.outgoing(name)]
+            elif info.slow or info.node.behaviour in SUBPROCESSES:
+                events += diagram.boundaries(name)
+            found[name] = [event for event in events if self.inner[event.id]]
+        return found
+
+    def stale_after(self, move: TokenMove) -> set[Note]:
+        """The conditions that a move may have changed. One that cannot be followed may change with any step."""
+        conditions, node = self.conditions, self.diagram.nodes[move.element]
+        works = move.action in ("passes", "completes", "throws") and (node.is_activity or bool(node.outputs))
+        works = works and node.behaviour is not Behaviour.MARK
+        return {
+            note
+            for note, event, text in self.conditionals
+            if conditions.bits(event, text) & move.writes or (works and not conditions.is_followed(event, text))
+        }
+
+    def is_computed(self, event: Node, text: str) -> bool:
+        """Whether a condition depends on more than the inputs and the literals that the diagram assigns."""
+        computed = union(info.writes & ~info.assigns for info in self.infos.values())
+        return not self.conditions.is_understood(event, text) or bool(self.conditions.bits(event, text) & computed)
 
     def at_borders(self, node: Node) -> int:
         """What is no longer known where a body begins or ends. Rounds see no other's refusal until all are merged."""
@@ -207,17 +259,20 @@ class Net:
         diagram, conditions = self.diagram, self.conditions
         boundaries = diagram.boundaries(node.id)
         takes_time = node.behaviour in _SLOW or node.behaviour in SUBPROCESSES
-        triggers = tuple(each for each in boundaries if takes_time and each.behaviour in _TRIGGERS)
+        triggers = tuple(each for each in boundaries if takes_time and self._is_trigger(each))
         link = diagram.link_targets(node.id) if node.behaviour is Behaviour.LINK_THROW else ()
         learns = conditions.assigns(node, overrules=self._overrules(node))
+        undoing = diagram.compensation.steps_of(node)
+        handlers = (diagram.compensation.within(diagram.compensation.handlers[step].id) for step in undoing)
+        undo_writes = union(conditions.writes(each) for handler in handlers for each in handler)
         return NodeInfo(
             node=node,
             reads=conditions.reads(node),
-            writes=conditions.writes(node),
-            writes_on_failure=conditions.writes_on_failure(node),
+            writes=conditions.writes(node) | undo_writes,
+            writes_on_failure=conditions.writes_on_failure(node) | undo_writes,
             assigns=union(self._subjects(conditions.assigns(node, overrules=True))),
             learns=learns,
-            slow=node.behaviour in _SLOW,
+            slow=node.behaviour in _SLOW or bool(undoing),
             joins=self._joins(node),
             catchers=self._catchers(node),
             triggers=triggers,
@@ -253,11 +308,14 @@ class Net:
         if not (ends_in_error or may_throw(self.diagram, node)):
             return ()
         around = list(self.diagram.ancestors(node.id))
+        if (undoing := self.diagram.compensation.handler_around(node)) is not None:
+            around = around[: around.index(undoing) + 1] if undoing in around else []
         by_code: dict[str | None, Node] = {}
         for handler in self.diagram.error_handlers(node.id):
-            if None not in by_code:
-                by_code.setdefault(handler.events[0].code, handler)
-        catchers: list[Node | None] = list(by_code.values())
+            for code in handler.caught_codes:
+                if None not in by_code or self.diagram.error_handler(node.id, code) is handler:
+                    by_code.setdefault(code, handler)
+        catchers: list[Node | None] = list(dict.fromkeys(by_code.values()))
         # An error end with no code passes on whichever error was caught, and a mapping may change any code.
         if ends_in_error and node.events[0].code and not any(each.error_mappings for each in around):
             catchers = [self.diagram.error_handler(node.id, node.events[0].code)]
@@ -270,7 +328,7 @@ class Net:
     def _own_footprint(self, node: Node) -> Footprint:
         info, flows = self.infos[node.id], self.diagram.outgoing(node.id)
         cancels = (
-            node.behaviour in (Behaviour.TERMINATE, Behaviour.THROW_ERROR)
+            node.behaviour in (Behaviour.TERMINATE, Behaviour.THROW_ERROR, Behaviour.CANCEL)
             or any(not catcher or catcher.attached_to != node.id for catcher in info.catchers)
             or (node.kind == "startEvent" and node.behaviour in _TRIGGERS and node.interrupting)
             or (isinstance(node.loop, MultiInstance) and bool(node.loop.completion_condition))
@@ -278,11 +336,18 @@ class Net:
             or (bool(flows) and not node.default and all(flow.condition for flow in flows))
         )
         marks = node.behaviour is Behaviour.MARK and self.goal is Behaviour.MARK
-        return Footprint(info.reads, info.writes & ~info.learns, info.assigns, marks, cancels)
+        return Footprint(info.reads, info.writes & ~info.learns, info.assigns, marks, cancels, bool(thrown_by(node)))
+
+
+def _inner_parts(diagram: Diagram, node: Node) -> tuple[int, ...]:
+    events = node.events if node.behaviour is Behaviour.CATCH_EVENT else ()
+    return tuple(part for part, each in enumerate(events) if not diagram.events.comes_from_outside(each))
 
 
 def may_throw(diagram: Diagram, node: Node) -> bool:
     """Every task may, but for a mark. One that does nothing, or sets literals, may if it has its own boundary."""
+    if diagram.compensation.steps_of(node):
+        return True
     if not node.is_activity or node.behaviour in (Behaviour.MARK, *SUBPROCESSES):
         return False
     if node.behaviour not in (Behaviour.PASS, Behaviour.ASSIGN) or node.loop:

@@ -43,6 +43,10 @@ class _Level:
 
 def choose(semantics: Semantics, kept: int, state: SearchState, moves: list[TokenMove]) -> AmpleSet | None:
     """Some of the moves that are enough, or None if all are needed."""
+    # Any write may bring a condition about, and who hears a throw depends on where every token is.
+    net = semantics.net
+    if net.conditionals or (net.throws and (semantics.is_throwing(state.root) or any(move.before for move in moves))):
+        return None
     best = None
     keys = dict.fromkeys(move.actor for move in moves if move.action != "fires")
     # One branch is followed to its join before the next. Taking turns would keep every branch's choices apart.
@@ -118,7 +122,7 @@ class _Around:
         siblings = len(holder.bodies) > 1 and not level.siblings_frozen
         doomed_siblings = siblings and any(move.cancels == depth + 1 for move in chosen)
         watched = self._inclusive_joins(level)
-        if quiet and not (reads or writes or doomed or doomed_siblings or watched):
+        if quiet and not (reads or writes or doomed or doomed_siblings or watched or self.net.throws):
             return
         future, contested = self._future(level, watched)
         yield from contested
@@ -131,6 +135,7 @@ class _Around:
                 or writes & (footprint.reads | footprint.assigns)
                 or (footprint.marks and (doomed or (doomed_siblings and node == holder.node)))
                 or (footprint.cancels and not quiet)
+                or footprint.throws
             ):
                 yield node
 

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.python_scripts import scripts_of
 from maestro_queues.diagram.sites import literal_text
+from maestro_queues.diagram.tries import tried_again_by_flow
 from maestro_queues.diagram.vocabulary import failure_type, severity
 from maestro_queues.lint.finding import RunStep
 from maestro_queues.lint.proof.moves import Semantics
@@ -25,7 +26,7 @@ from maestro_queues.lint.proof.search import SMALL
 from maestro_queues.lint.proof.state import End, SearchState, TokenMove
 from maestro_queues.lint.proof.transition import apply
 
-Cause = Literal["postponement", "retry", "subprocess"]
+Cause = Literal["postponement", "retry", "subprocess", "cycle"]
 
 _STATES_IN_EVERY_ORDER = 200
 _TOKENS_IN_EVERY_ORDER = 5
@@ -55,6 +56,8 @@ class _Delivery(NamedTuple):
     """JavaScript that cannot be followed chose the way by the outcome, so a success may be on a refusal's branch."""
     finished: str | None = None
     """One of the steps that have finished. Each gets a search of its own from there on."""
+    cut_short: bool = False
+    """The loop that it finished in did not get through, so a flow back to it is another try."""
     comes_back: Cause | None = None
 
 
@@ -86,13 +89,15 @@ class _RepeatSearch:
         self.kept = net.correlated & ~net.conditions.outcome_bits
         self.given = cache(net.conditions.given_outcome)
         self.held_back_by = cache(self._held_back_by)
+        self.undone_by = cache(lambda event: self.diagram.compensation.undone_by(self.diagram.nodes[event]))
+        self.tried_again = tried_again_by_flow(self.diagram)
         self.found: dict[str, Repeat] = {}
 
     def run(self, *, reduce: bool) -> bool:
         """Whether it came to an end within its bound. With `reduce`, it tries only some orders of parallel steps."""
         splits: Literal["exact", "fewest"] = "fewest" if self.net.has_wide_split else "exact"
         semantics = Semantics(self.net, self.net.conditions.unset, splits, in_every_order=True)
-        starts = [state._replace(facts=state.facts & self.kept) for state in semantics.beginnings()]
+        starts = [state._replace(facts=state.facts & self.kept, marked=False) for state in semantics.beginnings()]
         parents: dict[_Point, tuple[_Point, _Way] | None] = {(state, _Delivery()): None for state in starts}
         pending = deque(parents)
         # A plain sequence has a few states for each node, and must fit however long it is.
@@ -117,8 +122,8 @@ class _RepeatSearch:
             if not reduce and len({move.actor for move, _ in successors(state)}) > _TOKENS_IN_EVERY_ORDER:
                 return False
             for move, target in successors(state):
-                for edge in self._edges(state, delivery, move):
-                    if (reached := (target, edge.delivery)) not in parents:
+                for edge in self._edges(state, self._undone(delivery, move), move):
+                    if (reached := (target, self._cycled(edge))) not in parents:
                         parents[reached] = point, edge
                         pending.append(reached)
                         self._note(reached, parents)
@@ -141,6 +146,34 @@ class _RepeatSearch:
             point = parent[0]
             moves.append(parent[1].move)
         self.found[step] = Repeat(step, cause, steps_of(self.diagram, self.net.conditions, moves[::-1]))
+
+    def _undone(self, delivery: _Delivery, move: TokenMove) -> _Delivery:
+        """If the undoing fails, the next delivery finishes it first."""
+        is_undone = delivery.finished is not None and delivery.finished in self.undone_by(move.element)
+        return delivery._replace(finished=None, cut_short=False) if is_undone else delivery
+
+    def _cycled(self, edge: _Way) -> _Delivery:
+        move, delivery = edge
+        if delivery.finished is None or not self.tried_again:
+            return delivery
+        around = self._chain(delivery.finished)
+        loops = [each for each in around if each in self.tried_again]
+        if move.action == "enters" and move.element in loops:
+            return delivery._replace(comes_back="cycle") if delivery.cut_short else delivery
+        holders = set(around[around.index(loops[0]) :] if loops else ())
+        node, catcher = self.diagram.nodes[move.element], self.diagram.nodes.get(move.catcher or "")
+        if move.action == "fires" and node.interrupting:
+            catcher = node
+        if catcher is not None:
+            # What a catch cuts short: its own activity or scope, and whatever the error left on its way there.
+            stopped = catcher.attached_to or self.diagram.nodes[catcher.scope or catcher.id].scope
+            left = {stopped, *self._chain(node.id)} - set(self._chain(stopped)[1:] if stopped else ())
+            return delivery._replace(cut_short=True) if holders & left else delivery
+        is_refused = move.refusal is not None and not holders.isdisjoint(self._chain(node.id))
+        return delivery._replace(cut_short=True) if is_refused else delivery
+
+    def _chain(self, element: str) -> list[str]:
+        return [element, *(each.id for each in self.diagram.ancestors(element))]
 
     def _edges(self, state: SearchState, before: _Delivery, move: TokenMove) -> Iterator[_Way]:
         node = self.diagram.nodes[move.element]

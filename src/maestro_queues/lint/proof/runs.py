@@ -14,6 +14,7 @@ from maestro_queues.lint.proof.transition import apply
 
 _DEEDS = {
     "skips": "is skipped",
+    "signals": "is thrown",
     "stalls": "has no flow to take",
     "enters": "begins",
     "repeats": "runs again",
@@ -28,6 +29,10 @@ _PLAIN = {
     Behaviour.AWAIT_MESSAGE: "receives its message",
     Behaviour.CATCH_ERROR: "catches it",
     Behaviour.LINK_THROW: "jumps",
+    Behaviour.CATCH_EVENT: "happens",
+    Behaviour.COMPENSATE: "undoes what has finished",
+    Behaviour.CANCEL: "cancels its transaction",
+    Behaviour.CATCH_CANCEL: "catches it",
 }
 
 
@@ -72,7 +77,7 @@ def steps_of(diagram: Diagram, conditions: Conditions, moves: list[TokenMove]) -
         chooses = len(diagram.outgoing(node.id)) > 1
         # An event that has fired is told once, and a subprocess only if it decides something on the way out.
         repeated = move.action == "passes" and node.id == fired
-        fired = node.id if move.action == "fires" else "" if repeated else fired
+        fired = node.id if move.action in ("fires", "signals") else "" if repeated else fired
         if (repeated or move.action in ("prepares", "completes")) and not (values or (chooses and move.flows)):
             continue
         if steps and steps[-1].element == node.id and steps[-1].action == "prepares" and not chooses:
@@ -137,6 +142,10 @@ def _deed(diagram: Diagram, node: Node, move: TokenMove, code: str | None) -> st
         return f"throws {error}" + ("" if move.catcher else ", which nothing catches")
     if move.elements is not None:
         return f"runs for {move.elements} element{'s' * (move.elements != 1)}"
+    if node.behaviour is Behaviour.CATCH_EVENT and move.action in ("prepares", "stalls"):
+        return "is looked at" if move.action == "prepares" else "waits for ever"
+    if move.action == "fires" and node.kind == "intermediateCatchEvent":
+        return "happens"
     if move.action == "fires":
         host = f"'{diagram.nodes[node.attached_to].label}'" if node.attached_to else "its scope"
         return _PLAIN[node.behaviour] + (f" and interrupts {host}" if node.interrupting else f" while {host} goes on")

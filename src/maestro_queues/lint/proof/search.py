@@ -211,7 +211,7 @@ class Search:
         if not self.semantics.net.infos[edge.move.element].slow:
             return False
         catcher = self.semantics.diagram.nodes[edge.move.catcher or ""]
-        return catcher.kind != "startEvent" or catcher.events[0].code is not None
+        return catcher.kind != "startEvent" or None not in catcher.caught_codes
 
     def _cycle_from(self, number: int) -> tuple[int, list[TokenMove]]:
         walked: dict[int, TokenMove] = {}

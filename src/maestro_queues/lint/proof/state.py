@@ -3,7 +3,9 @@
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-MoveKind = Literal["passes", "skips", "throws", "fires", "enters", "repeats", "completes", "stalls", "prepares"]
+MoveKind = Literal[
+    "passes", "skips", "throws", "signals", "fires", "enters", "repeats", "completes", "stalls", "prepares"
+]
 Address = tuple[int, ...]
 """The way down to a frame: the index of a token, the index of one of its bodies, and so on."""
 
@@ -18,6 +20,17 @@ class Phase(IntEnum):
     """It holds the frames of a subprocess, or the rounds of a loop."""
     CAUGHT = 4
     """The event that it stands on has happened."""
+    THROWING = 5
+    """It has sent its messages, and has yet to throw the rest of its events."""
+
+
+class Note(NamedTuple):
+    """What is known of an event that is waited for. `part` is one of its definitions."""
+
+    kind: Literal["checked", "heard", "due"]
+    """Its condition has been looked at since the last write; one of several has happened; it must now be answered."""
+    event: str
+    part: int = 0
 
 
 class AbstractToken(NamedTuple):
@@ -29,6 +42,7 @@ class AbstractToken(NamedTuple):
     """The boundary timers that have fired, as long as their count matters."""
     rounds: int = 0
     bodies: tuple["Frame", ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 class Frame(NamedTuple):
@@ -40,6 +54,20 @@ class Frame(NamedTuple):
     """It was interrupted, so its event subprocesses are disarmed."""
     volatile: int = 0
     """What tokens that are not represented may write at any time."""
+    notes: tuple[Note, ...] = ()
+
+
+class Location(NamedTuple):
+    """A frame, and the way back out of it."""
+
+    frame: Frame
+    address: Address = ()
+    scope: str | None = None
+    outer: "Location | None" = None
+
+    @property
+    def depth(self) -> int:
+        return len(self.address) // 2
 
 
 class SearchState(NamedTuple):
@@ -82,3 +110,5 @@ class TokenMove(NamedTuple):
     elements: int | None = None
     refusal: str | None = None
     """`failure` or `defer`, where it matters that the handler returned that."""
+    before: Frame | None = None
+    """The root with the notes that the move leaves, to be changed in place of the state's own."""

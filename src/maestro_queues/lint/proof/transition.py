@@ -2,6 +2,7 @@
 
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.proof.conditions import union
+from maestro_queues.lint.proof.hearing import unchecked
 from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.state import AbstractToken, Address, End, Frame, SearchState, TokenMove
 
@@ -20,7 +21,11 @@ def apply(net: Net, kept: int, state: SearchState, move: TokenMove) -> SearchSta
     if move.ends in ("stalled", "undecided"):
         return End("stalled" if move.ends == "stalled" else "undecided", move.element)
     try:
-        root = _edited(net, state.root, move.frame, move)
+        root = state.root if move.before is None else move.before
+        if net.conditionals and (stale := net.stale_after(move)):
+            root = unchecked(root, stale)
+            move = move._replace(adds=unchecked(Frame(move.adds), stale).tokens)
+        root = _edited(net, root, move.frame, move)
     except _Crowded as crowd:
         return End("crowded", str(crowd))
     if move.ends or not root.tokens:
@@ -28,7 +33,8 @@ def apply(net: Net, kept: int, state: SearchState, move: TokenMove) -> SearchSta
     # A branch that misses another's refusal is a branch that read the outcome first, and that order is tried too.
     # But an event can start its token after the refusal, and without it.
     personal = net.conditions.refusal_bits & kept
-    started = move.adds[-1].node if move.action == "fires" and not net.diagram.nodes[move.element].interrupting else ""
+    is_beside = move.action == "fires" and (move.before or not net.diagram.nodes[move.element].interrupting)
+    started = move.adds[-1].node if is_beside else ""
     diverged = state.diverged or bool(started and net.ahead(started).reads & personal)
     if facts := move.facts & kept & ~(personal if diverged else 0):
         # Dropping what nobody will read again lets states that differ only in their past be one.
@@ -67,7 +73,7 @@ def _holding(net: Net, frame: Frame, removes: tuple[int, ...], adds: tuple[Abstr
             raise _Crowded(token.node)
         else:
             tokens.append(token)
-    return Frame(tuple(sorted(tokens)), frame.fired, frame.closed, volatile)
+    return Frame(tuple(sorted(tokens)), frame.fired, frame.closed, volatile, frame.notes)
 
 
 def _volatile(frame: Frame) -> int:

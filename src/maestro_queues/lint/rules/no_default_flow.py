@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.rule import Violation, at, rule
 
@@ -11,4 +12,5 @@ def check(case: Case) -> Iterator[Violation]:
     for flaw in case.flaws("undecided"):
         node = case.diagram.nodes[flaw.element]
         message = f"If no condition after '{node.label}' is true, the instance faults. Make one flow the default."
-        yield at(node, message, flaw.run)
+        if node.behaviour is not Behaviour.CATCH_EVENT:
+            yield at(node, message, flaw.run)

@@ -15,7 +15,7 @@ def check(case: Case) -> Iterator[Violation]:
     cure = "The queue is the trigger: draw one plain start event, and name the file as the queue's performer."
     plain = []
     for start in diagram.starts():
-        if start.event and start.event.kind == "timer":
+        if any(event.kind == "timer" for event in start.events):
             yield at(start, f"'{start.label}' starts on a timer, with no item to mark. {cure}")
         elif not start.is_bare and start.type != expected.type and start.type not in load_pattern().invented_types:
             yield at(start, f"'{start.label}' has the trigger {start.type}. {cure}")

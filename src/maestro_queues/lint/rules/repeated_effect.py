@@ -6,6 +6,7 @@ from maestro_queues.diagram.effects import RepeatPolicy, declaration, repeat_pol
 from maestro_queues.diagram.http import http_fields
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.python_scripts import NodeScript, scripts_of
+from maestro_queues.diagram.tries import tried_again_by_flow
 from maestro_queues.expressions.values import to_text
 from maestro_queues.lint.adds import target_queue
 from maestro_queues.lint.case import Case
@@ -18,6 +19,7 @@ _CAUSES: dict[Cause, str] = {
     "postponement": "in a run that postpones its item, whose next delivery",
     "retry": "in a run that fails its item, whose retry",
     "subprocess": "in a subprocess that then fails, whose retry",
+    "cycle": "in a loop that then does not get through, and the flow back to that loop",
 }
 
 
@@ -26,7 +28,7 @@ def check(case: Case) -> Iterator[Violation]:
     diagram, use = case.diagram, case.use
     retries = use is not None and use.project.queue(use.name).max_retries > 0
     can_come_back = retries or any(node.mark == "postponed" or node.retry for node in diagram.nodes.values())
-    if not (can_come_back and case.is_whole):
+    if not (case.is_whole and (can_come_back or tried_again_by_flow(diagram))):
         return
     try:
         handlers = use.handlers if use else DeclaredHandlers()

@@ -33,7 +33,7 @@ def check(case: Case) -> Iterator[Violation]:
 
 def _before_the_mark(diagram: Diagram) -> list[Node]:
     """The steps on the way to a mark, leaving out those that already handle an error."""
-    stops = {node.id for node in diagram.having(Behaviour.MARK, Behaviour.CATCH_ERROR)}
+    stops = {node.id for node in diagram.having(Behaviour.MARK, Behaviour.CATCH_ERROR, Behaviour.CATCH_COMPENSATION)}
     starts = {start.id for start in diagram.starts()} - stops
     found = reachable(starts, lambda node: {each.id for each in diagram.leads_to(node)} - stops)
     return [node for node in diagram.nodes.values() if node.id in found]

@@ -1,0 +1,66 @@
+"""Keeps what can be undone in the item's record, so that compensation holds across its deliveries and attempts."""
+
+from maestro_queues.engine.undo_log import Finished, UndoLog
+from maestro_queues.queues import steps
+from maestro_queues.queues.item import Item
+from maestro_queues.queues.steps import StepState
+from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.effects import is_later_delivery, write_pending
+from maestro_queues.runtime.progress import Effect
+from maestro_queues.runtime.repeats import Halt
+from maestro_queues.runtime.run import Run
+from maestro_queues.sentences import Sentence, public
+from maestro_queues.store.transaction import Transaction
+
+# The step's own row has its plain occurrence.
+_PREFIX = "undo "
+
+
+def inherited_log(tx: Transaction, deployment: Deployment, item: Item) -> UndoLog | None:
+    """What the item's earlier deliveries finished and undid."""
+    if not (deployment.program.compensates and is_later_delivery(item)):
+        return None
+    finished, undone, handlers = [], [], deployment.program.diagram.compensation.handlers
+    for record in steps.undo_records(tx, item):
+        element, occurrence = record.element, record.occurrence.removeprefix(_PREFIX)
+        if record.state is StepState.UNDONE:
+            undone.append((element, occurrence))
+        elif element in handlers:
+            finished.append(Finished(element=element, occurrence=occurrence, **record.result))
+    log = UndoLog()
+    log.inherit(finished, undone)
+    return log
+
+
+def record_changes(tx: Transaction, run: Run) -> None:
+    """Before the requests that came with them are served. Raises Halt."""
+    too_late = None
+    for (element, occurrence), step in run.engine.take_undo_changes().items():
+        row = Effect(element, _PREFIX + occurrence)
+        if step is None:
+            message = Sentence("The step '{step}' was undone, and no longer counts as finished.", step=public(element))
+            note(tx, run, "undone", message, element)
+        if run.item is None:
+            continue
+        if step is None:
+            run.effects.unwritten[row] = (StepState.UNDONE, None)
+            _forget(tx, run, run.item, element, occurrence)
+            continue
+        if step.owed and run.mark is not None:
+            # The item's next delivery may be relying on the step already.
+            too_late, step.owed = element, False
+        run.effects.unwritten[row] = (StepState.UNDOABLE, step.for_later_deliveries())
+    if too_late is not None:
+        raise Halt(too_late, "LateCompensation", f"The step '{too_late}' was not undone: its item is already marked.")
+
+
+def _forget(tx: Transaction, run: Run, item: Item, element: str, occurrence: str) -> None:
+    compensation = run.deployment.program.diagram.compensation
+    inside = [node.id for node in compensation.within(element)]
+    # Those with a handler of their own have occurrences of their own, and are each undone by name.
+    apart = {node.id for each in inside[1:] if each in compensation.handlers for node in compensation.within(each)}
+    undoing = [node.id for node in compensation.within(compensation.handlers[element].id)]
+    write_pending(tx, run)
+    steps.close_undoing(tx, item, undoing, f"{element} {occurrence}")
+    steps.forget_undone(tx, item, [each for each in inside if each not in apart], occurrence)
