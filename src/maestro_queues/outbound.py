@@ -13,8 +13,13 @@ import truststore
 
 def http_client(server: httpx.URL, **settings: Any) -> httpx.Client:
     """For requests to this one server."""
+    return httpx.Client(**connection_settings(server), **settings)
+
+
+def connection_settings(server: httpx.URL) -> dict[str, Any]:
+    """For a library that makes its own client."""
     # httpx's own reading of NO_PROXY fails every request if the list holds an IPv6 range.
-    return httpx.Client(proxy=_proxy_for(server), trust_env=False, verify=_trust(), **settings)
+    return {"proxy": _proxy_for(server), "trust_env": False, "verify": _trust()}
 
 
 def _proxy_for(server: httpx.URL) -> str | None:

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+import httpx
 import httpx2
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.base_client import BaseApp, FrameworkIntegration, OAuth2Mixin, OpenIDMixin
 from authlib.integrations.httpx_client import OAuth2Client
 
 from maestro_queues.access.tokens import Unauthenticated
+from maestro_queues.outbound import connection_settings
 
 logger = logging.getLogger(__name__)
 
@@ -44,13 +46,14 @@ class Provider(OAuth2Mixin[Any], OpenIDMixin, BaseApp[Any]):
 @lru_cache(maxsize=8)
 def provider(issuer: str, client_id: str, client_secret: str | None, scopes: tuple[str, ...]) -> Provider:
     scope = " ".join(dict.fromkeys(("openid", *scopes)))
+    connection = connection_settings(httpx.URL(issuer)) | {"timeout": _TIMEOUT_SECONDS}
     return Provider(
         FrameworkIntegration("sign_in"),
         client_id=client_id,
         client_secret=client_secret,
         issuer=issuer,
         server_metadata_url=f"{issuer.rstrip('/')}/.well-known/openid-configuration",
-        client_kwargs={"scope": scope, "code_challenge_method": "S256", "timeout": _TIMEOUT_SECONDS},
+        client_kwargs={"scope": scope, "code_challenge_method": "S256", **connection},
     )
 
 
