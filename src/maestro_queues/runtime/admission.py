@@ -213,8 +213,10 @@ def _keys_busy(tx: Transaction, queue: Queue) -> Allowance | None:
 
 
 def _stuck_holders(tx: Transaction, queue: Queue) -> list[Holder]:
+    """Those that may never give up their keys. A drain itself waits for any ready instance that it can run."""
     holders = key_holders(tx, queue) if queue.policy.exclusive_by else []
-    return [each for each in holders if each.kind == "lingering" and each.since < tx.now - _DRAIN_PATIENCE]
+    long_ago = tx.now - _DRAIN_PATIENCE
+    return [each for each in holders if each.kind == "ready" or (each.kind == "lingering" and each.since < long_ago)]
 
 
 def _busy(holders: list[Holder]) -> set[str]:

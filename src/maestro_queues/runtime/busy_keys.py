@@ -63,8 +63,8 @@ def key_holders(tx: Transaction, queue: Queue) -> list[Holder]:
 
 
 def not_held_up_by(holders: Collection[Holder]) -> ColumnElement[bool]:
-    """A condition on instances. An item is not held up by a lingering step of its own."""
-    own = [each.item_id for each in holders if each.kind == "lingering"]
+    """A condition on instances. None is held up by itself."""
+    own = [each.item_id for each in holders if each.kind != "running"]
     other = items.alias("its_item")
     key = select(other.c.exclusive_key).where(other.c.id == instances.c.item_id).scalar_subquery()
     return or_(key.is_(None), key.not_in({each.key for each in holders}), instances.c.item_id.in_(own))
