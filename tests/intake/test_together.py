@@ -12,7 +12,9 @@ from maestro_queues.intake.importing import import_file
 from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.reading import ImportContext
 from maestro_queues.project.settings import IntakeSettings
+from maestro_queues.queues.fingerprints import fingerprint
 from maestro_queues.queues.intervene import change_item
+from maestro_queues.queues.item import NewItem
 from maestro_queues.queues.tables import held_references
 from maestro_queues.queues.tables import items as item_rows
 from tests.intake.samples import SAO_PAULO, items, opened, read, write
@@ -147,3 +149,8 @@ def test_one_item_and_a_correction_read_text_as_a_list_does(database):
     assert to_item({"specific_data": {"amount": "12.50"}}, queue, UTC).specific_data == {"amount": 12.5}
     assert typed_correction(queue, {"amount": "12,50"}) == {"amount": 12.5}
     assert typed_correction(queue, {"amount": "12345678901234567.89"}) == {"amount": "12345678901234567.89"}
+
+
+def test_a_stored_fingerprint_keeps_its_meaning():
+    item = NewItem(deadline=datetime(2030, 1, 1, tzinfo=UTC), specific_data={"é": "ü", "lines": [{"n": 1.5}]})
+    assert fingerprint(item) == 'f75f323bf6dca0f0db76{"lines":53720,"é":27093,"\\tdeadline":8924}'

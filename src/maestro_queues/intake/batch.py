@@ -67,7 +67,7 @@ def to_entries(
         maker.candidate(value, *origin_of(value, position), rows_of(value))
         for position, value in enumerate(values, first_row)
     ]
-    return list(combine(candidates, context))
+    return list(combine(candidates, (each.reference for each in candidates), context))
 
 
 def feed(

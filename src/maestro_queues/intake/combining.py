@@ -1,6 +1,6 @@
 """What a row's neighbours make of it: rows that are one item, and rows that claim to be the same item but differ.
 
-Such rows may be far apart, so a source is spooled whole before its first entry is given out.
+Such rows may be far apart, so a source that has any is spooled whole before its first entry is given out.
 """
 
 from collections.abc import Iterable, Iterator
@@ -32,15 +32,20 @@ class Candidate(NamedTuple):
     """Whether, naming no group, it may be meant as a line of the group above it."""
 
 
-def combine(candidates: Iterable[Candidate], context: ImportContext) -> Iterator[Entry]:
-    """The entries, in the order of their first rows."""
+def combine(
+    candidates: Iterable[Candidate], references: Iterable[str | None], context: ImportContext
+) -> Iterator[Entry]:
+    """The entries, in the order of their first rows.
+
+    `references` are those of the candidates. They are quicker to read, and in most sources no two are the same.
+    """
     if context.settings.group_by:
         candidates = _Grouping(context, context.settings.group_by).of(candidates)
     if context.settings.changed_duplicates == "skip":
         return (candidate.entry._replace(may_differ=True) for candidate in candidates)
-    if isinstance(candidates, list) and len({each.reference for each in candidates}) == len(candidates):
-        return (candidate.entry for candidate in candidates)
-    return _without_conflicts(candidates) if context.unique else (candidate.entry for candidate in candidates)
+    if context.unique and (context.settings.group_by or any(Spool((each, None) for each in references).shared_keys())):
+        return _without_conflicts(candidates)
+    return (candidate.entry for candidate in candidates)
 
 
 def _key(entry: Entry, name: str | None) -> str | None:

@@ -41,7 +41,8 @@ class JsonFile:
         return ((number, line.strip()) for number, line in lines if line.strip())
 
     def entries(self) -> Iterator[Entry]:
-        return combine(self._candidates(), self._context)
+        references = (self._maker.reference_and_group(_roughly(text))[0] for _, text in self.rows())
+        return combine(self._candidates(), references, self._context)
 
     def open_texts(self) -> Iterator[str]:
         """The text that a message may quote."""

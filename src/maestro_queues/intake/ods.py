@@ -19,6 +19,8 @@ _OFFICE, _TABLE, _TEXT, _STYLE, _NUMBER = (
 )
 _SHEET, _COLUMN, _ROW = (_TABLE + tag for tag in ("table", "table-column", "table-row"))
 _IS_ERROR = ("{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type", "error")
+_STYLES = (_STYLE + "style", _NUMBER + "number-style")
+_BOOLEANS = {"of:=TRUE()": True, "of:=FALSE()": False}
 _PADDED = re.compile(r"0\d")
 _ENCRYPTION = "{urn:oasis:names:tc:opendocument:xmlns:manifest:1.0}encryption-data"
 
@@ -33,12 +35,15 @@ def ods_sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
 
 class _Book:
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        whole = (_ROW, _COLUMN, _STYLE + "style", _NUMBER + "number-style", _TABLE + "null-date")
+        whole = (_ROW, _COLUMN, *_STYLES, _TABLE + "null-date")
         self._elements = xml_elements(archive, "content.xml", whole, (_SHEET,))
         self._next_sheet: Element | None = None
         self._hidden_styles: set[str] = set()
         self._code_styles: set[str] = set()
         self._days_ahead = 0
+        if "styles.xml" in archive.namelist():
+            for style in xml_elements(archive, "styles.xml", _STYLES):
+                self._note_style(style.get(_STYLE + "name", ""), style)
 
     def sheets(self) -> Iterator[Sheet]:
         while (element := self._next_sheet) is not None or (element := next(self._elements, None)) is not None:
@@ -103,10 +108,12 @@ class _Book:
         shown = "\n".join(map(_text, element.findall(_TEXT + "p")))
         if _IS_ERROR in element.items():
             return shown or "#VALUE!"
+        if (formula := element.get(_TABLE + "formula", "")) in _BOOLEANS:
+            return _BOOLEANS[formula]
         if kind in ("float", "percentage", "currency") and (written := element.get(_OFFICE + "value")):
             value = float(written)
             # A program that writes formulas cannot work them out. It leaves no value, or a 0 that shows nothing.
-            if not value and element.get(_TABLE + "formula") and element.find(_TEXT + "p") is None:
+            if not value and formula and element.find(_TEXT + "p") is None:
                 return UNCALCULATED
             return self._number(value, shown.strip(), is_code, 100 if kind == "percentage" else 1)
         if kind == "boolean":
@@ -117,7 +124,7 @@ class _Book:
         if kind == "time" and (written := element.get(_OFFICE + "time-value")):
             span: timedelta = isodate.parse_duration(written)
             return (datetime.min.replace(tzinfo=UTC) + span).time() if span.days == 0 else span
-        if element.get(_TABLE + "formula") and kind != "string" and element.find(_TEXT + "p") is None:
+        if formula and kind != "string" and element.find(_TEXT + "p") is None:
             return UNCALCULATED
         return element.get(_OFFICE + "string-value") or shown
 

@@ -62,7 +62,8 @@ class Table:
         return ((number, self.columns.as_shown(cells)) for number, cells in self._below_header())
 
     def entries(self) -> Iterator[Entry]:
-        return combine(self._candidates(), self._context)
+        references = (self.columns.reference(cells) for _, cells in self.rows())
+        return combine(self._candidates(), references, self._context)
 
     def open_texts(self) -> Iterator[str]:
         """The text that a message may quote: values first, since a header's words are seldom the telling ones."""

@@ -2,6 +2,8 @@
 
 A fingerprint outlasts retention. So each field leaves only 16 bits, which is enough to name the field that changed and
 too few to recover a value from. The digest of the whole item is what decides.
+
+Fingerprints are stored, so a change here would make every stored item differ from its own row.
 """
 
 import json
@@ -27,7 +29,7 @@ def fingerprint(item: NewItem) -> str:
         fields[_CONTROL + "priority"] = item.priority.value
     for name, moment in (("deadline", item.deadline), ("postpone", item.postpone_until)):
         if moment is not None:
-            fields[_CONTROL + name] = str(moment.timestamp())
+            fields[_CONTROL + name] = str(int(moment.timestamp()))
     whole = blake2b(ascii(sorted(fields.items())).encode(), digest_size=10).hexdigest()
     return whole + dumps({name: crc32(text.encode(errors="replace")) & 0xFFFF for name, text in fields.items()})
 
