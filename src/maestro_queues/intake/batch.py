@@ -106,8 +106,7 @@ class Preview:
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
-        self._taken: dict[str, str] = {}
-        """The fingerprint under each reference that an earlier row would have taken."""
+        self._taken: set[str] = set()
 
     def of(self, tx: Transaction, entries: Sequence[Entry], *, all_or_nothing: bool) -> Report:
         refusals: Refusals = {}
@@ -121,12 +120,12 @@ class Preview:
             stored = held(tx, self._queue, (str(item.reference) for item in checked.values()))
             known = first_added(tx, self._queue, stored)
             for index, item in checked.items():
-                if (reference := str(item.reference)) in stored:
+                # A file's later batches need no fingerprint: its rows that differ have been rejected already.
+                if (reference := str(item.reference)) in stored or reference in self._taken:
                     refusals[index] = duplicate(self._queue, item, known.get(reference))
-                elif reference in self._taken:
-                    refusals[index] = duplicate(self._queue, item, FirstAdded(fingerprint=self._taken[reference]))
                 else:
-                    self._taken[reference] = fingerprint(item)
+                    self._taken.add(reference)
+                    known[reference] = FirstAdded(fingerprint=fingerprint(item))
         return _report(entries, refusals, all_or_nothing)
 
 

@@ -39,13 +39,15 @@ class Spool(Generic[Value]):
     def shared_keys(self) -> Iterator[str]:
         """The keys that have more than one value."""
         shared = self._database.execute("SELECT key FROM spool WHERE key IS NOT NULL GROUP BY key HAVING count(*) > 1")
-        return (key.decode(errors="surrogatepass") for (key,) in shared)
+        for (key,) in shared:
+            yield key.decode(errors="surrogatepass")
 
     def with_firsts(self) -> Iterator[tuple[Value, bool]]:
         """Each value, and whether it is the first under its key."""
         first = "rowid = (SELECT min(rowid) FROM spool other WHERE other.key = spool.key)"
         rows = self._database.execute(f"SELECT value, {first} FROM spool ORDER BY rowid")
-        return ((pickle.loads(value), bool(is_first)) for value, is_first in rows)
+        for value, is_first in rows:
+            yield pickle.loads(value), bool(is_first)
 
     def _values(self, clause: str, *parameters: Any) -> Iterator[Value]:
         for (value,) in self._database.execute(f"SELECT value FROM spool {clause}", parameters):
