@@ -6,6 +6,7 @@ import signal
 import time
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from maestro_queues.intake.dispatches import open_dispatch
 from maestro_queues.intake.source import read_source, take_source
 from maestro_queues.intake.source_paths import wait_until_still
 from maestro_queues.project.folder import load_project
+from maestro_queues.runtime import adds
 from maestro_queues.store.database import Database
 from tests.engine import diagrams as d
 from tests.faults.launcher import until
@@ -54,7 +56,7 @@ def queued(rig):
 def dispatch(rig, *arguments, code=0, prepare=None):
     program = rig.start("dispatch", "load", *arguments, prepare=prepare)
     assert program.wait() == code and "Traceback" not in program.log, program.log
-    return program.log
+    return program.output + program.log
 
 
 def die():
@@ -68,76 +70,74 @@ def test_each_file_stands_alone_and_nothing_is_overwritten(rig):
     assert "Moved inbox/day.csv to done/day.2.csv" in dispatch(rig)
     assert files(rig) == {"done/day.csv": DAY, "done/day.2.csv": DAY, "bad/empty.csv": ""}
     assert queued(rig) == ["A", "A", "B", "B"]
-    assert "Dispatch 1 faulted" in rig.run("status").log
+    assert "Dispatch 1 faulted" in rig.run("status").output
 
 
 def after_rename(number):
-    def prepare():
-        rename, calls = os.rename, []
+    rename, calls = os.rename, []
 
-        def renaming(*arguments):
-            rename(*arguments)
-            calls.append(arguments)
-            if len(calls) == number:
-                die()
+    def renaming(*arguments):
+        rename(*arguments)
+        calls.append(arguments)
+        if len(calls) == number:
+            die()
 
-        os.rename = renaming
-
-    return prepare
+    os.rename = renaming
 
 
 def after_the_commit_of(step):
-    def prepare():
-        write, original, chosen = Database.write, getattr(moving, step), []
+    write, original, chosen = Database.write, getattr(moving, step), []
 
-        @contextmanager
-        def writing(*arguments, **options):
-            with write(*arguments, **options) as tx:
-                yield tx
-            if tx in chosen:
-                die()
+    @contextmanager
+    def writing(*arguments, **options):
+        with write(*arguments, **options) as tx:
+            yield tx
+        if tx in chosen:
+            die()
 
-        Database.write = writing
-        setattr(moving, step, lambda tx, *rest: (original(tx, *rest), chosen.append(tx)))
-
-    return prepare
+    Database.write = writing
+    setattr(moving, step, lambda tx, *rest: (original(tx, *rest), chosen.append(tx)))
 
 
 def across_file_systems(when):
     """The other file system is played by a rename that refuses, as a real one does."""
 
-    def prepare():
-        rename, copy = os.rename, moving._copy_to_disk
+    rename, copy = os.rename, moving._copy_to_disk
 
-        def renaming(source, target):
-            if Path(source).parent != Path(target).parent:
-                raise OSError(errno.EXDEV, "Invalid cross-device link")
-            rename(source, target)
+    def renaming(source, target):
+        if Path(source).parent != Path(target).parent:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        rename(source, target)
 
-        def copying(source, target):
-            Path(target).write_text(DAY[:9]) if when == "during" else copy(source, target)
-            die()
+    def copying(source, target):
+        Path(target).write_text(DAY[:9]) if when == "during" else copy(source, target)
+        die()
 
-        os.rename, moving._copy_to_disk = renaming, copying
-
-    return prepare
+    os.rename, moving._copy_to_disk = renaming, copying
 
 
 def before_the_add():
-    from maestro_queues.runtime import adds
-
     adds.store = lambda *arguments, **options: die()
+
+
+def after_the_add():
+    after_a_commit(lambda settled: settled.status == "completed", die)
+
+
+def after_a_batch():
+    adds.MAX_BATCH = 200
+    after_a_commit(lambda settled: settled.run.adds.feeding, die)
 
 
 KILLS = {
     "before the rows are committed": before_the_add,
-    "after the rows are committed": lambda: after_a_commit(lambda settled: settled.status == "completed", die),
-    "after the file is set aside": after_rename(1),
-    "after the claim has ended": after_the_commit_of("_set_aside"),
-    "after it has reached its folder": after_rename(2),
-    "after it has its name": after_rename(3),
-    "during a copy": across_file_systems("during"),
-    "after a copy": across_file_systems("after"),
+    "after the rows are committed": after_the_add,
+    "after the file is set aside": partial(after_rename, 1),
+    "after the claim has ended": partial(after_the_commit_of, "_set_aside"),
+    "after it has reached its folder": partial(after_rename, 2),
+    "after it has its name": partial(after_rename, 3),
+    "during a copy": partial(across_file_systems, "during"),
+    "after a copy": partial(across_file_systems, "after"),
 }
 
 
@@ -156,16 +156,10 @@ def test_a_kill_neither_loses_a_file_nor_adds_it_twice(rig, point):
 
 @sqlite_only
 def test_a_resumed_dispatcher_says_what_it_added(rig):
-    def killed_after_a_batch():
-        from maestro_queues.runtime import adds
-
-        adds.MAX_BATCH = 200
-        after_a_commit(lambda settled: settled.run.adds.feeding, die)
-
     deploy(rig, day="reference\n" + "".join(f"R{number}\n" for number in range(800)))
     settings = rig.folder / "maestro.toml"
     settings.write_text(settings.read_text().replace('"off"', '"always"'))
-    dispatch(rig, code=-signal.SIGKILL, prepare=killed_after_a_batch)
+    dispatch(rig, code=-signal.SIGKILL, prepare=after_a_batch)
     rig.sql("UPDATE workers SET expires_at = 0")
     assert "Resumed dispatch 1 of 'load', which was unfinished after adding 200: it added 600 more" in dispatch(rig)
     assert (len(queued(rig)), list(files(rig))) == (800, ["done/day.csv"])
@@ -202,7 +196,7 @@ def test_a_file_that_cannot_be_moved_is_not_added_again(rig):
     (rig.folder / "done").write_text("in the way")
     assert "cannot be moved" in dispatch(rig)
     dispatch(rig)
-    assert 'dispatcher_not_moved{dispatcher="load"} 1.0' in rig.run("status", "--metrics").log
+    assert 'dispatcher_not_moved{dispatcher="load"} 1.0' in rig.run("status", "--metrics").output
     (rig.folder / "done").unlink()
     dispatch(rig)
     assert (queued(rig), files(rig)) == (["A", "B"], {"done/day.csv": DAY})
@@ -285,7 +279,7 @@ def test_a_fault_and_a_held_firing_show_and_a_pause_stops_the_schedule(rig):
     worker = rig.work()
     until(lambda: "held back" in worker.log, "the held firing to be logged")
     until(lambda: "done/day.csv" in files(rig), "the file to move while its dispatcher waits")
-    assert "That run is waiting" in rig.run("status").log
-    metrics = rig.run("status", "--metrics").log
+    assert "That run is waiting" in rig.run("status").output
+    metrics = rig.run("status", "--metrics").output
     assert 'dispatcher_held_back{dispatcher="load"} 1.0' in metrics
     assert 'dispatcher_recent_faults{dispatcher="load"} 1.0' in metrics
