@@ -57,7 +57,7 @@ class Settled:
     """The earliest of the timers that it has just set."""
 
 
-def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending, source_report: Report | None = None) -> None:
+def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending) -> None:
     """Take a step's result. One that is late, or stored already, is dropped."""
     if answer.request_id not in run.steps.started:
         return
@@ -65,9 +65,6 @@ def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending, source_rep
     run.driver.answers.append(answer)
     effects.step_ended(tx, run, answer, ending)
     note_result(tx, run, answer.request_id, answer.result)
-    if source_report is not None and run.dispatch_id is not None:
-        record_dispatch(tx, run.dispatch_id, source_report)
-        run.adds.source_spoiled = bool(source_report.rejected)
 
 
 def show_progress(tx: Transaction, run: Run, text: str, element: str) -> None:
