@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from maestro_queues.intake.pauses import require_not_paused
 from maestro_queues.engine.instance import Instance
 from maestro_queues.intake.dispatches import open_dispatch
 from maestro_queues.intake.read_only import dispatches
@@ -118,6 +119,7 @@ def start_or_join(tx: Transaction, deployment: Deployment, inputs: Mapping[str, 
     So the command finishes that one instead.
     """
     tx.lock(f"dispatcher/{deployment.name}")
+    require_not_paused(tx, deployment.name)
     queue = find_queue(tx, deployment.source_queue) if deployment.source_queue else None
     if not inputs and queue is not None and queue.policy.unique_reference != "always":
         unfinished = (
