@@ -56,7 +56,7 @@ def queued(rig):
 def dispatch(rig, *arguments, code=0, prepare=None):
     program = rig.start("dispatch", "load", *arguments, prepare=prepare)
     assert program.wait() == code and "Traceback" not in program.log, program.log
-    return program.output + program.log
+    return program.out + program.log
 
 
 def die():
@@ -70,7 +70,7 @@ def test_each_file_stands_alone_and_nothing_is_overwritten(rig):
     assert "Moved inbox/day.csv to done/day.2.csv" in dispatch(rig)
     assert files(rig) == {"done/day.csv": DAY, "done/day.2.csv": DAY, "bad/empty.csv": ""}
     assert queued(rig) == ["A", "A", "B", "B"]
-    assert "Dispatch 1 faulted" in rig.run("status").output
+    assert "Dispatch 1 faulted" in rig.run("status").out
 
 
 def after_rename(number):
@@ -196,7 +196,7 @@ def test_a_file_that_cannot_be_moved_is_not_added_again(rig):
     (rig.folder / "done").write_text("in the way")
     assert "cannot be moved" in dispatch(rig)
     dispatch(rig)
-    assert 'dispatcher_not_moved{dispatcher="load"} 1.0' in rig.run("status", "--metrics").output
+    assert 'dispatcher_not_moved{dispatcher="load"} 1.0' in rig.run("status", "--metrics").out
     (rig.folder / "done").unlink()
     dispatch(rig)
     assert (queued(rig), files(rig)) == (["A", "B"], {"done/day.csv": DAY})
@@ -279,7 +279,7 @@ def test_a_fault_and_a_held_firing_show_and_a_pause_stops_the_schedule(rig):
     worker = rig.work()
     until(lambda: "held back" in worker.log, "the held firing to be logged")
     until(lambda: "done/day.csv" in files(rig), "the file to move while its dispatcher waits")
-    assert "That run is waiting" in rig.run("status").output
-    metrics = rig.run("status", "--metrics").output
+    assert "That run is waiting" in rig.run("status").out
+    metrics = rig.run("status", "--metrics").out
     assert 'dispatcher_held_back{dispatcher="load"} 1.0' in metrics
     assert 'dispatcher_recent_faults{dispatcher="load"} 1.0' in metrics
