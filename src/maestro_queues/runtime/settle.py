@@ -20,8 +20,6 @@ from maestro_queues.engine.requests import (
     Timer,
 )
 from maestro_queues.errors import Invalid
-from maestro_queues.intake.dispatches import record_dispatch
-from maestro_queues.intake.report import Report
 from maestro_queues.queues.mark import Marked, report_progress, show_wait
 from maestro_queues.runtime import adds, compensation, effects, messages, waits
 from maestro_queues.runtime.checkpoint import note, save_checkpoint

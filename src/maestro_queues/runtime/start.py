@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import select
 
-from maestro_queues.intake.pauses import require_not_paused
 from maestro_queues.engine.instance import Instance
 from maestro_queues.intake.dispatches import open_dispatch
+from maestro_queues.intake.pauses import require_not_paused
 from maestro_queues.intake.read_only import dispatches
 from maestro_queues.jsondata import plain
 from maestro_queues.project.settings import QueueSettings
