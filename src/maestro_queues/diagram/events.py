@@ -32,12 +32,20 @@ class Events:
 
     def __init__(self, diagram: Diagram) -> None:
         self._diagram = diagram
-        thrown = (event for node in diagram.nodes.values() if node.events for event in thrown_by(node))
-        self._signals = {event.name for event in thrown if event.kind == "signal"}
+        thrown = [(node, event) for node in diagram.nodes.values() if node.events for event in thrown_by(node)]
+        self._signals = {event.name for _, event in thrown if event.kind == "signal"}
+        self._with_payload = {
+            each.kind for node, each in thrown if node.inputs or (each.python and each.python.payload)
+        }
 
     def comes_from_outside(self, event: EventDefinition) -> bool:
         """A signal that nothing in the diagram throws is sent to it, as a message is."""
         return event.kind in ("timer", "message") or (event.kind == "signal" and event.name not in self._signals)
+
+    def brings_payload(self, node: Node) -> bool:
+        """Whether a catch of signals, escalations or several events may be given values."""
+        events = node.events if node.behaviour is Behaviour.CATCH_EVENT else ()
+        return any(e.kind in self._with_payload or (e.kind != "timer" and self.comes_from_outside(e)) for e in events)
 
     def escalation_handler(self, thrower: str, code: str | None) -> tuple[Node, EventDefinition] | None:
         """The nearest catch around the thrower. At each stop, one that names the code comes first."""

@@ -20,13 +20,19 @@ class Sheet:
         self._diagram, self._inside = diagram, inside
         self._nodes = {**diagram.other_nodes, **diagram.nodes}
         self._shapes = {id: shape for id, shape in diagram.layout.shapes.items() if self._holds(shape.plane)}
-        self._containers = {self._nodes[id].scope for id in self._shapes if id in self._nodes}
+        # For a subprocess that does not say whether it is expanded: its contents show only if they lie within it.
+        drawn = [node for id, node in self._nodes.items() if id in self._shapes and node.scope in self._shapes]
+        self._containers = {node.scope for node in drawn} - {node.scope for node in drawn if self._sticks_out(node)}
         self.shown = {id: node for id, node in self._nodes.items() if id in self._shapes and not self._hidden(node)}
         self._extent: list[Bounds] = []
         self._labels: list[Markup] = []
 
     def _holds(self, plane: str | None) -> bool:
         return (plane if plane in self._nodes else None) == self._inside
+
+    def _sticks_out(self, node: Node) -> bool:
+        box, (x, y) = self._shapes[node.scope or ""].bounds, nodes.centre(self._shapes[node.id].bounds)
+        return not (box.x <= x <= box.x + box.width and box.y <= y <= box.y + box.height)
 
     def _hidden(self, node: Node) -> bool:
         while node.scope in self._nodes and node.scope != self._inside:

@@ -22,7 +22,7 @@ _STATES = {
 def kind_of(node: Node) -> str:
     """`service task`, `timer boundary event`."""
     words = "event subprocess" if node.triggered_by_event else re.sub("[A-Z]", r" \g<0>", node.kind).lower()
-    trigger = f"{node.event.kind} " if node.event else ""
+    trigger = "multiple " if len(node.events) > 1 else f"{node.event.kind} " if node.event else ""
     return "non-interrupting " * (not node.interrupting) + trigger + words.replace("sub process", "subprocess")
 
 

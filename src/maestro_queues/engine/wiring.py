@@ -120,7 +120,8 @@ class Wiring:
     def _build(self, node: Node) -> None:
         loading = self._loading(node.scope)
         if node.behaviour in BY_DEFINITION or (node.behaviour is Behaviour.SEND_MESSAGE and len(node.events) > 1):
-            self.specs[node.id] = self.bodies[node.id] = build_event(node, loading)
+            scope = self.diagram.nodes[node.scope].scope if node.scope and node.kind == "startEvent" else node.scope
+            self.specs[node.id] = self.bodies[node.id] = build_event(node, loading, self._loading(scope))
             return
         looped = node.loop is not None and node.is_activity
         kind = calls.CallActivity if node.id in self.diagram.called else SPECS[node.behaviour]

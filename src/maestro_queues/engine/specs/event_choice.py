@@ -9,7 +9,8 @@ from maestro_queues.engine.specs.events import MessageCatch, MessageThrow, Timer
 from maestro_queues.engine.specs.inner_events import ConditionCatch, EventThrow, MultipleCatch, Part, ThrownCatch
 
 
-def build_event(node: Node, loading: Loading) -> Element:
+def build_event(node: Node, loading: Loading, watching: Loading) -> Element:
+    """`watching` is for the scope in which it is waited for. That of an event subprocess's start is the one outside."""
     if node.behaviour is not Behaviour.CATCH_EVENT:
         throw = EventThrow(node, loading)
         messages = (as_single(node, each, Behaviour.SEND_MESSAGE) for each in node.events if each.kind == "message")
@@ -20,7 +21,7 @@ def build_event(node: Node, loading: Loading) -> Element:
         return single
     whole = MultipleCatch(node, loading)
     catches = (_catch(node, event, loading, f"#event{n}") for n, event in enumerate(node.events))
-    whole.parts = [Part(catch, whole, loading, f"#part{n}") for n, catch in enumerate(catches)]
+    whole.parts = [Part(catch, whole, watching, f"#part{n}") for n, catch in enumerate(catches)]
     return whole
 
 

@@ -130,7 +130,7 @@ class Conditions:
         return self._answers(node) | self.mapped(node)
 
     def _answers(self, node: Node) -> int:
-        if writes_anything(node):
+        if writes_anything(node) or (node.is_bare and self._diagram.events.brings_payload(node)):
             return self._all_of(node.call) | self._bits(self._verdict)
         # Even a typed task's handler may return success(), failure() or defer().
         return self._bits(self._verdict) if node.behaviour is Behaviour.HANDLER else 0
