@@ -155,7 +155,7 @@ def test_a_task_that_another_branch_ends_is_withdrawn(project):
 
 
 @pytest.mark.parametrize("row", ["assignee", "exclude"])
-@pytest.mark.parametrize("payload", [{}, {"who": " "}, {"who": ["ana", None]}, {"who": {"name": "ana"}}])
+@pytest.mark.parametrize("payload", [{}, {"who": " <>; "}, {"who": ["ana", None]}, {"who": {"name": "ana"}}])
 @sqlite_only
 def test_a_missing_name_fails_the_step_rather_than_open_it_to_all(project, row, payload):
     maestro = project(d.process("start > review > set_successful", task("review", **{row: "=vars.queueItem.who"})))
