@@ -134,6 +134,28 @@ def test_dry_run_needs_a_source_file(project):
         preview_dispatch(maestro.workspace, maestro.deployments[-1])
 
 
+@sqlite_only
+@pytest.mark.parametrize("dispatcher", [BULK, one_by_one()], ids=["list", "one by one"])
+@pytest.mark.parametrize(
+    ("feeding", "expected"), [("", (1, 0, 0, [1])), ('changed_duplicates = "skip"', (1, 0, 1, []))]
+)
+def test_a_duplicate_that_differs_is_a_rejected_row(project, dispatcher, feeding, expected):
+    maestro = project(MARKS, dispatcher=dispatcher, feeding=feeding)
+    maestro.add("work", {"n": 1}, reference="A")
+    inputs = {name: [{"reference": "A", "n": 2}] for name in ("sourceItems", "rows")}
+    assert counts(maestro.dispatch("load", inputs)) == expected
+
+
+@sqlite_only
+def test_a_dispatcher_groups_a_files_rows_once_a_day(project):
+    feeding = 'source = "rows.csv"\ngroup_by = "n"\ncolumns = { reference = "{n}/{today}" }'
+    maestro = project(MARKS, dispatcher=FROM_FILE, feeding=feeding, files={"rows.csv": "n,v\nA,1\nB,2\nA,3\n"})
+    assert counts(maestro.dispatch("load")) == (3, 2, 0, [])
+    assert maestro.items("work")[0].specific_data == {"n": "A", "lines": [{"v": "1"}, {"v": "3"}]}
+    maestro.advance(days=1)
+    assert counts(maestro.dispatch("load")) == (3, 2, 0, [])
+
+
 def test_diagram_can_catch_a_duplicate_by_name(project):
     maestro = project(MARKS, dispatcher=one_by_one(d.boundary("again", "add", d.error("DuplicateReference"))))
     assert maestro.path(maestro.dispatch("load", {"rows": rows("A", "A", "B")}))[-1] == "again"

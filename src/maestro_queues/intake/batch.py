@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from maestro_queues.errors import Invalid, MaestroError
@@ -34,12 +34,14 @@ Refusals = dict[int, MaestroError]
 """By position among the batch's items."""
 
 
-def to_item(value: object, queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None) -> NewItem:
+def to_item(
+    value: object, queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None, now: datetime | None = None
+) -> NewItem:
     """One source item in any of its three forms. Raises Invalid with the reason.
 
     Its text is read as the schema's types, as that of a list of one would be.
     """
-    maker = ItemMaker(ImportContext.for_queue(queue, settings or IntakeSettings(), zone), from_program=True)
+    maker = ItemMaker(ImportContext.for_queue(queue, settings or IntakeSettings(), zone, now), from_program=True)
     maker.survey([(1, value)])
     return maker.make(value)
 
@@ -58,9 +60,14 @@ def typed_correction(queue: Queue, payload: dict[str, Any]) -> dict[str, Any]:
 
 
 def to_entries(
-    values: Sequence[object], queue: Queue, zone: tzinfo, settings: IntakeSettings | None = None, first_row: int = 1
+    values: Sequence[object],
+    queue: Queue,
+    zone: tzinfo,
+    settings: IntakeSettings | None = None,
+    first_row: int = 1,
+    now: datetime | None = None,
 ) -> list[Entry]:
-    context = ImportContext.for_queue(queue, settings or IntakeSettings(), zone)
+    context = ImportContext.for_queue(queue, settings or IntakeSettings(), zone, now)
     maker = ItemMaker(context, from_program=True)
     maker.survey(enumerate(values, first_row))
     candidates = [
@@ -83,7 +90,7 @@ def feed(
     """Add one batch of source items in the caller's transaction."""
     if all_or_nothing:
         check_all_or_nothing(len(values))
-    return store(tx, queue, to_entries(values, queue, zone, settings, first_row), all_or_nothing=all_or_nothing)
+    return store(tx, queue, to_entries(values, queue, zone, settings, first_row, tx.now), all_or_nothing=all_or_nothing)
 
 
 def check_all_or_nothing(count: int) -> None:

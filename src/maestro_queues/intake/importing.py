@@ -79,7 +79,8 @@ def import_file(
     `request_key` adds nothing, and is given this one's report.
     """
     name = name or (str(source) if isinstance(source, Path) else "standard input")
-    context = ImportContext.for_queue(queue, settings or IntakeSettings(), zone)
+    with database.read() as tx:
+        context = ImportContext.for_queue(queue, settings or IntakeSettings(), zone, tx.now)
     with naming(name), on_disk(source) as path:
         if rejects is not None:
             check_rejects_path(rejects, [path])

@@ -46,12 +46,16 @@ class ImportContext:
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @staticmethod
-    def for_queue(queue: Queue | None, settings: IntakeSettings, zone: tzinfo) -> "ImportContext":
+    def for_queue(
+        queue: Queue | None, settings: IntakeSettings, zone: tzinfo, now: datetime | None = None
+    ) -> "ImportContext":
+        now = now or datetime.now(UTC)
         if queue is None:
-            return ImportContext(settings=settings, zone=zone)
+            return ImportContext(settings=settings, zone=zone, now=now)
         return ImportContext(
             settings=settings,
             zone=zone,
+            now=now,
             schema=queue.schema,
             sensitive=queue.policy.sensitive,
             unique=queue.policy.unique_reference != "off",

@@ -7,6 +7,7 @@ import hashlib
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -88,13 +89,14 @@ def read_source(
     dispatcher: str,
     queue: Queue | None,
     *,
+    now: datetime | None = None,
     live: bool = False,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Source:
     """Only a `live` reading waits for files to hold still, and lets them be moved afterwards."""
     section, names = project.dispatcher(dispatcher), source_names(project, dispatcher)
     settings = intake_settings(project, queue.name if queue else section.queue or "", dispatcher)
-    context = ImportContext.for_queue(queue, settings, project.zone)
+    context = ImportContext.for_queue(queue, settings, project.zone, now)
     source = Source(files=[], warnings=[] if names else [f"No file matches '{section.source}'."])
     paths, labelled = {project.root / name: name for name in names}, is_pattern(project, str(section.source))
     still = wait_until_still(paths, section.settle, cancelled) if live else {path: version_of(path) for path in paths}

@@ -146,7 +146,7 @@ def _batch_refused(tx: Transaction, run: Run, totals: dict[str, Any]) -> BatchRe
 def _entries(
     tx: Transaction, run: Run, values: Sequence[object], queue: Queue, settings: IntakeSettings, first: int
 ) -> list[Entry]:
-    entries = to_entries(values, queue, run.deployment.project.zone, settings, first)
+    entries = to_entries(values, queue, run.deployment.project.zone, settings, first, tx.now)
     return entries if run.dispatch_id is None else tied_to_rows(tx, run, values, entries, first)
 
 
@@ -156,7 +156,7 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
     made_from, position = request.looped or request.items[0], run.adds.singles + 1
     row, file = origin_of(made_from, position)
     try:
-        new: NewItem | Invalid = to_item(request.items[0], queue, run.deployment.project.zone, settings)
+        new: NewItem | Invalid = to_item(request.items[0], queue, run.deployment.project.zone, settings, tx.now)
     except Invalid as error:
         new = error
     entry = Entry(row, str(new) if isinstance(new, Invalid) else new, file, rows_of(made_from))
@@ -175,10 +175,18 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
     except DuplicateReference as error:
         # The work is in the queue already, as it is when a performer is retried. So the step goes on with that
         # item, unless the diagram catches this very error.
-        skips = tuple(Skip(row=row, last_row=row, reason=str(error), file=file) for row in rows)
-        _record(tx, run, request, Report(read=len(rows), duplicates=len(rows), skipped=skips))
+        if conflicts := bool(error.changed) and settings.changed_duplicates != "skip":
+            rejected = tuple(Rejection(row=row, reason=str(error), file=file) for row in rows)
+            _record(tx, run, request, Report(read=len(rows), rejected=rejected))
+        else:
+            skips = tuple(Skip(row=row, last_row=row, reason=str(error), file=file) for row in rows)
+            _record(tx, run, request, Report(read=len(rows), duplicates=len(rows), skipped=skips))
         assert isinstance(new, NewItem)
-        item = references.holder(tx, queue, (new.reference or "").strip())
+        # A dispatcher's row that differs is a bad row. A retried performer may well compute another time or total.
+        if not conflicts or run.dispatch_id is None:
+            item = references.holder(tx, queue, (new.reference or "").strip())
+        elif _all_or_nothing(run, request) or _caught_by(run, request, error):
+            raise
         if _caught_by(run, request, error) == "name" or (request.wait and item is None):
             raise
     except Invalid as error:

@@ -30,6 +30,8 @@ class Run:
     mark: str | None = None
     stored: bool = False
     hooks: Hooks = DEFAULT_HOOKS
+    advanced_at: datetime | None = None
+    """By the database's clock, for a step that runs outside any transaction."""
 
     driver: Driver = field(init=False)
     steps: Steps = field(default_factory=Steps)
@@ -65,6 +67,7 @@ class Run:
         return {"metadata": metadata, "bindings": deployment.bindings, "zone": zone, "always": always}
 
     def advance(self, now: datetime) -> None:
+        self.advanced_at = now
         self.driver.advance(now, self.hooks.before_answer)
 
     def effect_of(self, request: Request, policy: RepeatPolicy) -> Effect:

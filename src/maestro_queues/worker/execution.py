@@ -138,6 +138,7 @@ class Execution:
                     deployment.project,
                     deployment.name,
                     self.run.queue,
+                    now=self.run.advanced_at,
                     live=live,
                     cancelled=lambda: self.task.cancelled,
                 )
