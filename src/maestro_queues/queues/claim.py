@@ -93,7 +93,7 @@ def claim_one_per_key(
         heads = [head for head in heads if exclusive_keys.is_current(queue, head.key)]
     wanted = ("heads", [head.item_id for head in heads])
     claims = _claim(tx, queue, len(heads), wanted, abandon_at, keys=[f"{head.key}{head.item_id}" for head in heads])
-    exclusive_keys.move_on(tx, queue, fronts, {claim.item.id for claim in claims})
+    exclusive_keys.move_on(tx, fronts, {claim.item.id for claim in claims})
     if len(claims) < count:
         exclusive_keys.repair_keys(tx, queue)
     return claims

@@ -2,7 +2,8 @@
 
 A claim must not read past the items that stand behind a busy key, so it reads `key_positions` and not the items. Every
 ready item has a row there for its key, at its own position or an earlier one. Whoever makes an item ready, or moves it,
-inserts a row and needs no lock. Only a holder of the queue's lock removes rows, and only those that it has read.
+inserts a row and needs no lock. Only a holder of the queue's lock moves or removes rows, and only
+those that it has read.
 """
 
 import hashlib
@@ -43,6 +44,7 @@ _KEYED_AT_ONCE = 2000
 _IN_QUEUE = items.c.queue_id == bindparam("queue")
 _INSERT = insert(key_positions)
 _DELETE = delete(key_positions).where(key_positions.c.id == bindparam("row"))
+_MOVE = update(key_positions).where(key_positions.c.id == bindparam("row"))
 _SET_KEY = update(items).where(items.c.id == bindparam("item"))
 _KEY = select(func.coalesce(items.c.exclusive_key, constant(""))).where(_IN_QUEUE).limit(1)
 _FIRST_AND_NEWEST = select(
@@ -129,15 +131,16 @@ def free_heads(
         window *= 4
 
 
-def move_on(tx: Transaction, queue: Queue, fronts: Mapping[str, Front], claimed: Collection[int]) -> None:
+def move_on(tx: Transaction, fronts: Mapping[str, Front], claimed: Collection[int]) -> None:
     """Leave each key that was read one row, at its first item that is still ready. Hold the queue's lock."""
-    for key, front in fronts.items():
+    for front in fronts.values():
         first = min((head.position for head in front.heads if head.item_id not in claimed), default=None)
         kept = next((row_id for row_id, position in front.rows.items() if position == first), None)
+        if first is not None and kept is None:
+            kept = min(front.rows)
+            tx.batch(_MOVE, {"row": kept, **first._asdict()})
         for row_id in front.rows.keys() - {kept}:
             tx.batch(_DELETE, {"row": row_id})
-        if first is not None and kept is None:
-            note_positions(tx, queue.id, [(key, *first)])
 
 
 def first_of_its_key() -> ColumnElement[bool]:
