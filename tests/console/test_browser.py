@@ -187,3 +187,33 @@ def test_editing_a_new_item_keeps_its_hidden_value(page, shop):
     click(page, "Save", "button")
     expect(page.get_by_role("status").filter(has_text="Edited the item.")).to_be_visible()
     assert shop.maestro.item(item).specific_data == claim("Dinner")
+
+
+def test_an_upload_survives_a_corrected_file_and_a_lost_answer(browser, tmp_path):
+    file, row = tmp_path / "march.csv", "N-1,Alder,10,EUR,2026-03-02,,true\n"
+    file.write_text(HEADER + row.replace("10", "plenty"))
+    # Not the `page` fixture, since the browser reports each failed request as an error.
+    with browser.new_context() as context, serve("invoices", tmp_path / "invoices", page := context.new_page()):
+        click(page, "Upload a file")
+        page.get_by_label("File").set_input_files(file)
+        click(page, "Preview", "button")
+        expect(page.locator("#outcome")).to_contain_text("'plenty' is not a number")
+        file.write_text(HEADER + row)
+        os.utime(file, (0, 0))
+        click(page, "Preview", "button")
+        expect(page.get_by_role("alert")).to_contain_text("Choose it again")
+
+        page.get_by_label("File").set_input_files(
+            {"name": "m.csv", "mimeType": "text/csv", "buffer": file.read_bytes()}
+        )
+        click(page, "Preview", "button")
+        expect(page.locator("#outcome")).to_contain_text("Add 1 item")
+        page.route("**/upload", lambda route: (route.fetch(), route.abort()), times=1)
+        click(page, "Add 1 item", "button")
+        expect(page.get_by_role("alert")).to_contain_text("It is safe to try again")
+        click(page, "Add 1 item", "button")
+        expect(page.get_by_role("status")).to_have_text("Added 1 item.")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Finished")
+        with page.expect_download() as download:
+            click(page, "Download the results")
+        assert download.value.suggested_filename == "dispatch-1.xlsx"

@@ -48,7 +48,7 @@ def advance_cursor(tx: Transaction, cursor: int, last_row: int) -> None:
 def finish_cursor(tx: Transaction, cursor: int, *, but: int | None = None) -> None:
     tx.execute(update(import_cursors).where(import_cursors.c.id == cursor).values(fingerprint=None))
     killed = select(dispatches.c.id).where(dispatches.c.cursor_id == cursor, dispatches.c.ended_at.is_(None))
-    for dispatch_id in tx.execute(killed).scalars().all():
+    for dispatch_id in tx.execute(killed.with_for_update()).scalars().all():
         if dispatch_id != but:
             close_dispatch(tx, dispatch_id, Sentence("Interrupted. Another run of the same file finished the import."))
 
