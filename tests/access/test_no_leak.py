@@ -89,7 +89,7 @@ def test_nothing_that_can_be_asked_or_done_shows_what_is_hidden(site, role, queu
 def test_an_approver_is_answered_only_about_tasks_and_learns_of_nothing_else(site):
     walker = Walker(site, "approver")
     answers = list(walker.reads())
-    answered = {re.sub(r"\d+", "N", answer.url.path) for _, answer in answers if answer.is_success}
+    answered = {re.sub(r"/\d+", "/N", answer.url.path) for _, answer in answers if answer.is_success}
     public = {"/healthz", "/docs", "/api/v1/docs", "/openapi.json"}
     assert answered - public == {"/tasks", "/tasks/N", "/api/v1/tasks", "/api/v1/tasks/N", "/api/v1/me"}
     private = [(request, answer) for request, answer in answers if answer.url.path not in public]
