@@ -17,6 +17,6 @@ def refuse_python(project: Project, path: Path) -> None:
             diagram = use.linked(read_diagram(use.path))
             called = {(project.root / name).resolve() for name in diagram.dependencies.files}
             # A call that finds no process today would find one in any file that is given its id.
-            if path not in called and not any(node.may_call for node in diagram.handler_steps):
+            if path not in called and not any(node.may_call or node.decision for node in diagram.handler_steps):
                 continue
         raise Invalid(f"{path.name} may run as Python under {use.section}, so it is code. Edit it in your own editor.")

@@ -50,7 +50,12 @@ def link(
             raise _BadCall(f"calls '{wanted}', which may be {places}. Give the processes different ids, and call one.")
         return found[0].target if found else None
 
-    return find_forms(_Linker(diagram, locate, callees.sources, label).linked(), folder)
+    linked = find_forms(_Linker(diagram, locate, callees.sources, label).linked(), folder)
+    if folder is None or not _names_decisions(linked):
+        return linked
+    from maestro_queues.diagram.decisions import find_decisions
+
+    return find_decisions(linked, folder, has_handler, bindings or {})
 
 
 def relink(diagram: Diagram, dependencies: Dependencies) -> Diagram:
@@ -58,7 +63,17 @@ def relink(diagram: Diagram, dependencies: Dependencies) -> Diagram:
     own = with_process(in_language(diagram, dependencies.language), dependencies.process)
     sources = {"": diagram.source, **dependencies.files}
     linked = _Linker(own, lambda node, *_: dependencies.targets.get(node.id) if node.may_call else None, sources, str)
-    return with_forms(replace(linked.linked(), dependencies=dependencies))
+    whole = with_forms(replace(linked.linked(), dependencies=dependencies))
+    if not _names_decisions(whole):
+        return whole
+    from maestro_queues.diagram.decisions import with_decisions
+
+    return with_decisions(whole)
+
+
+def _names_decisions(diagram: Diagram) -> bool:
+    """DMN and FEEL are imported only for a diagram that does."""
+    return any(node.decision for node in diagram.handler_steps)
 
 
 class _Linker:

@@ -12,6 +12,7 @@ Element = etree._Element
 
 BPMN = "http://www.omg.org/spec/BPMN/20100524/MODEL"
 UIPATH = "http://uipath.org/schema/bpmn"
+ZEEBE = "http://camunda.org/schema/zeebe/1.0"
 MAX_BYTES = 10 * 1024 * 1024
 
 
@@ -57,34 +58,39 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 def parse_document(source: bytes, name: str) -> Element:
     """The `definitions` element."""
-    if len(source) > MAX_BYTES:
-        raise DiagramError(name, "The file is larger than 10 MB, the limit for a diagram.")
-    if not source.strip():
-        raise DiagramError(name, "The file is empty. Save the diagram again as BPMN 2.0 XML.")
-    # XML takes a lone CR for a line end, but libxml2 does not count it. In UTF-16 that byte may be half of a letter.
-    if b"\0" not in source:
-        source = re.sub(rb"\r(?!\n)", b"\n", source)
-    try:
-        _refuse_doctype(source, name)
-        parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
-        root = etree.fromstring(source, parser)
-    except etree.XMLSyntaxError as error:
-        # A wrong encoding shows as a fault in the declaration, in words that do not name it.
-        cure = "check that it is saved in the encoding it declares" if error.lineno == 1 else "mend it there"
-        reason = f"The file is not well-formed XML: {error.msg}. Export it again as BPMN 2.0, or {cure}."
-        raise DiagramError(name, reason, error.lineno) from error
+    root = parse_xml(source, name, "BPMN 2.0")
     if bpmn_tag(root) != "definitions":
         reason = f"The file is XML, but not BPMN 2.0: its root must be 'definitions' in the namespace {BPMN}."
         raise DiagramError(name, reason, root.sourceline)
     return root
 
 
-def _refuse_doctype(source: bytes, name: str) -> None:
+def parse_xml(source: bytes, name: str, notation: str) -> Element:
+    if len(source) > MAX_BYTES:
+        raise DiagramError(name, "The file is larger than 10 MB, the limit for a diagram.")
+    if not source.strip():
+        raise DiagramError(name, f"The file is empty. Save the diagram again as {notation} XML.")
+    # XML takes a lone CR for a line end, but libxml2 does not count it. In UTF-16 that byte may be half of a letter.
+    if b"\0" not in source:
+        source = re.sub(rb"\r(?!\n)", b"\n", source)
+    try:
+        _refuse_doctype(source, name, notation)
+        parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+        root = etree.fromstring(source, parser)
+    except etree.XMLSyntaxError as error:
+        # A wrong encoding shows as a fault in the declaration, in words that do not name it.
+        cure = "check that it is saved in the encoding it declares" if error.lineno == 1 else "mend it there"
+        reason = f"The file is not well-formed XML: {error.msg}. Export it again as {notation}, or {cure}."
+        raise DiagramError(name, reason, error.lineno) from error
+    return root
+
+
+def _refuse_doctype(source: bytes, name: str, notation: str) -> None:
     try:
         etree.fromstring(source, etree.XMLParser(target=_Prolog(), resolve_entities=False))  # type: ignore[call-overload]
     except _HasDoctype:
-        reason = "The file has a DOCTYPE. BPMN needs none, and entities are never expanded: delete the declaration."
-        raise DiagramError(name, reason) from None
+        reason = f"The file has a DOCTYPE. {notation} needs none, and entities are never expanded"
+        raise DiagramError(name, f"{reason}: delete the declaration.") from None
     except _PastProlog:
         pass
 

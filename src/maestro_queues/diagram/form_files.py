@@ -44,21 +44,7 @@ def with_forms(diagram: Diagram) -> Diagram:
         for node in diagram.nodes.values()
         if node.id in targets and form_file(node)
     }
-    if not formed:
-        return diagram
-
-    def as_in_file(process: Diagram, call: str | None) -> Diagram:
-        """The validator also reads each process by itself."""
-        own = (node for node in formed.values() if node.call == call)
-        nodes = {node.own_id: replace(process.nodes[node.own_id], wrapper=node.wrapper) for node in own}
-        return replace(process, nodes=process.nodes | nodes)
-
-    return replace(
-        diagram,
-        nodes=diagram.nodes | formed,
-        unlinked=diagram.unlinked and as_in_file(diagram.unlinked, None),
-        called={call: as_in_file(process, call) for call, process in diagram.called.items()},
-    )
+    return diagram.with_nodes(formed) if formed else diagram
 
 
 def _with_form(node: Node, source: bytes) -> Node:

@@ -3,9 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from maestro_queues.diagram.analysis import Analysis
 from maestro_queues.diagram.compensation import Compensation
@@ -17,6 +17,9 @@ from maestro_queues.expressions.errors import EvaluationError, ExpressionSyntaxE
 from maestro_queues.expressions.expression import compile_value
 from maestro_queues.expressions.python_text import Language
 from maestro_queues.expressions.values import to_text
+
+if TYPE_CHECKING:
+    from maestro_queues.diagram.decisions import DecisionCall
 
 _Key = TypeVar("_Key")
 _Member = TypeVar("_Member")
@@ -57,6 +60,9 @@ class Diagram:
     unlinked: "Diagram | None" = None
     """The process without those copies, if there are any."""
     bad_calls: tuple[Problem, ...] = ()
+    decisions: "dict[str, DecisionCall]" = field(default_factory=dict)
+    """By business rule task, what it runs."""
+    bad_decisions: tuple[Problem, ...] = ()
 
     @cached_property
     def digest(self) -> str:
@@ -78,6 +84,24 @@ class Diagram:
         """The process that a node or a flow was drawn in, with its file's name, its variables and its bindings."""
         found = self.nodes.get(element or "") or self.flows.get(element or "")
         return self.called[found.call] if found and found.call else self
+
+    def with_nodes(self, changed: dict[str, Node]) -> "Diagram":
+        """With new rows or a new behaviour for these nodes. The validator also reads each process by itself."""
+
+        def as_in_file(process: Diagram, call: str | None) -> Diagram:
+            nodes = {
+                node.own_id: replace(process.nodes[node.own_id], wrapper=node.wrapper, behaviour=node.behaviour)
+                for node in changed.values()
+                if node.call == call
+            }
+            return replace(process, nodes=process.nodes | nodes) if nodes else process
+
+        return replace(
+            self,
+            nodes=self.nodes | changed,
+            unlinked=self.unlinked and as_in_file(self.unlinked, None),
+            called={call: as_in_file(process, call) for call, process in self.called.items()},
+        )
 
     def fixed_text(self, written: str, overrides: Mapping[str, Any]) -> str | None:
         """The value of a literal, or of an expression that reads only bindings. None when only a run can tell."""

@@ -39,6 +39,8 @@ class Behaviour(StrEnum):
     PROGRESS = "progress"
     ADD = "add"
     SCRIPT = "script"
+    DECISION = "decision"
+    """A business rule task whose decision has been found. Until then it is a handler's."""
     HTTP = "http"
     HUMAN = "human"
     SEND_MESSAGE = "send_message"
@@ -115,6 +117,12 @@ class Row:
         """Whether the value is meant as a JSON object or list, whose string leaves may be expressions."""
         declared = self.type in ("json", "jsonSchema", "object", "array") or self.target in ("body", "bodyField")
         return (declared or not self.type) and (self.value or "").lstrip()[:1] in ("{", "[")
+
+    @property
+    def is_body(self) -> bool:
+        """Whether it holds all of a step's arguments, and not just one."""
+        is_named_so = self.name in ("args", "body", "ItemData") or self.name.endswith("Arguments")
+        return self.target == "body" or (is_named_so and self.type != "python")
 
     @property
     def data(self) -> Any:
@@ -216,6 +224,15 @@ class ErrorMapping:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class DecisionRef:
+    name: str
+    """A literal, or an expression that reads bindings."""
+    variable: str | None = None
+    """Camunda's `resultVariable`."""
+    shape: str = "value"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Flow:
     id: str
     source: str
@@ -258,6 +275,7 @@ class Node:
     loop: MultiInstance | StandardLoop | None = None
     retry: Retry | None = None
     error_mappings: tuple[ErrorMapping, ...] = ()
+    decision: DecisionRef | None = None
     python: PythonParts | None = None
     """None unless the diagram's language is Python."""
     documentation: str = ""

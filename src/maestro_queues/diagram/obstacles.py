@@ -18,7 +18,7 @@ def problems(diagram: Diagram) -> list[Problem]:
     """All of them, by line. Expressions are not looked into."""
     checks = (unsupported, dangling_references, bad_connections, bad_starts, bad_timers, bad_effects)
     found = [*diagram.duplicates, *diagram.bad_calls, *(problem for check in checks for problem in check(diagram))]
-    return sorted(found, key=lambda problem: problem.line)
+    return sorted([*found, *diagram.bad_decisions], key=lambda problem: problem.line)
 
 
 def unsupported(diagram: Diagram) -> list[Problem]:

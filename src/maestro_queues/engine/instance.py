@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime, tzinfo
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from maestro_queues.engine.evaluation import iterations
 from maestro_queues.engine.expiry import task_expiries
@@ -13,6 +13,9 @@ from maestro_queues.engine.tokens import Reply
 from maestro_queues.engine.trail import Trail
 from maestro_queues.engine.undo_log import Finished, Key, UndoLog
 from maestro_queues.engine.workflow import MaestroWorkflow
+
+if TYPE_CHECKING:
+    from maestro_queues.diagram.dmn.model import Fired
 
 
 class Instance:
@@ -106,6 +109,11 @@ class Instance:
         log = self._workflow.undo_log
         changes, log.changed = log.changed, {}
         return changes
+
+    def take_decisions(self) -> "list[tuple[str, Fired]]":
+        """Each table that has been decided since the last call, with the id of its task."""
+        decided, self._workflow.decided = self._workflow.decided, []
+        return decided
 
     def snapshot(self) -> dict[str, Any]:
         return take_snapshot(self._workflow)

@@ -65,6 +65,15 @@ BY_DEFINITION = (Behaviour.CATCH_EVENT, Behaviour.THROW_EVENT)
 """Their specs depend on which events they have."""
 
 
+def _spec_of(node: Node) -> type[Element]:
+    if node.behaviour is not Behaviour.DECISION:
+        return SPECS[node.behaviour]
+    # Imported here, since most diagrams have no decision.
+    from maestro_queues.engine.specs.decisions import DecisionTask
+
+    return DecisionTask
+
+
 class Wiring:
     """The specs of a diagram that has no structural problem. Text that does not compile is listed in `problems`."""
 
@@ -124,12 +133,12 @@ class Wiring:
             self.specs[node.id] = self.bodies[node.id] = build_event(node, loading, self._loading(scope))
             return
         looped = node.loop is not None and node.is_activity
-        kind = calls.CallActivity if node.id in self.diagram.called else SPECS[node.behaviour]
+        kind = calls.CallActivity if node.id in self.diagram.called else _spec_of(node)
         repeat: type[loops.Loop] = loops.EachLoop if isinstance(node.loop, MultiInstance) else loops.WhileLoop
         if node.python is not None:
             from maestro_queues.engine.specs.python.choice import loop_spec, work_spec
 
-            kind, repeat = work_spec(node, SPECS[node.behaviour], is_round=looped), loop_spec(node, repeat)
+            kind, repeat = work_spec(node, _spec_of(node), is_round=looped), loop_spec(node, repeat)
         spec = self.bodies[node.id] = kind(node, loading, "#each" if looped else "")
         if looped:
             loop = repeat(node, loading)

@@ -8,7 +8,7 @@ Answers apply in the order given, and each runs as far as it can before the next
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime, tzinfo
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from SpiffWorkflow.bpmn import BpmnEvent, BpmnWorkflow
 from SpiffWorkflow.bpmn.util import PendingBpmnEvent
@@ -40,6 +40,9 @@ from maestro_queues.engine.verdicts import unread_fault
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
 from maestro_queues.jsondata import plain
+
+if TYPE_CHECKING:
+    from maestro_queues.diagram.dmn.model import Fired
 
 _R = TypeVar("_R", bound=Request)
 _Observer = Callable[[Token], object] | None
@@ -86,6 +89,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self.trail = Trail()
         self.refusals = Refusals(self.data)
         self.errors: list[RoutedError] = []
+        self.decided: list[tuple[str, Fired]] = []
         self.steps = self.last_token = self.last_request = 0
         self.live: dict[int, Token] = {}
         self.ready: deque[Token] = deque()

@@ -92,7 +92,7 @@ def _findings(whole: Case) -> Iterator[Finding]:
                     continue
                 report = Violation(each.element, each.line, each.message) if isinstance(each, Problem) else each
                 yield Finding(
-                    file=diagram.process_of(report.element).name,
+                    file=report.file or diagram.process_of(report.element).name,
                     line=report.line,
                     element=report.element,
                     rule=rule.name,

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from maestro_queues.diagram.dependencies import DIAGRAM_SUFFIXES, SKIPPED_FOLDERS, Folder, split_reference
-from maestro_queues.diagram.document import DiagramError
+from maestro_queues.diagram.document import DiagramError, read_bytes
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import DiagramRole
 from maestro_queues.diagram.reader import read_diagram
@@ -35,7 +35,7 @@ _SETTINGS = "maestro.toml"
 class Checked:
     file: str
     diagram: Diagram | None
-    """None when the file could not be read."""
+    """None for a DMN file, and when the file could not be read."""
     findings: list[Finding]
 
 
@@ -78,6 +78,13 @@ def lint_paths(
     def findings(real: Path) -> list[Finding]:
         return lint_cases(cases(real))
 
+    tables = {real: files.pop(real) for real in list(files) if real.suffix.lower() == ".dmn"}
+
+    def decided_by(real: Path) -> set[Path]:
+        with suppress(DiagramError):
+            return {_real(Path(each.file)) for case in cases(real) for each in case.diagram.decisions.values()}
+        return set()
+
     checked = []
     told: set[object] = set()
     for real, file in files.items():
@@ -95,7 +102,24 @@ def lint_paths(
         }
         checked.append(Checked(file=diagram.name, diagram=diagram, findings=[found[k] for k in found if k not in told]))
         told |= found.keys()
+    # A table that a task runs has been checked with that task, in its language and with its suppressions.
+    decided = {table for real in files for table in decided_by(real)} if tables else set()
+    for real in (each for each in tables if each not in decided):
+        in_python = (home := _project_folder(real)) and any(
+            u.settings.language == "python" for u in projects.load(home)
+        )
+        checked.append(_check_table(tables[real], "python" if in_python else language))
     return [*(Checked(file=each.file, diagram=None, findings=[each]) for each in projects.broken), *checked]
+
+
+def _check_table(file: Path, language: Language) -> Checked:
+    from maestro_queues.lint.tables import lint_decisions
+
+    name = file.as_posix()
+    try:
+        return Checked(file=name, diagram=None, findings=lint_decisions(read_bytes(file, name), name, language))
+    except DiagramError as error:
+        return Checked(file=name, diagram=None, findings=[unreadable(error)])
 
 
 def _real(path: Path) -> Path:
@@ -119,7 +143,7 @@ def _files(path: Path, projects: _Projects) -> Iterator[Path]:
     refused: list[OSError] = []
     for folder, subfolders, names in os.walk(path, onerror=refused.append) if os.path.isdir(path) else ():
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in SKIPPED_FOLDERS)
-        drawn = (name for name in sorted(names) if name.lower().endswith(DIAGRAM_SUFFIXES))
+        drawn = (name for name in sorted(names) if name.lower().endswith((*DIAGRAM_SUFFIXES, ".dmn")))
         yield from (Path(folder, name) for name in drawn if not name.startswith("."))
         if _SETTINGS in names:
             yield from _files(Path(folder, _SETTINGS), projects)

@@ -21,6 +21,8 @@ class Violation(NamedTuple):
     run: tuple[RunStep, ...] = ()
     severity: Severity | None = None
     """Where it is not the rule's usual one."""
+    file: str | None = None
+    """Where it is not the one that holds the element."""
 
 
 Check = Callable[[Case], Iterable[Violation | Problem]]

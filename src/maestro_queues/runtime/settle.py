@@ -137,6 +137,9 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
         if request_id in run.steps.started:
             run.steps.started.remove(request_id)
             settled.stop.append(request_id)
+    for element, fired in run.engine.take_decisions():
+        said = Sentence("In the decision '{name}', {rules}.", name=public(fired.decision), rules=public(fired))
+        note(tx, run, "decision", said, element)
     for routed in run.engine.take_errors():
         _note_error(tx, run, routed)
     expiries = None

@@ -45,7 +45,7 @@ def stage(
     diagram = with_process(read_diagram(written) if source is None else parse_diagram(source, written), process)
     diagram = in_language(diagram, language or "maestro")
     path = Path(written).resolve()
-    project = load_project(folder) if folder is not None else _project_of(path)
+    project = load_project(folder) if folder is not None else project_of(path)
     is_project = (project.root / SETTINGS_FILE).is_file()
     if (use := _use(project, path, name, process)) is None:
         use = _new_use(project, path, link(diagram, Folder(project.root, is_project)), has_item)
@@ -88,7 +88,7 @@ def _stand_in(handlers: Handlers, project: Project, file: Path) -> None:
         handlers.replace_resource(each)
 
 
-def _project_of(path: Path) -> Project:
+def project_of(path: Path) -> Project:
     """The project around the file, else the current folder's if it names the file, else an empty one."""
     for folder in path.parents:
         if (folder / SETTINGS_FILE).is_file():

@@ -7,6 +7,7 @@ from typing import Any
 
 from maestro_queues.diagram.calls import relink
 from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.diagram.reader import parse_diagram
 from maestro_queues.errors import NotFound, did_you_mean
 from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.task import Task
@@ -96,10 +97,15 @@ def _names(node: Node, element: str | None) -> tuple[str, ...]:
 
 
 def _without_calls(deployment: Deployment, element: str | None, type: str | None) -> Deployment:
-    """A call that is given a stand-in no longer runs its process."""
+    """A step that is given a stand-in no longer runs its process or its decision."""
     diagram = deployment.program.diagram
-    replaced = {call for call in diagram.called if (element or type) in _names(diagram.nodes[call], element)}
-    if not replaced or diagram.unlinked is None:
+    replaced = {
+        call
+        for call in (*diagram.called, *diagram.decisions)
+        if (element or type) in _names(diagram.nodes[call], element)
+    }
+    if not replaced:
         return deployment
     targets = {step: target for step, target in diagram.dependencies.targets.items() if step not in replaced}
-    return deployment.at_version(relink(diagram.unlinked, replace(diagram.dependencies, targets=targets)))
+    own = parse_diagram(diagram.source, diagram.name)
+    return deployment.at_version(relink(own, replace(diagram.dependencies, targets=targets)))

@@ -12,10 +12,12 @@ import typer
 from maestro_queues.cli.display import print_json, printable, remark, say
 from maestro_queues.cli.options import InputOption, JsonOption, named_values
 from maestro_queues.cli.working import finish, log_to_stderr
+from maestro_queues.diagram.dependencies import split_reference
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.errors import Invalid, did_you_mean
+from maestro_queues.project.folder import load_project
 from maestro_queues.queues.item import Item
-from maestro_queues.testing.staging import stage
+from maestro_queues.testing.staging import project_of, stage
 from maestro_queues.testing.trial import Trial, TrialResult
 from maestro_queues.times import describe_duration, iso
 
@@ -23,7 +25,7 @@ app = typer.Typer()
 
 _LONGEST_VALUE = 200
 _MOST_LINES = 60
-_REMARKS = ("log", "progress", "second_mark", "fault_after_mark", "ignored_mark", "enqueued")
+_REMARKS = ("log", "progress", "second_mark", "fault_after_mark", "ignored_mark", "enqueued", "decision")
 
 
 @app.command(
@@ -32,7 +34,7 @@ _REMARKS = ("log", "progress", "second_mark", "fault_after_mark", "ignored_mark"
     "or another item. Handlers run for real. Exits 1 if the instance faults.",
 )
 def try_(
-    diagram: Annotated[Path, typer.Argument(metavar="DIAGRAM", help="A .bpmn file.")],
+    diagram: Annotated[Path, typer.Argument(metavar="DIAGRAM", help="A .bpmn or .dmn file.")],
     inputs: InputOption = None,
     item: Annotated[
         str | None, typer.Option(metavar="JSON", help="A performer's item: its payload, or a whole source item.")
@@ -62,6 +64,14 @@ def try_(
     values, given = named_values(inputs), None if item is None else named_values([f"item={item}"], "--item")["item"]
     if item is not None and not isinstance(given, dict):
         raise Invalid("""--item must be a JSON object, such as '{"amount": 120}'.""")
+    file, wanted = split_reference(str(diagram))
+    if file.lower().endswith(".dmn"):
+        if item is not None or handlers or resources or name or language == "python":
+            raise Invalid("A .dmn file is tried in FEEL, with --input. For other options, try a diagram that runs it.")
+        from maestro_queues.cli.deciding import try_decisions
+
+        zone = (load_project(project) if project else project_of(Path(file).resolve())).zone
+        raise typer.Exit(try_decisions(Path(file), wanted, values, zone, as_json=as_json))
     log_to_stderr()
     deployment = stage(
         diagram,
@@ -75,8 +85,9 @@ def try_(
     trial = Trial(deployment, stub=stub)
     drawn = deployment.program.diagram
     declared = {each for variable in drawn.variables.values() for each in (variable.id, variable.name)}
+    sources = (drawn.source, *drawn.dependencies.files.values())
     for key in values:
-        if key != "queueItem" and key not in declared and key.encode() not in drawn.source:
+        if key != "queueItem" and key not in declared and not any(key.encode() in each for each in sources):
             hint = did_you_mean(key, declared)
             remark(f"Warning: the diagram never mentions the input '{key}'.{hint}")
     # What handlers print is not a result.

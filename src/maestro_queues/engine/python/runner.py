@@ -4,17 +4,18 @@ import traceback
 from collections.abc import Mapping
 from dataclasses import replace
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from SpiffWorkflow.bpmn import BpmnWorkflow
 from SpiffWorkflow.bpmn.script_engine import PythonScriptEngine
 from SpiffWorkflow.bpmn.specs.bpmn_process_spec import BpmnProcessSpec
 from SpiffWorkflow.bpmn.specs.defaults import ScriptTask
+from SpiffWorkflow.dmn.engine.DMNEngine import DMNEngine
 from SpiffWorkflow.task import Task, TaskState
 
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.vocabulary import MARK_INPUTS, OUTCOME
-from maestro_queues.engine.python.values import TYPE_SUFFIX, as_json, live, stored
+from maestro_queues.engine.python.values import TYPE_SUFFIX, as_json, live, merged, stored
 from maestro_queues.engine.requests import StepError
 from maestro_queues.errors import Invalid
 from maestro_queues.expressions.closures import Names
@@ -24,6 +25,9 @@ from maestro_queues.expressions.python_effects import COMPUTING_MODULES
 from maestro_queues.expressions.python_usage import PythonCode, read_python
 from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
 from maestro_queues.jsondata import storable_text
+
+if TYPE_CHECKING:
+    from maestro_queues.diagram.dmn.spiff_tables import SpiffTable
 
 DELETED = "del"
 """In a script's result, the variables that it deleted. No variable can have this name."""
@@ -87,6 +91,23 @@ class PythonRunner:
             changes[DELETED] = deleted
         return changes
 
+    def decide(
+        self, element: str, table: "SpiffTable", variables: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], list[Any]]:
+        """The variables that a decision table sets, and Spiff's rules that gave them. Raises EvaluationError."""
+        task = self._task(element, replace(read_python("None", script=False), names=table.reads), variables)
+        engine = _RememberingEngine(table.table)
+        changes: dict[str, Any] = {}
+        try:
+            for name, value in engine.result(task).items():
+                changes |= stored(name, merged(task.data.get(name), value))
+        except (Exception, SystemExit) as error:
+            cause = _cause(error)
+            raise EvaluationError(
+                f"In the decision '{table.name}': {_describe(cause)}", code=type(cause).__name__
+            ) from error
+        return changes, engine.matched if table.table.hit_policy == "COLLECT" else engine.matched[:1]
+
     def _task(self, element: str | None, code: PythonCode, variables: Mapping[str, Any]) -> Task:
         workflow = BpmnWorkflow(self._process, script_engine=self._engine, deserializing=True)
         task = Task(workflow, self._process.start if element is None else self._specs[element], state=TaskState.READY)
@@ -95,6 +116,14 @@ class PythonRunner:
         task.data = dict.fromkeys(code.names.intersection(_ALWAYS_DEFINED))
         task.data |= {name: live(variables, name) for name in variables if name in wanted and TYPE_SUFFIX not in name}
         return task
+
+
+class _RememberingEngine(DMNEngine):
+    """Spiff's result does not say which rules gave it."""
+
+    def decide(self, task: Task) -> list[Any]:
+        self.matched: list[Any] = super().decide(task)
+        return self.matched
 
 
 def _change(

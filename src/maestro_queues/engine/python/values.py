@@ -56,6 +56,13 @@ def as_json(value: Any, what: str) -> Any:
     return _split(value, what, MAX_DEPTH)[0]
 
 
+def merged(old: Any, new: Any) -> Any:
+    """As Spiff merges data, except that a list replaces a list whole."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: merged(old.get(key), value) for key, value in new.items()}
+    return new
+
+
 def _checksum(data: Any) -> int:
     return zlib.crc32(dumps(data).encode())
 

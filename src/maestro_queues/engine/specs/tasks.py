@@ -27,7 +27,7 @@ class Arguments:
     """A node's input rows as one object. A row that is the whole body gives its fields, and any other its name."""
 
     def __init__(self, rows: Iterable[Row], compiler: Compiler) -> None:
-        self._rows = [(row.name, _is_body(row), compiler.template(row_value(row))) for row in rows]
+        self._rows = [(row.name, row.is_body, compiler.template(row_value(row))) for row in rows]
         self.templates = [template for _, _, template in self._rows]
 
     def evaluate(self, names: Names) -> dict[str, Any]:
@@ -42,11 +42,6 @@ class Arguments:
             elif not (is_body and value is None):
                 arguments[name] = value
         return arguments
-
-
-def _is_body(row: Row) -> bool:
-    is_named_so = row.name in ("args", "body", "ItemData") or row.name.endswith("Arguments")
-    return row.target == "body" or (is_named_so and row.type != "python")
 
 
 class HandledTask(Activity):

@@ -15,6 +15,7 @@ from maestro_queues.lint.proof.state import Note, TokenMove
 _SLOW = frozenset(
     {Behaviour.HANDLER, Behaviour.HTTP, Behaviour.HUMAN, Behaviour.ADD, Behaviour.SCRIPT, Behaviour.PROGRESS}
     | {Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE, Behaviour.TIMER, Behaviour.EVENT_GATEWAY}
+    | {Behaviour.DECISION}
     | {Behaviour.CATCH_EVENT}
 )
 _TRIGGERS = (Behaviour.TIMER, Behaviour.AWAIT_MESSAGE, Behaviour.CATCH_EVENT)

@@ -33,6 +33,7 @@ _TOKENS_IN_EVERY_ORDER = 5
 """With more tokens than this moving at once, trying every order is too slow."""
 _SKIPPED = frozenset(
     {Behaviour.HANDLER, Behaviour.HTTP, Behaviour.ADD, Behaviour.HUMAN, Behaviour.SEND_MESSAGE, Behaviour.AWAIT_MESSAGE}
+    | {Behaviour.DECISION}
 )
 
 

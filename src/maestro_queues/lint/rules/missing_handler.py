@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.callees import called_name
+from maestro_queues.diagram.rule_tasks import decision_name
 from maestro_queues.errors import did_you_mean
 from maestro_queues.lint.case import Case
 from maestro_queues.lint.declared_handlers import UnreadableHandlers
@@ -31,6 +32,8 @@ def check(case: Case) -> Iterator[Violation]:
         cure = f'Write a function under @handler("{node.id}") {place}.{did_you_mean(node.id, unused)}'
         if wanted := called_name(node, case.diagram.process_of(node.id), use.bindings):
             cure = f"Nor does the project have a process '{wanted}'. Draw it, or: {cure}"
+        elif wanted := decision_name(node, case.diagram.process_of(node.id), use.bindings):
+            cure = f"Nor does a .dmn file of the project have the decision '{wanted}'. Add it, or: {cure}"
         if declared.certain:
             yield at(node, f"'{node.label}' has no handler. {cure}")
         else:

@@ -5,9 +5,11 @@ from typing import Any
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.python_parts import PythonParts
 from maestro_queues.engine.element import Element, Loading
+from maestro_queues.engine.python.values import merged
 from maestro_queues.engine.specs.loops import EachLoop, Loop
 from maestro_queues.engine.specs.python import events
 from maestro_queues.engine.specs.python.around import Around, parts_around
+from maestro_queues.engine.specs.python.decisions import SpiffDecisionTask
 from maestro_queues.engine.specs.python.loops import DataLoop, MergingLoop
 from maestro_queues.engine.specs.python.scripts import PythonScriptTask
 from maestro_queues.engine.specs.tasks import PersonTask
@@ -32,19 +34,14 @@ class FormTask(PersonTask):
             result[self.variable] = answers
         elif isinstance(result, dict):
             seen = token.variables()
-            result = {name: _merged(seen.get(name), value) for name, value in result.items()}
+            result = {name: merged(seen.get(name), value) for name, value in result.items()}
         return super().resume(token, result)
-
-
-def _merged(old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
-    return new
 
 
 _OWN: dict[Behaviour, type[Element]] = {
     Behaviour.START: events.ProcessStart,
     Behaviour.HUMAN: FormTask,
+    Behaviour.DECISION: SpiffDecisionTask,
     Behaviour.SEND_MESSAGE: events.PayloadThrow,
     Behaviour.AWAIT_MESSAGE: events.PayloadCatch,
     Behaviour.THROW_ERROR: events.PayloadErrorEnd,

@@ -1,0 +1,16 @@
+"""No two rules of a decision table match together, where its hit policy forbids that."""
+
+from collections.abc import Iterator
+
+from maestro_queues.lint.case import Case
+from maestro_queues.lint.rule import Violation, rule
+
+
+@rule("warning", through_calls=True)
+def check(case: Case) -> Iterator[Violation]:
+    for element, call in case.diagram.decisions.items():
+        # Imported here, since most diagrams have no decision.
+        from maestro_queues.lint.tables import overlap_findings
+
+        for line, message in overlap_findings(call):
+            yield Violation(element, line, message, file=call.file)

@@ -1,0 +1,1 @@
+from tests.runtime.projects import kept_databases, kind, own_imports, project  # noqa: F401
