@@ -122,7 +122,7 @@ class _RememberingEngine(DMNEngine):
     """Spiff's result does not say which rules gave it."""
 
     def decide(self, task: Task) -> list[Any]:
-        self.matched: list[Any] = super().decide(task)
+        self.matched = list(super().decide(task))
         return self.matched
 
 
