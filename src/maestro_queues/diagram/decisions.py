@@ -182,9 +182,7 @@ def _why_mismatched(node: Node, call: DecisionCall) -> str | None:
         has_rows = node.inputs or node.outputs or node.decision.variable
         return "runs a Python table, which reads and sets variables by name. Delete its mapping." if has_rows else None
     if node.decision.variable and (len(call.wanted) > 1 or node.decision.shape not in RESULT_SHAPES):
-        return (
-            f"has a resultVariable, so it must name one decision, mapped as one of {', '.join(RESULT_SHAPES[1:])}."
-        )
+        return f"has a resultVariable, so it must name one decision, mapped as one of {', '.join(RESULT_SHAPES[1:])}."
     if (given := _given(node)) and (missing := [name for name in call.inputs if name not in given]):
         cure = did_you_mean(missing[0], given) or " Add it to the task's inputs."
         return f"does not give '{missing[0]}', which {call.file} reads.{cure}"
