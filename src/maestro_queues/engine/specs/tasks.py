@@ -206,7 +206,8 @@ def _names_of(value: Any) -> Iterator[str]:
     elif isinstance(value, dict):
         yield from _names_of(value.get("Value") or value.get("value"))
     else:
-        yield "" if isinstance(value, bool) else to_text(value).strip(" \t\r\n,;")
+        text = "" if isinstance(value, bool) else to_text(value).strip()
+        yield text if any(map(str.isalnum, text)) else ""
 
 
 def _options(node: Node) -> tuple[str, ...]:
