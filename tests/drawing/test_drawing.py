@@ -136,3 +136,15 @@ def test_wrapping_keeps_every_letter_within_the_width(text, width):
 
 def test_text_that_does_not_fit_ends_in_an_ellipsis():
     assert labels.wrap("Check the order against the limit", 90, 1) == ["Check the ord…"]
+
+
+@pytest.mark.parametrize(("width", "is_shown"), [(100, False), (600, True)])
+def test_a_subprocess_that_does_not_say_shows_its_contents_only_if_they_lie_within_it(width, is_shown):
+    boxes = {"sub": (0, width), "start_2": (30, 36), "inner": (200, 100)}
+    shapes = "".join(
+        f'<BPMNShape bpmnElement="{id}"><Bounds x="{x}" y="0" width="{size}" height="80"/></BPMNShape>'
+        for id, (x, size) in boxes.items()
+    )
+    source = process("start > sub", subprocess("sub", "start_2 > inner"))
+    tree = drawn(source=source.replace(b"</definitions>", f"<BPMNPlane>{shapes}</BPMNPlane></definitions>".encode()))
+    assert ["start_2" in (ids := tree.xpath("//@data-element")), "inner" in ids] == [is_shown, is_shown]

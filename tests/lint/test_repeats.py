@@ -5,6 +5,7 @@ import pytest
 from maestro_queues.lint import lint_bytes, lint_paths
 from maestro_queues.patterns import load_pattern
 from tests.engine import diagrams as d
+from tests.engine import elements as e
 from tests.lint.generated import FAILURE_NET
 
 GATE = [
@@ -167,3 +168,43 @@ def test_a_handler_that_stands_in_for_an_http_task_speaks_for_it(check):
     post = d.node("serviceTask", "pay", d.typed("Intsvc.HttpExecution", context={"method": "POST"}))
     source = d.process("start > pay > confirm > gate", post, *DEFERS)
     assert (list(check(source)), list(check(source, pay="once=True"))) == (["pay"], [])
+
+
+LINES = d.node("serviceTask", "pay", d.each("=vars.lines", sequential=True))
+AROUND = d.subprocess("sub", "start_2 > pay > confirm", LINES)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("start > pay > gate", LINES, d.boundary("on", "pay", d.error()), "on > pay"),
+        ("start > sub > gate", AROUND, d.boundary("on", "sub", d.error()), "on > sub"),
+        ("start > sub > gate", AROUND, d.flow("gate", "sub", '=vars.itemOutcome == "defer"')),
+    ],
+    ids=["error", "error around a subprocess", "refusal around a subprocess"],
+)
+def test_a_flow_back_to_a_list_loop_that_did_not_get_through(check, parts):
+    (finding,) = check(d.process(*parts, *GATE)).values()
+    assert (finding.element, finding.severity) == ("pay", "warning")
+    assert "flow back to that loop" in finding.message
+    assert not check(d.process(*parts, *GATE), pay="once=True")
+
+
+def test_a_cycle_through_a_loop_that_got_through_is_new_work(check):
+    more = (d.gateway("exclusive", "more", default="set_successful"), d.flow("more", "check", "=vars.more == true"))
+    parts = ("start > check > pay > gate_2", LINES, *more, "more > set_successful", "gate_2 > more")
+    gate = (
+        d.gateway("exclusive", "gate_2", default="more"),
+        d.flow("gate_2", "set_failed", '=vars.itemOutcome != "success"'),
+    )
+    assert not check(d.process(*parts, *gate))
+
+
+def test_a_step_that_is_undone_before_its_item_comes_back_needs_no_declaration(check):
+    def deferring(*way):
+        gate = d.flow("gate", way[0], '=vars.itemOutcome == "defer"')
+        parts = ("start > pay > confirm > gate", *GATE, gate, *way[1:], *e.undone_by("pay", "tell"))
+        return check(e.process(*parts))
+
+    assert not deferring("undo", "undo > postpone", e.throw("undo", e.compensate()))
+    assert set(deferring("postpone")) == {"pay"}

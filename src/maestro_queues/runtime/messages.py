@@ -49,10 +49,14 @@ class Delivery:
 def send_message(
     tx: Transaction, project: Project, name: str, *, correlation: str | None = None, payload: Any = None
 ) -> Delivery:
-    """The longest wait with its correlation gets it. Failing that, the longest wait that has no correlation."""
+    """The longest wait with its correlation gets it. Failing that, the longest wait that has no correlation.
+
+    Every wait for a signal of this name gets it too.
+    """
     _check_keys(name, correlation)
     payload = bounded(payload, "the message")
     answer = _answer(project, correlation, payload)
+    signalled = _broadcast(tx, name, answer)
     if (instance_id := _hand_over(tx, name, answer)) is not None:
         return Delivery(outcome="delivered", instance_id=instance_id)
     if listeners := _listeners(project, name):
@@ -61,6 +65,8 @@ def send_message(
         trigger = f"the message '{name}'"
         started = (start_dispatcher(tx, each, trigger=trigger, inputs=payload, message=name) for each in listeners)
         return Delivery(outcome="started", started=tuple(started))
+    if signalled:
+        return Delivery(outcome="delivered", instance_id=signalled[0])
     _keep(tx, name, answer)
     return Delivery(outcome="kept")
 
@@ -70,6 +76,12 @@ def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
     _check_keys(request.name, request.correlation)
     # Senders hold it too, so that a message and its wait cannot pass each other unseen.
     lock_waits(tx)
+    events = run.deployment.program.diagram.nodes[request.element].events
+    if any(event.kind == "signal" and event.name == request.name for event in events):
+        # A signal is for those who wait when it is sent.
+        description = Sentence("the signal '{name}'", name=request.name)
+        open_wait(tx, run, request, "signal", description, message_name=request.name)
+        return False
     early = select(messages).where(messages.c.name == request.name, messages.c.expires_at > tx.now)
     if request.correlation is not None:
         early = early.where(messages.c.correlation == request.correlation)
@@ -89,7 +101,7 @@ def await_message(tx: Transaction, run: Run, request: AwaitMessage) -> bool:
 def pass_on(tx: Transaction, unused: Iterable[Any]) -> None:
     """Offer again the messages of waits that were withdrawn before their instance could read them."""
     for wait in unused:
-        if wait.message_name and wait.answer and _hand_over(tx, wait.message_name, wait.answer) is None:
+        if wait.kind == "message" and wait.answer and _hand_over(tx, wait.message_name, wait.answer) is None:
             _keep(tx, wait.message_name, wait.answer)
 
 
@@ -110,15 +122,24 @@ def _answer(project: Project, correlation: str | None, payload: Any) -> dict[str
     return {"result": payload, "correlation": correlation, "ttl": project.settings.message_ttl.total_seconds()}
 
 
+def _broadcast(tx: Transaction, name: str, answer: dict[str, Any]) -> list[str]:
+    lock_waits(tx)
+    waiting = select(waits).where(waits.c.message_name == name, waits.c.due_at.is_(None), waits.c.kind == "signal")
+    return [_deliver(tx, wait, name, answer) for wait in tx.execute(waiting.order_by(waits.c.id)).all()]
+
+
 def _hand_over(tx: Transaction, name: str, answer: dict[str, Any]) -> str | None:
     lock_waits(tx)
-    named = select(waits).where(waits.c.message_name == name, waits.c.due_at.is_(None)).order_by(waits.c.id).limit(1)
+    named = select(waits).where(waits.c.message_name == name, waits.c.due_at.is_(None), waits.c.kind == "message")
+    named = named.order_by(waits.c.id).limit(1)
     # A wait that takes any message must not take the one that another wait has asked for.
     for key in dict.fromkeys((answer["correlation"], None)):
         if (wait := tx.execute(named.where(waits.c.correlation == key)).first()) is not None:
-            break
-    else:
-        return None
+            return _deliver(tx, wait, name, answer)
+    return None
+
+
+def _deliver(tx: Transaction, wait: Any, name: str, answer: dict[str, Any]) -> str:
     tx.execute(update(waits).where(waits.c.id == wait.id).values(due_at=tx.now, answer=answer))
     history.record(
         tx,
