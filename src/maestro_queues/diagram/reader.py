@@ -94,7 +94,11 @@ def parse_diagram(
     def claim(each: _Process) -> tuple[bool, ...]:
         # Exports often say isExecutable="false" of their only process, so the flag only settles ties.
         is_called = not called.isdisjoint((each.id, each.element.get("name")))
-        return each.id == process, bool(each.nodes), flag(each.element, "isExecutable"), not is_called
+        # Spiff runs a file's pools together, and those that wait for a message or a timer only answer the first.
+        begins = language == "python" and any(
+            node.kind == "startEvent" and node.scope is None and not node.events for node in each.nodes.values()
+        )
+        return each.id == process, bool(each.nodes), flag(each.element, "isExecutable"), not is_called, begins
 
     main = max(processes, key=claim)
     others = [each for each in processes if each is not main]

@@ -108,9 +108,21 @@ class SavedState:
     @property
     def user_values(self) -> list[Any]:
         """Every part that may hold users' data, as nested JSON of no promised shape."""
-        parts = ("variables", "scope", "tokens", "answers", "refusals", "unrefused", "undo_log")
-        return [self._snapshot.get(part) for part in parts]
+        parts = ("variables", "answers", "refusals", "unrefused", "undo_log")
+        holders = [{"scope": self._snapshot.get("scope", {})}, *self._snapshot.get("tokens", ())]
+        return [*(self._snapshot.get(part) for part in parts), *map(_without_times, holders)]
 
     def _requests(self) -> list[tuple[str, str]]:
         asking = (token for token in self._snapshot.get("tokens", ()) if "request" in token)
         return [(token["spec"].partition("#")[0], token["request"]["kind"]) for token in asking]
+
+
+def _without_times(token: Any) -> dict[str, Any]:
+    """A Python diagram saves each changed variable with a time, which must not pass for part of a sensitive value."""
+
+    def untimed(holder: dict[str, Any], *keys: str) -> dict[str, Any]:
+        return holder | {key: {name: each[1:] for name, each in holder[key].items()} for key in keys if key in holder}
+
+    scope = token.get("scope", {})
+    state = untimed(scope.get("state", {}), "ended")
+    return {**token, "data": untimed(token.get("data", {}), "changes", "merged"), "scope": {**scope, "state": state}}

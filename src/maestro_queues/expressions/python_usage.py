@@ -127,6 +127,7 @@ def _reads(node: ast.AST, bound: frozenset[str]) -> Iterator[Parts]:
             case ast.Attribute(ast.Call(ast.Name("locals" | "globals" | "vars")), "get"):
                 keys = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
                 yield from (("vars", key) for key in keys if isinstance(key, str))
+                del children[0]
             case ast.Attribute(target):
                 children[0] = target
             case ast.Name():

@@ -36,7 +36,15 @@ def check(case: Case) -> Iterator[Violation]:
         return
     steps = [node.id for node in diagram.nodes.values() if _is_undeclared(case, handlers, node)]
     always = {node.id for node in diagram.handler_steps if (options := handlers.find(node)) and options.always}
-    for step, cause, run in find_repeats(Net(diagram), steps, always=always, retries=retries) if steps else ():
+    repeats = find_repeats(Net(diagram), steps, always=always, retries=retries) if steps else []
+    for step in sorted(set(steps) - {each.step for each in repeats}) if retries else ():
+        # The search takes a step as a whole, but one that fails may have finished its pre-script.
+        node = diagram.nodes[step]
+        if (script := _undeclared_script(node)) and script.position == "pre-script" and node.is_task:
+            yield at(
+                node, f"'{node.label}' can fail after its pre-script, which a retry would reach again. {_cure(node)}"
+            )
+    for step, cause, run in repeats:
         node = diagram.nodes[step]
         message = f"'{node.label}' can finish {_CAUSES[cause]} would reach it again and fail there. {_cure(node)}"
         yield at(node, message, run, "error" if retries else "warning")

@@ -124,7 +124,13 @@ class ProcessStart(Start):
             keep_only(token, self.parts.process_inputs, "input")
             data_of(token).return_only(token.workflow, self.parts.process_outputs)
         elif self.message is not None:
-            self.message.receive(token, token.internal_data.get("payload", {}))
+            inputs = token.internal_data.get("payload", {})
+            # The inputs are the message, and a performer's message is its item.
+            if _parts(self.node).variable is not None:
+                data_of(token).delete(token, inputs)
+                self.message.receive(token, inputs.get(ITEM, inputs))
+            else:
+                self.message.correlate(token, inputs.get(ITEM, inputs))
         return super().begin(token)
 
 

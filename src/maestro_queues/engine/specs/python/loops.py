@@ -34,7 +34,10 @@ class DataLoop(EachLoop):
         parts = node.python or PythonParts()
         self.input, self.output = node.loop.collection or "", parts.loop_output
         self.input_item, self.output_item = parts.input_item, parts.output_item or ""
-        sites = (site for site in loading.diagram.analysis.sites if site.owner.id in self.inside or site.steers)
+        diagram = loading.diagram
+        inside = {each for each in diagram.nodes if each == node.id or node in diagram.ancestors(each)}
+        sites = (site for site in diagram.analysis.sites if site.owner.id in inside or site.owner.scope in inside)
+        # Gathering after every round costs the square of their number, so it is done only if a round looks.
         self.shows_progress = self.sequential and any(self.output in site.keys_read("vars") for site in sites)
 
     def _elements(self, token: Token) -> tuple[list[Any] | None, int]:

@@ -1,0 +1,2 @@
+from tests.runtime.projects import kept_databases, kind, own_imports, project  # noqa: F401
+from tests.worker.conftest import rig  # noqa: F401
