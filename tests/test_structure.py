@@ -82,7 +82,7 @@ def test_rows_are_locked_only_where_the_lock_order_accounts_for_it():
     assert locking == {
         *("store.locks", "queues.locking", "runtime.locking"),
         # These never wait.
-        *("queues.intervene", "runtime.recovery", "intake.removal", "operations.removal"),
+        *("queues.intervene", "runtime.recovery", "intake.dispatch_files", "intake.removal", "operations.removal"),
         # These lock a row of their own first, as they would a job's name.
         *("intake.cursor", "operations.sample_first"),
         # This waits for nothing afterwards.

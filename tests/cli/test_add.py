@@ -29,7 +29,10 @@ def test_the_example_in_the_manual(cli, tmp_path):
 
     mended = (tmp_path / "rejects.csv").read_text("utf-8").replace(";a combinar;", ";9,90;")
     done = cli("add", "invoices", "-", "--json", input=mended, cwd=tmp_path)
-    assert (done.returncode, json.loads(done.stdout)) == (0, {"read": 1, "added": 1, "duplicates": 0, "rejected": []})
+    assert (done.returncode, json.loads(done.stdout)) == (
+        0,
+        {"read": 1, "added": 1, "duplicates": 0, "rejected": [], "dispatch": 2},
+    )
 
 
 def test_a_dry_run_shows_items_without_secrets_or_terminal_codes(cli, project):

@@ -197,6 +197,7 @@ def test_the_result_of_bulk_add_agrees_with_the_report(project):
 def test_sensitive_values_are_masked_and_a_masked_reject_cannot_go_back_in(project):
     maestro = project(PERFORMER, 'sensitive = ["iban"]', handlers=HANDLERS)
     text = "reference,IBAN,priority,note\nNO,DE89370400,,pay DE89370400\nB,FR76300060,soon,\nC,1,GB29601613,,\n"
+    text += "D,1,GB29601613,\n"
     dispatch_id = upload(maestro, text).dispatch_id
     maestro.drain()
     rejects = download(maestro, ExportRejects, Role.OPERATOR, dispatch_id=dispatch_id)

@@ -1,6 +1,6 @@
 """A source's rows as they were written, in a form that outlasts the file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ class Layout:
     """None where each row is a JSON text."""
     keys: list[str] | None = None
     """Each column's name in the payload."""
+    references: Sequence[int] = ()
+    """The columns that the reference is made of."""
     delimiter: str = ","
     keeps_types: bool = False
     has_encoding: bool = False
@@ -30,6 +32,7 @@ class Layout:
         keys = {column.index: column.key for column in file.columns.all}
         return Layout(
             header=file.header,
+            references=file.columns.reference_indexes,
             keys=[keys.get(index, name) for index, name in enumerate(file.header)],
             # Any other would not be found again without its setting.
             delimiter=file.grid.delimiter if file.grid.delimiter in ";\t|" else ",",

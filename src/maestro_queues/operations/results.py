@@ -62,7 +62,7 @@ def rejects_export(caller: Caller, dispatch_id: int, form: RejectsFormat | None)
 def _masked_rejects(file: Rejects, names: frozenset[str]) -> Rejects:
     rows = []
     for row, reason, _ in file.rows:
-        shown, mask = masked_row(row, file.layout, names)
+        shown, mask = masked_row(row, file.layout, names, rejected=True)
         rows.append(RejectedRow(shown, mask.text(reason), masked=shown is not row))
     return replace(file, rows=rows)
 
@@ -82,7 +82,7 @@ def _lines(caller: Caller, dispatch_id: int) -> Iterator[_Line]:
             columns = _column_names(file.layout)
             for page in accounts_of(caller.workspace.database.read, dispatch, file):
                 for account in _shown(caller, page):
-                    row, mask = masked_row(account.row, file.layout, names)
+                    row, mask = masked_row(account.row, file.layout, names, rejected=account.status == "rejected")
                     output = account.item.output if account.item else None
                     fields = output if isinstance(output, dict) else {} if output is None else {"output": output}
                     ours = [account.status, str.__str__(mask.text(account.reason)), account.attempts]

@@ -20,14 +20,20 @@ def hidden_in(context: Context, dispatch: DispatchSummary) -> frozenset[str]:
     return context.viewer.hidden_names({dispatch.queue_id, *reached})
 
 
-def masked_row(row: WrittenRow, layout: Layout, names: frozenset[str]) -> tuple[WrittenRow, Mask]:
-    """The row, which is the same object if nothing in it is hidden, and the mask for what is said about it."""
+def masked_row(row: WrittenRow, layout: Layout, names: frozenset[str], *, rejected: bool) -> tuple[WrittenRow, Mask]:
+    """The row, which is the same object if nothing in it is hidden, and the mask for what is said about it.
+
+    A row may have been rejected because a sensitive value is in the wrong column, so it shows only its reference.
+    """
     if not names:
         return row, NO_MASK
     if layout.header is None:
         if not isinstance(value := parsed(row), dict):
             return row._replace(cells=[dumps(HIDDEN)]), WITHHOLD
         mask = Mask(names, [value])
+        if rejected:
+            kept = {key: mask.field(key, each) for key, each in value.items() if key.casefold() == "reference"}
+            return row._replace(cells=[dumps(WITHHOLD.value(mask.value(value)) | kept)]), mask
         return row if (shown := mask.value(value)) == value else row._replace(cells=[dumps(shown)]), mask
     if row.ragged:
         # Any of its cells may be the sensitive one.
@@ -38,6 +44,8 @@ def masked_row(row: WrittenRow, layout: Layout, names: frozenset[str]) -> tuple[
     cells = [
         cell and (HIDDEN if mask.hides(name) or mask.hides(key) else mask.text(cell)) for name, key, cell in columns
     ]
+    if rejected:
+        cells = [cell if index in layout.references else cell and HIDDEN for index, cell in enumerate(cells)]
     if cells == row.cells:
         return row, mask
     return row._replace(cells=cells, spelled=tuple(each for each in row.spelled if HIDDEN not in cells[each[0]])), mask
