@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Node comes from requirements-dev.txt.
+NPM := cd designer && PATH="$(CURDIR)/$(BIN):$$PATH" npm
 
 .PHONY: demo test check faults bench
 
@@ -9,15 +11,16 @@ demo: .venv/.product
 	@echo
 	@$(BIN)/maestro-queues status --project bpmn/invoices
 
-test: .venv/.development
+test: .venv/.designer designer/node_modules/.installed
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-check: .venv/.development
+check: designer/node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/maestro-queues lint --strict bpmn patterns
+	$(NPM) run --silent check
 
 faults: .venv/.development
 	$(BIN)/python -m tests.faults
@@ -32,6 +35,14 @@ bench: .venv/.development .venv-peers/.installed
 
 .venv/.development: .venv/.product
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
+	touch $@
+
+designer/node_modules/.installed: .venv/.development designer/package-lock.json
+	$(NPM) ci --silent --prefer-offline
+	touch $@
+
+.venv/.designer: .venv/.development $(shell find designer -name node_modules -prune -o -name static -prune -o -type f -print)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-build-isolation ./designer
 	touch $@
 
 # Apart from the product, so that neither decides the other's versions.

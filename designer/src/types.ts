@@ -81,6 +81,7 @@ export interface Step {
 export interface Checked {
   findings: Finding[];
   role: Role | null;
+  isPython: boolean;
   use: { name: string; section: string; handlers: string | null } | null;
   steps: Record<string, Step>;
   names: Record<string, string>;

@@ -9,7 +9,12 @@ def shape(page, element):
     return page.locator(f'.djs-element[data-element-id="{element}"]')
 
 
+def deselect(page):
+    page.locator(".canvas").click(position={"x": 8, "y": 8})
+
+
 def select(page, element):
+    deselect(page)
     shape(page, element).locator("> .djs-hit").first.click(force=True)
     expect(page.get_by_label("Id", exact=True)).to_have_value(element)
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from maestro_queues.testing import Maestro
-from tests.designer.hands import add, click, expect, field, findings, save, select, shape, unfold, write
+from tests.designer.hands import add, click, deselect, expect, field, findings, save, select, shape, unfold, write
 
 SETTINGS = """
 [queues.claims]
@@ -67,6 +67,7 @@ def draw_approval(page):
 
 
 def draw_queue_node(page):
+    deselect(page)
     page.locator('.djs-element[data-element-id="outcome_gate_to_set_successful_label"]').click()
     add(page, "Create queue item", "create_queue_item")
     write(page, "Name", "Order the payment")

@@ -9,6 +9,7 @@ import { toGeneric, UIPATH } from "./xml";
 
 const BPMN = "http://www.omg.org/spec/BPMN/20100524/MODEL";
 const GAP = 50;
+const ROW_HEIGHT = 80;
 const SCOPE_HEIGHT = 170;
 
 /** The first is the entry's own shape. Any others are inside it. */
@@ -97,11 +98,28 @@ export const canBeFollowed = (element: Element) =>
   isStep(element) ||
   (isAny(element, ["bpmn:SequenceFlow", "bpmn:Gateway", "bpmn:Event"]) && !is(element, "bpmn:EndEvent"));
 
-export const flowsFrom = (element: Element) =>
-  element.outgoing.filter((each) => is(each, "bpmn:SequenceFlow"));
+export const flowsFrom = (element: Element) => element.outgoing.filter((each) => is(each, "bpmn:SequenceFlow"));
 
 export function append(source: Element, shape: Element): void {
-  bpmn.get("autoPlace").append(source, shape);
+  if (source.host) branchBelow(source, shape);
+  else bpmn.get("autoPlace").append(source, shape);
+  // bpmn-js would now edit the name on the canvas, while the panel has a field for it.
+  bpmn.get("directEditing").cancel();
+}
+
+/** A boundary event's path gets a row of its own, under the others and above the event subprocesses. */
+function branchBelow(event: Element, shape: Element): void {
+  const beside: Element[] = event.parent?.children.filter((each: Element) => !each.waypoints && !is(each, "bpmn:Lane"));
+  const nets = beside.filter((each) => each.businessObject.triggeredByEvent && each.y > event.y);
+  const inTheWay = beside.filter((each) => !nets.includes(each) && each.x + each.width > event.x);
+  const y = Math.max(...inTheWay.map((each) => each.y + each.height)) + GAP / 2 + ROW_HEIGHT / 2;
+  // An end leaves room for the mark that will have to come before it.
+  const x = event.x + event.width / 2 + (is(shape, "bpmn:EndEvent") ? 5 * GAP : GAP) + shape.width / 2;
+  const lacking = y + ROW_HEIGHT / 2 + GAP - Math.min(...nets.map((each) => each.y));
+  bpmn.together(() => {
+    if (lacking > 0) bpmn.get("modeling").moveElements(nets, { x: 0, y: lacking });
+    bpmn.get("modeling").appendShape(event, shape, { x, y }, event.parent);
+  });
 }
 
 function attach(host: Element, shape: Element): void {
@@ -115,11 +133,15 @@ export function insert(flow: Element, shape: Element): void {
   const stretches = points.slice(1).map((to, index) => ({ from: points[index] ?? to, to }));
   const level = stretches.findLast(({ from, to }) => Math.abs(from.y - to.y) < 2 && to.x > from.x);
   const { from, to } = level ?? stretches[Math.floor(stretches.length / 2)] ?? { from: flow.source, to: flow.target };
-  const lacking = level ? Math.max(0, Math.round(shape.width + 2 * GAP - (to.x - from.x))) : 0;
-  const position = { x: Math.round((from.x + to.x + lacking) / 2), y: Math.round((from.y + to.y) / 2) };
+  const label = level && flow.labels[0];
+  const forLabel = label ? label.width : 0;
+  const lacking = level ? Math.max(0, Math.round(forLabel + shape.width + 2 * GAP - (to.x - from.x))) : 0;
+  const position = { x: Math.round((from.x + forLabel + to.x + lacking) / 2), y: Math.round((from.y + to.y) / 2) };
   bpmn.together(() => {
     if (lacking) makeRoom(flow, to.x - 1, lacking);
     bpmn.get("modeling").createShape(shape, position, flow);
+    const overlap = label ? label.x + label.width + GAP / 3 - shape.x : 0;
+    if (overlap > 0) bpmn.get("modeling").moveShape(label, { x: -Math.round(overlap), y: 0 });
   });
 }
 
@@ -129,7 +151,8 @@ function makeRoom(flow: Element, x: number, width: number): void {
   for (let each = flow.parent; each; each = each.parent) holders.push(each);
   const within = (each: Element): Element[] => [each, ...(each.children ?? []).flatMap(within)];
   const beside: Element[] = holders.flatMap((holder) => holder.children).filter((each) => !holders.includes(each));
-  const anchor = (each: Element): Element => (each.labelTarget ? anchor(each.labelTarget) : (each.host ?? each));
+  const anchor = (each: Element): Element =>
+    each.labelTarget ? anchor(each.labelTarget) : (each.source ?? each.host ?? each);
   const moving = beside.filter((each) => anchor(each).x >= x).flatMap(within);
   const lanes = beside.filter((each) => is(each, "bpmn:Lane")).flatMap(within);
   const growing = [...holders.filter((each) => each.parent), ...lanes];

@@ -25,8 +25,7 @@ const FIT_MARGIN = 40;
 
 class DiagramEditor {
   readonly container = Object.assign(document.createElement("div"), { className: "canvas" });
-  /** Rises with each change, so that a view which reads it is drawn again. */
-  readonly revision = signal(0);
+  private readonly revision = signal(0);
   readonly selection = signal<Element[]>([]);
   onEdit = () => {};
   private readonly modeler = new Modeler({
@@ -36,7 +35,6 @@ class DiagramEditor {
       defaultStrokeColor: "var(--line)",
       defaultLabelColor: "var(--text)",
     },
-    textRenderer: { defaultStyle: { fontFamily: "system-ui, sans-serif" } },
     additionalModules: [{ paletteProvider: ["value", null] }],
   });
 
@@ -52,6 +50,11 @@ class DiagramEditor {
     });
     new ResizeObserver(() => this.get("canvas").resized()).observe(this.container);
     this.copyExtensions();
+  }
+
+  /** A view that reads the model calls this, and is then drawn again after each change. */
+  follow(): void {
+    void this.revision.value;
   }
 
   get(service: string): Untyped {

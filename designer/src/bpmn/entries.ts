@@ -3,7 +3,7 @@
 import { project } from "../state";
 import type { PaletteEntry } from "../types";
 
-const ORDER = ["Steps", "Marks", "Queues", "Flow", "Events", "Other processes"];
+const ORDER = ["Steps", "Marks", "Queues", "Events", "Flow", "Other processes"];
 const TIMER = "<bpmn:timerEventDefinition><bpmn:timeDuration>PT1H</bpmn:timeDuration></bpmn:timerEventDefinition>";
 const ERROR = "<bpmn:errorEventDefinition />";
 

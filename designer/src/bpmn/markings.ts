@@ -36,12 +36,15 @@ export function choose(finding: Finding): void {
 /** The flows that these steps took. A step names its flows only if it had a choice to make. */
 export function flowsOf(steps: { element: string; flows: string[] }[]): string[] {
   return steps.flatMap((step, index) => {
-    const later = steps.slice(index + 1).map((each) => each.element);
+    const later = steps.slice(index + 1).flatMap((each) => withHost(each.element));
     const outgoing = bpmn.find(step.element)?.outgoing ?? [];
-    const taken = step.flows.length ? outgoing.filter((flow) => step.flows.includes(flow.id)) : outgoing;
-    return taken.filter((flow) => later.includes(flow.target.id)).map((flow) => flow.id);
+    const onward = outgoing.filter((flow) => later.includes(flow.target.id)).map((flow) => flow.id);
+    return step.flows.length ? step.flows : onward;
   });
 }
+
+/** A step that a boundary event interrupts was reached too, though the run tells only of the event. */
+const withHost = (id: string): string[] => [id, bpmn.find(id)?.host?.id ?? id];
 
 function showFindings(findings: Finding[]): void {
   const errorsFirst = findings.toSorted((one, other) => one.severity.localeCompare(other.severity));
@@ -53,13 +56,13 @@ function showFindings(findings: Finding[]): void {
     Object.assign(badge, { className: `badge ${worst.severity}`, textContent: own.length > 1 ? own.length : "!" });
     Object.assign(badge, { title: own.map((each) => each.message).join("\n\n"), onclick: () => choose(worst) });
     badge.setAttribute("aria-label", `${worst.severity}: ${worst.rule}`);
-    overlay(id, badge, { top: -12, right: 10 });
+    overlay(id, badge, { top: -14, left: -12 });
   }
 }
 
 function showReplay(finding: Finding, index: number): void {
   const steps = finding.run.slice(0, index + 1);
-  for (const id of [...steps.map((step) => step.element), ...flowsOf(steps)]) mark(id, "passed");
+  for (const id of [...steps.flatMap((step) => withHost(step.element)), ...flowsOf(steps)]) mark(id, "passed");
   for (const step of steps) if (step.action === "throws") mark(step.element, "failed");
   mark(steps.at(-1)?.element ?? null, "current");
   if (index >= finding.run.length - 1) mark(finding.element, "failed");

@@ -112,7 +112,7 @@ export function FormField({ label, text, onChange }: Props) {
     );
   }
   return (
-    <Labelled label={label} hint="What the person fills in. An output reads a field by its name, as in =Comment.">
+    <Labelled label={label} hint="What the person fills in, which an output reads as in =Comment.">
       <Switch isRaw={false} onChange={setPrefersText} />
       {Object.entries(fields).map(([name, value]) => {
         const field = isObject(value) ? value : {};

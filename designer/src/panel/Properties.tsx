@@ -21,8 +21,7 @@ const OUTPUT_HINTS: Record<string, string> = {
 };
 
 export function Properties() {
-  // The sections read the model itself, so they are drawn again with each revision.
-  void bpmn.revision.value;
+  bpmn.follow();
   const [element, ...others] = bpmn.selection.value;
   if (others.length) return <p class="note">{others.length + 1} elements are selected.</p>;
   if (!element || element === bpmn.process().element) return <Process key={draft.value?.path} />;
@@ -30,6 +29,7 @@ export function Properties() {
 }
 
 function Process() {
+  bpmn.follow();
   const owner = bpmn.process();
   const { use, role } = checked.value ?? {};
   const path = JSON.stringify(draft.value?.path);
@@ -70,6 +70,7 @@ function entryOf(element: Element, step: Step | undefined): PaletteEntry | undef
 }
 
 function Selected({ element }: { element: Element }) {
+  bpmn.follow();
   const node = element.businessObject;
   const step = checked.value?.steps[element.id];
   const entry = entryOf(element, step);

@@ -1,7 +1,7 @@
 /** The fields that a node's registry template lists. */
 
 import { queueValue } from "../bpmn/cures";
-import type { Element } from "../bpmn/editor";
+import { bpmn, type Element } from "../bpmn/editor";
 import { editRow, namedRow, rowsOf, rowValue, setNamedRow } from "../bpmn/rows";
 import { fromTyped, isObject, objectIn, parse, toTyped, without } from "../json";
 import { project } from "../state";
@@ -28,6 +28,7 @@ function valueIn(element: Element, field: TemplateField | undefined): string {
 }
 
 export function Settings({ element, entry }: { element: Element; entry: PaletteEntry }) {
+  bpmn.follow();
   const data = entry.fields.find((field) => field.place === "input");
   const bodyFields = entry.fields.filter((field) => field.place === "body");
   const body = bodyFields.length ? objectIn(valueIn(element, data)) : undefined;

@@ -111,7 +111,7 @@ export function Labelled({ label, hint, children }: { label: string; hint?: stri
     <div class="field">
       <span class="label">{label}</span>
       {children}
-      {hint && <small>{hint}</small>}
+      {hint && <small title={hint}>{hint.split(/(?<=\.) /)[0]}</small>}
     </div>
   );
 }

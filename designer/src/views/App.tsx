@@ -3,7 +3,7 @@ import { bpmn } from "../bpmn/editor";
 import { dmn } from "../dmn";
 import { Properties } from "../panel/Properties";
 import { changedOnDisk, discard, draft, hasKeptEdits, isDecision, isUnsaved, open, save, saveCopy } from "../session";
-import { notice, project, tab } from "../state";
+import { checked, notice, project, tab } from "../state";
 import { Findings } from "./Findings";
 import { NewFile } from "./NewFile";
 import { Palette } from "./Palette";
@@ -30,6 +30,11 @@ export function App() {
           >
             ×
           </button>
+        </div>
+      )}
+      {checked.value?.isPython && (
+        <div class="banner warning">
+          This diagram runs as Python, so the designer shows and checks it, but does not save or try it.
         </div>
       )}
       {changedOnDisk.value && (

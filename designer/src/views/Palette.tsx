@@ -14,7 +14,7 @@ const TOOLS: [label: string, icon: string, start: (event: Event) => void][] = [
 
 export function Palette() {
   const [search, setSearch] = useState("");
-  void bpmn.revision.value;
+  bpmn.follow();
   const selected = bpmn.selection.value.length === 1 ? bpmn.selection.value[0] : undefined;
   const matches = (entry: PaletteEntry) =>
     [entry.label, entry.description, ...entry.keywords].join(" ").toLowerCase().includes(search.trim().toLowerCase());

@@ -39,7 +39,7 @@ export function TrialResult({ state, isBusy, onAnswer }: { state: TrialState; is
         {others.some((wait) => wait.kind === "message") && <Message onAnswer={onAnswer} />}
       </fieldset>
       <Section title="Variables">
-        <Values values={state.variables} />
+        <Values values={Object.fromEntries(Object.entries(state.variables).filter(([, value]) => value !== null))} />
       </Section>
       {state.added.length > 0 && (
         <Section title={`Added (${state.added.length})`}>

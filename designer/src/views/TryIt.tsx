@@ -50,6 +50,7 @@ export function TryIt() {
 
   async function run() {
     replay.value = trial.value = null;
+    bpmn.select(undefined);
     const chosen = Object.entries(stubs).filter(([id, stub]) => stub.does && stubbable.includes(id));
     const resultOf = (stub: Stub) => (stub.does === "returns" ? fromTyped(stub.text || "null") : stub.text);
     const planned = Object.fromEntries(chosen.map(([id, stub]) => [id, { does: stub.does, value: resultOf(stub) }]));

@@ -28,6 +28,7 @@ def check(project: Project, path: Path, source: bytes) -> dict[str, Any]:
     return {
         "findings": [finding.as_json() | {"test": as_pytest([finding])} for finding in lint_cases(cases)],
         "role": role,
+        "isPython": diagram.language == "python",
         "use": use and {"name": use.name, "section": use.section, "handlers": use.settings.handlers},
         "steps": {node.id: _step(node, use, handlers) for node in diagram.nodes.values()},
         "names": _names(diagram, role, use),

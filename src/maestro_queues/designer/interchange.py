@@ -8,7 +8,7 @@ from maestro_queues.designer.xml_text import encode
 from maestro_queues.diagram.document import Element, parse_document
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.layout import Bounds
-from maestro_queues.diagram.model import SUBPROCESSES
+from maestro_queues.diagram.model import GATEWAYS, SUBPROCESSES
 from maestro_queues.diagram.reader import parse_diagram
 
 _NAMESPACES = {
@@ -40,13 +40,18 @@ def with_layout(text: str, name: str) -> str:
         elif diagram.nodes[node].kind == "exclusiveGateway":
             shape.set("isMarkerVisible", "true")
         _add(shape, "dc:Bounds", **{side: f"{getattr(at, side):.0f}" for side in ("x", "y", "width", "height")})
+        if diagram.nodes[node].kind in GATEWAYS and diagram.nodes[node].name:
+            _add_label(shape, at.x + at.width / 2, at.y)
     bounds = {node: shape.bounds for node, shape in shapes.items() if node in diagram.nodes} | new
     for flow in diagram.flows.values():
         if flow.id not in diagram.layout.edges and {flow.source, flow.target} <= bounds.keys():
             owner = planes[shapes[flow.source].plane] if flow.source in shapes else plane
             edge = _add(owner, "bpmndi:BPMNEdge", id=f"{flow.id}_di", bpmnElement=flow.id)
-            for x, y in route(diagram.nodes[flow.source], bounds[flow.source], bounds[flow.target]):
+            points = route(diagram.nodes[flow.source], bounds[flow.source], bounds[flow.target])
+            for x, y in points:
                 _add(edge, "di:waypoint", x=f"{x:.0f}", y=f"{y:.0f}")
+            if flow.name:
+                _add_label(edge, (points[-2][0] + points[-1][0]) / 2, points[-1][1])
     return merge(text, baseline, etree.tostring(root, encoding="unicode"))
 
 
@@ -61,6 +66,11 @@ def _missing_shapes(diagram: Diagram) -> dict[str, Bounds]:
         if node.id in shapes:
             found |= on_boundary(diagram, node.id, shapes[node.id].bounds)
     return {node: at for node, at in found.items() if node not in shapes}
+
+
+def _add_label(owner: Element, x: float, y: float) -> None:
+    """Above this point. A modeler would put it where flows leave."""
+    _add(_add(owner, "bpmndi:BPMNLabel"), "dc:Bounds", x=f"{x - 35:.0f}", y=f"{y - 30:.0f}", width="70", height="27")
 
 
 def _tag(name: str) -> str:

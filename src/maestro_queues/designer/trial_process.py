@@ -17,6 +17,7 @@ from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.dispatching import SendMessage
 from maestro_queues.operations.commands.tasks import CompleteTask, TaskView
 from maestro_queues.runtime.human_tasks import list_tasks
+from maestro_queues.runtime.task_endings import complete_task
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.testing.staging import stage
 from maestro_queues.testing.trial import Trial, TrialResult
@@ -65,7 +66,17 @@ def _apply(answer: dict[str, Any], trial: Trial, workspace: Workspace, result: T
             raise NotFound("The run waits for no timer.")
         trial.skip(min(times) - result.now)
     elif answer["kind"] == "task":
-        CompleteTask.parse(answer["values"]).run(Caller.local(workspace))
+        # Not through `run`, which would ask whether the task is assigned to whoever tries it.
+        decision = CompleteTask.parse(answer["values"])
+        with workspace.database.write() as tx:
+            complete_task(
+                tx,
+                decision.task_id,
+                action=decision.action,
+                answers=decision.answers,
+                by="designer",
+                entry_point="a trial",
+            )
     else:
         SendMessage.parse(answer["values"]).run(Caller.local(workspace))
 

@@ -19,7 +19,10 @@ def moddle_descriptor() -> dict[str, Any]:
         for element in node.iter(f"{{{UIPATH}}}*"):
             elements.setdefault(etree.QName(element).localname, []).extend(map(str, element.attrib))
     # One list holds an element's children, whatever their kinds, so that their order is kept.
-    content = [{"name": "children", "type": "Part", "isMany": True}, {"name": "body", "type": "String", "isBody": True}]
+    content = [
+        {"name": "children", "type": "Element", "isMany": True},
+        {"name": "body", "type": "String", "isBody": True},
+    ]
     types = [
         {"name": "Part", "isAbstract": True, "superClass": ["Element"], "properties": content},
         {
