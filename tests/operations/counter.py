@@ -13,6 +13,7 @@ from maestro_queues.operations.commands.health import GetQueueHealth
 from maestro_queues.operations.commands.items import GetItem
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import count_items, search_items, stream_items
+from maestro_queues.project.settings import Settings
 from maestro_queues.queues import mark
 from maestro_queues.queues.add import add_items
 from maestro_queues.queues.item import Failure, FailureType, NewItem
@@ -44,7 +45,7 @@ class Counter(Desk):
 
     @property
     def workspace(self):
-        return SimpleNamespace(database=self.database, project=SimpleNamespace(zone=UTC))
+        return SimpleNamespace(database=self.database, project=SimpleNamespace(zone=UTC, settings=Settings()))
 
     def run(self, command, role=Role.ADMIN, agent=None):
         return command.run(replace(Caller.local(self.workspace, role), actor=agent and Actor.local(agent)))

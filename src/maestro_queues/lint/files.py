@@ -113,7 +113,7 @@ def lint_paths(
 
 
 def _check_table(file: Path, language: Language) -> Checked:
-    from maestro_queues.lint.tables import lint_decisions
+    from maestro_queues.lint.decision_tables import lint_decisions
 
     name = file.as_posix()
     try:

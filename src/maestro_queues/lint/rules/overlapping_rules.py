@@ -10,7 +10,7 @@ from maestro_queues.lint.rule import Violation, rule
 def check(case: Case) -> Iterator[Violation]:
     for element, call in case.diagram.decisions.items():
         # Imported here, since most diagrams have no decision.
-        from maestro_queues.lint.tables import overlap_findings
+        from maestro_queues.lint.decision_tables import overlap_findings
 
         for line, message in overlap_findings(call):
             yield Violation(element, line, message, file=call.file)
