@@ -15,6 +15,8 @@ from typing import Any
 Key = tuple[str, str]
 """An element and its occurrence."""
 
+_NO_VARIABLES: dict[str, Any] = {}
+
 
 @dataclass(kw_only=True, slots=True)
 class Finished:
@@ -54,6 +56,7 @@ class UndoLog:
         self._taken: set[Key] = set()
         self._by_visit: dict[Key, str] = {}
         self._holders: set[str] = set()
+        self._saved: dict[Key, tuple[dict[str, Any] | None, dict[str, Any]]] = {}
         self._count = 0
 
     def occurrence_for(self, element: str, visit: str, round_keys: list[str]) -> str:
@@ -114,15 +117,20 @@ class UndoLog:
 
     def _saved_steps(self) -> Iterator[dict[str, Any]]:
         """Each with only the variables that differ from those of the step before it."""
-        before: dict[str, Any] = {}
-        for step in self.steps.values():
-            now = step.variables
-            differing = {key: now.get(key) for key in (*before, *now) if not _is_same(before.get(key), now.get(key))}
-            yield {name: getattr(step, name) for name in Finished.__slots__} | {"variables": differing}
+        before = _NO_VARIABLES
+        for key, step in self.steps.items():
+            now, (base, saved) = step.variables, self._saved.get(key, (None, {}))
+            # Every checkpoint saves every step, so a long loop must not work them all out each time.
+            if base is not before or saved["taken_by"] != step.taken_by:
+                differing = {k: now.get(k) for k in (*before, *now) if not _is_same(before.get(k), now.get(k))}
+                saved = {name: getattr(step, name) for name in Finished.__slots__} | {"variables": differing}
+                self._saved[key] = before, saved
+            yield saved
             before = now
 
     def _add(self, step: Finished) -> None:
         self.steps[step.key] = step
+        self._saved.pop(step.key, None)
         self._count = max(self._count, step.number)
         self._holders.update(element for element, _ in step.within)
         if step.visit is not None:
