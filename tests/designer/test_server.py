@@ -12,6 +12,7 @@ from maestro_queues.api.server import Server
 from maestro_queues.designer import installation, palette
 from maestro_queues.designer.app import create_app
 from maestro_queues.designer.guard import Guard
+from maestro_queues.diagram.document import BPMN
 from maestro_queues.errors import NotFound
 from maestro_queues.patterns.starter import write_starter
 from maestro_queues.registry.template import read_template
@@ -141,4 +142,27 @@ def test_without_the_pages_the_command_to_install_them_is_given(monkeypatch):
     assert (
         installation.install_command(json.dumps(from_git))
         == 'pip install "git+https://example.org/q.git@abc#subdirectory=designer"'
+    )
+
+
+def test_a_called_diagram_is_checked_as_part_of_its_caller(client, folder):
+    performer = folder / "performer.bpmn"
+    call = '<bpmn:callActivity id="call" calledElement="called" />'
+    call += '<bpmn:sequenceFlow id="on" sourceRef="call" targetRef="per_item_action" />'
+    text = performer.read_text().replace('targetRef="per_item_action"', 'targetRef="call"')
+    performer.write_text(text.replace("</bpmn:process>", call + "</bpmn:process>"))
+    (folder / "called.bpmn").write_text(
+        f'''<definitions xmlns="{BPMN}"><process id="called">
+          <startEvent id="start" /><manualTask id="step" /><endEvent id="end" />
+          <sequenceFlow id="a" sourceRef="start" targetRef="step" />
+          <sequenceFlow id="b" sourceRef="step" targetRef="end" />
+        </process></definitions>'''
+    )
+    unsaved = draft(client, '<manualTask id="step"', '<serviceTask id="step"', "called.bpmn")
+    checked = client.post("check", json=unsaved).json()
+    assert ("missing-handler", "step") in [(each["rule"], each["element"]) for each in checked["findings"]]
+    assert (checked["role"], checked["use"]["name"], set(checked["steps"])) == (
+        None,
+        "orders",
+        {"start", "step", "end"},
     )

@@ -39,7 +39,11 @@ function Process() {
     <>
       <header>
         <h2>{role === "performer" ? "Performer" : role === "dispatcher" ? "Dispatcher" : "Process"}</h2>
-        {use && <small>Runs as {use.section} in maestro.toml.</small>}
+        {use && (
+          <small>
+            {role ? "Runs as" : "Is called by"} {use.section} in maestro.toml.
+          </small>
+        )}
       </header>
       <div class="fields">
         {role && !use && (

@@ -24,7 +24,10 @@ export function Text({ label, value, onChange, placeholder, kind, names, lines, 
   const [caret, setCaret] = useState<number | null>(null);
   const [chosen, setChosen] = useState(0);
   const area = useRef<HTMLTextAreaElement>(null);
-  useEffect(() => commitTyping, []);
+  // A field that goes while it has the focus is not told that it lost it.
+  const isBeingTyped = useRef(false);
+  isBeingTyped.current = text !== null;
+  useEffect(() => () => isBeingTyped.current && commitTyping(), []);
 
   const shown = text ?? value;
   const problem = text === null ? undefined : refuse?.(text);

@@ -1,17 +1,24 @@
 """What the page is told about a diagram that is being drawn: the validator's findings, and its place in the project."""
 
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.dependencies import Folder
+from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.effects import DECLARED_IN_DIAGRAM
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node
-from maestro_queues.diagram.reader import parse_diagram
+from maestro_queues.diagram.reader import parse_diagram, read_diagram
 from maestro_queues.diagram.vocabulary import ITEM, MARK_INPUTS, OUTCOME, SOURCE
+from maestro_queues.lint.case import Case
 from maestro_queues.lint.checking import cases_of, lint_cases
 from maestro_queues.lint.declared_handlers import DeclaredHandlers, UnreadableHandlers
+from maestro_queues.lint.finding import Finding
 from maestro_queues.lint.formats.pytest_file import as_pytest
 from maestro_queues.lint.proof.prover import MAX_STATES
 from maestro_queues.lint.schemas import field_paths
@@ -19,20 +26,60 @@ from maestro_queues.lint.uses import Use, uses_in
 from maestro_queues.project.folder import Project
 
 
+@dataclass(frozen=True, kw_only=True)
+class _WithDraft(Folder):
+    """The project's files, with one of them as it is being drawn."""
+
+    name: str
+    source: bytes
+
+    def read(self, name: str) -> bytes:
+        return self.source if name == self.name else Folder.read(self, name)
+
+
 def check(project: Project, path: Path, source: bytes) -> dict[str, Any]:
     name = path.relative_to(project.root).as_posix()
+    drawn, folder = parse_diagram(source, name), _WithDraft(project.root, name=name, source=source)
     uses = [use for use in uses_in(project) if use.path == path]
-    cases = cases_of(parse_diagram(source, name), None, uses, Folder(project.root), MAX_STATES)
-    diagram, role, use = cases[0].diagram, cases[0].role, cases[0].use
-    handlers = _handlers(use)
+    callers = [] if uses else _callers(project, folder)
+    cases = callers or cases_of(drawn, None, uses, folder, MAX_STATES)
+    diagram, use = cases[0].diagram, cases[0].use
+    role, handlers = None if callers else cases[0].role, _handlers(use)
+    ids = {node: _id_in(name, diagram, node.id) if callers else node.id for node in diagram.nodes.values()}
+    findings = [each for each in lint_cases(cases) if each.file == name or not callers]
     return {
-        "findings": [finding.as_json() | {"test": as_pytest([finding])} for finding in lint_cases(cases)],
+        "findings": [_shown(each, name if callers else None) for each in findings],
         "role": role,
         "isPython": diagram.language == "python",
         "use": use and {"name": use.name, "section": use.section, "handlers": use.settings.handlers},
-        "steps": {node.id: _step(node, use, handlers) for node in diagram.nodes.values()},
-        "names": _names(diagram, role, use),
+        "steps": {key: _step(node, use, handlers) for node, key in ids.items() if key},
+        "names": _names(drawn if callers else diagram, role, use),
     }
+
+
+def _callers(project: Project, folder: _WithDraft) -> list[Case]:
+    """A process that is only called has no role of its own, so it is checked as part of the diagrams that call it."""
+    cases = []
+    for use in uses_in(project):
+        with suppress(DiagramError):
+            caller = read_diagram(use.path, Path(os.path.relpath(use.path, project.root)).as_posix())
+            cases += cases_of(caller, None, [use], folder, MAX_STATES)
+    return [case for case in cases if any(each.name == folder.name for each in case.diagram.called.values())]
+
+
+def _shown(finding: Finding, called_file: str | None) -> dict[str, Any]:
+    shown: dict[str, Any] = finding.as_json() | {"test": as_pytest([finding])}
+    if called_file and finding.diagram:
+        own = partial(_id_in, called_file, finding.diagram)
+        shown["element"] = own(finding.element or "")
+        for step in shown["run"]:
+            step["element"], step["flows"] = own(step["element"]), list(map(own, step["flows"]))
+    return shown
+
+
+def _id_in(file: str, diagram: Diagram, element: str) -> str:
+    """The id that an element has in a called file. Empty if it is drawn in another."""
+    return element.rpartition("/")[2] if diagram.process_of(element).name == file else ""
 
 
 def _handlers(use: Use | None) -> DeclaredHandlers:

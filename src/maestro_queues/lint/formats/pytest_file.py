@@ -37,7 +37,9 @@ def _body(finding: Finding) -> Iterator[str]:
         yield "steps = ["
         yield from (f"    {_step(step)},  # {one_line(step.text)}" for step in finding.run)
         yield "]"
-        yield f"run = replay({file}, steps)"
+        # A finding in a called process has a run that starts in its caller.
+        start = finding.diagram.name if finding.diagram else finding.file
+        yield f"run = replay(HERE / {_literal(start)}, steps)"
         yield _ASSERTIONS.get(finding.rule, "assert not run.is_stuck, run.fault")
     # Where parallel branches race, the engine takes them in one order, and the validator in every order.
     yield f"assert ({_literal(finding.rule)}, {_literal(finding.element)}) not in findings_in({file})"
