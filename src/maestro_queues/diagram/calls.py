@@ -63,7 +63,7 @@ def relink(diagram: Diagram, dependencies: Dependencies) -> Diagram:
     own = with_process(in_language(diagram, dependencies.language), dependencies.process)
     sources = {"": diagram.source, **dependencies.files}
     linked = _Linker(own, lambda node, *_: dependencies.targets.get(node.id) if node.may_call else None, sources, str)
-    whole = with_forms(replace(linked.linked(), dependencies=dependencies))
+    whole = with_forms(replace(linked.linked(), dependencies=dependencies, is_stored=True))
     if not _names_decisions(whole):
         return whole
     from maestro_queues.diagram.decisions import with_decisions

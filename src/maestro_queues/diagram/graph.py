@@ -60,6 +60,10 @@ class Diagram:
     unlinked: "Diagram | None" = None
     """The process without those copies, if there are any."""
     bad_calls: tuple[Problem, ...] = ()
+    unknown: tuple[Problem, ...] = ()
+    """What its own process asks for and a run would leave out, such as another engine's extensions."""
+    is_stored: bool = False
+    """It was accepted once, perhaps by an earlier release, so the instances that began on it may finish."""
     decisions: "dict[str, DecisionCall]" = field(default_factory=dict)
     """By business rule task, what it runs."""
     bad_decisions: tuple[Problem, ...] = ()

@@ -1,12 +1,13 @@
 """What keeps a diagram from running. The engine refuses these at load, and the validator reports the same ones."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from maestro_queues.diagram.behaviour import named_marks
 from maestro_queues.diagram.effects import why_misdeclared
 from maestro_queues.diagram.event_obstacles import bad_events
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import EVENTS, Behaviour, MultiInstance, Node, Problem, StandardLoop
+from maestro_queues.diagram.model import EVENTS, Behaviour, MultiInstance, Node, Problem, StandardLoop, qualified
 from maestro_queues.diagram.python_scripts import why_not_runnable
 from maestro_queues.diagram.timers import parse_timer, retry_schedule
 from maestro_queues.errors import did_you_mean
@@ -18,7 +19,12 @@ def problems(diagram: Diagram) -> list[Problem]:
     """All of them, by line. Expressions are not looked into."""
     checks = (unsupported, dangling_references, bad_connections, bad_starts, bad_timers, bad_effects)
     found = [*diagram.duplicates, *diagram.bad_calls, *(problem for check in checks for problem in check(diagram))]
-    return sorted([*found, *diagram.bad_decisions], key=lambda problem: problem.line)
+    return sorted([*found, *diagram.bad_decisions, *_unknown(diagram)], key=lambda problem: problem.line)
+
+
+def _unknown(diagram: Diagram) -> Iterator[Problem]:
+    for call, process in () if diagram.is_stored else ((None, diagram), *diagram.called.items()):
+        yield from (replace(each, element=qualified(call, each.element)) for each in process.unknown)
 
 
 def unsupported(diagram: Diagram) -> list[Problem]:

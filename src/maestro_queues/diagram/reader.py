@@ -24,6 +24,7 @@ from maestro_queues.diagram.document import (
     tag_of,
     text_of,
 )
+from maestro_queues.diagram.extensions import find_unknown
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.layout import read_layout
 from maestro_queues.diagram.model import (
@@ -123,6 +124,7 @@ def parse_diagram(
         other_nodes={node.id: node for each in others for node in each.nodes.values()},
         other_flows={flow.id: flow for each in others for flow in each.flows.values()},
         duplicates=tuple(main.duplicates),
+        unknown=find_unknown(root, main.element, language),
         rival_processes=tuple(
             Problem(element=each.id, line=line_of(each.element), message=cure)
             for each in others

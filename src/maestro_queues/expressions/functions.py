@@ -20,12 +20,16 @@ from maestro_queues.expressions.methods import (
 from maestro_queues.expressions.values import to_number, to_text
 from maestro_queues.jsondata import dumps, plain
 
-FORMAT_SLOT = re.compile(r"\{([0-9]{1,3})(?::([^{}]*))?\}")
+FORMAT_SLOT = re.compile(r"\{(?P<index>[0-9]{1,3}) *(?:, *(?P<width>-?[0-9]{1,4}) *)?(?::(?P<style>[^{}]*))?\}")
 
 
 def format_pieces(layout: str) -> list[str]:
     """The slots of a `string.Format` layout, its doubled braces, and the text between them."""
-    return [piece for piece in re.split(r"(\{\{|\}\}|\{[0-9]{1,3}(?::[^{}]*)?\})", layout) if piece]
+    return [piece for piece in re.split(r"(\{\{|\}\}|\{[0-9][^{}]*\})", layout) if piece]
+
+
+def is_slot(piece: str) -> bool:
+    return piece[0] == "{" and piece[1:2].isdecimal()
 
 
 def _parse_json(text: Any) -> Any:
@@ -36,17 +40,21 @@ def _parse_json(text: Any) -> Any:
 def _format(layout: str, *values: Any) -> str:
     def fill(piece: str) -> str:
         slot = FORMAT_SLOT.fullmatch(piece)
+        if slot is None and is_slot(piece):
+            raise EvaluationError("a slot of the format is not like {0}, {0,8} or {0:N2}.")
         if slot is None:
             return piece[0] if piece in ("{{", "}}") else piece
         if int(slot[1]) >= len(values):
             raise EvaluationError(f"the format has a slot {{{slot[1]}}}, and no value for it.")
-        return formatted(values[int(slot[1])], slot[2] or "")
+        text, width = formatted(values[int(slot[1])], slot["style"] or ""), int(slot["width"] or 0)
+        return text.ljust(-width) if width < 0 else text.rjust(width)
 
     return join([fill(piece) for piece in format_pieces(layout)], "")
 
 
 def _join(separator: str, *values: Any) -> str:
-    return join(values[0] if len(values) == 1 and isinstance(values[0], list) else list(values), separator)
+    members = values[0] if len(values) == 1 and isinstance(values[0], list) else values
+    return join([formatted(each) for each in members], separator)
 
 
 def _round(number: Any, places: int | str = 0, rounding: str = ROUND_HALF_EVEN) -> int | float:
@@ -96,7 +104,8 @@ FUNCTIONS = spelt(
         "Convert.ToInt32 Convert.ToInt64": lambda value: _round(0 if value is None else value),
         "Convert.ToDouble Convert.ToDecimal Number": lambda value: 0 if value is None else to_number(value),
         "Convert.ToBoolean bool.Parse": _boolean,
-        "Convert.ToString String": to_text,
+        "Convert.ToString": lambda value: formatted(value),
+        "String": to_text,
         "int.Parse long.Parse Int32.Parse Int64.Parse": _whole,
         "double.Parse decimal.Parse Double.Parse Decimal.Parse parseFloat": to_number,
         "JSON.stringify JsonConvert.SerializeObject": dumps,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any, TypeAlias
 
+from maestro_queues.expressions.dates import formatted_date
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import fits, is_number, same, to_number, to_text
 
@@ -28,7 +29,13 @@ def rounded(number: float, places: int, rounding: str) -> Decimal:
 
 
 def formatted(value: Any, style: str = "") -> str:
-    """C#'s `F2`, `N2`, `D5` and `0.00`, in the invariant culture."""
+    """C#'s `F2`, `N2`, `D5`, `0.00` and `dd/MM/yyyy`, in the invariant culture."""
+    if isinstance(value, bool):
+        return str(value)
+    if style and isinstance(value, str):
+        return formatted_date(value, style)
+    if style and isinstance(value, (list, dict)):
+        raise EvaluationError("a list or an object has no formats.")
     if not style or not is_number(value):
         return to_text(value)
     if standard := re.fullmatch(r"([FND])([0-9]{0,2})", str.upper(style)):

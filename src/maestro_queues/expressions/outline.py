@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from maestro_queues.expressions.errors import ExpressionSyntaxError
 from maestro_queues.expressions.expression import Expression, compile_tree, compile_value
-from maestro_queues.expressions.functions import FORMAT_SLOT, format_pieces
+from maestro_queues.expressions.functions import FORMAT_SLOT, format_pieces, is_slot
 from maestro_queues.expressions.lexer import Lexeme, lexemes
 from maestro_queues.expressions.tree import Binary, Conditional, Constant, Function, Path, Tree, Unary, walk
 
@@ -81,9 +81,10 @@ def _is_text(tree: Tree) -> bool:
 
 
 def _formatted(piece: str, values: list[Tree]) -> Tree:
-    if (slot := FORMAT_SLOT.fullmatch(piece)) is None:
+    if not is_slot(piece):
         return Constant(piece[0] if piece in ("{{", "}}") else piece)
-    if slot[2] or int(slot[1]) >= len(values):
+    slot = FORMAT_SLOT.fullmatch(piece)
+    if slot is None or slot["style"] or slot["width"] or int(slot[1]) >= len(values):
         return Function("string.Format", (Constant(piece), *values))
     return values[int(slot[1])]
 

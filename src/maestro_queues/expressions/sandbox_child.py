@@ -30,6 +30,18 @@ _RUNNER = r"""
   };
   const quiet = () => {};
   globalThis.console = {log: quiet, info: quiet, warn: quiet, error: quiet, debug: quiet};
+  // QuickJS has no locales, and would ignore the arguments that ask for one.
+  if (job.includes("ocale")) for (const {prototype} of [Date, Number, BigInt, Array, String]) {
+    const names = ["String", "DateString", "TimeString", "UpperCase", "LowerCase"].map(each => `toLocale${each}`);
+    for (const name of [...names, "localeCompare"].filter(each => each in prototype)) {
+      const stock = prototype[name];
+      Object.defineProperty(prototype, name, {writable: true, configurable: true, value(...given) {
+        if (given.slice(name === "localeCompare" ? 1 : 0).some(each => each !== undefined))
+          throw new Failure(`there is no locale support, so ${name}() takes no locale or options. Use a handler.`);
+        return stock.apply(this, given);
+      }});
+    }
+  }
   // A JavaScript number would change the last digits of a long account or invoice number.
   const exact = (key, value, {source}) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;

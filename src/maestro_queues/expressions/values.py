@@ -4,8 +4,10 @@ import json
 import operator
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
+from maestro_queues.errors import did_you_mean
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.jsondata import dumps
 
@@ -29,7 +31,7 @@ def describe(value: Any) -> str:
 
 
 def step(target: Any, key: Any) -> Any:
-    """`target[key]`, or null where there is none. Only data is reached, never a Python attribute."""
+    """`target[key]`, or null for a missing field or index. Only data is reached, never a Python attribute."""
     if type(key) is not str:
         if not is_number(key) or key != int(key):
             raise EvaluationError(f"an index is text or a whole number, not {describe(key)}.")
@@ -43,11 +45,16 @@ def step(target: Any, key: Any) -> Any:
         return len(target)
     # Maestro hands some objects over as JSON text, such as the error that starts an event subprocess.
     if isinstance(target, str) and target.startswith("{"):
-        try:
+        with suppress(ValueError, RecursionError):
             return json.loads(target).get(key)
-        except (ValueError, RecursionError):
-            return None
-    return None
+    # These are the members of C#'s nullable values.
+    if key == "HasValue":
+        return target is not None
+    if target is None or (key == "Value" and not isinstance(target, list)):
+        return target
+    # Null would make the comparison around it false, and send the item down the default branch.
+    cure = did_you_mean(str(key)[:80], ("Length", "Count", "Value", "HasValue")) or " For dates and the like, use =js:"
+    raise EvaluationError(f"{describe(target)} has no member '{key!s:.80}'.{cure}")
 
 
 def truth(value: Any) -> bool:

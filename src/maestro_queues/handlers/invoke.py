@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from maestro_queues.errors import Invalid
-from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
+from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError, code_of
 from maestro_queues.handlers.task import LogLevel, Task
 from maestro_queues.jsondata import plain, storable_text
 
@@ -119,10 +119,10 @@ def as_failure(error: BaseException, redactor: "Redactor | None") -> StepFailure
         text = str(error)
     except Exception:
         text = ""
-    code, detail = name, ""
+    code, detail = code_of(error), ""
     if isinstance(error, StepFailure):
         # A subclass may not have called our __init__.
-        code, detail = str(getattr(error, "code", name)), str(getattr(error, "detail", ""))
+        code, detail = str(getattr(error, "code", code)), str(getattr(error, "detail", ""))
     elif text:
         text = f"{name}: {text}"
     text, code, detail = map(redact, (text, code, detail))

@@ -9,12 +9,18 @@ OUTCOME_UNKNOWN = "OutcomeUnknown"
 """The code of an error after which nobody can tell whether the step took effect."""
 
 
+def code_of(error: BaseException) -> str:
+    """Its class's name. Our own code InvalidResult stops retries, so a class of that name goes by its full one."""
+    kind = type(error)
+    return f"{kind.__module__}.{kind.__name__}" if kind.__name__ == "InvalidResult" else kind.__name__
+
+
 class StepFailure(Exception):
     """An error with a code, which an error boundary or event subprocess can name. The default is the class's name."""
 
     def __init__(self, message: str = "", *, code: str | None = None, detail: str = "") -> None:
         super().__init__(message)
-        self.code = code or type(self).__name__
+        self.code = code or code_of(self)
         self.detail = detail
 
 

@@ -9,9 +9,10 @@ from maestro_queues import jsondata
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.project.folder import SETTINGS_FILE
 from maestro_queues.project.settings import Name
-from maestro_queues.queues.contract import BadSchema, linear_matcher
+from maestro_queues.queues.contract import BadSchema
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.queue import Queue, find_queue
+from maestro_queues.queues.schema_patterns import linear_matcher
 from maestro_queues.store.transaction import Transaction
 
 _NAME = TypeAdapter(Name)

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
 from maestro_queues.errors import did_you_mean
+from maestro_queues.project.cron import as_cron
 from maestro_queues.project.secrets import Secret, with_secrets
 from maestro_queues.project.working_calendar import WorkingCalendar, days_of, parse_hours
 from maestro_queues.times import BadTime, parse_duration
@@ -47,7 +48,7 @@ def _cron(text: str) -> str:
     from cronsim import CronSim, CronSimError
 
     try:
-        CronSim(text, datetime.now(UTC))
+        CronSim(as_cron(text), datetime.now(UTC))
     except CronSimError as error:
         raise ValueError(f"'{text}' is not a cron schedule ({error}). Write five fields: */15 * * * *") from error
     return text

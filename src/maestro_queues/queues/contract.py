@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import dumps
 from maestro_queues.project.field_names import is_sensitive, sensitive_names
+from maestro_queues.queues.schema_patterns import in_python, matcher
 from maestro_queues.sentences import Sentence, joined, public
 
 if TYPE_CHECKING:
@@ -74,6 +74,8 @@ def check_schema(schema: dict[str, Any], what: str) -> None:
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
 
+    from maestro_queues.queues.schema_formats import FORMATS
+
     def follow_references(resource: Resource[Any], resolver: Any) -> None:
         resolver = resolver.in_subresource(resource)
         if isinstance(resource.contents, dict) and isinstance(resource.contents.get("$ref"), str):
@@ -84,27 +86,25 @@ def check_schema(schema: dict[str, Any], what: str) -> None:
     try:
         if not isinstance(schema.get("$schema", ""), str):
             raise SchemaError("$schema must be text")
-        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
+        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema, format_checker=FORMATS)
         root = Resource.from_contents(schema, default_specification=DRAFT202012)
         follow_references(root, Registry().resolver_with_root(root))
         _validator(dumps(schema)).is_valid({})
     except SchemaError as error:
         raise BadSchema(f"{what} is not a valid JSON Schema: {error.json_path}: {error.message:.300}") from error
+    except re.error as error:
+        raise BadSchema(f"{what} has a pattern that cannot be used: {error}.") from error
     except Unresolvable as error:
         raise BadSchema(f"{what} has a $ref to '{error.ref}', which is not inside the schema itself.") from error
     except RecursionError as error:
         raise BadSchema(f"{what} refers to itself without end.") from error
 
 
-@lru_cache(maxsize=1024)
-def linear_matcher(pattern: str) -> Callable[[str], bool] | None:
-    """A search that cannot backtrack, so no value can hang it. None if the pattern needs look-arounds or the like."""
-    from pydantic_core import SchemaError, SchemaValidator, core_schema
-
-    try:
-        return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")).isinstance_python
-    except SchemaError:
-        return None
+def _with_python_patterns(part: dict[str, Any]) -> dict[str, Any]:
+    """jsonschema gives these keys straight to the `re` module."""
+    if isinstance(patterns := part.get("patternProperties"), dict):
+        part["patternProperties"] = {in_python(key): inner for key, inner in patterns.items()}
+    return part
 
 
 @lru_cache(maxsize=256)
@@ -115,16 +115,16 @@ def _validator(schema_text: str) -> "Validator":
     from jsonschema import Draft202012Validator, ValidationError, validators
     from referencing import Registry
 
+    from maestro_queues.queues.schema_formats import FORMATS
+
     def multiple_of(validator: Any, step: float, value: Any, _schema: object) -> Any:
         # In binary floating point, 19.99 is no multiple of 0.01.
         if validator.is_type(value, "number") and Fraction(Decimal(repr(value))) % Fraction(Decimal(repr(step))):
             yield ValidationError(f"{value!r} is not a multiple of {step}")
 
     def pattern(validator: Any, expression: str, value: Any, _schema: object) -> Any:
-        if validator.is_type(value, "string"):
-            matches = linear_matcher(expression) or re.compile(expression).search
-            if not matches(value):
-                yield ValidationError(f"{value!r} does not match {expression!r}")
+        if validator.is_type(value, "string") and not matcher(expression)(value):
+            yield ValidationError(f"{value!r} does not match {expression!r}")
 
     def properties(validator: Any, described: dict[str, Any], value: Any, parent: object) -> Any:
         # Descending builds a validator for each field of each item, which is a quarter of a large batch's time.
@@ -142,10 +142,10 @@ def _validator(schema_text: str) -> "Validator":
             }
         return stock.VALIDATORS["properties"](validator, described, value, parent)
 
-    schema = json.loads(schema_text)
+    schema = json.loads(schema_text, object_hook=_with_python_patterns)
     stock = validators.validator_for(schema, default=Draft202012Validator)
     keywords = {"multipleOf": multiple_of, "pattern": pattern, "properties": properties}
     exact = validators.extend(stock, keywords)  # type: ignore[no-untyped-call]
     # An empty registry: by default, jsonschema fetches a $ref over the network.
-    validator: Validator = exact(schema, registry=Registry(), format_checker=stock.FORMAT_CHECKER)
+    validator: Validator = exact(schema, registry=Registry(), format_checker=FORMATS)
     return validator

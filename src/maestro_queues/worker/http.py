@@ -45,7 +45,7 @@ def send(
         headers = httpx.Headers({"Accept-Encoding": "identity"}, encoding="utf-8")
         # A value with a space at either end would be refused, in an error that quotes it.
         headers.update(httpx.Headers({name: value.strip() for name, value in call.headers.items()}, encoding="utf-8"))
-        body: dict[str, Any] = {"content": call.body} if isinstance(call.body, str) else {"json": call.body}
+        body = _encoded(call.body, headers)
         with (
             http_client(url, timeout=timeout.total_seconds()) as client,
             client.stream(call.method, url, headers=headers, **body) as reply,
@@ -80,6 +80,23 @@ def _ending_of_error(reply: httpx.Response) -> Ending:
     status = reply.status_code
     is_unclear = status in _REDIRECTS_AFTER_WORK or (status >= 500 and status not in _SERVER_REFUSALS)
     return Ending.CUT_OFF if is_unclear else Ending.ANSWERED
+
+
+def _encoded(body: Any, headers: httpx.Headers) -> dict[str, Any]:
+    """httpx's arguments for a body, in the form that its Content-Type announces."""
+    kind = headers.get("content-type", "").partition(";")[0].strip().casefold()
+    if isinstance(body, str):
+        return {"content": body}
+    if kind not in ("application/x-www-form-urlencoded", "multipart/form-data") or body is None:
+        return {"json": body}
+    if not isinstance(body, dict):
+        raise ValueError("the body of a form must be an object of fields.")
+    fields = httpx.QueryParams(_parameters({name: value for name, value in body.items() if value is not None}))
+    if kind != "multipart/form-data":
+        return {"content": str(fields)}
+    # httpx writes the header itself, with the boundary.
+    del headers["content-type"]
+    return {"files": [(name, (None, value)) for name, value in fields.multi_items()]}
 
 
 def _parameters(query: dict[str, Any]) -> dict[str, Any]:

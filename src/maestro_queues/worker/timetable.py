@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 
 from maestro_queues.diagram.timers import Schedule
+from maestro_queues.project.cron import as_cron
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class Cron:
         """The first time later than `after`; with None, the first of a schedule that was set up at `since`."""
         after = after or since
         # In the hour that the clocks repeat, cronsim offers the time that has already come once.
-        times = (moment.astimezone(UTC) for moment in CronSim(self.text, after.astimezone(self.zone)))
+        times = (moment.astimezone(UTC) for moment in CronSim(as_cron(self.text), after.astimezone(self.zone)))
         return next((moment for moment in times if moment > after), None)
 
 

@@ -23,7 +23,7 @@ from maestro_queues.expressions.errors import EvaluationError, excerpt
 from maestro_queues.expressions.expression import Expression
 from maestro_queues.expressions.python_effects import COMPUTING_MODULES
 from maestro_queues.expressions.python_usage import PythonCode, read_python
-from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
+from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError, code_of
 from maestro_queues.jsondata import storable_text
 
 if TYPE_CHECKING:
@@ -146,7 +146,7 @@ def step_error(error: BaseException, place: str) -> StepError:
         return StepError(code=error.code, message=storable_text(str(error)), detail=error.detail, business=business)
     lines = [frame.lineno for frame in _own_frames(error)]
     where = f"In {place}, on its line {lines[-1]}" if lines else f"In {place}"
-    return StepError(code=type(error).__name__, message=f"{where}: {_describe(error)}")
+    return StepError(code=code_of(error), message=f"{where}: {_describe(error)}")
 
 
 def _own_frames(error: BaseException) -> list[traceback.FrameSummary]:

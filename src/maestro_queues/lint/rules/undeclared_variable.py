@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Iterator
 
-from maestro_queues.diagram.model import Flow, MultiInstance
+from maestro_queues.diagram.model import MultiInstance
 from maestro_queues.diagram.python_scripts import scripts_of
 from maestro_queues.diagram.vocabulary import ITEM, MARK_INPUTS, OUTCOME, SOURCE
 from maestro_queues.errors import did_you_mean
@@ -38,12 +38,12 @@ def check(case: Case) -> Iterator[Violation]:
     roots = {*_ROOTS, *(node.loop.element for node in diagram.nodes.values() if isinstance(node.loop, MultiInstance))}
     for site in case.sites:
         # Elsewhere a name by itself can be a field of a result, or JavaScript's own.
-        if isinstance(site.owner, Flow) and site.tree:
+        if (site.steers or site.kind == "event") and site.tree:
             for name in sorted({str(path[0]) for path in site.usage.reads} - roots):
                 message = (
                     f"'{site.label}' reads '{name}' by itself, which is never set. Write vars.{ids.get(name, name)}."
                 )
-                yield Violation(site.owner.id, site.line, message)
+                yield Violation(site.owner.id, site.line, message, severity="error")
         for name in site.keys_read("bindings"):
             if name not in bound:
                 cure = did_you_mean(name, bound) or " Declare it under uipath:bindings."

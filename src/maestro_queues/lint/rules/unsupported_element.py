@@ -10,4 +10,4 @@ from maestro_queues.lint.rule import rule
 
 @rule("error", suppressible=False)
 def check(case: Case) -> Iterable[Problem]:
-    return unsupported(case.diagram)
+    return [*unsupported(case.diagram), *case.diagram.unknown]
