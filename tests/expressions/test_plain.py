@@ -153,9 +153,15 @@ def test_an_assignment_is_told_from_other_mistakes(text):
         compile_value(text)
 
 
-@pytest.mark.parametrize("path", ["vars.__class__", "vars.code.__len__", "vars.keys", "vars.n.real"])
+@pytest.mark.parametrize("path", ["vars.__class__", "vars.keys"])
 def test_python_attributes_are_out_of_reach(path):
     assert value(f"={path}") is None
+
+
+@pytest.mark.parametrize("path", ["vars.code.__len__", "vars.n.real"])
+def test_python_attributes_are_no_members_of_text_or_numbers(path):
+    with pytest.raises(EvaluationError, match="has no member"):
+        value(f"={path}")
 
 
 @pytest.mark.parametrize("prefix", ["=", "=js:"])

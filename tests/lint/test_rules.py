@@ -158,7 +158,7 @@ def test_a_loop_over_an_items_own_rows_fetches_nothing():
 
 def test_reading_the_payload_fetches_nothing():
     steps = "start > read_queue_item > get_queue_item > set_successful"
-    assert found(d.process(steps, d.script("get_queue_item", "return 1"), FAILURE_NET)) == []
+    assert found(d.process(steps, d.script("get_queue_item", "return 1", itemOutput="=result"), FAILURE_NET)) == []
 
 
 def opposites(value, limit="100"):
@@ -236,7 +236,10 @@ def test_expressions_are_found_in_bodies_and_scripts():
         ("bad-expression", "error")
     ]
     assert found(d.process("start > a", d.script("a", "return (;"))) == [("bad-expression", "error")]
-    assert found(d.process("start > a", d.script("a", "return vars.nope;"))) == [("undeclared-variable", "warning")]
+    reading = d.script("a", "return vars.nope;", kept="=result")
+    assert found(d.process("start > a", reading, d.variables(d.variable("kept")))) == [
+        ("undeclared-variable", "warning")
+    ]
 
 
 class TestSuppression:
