@@ -7,6 +7,7 @@ import pytest
 
 from tests.api import office as files
 from tests.api.server import ok, refusal
+from tests.intake.workbooks import as_xlsx
 
 IBAN = "PT50000201231234567890154"
 
@@ -67,7 +68,7 @@ def test_bulk_add_reports_each_row(office):
     rows = [
         {"reference": "a", "specific_data": {"amount": 1}},
         {"Reference": "b", "SpecificContent": {"amount": 2}},
-        {"reference": "a", "amount": 3},
+        {"reference": "a", "amount": 1},
         {"reference": "c", "amount": "three"},
         7,
     ]
@@ -75,6 +76,36 @@ def test_bulk_add_reports_each_row(office):
     report = ok(robot.post("/queues/typed/items/bulk", json={"items": rows}))
     assert (report["added"], report["duplicates"], [each["row"] for each in report["rejected"]]) == (2, 1, [4, 5])
     assert refusal(robot.post("/queues/loose/items/bulk", json={"items": [{}] * 15_001})) == (413, "batch_too_large")
+
+
+def test_bulk_add_rejects_a_duplicate_that_differs_unless_told_to_skip_or_group_it(small_office):
+    robot = small_office.client("robot")
+
+    def add(reference, *amounts, **options):
+        rows = [{"reference": reference, "amount": amount} for amount in amounts]
+        report = ok(robot.post("/queues/orders/items/bulk", json={"items": rows, **options}))
+        return report["added"], report["duplicates"], ["'amount'" in each["reason"] for each in report["rejected"]]
+
+    assert add("a", 1, 2) == (0, 0, [True, True])
+    assert add("a", 1, 2, changed_duplicates="skip") == (1, 1, [])
+    assert (add("a", 1), add("a", 2)) == ((0, 1, []), (0, 0, [True]))
+    assert add("b", 1, 2, group_by="reference") == (1, 0, [])
+    payloads = [item["specific_data"] for item in ok(robot.get("/queues/orders/items"))["items"]]
+    assert payloads == [{"amount": 1}, {"lines": [{"amount": 1}, {"amount": 2}]}]
+
+
+def test_an_upload_takes_the_options_for_a_working_sheet(small_office, tmp_path):
+    robot = small_office.client("robot")
+    rows = [["invoice", "amount", "note"], ["A", 1, "x"], ["A", 2, "y"], ["B", 4, "z"], ["Total", 7, None]]
+    file = {"file": ("day.xlsx", as_xlsx(tmp_path, rows, hidden=(4,)).read_bytes())}
+    options = {"group_by": "invoice", "ignore_column": "note"}
+    assert refusal(robot.post("/queues/orders/uploads", files=file, params=options)) == (422, "bad_file")
+    everything = options | {"hidden_rows": "read", "totals": "read", "dry_run": True}
+    assert ok(robot.post("/queues/orders/uploads", files=file, params=everything))["added"] == 3
+    report = ok(robot.post("/queues/orders/uploads", files=file, params=options | {"hidden_rows": "skip"}))
+    [item] = ok(robot.get("/queues/orders/items"))["items"]
+    assert item["specific_data"] == {"invoice": "A", "lines": [{"amount": 1}, {"amount": 2}]}
+    assert item["source"] == {"dispatch": report["dispatch_id"], "file": "day.xlsx", "row": 2}
 
 
 def test_an_upload_can_be_previewed_and_acts_once(office):
@@ -140,7 +171,7 @@ def test_a_secret_is_shown_to_the_robot_that_claims_it_and_cannot_be_searched_fo
 def test_a_dispatcher_feeds_a_performer_whose_task_is_completed(office):
     operator, key = office.client("operator", ["payroll"], "olga"), {"Idempotency-Key": "k"}
     assert ok(operator.get("/dispatchers")) == [
-        {"name": "load-payroll", "queue": "payroll", "schedule": None, "problem": None}
+        {"name": "load-payroll", "queue": "payroll", "schedule": None, "problem": None, "paused": None}
     ]
     body = {"inputs": {"sourceItems": [{"reference": name, "note": "=js: 1 + 1"} for name in "ab"]}}
     started, again = (

@@ -1,6 +1,7 @@
 """`run`, `dispatch` and `work` as a user meets them, on the project that `init` writes."""
 
 import json
+import os
 import re
 
 import pytest
@@ -18,14 +19,20 @@ def project(starter, tmp_path):
     folder = tmp_path / "my orders ação"
     folder.mkdir()
     for name, text in starter.items():
-        (folder / name).write_text(text, "utf-8")
+        write(folder / name, text)
     return folder
+
+
+def write(path, text):
+    """As if long ago, so that a dispatcher need not wait for the file to hold still."""
+    path.write_text(text, "utf-8")
+    os.utime(path, (1e9, 1e9))
 
 
 def edit(path, old, new):
     text = path.read_text("utf-8")
     assert old in text
-    path.write_text(text.replace(old, new, 1), "utf-8")
+    write(path, text.replace(old, new, 1))
 
 
 def test_run_takes_a_spreadsheet_to_marked_items_once(cli, project, database_url):
@@ -47,8 +54,9 @@ def test_dispatch_previews_then_adds_and_work_drains(cli, project):
     edit(project / "handlers.py", "    order = task", "    print('noise')\n    order = task")
     preview = cli("dispatch", "load-orders", "--dry-run", "--json", cwd=project)
     real = cli("dispatch", "load-orders", "--json", "--rejects", "bad.csv", cwd=project)
-    assert (preview.returncode, real.returncode, preview.stdout) == (1, 1, real.stdout)
+    assert (preview.returncode, real.returncode) == (1, 1)
     report = json.loads(real.stdout)
+    assert (json.loads(preview.stdout), report["dispatch"]) == (report | {"dispatch": None}, 1)
     assert (report["read"], report["added"], [each["row"] for each in report["rejected"]]) == (5, 4, [3])
     assert "ORD-1002" in (project / "bad.csv").read_text("utf-8-sig")
     worked = cli("work", "--drain", "--json", cwd=project)
@@ -56,7 +64,7 @@ def test_dispatch_previews_then_adds_and_work_drains(cli, project):
 
 
 def test_a_dispatcher_that_faults_exits_1_and_says_where(cli, project):
-    (project / "orders.csv").write_text("reference,customer,customer\nA,b,c\n")
+    write(project / "orders.csv", "reference,customer,customer\nA,b,c\n")
     done = cli("dispatch", "load-orders", cwd=project)
     assert done.returncode == 1
     assert re.search(r"'load-orders' faulted. At 'fetch_source'.*orders.csv.*customer", done.stderr)

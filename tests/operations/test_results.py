@@ -165,6 +165,15 @@ def test_the_rows_of_a_group_share_its_status(project):
 
 
 @sqlite_only
+@pytest.mark.parametrize(("column", "shown"), [("invoice", "I1"), ("iban", "•••")])
+def test_a_masked_rejected_row_still_names_its_group_unless_that_is_sensitive(project, column, shown):
+    maestro = project(PERFORMER, f'group_by = "{column}"\nsensitive = ["iban"]', handlers=HANDLERS)
+    dispatch_id = upload(maestro, f"{column},priority\nI1,soon\nI1,low\n").dispatch_id
+    rows = sheet(download(maestro, ExportDispatch, dispatch_id=dispatch_id, format="xlsx"))
+    assert [row[:3] for row in rows[1:]] == [[shown, "•••", "rejected"]] * 2
+
+
+@sqlite_only
 def test_a_handlers_rows_are_accounted_for_and_can_be_mended(project):
     handlers = """
         @handler("fetch_source")

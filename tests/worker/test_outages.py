@@ -112,7 +112,7 @@ def with_unreliable_commits():
 
 
 def test_commits_that_fail_or_whose_confirmation_is_lost_repeat_and_skip_nothing(rig):
-    more = '[dispatchers.load]\ndiagram = "load.bpmn"\nqueue = "orders"\nsource = "orders.csv"'
+    more = '[dispatchers.load]\ndiagram = "load.bpmn"\nqueue = "orders"\nsource = "orders.csv"\nsettle = "0s"'
     steps = "first > pause > pay > last"
     rig.deploy(steps, catch("pause", timer("PT0S")), concurrency=3, unique_reference="off", more=more)
     (rig.folder / "load.bpmn").write_bytes(process("start > fetch_source > bulk_add > end"))

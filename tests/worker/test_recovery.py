@@ -155,7 +155,7 @@ def dying_in_the_third_batch():
 
 
 def deploy_dispatcher(rig, rows, **settings):
-    more = '[dispatchers.load]\ndiagram = "load.bpmn"\nqueue = "orders"\nsource = "orders.csv"'
+    more = '[dispatchers.load]\ndiagram = "load.bpmn"\nqueue = "orders"\nsource = "orders.csv"\nsettle = "0s"'
     rig.deploy("pay", unique_reference="off", more=more, **settings)
     (rig.folder / "load.bpmn").write_bytes(process("start > fetch_source > bulk_add > end"))
     (rig.folder / "orders.csv").write_text("reference,amount\n" + "".join(f"R{n},1\n" for n in range(rows)))

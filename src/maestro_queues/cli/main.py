@@ -1,5 +1,6 @@
 """The `maestro-queues` program. It imports only the command that is run, so that each starts quickly."""
 
+import gc
 import importlib
 import io
 import keyword
@@ -100,6 +101,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Most objects live for one item or one batch of rows. The collector need not look through them meanwhile.
+    gc.set_threshold(20_000)
     # Redirected output on Windows would otherwise take a code page that cannot hold users' text.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -66,10 +66,8 @@ def with_signals(worker: Worker, title: str, total: int | None = None) -> Iterat
         timer.start()
 
     log_to_stderr()
-    # What is loaded by now stays loaded, and most of what comes later lives for one item. The collector need not
-    # look through the first at all, nor through the second while its item is still running.
+    # What is loaded by now stays loaded, so the collector need not look through it.
     gc.freeze()
-    gc.set_threshold(20_000)
     with ExitStack() as stack:
         for number in STOP_SIGNALS:
             stack.callback(signal.signal, number, signal.signal(number, on_signal))

@@ -83,6 +83,8 @@ class Columns:
         self.reference_indexes = [self._positions[name] for name in parts if name]
         self.missing = [field.name for field in context.fields if field.required and field not in fields.values()]
         self._group = column(self._group_column(name), "reference") if (name := context.settings.group_by) else None
+        self.naming_indexes = self.reference_indexes or ([self._group.index] if self._group else [])
+        """The columns that the item's reference comes from, which without one of its own is its group's value."""
         # A column may be both the reference and a number field, and then the field needs the value.
         self._kinds = {column.index: column.reader.kind for column in self.all}
 

@@ -32,7 +32,7 @@ class Layout:
         keys = {column.index: column.key for column in file.columns.all}
         return Layout(
             header=file.header,
-            references=file.columns.reference_indexes,
+            references=file.columns.naming_indexes,
             keys=[keys.get(index, name) for index, name in enumerate(file.header)],
             # Any other would not be found again without its setting.
             delimiter=file.grid.delimiter if file.grid.delimiter in ";\t|" else ",",
