@@ -78,7 +78,7 @@ def _account(settings: SignInSettings, claims: Mapping[str, Any]) -> Account:
 
 
 def _callback(visit: AnonymousVisit) -> str:
-    return (settings_of(visit).console_url or str(visit.request.base_url)).rstrip("/") + CALLBACK
+    return (visit.workspace.project.settings.console_url or str(visit.request.base_url)).rstrip("/") + CALLBACK
 
 
 def _provider(project: Project, settings: SignInSettings) -> "Provider":

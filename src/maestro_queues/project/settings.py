@@ -1,7 +1,8 @@
 """The keys of maestro.toml, their defaults and their limits."""
 
+import hashlib
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -34,6 +35,17 @@ def _zone(name: str) -> str:
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
         raise ValueError(f"'{name}' is not a time zone. Use a name such as America/Sao_Paulo.") from error
     return name
+
+
+def web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an http:// or https:// address.")
+    return url
+
+
+def _address_or_secret(written: object) -> str | Secret:
+    return web_address(written) if isinstance(written, str) else Secret.model_validate(written)
 
 
 def _secure_address(url: str) -> str:
@@ -216,12 +228,64 @@ class SignInSettings(Section):
     issuer: Annotated[str, AfterValidator(_secure_address)]
     client_id: Annotated[str, Field(min_length=1)]
     client_secret: Secret | None = None
-    console_url: Annotated[str, AfterValidator(_secure_address)] | None = None
     scopes: tuple[str, ...] = ("openid", "email", "profile")
     name_claim: str = "email"
     groups_claim: str = "groups"
     session: Period = timedelta(hours=8)
     access: Annotated[tuple[AccessMapping, ...], Field(min_length=1)]
+
+
+AlertEvent = Literal[
+    "item.successful",
+    "item.failed",
+    "item.in_doubt",
+    "item.at_risk",
+    "item.overdue",
+    "queue.paused",
+    "queue.stalled",
+    "dispatch.faulted",
+    "dispatch.rejected_rows",
+    "dispatch.finished",
+    "task.opened",
+]
+
+
+class AlertSettings(Section):
+    """A target, and the events that it is told of."""
+
+    name: Name | None = None
+    on: Annotated[tuple[AlertEvent, ...], Field(min_length=1)]
+    queues: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    webhook: Annotated[str | Secret, BeforeValidator(_address_or_secret)] | None = None
+    secret: Secret | None = None
+    notify: Secret | None = None
+    gather: Duration = timedelta(seconds=30)
+    attach_results: bool = False
+    to_assignee: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if (self.webhook is None) == (self.notify is None):
+            raise ValueError("give either `webhook` or `notify`.")
+        if (self.webhook is None) != (self.secret is None):
+            raise ValueError('`webhook` and `secret` go together, as in secret = { env = "HOOK_SECRET" }.')
+        if self.webhook and (extra := self.model_fields_set & {"gather", "attach_results", "to_assignee"}):
+            raise ValueError(f"`{min(extra)}` is for `notify`, and not for a webhook.")
+        for key, event in (("attach_results", "dispatch.finished"), ("to_assignee", "task.opened")):
+            if getattr(self, key) and event not in self.on:
+                raise ValueError(f'`{key}` needs "{event}" in `on`.')
+        return self
+
+    @property
+    def default_name(self) -> str:
+        """Made from where it leads, so that reordering the file sends nothing astray. A path may hold a token."""
+        where = self.webhook or self.notify
+        if isinstance(where, Secret):
+            return f"{where.env or where.file}{'-assignees' * self.to_assignee}"
+        return f"{urlsplit(str(where)).hostname}-{hashlib.sha256(str(where).encode()).hexdigest()[:6]}"
+
+    def covers(self, queue: str | None) -> bool:
+        return self.queues is None or (queue or "").casefold() in map(str.casefold, self.queues)
 
 
 class Settings(Section):
@@ -232,6 +296,36 @@ class Settings(Section):
     message_ttl: Period = timedelta(hours=1)
     http_timeout: Period = timedelta(seconds=30)
     bindings: Bindings = {}
+    console_url: Annotated[str, AfterValidator(web_address)] | None = None
     sign_in: SignInSettings | None = None
+    alerts: tuple[AlertSettings, ...] = ()
     queues: dict[Name, QueueSettings] = {}
     dispatchers: dict[Name, DispatcherSettings] = {}
+
+    @model_validator(mode="after")
+    def _check_console_and_alerts(self) -> Self:
+        if self.sign_in and self.console_url:
+            try:
+                _secure_address(self.console_url)
+            except ValueError as error:
+                raise ValueError(f"console_url: with [sign_in], it {error}") from None
+        names = [alert.name for alert in self.alerts if alert.name]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"alerts: two have the name '{repeated[0]}'.")
+        declared = {name.casefold() for name in self.queues}
+        # A client may have made a queue that is not declared here, so only a near miss is refused.
+        for queue in (queue for alert in self.alerts for queue in alert.queues or ()):
+            if queue.casefold() not in declared and (hint := did_you_mean(queue, self.queues)):
+                raise ValueError(f"alerts: there is no queue '{queue}'.{hint}")
+        return self
+
+    @cached_property
+    def alert_targets(self) -> dict[str, AlertSettings]:
+        """By name."""
+        targets = {alert.name: alert for alert in self.alerts if alert.name}
+        for alert in (each for each in self.alerts if not each.name):
+            name, number = alert.default_name, 1
+            while name in targets:
+                name = f"{alert.default_name}-{(number := number + 1)}"
+            targets[name] = alert
+        return targets
