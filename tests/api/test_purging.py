@@ -12,9 +12,9 @@ def test_expired_items_are_counted_then_removed(tmp_path):
         admin = served.client()
         done, waiting = (maestro.add("brief", {}, reference=name) for name in ("done", "waiting"))
         ok(admin.post(f"/items/{done.id}/actions", json={"action": "abandon"}))
-        assert ok(admin.get("/queues/brief/expired")) == {"items": 0}
+        assert ok(admin.get("/queues/brief/expired"))["items"] == 0
         maestro.advance(days=2)
-        assert ok(admin.get("/queues/brief/expired")) == {"items": 1}
+        assert ok(admin.get("/queues/brief/expired"))["items"] == 1
         assert ok(admin.post("/queues/brief/purge")) == {"items": 1, "dispatches": 0}
         assert [item.id for item in maestro.items("brief")] == [waiting.id]
         assert len(list(tmp_path.glob("old/*/items-*.jsonl.gz"))) == 1

@@ -217,3 +217,23 @@ def test_an_upload_survives_a_corrected_file_and_a_lost_answer(browser, tmp_path
         with page.expect_download() as download:
             click(page, "Download the results")
         assert download.value.suggested_filename == "dispatch-1.xlsx"
+
+
+def test_ticks_last_through_paging_and_going_back(page, shop):
+    for number in range(52):
+        shop.add(f"A-{number}")
+    enter(page, shop)
+    page.goto(f"{shop.url}/queues/claims/items")
+    page.get_by_label("Select A-51").check()
+    page.get_by_role("link", name="Older").click()
+    page.get_by_label("Select A-0").check()
+    page.get_by_text("Act on 2 selected").click()
+    page.get_by_role("button", name="Abandon…").click()
+    expect(page.get_by_role("button", name="Abandon 2 items")).to_be_visible()
+    page.go_back()
+    expect(page.locator("[data-scope]")).to_have_text("2 selected")
+    page.get_by_role("button", name="Clear the ticks").click()
+    expect(page.locator("[data-scope]")).to_have_text("all that match")
+    page.keyboard.press("/")
+    page.keyboard.press("Escape")
+    expect(page.locator("#finder")).not_to_be_focused()

@@ -54,7 +54,8 @@ def test_ticked_items_narrow_an_action_and_each_refusal_is_told(shop):
     (first, second), fresh, client = shop.failed(2), shop.add("fresh"), shop.client()
     confirm = submit(client, client.get(ITEMS), "Retry…", id=[first.id, fresh.id])
     assert "You selected 2 items. This applies only to those that are failed or abandoned" in text(confirm)
-    report = text(submit(client, confirm, "Retry 1 item", **{"do.set.path": "lines.0.amount", "do.set.value": "12.5"}))
+    shown = submit(client, confirm, "Retry 1 item", **{"do.set.path": "lines.0.amount", "do.set.value": "12.5"})
+    report = text(submit(client, shown, "Retry 1 item"))
     assert f"Item {fresh.id} is new, so it cannot be retried" in report
     assert shop.maestro.attempts_of(first)[-1].specific_data == claim("closed", 12.5)
     assert shop.maestro.item(second).status == "failed"
@@ -142,7 +143,8 @@ def test_only_an_admin_purges_what_retention_has_let_go(shop):
     operator, admin = shop.client(), shop.client("admin")
     assert "Due now: 2 items" in text(operator.get("/queues/claims/settings"))
     assert operator.post("/queues/claims/purge", data={"csrf": csrf(operator)}).status_code == 403
-    assert "Removed 2 items." in text(submit(admin, admin.get("/queues/claims/settings"), "Remove them now"))
+    confirm = follow(admin, admin.get("/queues/claims/settings"), "Remove them now…")
+    assert "Removed 2 items" in text(submit(admin, confirm, "Remove 2 items and 0 dispatch reports"))
     assert shop.maestro.items("claims") == []
 
 
@@ -153,7 +155,7 @@ def test_finding_by_reference_or_id_and_exporting_a_filter(shop):
         retry = retry_item(tx, item.id)
     assert client.get("/find?q= BAD-0").url.path == f"/items/{retry}"
     assert client.get(f"/find?q={item.id}").url.path == f"/items/{item.id}"
-    lines = follow(client, client.get(ITEMS, params={"reference": "BAD-0"}), "JSON Lines").text.splitlines()
+    lines = submit(client, client.get(ITEMS, params={"reference": "BAD-0"}), "JSON Lines").text.splitlines()
     assert [json.loads(line)["attempt"] for line in lines] == [1, 2]
     logged = follow(client, client.get("/logs", params={"text": "paying", "only": "log"}), "CSV").text
     assert logged.count("Paying") == 1 and "Added" not in logged

@@ -27,7 +27,7 @@ def submit(client, response, button, **fields):
     values = dict(form.form_values()) | ({pressed.get("name"): pressed.get("value")} if pressed.get("name") else {})
     if form.method == "POST":
         return client.post(form.action, data=values | fields)
-    return client.get(form.action or response.url.path, params=values | fields)
+    return client.get(pressed.get("formaction") or form.action or response.url.path, params=values | fields)
 
 
 def follow(client, response, label):

@@ -3,7 +3,6 @@
 import sys
 import time
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +11,7 @@ from maestro_queues.cli.display import counted, print_json, print_table, remark,
 from maestro_queues.cli.progress import progress_bar
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.actions import Action, ActionResult, Retry
-from maestro_queues.operations.bulk import BulkReport
+from maestro_queues.operations.bulk import BulkReport, Preview
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.acting import ActOnMatches, PreviewAction
 from maestro_queues.operations.commands.sample_retries import GetSampleRetry, StartSampleRetry
@@ -53,13 +52,17 @@ def confirm(deed: str, preview: View, options: ConfirmOptions, warning: str = ""
 
 
 def carry_out(caller: Caller, plan: PreviewAction, options: ConfirmOptions) -> None:
-    command = ActOnMatches(queue=plan.queue, filter=plan.filter, do=plan.do, as_of=_counted_at(caller, plan, options))
+    preview = _confirmed(caller, plan, options)
+    count: dict[str, Any] = {"as_of": preview.as_of, "counted": preview.eligible} if preview else {}
+    command = ActOnMatches(queue=plan.queue, filter=plan.filter, do=plan.do, **count)
     with progress_bar(plan.do.verb) as progress:
         report = command.run(replace(caller, progress=progress))
     if options.as_json:
         print_json(report)
     else:
         _print_report(report, plan.do)
+        for warning in report.warnings:
+            remark(warning)
     raise typer.Exit(1 if report.refused else 0)
 
 
@@ -71,7 +74,8 @@ def start_sample(
         raise Invalid("A sample-first retry needs --queue, and keeps the payloads as they are.")
     values = pace | {"queue": plan.queue, "filter": plan.filter, "finished_steps": retry.finished_steps}
     command = StartSampleRetry.parse(values)
-    run = command.model_copy(update={"as_of": _counted_at(caller, plan, options)}).run(caller)
+    preview = _confirmed(caller, plan, options)
+    run = command.model_copy(update={"as_of": preview.as_of if preview else None}).run(caller)
     run = _followed(caller, run) if wait else run
     if options.as_json:
         print_json(run)
@@ -82,15 +86,15 @@ def start_sample(
     raise typer.Exit(1 if run.status in ("stopped", "cancelled") else 0)
 
 
-def _counted_at(caller: Caller, plan: PreviewAction, options: ConfirmOptions) -> datetime | None:
-    """When the confirmed count was taken. Items that are named by id need no confirming."""
+def _confirmed(caller: Caller, plan: PreviewAction, options: ConfirmOptions) -> Preview | None:
+    """The count that was agreed to. Items that are named by id need no confirming."""
     preview = plan.run(caller)
     if plan.filter.id is not None and not options.dry_run:
         return None
     others = f", of {preview.matches:,} that match" if preview.matches != preview.eligible else ""
     deed = f"{plan.do.verb.lower()} {counted(preview.eligible, 'item')}{others}"
     confirm(deed, preview, options, plan.do.warning, ask=preview.eligible > 0)
-    return preview.as_of
+    return preview
 
 
 def _followed(caller: Caller, run: SampleRetry) -> SampleRetry:
@@ -121,7 +125,9 @@ def _sequel(result: ActionResult) -> str:
 
 def _print_report(report: BulkReport, action: Action) -> None:
     refused = report.refusals
-    say(f"{action.past} {counted(report.done, 'item')}{f', and could not do {len(refused):,}' if refused else ''}.")
+    say(f"{action.told(counted(report.done, 'item'))}{f', and could not do {len(refused):,}' if refused else ''}.")
+    if report.left_alone:
+        say(f"Left alone {counted(report.left_alone, 'item')} that changed after the count.")
     listed = (refused + [outcome for outcome in report.items if outcome.error is None])[:_LISTED]
     print_table((), [(each.item_id, each.reference, _sequel(each)) for each in listed], "  ")
     if len(report.items) > _LISTED:

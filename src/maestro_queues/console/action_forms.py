@@ -6,8 +6,8 @@ from typing import Any
 
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
-from maestro_queues.intake.json_text import typed_value
 from maestro_queues.operations.actions import ACTIONS, Action
+from maestro_queues.operations.corrections import TypedText
 from maestro_queues.operations.forms import FormField, form_fields
 from maestro_queues.operations.sample_pace import SamplePace
 
@@ -55,8 +55,10 @@ def filled_in(visit: Visit, fields: Iterable[FormField]) -> dict[str, Any]:
             path, value = visit.text(f"{name}.path"), visit.text(f"{name}.value")
             if value and not path:
                 raise Invalid("Name the field that is to get this value.")
+            if path and not value:
+                raise Invalid(f'Give {path:.80} its new value. To empty it, write "" or null.')
             if path:
-                values[field.name] = {path: typed_value(value, f"The value of {path:.80}")}
+                values[field.name] = {path: TypedText(value, may_add=bool(visit.text(f"{name}.add")))}
         elif visit.text(name) or (field.required and field.kind in ("text", "object")):
             values[field.name] = field.read(visit.text(name))
     return values

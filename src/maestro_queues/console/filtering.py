@@ -2,8 +2,9 @@
 
 from maestro_queues.console.visit import Visit
 from maestro_queues.operations.filters import ItemConditions
+from maestro_queues.operations.forms import form_fields
 
-_NOT_CONDITIONS = ("action", "as_of", "before", "format", "every")
+_NOT_CONDITIONS = ("action", "as_of", "before", "format", "every", "counted", "origin", "count")
 
 
 def filter_pairs(visit: Visit) -> list[tuple[str, str]]:
@@ -20,3 +21,15 @@ def conditions(visit: Visit) -> dict[str, list[str]]:
 
 def item_conditions(visit: Visit) -> ItemConditions:
     return ItemConditions.parse(conditions(visit))
+
+
+def filter_in_words(visit: Visit) -> dict[str, str]:
+    """Each condition under its field's title. Ticked ids are told by their number instead."""
+    fields = form_fields(ItemConditions)
+    return {
+        fields[name].title: " or ".join(values).replace(",", " or ").replace("_", " ")
+        if fields[name].choices
+        else " and ".join(values)
+        for name, values in conditions(visit).items()
+        if name != "id"
+    }

@@ -27,6 +27,7 @@ _OPTION = re.compile(
     r"|totals|changed-duplicates)\b"
 )
 _SETTING = re.compile(r" \([^()]* in maestro\.toml\)")
+_STEP_CHOICE = re.compile(r"Choose --resume .*?in the API\)\.")
 _FORM_FIELDS = {"day-order": "Dates like 10/07/2026"}
 
 
@@ -74,12 +75,15 @@ def _linked(text: str) -> Markup:
 
 
 def _in_form_words(text: str) -> str:
-    """A reader's message names the option that decides. On the upload page, that is a field of the form."""
+    """A message names the option that decides. In the console, that is a field of the form."""
 
     def field(found: re.Match[str]) -> str:
         name = f"{found['control']}-column" if found["control"] else found["option"]
         return f"“{_FORM_FIELDS.get(name, name.replace('-', ' ').capitalize())}”"
 
+    text = _STEP_CHOICE.sub(
+        "Under “Finished steps”, choose Resume to use their results, or Repeat to run them again.", text
+    )
     return _OPTION.sub(field, _SETTING.sub("", text))
 
 

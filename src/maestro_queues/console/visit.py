@@ -83,9 +83,11 @@ class AnonymousVisit:
     def page(self, template: str, /, *, error: Exception | None = None, **values: Any) -> Response:
         """With `error`, the page says what was refused, and keeps what was typed."""
         notice = "" if "x-background" in self.request.headers else unquote(self.cookie("notice"))
+        query = self.request.query_params
         shared = {
             "request": self.request,
-            "sent": {**self.request.query_params, **self.form},
+            # A field shows a repeated condition as a list, or sending its form again would drop all but one.
+            "sent": {**{key: ",".join(dict.fromkeys(filter(None, query.getlist(key)))) for key in query}, **self.form},
             "theme": self.request.cookies.get("maestro_theme", ""),
             "zone": self.workspace.project.zone,
             "notice": notice,

@@ -12,10 +12,11 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Private
 from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.intake.batch import typed_correction
+from maestro_queues.intake.contract import schema_fields
 from maestro_queues.jsondata import MAX_DEPTH, bounded
 from maestro_queues.operations.command import Input
 from maestro_queues.operations.comments import CommentText, add_comment
-from maestro_queues.operations.corrections import unmasked, unmasked_result, with_changes
+from maestro_queues.operations.corrections import TypedText, unmasked, unmasked_result, with_changes
 from maestro_queues.operations.fields import Reason, Until, When, null_as, one_of
 from maestro_queues.operations.filters import State
 from maestro_queues.operations.mask import Mask
@@ -83,6 +84,10 @@ class Action(Input):
             return False
         return not cls.needs_certainty if item.in_doubt else cls.state is not State.IN_DOUBT
 
+    def told(self, what: str) -> str:
+        """What it has done, as in "Retried 12 items"."""
+        return f"{self.past} {what}"
+
     def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
         """Its times as instants, so that "2h" is the same for every item."""
         return self
@@ -99,10 +104,11 @@ def _whole_payload(given: Any) -> Any:
 
 
 def _changes(given: dict[str, Any]) -> dict[str, Any]:
-    changes: dict[str, Any] = bounded(given, "the correction")
+    typed = {path: value for path, value in given.items() if isinstance(value, TypedText)}
+    changes: dict[str, Any] = bounded(given | {path: each.text for path, each in typed.items()}, "the correction")
     if any(not path or path.count(".") >= MAX_DEPTH for path in changes):
         raise Invalid("A correction names its field by a path, such as customer.city.")
-    return changes
+    return changes | typed
 
 
 class Correction(Action):
@@ -116,10 +122,12 @@ class Correction(Action):
     def corrected(self, tx: Transaction, item: Item, mask: Mask) -> dict[str, Any] | None:
         if self.payload is None and not self.set:
             return None
-        payload = with_changes(item.specific_data if self.payload is None else self.payload, self.set)
+        queue = queue_by_id(tx, item.queue_id)
+        declared = {each.name: each.kind for each in schema_fields(queue.schema)}
+        payload = with_changes(item.specific_data if self.payload is None else self.payload, self.set, declared)
         payload = unmasked(payload, item.specific_data, mask) if mask.names else payload
         changed = {name: value for name, value in payload.items() if value != item.specific_data.get(name)}
-        return payload | typed_correction(queue_by_id(tx, item.queue_id), changed)
+        return payload | typed_correction(queue, changed)
 
 
 StepChoice = Annotated[
@@ -210,13 +218,20 @@ class Postpone(Action):
 
     verb, past, statuses = "Postpone", "Postponed", (Status.NEW,)
 
+    def told(self, what: str) -> str:
+        return super().told(what) if self.until else f"Made {what} ready"
+
     def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
         if is_next_working_day(self.until):
             # It depends on the item's queue.
             fixed = self.model_copy()
             fixed._zone = ZoneInfo(str(zone))
             return fixed
-        return self.model_copy(update={"until": iso(parse_when(self.until, zone, now))}) if self.until else self
+        if self.until is None:
+            return self
+        if (until := parse_when(self.until, zone, now)) < now:
+            raise Invalid(f"{until.astimezone(zone):%Y-%m-%d %H:%M} has passed. To make an item ready, write now.")
+        return self.model_copy(update={"until": iso(until)})
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
         calendar = queue_by_id(tx, item.queue_id).policy.calendar_in(self._zone)
@@ -274,6 +289,13 @@ class MarkReviewed(Action):
     """The word none, or null, clears the review."""
 
     verb, past, statuses = "Review", "Reviewed", Move.RETRY.sources
+
+    def told(self, what: str) -> str:
+        return (
+            f"Marked {what} as {'in review' if self.review == 'in_review' else 'reviewed'}"
+            if self.review
+            else f"Cleared the review of {what}"
+        )
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
         review_item(tx, item.id, self.review)

@@ -9,22 +9,28 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Self
 
+from pydantic import Field
+from sqlalchemy import select
+
 from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.operations.actions import Action, ActionResult, AddComment, act_on_locked
 from maestro_queues.operations.comments import has_commented
-from maestro_queues.operations.conditions import statuses_of
+from maestro_queues.operations.conditions import changes_since, statuses_of
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import count_items, matching_ids, still_matching
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import View
+from maestro_queues.queues.history import Event
 from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.read_only import events
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.connect import DatabaseUnavailable
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Actor, Transaction
 
 PER_TRANSACTION = 50
+_CHANGES_TOLD = 3
 # Lets the workers have SQLite's one write lock between two of our transactions.
 BREATH_SECONDS = 0.005
 
@@ -42,6 +48,10 @@ class BulkReport(View):
     refused: int
     items: list[ActionResult]
     """One for each eligible item, or for each id that the filter names."""
+    left_alone: int = 0
+    """How many of those `counted` had changed before the action began."""
+    warnings: list[str] = Field(default_factory=list)
+    """Why new attempts will not start, such as that no worker is alive."""
 
     @classmethod
     def of_results(cls, results: list[ActionResult]) -> Self:
@@ -114,8 +124,7 @@ def _act_on_some(
     masks, results = Viewer(tx, reader).masks(matching), []
     for item_id in ids:
         if (shown := matching.get(item_id)) is None:
-            error = f"Item {item_id} is not there, or no longer matches."
-            results.append(ActionResult(item_id=item_id, reference=None, done=False, error=error))
+            results.append(_passed_over(tx, wanted, item_id, reader))
             continue
         # A comment leaves the item matching, so a confirmation that is sent again would comment again.
         if isinstance(action, AddComment) and wanted.as_of and has_commented(tx, item_id, action.text, wanted.as_of):
@@ -126,3 +135,18 @@ def _act_on_some(
         except (Conflict, Invalid, NotFound) as refusal:
             results.append(ActionResult(item_id=item_id, reference=shown.reference, done=False, error=str(refusal)))
     return results
+
+
+def _passed_over(tx: Transaction, wanted: ItemFilter, item_id: int, reader: Principal) -> ActionResult:
+    """Says who changed what, for an item that does not match when its turn comes."""
+    anywhere = ItemFilter(queue_ids=wanted.queue_ids)
+    if not (found := still_matching(tx, anywhere, [item_id] if is_id(item_id) else [], reader=reader)):
+        return ActionResult(item_id=item_id, reference=None, done=False, error=f"Item {item_id} is not there.")
+    error = f"Item {item_id} no longer matches."
+    if wanted.as_of is not None:
+        latest = select(events).where(events.c.item_id == item_id, changes_since(wanted, wanted.as_of))
+        rows = tx.execute(latest.order_by(events.c.id.desc()).limit(_CHANGES_TOLD)).all()
+        if changes := Viewer(tx, reader).show([Event.from_row(row) for row in reversed(rows)]):
+            told = " ".join(f"By {each.agent}: {each.message.strip()}" for each in changes)
+            error = f"Item {item_id} has changed meanwhile, so it was left alone. {told}"
+    return ActionResult(item_id=item_id, reference=found[0].reference, done=False, error=error)

@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Text, and_, false, func, or_, select, type_coerce
 
-from maestro_queues.jsondata import dumps
+from maestro_queues.operations.field_conditions import NUMBER, as_text
 from maestro_queues.operations.filters import ItemFilter, ReviewState, State
 from maestro_queues.queues.history import LOG
 from maestro_queues.queues.item import Item, Status
@@ -24,7 +24,6 @@ from maestro_queues.store.transaction import Transaction
 
 PAYLOAD_TEXT = type_coerce(items.c.specific_data, Text)
 
-_NUMBER = re.compile(r"-?[0-9]{1,400}(?:\.[0-9]{1,400})?")
 _PLAIN_RUN = re.compile(r"[ !#-\[\]-~]+")
 _STATUSES = {
     **dict.fromkeys((State.READY, State.POSTPONED), (Status.NEW,)),
@@ -68,7 +67,9 @@ def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]
         found.append(_state(tx, wanted.state, tx.now))
     if wanted.priority:
         found.append(c.priority.in_([each.value for each in wanted.priority]))
-    if wanted.failure_type is not None:
+    if wanted.failure_type == "any":
+        found.append(c.failure_type.is_not(None))
+    elif wanted.failure_type is not None:
         found.append(c.failure_type == wanted.failure_type.value)
     if wanted.review is not None:
         found.append(c.review.is_(None) if wanted.review is ReviewState.NONE else c.review == wanted.review.value)
@@ -82,8 +83,8 @@ def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]
         found += _as_counted(tx, wanted, wanted.as_of)
     if wanted.text:
         found.append(may_contain(wanted.text, c.reference, c.failure_reason, PAYLOAD_TEXT))
-    for value in wanted.payload_values.values():
-        if _NUMBER.fullmatch(value):
+    for value in (each.text for each in wanted.field_conditions if each.sign == "="):
+        if NUMBER.fullmatch(value):
             # 1.50 is stored as 1.5, and 0.00001 as 1e-05.
             number = Decimal(value)
             spellings = {value, repr(float(number)).removesuffix(".0"), str(int(number))}
@@ -104,24 +105,28 @@ def fits(wanted: ItemFilter, shown: Item) -> bool:
         return False
     if wanted.text:
         values = (shown.reference, shown.failure and shown.failure.reason, shown.specific_data)
-        if not any(wanted.text.lower() in _as_text(leaf).lower() for leaf in _leaves(list(values))):
+        if not any(wanted.text.lower() in as_text(leaf).lower() for leaf in _leaves(list(values))):
             return False
-    return all(
-        any(_equals(value, text) for value in _at(shown.specific_data, path))
-        for path, text in wanted.payload_values.items()
-    )
+    return all(each.holds(shown.specific_data) for each in wanted.field_conditions)
+
+
+def changes_since(wanted: ItemFilter, as_of: datetime) -> ColumnElement[bool]:
+    """The events that put an item out of an action's reach."""
+    e = events.c
+    changes = [e.status.is_not(None), e.kind.in_(("changed", "reviewed"))]
+    if wanted.state is not None:
+        changes.append(e.kind.not_in((LOG, "commented")))
+    return and_(e.at > as_of, or_(*changes))
 
 
 def _as_counted(tx: Transaction, wanted: ItemFilter, as_of: datetime) -> Iterator[ColumnElement[bool]]:
     """An item can come to match by a move, by someone's edit, or by time alone."""
     c, e = items.c, events.c
     yield from (or_(each.is_(None), each <= as_of) for each in (c.created_at, c.started_at, c.ended_at))
-    changes = [e.status.is_not(None), e.kind.in_(("changed", "reviewed"))]
     if wanted.state is not None:
         yield _state(tx, wanted.state, as_of)
-        changes.append(e.kind.not_in((LOG, "commented")))
     # As NOT EXISTS, PostgreSQL may read every event instead of each item's own.
-    yield select(e.id).where(e.item_id == c.id, e.at > as_of, or_(*changes)).limit(1).scalar_subquery().is_(None)
+    yield select(e.id).where(e.item_id == c.id, changes_since(wanted, as_of)).limit(1).scalar_subquery().is_(None)
 
 
 def _state(tx: Transaction, state: State, now: datetime) -> ColumnElement[bool]:
@@ -150,26 +155,3 @@ def _leaves(value: Any) -> Iterator[Any]:
             yield from _leaves(inner)
     elif value is not None:
         yield value
-
-
-def _at(value: Any, path: str | None) -> Iterator[Any]:
-    """A list stands for each of its elements, and a field's name may itself hold a dot."""
-    if isinstance(value, list):
-        for inner in value:
-            yield from _at(inner, path)
-    elif path is None:
-        yield value
-    elif isinstance(value, dict):
-        for key, inner in value.items():
-            if path == key or path.startswith(f"{key}."):
-                yield from _at(inner, None if path == key else path[len(key) + 1 :])
-
-
-def _equals(value: Any, text: str) -> bool:
-    if type(value) in (int, float):
-        return _NUMBER.fullmatch(text) is not None and Decimal(text) == Decimal(repr(value))
-    return _as_text(value) == text
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else dumps(value)

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from sqlalchemy import select
 
 from maestro_queues.errors import Invalid
+from maestro_queues.intake.json_text import typed_value
 from maestro_queues.jsondata import dumps
 from maestro_queues.operations.mask import HIDDEN, NO_MASK, Mask
 from maestro_queues.queues.history import LATE_RESULT
@@ -17,11 +19,48 @@ from maestro_queues.store.transaction import Transaction
 _Neighbours = tuple[str | None, str | None]
 
 
-def with_changes(payload: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Set fields by dotted path, such as `customer.city` or `lines.0.amount`."""
+MISSING: Any = object()
+_KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list", dict: "an object"}
+
+
+@dataclass(frozen=True)
+class TypedText:
+    """A form's value for a field. It has no type of its own, so it takes that of the value that it replaces."""
+
+    text: str
+    may_add: bool = False
+
+    def in_place_of(self, stored: Any, path: str, declared: Mapping[str, object]) -> Any:
+        if stored is MISSING and not self.may_add and path not in declared:
+            raise Invalid(f"The payload has no field '{path:.200}'. Check its spelling, or choose to add it.")
+        is_text = isinstance(stored, str) or (stored in (MISSING, None) and declared.get(path) == "string")
+        if is_text and not self.text.startswith('"') and self.text != "null":
+            return self.text
+        value = typed_value(self.text, f"The value of {path:.80}")
+        kind = _KINDS.get(type(stored))
+        # Where there is a schema, that decides.
+        if kind and value is not None and kind != _KINDS.get(type(value)) and path not in declared:
+            raise Invalid(f"The field '{path:.200}' holds {kind}, so its new value must be {kind} too.")
+        return value
+
+
+def with_changes(payload: dict[str, Any], changes: Mapping[str, Any], declared: Mapping[str, object]) -> dict[str, Any]:
+    """Set fields by dotted path, such as `customer.city` or `lines.0.amount`. `declared` has the schema's kinds."""
     for path, value in changes.items():
+        if isinstance(value, TypedText):
+            value = value.in_place_of(value_at(payload, path), path, declared)
         payload = _set(payload, path, value, path)
     return payload
+
+
+def value_at(container: Any, path: str) -> Any:
+    """MISSING if there is none."""
+    if isinstance(container, list):
+        container = {str(place): each for place, each in enumerate(container)}
+    if not isinstance(container, dict):
+        return MISSING
+    head, dot, tail = path.partition(".")
+    return container.get(path, MISSING) if path in container or not dot else value_at(container.get(head), tail)
 
 
 def unmasked(edited: Any, stored: Any, mask: Mask, path: str = "") -> Any:
@@ -111,6 +150,8 @@ def _ambiguous(path: str) -> Invalid:
 def _set(container: Any, rest: str, value: Any, path: str) -> Any:
     head, dot, tail = rest.partition(".")
     if isinstance(container, dict):
+        if rest not in container and head not in container and head.casefold() in map(str.casefold, container):
+            raise Invalid(f"The payload spells '{head:.200}' in another letter case.")
         if rest in container or not dot:
             return container | {rest: value}
         return container | {head: _set(container.get(head, {}), tail, value, path)}

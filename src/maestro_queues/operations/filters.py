@@ -1,10 +1,9 @@
 """Which items an operator means. `conditions.py` turns each condition into SQL."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
@@ -12,6 +11,7 @@ from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.command import Input
+from maestro_queues.operations.field_conditions import FieldCondition
 from maestro_queues.operations.fields import MANY, ONE, REPEATED, Id, Past, one_of, parse_past
 from maestro_queues.queues.item import FailureType, Priority, Status
 from maestro_queues.store.columns import is_id
@@ -59,21 +59,13 @@ def _few_ids(ids: tuple[int, ...]) -> tuple[int, ...]:
     return distinct
 
 
-def _payload_values(pairs: Iterable[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for pair in pairs:
-        path, equals, value = (part.strip() for part in pair.partition("="))
-        if not equals or not path:
-            raise Invalid(f"Write the payload condition '{pair:.80}' as FIELD=VALUE, such as customer.city=Recife.")
-        if values.setdefault(path, value) != value:
-            raise Invalid(f"The field '{path:.80}' takes one value.")
-        if len(values) > _MOST_FIELDS:
-            raise Invalid(f"A filter names at most {_MOST_FIELDS} fields.")
-    return values
-
-
 def _readable_pairs(pairs: tuple[str, ...]) -> tuple[str, ...]:
-    _payload_values(pairs)
+    if len(set(pairs)) > _MOST_FIELDS:
+        raise Invalid(f"A filter names at most {_MOST_FIELDS} fields.")
+    values: dict[str, str] = {}
+    for each in map(FieldCondition.parse, pairs):
+        if each.sign == "=" and values.setdefault(each.path, each.text) != each.text:
+            raise Invalid(f"The field '{each.path:.80}' takes one value.")
     return pairs
 
 
@@ -97,8 +89,8 @@ class ItemConditions(Input):
     priority: _Priorities = Field(
         default=None, title="Priority", description="Any of these. It repeats, or takes commas."
     )
-    failure_type: Annotated[FailureType | None, one_of(FailureType, "failure type"), ONE] = Field(
-        default=None, title="Failure type", description="Of the item's failure."
+    failure_type: Annotated[FailureType | Literal["any"] | None, one_of((*FailureType, "any"), "failure type"), ONE] = (
+        Field(default=None, title="Failure type", description="Of the item's failure. With any, it must have one.")
     )
     cause: Sought = Field(default=None, title="Cause", description="A failure group's key.")
     reference: Sought = Field(
@@ -114,7 +106,7 @@ class ItemConditions(Input):
         default=None,
         title="Payload field",
         examples=["currency=EUR"],
-        description="A payload field's value, such as customer.city=Recife. It repeats.",
+        description="A payload field's value, such as customer.city=Recife or amount>=100. It repeats.",
     )
     review: Annotated[ReviewState | None, one_of(ReviewState, "review"), ONE] = Field(
         default=None, title="Review", description="How far its review is."
@@ -128,9 +120,8 @@ class ItemConditions(Input):
     ended_before: Since = Field(default=None, title="Ended before")
 
     @cached_property
-    def payload_values(self) -> dict[str, str]:
-        """The value that each payload field must have, by dotted path."""
-        return _payload_values(self.field or ())
+    def field_conditions(self) -> list[FieldCondition]:
+        return [FieldCondition.parse(each) for each in dict.fromkeys(self.field or ())]
 
     @property
     def reads_every_item(self) -> bool:

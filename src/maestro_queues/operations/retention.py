@@ -8,8 +8,8 @@ never removed. The archive is on disk before the commit, so a crash in between r
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,14 @@ from maestro_queues.intake.removal import expired_dispatches
 from maestro_queues.operations.archive import write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
+from maestro_queues.operations.fields import LARGEST_ID
 from maestro_queues.operations.held_values import CHAIN
 from maestro_queues.operations.removal import remove_chains, remove_dispatches
 from maestro_queues.operations.sample_first import FOLLOWING
 from maestro_queues.operations.tables import sample_retries, sample_retry_items
 from maestro_queues.operations.views import DispatchView, EventView, InstanceView, ItemView, RecordView
 from maestro_queues.project.folder import Project
+from maestro_queues.queues import history
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.locking import lock_items
@@ -35,8 +37,9 @@ from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import events, items
 from maestro_queues.runtime.read_only import instances, waits
 from maestro_queues.runtime.records import get_instance
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.database import Database
-from maestro_queues.store.transaction import Transaction
+from maestro_queues.store.transaction import Actor, Transaction
 
 CHAINS_AT_ONCE = 200
 _DISPATCHES_AT_ONCE = 20
@@ -67,19 +70,27 @@ def require_retention(queue: Queue) -> None:
         raise Invalid(f"The queue '{queue.name}' keeps everything. Set `retention` for it, such as \"90d\".")
 
 
-def count_expired(tx: Transaction, queue: Queue) -> int:
+def count_expired(tx: Transaction, queue: Queue, as_of: datetime | None = None) -> int:
     """How many items a purge would remove now, earlier attempts included."""
     if queue.policy.retention is None:
         return 0
-    last_attempts = _expired(queue, tx.now - queue.policy.retention).with_only_columns(func.sum(items.c.attempt))
+    last_attempts = _expired(queue, _cutoff(tx, queue.policy.retention, as_of)).with_only_columns(
+        func.sum(items.c.attempt)
+    )
     return int(tx.execute(last_attempts).scalar() or 0)
 
 
-def purge_expired(tx: Transaction, project: Project, queue: Queue) -> Purged:
+def count_expired_dispatches(tx: Transaction, queue: Queue) -> int:
+    if queue.policy.retention is None:
+        return 0
+    return len(expired_dispatches(tx, queue.id, tx.now - queue.policy.retention, LARGEST_ID))
+
+
+def purge_expired(tx: Transaction, project: Project, queue: Queue, as_of: datetime | None = None) -> Purged:
     """One bounded pass."""
     if queue.policy.retention is None or not retention_applies(project, queue):
         return Purged()
-    settings, cutoff = project.find_queue(queue.name), tx.now - queue.policy.retention
+    settings, cutoff = project.find_queue(queue.name), _cutoff(tx, queue.policy.retention, as_of)
     archive = project.root / settings.archive if settings and settings.archive else None
     tx.lock(f"retention/{queue.id}")
     return Purged(
@@ -87,19 +98,28 @@ def purge_expired(tx: Transaction, project: Project, queue: Queue) -> Purged:
     )
 
 
-def purge_all_expired(database: Database, project: Project, queue: Queue) -> Purged:
-    """Pass after pass, each in a transaction of its own."""
+def purge_all_expired(
+    database: Database, project: Project, queue: Queue, *, as_of: datetime | None = None, actor: Actor | None = None
+) -> Purged:
+    """Pass after pass, each in a transaction of its own. With `as_of`, only what had expired by then."""
     require_retention(queue)
     if not retention_applies(project, queue):
         raise Conflict(f"The queue '{queue.name}' has its retention from another maestro.toml. Purge it from there.")
     total = Purged()
     while True:
-        with database.write() as tx:
-            purged = purge_expired(tx, project, queue)
+        with database.write(actor) as tx:
+            purged = purge_expired(tx, project, queue, as_of)
+            if purged != Purged():
+                message = Sentence("Purged by hand. Items: {items}. Dispatch reports: {dispatches}.", **asdict(purged))
+                history.record(tx, "purged", message, queue_id=queue.id)
         total = Purged(items=total.items + purged.items, dispatches=total.dispatches + purged.dispatches)
         if not purged.more:
             return total
         time.sleep(BREATH_SECONDS)
+
+
+def _cutoff(tx: Transaction, retention: timedelta, as_of: datetime | None) -> datetime:
+    return min(as_of or tx.now, tx.now) - retention
 
 
 def _expired(queue: Queue, cutoff: datetime) -> Select[Any]:

@@ -98,7 +98,7 @@ def still_matching(
 
 def decided_in_sql(tx: Transaction, wanted: ItemFilter, reader: Principal) -> bool:
     hidden = Viewer(tx, reader).hidden_names(wanted.queue_ids)
-    for path in wanted.payload_values:
+    for path in (each.path for each in wanted.field_conditions):
         if is_sensitive(path, hidden):
             raise HiddenField(f"The field '{path}' is sensitive, so only admins can search by it.")
     return not (wanted.reads_every_item or (hidden and wanted.reference is not None))

@@ -164,6 +164,9 @@ def change_item(
         deadline=item.deadline if deadline is KEEP else deadline,
         specific_data=item.specific_data if payload is None else check_payload(queue, payload),
     )
+    held_until = item.postpone_until if item.status is Status.NEW and after.deadline != item.deadline else None
+    if held_until is not None and after.deadline is not None and held_until > max(after.deadline, tx.now):
+        raise Invalid(f"Item {item.id} is postponed until {iso(held_until)}, after that deadline. Move that first.")
     values = queue_position(queue.policy, tx.now, after.priority, after.deadline, item.postpone_until)
     if item.status is not Status.NEW:
         del values["readiness"]

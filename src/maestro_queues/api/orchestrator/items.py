@@ -1,6 +1,7 @@
 """QueueItems: list, read, change, review and delete."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any, Literal
 
 from fastapi import Request
@@ -100,7 +101,7 @@ def change_queue_item(caller: Operator, item_id: str, body: ItemData) -> object:
 
     def change(context: Context) -> object:
         item = context.viewer.show(known_item(context, item_id))
-        for action in _differences(item, wanted, body.model_fields_set):
+        for action in _differences(item, wanted, body.model_fields_set, context.tx.now):
             ActOnItem(item_id=item.id, do=action).run_in(context)
         return _record(context, item_id)
 
@@ -139,16 +140,20 @@ def _record(context: Context, item_id: str) -> dict[str, Any]:
     return item_record(context.viewer.show(known_item(context, item_id)))
 
 
-def _differences(shown: Item, wanted: NewItem, given: set[str]) -> Iterator[AnyAction]:
+def _differences(shown: Item, wanted: NewItem, given: set[str], now: datetime) -> Iterator[AnyAction]:
     """A client that sends back what it read must not turn critical into high, or a secret into its mask."""
     is_as_read = shown.priority is Priority.CRITICAL and wanted.priority is Priority.HIGH
     # Always a change, if only to the same priority, so that an item which cannot be changed is refused.
     change: dict[str, Any] = {"priority": wanted.priority if "priority" in given and not is_as_read else shown.priority}
+    defers = "defer_date" in given and wanted.postpone_until != shown.postpone_until
+    if defers and shown.postpone_until and wanted.deadline and wanted.deadline < shown.postpone_until:
+        # The old postponement would stand in the way of the new deadline.
+        yield Postpone(until=None)
     yield Change.parse(change | ({"deadline": wanted.deadline} if "due_date" in given else {}))
     if "specific_content" in given and wanted.specific_data != shown.specific_data:
         yield Edit(payload=wanted.specific_data)
-    if "defer_date" in given and wanted.postpone_until != shown.postpone_until:
-        yield Postpone(until=iso(wanted.postpone_until))
+    if defers:
+        yield Postpone(until=iso(wanted.postpone_until) if (wanted.postpone_until or now) > now else None)
 
 
 def _page(context: Context, request: Request, rows: Select[Any]) -> object:

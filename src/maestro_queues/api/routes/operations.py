@@ -62,7 +62,7 @@ _ROUTES = {
         Route("DELETE /comments/{comment_id}", comments.DeleteComment, 204),
         Route("POST /queues/{queue}/references/release", queues.ReleaseReference),
         Route("GET /queues/{queue}/expired", queues.CountExpired),
-        Route("POST /queues/{queue}/purge", queues.PurgeExpired),
+        Route("POST /queues/{queue}/purge", queues.PurgeExpired, optional_body=True),
     ],
     "Health": [
         Route("GET /status", health.GetStatus),

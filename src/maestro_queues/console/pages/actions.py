@@ -1,15 +1,18 @@
 """Act on one item or on all that a filter matches: first the count, then the deed, then a line for each item."""
 
+from typing import Any
+
 from starlette.responses import Response
 
 from maestro_queues.access.roles import Right
 from maestro_queues.console.action_forms import FORMS, ActionForm, filled_in
-from maestro_queues.console.filtering import conditions, filter_pairs, item_conditions
+from maestro_queues.console.filtering import conditions, filter_in_words, filter_pairs, item_conditions
 from maestro_queues.console.links import queue_address
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.operations.commands.acting import ActOnMatches, CountEligible
+from maestro_queues.jsondata import dumps
+from maestro_queues.operations.commands.acting import ActOnMatches, CountEligible, PreviewCorrection
 from maestro_queues.operations.commands.sample_retries import StartSampleRetry
 from maestro_queues.times import iso
 
@@ -17,11 +20,16 @@ pages = Pages()
 
 
 @pages.get("/queues/{queue}/actions", Right.OPERATE)
-def confirm_page(visit: Visit, error: Exception | None = None) -> Response:
+def confirm_page(
+    visit: Visit, error: Exception | None = None, *, recount: bool = False, correction: dict[str, Any] | None = None
+) -> Response:
     form, queue, single = _form(visit), visit.queue(), _is_single(visit)
     if form.name == "fix" and not single:
         raise Invalid("A payload is fixed on one item at a time. To mend many, retry them and set a field.")
-    preview = visit.run(CountEligible, filter=conditions(visit), action=form.action_name, as_of=visit.given("as_of"))
+    as_of = None if recount else visit.given("as_of")
+    preview = visit.run(CountEligible, filter=conditions(visit), action=form.action_name, as_of=as_of)
+    examples = [each.id for each in preview.examples]
+    count = {"as_of": iso(preview.as_of), "counted": preview.eligible, "origin": visit.text("origin")}
     return visit.page(
         "confirm.html",
         error=error,
@@ -30,8 +38,12 @@ def confirm_page(visit: Visit, error: Exception | None = None) -> Response:
         fields=form.fields(single=single),
         preview=preview,
         item=preview.examples[0] if preview.examples and single else None,
+        recounted=recount,
+        changes=visit.run(PreviewCorrection, item_ids=examples, do=correction) if correction else [],
+        previewed=_correction_typed(visit) if correction else "",
         pairs=filter_pairs(visit),
-        target=queue_address(queue.name, "actions", filter_pairs(visit), action=form.name, as_of=iso(preview.as_of)),
+        in_words=filter_in_words(visit),
+        target=queue_address(queue.name, "actions", filter_pairs(visit), action=form.name, **count),
     )
 
 
@@ -43,16 +55,26 @@ def act(visit: Visit) -> Response:
         values = filled_in(visit, form.fields(single=single))
         if form.name == "sample":
             return visit.redirect(f"/sample-retries/{visit.run(StartSampleRetry, **counted, **values).id}")
-        report = visit.run(ActOnMatches, **counted, do={"action": form.action_name, **values})
+        action = form.action.parse(values)
+        do = {"action": form.action_name, **values}
+        if "set" in values and visit.text("previewed") != _correction_typed(visit):
+            return confirm_page(visit, correction=do)
+        report = visit.run(ActOnMatches, **counted, counted=visit.given("counted"), do=do)
     except (Invalid, Conflict) as refusal:
         return confirm_page(visit, refusal)
     if not single:
-        return visit.page("outcomes.html", queue=queue, action=form.action, report=report)
+        return visit.page("outcomes.html", queue=queue, action=action, report=report)
     (result,) = report.items
     if result.error is not None:
-        return confirm_page(visit, Conflict(result.error))
-    notice = f"{form.action.past}. This is the new attempt." if result.retry_id else f"{form.action.past} the item."
-    return visit.redirect(f"/items/{result.retry_id or result.item_id}", notice)
+        # The page now shows the item as it is, so what was typed may be sent again.
+        return confirm_page(visit, Conflict(result.error), recount=True)
+    notice = f"{action.past}. This is the new attempt." if result.retry_id else f"{action.told('the item')}."
+    return visit.redirect(f"/items/{result.retry_id or result.item_id}", " ".join([notice, *report.warnings]))
+
+
+def _correction_typed(visit: Visit) -> str:
+    """A correction is carried out only as it was last previewed."""
+    return dumps([visit.text(f"do.set.{part}") for part in ("path", "value", "add")])
 
 
 def _form(visit: Visit) -> ActionForm:

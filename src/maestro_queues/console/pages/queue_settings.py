@@ -29,9 +29,23 @@ def settings_page(visit: Visit) -> Response:
     return visit.page("settings.html", queue=queue, declared=declared, expired=visit.run(CountExpired))
 
 
+@pages.get("/queues/{queue}/purge", PurgeExpired.right)
+def purge_page(visit: Visit, error: Exception | None = None) -> Response:
+    queue = visit.queue()
+    declared = visit.workspace.project.find_queue(queue.name)
+    archive = declared and declared.archive
+    return visit.page("purge.html", error=error, queue=queue, archive=archive, expired=visit.run(CountExpired))
+
+
 @pages.post("/queues/{queue}/purge", PurgeExpired.right)
 def purge(visit: Visit) -> Response:
-    notice = f"Removed {counted(visit.run(PurgeExpired).items, 'item')}."
+    try:
+        purged = visit.run(PurgeExpired, as_of=visit.text("as_of"), items=visit.text("items"))
+    except Conflict as refusal:
+        return purge_page(visit, refusal)
+    notice = f"Removed {counted(purged.items, 'item')} and {counted(purged.dispatches, 'dispatch report')}."
+    if (rest := int(visit.text("items")) - purged.items) > 0:
+        notice += f" The other {counted(rest, 'item')} had gone already, or came back into use."
     return visit.redirect(queue_address(visit.part("queue"), "settings"), notice)
 
 

@@ -17,6 +17,7 @@ from maestro_queues.operations.forms import form_fields
 pages = Pages()
 
 _PAGE = 50
+_READ_TO_COUNT = 1000
 
 
 @pages.get("/queues/{queue}/items")
@@ -31,7 +32,7 @@ def items_page(visit: Visit) -> Response:
     else:
         if found.next_cursor is None and not visit.text("before"):
             total = len(found.items)
-        elif not item_conditions(visit).reads_every_item:
+        elif visit.text("count") or _is_quick_to_count(visit):
             total = visit.run(CountItems, **item_conditions(visit).given())
     return visit.page(
         "items.html",
@@ -42,8 +43,17 @@ def items_page(visit: Visit) -> Response:
         pairs=filter_pairs(visit),
         forms=FORMS,
         conditions=form_fields(ItemConditions),
+        count_address=visit.next_page(count=1),
         more=found.next_cursor and visit.next_page(before=found.next_cursor),
     )
+
+
+def _is_quick_to_count(visit: Visit) -> bool:
+    wanted = item_conditions(visit)
+    if not wanted.reads_every_item:
+        return True
+    indexed = {name: value for name, value in wanted.given().items() if name not in ("text", "field", "cause")}
+    return visit.run(CountItems, **indexed) <= _READ_TO_COUNT
 
 
 @pages.get("/queues/{queue}/export")

@@ -33,6 +33,7 @@ function replace(region, fresh) {
   region.replaceChildren(...fresh.childNodes);
   all("details", region).forEach((each, index) => (each.open = opened[index] ?? each.open));
   all(SCROLLERS, region).forEach((each, index) => each.scrollTo(...(offsets[index] ?? [0, 0])));
+  showTicks();
 }
 
 async function refresh() {
@@ -112,13 +113,49 @@ async function submitInPlace(form, submitter) {
 }
 on("input", "form[data-into]", (form) => document.getElementById(form.dataset.into).replaceChildren());
 
+// Ticks belong to a list, whichever of its pages is shown. They last until another list is ticked, or a form is sent.
+
+function listName() {
+  const conditions = [...new URLSearchParams(location.search)];
+  return JSON.stringify([location.pathname, conditions.filter(([key]) => !["before", "after", "count"].includes(key))]);
+}
+
+function ticks() {
+  const kept = JSON.parse(sessionStorage.getItem("ticks"));
+  return new Set(kept?.list === listName() ? kept.ids : []);
+}
+
+function showTicks() {
+  const ids = ticks();
+  for (const form of all("form[data-picking]")) {
+    const boxes = all("[type=checkbox][name=id]", form);
+    boxes.forEach((box) => (box.checked = ids.has(box.value)));
+    all("[data-pick-all]", form).forEach((box) => (box.checked = boxes.every((each) => each.checked)));
+    all("[data-pick-none]", form).forEach((button) => (button.hidden = !ids.size));
+    for (const scope of all("[data-scope]", form)) scope.textContent = ids.size ? `${ids.size} selected` : scope.dataset.scope;
+  }
+}
+
 on("change", "form[data-picking]", (form, event) => {
-  const boxes = all("[name=id]", form);
-  if (event.target.matches("[data-pick-all]")) boxes.forEach((box) => (box.checked = event.target.checked));
-  const picked = boxes.filter((box) => box.checked).length;
-  const scope = one("[data-scope]", form);
-  scope.textContent = picked ? `${picked} selected` : scope.dataset.scope;
+  const ids = ticks();
+  for (const box of all("[type=checkbox][name=id]", form)) {
+    const ticked = event.target.matches("[data-pick-all]") ? event.target.checked : box.checked;
+    if (ticked) ids.add(box.value);
+    else ids.delete(box.value);
+  }
+  sessionStorage.setItem("ticks", JSON.stringify({ list: listName(), ids: [...ids] }));
+  showTicks();
 });
+on("formdata", "form[data-picking]", (form, { formData }) => {
+  for (const id of ticks()) if (!formData.getAll("id").includes(id)) formData.append("id", id);
+});
+on("click", "[data-pick-none]", () => {
+  sessionStorage.removeItem("ticks");
+  showTicks();
+});
+on("submit", "form[method=post]", () => sessionStorage.removeItem("ticks"));
+// After Back, the browser puts its own memory of the boxes back just after this event.
+addEventListener("pageshow", () => setTimeout(showTicks));
 
 // Buttons
 
@@ -145,7 +182,10 @@ for (const target of all(".canvas .node:is(.failed, .waiting, .running), nav [ar
 
 let lastKey = "";
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") all(".menu[open]").forEach((menu) => (menu.open = false));
+  if (event.key === "Escape") {
+    all(".menu[open]").forEach((menu) => (menu.open = false));
+    if (event.target.closest("[role=search]")) event.target.blur();
+  }
   const typing = event.target.matches("input:not([type=checkbox]), textarea, select");
   if (typing || event.ctrlKey || event.metaKey || event.altKey || !one("#keys")) return;
   const rows = all("main tbody tr").filter((row) => one("a", row));

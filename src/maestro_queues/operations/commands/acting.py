@@ -1,19 +1,25 @@
 """Take an action on one item, or count what a filter matches and then take it on all of them."""
 
-from typing import Annotated, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
 from maestro_queues.access.roles import Right
-from maestro_queues.errors import Invalid
+from maestro_queues.errors import Invalid, MaestroError
+from maestro_queues.jsondata import dumps
 from maestro_queues.operations.actions import ACTIONS, ActionResult, AnyAction, Correction, act
 from maestro_queues.operations.bulk import BulkReport, Preview, act_on_matches, eligible, preview_action
 from maestro_queues.operations.caller import Caller, Context
 from maestro_queues.operations.command import Command, Input, Query, Update
+from maestro_queues.operations.corrections import MISSING, value_at
 from maestro_queues.operations.fields import Id, one_of
 from maestro_queues.operations.filters import ItemConditions
+from maestro_queues.operations.health import overview
 from maestro_queues.operations.search import search_items
-from maestro_queues.operations.views import ItemView
+from maestro_queues.operations.views import ItemView, View
+from maestro_queues.queues.add import check_payload
+from maestro_queues.queues.queue import queue_by_id
 
 _EXAMPLES = 5
 
@@ -89,11 +95,52 @@ class CountEligible(Selection, Query[Candidates]):
         return Candidates(**dict(counted), examples=ItemView.of_found(oldest, context.tx.now))
 
 
+class FieldChange(View):
+    item_id: int
+    path: str
+    before: str | None
+    """As JSON. None if the payload lacks the field."""
+    after: str | None = None
+    error: str | None = None
+
+
+class PreviewCorrection(Query[list[FieldChange]]):
+    """What setting fields would make of a few items. It changes nothing."""
+
+    item_ids: list[Id] = Field(max_length=_EXAMPLES)
+    do: NamedAction
+
+    right = Right.OPERATE
+
+    def answer(self, context: Context) -> list[FieldChange]:
+        return [change for item_id in self.item_ids for change in self._changes(context, item_id)]
+
+    def _changes(self, context: Context, item_id: int) -> Iterator[FieldChange]:
+        if not isinstance(self.do, Correction):
+            return
+        item, mask = context.item(item_id), context.viewer.mask(item_id)
+        after, error = None, None
+        try:
+            corrected = self.do.corrected(context.tx, item, mask.own) or {}
+            after = mask.own.value(check_payload(queue_by_id(context.tx, item.queue_id), corrected))
+        except MaestroError as refusal:
+            error = mask.text(str(refusal))
+        for path in self.do.set:
+            before = _written(mask.own.value(item.specific_data), path)
+            yield FieldChange(item_id=item_id, path=path, before=before, after=_written(after, path), error=error)
+
+
+def _written(payload: Any, path: str) -> str | None:
+    return None if (value := value_at(payload, path)) is MISSING else dumps(value)
+
+
 class ActOnMatches(PlannedAction, Command[BulkReport]):
     """Act on everything that a preview counted, and report on each item."""
 
     as_of: AwareDatetime | None = Field(default=None, examples=["2030-01-31T09:00:00Z"])
     """From the preview. Items added or changed since are left alone. Only a filter that names ids can do without."""
+    counted: int = Field(default=0, ge=0)
+    """The preview's `eligible`, so that the report accounts for each of them."""
 
     right = Right.OPERATE
 
@@ -108,4 +155,14 @@ class ActOnMatches(PlannedAction, Command[BulkReport]):
             wanted = self.filter.within(context, self.queue, self.as_of)
             action = self.do.with_fixed_times(context.project.zone, context.tx.now)
         database, reader = caller.workspace.database, caller.principal
-        return act_on_matches(database, wanted, action, actor=caller.actor, reader=reader, progress=caller.progress)
+        report = act_on_matches(database, wanted, action, actor=caller.actor, reader=reader, progress=caller.progress)
+        left_alone = max(0, self.counted - len(report.items))
+        return report.model_copy(update={"left_alone": left_alone, "warnings": self._standstills(caller, report)})
+
+    def _standstills(self, caller: Caller, report: BulkReport) -> list[str]:
+        if not (retries := [each.retry_id for each in report.items if each.retry_id]):
+            return []
+        with caller.read() as context:
+            queue_ids = context.queue_ids(self.queue) if self.queue else {context.item(i).queue_id for i in retries}
+            healths = overview(context.tx, queue_ids, reader=context.principal).queues
+        return [each.standstill.sentence for each in healths if each.standstill and each.standstill.needs_attention]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field, ValidationError, computed_field, create_model
+from pydantic import AwareDatetime, Field, ValidationError, computed_field, create_model
 
 from maestro_queues.access.roles import Right
 from maestro_queues.errors import Conflict, Invalid
@@ -13,7 +13,13 @@ from maestro_queues.operations.command import Command, Input, Query, Update
 from maestro_queues.operations.commands.items import CountItems
 from maestro_queues.operations.fields import Reason, Text
 from maestro_queues.operations.removal import remove_queue, require_removable
-from maestro_queues.operations.retention import Purged, count_expired, purge_all_expired, retention_applies
+from maestro_queues.operations.retention import (
+    Purged,
+    count_expired,
+    count_expired_dispatches,
+    purge_all_expired,
+    retention_applies,
+)
 from maestro_queues.operations.views import RecordView, View
 from maestro_queues.project.folder import describe_problem
 from maestro_queues.project.settings import QueuePolicy
@@ -202,6 +208,9 @@ class ResumeQueue(Update[PauseResult]):
 
 class Expired(View):
     items: int
+    dispatches: int
+    as_of: datetime
+    """Give it back with `items`, to remove only what was counted."""
     purgeable: bool = Field(exclude=True)
     """Whether this project agrees with the stored rule. If not, it removes nothing."""
 
@@ -213,18 +222,30 @@ class CountExpired(Query[Expired]):
 
     def answer(self, context: Context) -> Expired:
         queue = context.queue(self.queue)
-        return Expired(items=count_expired(context.tx, queue), purgeable=retention_applies(context.project, queue))
+        return Expired(
+            items=count_expired(context.tx, queue),
+            dispatches=count_expired_dispatches(context.tx, queue),
+            as_of=context.tx.now,
+            purgeable=retention_applies(context.project, queue),
+        )
 
 
 class PurgeExpired(Command[Purged]):
     """Apply the queue's retention now. Dispatch reports of that age go too. The archive is written first."""
 
     queue: str
+    as_of: AwareDatetime | None = None
+    """From the count. What has expired since is left alone."""
+    items: int | None = Field(default=None, ge=0)
+    """From the count. If more than these would go, nothing is removed."""
 
     right = Right.ADMINISTER
 
     def perform(self, caller: Caller) -> Purged:
         with caller.read() as context:
             queue = context.queue(self.queue)
-        caller.workspace.require_own(queue.name, "purge it")
-        return purge_all_expired(caller.workspace.database, caller.workspace.project, queue)
+            if self.items is not None and (due := count_expired(context.tx, queue, self.as_of)) > self.items:
+                raise Conflict(f"The count was {self.items:,}, and is now {due:,}. Nothing was removed.")
+        workspace = caller.workspace
+        workspace.require_own(queue.name, "purge it")
+        return purge_all_expired(workspace.database, workspace.project, queue, as_of=self.as_of, actor=caller.actor)

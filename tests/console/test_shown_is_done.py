@@ -1,0 +1,144 @@
+"""An action reaches what its page showed, and its result says what became of each."""
+
+import json
+
+from tests.console.shop import ODD_QUEUE, SECRET, claim
+from tests.console.visitor import follow, page, submit, text
+
+ITEMS, ACTIONS = "/queues/claims/items", "/queues/claims/actions"
+
+
+def references(response):
+    return sorted(page(response).xpath("//tbody/tr//a[starts-with(@href, '/items/')]/text()"))
+
+
+def test_a_purge_removes_only_what_it_counted_and_names_who_asked(shop_on_each_database):
+    shop = shop_on_each_database
+    shop.failed(2)
+    shop.maestro.advance(days=1)
+    (later,) = shop.failed(1, "LATER")
+    shop.maestro.advance(days=29, hours=12)
+    admin = shop.client("admin", name="ana")
+    confirm = admin.get("/queues/claims/purge")
+    shop.maestro.advance(days=1)
+    button = "Remove 2 items and 0 dispatch reports"
+    assert "Removed 2 items and 0 dispatch reports." in text(submit(admin, confirm, button))
+    assert "The other 2 items had gone already" in text(submit(admin, confirm, button))
+    assert [item.id for item in shop.maestro.items("claims")] == [later.id]
+    assert "Purged by hand. Items: 2. Dispatch reports: 0. ana" in text(admin.get("/logs?text=purged"))
+    refused = shop.served.client().post("/queues/claims/purge", json={"items": 0})
+    assert refused.status_code == 409 and shop.maestro.items("claims")
+
+
+def test_retry_all_reaches_only_the_failures_that_are_listed(shop):
+    for item in (*shop.failed(2), shop.add("never failed")):
+        shop.maestro.act(item, "abandon")
+    client = shop.client()
+    confirm = follow(client, client.get("/queues/claims/failures?status=abandoned"), "Retry all, a sample first")
+    assert references(confirm) == ["BAD-0", "BAD-1"] and "Status abandoned Failure type any" in text(confirm)
+    assert "/failures?status=abandoned" in str(follow(client, confirm, "Cancel").url)
+
+
+def test_a_corrected_field_keeps_its_type_and_is_shown_before_it_is_changed(shop):
+    before, client = {"account": "0012", "amount": 5}, shop.client()
+    items = [shop.maestro.add(ODD_QUEUE, before, reference=name) for name in "ab"]
+    form = client.get(page(client.get(f"/items/{items[0].id}")).xpath("//main//a/@href")[0] + "/actions?action=edit")
+
+    def send(shown, path, value, **more):
+        return submit(client, shown, "Edit 2 items", **{"do.set.path": path, "do.set.value": value}, **more)
+
+    assert "Give account its new value" in text(send(form, "account", ""))
+    assert "has no field 'acount'" in text(send(form, "acount", "1"))
+    assert "another letter case" in text(send(form, "Account", "1", **{"do.set.add": "true"}))
+    assert "must be a number too" in text(send(form, "amount", "12,5"))
+    shown = send(send(form, "account", "45"), "account", "4500000")
+    assert 'a "0012" "4500000"' in text(shown)
+    assert [shop.maestro.item(each).specific_data for each in items] == [before] * 2
+    assert "Edited 2 items" in text(submit(client, shown, "Edit 2 items"))
+    assert [shop.maestro.item(each).specific_data for each in items] == [{"account": "4500000", "amount": 5}] * 2
+
+
+def test_the_preview_of_a_correction_hides_sensitive_values_and_asks_the_schema(shop):
+    shop.failed(2)
+    client = shop.client()
+    form = client.get(f"{ACTIONS}?action=retry")
+    for path, told in (("account", '"•••" "•••"'), ("lines.0.amount", "Refused")):
+        shown = submit(client, form, "Retry 2 items", **{"do.set.path": path, "do.set.value": "ten"})
+        assert told in text(shown) and SECRET not in shown.text
+
+
+def test_a_past_postponement_or_a_deadline_before_it_is_refused(shop):
+    item, client = shop.add("one"), shop.client()
+    shop.maestro.act(item, "postpone", until="2d")
+    held = shop.maestro.item(item)
+
+    def send(action, **fields):
+        form = client.get(ACTIONS, params={"id": item.id, "action": action})
+        return text(submit(client, form, f"{action.capitalize()} 1 item", **fields))
+
+    assert "2020-01-15 00:00 has passed" in send("postpone", **{"do.until": "2020-01-15"})
+    refusal = send("change", **{"do.deadline": "1d"})
+    assert "after that deadline" in refusal and "Its priority is normal" in refusal
+    assert shop.maestro.item(item) == held
+    assert "Made the item ready." in send("postpone", **{"do.until": "now"})
+
+
+def test_a_result_accounts_for_each_item_counted_and_a_second_sending_does_nothing(shop):
+    first, *_ = shop.failed(3)
+    client = shop.client()
+    cleared = submit(client, client.get(f"{ACTIONS}?action=review"), "Review 3 items", **{"do.review": "none"})
+    assert "Cleared the review of 3 items" in text(cleared)
+    comment = client.get(f"{ACTIONS}?action=comment")
+    for _ in range(2):
+        submit(client, comment, "Comment on 3 items", **{"do.text": "Seen"})
+    assert len(shop.served.client().get(f"/items/{first.id}").json()["comments"]) == 1
+    confirm = client.get(f"{ACTIONS}?action=retry")
+    shop.maestro.act(first, "abandon")
+    report = text(submit(client, confirm, "Retry 3 items"))
+    assert "Retried 2 items" in report and "Left alone: 1 item" in report and "No live worker" in report
+    assert "Left alone: 3 items" in text(submit(client, confirm, "Retry 3 items"))
+
+
+def test_a_conflict_keeps_what_was_typed_and_says_who_changed_what(shop_on_each_database):
+    shop = shop_on_each_database
+    item, ana, ben = shop.add("one"), shop.client(name="ana"), shop.client(name="ben")
+    form, typed = ana.get(f"{ACTIONS}?action=edit&id={item.id}"), json.dumps(claim("Taxi") | {"account": "•••"})
+    submit(ben, ben.get(f"{ACTIONS}?action=change&id={item.id}"), "Change 1 item", **{"do.priority": "high"})
+    again = submit(ana, form, "Save", **{"do.payload": typed})
+    assert "By ben: Priority changed from normal to high." in text(again)
+    assert shop.maestro.item(item).specific_data == claim()
+    submit(ana, again, "Save")
+    assert shop.maestro.item(item).specific_data == claim("Taxi")
+    shop.maestro.act(item, "abandon")
+    too_late = text(submit(ana, again, "Save"))
+    assert "Abandoned." in too_late and f"not saved {typed}" in too_late
+
+
+def test_payload_fields_are_compared_and_the_form_keeps_every_condition(shop):
+    cases = {
+        ("lines.amount>=100",): "bc",
+        ("lines.amount > 100",): "c",
+        ("lines.amount<=100", "lines.amount>9.5"): "b",
+        ("lines.what!=Taxi",): "ac",
+        ("lines.what<2026-07-11",): "c",
+        ("missing!=1",): "",
+    }
+    for facts in (("a", "Lunch", 9.5), ("b", "Taxi", 100), ("c", "2026-07-10T09:00", 250)):
+        shop.add(*facts)
+    client = shop.client()
+    for fields, expected in cases.items():
+        found = client.get(ITEMS, params={"field": fields, "status": ["new", "failed"]})
+        assert references(found) == list(expected)
+        kept = page(found).xpath("//main//form[@role='search']")[0].form_values()
+        assert [pair for pair in kept if pair[1]] == [("status", "new,failed"), *(("field", each) for each in fields)]
+    assert "needs a number" in text(client.get(ITEMS, params={"field": "lines.amount>1,000"}))
+
+
+def test_a_filtered_list_has_a_count_and_exports_its_ticks(shop, monkeypatch):
+    first, *_ = [shop.add(f"A-{number}") for number in range(51)]
+    client = shop.client()
+    listing = client.get(ITEMS, params={"text": "a-"})
+    assert "51 items" in text(listing)
+    assert json.loads(submit(client, listing, "JSON Lines", id=first.id).text)["id"] == first.id
+    monkeypatch.setattr("maestro_queues.console.pages.search._READ_TO_COUNT", 50)
+    assert "51 items" in text(follow(client, client.get(ITEMS, params={"text": "a-"}), "Count them"))
