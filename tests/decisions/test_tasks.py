@@ -75,6 +75,14 @@ def test_each_modelers_way_to_name_a_decision(tmp_path, task, expected):
     assert run(save(tmp_path, task), amount=5000).variables == {"amount": 5000, **expected}
 
 
+def test_a_result_variable_takes_a_handlers_result_too(tmp_path):
+    path = save(tmp_path, camunda(decisionRef="elsewhere", resultVariable="r"))
+    instance = run(path)
+    instance.complete(next(iter(instance.requests)), {"route": "manual"})
+    instance.advance(datetime.now(UTC))
+    assert instance.variables["r"] == {"route": "manual"}
+
+
 def test_a_failed_decision_is_an_error_that_a_boundary_catches(tmp_path):
     path = save(tmp_path, rule_task(), d.boundary("bad", "decide", d.error("WrongType")), "bad > end_bad")
     assert run(path, amount="lots").path[-1] == "end_bad"

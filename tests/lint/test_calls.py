@@ -33,6 +33,7 @@ def test_a_called_process_keeps_the_callers_facts_apart_from_its_own():
         "set_failed > c > g2",
         e.typed_call("c", "Inner"),
         *either("g2", "end", "set_successful"),
+        d.variables(d.variable("a", "boolean", direction="input")),
     ]
     assert not errors(Main=main, Inner=["start > work > g", *either("g", "end", "end_2")])
     # Its `a` is another variable, so the same condition may come out the other way.

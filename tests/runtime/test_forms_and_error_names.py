@@ -46,5 +46,6 @@ def test_a_users_own_invalid_result_is_retried(project, base):
         f"from maestro_queues import TechnicalError\nclass InvalidResult({base}): ...\n"
         '@handler("per_item_action")\ndef act(task): raise InvalidResult("try again")'
     )
-    item = perform(project(d.performer(), "max_retries = 1", handlers=handlers))
+    maestro = project(d.performer(), "max_retries = 1", handlers=handlers)
+    item = maestro.attempts_of(perform(maestro))[0]
     assert (item.status, "try again" in item.failure.reason) == ("retried", True)

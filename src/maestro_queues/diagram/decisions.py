@@ -155,17 +155,18 @@ def read_call(file: DecisionFile, key: str = "", *, in_python: bool = False) -> 
 
 def _with_rows(node: Node, call: DecisionCall, process: Diagram) -> Node:
     assert node.decision is not None
-    if node.decision.variable:
-        sources = {node.decision.variable: "=result"}
+    ids = process.analysis.written_ids
+    if variable := node.decision.variable:
+        # The reader's row has the variable's name, which may not be its id.
+        sources = {} if ids.get(variable, (variable,)) == (variable,) else {variable: "=result"}
     elif any(row.var for row in node.outputs):
         return node
     else:
         names = call.spiff.writes if call.spiff else [n for each in call.wanted for n in each.columns or [each.name]]
         # A decision's own name is seldom meant as a variable, unless the diagram says so.
-        known = {*process.analysis.written_ids, *process.analysis.variables_read}
+        known = {*ids, *process.analysis.variables_read}
         names = [*names, *(each.name for each in call.wanted if each.name in known)]
         sources = {name: f"=result[{json.dumps(name, ensure_ascii=False)}]" for name in names}
-    ids = process.analysis.written_ids
     rows = tuple(
         Row(name=name, value=source, var=variable, line=node.line)
         for name, source in sources.items()

@@ -38,7 +38,7 @@ from maestro_queues.diagram.model import (
     StandardLoop,
     Variable,
 )
-from maestro_queues.diagram.rule_tasks import read_decision_ref
+from maestro_queues.diagram.rule_tasks import with_decision_ref
 from maestro_queues.errors import did_you_mean
 from maestro_queues.expressions.python_text import Language
 
@@ -197,9 +197,7 @@ class _Process:
                 if self.catalogue.dialect is not None:
                     node = self.catalogue.dialect.node(node, element)
                 behaviour, mark = classify(node, in_event_subprocess=flag(owner, "triggeredByEvent"))
-                self.nodes[identity] = replace(
-                    node, decision=read_decision_ref(node, element), behaviour=behaviour, mark=mark
-                )
+                self.nodes[identity] = replace(with_decision_ref(node, element), behaviour=behaviour, mark=mark)
                 if kind in SUBPROCESSES:
                     self._read_scope(element, identity)
 

@@ -86,7 +86,8 @@ def check_schema(schema: dict[str, Any], what: str) -> None:
     try:
         if not isinstance(schema.get("$schema", ""), str):
             raise SchemaError("$schema must be text")
-        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema, format_checker=FORMATS)
+        draft: Any = validators.validator_for(schema, default=Draft202012Validator)
+        draft.check_schema(schema, format_checker=FORMATS)
         root = Resource.from_contents(schema, default_specification=DRAFT202012)
         follow_references(root, Registry().resolver_with_root(root))
         _validator(dumps(schema)).is_valid({})

@@ -92,8 +92,7 @@ def passes(test: Term, subject: Any, scope: Scope) -> bool | None:
     value = evaluate(parts[0], scope)
     if kind == "is":
         return compare(operator, subject, value)
-    passed: bool | None = read_as(bool, value) if kind == "holds" else _matches(subject, value)
-    return passed
+    return all_true([value]) if kind == "holds" else _matches(subject, value)
 
 
 def _matches(subject: Any, value: Any) -> bool | None:
