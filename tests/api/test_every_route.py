@@ -31,7 +31,7 @@ FORM = {"queue": "payroll", "dispatcher": "load-payroll", "action": "retry", "te
 OPEN = r"/healthz|/sign-in.*|/sign-out|/static/.*|/docs|/api/v1/docs|/openapi\.json"
 # The first match decides. Any other GET is for readers, and any other change for operators and admins.
 POLICY = {
-    r"\w+ .*/(tokens|people).*|POST .*/purge|GET /api/.*/deletion": {"admin"},
+    r"\w+ .*/(tokens|people).*|\w+ .*/purge|GET /api/.*/deletion": {"admin"},
     r"(POST|PUT|DELETE) (/api/v1/queues(/{queue})?|/odata/QueueDefinitions.*)": {"admin"},
     r"POST /api/v1/(queues/{queue}/claim|items/{item_id}/(heartbeat|progress|succeed|fail|postpone))": {
         "robot",

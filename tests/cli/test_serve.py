@@ -47,7 +47,7 @@ def test_serve_runs_a_worker_and_stops_without_waiting_for_long_polls(cli, tmp_p
     folder = write_office(tmp_path)
     token = new_token(cli, folder, "ann", "--role", "robot")
     with served(folder) as server, api(server, token) as client, ThreadPoolExecutor() as pool:
-        assert f"Sign in to the console: {server.url}/sign-in" in server.banner
+        assert "The console asks for a token." in server.banner
         poll = pool.submit(client.post, "/queues/orders/claim", json={"wait": 60})
         ok(client.post("/queues/payroll/items", json={"reference": "a"}), 201)
         eventually(lambda: ok(client.get("/tasks"))["tasks"])

@@ -38,6 +38,7 @@ def test_every_page_answers_keeps_markup_as_text_and_hides_sensitive_values(shop
     answers, admin = crawl(shop.client("operator")), shop.client("admin")
     shop.served.client().post("/queues", json={"name": "<img src=x>"})
     answers["deletion"] = follow(admin, admin.get("/queues/<img src=x>/settings"), "Delete the queue…")
+    answers["purge"] = admin.get("/queues/claims/purge")
     for address, tree in pages_of(answers).items():
         assert not tree.xpath("//main//img | //@onerror | //@style | //style | //script[not(@src)]"), address
         assert answers[address].headers["content-security-policy"] == HEADERS["Content-Security-Policy"]

@@ -124,7 +124,7 @@ def test_run_now_and_its_rejections(shop):
     shop.maestro.drain()
     report = client.get(started.url)
     assert "Rows read 1 Added 0 Duplicates 0 Rejected 1" in text(report)
-    assert "claims.json,1," in follow(client, report, "Download the rejections").text
+    assert "=1+1" in follow(client, report, "JSON Lines").text
 
 
 def test_cancelling_an_instance_or_a_sample_first_retry(shop):

@@ -142,3 +142,22 @@ def test_a_filtered_list_has_a_count_and_exports_its_ticks(shop, monkeypatch):
     assert json.loads(submit(client, listing, "JSON Lines", id=first.id).text)["id"] == first.id
     monkeypatch.setattr("maestro_queues.console.pages.search._READ_TO_COUNT", 50)
     assert "51 items" in text(follow(client, client.get(ITEMS, params={"text": "a-"}), "Count them"))
+
+
+def test_a_sample_first_form_that_is_sent_twice_releases_one_sample(shop_on_each_database):
+    shop = shop_on_each_database
+    shop.failed(3)
+    client = shop.client(name="ana")
+    form = client.get(f"{ACTIONS}?action=sample")
+    submit(client, form, "Retry the sample", **{"do.sample": 1})
+    assert "ana has started sample-first retry 1" in text(submit(client, form, "Retry the sample", **{"do.sample": 1}))
+    assert len(shop.maestro.items("claims", "failed")) == 2
+
+
+def test_workers_says_only_what_the_reader_can_know_and_is_calm_about_waits(shop):
+    shop.add("waits", "Flight", 900)
+    shop.failed(1)
+    client = shop.client()
+    assert "No live worker can run" not in text(client.get("/workers"))
+    assert "No live worker serves your queues" in text(shop.client(queues=[ODD_QUEUE]).get("/workers"))
+    assert page(client.get("/")).xpath("//a[@class='tile'][span='Failed']/@href") == ["/queues/claims/failures"]

@@ -87,3 +87,17 @@ def test_a_form_from_elsewhere_changes_nothing(shop, flaw):
     assert client.post("/queues/claims/pause", data={"csrf": key}, headers=headers).status_code == 403
     assert shop.maestro.workspace.queue("claims").pause is None
     assert stranger(shop).post("/sign-in", data={"csrf": key, "token": shop.served.token()}).status_code == 403
+
+
+def test_no_link_is_made_where_a_token_exists_already(shop):
+    shop.served.token()
+    assert sign_in_link(shop.maestro.workspace, shop.url) is None
+
+
+def test_an_older_tab_can_sign_out_and_a_forms_address_is_a_page(shop):
+    client, stale = shop.client(), {"csrf": "of an earlier sign-in"}
+    opened = client.get("/sign-out", headers={"sec-fetch-dest": "document"})
+    assert "There is no page at this address" in opened.text and "html" in opened.headers["content-type"]
+    assert client.post("/sign-out", data=stale, headers={"sec-fetch-site": "cross-site"}).status_code == 403
+    client.post("/sign-out", data=stale, headers={"sec-fetch-site": "same-origin"})
+    assert client.get("/").url.path == "/sign-in"

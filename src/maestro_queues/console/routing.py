@@ -12,7 +12,8 @@ from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 from maestro_queues.access.principal import Forbidden
 from maestro_queues.access.roles import Right
@@ -38,6 +39,13 @@ _FORM_BYTES = 4 * 1024 * 1024
 _Page = TypeVar("_Page", bound=Callable[[Any], Response])
 
 
+class _PageRoute(Route):
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """A browser that opens a form's address gets the page for an unknown address, and not the API's JSON."""
+        match, found = super().matches(scope)
+        return (Match.NONE, {}) if match is Match.PARTIAL and scope["method"] == "GET" else (match, found)
+
+
 @dataclass(frozen=True)
 class Pages:
     """One module's routes. A page whose right is None is open to anyone, and is given an `AnonymousVisit`."""
@@ -55,7 +63,9 @@ class Pages:
             async def endpoint(request: Request) -> Response:
                 return await answer(request, page, right, takes_file)
 
-            self.routes.append(Route(path, endpoint, methods=[method], name=page.__name__, include_in_schema=False))
+            self.routes.append(
+                _PageRoute(path, endpoint, methods=[method], name=page.__name__, include_in_schema=False)
+            )
             return page
 
         return register
@@ -101,6 +111,9 @@ async def _read_form(request: Request, takes_file: bool) -> FormData:
 
 def _check_origin(visit: AnonymousVisit) -> None:
     # Another port of this host can set cookies for it, but cannot make a browser call its form same-origin.
+    if visit.request.scope["path"] == "/sign-out" and visit.request.headers.get("sec-fetch-site") == "same-origin":
+        # A tab that is older than the sign-in has the key of an earlier one, and must still be able to leave.
+        return
     foreign = visit.request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none")
     cookie = visit.cookie("session" if isinstance(visit, Visit) else "visitor")
     if foreign or not cookie or not hmac.compare_digest(visit.text("csrf").encode(), form_key(cookie).encode()):

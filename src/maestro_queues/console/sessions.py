@@ -21,17 +21,16 @@ FIRST_TOKEN = "first-admin"
 
 
 def sign_in_link(workspace: Workspace, base_url: str) -> str | None:
-    """A link that signs in once, as an admin. None unless this is the first start.
-
-    A start counts as the first again while the link is unused and there is no other token to sign in with.
-    """
+    """A link that signs in once, as an admin. None once a link has been used, or if another token exists."""
     with workspace.database.write() as tx:
         tx.lock("console/first-start")
         tokens = list_tokens(tx, revoked=True)
         first = next((token for token in tokens if token.name.casefold() == FIRST_TOKEN), None)
+        if any(token.revoked_at is None and token is not first for token in tokens):
+            return None
         if first is None:
             token_id = create_token(tx, FIRST_TOKEN, Role.ADMIN).principal.token_id
-        elif [token for token in tokens if token.revoked_at is None] == [first] and _drop_unused_link(tx):
+        elif first.revoked_at is None and _drop_unused_link(tx):
             token_id = first.id
         else:
             return None

@@ -119,6 +119,8 @@ def start_sample_retry(
     ids = list(matching_ids(database, wanted, reader=reader))
     if not ids:
         raise Conflict("No failed item matches, so there is nothing to retry. Ask for abandoned ones by their status.")
+    if wanted.as_of is not None:
+        _require_no_run_since(database, queue, wanted.as_of, ids)
     if finished_steps is None:
         _require_no_choice(database, ids)
     ids = _causes_in_turn(database, ids)
@@ -215,6 +217,17 @@ def _causes_in_turn(database: Database, ids: list[int]) -> list[int]:
     largest_first = sorted(groups.values(), key=len, reverse=True)
     turns = ((turn, rank, each) for rank, group in enumerate(largest_first) for turn, each in enumerate(group))
     return [item_id for _, _, item_id in sorted(turns)]
+
+
+def _require_no_run_since(database: Database, queue: Queue, as_of: datetime, ids: list[int]) -> None:
+    """Held items still match, so a confirmation that is sent again would release a second sample."""
+    runs, chosen = sample_retries.c, set(ids)
+    since = select(runs.id, runs.agent, members.c.item_id).where(
+        runs.queue_id == queue.id, runs.started_at >= as_of, members.c.sample_retry_id == runs.id
+    )
+    with database.read() as tx:
+        if run := next((row for row in tx.execute(since).all() if row.item_id in chosen), None):
+            raise Conflict(f"Since the count, {run.agent} has started sample-first retry {run.id} on these items.")
 
 
 def _enlist(tx: Transaction, run_id: int, wanted: ItemFilter, ids: list[int], before: int) -> None:

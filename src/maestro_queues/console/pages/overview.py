@@ -20,7 +20,14 @@ def overview_page(visit: Visit) -> Response:
 @pages.get("/workers")
 def workers_page(visit: Visit) -> Response:
     overview = visit.run(GetStatus)
-    return visit.page("workers.html", workers=overview.workers, unserved=overview.unserved)
+    # Where a queue has no worker and nothing to run, its instances merely wait. That is no fault of their version.
+    idle = {
+        each.queue
+        for each in overview.queues
+        if not each.workers and each.standstill and each.standstill.code in ("all_waiting", "all_postponed")
+    }
+    unserved = [each for each in overview.unserved if each.role != "performer" or each.name not in idle]
+    return visit.page("workers.html", workers=overview.workers, unserved=unserved)
 
 
 @pages.get("/workers/metrics")
