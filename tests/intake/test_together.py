@@ -12,7 +12,7 @@ from maestro_queues.intake.importing import import_file
 from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.reading import ImportContext
 from maestro_queues.project.settings import IntakeSettings
-from maestro_queues.queues.fingerprints import fingerprint
+from maestro_queues.queues.fingerprints import differences, fingerprint
 from maestro_queues.queues.intervene import change_item
 from maestro_queues.queues.item import NewItem
 from maestro_queues.queues.tables import held_references
@@ -151,6 +151,15 @@ def test_one_item_and_a_correction_read_text_as_a_list_does(database):
     assert typed_correction(queue, {"amount": "12345678901234567.89"}) == {"amount": "12345678901234567.89"}
 
 
+def test_a_difference_among_lines_names_their_column():
+    def of(*amounts):
+        return fingerprint(NewItem(specific_data={"lines": [{"what": "Desk", "amount": each} for each in amounts]}))
+
+    assert differences(of(1, 2), of("1", 2.0)) == []
+    assert differences(of(1, 2), of(1, 3)) == differences(of(1, 2), of(2, 1)) == ["lines.amount"]
+    assert differences(of(1, 2), of(1)) == ["lines.amount", "lines.what"]
+
+
 def test_a_stored_fingerprint_keeps_its_meaning():
     item = NewItem(deadline=datetime(2030, 1, 1, tzinfo=UTC), specific_data={"é": "ü", "lines": [{"n": 1.5}]})
-    assert fingerprint(item) == 'f75f323bf6dca0f0db76{"lines":53720,"é":27093,"\\tdeadline":8924}'
+    assert fingerprint(item) == 'f75f323bf6dca0f0db76{"é":27093,"\\tdeadline":8924,"lines.n":49959}'

@@ -119,7 +119,8 @@ class _Loaded:
         for number, cells in self._spool:
             cells += [""] * (self._width - len(cells))
             # A cell merged down several rows shows its value in each, and stores it only in the first.
-            carried = {column: held for column, held in carried.items() if held[0] >= number}
+            if carried:
+                carried = {column: held for column, held in carried.items() if held[0] >= number}
             for column, (_, value) in carried.items():
                 cells[column] = value
             while waiting and waiting[-1].first_row <= number:

@@ -102,14 +102,16 @@ class RowCopier:
             cells = cells[: len(file.header)]
         texts = [cell if type(cell) is str else _text(cell) for cell in cells]
         # The cells of a row that does not line up are not their columns' values, and stay as they were written.
-        readers = self._readers.items() if lines_up else ()
-        respelt = ((index, self._spell(reader, cells[index], texts[index])) for index, reader in readers)
+        spelled = []
+        for index, reader in self._readers.items() if lines_up else ():
+            if (text := self._spell(reader, cells[index], texts[index])) != texts[index]:
+                spelled.append((index, text))
         return WrittenRow(
             number,
             item_row,
             texts,
             kinds="".join(map(_kind, cells)) if file.grid.typed else "",
-            spelled=tuple((index, text) for index, text in respelt if text != texts[index]),
+            spelled=tuple(spelled),
             ragged=not lines_up,
             left_out=file.left_out.get(number),
         )

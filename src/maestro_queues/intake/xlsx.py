@@ -166,5 +166,7 @@ class _SharedStrings:
 
 def _text(element: Element) -> str:
     """Plain text, or that of its runs. A reading aid for Japanese, which lies beside them, is left out."""
-    text = element.findtext(_TEXT, "") + "".join(run.findtext(_TEXT, "") for run in element.findall(_RUN))
+    text = element.findtext(_TEXT, "")
+    for run in element.findall(_RUN):
+        text += run.findtext(_TEXT, "")
     return str(unescape(text)) if "_x" in text else text

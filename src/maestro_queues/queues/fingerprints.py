@@ -18,19 +18,25 @@ from maestro_queues.queues.item import NewItem, Priority
 _CENTS = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]?0")
 _CONTROL = "\t"
 """Sets a control field's name apart from a payload's field of that name."""
+_MOST_COLUMNS = 50
 
 
 def fingerprint(item: NewItem) -> str:
-    fields = {
-        name: value if isinstance(value, str) else dumps(value)
-        for name, value in _canonical(item.specific_data).items()
-    }
+    fields = _canonical(item.specific_data)
+    nested = {name: value for name, value in fields.items() if not isinstance(value, str)}
+    for name, value in nested.items():
+        fields[name] = dumps(value)
     if item.priority is not Priority.NORMAL:
         fields[_CONTROL + "priority"] = item.priority.value
     for name, moment in (("deadline", item.deadline), ("postpone", item.postpone_until)):
         if moment is not None:
             fields[_CONTROL + name] = str(int(moment.timestamp()))
     whole = blake2b(ascii(sorted(fields.items())).encode(), digest_size=10).hexdigest()
+    # Of a group's lines, the column that changed says more than the list's name does.
+    for name, value in nested.items():
+        if columns := _columns(value):
+            del fields[name]
+            fields |= {f"{name}.{key}": dumps([line.get(key) for line in value]) for key in columns}
     return whole + dumps({name: crc32(text.encode(errors="replace")) & 0xFFFF for name, text in fields.items()})
 
 
@@ -42,6 +48,14 @@ def differences(first: str, second: str) -> list[str]:
     return [name.removeprefix(_CONTROL) for name in one | other if one.get(name) != other.get(name)] or [
         "specific_data"
     ]
+
+
+def _columns(value: Any) -> list[str]:
+    """The fields of a list of objects, if they are few enough to be a table's."""
+    if not isinstance(value, list) or not all(isinstance(line, dict) for line in value):
+        return []
+    names = sorted({name for line in value for name in line})
+    return names if len(names) <= _MOST_COLUMNS else []
 
 
 def _canonical(value: Any) -> Any:
