@@ -1,10 +1,14 @@
 """Compensation on the real runtime: once, through crashes, and across an item's deliveries."""
 
 import pytest
+from sqlalchemy import select
 
 from maestro_queues import BusinessError, TechnicalError, defer, failure
+from maestro_queues.runtime.read_only import instances
 from tests.engine import diagrams as d
 from tests.engine import elements as e
+from tests.python import diagrams as py
+from tests.python.test_in_queues import LEDGER, PYTHON, ledger_of
 from tests.runtime.projects import kinds, perform, sqlite_only
 
 STEPS = ("check", "reserve", "pay", "ship", "release", "refund")
@@ -155,3 +159,63 @@ def test_a_flow_back_around_a_subprocess_does_not_pay_its_finished_lines_again(s
     assert len(set(keys(maestro, "pay"))) == 2
     # Outside the loop, a drawn cycle is new work as ever.
     assert len(set(keys(maestro, "reserve"))) == 2
+
+
+def seen(maestro, *names):
+    return [tuple(map(task.vars.get, names)) for task in maestro.calls if task.element == "refund"]
+
+
+def lines_of(items, *parts):
+    lines = d.node("serviceTask", "pay", d.each(items, sequential=True))
+    return e.process(lines, *e.undone_by("pay", "refund"), *UNDO, *parts)
+
+
+@sqlite_only
+def test_a_handler_does_not_see_what_a_later_line_set(shop):
+    diagram = lines_of("=[1, 2]", "start > pay > ship > outcome_gate")
+    paid = [{"voucher": "V1"}, {"voucher": "V2", "fee": "F2"}]
+    maestro = shop(diagram=diagram, steps=("pay", "ship", "refund"), pay=paid, ship=[failure("No")])
+    perform(maestro)
+    assert seen(maestro, "voucher", "fee") == [("V2", "F2"), ("V1", None)]
+
+
+@sqlite_only
+def test_a_python_handler_sees_a_none_and_nothing_later(project):
+    pay = py.script("pay", "# effect: once\nfee = 'F2' if line == 2 else None", py.each("lines", "line"))
+    refund = d.tag("script", "ledger.append((line, fee, 'late' in locals(), queueItem['n']))")
+    diagram = py.process(
+        "start > read > pay > after > undo > set_failed",
+        py.script("read", "lines = [1, 2]"),
+        pay,
+        py.script("after", "fee, late = 'F9', True"),
+        *e.undone_by("pay", "refund")[:2],
+        d.node("scriptTask", "refund", refund, isForCompensation=True),
+        e.throw("undo", e.compensate()),
+    )
+    maestro = project(diagram, PYTHON, handlers=LEDGER)
+    perform(maestro, {"n": 7})
+    assert ledger_of(maestro) == [(2, "F2", False, 7), (1, None, False, 7)]
+
+
+@sqlite_only
+def test_a_later_attempt_s_handler_still_sees_the_order_whose_lines_were_looped_over(shop):
+    diagram = lines_of("=vars.order.lines", "start > check > pay > ship > outcome_gate")
+    results = {"check": [{"order": {"id": 7, "lines": [1]}}, failure("Gone")], "refund": [TechnicalError("Down")]}
+    maestro = shop("max_retries = 1", diagram=diagram, ship=[failure("No")], steps=("pay", "ship", *results), **results)
+    later(maestro, perform(maestro))
+    assert seen(maestro, "order") == [({"id": 7, "lines": [1]},), ({"id": 7, "lines": None},)]
+
+
+def test_a_waiting_instance_keeps_what_it_can_undo_in_the_record_and_not_in_its_checkpoint(shop):
+    lines = d.node("serviceTask", "pay", d.each("=[1, 2, 3]", sequential=True))
+    slowly = e.undone_by("pay", "undoing", "start_3 > pause > refund", d.catch("pause", d.timer("PT1H")))
+    inside = ("start_2 > pay > wait > stop", lines, d.catch("wait", d.timer("PT1H")), e.end("stop", e.cancel()))
+    deal = e.transaction("deal", *inside, *slowly)
+    diagram = e.process("start > deal", deal, d.boundary("off", "deal", e.cancel()), "off > set_failed")
+    maestro = shop(diagram=diagram, steps=("pay", "refund"), pay=[{"voucher": f"V-{n}"} for n in (1, 2, 3)])
+    item = perform(maestro)
+    with maestro.workspace.database.read() as tx:
+        assert "V-1" not in tx.execute(select(instances.c.state)).scalar()
+    for _ in range(4):
+        item = later(maestro, item)
+    assert (item.status, seen(maestro, "voucher")) == ("failed", [("V-3",), ("V-2",), ("V-1",)])

@@ -71,8 +71,10 @@ class Instance:
         bindings: Mapping[str, Any] | None = None,
         zone: tzinfo = UTC,
         always: Collection[str] = (),
+        undo_log: UndoLog | None = None,
     ) -> Self:
-        return cls(restore_snapshot(program, snapshot, metadata=metadata, bindings=bindings, zone=zone, always=always))
+        settings = {"metadata": metadata, "bindings": bindings, "zone": zone, "always": always}
+        return cls(restore_snapshot(program, snapshot, undo_log=undo_log, **settings))
 
     def advance(self, now: datetime) -> None:
         """Apply the answers, and run until every token waits on a request or the instance ends."""
@@ -115,8 +117,8 @@ class Instance:
         decided, self._workflow.decided = self._workflow.decided, []
         return decided
 
-    def snapshot(self) -> dict[str, Any]:
-        return take_snapshot(self._workflow)
+    def snapshot(self, *, with_undo_log: bool = True) -> dict[str, Any]:
+        return take_snapshot(self._workflow, with_undo_log=with_undo_log)
 
     def task_expiries(self) -> dict[str, datetime]:
         """When a timer will withdraw each person's task that has one, by request id."""

@@ -17,7 +17,7 @@ from maestro_queues.engine.saved import FORMAT, SavedCarried, SavedRefusal, Save
 from maestro_queues.engine.scope import CalledScope, Scope, Subworkflow
 from maestro_queues.engine.tokens import Caught, Reply, Token
 from maestro_queues.engine.trail import Trail
-from maestro_queues.engine.undo_log import Finished
+from maestro_queues.engine.undo_log import Finished, UndoLog
 from maestro_queues.engine.undoing import open_scope
 from maestro_queues.engine.workflow import MaestroWorkflow
 from maestro_queues.errors import Invalid
@@ -39,8 +39,11 @@ class BadSnapshot(Invalid):
     """Saved state that this program cannot continue."""
 
 
-def take_snapshot(workflow: MaestroWorkflow) -> dict[str, Any]:
-    """The state of a workflow that is not in the middle of its steps."""
+def take_snapshot(workflow: MaestroWorkflow, *, with_undo_log: bool = True) -> dict[str, Any]:
+    """The state of a workflow that is not in the middle of its steps.
+
+    A host that stores the undo log's changes as they come may leave the log out, and give it back to restore.
+    """
     indexes = {refusal: index for index, refusal in enumerate(workflow.refusals.standing)}
     trail = workflow.trail.save()
     state: Snapshot = {
@@ -61,7 +64,7 @@ def take_snapshot(workflow: MaestroWorkflow) -> dict[str, Any]:
         state["unrefused"] = workflow.refusals.unrefused.copy()
     if workflow.keys_by_position:
         state["keys_by_position"] = True
-    if workflow.program.compensates:
+    if workflow.program.compensates and (with_undo_log or workflow.undo_log.changed):
         state["undo_log"] = workflow.undo_log.save()
     if workflow.answers:
         state["answers"] = [
@@ -74,7 +77,9 @@ def take_snapshot(workflow: MaestroWorkflow) -> dict[str, Any]:
     return cast("dict[str, Any]", state)
 
 
-def restore_snapshot(program: Program, snapshot: dict[str, Any], **settings: Any) -> MaestroWorkflow:
+def restore_snapshot(
+    program: Program, snapshot: dict[str, Any], *, undo_log: UndoLog | None = None, **settings: Any
+) -> MaestroWorkflow:
     """Continue from a snapshot. `settings` are the workflow's `metadata`, `bindings`, `zone`, `clock` and `always`."""
     state = cast("Snapshot", snapshot)
     if state.get("format") not in range(1, FORMAT + 1):
@@ -88,6 +93,8 @@ def restore_snapshot(program: Program, snapshot: dict[str, Any], **settings: Any
     workflow.keys_by_position = state["format"] == 1 or "keys_by_position" in state
     if "undo_log" in state:
         workflow.undo_log.load(state["undo_log"])
+    elif undo_log is not None:
+        workflow.undo_log = undo_log
     refusals = _load_refusals(workflow.refusals, state)
     _load_scope(workflow, state["scope"], refusals)
     answers = state.get("answers", ())

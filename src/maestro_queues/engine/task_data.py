@@ -62,9 +62,9 @@ class TaskData:
             for variable in changes if _ENDED in token.workflow.state else ():
                 token.workflow.state[_ENDED].pop(variable, None)
 
-    def recall(self, token: Token, values: dict[str, Any]) -> None:
+    def recall(self, token: Token, values: dict[str, Any], unset: Iterable[str]) -> None:
         """Show a compensation handler its step's data. Having no time, that does not outlast the handler."""
-        token.internal_data[_CHANGES] = {variable: [0, value] for variable, value in values.items()}
+        token.internal_data[_CHANGES] = {each: [0] for each in unset} | {k: [0, v] for k, v in values.items()}
 
     def inherit(self, token: Token, before: Token | None) -> None:
         """From the token that leads to it or, if that is further in, from the one that encloses that."""

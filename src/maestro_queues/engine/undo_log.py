@@ -8,7 +8,7 @@ So work that is done again after an undo has a new key, and a later delivery fin
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
@@ -26,6 +26,8 @@ class Finished:
     """Rises in the order of finishing, through all of an item's deliveries."""
     variables: dict[str, Any]
     """As the step left them."""
+    lists: list[list[str]] = field(default_factory=list)
+    """The lists being looped over, which are left out of those: each a variable, or a variable and its field."""
     rounds: list[list[Any]] = field(default_factory=list)
     """Those that it was in, innermost first: the loop's name for the element, the iterator, the key and the call."""
     within: list[list[str]] = field(default_factory=list)
@@ -43,8 +45,11 @@ class Finished:
     def key(self) -> Key:
         return self.element, self.occurrence
 
-    def for_later_deliveries(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("number", "variables", "rounds", "within", "owed")}
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+    def for_another_instance(self) -> Finished:
+        return replace(self, visit=None, hosts=[], taken_by=0)
 
 
 class UndoLog:
@@ -57,6 +62,7 @@ class UndoLog:
         self._by_visit: dict[Key, str] = {}
         self._holders: set[str] = set()
         self._saved: dict[Key, tuple[dict[str, Any] | None, dict[str, Any]]] = {}
+        self._to_undo: dict[int, list[Key]] = {}
         self._count = 0
 
     def occurrence_for(self, element: str, visit: str, round_keys: list[str]) -> str:
@@ -81,9 +87,20 @@ class UndoLog:
     def finish(self, step: Finished) -> None:
         """One that had finished before keeps its place in the order."""
         earlier = self.steps.get(step.key)
-        step.number = earlier.number if earlier else self._count + 1
+        step.number, step.taken_by = (earlier.number, earlier.taken_by) if earlier else (self._count + 1, 0)
         self._add(step)
         self.changed[step.key] = step
+
+    def next_taken_by(self, token: int) -> Finished | None:
+        """The latest of the steps that a token has yet to undo."""
+        if (keys := self._to_undo.get(token)) is None:
+            keys = self._to_undo[token] = [key for key, step in self.steps.items() if step.taken_by == token]
+        while keys and (keys[-1] not in self.steps or self.steps[keys[-1]].taken_by != token):
+            keys.pop()
+        if keys:
+            return self.steps[keys[-1]]
+        del self._to_undo[token]
+        return None
 
     def undone(self, step: Finished) -> None:
         """With it go the steps inside it, whether or not its handler undid each."""
@@ -98,7 +115,7 @@ class UndoLog:
         return [each for each in self.steps.values() if list(step.key) in each.within]
 
     def inherit(self, finished: Iterable[Finished], undone: Iterable[Key]) -> None:
-        """What the item's earlier deliveries have left."""
+        """What the host has kept, from this instance or from the item's earlier deliveries."""
         for step in sorted(finished, key=lambda step: step.number):
             self._add(step)
         for key in undone:
@@ -112,8 +129,11 @@ class UndoLog:
         self._generations = {(element, slot): generation for element, slot, generation in saved["generations"]}
         variables: dict[str, Any] = {}
         for step in saved["steps"]:
-            variables = {key: value for key, value in (variables | step["variables"]).items() if value is not None}
-            self._add(Finished(**step | {"variables": variables}))
+            values = step | {"variables": variables | step["variables"]}
+            variables = values["variables"]
+            for name in values.pop("unset"):
+                del variables[name]
+            self._add(Finished(**values))
 
     def _saved_steps(self) -> Iterator[dict[str, Any]]:
         """Each with only the variables that differ from those of the step before it."""
@@ -122,8 +142,8 @@ class UndoLog:
             now, (base, saved) = step.variables, self._saved.get(key, (None, {}))
             # Every checkpoint saves every step, so a long loop must not work them all out each time.
             if base is not before or saved["taken_by"] != step.taken_by:
-                differing = {k: now.get(k) for k in (*before, *now) if not _is_same(before.get(k), now.get(k))}
-                saved = {name: getattr(step, name) for name in Finished.__slots__} | {"variables": differing}
+                differing = {k: value for k, value in now.items() if k not in before or not _is_same(before[k], value)}
+                saved = step.as_json() | {"variables": differing, "unset": [k for k in before if k not in now]}
                 self._saved[key] = before, saved
             yield saved
             before = now

@@ -9,6 +9,7 @@ from maestro_queues.diagram.vocabulary import ITEM, VERDICT
 from maestro_queues.engine.scope import CalledScope, Subworkflow
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.undo_log import Finished
+from maestro_queues.engine.variables import Variables
 
 
 def step_begins(token: Token) -> None:
@@ -29,12 +30,14 @@ def step_ends(token: Token, *, completed: bool) -> None:
     hosts = list(_outward(token))[1:]
     within = [[each.task_spec.bpmn_id, each.occurrence] for each in hosts if "visit" in each.internal_data]
     rounds = [_round(each) for each in _outward(token) if "index" in each.internal_data]
+    variables, lists = _kept_variables(token)
     log.finish(
         Finished(
             element=spec.bpmn_id,
             occurrence=occurrence,
             number=0,
-            variables=_kept_variables(token),
+            variables=variables,
+            lists=lists,
             rounds=rounds,
             within=within,
             visit=visit,
@@ -53,17 +56,35 @@ def open_scope(token: Token, step: Finished) -> Subworkflow:
     top, diagram = token.top, token.top.program.diagram
     handler = diagram.compensation.handlers[step.element]
     spec = top.subprocess_specs[handler.scope] if handler.scope else top.spec
-    variables = step.variables if top.task_data is None else {}
-    if handler.call in (None, token.task_spec.node.call) or top.task_data is not None:
+    if top.task_data is not None:
         scope = Subworkflow(spec, token)
-        scope.own = variables.copy()
+    elif handler.call in (None, token.task_spec.node.call):
+        scope = Subworkflow(spec, token)
+        values, unset = as_left_by(step, token.variables(), token.task_spec.variables)
+        scope.own = dict.fromkeys(unset) | values
     else:
         # The call has ended, and its variables with it.
         scope = CalledScope(spec, token, handler.call)
         item = token.task_spec.variables.read(token.variables(), ITEM)
-        scope.data.update(scope.called.initial({ITEM: item}) | variables)
+        initial = scope.called.initial({ITEM: item})
+        values, unset = as_left_by(step, initial, scope.called)
+        scope.data.update(initial | dict.fromkeys(unset) | values)
     scope.undoing, scope.interrupted = step, True
     return scope
+
+
+def as_left_by(step: Finished, now: dict[str, Any], variables: Variables) -> tuple[dict[str, Any], list[str]]:
+    """What to lay over today's variables: the step's values, and the names of those that were set only after it.
+
+    Were those left in sight, one line's handler would refund the fee of a later line.
+    """
+    values, current = step.variables.copy(), _shared(variables)
+    for name, *member in step.lists:
+        if not member:
+            current.add(name)
+        elif isinstance(holder := now.get(name), dict):
+            values[name] = values[name] | {member[0]: holder.get(member[0])}
+    return values, [name for name in now if name not in values and name not in current]
 
 
 def _outward(start: Token) -> Iterator[Token]:
@@ -83,16 +104,28 @@ def _round(token: Token) -> list[Any]:
     return [token.parent.task_spec.alias, iterator, _key(token), token.task_spec.node.call]
 
 
-def _kept_variables(token: Token) -> dict[str, Any]:
-    """Not the item, its verdict or the lists being looped over, of which every round would store a copy."""
-    analysis = token.task_spec.variables.analysis
-    shared = analysis.item_ids.union(*map(analysis.ids_of, VERDICT))
+def _shared(variables: Variables) -> set[str]:
+    analysis = variables.analysis
+    return {ITEM, *VERDICT}.union(analysis.item_ids, *map(analysis.ids_of, VERDICT))
+
+
+def _kept_variables(token: Token) -> tuple[dict[str, Any], list[list[str]]]:
+    """All but the item, its verdict and the lists being looped over, of which every round would store a copy.
+
+    Also where those lists were.
+    """
+    shared = _shared(token.task_spec.variables)
     lists = [each.parent.internal_data.get("items") for each in _outward(token) if "index" in each.internal_data]
-
-    def is_looped_over(value: Any) -> bool:
-        return any(each and each in lists for each in (value, *(value.values() if isinstance(value, dict) else ())))
-
-    values = token.variables().items()
-    return {
-        key: value for key, value in values if value is not None and key not in shared and not is_looped_over(value)
-    }
+    kept: dict[str, Any] = {}
+    places = []
+    for name, value in token.variables().items():
+        if name in shared:
+            continue
+        if value and value in lists:
+            places.append([name])
+        elif isinstance(value, dict) and (members := [key for key, each in value.items() if each and each in lists]):
+            places += [[name, key] for key in members]
+            kept[name] = value | dict.fromkeys(members)
+        else:
+            kept[name] = value
+    return kept, places

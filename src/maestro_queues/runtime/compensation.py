@@ -19,7 +19,12 @@ _PREFIX = "undo "
 
 def inherited_log(tx: Transaction, deployment: Deployment, item: Item) -> UndoLog | None:
     """What the item's earlier deliveries finished and undid."""
-    if not (deployment.program.compensates and is_later_delivery(item)):
+    return recorded_log(tx, deployment, item, None) if is_later_delivery(item) else None
+
+
+def recorded_log(tx: Transaction, deployment: Deployment, item: Item, instance_id: str | None) -> UndoLog | None:
+    """The log as this instance has it. Its checkpoints leave it out, or each would grow with every step."""
+    if not deployment.program.compensates:
         return None
     finished, undone, handlers = [], [], deployment.program.diagram.compensation.handlers
     for record in steps.undo_records(tx, item):
@@ -27,7 +32,8 @@ def inherited_log(tx: Transaction, deployment: Deployment, item: Item) -> UndoLo
         if record.state is StepState.UNDONE:
             undone.append((element, occurrence))
         elif element in handlers:
-            finished.append(Finished(element=element, occurrence=occurrence, **record.result))
+            step = Finished(**record.result)
+            finished.append(step if record.instance_id == instance_id else step.for_another_instance())
     log = UndoLog()
     log.inherit(finished, undone)
     return log
@@ -50,7 +56,7 @@ def record_changes(tx: Transaction, run: Run) -> None:
         if step.owed and run.mark is not None:
             # The item's next delivery may be relying on the step already.
             too_late, step.owed = element, False
-        run.effects.unwritten[row] = (StepState.UNDOABLE, step.for_later_deliveries())
+        run.effects.unwritten[row] = (StepState.UNDOABLE, step.as_json())
     if too_late is not None:
         raise Halt(too_late, "LateCompensation", f"The step '{too_late}' was not undone: its item is already marked.")
 

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Executable, Row, Select, bindparam, select
 from maestro_queues.diagram.effects import RepeatPolicy
 from maestro_queues.engine.instance import Instance
 from maestro_queues.engine.requests import Call, HttpCall, StepError
+from maestro_queues.engine.undo_log import UndoLog
 from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.lookup import item_from, select_items
@@ -19,6 +20,7 @@ from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.busy_keys import with_free_keys
 from maestro_queues.runtime.checkpoint import note
+from maestro_queues.runtime.compensation import recorded_log
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.driver import Answer, Driver
 from maestro_queues.runtime.effects import Ending
@@ -57,11 +59,13 @@ class Stored:
     run: Run
     state: str
     steps: dict[str, Any]
+    undo_log: UndoLog | None
 
     def restore(self) -> Run:
         run = self.run
         settings = run.engine_settings(run.item)
-        run.driver = Driver(Instance.restore(run.deployment.program, json.loads(self.state), **settings))
+        engine = Instance.restore(run.deployment.program, json.loads(self.state), undo_log=self.undo_log, **settings)
+        run.driver = Driver(engine)
         run.load_progress(self.steps)
         return run
 
@@ -152,7 +156,8 @@ def as_stored(tx: Transaction, rows: Collection[Row[Any]], versions: Versions, q
             mark=row.mark,
             stored=True,
         )
-        stored.append(Stored(run=run, state=row.state, steps=row.steps or {}))
+        undo_log = None if item is None else recorded_log(tx, run.deployment, item, run.id)
+        stored.append(Stored(run=run, state=row.state, steps=row.steps or {}, undo_log=undo_log))
     return stored
 
 

@@ -6,7 +6,7 @@ from maestro_queues.diagram.model import Node
 from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.tokens import Reply, Token
 from maestro_queues.engine.undo_log import Finished
-from maestro_queues.engine.undoing import open_scope, round_keys
+from maestro_queues.engine.undoing import as_left_by, open_scope, round_keys
 
 
 class Compensate(Element):
@@ -20,11 +20,10 @@ class Compensate(Element):
         reached = {step.key: step for step in self._reached(token)}
         # A subprocess that has a handler of its own answers for the steps inside it.
         chosen = [step for step in reached.values() if not any(tuple(each) in reached for each in step.within)]
-        token.internal_data["undoing"] = undoing = {}
         for step in chosen:
             if step.taken_by not in live:
                 step.owed, step.taken_by = True, token.id
-                undoing[str(step.number)], log.changed[step.key] = list(step.key), step
+                log.changed[step.key] = step
         return self._undo_next(token)
 
     def _reached(self, token: Token) -> list[Finished]:
@@ -45,19 +44,15 @@ class Compensate(Element):
         return list(filter(is_in_scope, steps))
 
     def _undo_next(self, token: Token) -> bool | None:
-        undoing, top = token.internal_data["undoing"], token.top
-        while undoing:
-            number = next(reversed(undoing))
-            if (step := top.undo_log.steps.get(tuple(undoing[number]))) is None:
-                del undoing[number]
-                continue
-            scope = open_scope(token, step)
-            handler = scope.spec.task_specs[top.program.diagram.compensation.handlers[step.element].id]
-            first = scope.spawn(handler, token.caught, None)
-            if top.task_data is not None:
-                top.task_data.recall(first, step.variables)
-            return None
-        return self.resume(token, None)
+        top = token.top
+        if (step := top.undo_log.next_taken_by(token.id)) is None:
+            return self.resume(token, None)
+        scope = open_scope(token, step)
+        handler = scope.spec.task_specs[top.program.diagram.compensation.handlers[step.element].id]
+        first = scope.spawn(handler, token.caught, None)
+        if top.task_data is not None:
+            top.task_data.recall(first, *as_left_by(step, token.variables(), self.variables))
+        return None
 
     def answered(self, token: Token, answer: Reply) -> bool | None:
         scope = token.top.subprocesses.pop(token.id)
