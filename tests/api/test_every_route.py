@@ -40,6 +40,7 @@ POLICY = {
     r"POST /odata/.*Transaction.*": {"robot", "admin"},
     r"POST /api/v1/(queues/{queue}/(items|items/bulk|uploads)|dispatchers/.*|messages)": {"robot", "operator", "admin"},
     r"POST (/odata/.*AddQueueItems?|/upload|/dispatches)": {"robot", "operator", "admin"},
+    r"\w+ /messages": {"robot", "operator", "admin"},
     r"POST /api/v1/lint": set(READERS),
     r"POST .*/reassign": {"admin"},
     r"GET (/api/v1)?/(me|tasks|tasks/{task_id})": set(ROLES),

@@ -2,6 +2,9 @@
 
 import json
 
+from sqlalchemy import select
+
+from maestro_queues.runtime.tables import messages
 from tests.console.shop import ODD_QUEUE, SECRET, claim
 from tests.console.visitor import follow, page, submit, text
 
@@ -161,3 +164,15 @@ def test_workers_says_only_what_the_reader_can_know_and_is_calm_about_waits(shop
     assert "No live worker can run" not in text(client.get("/workers"))
     assert "No live worker serves your queues" in text(shop.client(queues=[ODD_QUEUE]).get("/workers"))
     assert page(client.get("/")).xpath("//a[@class='tile'][span='Failed']/@href") == ["/queues/claims/failures"]
+
+
+def test_a_message_is_sent_once_however_often_its_form_is(shop_on_each_database):
+    shop = shop_on_each_database
+    client, fields = shop.client(), {"do.name": "paid", "do.correlation": "007", "do.payload": '{"amount": 5}'}
+    form = follow(client, client.get("/instances"), "Send a message…")
+    assert "JSON" in text(submit(client, form, "Send the message", **fields | {"do.payload": "{"}))
+    for shown in (form, form, client.get("/messages")):
+        assert "Nothing waits for this message" in text(submit(client, shown, "Send the message", **fields))
+    with shop.maestro.workspace.database.read() as tx:
+        assert tx.execute(select(messages.c.correlation)).scalars().all() == ["007", "007"]
+    assert shop.client(queues=["claims"]).get("/messages").status_code == 403
