@@ -17,7 +17,7 @@ GUARDED, OPEN = "salaries", "orders"
 PLACES = (
     *("payload", "reference", "output", "analytics", "failure", "log", "progress", "comment", "task", "edited"),
     *("step", "row", "duplicate", "header", "dispatcher", "pause", "childoutput", "childfailure", "twin"),
-    *("late", "resolved", "answer", "decided"),
+    *("late", "resolved", "answer", "decided", "attached"),
 )
 SECRETS = {place: f"qz{place}7x" for place in PLACES}
 PRIVATE = "only-in-the-guarded-queue"
@@ -174,7 +174,10 @@ def _plant(maestro, site):
     paid = add(PRIVATE, "paid", iban=s["payload"], memo=f"to {s['payload']}", more={"iban": quoted})
     add(f"pay {s['reference']}", "failure", iban=s["reference"])
     add("sampled", "failure")
-    add("reviewed", "review", iban=s["task"])
+    reviewed = add("reviewed", "review", iban=s["task"])
+    # A task's approvers may open its item's files, so only the other holds a secret.
+    for item, name, text in ((paid, f"{s['payload']}.txt", s["attached"]), (reviewed, "scan.txt", "for approvers")):
+        ok(admin.post(f"/items/{item.id}/attachments", files={"file": (name, text.encode())}), 201)
     decided = add("decided", "review", iban=s["decided"])
     add("twin", "review", iban=s["twin"])
     for case, child in (("childoutput", "c1"), ("childfailure", "c2"), ("twin", "twin"), ("review", "c3")):

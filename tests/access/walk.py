@@ -20,6 +20,7 @@ _TABLES = {
     "task_id": "waits",
     "dispatch_id": "dispatches",
     "comment_id": "comments",
+    "attachment_id": "attachments",
     "sample_retry_id": "sample_retries",
 }
 # The last is a near miss, which invites a "Did you mean".

@@ -33,17 +33,18 @@ OPEN = r"/healthz|/sign-in.*|/sign-out|/static/.*|/docs|/api/v1/docs|/openapi\.j
 POLICY = {
     r"\w+ .*/(tokens|people).*|\w+ .*/purge|GET /api/.*/deletion": {"admin"},
     r"(POST|PUT|DELETE) (/api/v1/queues(/{queue})?|/odata/QueueDefinitions.*)": {"admin"},
-    r"POST /api/v1/(queues/{queue}/claim|items/{item_id}/(heartbeat|progress|succeed|fail|postpone))": {
+    r"POST /api/v1/(queues/{queue}/claim|items/{item_id}/(heartbeat|progress|succeed|fail|postpone|detach))": {
         "robot",
         "admin",
     },
     r"POST /odata/.*Transaction.*": {"robot", "admin"},
     r"POST /api/v1/(queues/{queue}/(items|items/bulk|uploads)|dispatchers/.*|messages)": {"robot", "operator", "admin"},
+    r"POST /api/v1/.*/attachments": {"robot", "operator", "admin"},
     r"POST (/odata/.*AddQueueItems?|/upload|/dispatches)": {"robot", "operator", "admin"},
     r"\w+ /messages": {"robot", "operator", "admin"},
     r"POST /api/v1/lint": set(READERS),
     r"POST .*/reassign": {"admin"},
-    r"GET (/api/v1)?/(me|tasks|tasks/{task_id})": set(ROLES),
+    r"GET (/api/v1)?/(me|tasks|tasks/{task_id}(/attachments.*)?)": set(ROLES),
     r"POST (/api/v1)?/tasks.*": {"approver", "operator", "admin"},
 }
 
@@ -92,6 +93,7 @@ def site(tmp_path_factory):
         ok(admin.post(f"/items/{held['id']}/fail", json={"token": token, "reason": f"{MARKER}: {SECRET} is closed"}))
         served.drain()
         task = ok(admin.get("/tasks"))["tasks"][0]
+        file = ok(admin.post(f"/items/{held['id']}/attachments", files={"file": (MARKER, MARKER.encode())}), 201)
         with served.workspace.database.write() as tx:
             queue = get_queue(tx, "payroll")
             comment = add_comment(tx, task["item_id"], f"{MARKER}, {SECRET}")
@@ -105,6 +107,7 @@ def site(tmp_path_factory):
             "dispatch_id": [started["dispatch_id"]],
             "dispatcher": ["load-payroll"],
             "comment_id": [comment.id],
+            "attachment_id": [file["id"]],
             "sample_retry_id": [retry.id],
             "retry_id": [retry.id],
         }

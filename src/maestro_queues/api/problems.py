@@ -10,12 +10,14 @@ from starlette.exceptions import HTTPException
 
 from maestro_queues.access.principal import Forbidden
 from maestro_queues.access.tokens import Unauthenticated
+from maestro_queues.attachable import AttachmentTooLarge
 from maestro_queues.errors import Conflict, Invalid, MaestroError, NotFound
 from maestro_queues.jsondata import TooLarge, storable_text
 from maestro_queues.operations.command import first_mistake
 from maestro_queues.operations.comments import NotTheAuthor
 from maestro_queues.queues.add import BatchTooLarge
 from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.files import FilesUnavailable
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +35,9 @@ _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     ((Forbidden, NotTheAuthor), 403),
     (NotFound, 404),
     (Conflict, 409),
-    ((TooLarge, BatchTooLarge), 413),
+    ((TooLarge, BatchTooLarge, AttachmentTooLarge), 413),
     (Malformed, 400),
-    ((DatabaseUnavailable, Unavailable), 503),
+    ((DatabaseUnavailable, FilesUnavailable, Unavailable), 503),
     ((MaestroError, RequestValidationError), 422),
 ]
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}

@@ -67,6 +67,10 @@ def print_item(item: ItemDetail, zone: tzinfo) -> None:
         print("\nAttempts")
         rows = [(each.attempt, f"item {each.id}", each.status, _note(each, zone)) for each in item.attempts]
         print_table((), rows, "  ")
+    if item.attachments:
+        print("\nAttachments")
+        files = [(each.name, f"{each.size:,} bytes", local(each.created_at, zone)) for each in item.attachments]
+        print_table((), files, "  ")
     print("\nHistory")
     for event in sorted(item.history + item.logs, key=lambda event: event.id):
         print_event(event, zone, f"item {event.item_id}  " if len(item.attempts) > 1 else "", "  ")

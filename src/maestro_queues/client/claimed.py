@@ -6,8 +6,11 @@ from datetime import date, timedelta
 from types import TracebackType
 from typing import Any, Self
 
+from maestro_queues.attachable import Content
 from maestro_queues.client.connection import ClaimLost, Connection, Refused, Unreachable, logger
+from maestro_queues.client.files import attached_files, send_file
 from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.handlers.attached import AttachedFiles
 from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN, BusinessError, defer
 from maestro_queues.jsondata import bounded, storable_text
 
@@ -43,6 +46,18 @@ class ClaimedItem:
     def progress(self, text: str) -> None:
         """Raises ClaimLost if the item has been taken away."""
         self._post("progress", {"progress": storable_text(text)})
+
+    @property
+    def attachments(self) -> AttachedFiles:
+        """The item's files by name, those of earlier attempts included."""
+        return attached_files(self._connection, self.id, self._token)
+
+    def attach(self, name: str, content: Content) -> None:
+        """Store bytes, a Path's file or an open file with the item, in place of any of this name."""
+        send_file(self._connection, f"/items/{self.id}/attachments", name, content, self._token)
+
+    def detach(self, name: str) -> None:
+        self._post("detach", {"name": name})
 
     def succeed(self, output: Any = None, *, analytics: Any = None) -> dict[str, Any]:
         """Returns what became of the item, as the other marks do: `{status, failure, retry_id}`."""

@@ -7,9 +7,12 @@ from datetime import date
 from typing import Any, Self
 from urllib.parse import quote
 
+from maestro_queues.attachable import Content
 from maestro_queues.client.claimed import ClaimedItem
 from maestro_queues.client.connection import ClaimLost, Connection
+from maestro_queues.client.files import attached_files, send_file
 from maestro_queues.errors import Invalid
+from maestro_queues.handlers.attached import AttachedFiles
 
 _POLL_SECONDS = 30
 
@@ -46,14 +49,18 @@ class Client:
         priority: str = "normal",
         deadline: date | str | None = None,
         postpone_until: date | str | None = None,
+        attachments: Mapping[str, Content] | None = None,
     ) -> dict[str, Any]:
         """Returns the stored item. A duplicate raises Refused with the code `duplicate_reference`."""
-        controls = {
+        controls: dict[str, Any] = {
             "reference": reference,
             "priority": priority,
             "deadline": deadline,
             "postpone_until": postpone_until,
         }
+        if attachments:
+            sent = (send_file(self._connection, _of(queue, "attachments"), *each) for each in attachments.items())
+            controls["attachments"] = [each["upload"] for each in sent]
         return dict(self._connection.post(_of(queue, "items"), {"specific_data": specific_data, **controls}))
 
     def add_many(
@@ -66,6 +73,13 @@ class Client:
     def get_item(self, item_id: int) -> dict[str, Any]:
         """With its attempts, history and comments."""
         return dict(self._connection.get(f"/items/{item_id:d}"))
+
+    def attach(self, item_id: int, name: str, content: Content) -> dict[str, Any]:
+        """Add a file to a stored item. To be sure that its performer finds the file, give it to `add` instead."""
+        return dict(send_file(self._connection, f"/items/{item_id:d}/attachments", name, content))
+
+    def attachments(self, item_id: int) -> AttachedFiles:
+        return attached_files(self._connection, item_id)
 
     def claim(self, queue: str, *, wait: float = 0, reference: str | None = None) -> ClaimedItem | None:
         """The next ready item, waiting up to `wait` seconds (at most 60) for one. Its heartbeat runs until its mark."""

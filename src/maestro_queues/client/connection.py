@@ -2,9 +2,12 @@
 
 import logging
 import random
+import tempfile
 import time
 import uuid
-from typing import Any
+from collections.abc import Callable
+from contextlib import closing
+from typing import IO, Any
 
 import httpx
 
@@ -49,8 +52,18 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
-    def get(self, path: str, **query: Any) -> Any:
-        return self._send(self._http.build_request("GET", path, params=query), self._patience)
+    def get(self, path: str, headers: dict[str, str] | None = None, **query: Any) -> Any:
+        return self._send(self._http.build_request("GET", path, params=query, headers=headers), self._patience)
+
+    def upload(self, path: str, name: str, file: IO[bytes], headers: dict[str, str]) -> Any:
+        # The name is a field, since a part's own file name is escaped on the way.
+        request = self._http.build_request(
+            "POST", path, data={"name": name}, files={"file": ("file", file)}, headers=headers
+        )
+        return self._send(request, self._patience)
+
+    def download(self, path: str, headers: dict[str, str]) -> IO[bytes]:
+        return self._send(self._http.build_request("GET", path, headers=headers), self._patience, _as_file)  # type: ignore[no-any-return]
 
     def post(self, path: str, body: dict[str, Any], *, repeat: bool = True) -> Any:
         headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": str(uuid.uuid4())} if repeat else {})
@@ -58,21 +71,22 @@ class Connection:
         request = self._http.build_request("POST", path, content=content, headers=headers)
         return self._send(request, self._patience if repeat else 0)
 
-    def _send(self, request: httpx.Request, patience: float) -> Any:
+    def _send(
+        self, request: httpx.Request, patience: float, read: Callable[[httpx.Response], Any] | None = None
+    ) -> Any:
         pause, give_up = _FIRST_PAUSE_SECONDS, None
         while True:
             try:
-                response = self._http.send(request)
+                with closing(self._http.send(request, stream=True)) as response:
+                    self._has_answered = True
+                    if response.status_code not in _TRY_AGAIN:
+                        return read(response) if read and response.is_success else _content(response)
+                    trouble = f"HTTP {response.status_code}"
             except httpx.TransportError as error:
                 trouble = str(error) or type(error).__name__
                 if not self._has_answered and isinstance(error, (httpx.ConnectError, httpx.UnsupportedProtocol)):
                     # A wrong address is likelier than a blip, and no work is at stake yet.
                     patience = 0
-            else:
-                self._has_answered = True
-                if response.status_code not in _TRY_AGAIN:
-                    return _content(response)
-                trouble = f"HTTP {response.status_code}"
             give_up = give_up or time.monotonic() + patience
             if time.monotonic() >= give_up:
                 raise Unreachable(f"{request.url.netloc.decode()} did not answer {request.url.path}: {trouble}")
@@ -81,10 +95,18 @@ class Connection:
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
 
+def _as_file(response: httpx.Response) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.writelines(response.iter_bytes())
+    file.seek(0)
+    return file
+
+
 def _content(response: httpx.Response) -> Any:
+    response.read()
     try:
         if response.is_success:
-            return response.json()
+            return None if response.status_code == 204 else response.json()
         problem = response.json()["error"]
         code, message = problem["code"], problem["message"]
     except (ValueError, LookupError, TypeError):

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from contextlib import closing, suppress
 from contextvars import copy_context
 from dataclasses import replace
 from queue import SimpleQueue
@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any
 
 from maestro_queues.errors import MaestroError
 from maestro_queues.handlers.declaration import Handler, Handlers
+from maestro_queues.handlers.file_relay import FileRelay, RelayedFiles
 from maestro_queues.handlers.hiding import hiding_secrets
 from maestro_queues.handlers.invoke import as_failure, capturing_logs, invoke
 from maestro_queues.handlers.loading import load_handlers
@@ -50,8 +51,16 @@ class Child:
         return self._process.poll() is not None
 
     def call(self, handler: Handler, task: Task, resources: tuple[str, ...] = ()) -> Any:
-        order = ("call", handler.origin, handler.element, handler.type, resources, replace(task, _note=None))
-        return self._ask(order, task._note)
+        order = (
+            "call",
+            handler.origin,
+            handler.element,
+            handler.type,
+            resources,
+            replace(task, _note=None, _files=None),
+        )
+        with closing(FileRelay(task._files)) as relay:
+            return self._ask(order, task._note, relay)
 
     def open(self, resource: Resource, slot: Slot, redactor: "Redactor | None") -> None:
         self._ask(("open", resource.origin, resource.name, slot, redactor))
@@ -72,18 +81,34 @@ class Child:
         self.kill()
         process.wait()
 
-    def _ask(self, order: tuple[Any, ...], note: Callable[[NoteKind, str], None] | None = None) -> Any:
-        process = self._process
-        assert process.stdin is not None and process.stdout is not None
+    def _tell(self, order: tuple[Any, ...]) -> None:
+        assert self._process.stdin is not None
         with suppress(OSError):
-            pickle.dump((sys.path, order), process.stdin)
-            process.stdin.flush()
+            pickle.dump((sys.path, order), self._process.stdin)
+            self._process.stdin.flush()
+
+    def _ask(
+        self,
+        order: tuple[Any, ...],
+        note: Callable[[NoteKind, str], None] | None = None,
+        relay: FileRelay | None = None,
+    ) -> Any:
+        process = self._process
+        assert process.stdout is not None
+        self._tell(order)
         for line in process.stdout:
             if not line.endswith(b"\n"):
                 break
             match json.loads(line):
                 case ["note", kind, text] if note is not None:
                     note(kind, text)
+                case ["files", *question]:
+                    try:
+                        if relay is None:
+                            raise MaestroError("The step has ended, so its item's files are out of reach.")
+                        self._tell(("reply", relay.answer(*question), None))
+                    except (MaestroError, OSError) as error:
+                        self._tell(("reply", None, (type(error).__name__, str(error))))
                 case ["result", result]:
                     return result
                 case ["error", business, message, code, detail]:
@@ -99,6 +124,8 @@ class _Server:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self._sending = threading.Lock()
+        self._asking = threading.Lock()
+        self._replies: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
         self._runner = asyncio.Runner()
         self._resources: OpenResources | None = None
         self._redactor: Redactor | None = None
@@ -118,7 +145,11 @@ class _Server:
     def _receive(self, received: "SimpleQueue[Any]") -> None:
         try:
             while True:
-                received.put(pickle.load(self._orders))
+                path, order = pickle.load(self._orders)
+                if order[0] == "reply":
+                    self._replies.put(order[1:])
+                else:
+                    received.put((path, order))
         finally:
             os._exit(1)
 
@@ -126,7 +157,17 @@ class _Server:
         def note(kind: NoteKind, text: str) -> None:
             self._send("note", kind, text)
 
-        task._note = note
+        def ask(*question: str) -> Any:
+            with self._asking:
+                if task._note is None:
+                    raise MaestroError("The step has ended, so its item's files are out of reach.")
+                self._send("files", *question)
+                answer, failure = self._replies.get()
+            if failure is not None:
+                raise TechnicalError(failure[1], code=failure[0])
+            return answer
+
+        task._note, task._files = note, None if task._item is None else RelayedFiles(ask)
         if self._resources is not None:
             task.resources = self._resources.values.only(resources)
         function = self._handlers(origin).bound(element, type).function
@@ -134,8 +175,9 @@ class _Server:
             with capturing_logs(), hiding_secrets(task._redactor):
                 return invoke(function, task, self._run)
         finally:
-            # A thread that it left behind must not write to the next item's log.
-            task._note = None
+            # A thread that it left behind must not write to the next item's log or files.
+            with self._asking:
+                task._note = None
             if self._resources is None:
                 self._runner.close()
 

@@ -9,6 +9,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+from maestro_queues.attachable import Content, opened
+from maestro_queues.handlers.attached import AttachedFiles, ItemFiles, files_of
 from maestro_queues.handlers.resources import Resources
 from maestro_queues.jsondata import dumps
 
@@ -50,6 +52,7 @@ class Task:
     _shared: dict[str, Any] = field(repr=False)
     _note: Callable[[NoteKind, str], None] | None = field(default=None, repr=False)
     _redactor: "Redactor | None" = field(default=None, repr=False)
+    _files: ItemFiles | None = field(default=None, repr=False)
     resources: Resources = field(default_factory=Resources, repr=False)
     """What its slot has open, by name. These are no copies."""
     cancelled: bool = False
@@ -96,6 +99,22 @@ class Task:
     def idempotency_key(self) -> str:
         """The same for this step of this item through recoveries, retries and postponements."""
         return hashlib.sha256(self._work.encode()).hexdigest()[:32]
+
+    @property
+    def attachments(self) -> AttachedFiles:
+        """The item's files by name, those of earlier attempts included."""
+        return files_of(self._item_files)
+
+    def attach(self, name: str, content: Content) -> None:
+        """Store bytes, a Path's file or an open file with the item. It stays even if the step then fails."""
+        with opened(content) as file:
+            self._item_files.attach(self._redactor.text(name) if self._redactor else name, file)
+
+    @property
+    def _item_files(self) -> ItemFiles:
+        if self._files is None:
+            raise AttributeError(f"The step '{self.element}' is not in a performer, so it has no item to hold files.")
+        return self._files
 
     def progress(self, text: str) -> None:
         """Show a short line on the item while it is in progress."""

@@ -1,6 +1,7 @@
 """The built-in `fetch_source`: read the files that a dispatcher's `source` names, and give them to its dispatch.
 
-Reading touches no database, and may happen twice. Taking what was read is part of the instance's checkpoint.
+Reading stores only the files that rows name, and may happen twice. Taking what was read is part of the
+instance's checkpoint.
 """
 
 import hashlib
@@ -17,6 +18,7 @@ from maestro_queues.intake.dispatch_files import add_file, files_of, keep_rows, 
 from maestro_queues.intake.dispatches import record_dispatch
 from maestro_queues.intake.files import naming, open_file
 from maestro_queues.intake.moving import Move, digest_of, why_left
+from maestro_queues.intake.named_files import Uploader, check_columns, fields_of, files_named, upload_all
 from maestro_queues.intake.reading import Entry, ImportContext, intake_settings
 from maestro_queues.intake.report import RefusedFile, Rejection, Report, check_rejected
 from maestro_queues.intake.source_item import as_source_item, with_origin
@@ -24,6 +26,8 @@ from maestro_queues.intake.source_paths import Version, is_pattern, source_names
 from maestro_queues.intake.written import Layout, RowCopier, WrittenRow
 from maestro_queues.jsondata import NotJson, TooLarge, bounded, checked_text, storable_text
 from maestro_queues.project.folder import Project
+from maestro_queues.queues.attachments import keep_for_rows
+from maestro_queues.queues.item import Upload
 from maestro_queues.queues.queue import Queue
 from maestro_queues.sentences import public
 from maestro_queues.store.transaction import Transaction
@@ -45,6 +49,8 @@ class ReadFile:
     warnings: list[str] = field(default_factory=list)
     refusal: MaestroError | None = None
     move: Move | None = None
+    uploads: dict[int, list[Upload]] = field(default_factory=dict)
+    """The files that each row names."""
 
     @property
     def report(self) -> Report:
@@ -92,8 +98,12 @@ def read_source(
     now: datetime | None = None,
     live: bool = False,
     cancelled: Callable[[], bool] = lambda: False,
+    upload: Uploader | None = None,
 ) -> Source:
-    """Only a `live` reading waits for files to hold still, and lets them be moved afterwards."""
+    """Only a `live` reading waits for files to hold still, and lets them be moved afterwards.
+
+    Without `upload`, the files that rows name are only looked for.
+    """
     section, names = project.dispatcher(dispatcher), source_names(project, dispatcher)
     settings = intake_settings(project, queue.name if queue else section.queue or "", dispatcher)
     context = ImportContext.for_queue(queue, settings, project.zone, now)
@@ -115,6 +125,8 @@ def read_source(
                             quarantine=section.quarantine,
                         )
                     _read(file, context, source.files, beside_others=len(paths) > 1)
+                    if section.attach:
+                        _attach(file, section.attach, upload)
             except (Invalid, NotFound) as error:
                 file = ReadFile(path=path, version=file.version, name=name, label=file.label, move=file.move)
                 file.refusal = error.with_traceback(None)
@@ -161,6 +173,7 @@ def _take(tx: Transaction, dispatch_id: int, file: ReadFile) -> None:
         raise _TakenElsewhere
     if rows_id is None:
         keep_rows(tx, file_id, file.rows)
+    keep_for_rows(tx, dispatch_id, file.label or "", file.uploads)
 
 
 def _read(file: ReadFile, context: ImportContext, earlier: list[ReadFile], *, beside_others: bool) -> None:
@@ -180,6 +193,23 @@ def _read(file: ReadFile, context: ImportContext, earlier: list[ReadFile], *, be
     mark = ("," if first.delimiter == ";" else ".") if beside_others else None
     file.rows = list(RowCopier(opened, mark).rest(entry for entry, _ in file.good))
     file.rows_digest = hashlib.sha256(ascii((file.name, file.layout, file.rows)).encode()).hexdigest()
+
+
+def _attach(file: ReadFile, columns: tuple[str, ...], upload: Uploader | None) -> None:
+    """A row whose file cannot be attached is rejected."""
+    rows, file.good, folder = file.good, [], file.path.parent.resolve()
+    if rows:
+        named = {key for _, item in rows for key, _ in fields_of(item["specific_data"])}
+        check_columns(columns, [*named, *filter(None, (file.layout and file.layout.keys) or ())])
+    for entry, item in rows:
+        try:
+            paths = files_named(item["specific_data"], columns, folder)
+            if paths and upload is not None:
+                file.uploads[entry.row] = upload_all(paths, upload)
+            file.good.append((entry, item))
+        except Invalid as error:
+            file.bad |= dict.fromkeys(entry.rows, str(error))
+    check_rejected(len(file.bad))
 
 
 def _storable(item: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,7 @@
 """Records on disk before retention removes them from the database."""
 
 import gzip
-import os
-import tempfile
+import io
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +9,8 @@ from typing import Any
 
 from maestro_queues.errors import MaestroError
 from maestro_queues.operations.export import json_line
+from maestro_queues.queues.attachments import Attachment
+from maestro_queues.store.files import Files, FilesUnavailable, write_whole
 from maestro_queues.store.keys import new_key
 
 
@@ -23,29 +24,19 @@ def write_archive(root: Path, kind: str, now: datetime, records: Iterable[dict[s
     path = folder / f"{kind}-{new_key()}.jsonl.gz"
     content = gzip.compress("".join(f"{json_line(record)}\n" for record in records).encode(), compresslevel=3)
     try:
-        new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor, partial = tempfile.mkstemp(dir=folder, suffix=".partial")
-        try:
-            with os.fdopen(descriptor, "wb") as out:
-                out.write(content)
-                out.flush()
-                os.fsync(out.fileno())
-            Path(partial).replace(path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
-        for changed in (folder, *(each.parent for each in new_folders)):
-            _flush_folder(changed)
+        write_whole(path, io.BytesIO(content))
     except OSError as error:
         raise CannotArchive(f"The archive in {root} cannot be written, so nothing was removed: {error}") from error
     return path
 
 
-def _flush_folder(folder: Path) -> None:
-    # A file's name is stored in its folder. Windows cannot open one, and its file system journals names itself.
-    if os.name != "nt":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def archive_attachment(root: Path, files: Files, attachment: Attachment) -> dict[str, Any]:
+    """Copy its content, and return its part of the item's record."""
+    file = f"attachments/{attachment.sha256}"
+    try:
+        if not (root / file).exists():
+            with files.open(attachment.place) as content:
+                write_whole(root / file, content)
+    except (OSError, FilesUnavailable) as error:
+        raise CannotArchive(f"The archive in {root} cannot be written, so nothing was removed: {error}") from error
+    return {"name": attachment.file_name, "size": attachment.size, "sha256": attachment.sha256, "file": file}

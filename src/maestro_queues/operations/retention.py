@@ -18,7 +18,7 @@ from sqlalchemy import ColumnElement, Select, exists, func, or_, select
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake.dispatches import get_dispatch
 from maestro_queues.intake.removal import expired_dispatches
-from maestro_queues.operations.archive import write_archive
+from maestro_queues.operations.archive import archive_attachment, write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
 from maestro_queues.operations.fields import LARGEST_ID
@@ -29,6 +29,7 @@ from maestro_queues.operations.tables import sample_retries, sample_retry_items
 from maestro_queues.operations.views import DispatchView, EventView, InstanceView, ItemView, RecordView
 from maestro_queues.project.folder import Project
 from maestro_queues.queues import history
+from maestro_queues.queues.attachments import attachments_of
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.locking import lock_items
@@ -39,6 +40,7 @@ from maestro_queues.runtime.read_only import instances, waits
 from maestro_queues.runtime.records import get_instance
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.database import Database
+from maestro_queues.store.files import files_at
 from maestro_queues.store.transaction import Actor, Transaction
 
 CHAINS_AT_ONCE = 200
@@ -94,7 +96,8 @@ def purge_expired(tx: Transaction, project: Project, queue: Queue, as_of: dateti
     archive = project.root / settings.archive if settings and settings.archive else None
     tx.lock(f"retention/{queue.id}")
     return Purged(
-        items=_purge_items(tx, queue, cutoff, archive), dispatches=_purge_dispatches(tx, queue, cutoff, archive)
+        items=_purge_items(tx, project, queue, cutoff, archive),
+        dispatches=_purge_dispatches(tx, queue, cutoff, archive),
     )
 
 
@@ -141,7 +144,7 @@ def _expired(queue: Queue, cutoff: datetime) -> Select[Any]:
     return select(CHAIN).select_from(items).where(*ended, items.c.in_doubt.is_(None), *(~keeper for keeper in keepers))
 
 
-def _purge_items(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
+def _purge_items(tx: Transaction, project: Project, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
     oldest = _expired(queue, cutoff).order_by(items.c.ended_at).limit(CHAINS_AT_ONCE)
     if not (chains := tx.execute(oldest).scalars().all()):
         return 0
@@ -152,7 +155,7 @@ def _purge_items(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path 
         return 0
     ids = tx.execute(select(items.c.id).where(_attempts_of(chains))).scalars().all()
     if archive is not None:
-        write_archive(archive, "items", tx.now, _item_records(tx, ids))
+        write_archive(archive, "items", tx.now, _item_records(tx, ids, _archived_files(tx, project, chains, archive)))
     remove_chains(tx, ids)
     return len(ids)
 
@@ -161,7 +164,17 @@ def _attempts_of(chains: Collection[int]) -> ColumnElement[bool]:
     return or_(items.c.id.in_(chains), items.c.first_attempt.in_(chains))
 
 
-def _item_records(tx: Transaction, ids: Collection[int]) -> Iterator[dict[str, Any]]:
+def _archived_files(tx: Transaction, project: Project, chains: Collection[int], archive: Path) -> dict[int, list[Any]]:
+    """By item."""
+    archived: dict[int, list[Any]] = defaultdict(list)
+    if attachments := attachments_of(tx, chains):
+        files = files_at(project.attachments_location)
+        for each in attachments:
+            archived[each.item_id].append(archive_attachment(archive, files, each))
+    return archived
+
+
+def _item_records(tx: Transaction, ids: Collection[int], attachments: dict[int, list[Any]]) -> Iterator[dict[str, Any]]:
     parts: dict[int, dict[str, list[Any]]] = defaultdict(lambda: {"events": [], "comments": [], "instances": []})
     for row in tx.execute(select(events).where(events.c.item_id.in_(ids)).order_by(events.c.id)):
         parts[row.item_id]["events"].append(_json(tx, EventView, Event.from_row(row)))
@@ -170,7 +183,7 @@ def _item_records(tx: Transaction, ids: Collection[int]) -> Iterator[dict[str, A
     for row in tx.execute(select(instances.c.id, instances.c.item_id).where(instances.c.item_id.in_(ids))).all():
         parts[row.item_id]["instances"].append(_json(tx, InstanceView, get_instance(tx, row.id)))
     for row in tx.execute(select_items().where(items.c.id.in_(ids)).order_by(items.c.id)):
-        yield _json(tx, ItemView, item_from(row)) | parts[row.id]
+        yield _json(tx, ItemView, item_from(row)) | parts[row.id] | {"attachments": attachments.get(row.id, [])}
 
 
 def _purge_dispatches(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:

@@ -42,6 +42,14 @@ class Project:
         return folder if self.environment is None else folder / "env" / self.environment
 
     @property
+    def attachments_location(self) -> str:
+        """A folder's whole path, or an s3:// address."""
+        given = self.settings.attachments
+        if given is None:
+            return str(self.state_folder / "attachments")
+        return given if given.startswith("s3://") else str(self.root / given)
+
+    @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.settings.timezone)
 

@@ -56,6 +56,13 @@ def _secure_address(url: str) -> str:
     return url
 
 
+def _folder_or_bucket(location: str) -> str:
+    scheme, is_url, rest = location.partition("://")
+    if is_url and (scheme != "s3" or not rest.partition("/")[0]):
+        raise ValueError("must be a folder, or s3://BUCKET/PREFIX.")
+    return location
+
+
 def _cron(text: str) -> str:
     from cronsim import CronSim, CronSimError
 
@@ -210,6 +217,7 @@ class DispatcherSettings(IntakeSettings):
     settle: Duration = timedelta(seconds=2)
     move_to: Folder | None = None
     quarantine: Folder | None = None
+    attach: Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)] = ()
     schedule: Annotated[str, AfterValidator(_cron)] | None = None
     holidays: Holidays = ()
     bindings: Bindings = {}
@@ -295,6 +303,7 @@ class Settings(Section):
     shutdown_grace: Duration = timedelta(seconds=25)
     message_ttl: Period = timedelta(hours=1)
     http_timeout: Period = timedelta(seconds=30)
+    attachments: Annotated[Folder, AfterValidator(_folder_or_bucket)] | None = None
     bindings: Bindings = {}
     console_url: Annotated[str, AfterValidator(web_address)] | None = None
     sign_in: SignInSettings | None = None

@@ -9,6 +9,7 @@ from sqlalchemy import insert
 from maestro_queues import jsondata
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.queues import history, references
+from maestro_queues.queues.attachments import attach_to_new
 from maestro_queues.queues.duplicates import FirstAdded, duplicate, first_added
 from maestro_queues.queues.exclusive_keys import key_of, note_positions
 from maestro_queues.queues.fingerprints import fingerprint
@@ -96,8 +97,11 @@ def add_items(tx: Transaction, queue: Queue, batch: Sequence[NewItem], *, all_or
             return Added(ids=[], refused=sorted(refused.items()))
     else:
         refused |= _hold_references(tx, queue, accepted)
-    rows = [new_row(tx, queue, *entry) for i, entry in accepted.items() if i not in refused]
-    return Added(ids=store_rows(tx, rows, Sentence("Added.")), refused=sorted(refused.items()))
+    new = [entry for index, entry in accepted.items() if index not in refused]
+    ids = store_rows(tx, [new_row(tx, queue, *entry) for entry in new], Sentence("Added."))
+    files = ((item_id, each) for item_id, (_, item) in zip(ids, new, strict=True) for each in item.attachments)
+    attach_to_new(tx, queue.id, files)
+    return Added(ids=ids, refused=sorted(refused.items()))
 
 
 def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str, Any]:

@@ -49,6 +49,18 @@ class ItemSource:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Upload:
+    """A stored file on its way to an item."""
+
+    key: str
+    name: str
+    size: int
+    project: str
+    """Whose store has it."""
+    place: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class NewItem:
     """An item on its way into a queue. Its times carry a zone."""
 
@@ -58,6 +70,7 @@ class NewItem:
     postpone_until: datetime | None = None
     specific_data: dict[str, Any] = field(default_factory=dict)
     source: ItemSource | None = None
+    attachments: tuple[Upload, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

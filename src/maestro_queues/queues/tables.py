@@ -164,6 +164,42 @@ item_steps = Table(
     partial_index("item_steps_in_doubt", "first_attempt", "element", "round", where="state = 'in_doubt'"),
 )
 
+# A chain's files. `place` is where the content is, in the store of `project`.
+attachments = Table(
+    "attachments",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("item_id", BigInteger, nullable=False),
+    Column("first_attempt", BigInteger, nullable=False),
+    Column("file_name", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Index("attachments_by_chain", "first_attempt"),
+    Index("attachments_by_place", "place"),
+    sqlite_autoincrement=True,
+)
+
+# Contents that an item is yet to get, or has lost. See `attachments`.
+loose_files = Table(
+    "loose_files",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("due_at", Instant, nullable=False),
+    Column("for_queue", BigInteger),
+    Column("file_name", Text),
+    Column("size", BigInteger),
+    Column("dispatch_id", BigInteger),
+    Column("source_label", Text),
+    Column("source_row", BigInteger),
+    Index("loose_files_by_place", "place"),
+    Index("loose_files_by_row", "dispatch_id", "source_row"),
+)
+
 # History and logs together: a row of kind 'log' is what a handler said, any other is something that happened.
 events = Table(
     "events",

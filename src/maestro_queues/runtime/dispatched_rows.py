@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from maestro_queues.engine.requests import StepError
@@ -12,6 +13,7 @@ from maestro_queues.intake.source import Source, take_source
 from maestro_queues.intake.source_item import origin_of
 from maestro_queues.intake.written import Layout, WrittenRow
 from maestro_queues.jsondata import dumps, storable_text
+from maestro_queues.queues.attachments import kept_for_rows
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.run import Run
 from maestro_queues.store.transaction import Transaction
@@ -79,7 +81,19 @@ def tied_to_rows(
         if (rows_id := files[label].rows_id) is not None and not files[label].is_read:
             keep_rows(tx, rows_id, [WrittenRow(row, first_of.get(place, row), [dumps(value)])])
     count_tried(tx, dispatch_id, Counter(places[origin][1] for origin in origins))
-    return tied
+    dispatcher = run.deployment.dispatcher
+    return _with_files(tx, dispatch_id, tied) if dispatcher is not None and dispatcher.attach else tied
+
+
+def _with_files(tx: Transaction, dispatch_id: int, entries: list[Entry]) -> list[Entry]:
+    """Each item with the files that its row named when it was read."""
+    kept = kept_for_rows(tx, dispatch_id, {entry.row for entry in entries})
+    return [
+        entry
+        if isinstance(entry.item, str)
+        else entry._replace(item=replace(entry.item, attachments=tuple(kept.get((entry.file or "", entry.row), ()))))
+        for entry in entries
+    ]
 
 
 def by_file(values: Sequence[object]) -> dict[str | None, list[object]]:

@@ -10,6 +10,7 @@ from typing import Self
 from maestro_queues.project.folder import Project, load_project
 from maestro_queues.queues.declare import Declaration, declare_queue
 from maestro_queues.queues.queue import Queue, find_queue, get_queue, list_queues
+from maestro_queues.runtime.attachment_store import AttachmentStore
 from maestro_queues.runtime.listener import hear
 from maestro_queues.runtime.ownership import (
     NotOwnQueue,
@@ -35,14 +36,17 @@ class Workspace:
         *,
         clock: Clock | None = None,
         keep_stored_settings: bool = True,
+        attachments_folder: str | None = None,
     ) -> None:
         """Only what feeds, performs or purges queues turns `keep_stored_settings` off, and so stores maestro.toml's.
 
         Anything else may be run from an old checkout, and must not change the rules that workers follow.
+        A throw-away database has an `attachments_folder` that is thrown away with it.
         """
         self.project = project
         self._url = project.database_url(database_url)
         self._clock = clock
+        self._attachments_location = attachments_folder or project.attachments_location
         self._must_store_settings = not keep_stored_settings
         self._database: Database | None = None
         self._opening = threading.RLock()
@@ -71,6 +75,10 @@ class Workspace:
                     self._store_settings()
                     self._must_store_settings = False
         return self._connect()
+
+    @cached_property
+    def attachments(self) -> AttachmentStore:
+        return AttachmentStore(lambda: self.database, self.project.name, self._attachments_location)
 
     def queue(self, name: str) -> Queue:
         """A stored queue. One that only maestro.toml has is stored first."""

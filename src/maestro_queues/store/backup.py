@@ -34,3 +34,17 @@ def back_up(database_url: str, target: Path) -> None:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def back_up_attachments(folder: Path, target: Path) -> None:
+    """After the database, so that every file which the copy names has been written."""
+    try:
+        target.mkdir(mode=0o700)
+        for file in folder.glob("*/*"):
+            # A sweep may delete a file meanwhile.
+            with suppress(FileNotFoundError):
+                if file.suffix != ".partial":
+                    (target / file.parent.name).mkdir(exist_ok=True)
+                    shutil.copy2(file, target / file.parent.name)
+    except OSError as error:
+        raise DatabaseUnavailable(f"The attachments cannot be copied to {target}: {error}") from error

@@ -1,5 +1,6 @@
 """A project on the real runtime, driven step by step. Nothing runs between calls."""
 
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
@@ -7,7 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from maestro_queues.access.deciders import in_the_name_of
+from maestro_queues.attachable import Content, opened
 from maestro_queues.errors import Invalid, NotFound
+from maestro_queues.handlers.attached import AttachedFiles, files_of
 from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.task import Task
 from maestro_queues.intake.batch import to_item
@@ -37,6 +40,7 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.read_only import events
 from maestro_queues.runtime.assignment import names_in
+from maestro_queues.runtime.attachment_store import StoredItemFiles
 from maestro_queues.runtime.deployment import CannotDeploy, Deployment, load_deployments
 from maestro_queues.runtime.human_tasks import TaskRecord, list_tasks
 from maestro_queues.runtime.records import InstanceRecord, get_instance, list_instances
@@ -58,8 +62,13 @@ class Maestro:
         if not database_url:
             raise Invalid("A test needs a database URL of its own, so that it cannot touch the project's.")
         self.clock = clock or Clock()
+        self._files = tempfile.TemporaryDirectory(prefix="maestro-test-", ignore_cleanup_errors=True)
         self.workspace = Workspace(
-            load_project(project, env), database_url, clock=self.clock, keep_stored_settings=False
+            load_project(project, env),
+            database_url,
+            clock=self.clock,
+            keep_stored_settings=False,
+            attachments_folder=self._files.name,
         )
         self._caller = Caller.local(self.workspace)
         self._substitutes = Substitutes()
@@ -70,6 +79,7 @@ class Maestro:
 
     def __exit__(self, *_: object) -> None:
         self.workspace.close()
+        self._files.cleanup()
 
     @property
     def deployments(self) -> list[Deployment]:
@@ -89,6 +99,7 @@ class Maestro:
         priority: str | None = None,
         deadline: date | str | None = None,
         postpone_until: date | str | None = None,
+        attachments: Mapping[str, Content] | None = None,
     ) -> Item:
         """Add one item. It must meet the queue's schema and its rule on references."""
         controls = {"reference": reference, "priority": priority, "deadline": deadline}
@@ -96,8 +107,16 @@ class Maestro:
         target = self.workspace.queue(queue)
         project = self.workspace.project
         new = to_item(source_item, target, project.zone, intake_settings(project, target.name))
+        for name, content in (attachments or {}).items():
+            with opened(content) as file:
+                upload = self.workspace.attachments.upload(target, name, file)
+            new = replace(new, attachments=(*new.attachments, upload))
         with self.workspace.database.write() as tx:
             return get_item(tx, add_item(tx, target, new))
+
+    def attachments(self, item: Item) -> AttachedFiles:
+        """By name, as a handler would see them now."""
+        return files_of(StoredItemFiles(self.workspace.attachments, item))
 
     def dispatch(self, name: str, inputs: Mapping[str, Any] | None = None) -> Dispatch:
         """Run one dispatcher until it ends or waits. No item is performed."""

@@ -112,7 +112,9 @@ class Trial:
             raise Invalid(f"The diagram is the dispatcher '{self._deployment.name}', so it takes no item.")
         with tempfile.TemporaryDirectory(prefix="maestro-try-", ignore_cleanup_errors=True) as folder:
             url = f"sqlite:///{Path(folder, 'queues.db')}"
-            with Workspace(self._deployment.project, url, clock=self._clock, keep_stored_settings=False) as workspace:
+            with Workspace(
+                self._deployment.project, url, clock=self._clock, keep_stored_settings=False, attachments_folder=folder
+            ) as workspace:
                 if self._deployment.role == "performer":
                     instance_id = self._start_performer(workspace, dict(inputs), item)
                 else:

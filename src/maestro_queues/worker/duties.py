@@ -14,6 +14,7 @@ from maestro_queues.queues.queue import list_queues
 from maestro_queues.runtime.messages import expire_messages
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.connect import DatabaseUnavailable
+from maestro_queues.store.files import FilesUnavailable
 from maestro_queues.store.transaction import Actor
 from maestro_queues.worker.outages import RobotWatch
 
@@ -68,6 +69,8 @@ def _attempt(duty: Duty) -> int:
         return duty.run()
     except DatabaseUnavailable as error:
         logger.debug("The duty '%s' waits for the database: %s", duty.name, error)
+    except FilesUnavailable as error:
+        logger.error("%s", error)
     except Exception:
         logger.exception("The duty '%s' failed, and will be tried again.", duty.name)
     return 0
@@ -100,6 +103,7 @@ def housekeeping(workspace: Workspace, actor: Actor) -> list[Duty]:
         Duty(name="expire messages", every=60, run=expire),
         Duty(name="follow sample-first retries", every=0.5, run=follow_samples),
         Duty(name="apply retention", every=300, run=purge),
+        Duty(name="delete unused attachments", every=60, run=workspace.attachments.sweep),
     ]
 
 

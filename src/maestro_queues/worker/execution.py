@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from maestro_queues.diagram.effects import RepeatPolicy
@@ -20,6 +21,7 @@ from maestro_queues.handlers.task import NoteKind, Task, TaskItem
 from maestro_queues.intake.source import Source, read_source
 from maestro_queues.jsondata import storable_text
 from maestro_queues.project.secrets import WITHHELD
+from maestro_queues.runtime.attachment_store import AttachmentStore, StoredItemFiles
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import Ending
 from maestro_queues.runtime.progress import Step
@@ -61,9 +63,15 @@ class Execution:
     """Made on the worker's own thread, and then called on another."""
 
     def __init__(
-        self, run: Run, step: Step, loop: AsyncLoop, post: Callable[[Noted], None], bindings: Bindings
+        self,
+        run: Run,
+        step: Step,
+        loop: AsyncLoop,
+        post: Callable[[Noted], None],
+        bindings: Bindings,
+        store: AttachmentStore,
     ) -> None:
-        self.run, self.step = run, step
+        self.run, self.step, self._store = run, step, store
         self._loop, self._post, self._redactor = loop, post, bindings.redactor
         self.effect = run.effects.open.get(step.id)
         """None for a step that may run again, or that has no item."""
@@ -111,6 +119,7 @@ class Execution:
                 **_arguments(step),
             },
             _note=self._note,
+            _files=None if item is None else StoredItemFiles(store, item),
             _redactor=self._redactor or None,
         )
 
@@ -140,6 +149,7 @@ class Execution:
                     self.run.queue,
                     now=self.run.advanced_at,
                     live=live,
+                    upload=None if self.run.queue is None else partial(self._store.upload, self.run.queue),
                     cancelled=lambda: self.task.cancelled,
                 )
                 return Finished(self, Answer(request_id, None), source=source)

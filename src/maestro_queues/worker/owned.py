@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from maestro_queues.runtime.attachment_store import AttachmentStore
 from maestro_queues.runtime.effects import Ending
 from maestro_queues.runtime.roster import RunningStep
 from maestro_queues.runtime.run import Run
@@ -46,7 +47,8 @@ Event = Finished | Noted | Advanced
 class OwnedInstances:
     """Used only by the worker's own thread, except for `longest_steps`."""
 
-    def __init__(self) -> None:
+    def __init__(self, attachments: AttachmentStore) -> None:
+        self._attachments = attachments
         self.by_id: dict[str, OwnedInstance] = {}
         self.unsettled: dict[str, OwnedInstance] = {}
         """Those that the next commit must include."""
@@ -102,7 +104,7 @@ class OwnedInstances:
                 self._cancel(execution)
         for step in settled.start if may_start else ():
             execution = held.executions[step.id] = Execution(
-                run, step, held.lane.loop, held.lane.deliver, held.lane.bindings
+                run, step, held.lane.loop, held.lane.deliver, held.lane.bindings, self._attachments
             )
             self._lanes[execution] = held.lane
             if execution.timeout is not None:

@@ -78,6 +78,7 @@ class Worker:
         """`concurrency` overrides every queue's."""
         for deployment in deployments:
             require_runnable(workspace, deployment)
+        workspace.attachments.require_library()
         self._bindings = Bindings(deployments, read_secrets=hooks.reads_secrets)
         self.tally = Tally()
         self.dispatch_ids: dict[str, int] = {}
@@ -89,7 +90,7 @@ class Worker:
         self._schedules = schedules_of(deployments)
         self._actor = Actor.local(f"worker-{os.getpid()}")
         self._inbox: SimpleQueue[Event | Literal["poll"]] = SimpleQueue()
-        self._owned = OwnedInstances()
+        self._owned = OwnedInstances(workspace.attachments)
         self._pacing = Pacing()
         self._watch = WorkerWatch()
         self._lanes: list[Lane] = []

@@ -10,6 +10,7 @@ from maestro_queues.console.routing import Pages
 from maestro_queues.console.task_forms import page_fields, typed_decision
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Conflict, Invalid
+from maestro_queues.operations.commands.attachments import ListTaskAttachments
 from maestro_queues.operations.commands.instances import GetInstance
 from maestro_queues.operations.commands.tasks import (
     MOST_AT_ONCE,
@@ -58,6 +59,7 @@ def task_page(visit: Visit, error: Exception | None = None) -> Response:
         "task.html",
         error=error,
         task=task,
+        attachments={task.id: visit.run(ListTaskAttachments)},
         form_fields=page_fields(task),
         problems=error.problems if isinstance(error, BadAnswers) else {},
         may_reassign=visit.principal.may(ReassignTask.right),
@@ -94,6 +96,7 @@ def _together_page(visit: Visit, error: Exception | None = None) -> Response:
         "tasks_together.html",
         error=error,
         tasks=tasks,
+        attachments={task.id: visit.run(ListTaskAttachments, task_id=task.id) for task in tasks},
         left_out=[task for task in selected if not task.may_decide],
         alike=all(each == asked[0] for each in asked),
         form_fields=page_fields(tasks[0]) if tasks else [],

@@ -1,12 +1,14 @@
 """Feed a queue: one item, a batch, or a file."""
 
 from collections.abc import Callable, Sized
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from maestro_queues.access.roles import Right
+from maestro_queues.attachable import MOST_FILES
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.batch import store, to_entries, to_item
 from maestro_queues.intake.importing import import_file
@@ -17,6 +19,7 @@ from maestro_queues.operations.caller import Caller, Context
 from maestro_queues.operations.command import Command, Input, Update
 from maestro_queues.operations.views import ItemView, ReportView
 from maestro_queues.queues.add import MAX_BATCH, BatchTooLarge, add_item
+from maestro_queues.queues.attachments import take_uploads
 from maestro_queues.queues.item import Priority
 
 Commit = Literal["per-item", "all-or-nothing"]
@@ -33,13 +36,18 @@ class AddItem(Update[ItemView]):
     """A time without a zone is in the project's. A bare date is that day's end."""
     postpone_until: str | None = Field(default=None, max_length=100)
     specific_data: dict[str, Any] = Field(default={}, examples=[{"amount": 120.5}])
+    attachments: list[Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]] = Field(
+        default=[], max_length=MOST_FILES, examples=[[]]
+    )
+    """Uploads, from POST /queues/{queue}/attachments."""
 
     right = Right.FEED
 
     def apply(self, context: Context) -> ItemView:
         queue = context.queue(self.queue)
-        given, project = {name: value for name, value in self if name != "queue"}, context.project
+        given, project = {name: value for name, value in self if name not in ("queue", "attachments")}, context.project
         item = to_item(given, queue, project.zone, intake_settings(project, queue.name))
+        item = replace(item, attachments=take_uploads(context.tx, queue.id, self.attachments))
         return context.show(ItemView, context.item(add_item(context.tx, queue, item)))
 
 

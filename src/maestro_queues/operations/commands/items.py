@@ -8,6 +8,7 @@ from maestro_queues.access.roles import Right
 from maestro_queues.operations.caller import Caller, Context
 from maestro_queues.operations.causes import cause_keys
 from maestro_queues.operations.command import Command, Query
+from maestro_queues.operations.commands.attachments import AttachmentView, attachment_views
 from maestro_queues.operations.comments import Comment, list_comments
 from maestro_queues.operations.export import Export, ExportFormat, export_items
 from maestro_queues.operations.failures import LATEST_FAILURES, FailureGroups, failure_groups
@@ -121,6 +122,8 @@ class ItemDetail(ItemView):
     """There is more history or log than the latest entries given here."""
     comments: list[Comment]
     """On every attempt."""
+    attachments: list[AttachmentView]
+    """Of every attempt, oldest first."""
     instances: list[InstanceView]
     """This attempt's latest few, newest first. An item that was postponed has several."""
     cause: str | None = Field(exclude=True)
@@ -149,6 +152,7 @@ class GetItem(Query[ItemDetail]):
             logs=EventView.of_found(reversed(logs.items), tx.now),
             truncated=history.next_cursor is not None or logs.next_cursor is not None,
             comments=context.viewer.show(list_comments(tx, item_ids=ids)),
+            attachments=attachment_views(context, item),
             instances=context.show_all(InstanceView, [get_instance(tx, each.id) for each in latest]),
             cause=cause_keys(tx, [item.id]).get(item.id) if item.status is Status.FAILED else None,
         )

@@ -248,4 +248,6 @@ class PurgeExpired(Command[Purged]):
                 raise Conflict(f"The count was {self.items:,}, and is now {due:,}. Nothing was removed.")
         workspace = caller.workspace
         workspace.require_own(queue.name, "purge it")
-        return purge_all_expired(workspace.database, workspace.project, queue, as_of=self.as_of, actor=caller.actor)
+        purged = purge_all_expired(workspace.database, workspace.project, queue, as_of=self.as_of, actor=caller.actor)
+        caller.workspace.attachments.sweep_all()
+        return purged

@@ -29,12 +29,48 @@ def upgrade() -> None:
     _keep_closed_tasks()
     _let_people_sign_in()
     _keep_session_faults()
+    _attach_files()
 
 
 def _name_the_order_columns() -> None:
     # Both databases carry the new names into indexes and constraints, and rewrite no row.
     op.execute("ALTER TABLE items RENAME COLUMN line TO readiness")
     op.execute("ALTER TABLE items RENAME COLUMN turn TO sort_key")
+
+
+def _attach_files() -> None:
+    op.create_table(
+        "attachments",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("item_id", sa.BigInteger(), nullable=False),
+        sa.Column("first_attempt", sa.BigInteger(), nullable=False),
+        sa.Column("file_name", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("attachments_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("attachments_by_chain", "attachments", ["first_attempt"])
+    op.create_index("attachments_by_place", "attachments", ["place"])
+    op.create_table(
+        "loose_files",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=False),
+        sa.Column("for_queue", sa.BigInteger()),
+        sa.Column("file_name", sa.Text()),
+        sa.Column("size", sa.BigInteger()),
+        sa.Column("dispatch_id", sa.BigInteger()),
+        sa.Column("source_label", sa.Text()),
+        sa.Column("source_row", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("key", name=op.f("loose_files_pk")),
+    )
+    op.create_index("loose_files_by_place", "loose_files", ["place"])
+    op.create_index("loose_files_by_row", "loose_files", ["dispatch_id", "source_row"])
 
 
 def _keep_sentences() -> None:

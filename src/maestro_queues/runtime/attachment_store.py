@@ -1,0 +1,99 @@
+"""Attachments' contents: stored once for each queue, by their hash, and deleted when nothing names them."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO
+
+from sqlalchemy import select
+
+from maestro_queues.attachable import LARGEST_FILE, AttachmentTooLarge, checked_name
+from maestro_queues.intake.read_only import dispatches
+from maestro_queues.queues.attachments import attach, attachments_of, due_files, forget_files, note_upload
+from maestro_queues.queues.item import Item, Upload
+from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.queue import Queue, queue_by_id
+from maestro_queues.store.database import Database
+from maestro_queues.store.files import S3, Files, files_at, s3_library
+from maestro_queues.store.keys import new_key
+
+_PIECE = 256 * 1024
+# Few, since SQLite's other writers wait while they are deleted.
+_SWEPT_AT_ONCE = 20
+_FEEDING = select(dispatches.c.id).where(dispatches.c.ended_at.is_(None))
+
+
+class AttachmentStore:
+    def __init__(self, database: Callable[[], Database], project: str, location: str) -> None:
+        self._database, self._project, self._location = database, project, location
+
+    @property
+    def database(self) -> Database:
+        """Opened on first use, as a workspace's is."""
+        return self._database()
+
+    def require_library(self) -> None:
+        """So that a worker which lacks it says so at its start, and fails no item."""
+        if self._location.startswith(S3):
+            s3_library()
+
+    @cached_property
+    def files(self) -> Files:
+        return files_at(self._location)
+
+    def upload(self, queue: Queue, name: str, content: IO[bytes]) -> Upload:
+        """Store a content that no item has yet. Call it outside any transaction."""
+        checked_name(name)
+        digest = hashlib.sha256()
+        with tempfile.TemporaryFile() as copy:
+            while piece := content.read(_PIECE):
+                if copy.tell() + len(piece) > LARGEST_FILE:
+                    raise AttachmentTooLarge
+                digest.update(piece)
+                copy.write(piece)
+            # Under the queue's key, so that two databases can share a store without deleting each other's files.
+            place = f"{queue.key}/{digest.hexdigest()}"
+            upload = Upload(key=new_key(), name=name, size=copy.tell(), project=self._project, place=place)
+            with self.database.write() as tx:
+                note_upload(tx, queue.id, upload)
+            copy.seek(0)
+            self.files.write(place, copy)
+        return upload
+
+    def sweep(self) -> int:
+        """One bounded pass. Returns how many loose files it has dealt with."""
+        with self.database.read() as tx:
+            keys = due_files(tx, self._project, _FEEDING, _SWEPT_AT_ONCE)
+        if keys:
+            with self.database.write() as tx:
+                for place in forget_files(tx, keys):
+                    self.files.delete(place)
+        return len(keys)
+
+    def sweep_all(self) -> None:
+        while self.sweep():
+            pass
+
+
+@dataclass(slots=True)
+class StoredItemFiles:
+    """A step's way to its item's files. Each change commits by itself, so it stays whatever becomes of the step."""
+
+    store: AttachmentStore
+    item: Item
+
+    def entries(self) -> list[tuple[str, int, str]]:
+        with self.store.database.read() as tx:
+            return [(each.file_name, each.size, each.place) for each in attachments_of(tx, [self.item.first_attempt])]
+
+    def open(self, place: str) -> IO[bytes]:
+        return self.store.files.open(place)
+
+    def attach(self, name: str, content: IO[bytes]) -> None:
+        with self.store.database.read() as tx:
+            queue = queue_by_id(tx, self.item.queue_id)
+        upload = self.store.upload(queue, name, content)
+        with self.store.database.write() as tx:
+            attach(tx, get_item(tx, self.item.id, lock=True), upload, may_replace=True)

@@ -1,0 +1,135 @@
+"""Where attachments' contents are kept: in a folder, or on S3. A file is whole under its key, or absent."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+from maestro_queues.errors import MaestroError
+
+S3 = "s3://"
+
+
+class FilesUnavailable(MaestroError):
+    """The fault is the store's, not the file's."""
+
+
+class Files(Protocol):
+    def write(self, key: str, content: IO[bytes]) -> None: ...
+
+    def open(self, key: str) -> IO[bytes]: ...
+
+    def delete(self, key: str) -> None: ...
+
+
+def files_at(location: str) -> Files:
+    return S3Files(location) if location.startswith(S3) else FolderFiles(Path(location))
+
+
+class FolderFiles:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def write(self, key: str, content: IO[bytes]) -> None:
+        with self._failures():
+            write_whole(self._root / key, content)
+
+    def open(self, key: str) -> IO[bytes]:
+        with self._failures():
+            try:
+                return (self._root / key).open("rb")
+            except FileNotFoundError as error:
+                raise FilesUnavailable(
+                    f"The attachment's content is not in {self._root}. If another machine stored it, "
+                    "set `attachments` in maestro.toml to a shared folder or to s3://BUCKET/PREFIX."
+                ) from error
+
+    def delete(self, key: str) -> None:
+        with self._failures():
+            (self._root / key).unlink(missing_ok=True)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise FilesUnavailable(f"The attachments in {self._root} cannot be used: {error}") from error
+
+
+def s3_library() -> Any:
+    try:
+        import boto3
+    except ImportError as error:
+        raise FilesUnavailable("Attachments on S3 need: pip install 'maestro-queues[s3]'") from error
+    return boto3
+
+
+class S3Files:
+    """Credentials, the region and the endpoint come from where the AWS tools look for them."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._bucket, _, prefix = url.removeprefix(S3).rstrip("/").partition("/")
+        self._prefix = prefix and f"{prefix}/"
+        with self._failures():
+            self._client: Any = s3_library().Session().client("s3")
+
+    def write(self, key: str, content: IO[bytes]) -> None:
+        with self._failures():
+            self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=content)
+
+    def open(self, key: str) -> IO[bytes]:
+        # Through a file on disk, since readers of PDFs and workbooks seek.
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            with self._failures():
+                shutil.copyfileobj(self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"], copy)
+        except BaseException:
+            copy.close()
+            raise
+        copy.seek(0)
+        return copy
+
+    def delete(self, key: str) -> None:
+        with self._failures():
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (BotoCoreError, ClientError, OSError) as error:
+            raise FilesUnavailable(f"The attachments at {self._url} cannot be used: {error}") from error
+
+
+def write_whole(path: Path, content: IO[bytes]) -> None:
+    """The file is whole or absent, and on the disk itself when this returns. Only its owner can read it."""
+    folder = path.parent
+    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor, partial = tempfile.mkstemp(dir=folder, suffix=".partial")
+    try:
+        with os.fdopen(descriptor, "wb") as out:
+            shutil.copyfileobj(content, out)
+            out.flush()
+            os.fsync(out.fileno())
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+    for changed in (folder, *(each.parent for each in new_folders)):
+        _flush_folder(changed)
+
+
+def _flush_folder(folder: Path) -> None:
+    # A file's name is stored in its folder. Windows cannot open one, and its file system journals names itself.
+    if os.name != "nt":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

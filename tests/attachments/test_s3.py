@@ -1,0 +1,51 @@
+"""Against moto's S3 server, on loopback."""
+
+import os
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+
+from maestro_queues.client import Client
+from tests.api.server import ok, refusal
+from tests.attachments.project import served, stored
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in {
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "no_proxy": "127.0.0.1",
+    }.items():
+        monkeypatch.setenv(name, value)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
+    yield boto3.Session().client("s3")
+    server.stop()
+
+
+def test_files_are_stored_read_and_deleted_in_a_bucket(s3, tmp_path):
+    def keys():
+        return [each["Key"] for each in s3.list_objects_v2(Bucket="files").get("Contents", ())]
+
+    with served(tmp_path, top='attachments = "s3://files/ap/"\n') as site, Client(site.url, site.token()) as client:
+        api = site.client()
+        assert refusal(api.post("/queues/work/attachments", files={"file": ("a", b"a")})) == (503, "files_unavailable")
+        s3.create_bucket(Bucket="files")
+        item = client.add("work", {}, reference="a", attachments={"a.pdf": b"A"})
+        site.drain()
+        assert client.get_item(item["id"])["output"] == {"a.pdf": "A"}
+        assert client.attachments(item["id"])["a.pdf"].read_bytes() == b"A"
+        [key], [listed] = keys(), client.get_item(item["id"])["attachments"]
+        assert key.startswith("ap/") and key.endswith(listed["sha256"]) and stored(tmp_path) == []
+        site.skip(days=2)
+        ok(api.post("/queues/work/purge"))
+        assert keys() == []

@@ -1,0 +1,83 @@
+"""Handlers and dispatchers attach files."""
+
+import io
+import unicodedata
+
+import pytest
+
+from maestro_queues.attachable import LARGEST_FILE
+from maestro_queues.errors import Invalid
+from maestro_queues.testing import Maestro
+from tests.attachments.project import write_project
+
+
+@pytest.fixture
+def maestro(tmp_path):
+    with Maestro(write_project(tmp_path), f"sqlite:///{tmp_path / 'q.db'}") as opened:
+        yield opened
+
+
+def test_a_failed_step_keeps_its_file_and_the_retry_reads_it(tmp_path, database_url):
+    with Maestro(write_project(tmp_path), database_url) as maestro:
+        item = maestro.add("work", {"case": "flaky"}, reference="a")
+        maestro.drain()
+        assert [each.output for each in maestro.items("work", "successful")] == [{"seen": "attempt 1"}]
+        assert maestro.attachments(item)["screen.png"].read_bytes() == b"attempt 2"
+    assert not (tmp_path / ".maestro" / "attachments").exists()
+
+
+def test_an_isolated_handler_reads_attaches_and_is_told_of_a_refusal(tmp_path):
+    with Maestro(write_project(tmp_path, isolated=True), f"sqlite:///{tmp_path / 'q.db'}") as maestro:
+        maestro.add("work", {"case": "flaky"}, reference="a")
+        maestro.add("work", {"case": "bad name"}, reference="b")
+        maestro.drain()
+        assert [each.output for each in maestro.items("work", "successful")] == [{"seen": "attempt 1"}]
+        assert "has no folder" in maestro.items("work", "failed")[0].failure.reason
+
+
+def test_a_string_and_a_file_over_the_limit_are_refused_and_add_nothing(maestro, tmp_path):
+    with pytest.raises(Invalid, match=r"text\.encode"):
+        maestro.add("work", reference="a", attachments={"a.txt": "a.txt"})
+    with pytest.raises(Invalid, match="'rb'"):
+        maestro.add("work", reference="a", attachments={"a.txt": io.StringIO("a")})
+    with (large := tmp_path / "large").open("wb") as file:
+        file.truncate(LARGEST_FILE + 1)
+    with pytest.raises(Invalid, match="larger than 100 MB"):
+        maestro.add("work", reference="a", attachments={"large": large})
+    assert maestro.items("work") == []
+
+
+def test_a_dispatcher_attaches_what_a_column_names_and_only_from_beneath_its_folder(tmp_path, database_url):
+    inbox = write_project(tmp_path) / "inbox"
+    (inbox / "pdf").mkdir()
+    (inbox / "pdf" / "a.pdf").write_text("A")
+    (inbox / unicodedata.normalize("NFD", "ação.pdf")).write_text("B")
+    (inbox / ".env").write_text("hidden")
+    (inbox / "link.pdf").symlink_to(tmp_path / "handlers.py")
+    good = {"plain": "pdf/a.pdf", "windows": " pdf\\a.pdf ", "accent": "ação.pdf", "none": ""}
+    bad = ["../handlers.py", str(tmp_path / "handlers.py"), "link.pdf", ".env", "gone.pdf", "pdf"]
+    rows = [*good.items(), *enumerate(bad)]
+    (inbox / "rows.csv").write_text("reference,pdf\n" + "".join(f"{a},{b}\n" for a, b in rows), encoding="utf-8")
+    with Maestro(tmp_path, database_url) as maestro:
+        report = maestro.dispatch("load").report
+        reasons = [each.reason for each in report.rejected]
+        assert reasons == [
+            *["PDF: the file is not beneath the source's own folder."] * 3,
+            "PDF: a hidden file or maestro.toml is never attached.",
+            *["PDF: there is no such file beneath the source's own folder."] * 2,
+        ]
+        (inbox / "pdf" / "a.pdf").unlink()
+        maestro.workspace.attachments.sweep_all()
+        maestro.drain()
+        assert {each.reference: each.output for each in maestro.items("work", "successful")} == {
+            "plain": {"a.pdf": "A"},
+            "windows": {"a.pdf": "A"},
+            "accent": {"ação.pdf": "B"},
+            "none": {},
+        }
+
+
+def test_a_source_without_the_column_adds_nothing(maestro, tmp_path):
+    (tmp_path / "inbox" / "rows.csv").write_text("reference,file\n1,a.pdf\n")
+    assert "`attach` names 'PDF'" in maestro.dispatch("load").error
+    assert maestro.items("work") == []
