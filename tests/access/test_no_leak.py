@@ -138,4 +138,6 @@ def test_an_operator_can_read_why_a_dispatch_failed(site):
     errors = " ".join(report["error"] or "" for report in reports)
     assert "rows.txt: it is not valid JSON" in errors and "are both called •••." in errors
     reasons = {row["reason"] for report in reports for row in report["rejected"]}
-    assert reasons == {"amount: ••• is not a number.", "the reference '•••' is already in the queue."}
+    differs = "the reference '•••' is already in the queue, and this differs from what was first added in "
+    differs += "'case', 'amount'."
+    assert {reason.partition(" If this source")[0] for reason in reasons} == {"amount: ••• is not a number.", differs}

@@ -119,6 +119,12 @@ def test_a_mistake_gives_one_message_and_changes_nothing(cli, project, mistake):
     assert not (project / ".maestro").exists()
 
 
+def test_dispatch_without_its_source_changes_nothing(cli, project):
+    (project / "orders.csv").unlink()
+    assert cli("dispatch", "load-orders", cwd=project).returncode == 2
+    assert not (project / ".maestro").exists()
+
+
 @pytest.mark.parametrize(
     "command",
     ["add order orders.csv", "add orders lost.csv", "work --queue order", "dispatch load", "db backup copy.db"],

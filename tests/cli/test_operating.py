@@ -209,7 +209,7 @@ def test_a_mistake_is_named_and_changes_nothing(office, tmp_path):
         ("items", "retry", item.id, "--payload", tmp_path / "none.json"): "cannot be read",
         ("items", "retry", item.id, "--batch", 5): "Add --sample",
         ("items", "retry", "--queue", "work", "--sample", 0, "--yes"): "greater than or equal to 1",
-        ("items", "export", "work", "--output", tmp_path / "a.xlsx"): "a.csv",
+        ("items", "export", "work", "--output", tmp_path / "a.ods"): "a.csv",
         ("instances", "show", "nothing"): "There is no instance",
         ("tasks", "complete", 7): "There is no open task",
         ("logs", "--level", "loud"): "Choose from",

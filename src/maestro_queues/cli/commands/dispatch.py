@@ -49,6 +49,7 @@ def dispatch(
         require_runnable(workspace, deployment)
         # A dry run needs no secret.
         workers = [] if dry_run else [Worker(workspace, [deployment])]
+        deployment.check_source()
         if rejects is not None:
             check_source_rejects(workspace.project, name, rejects)
         if dry_run:
