@@ -38,7 +38,11 @@ POLICY = {
         "admin",
     },
     r"POST /odata/.*Transaction.*": {"robot", "admin"},
-    r"POST /api/v1/(queues/{queue}/(items|items/bulk|uploads)|dispatchers/.*|messages)": {"robot", "operator", "admin"},
+    r"POST /api/v1/(queues/{queue}/(items|items/bulk|uploads)|dispatchers/.*/start|messages)": {
+        "robot",
+        "operator",
+        "admin",
+    },
     r"POST /api/v1/.*/attachments": {"robot", "operator", "admin"},
     r"POST (/odata/.*AddQueueItems?|/upload|/dispatches)": {"robot", "operator", "admin"},
     r"\w+ /messages": {"robot", "operator", "admin"},

@@ -108,7 +108,7 @@ class Workspace:
         """Raise if there is no such queue. It changes nothing."""
         if self.project.find_queue(name) is not None:
             return
-        if self._is_yet_to_be_made:
+        if self.is_yet_to_be_made:
             self.project.queue(name)
         with self._connect().read() as tx:
             get_queue(tx, name)
@@ -127,7 +127,7 @@ class Workspace:
 
     def require_own_dispatcher(self, name: str, feeds: str | None) -> None:
         """Raise if another project has a dispatcher of this name for another queue. It changes nothing."""
-        if not self._is_yet_to_be_made and not self._is_in_own_folder:
+        if not self.is_yet_to_be_made and not self._is_in_own_folder:
             with self._connect().read() as tx:
                 require_free_dispatcher_name(tx, self.project, name, feeds)
 
@@ -141,7 +141,8 @@ class Workspace:
         return Path(url.database or "").absolute() if url.drivername == "sqlite" else None
 
     @property
-    def _is_yet_to_be_made(self) -> bool:
+    def is_yet_to_be_made(self) -> bool:
+        """Whether using the database would create its file."""
         return self._file is not None and not self._file.exists()
 
     @property
@@ -156,7 +157,7 @@ class Workspace:
         return self._database
 
     def _stored(self, name: str) -> Queue | None:
-        if self._is_yet_to_be_made:
+        if self.is_yet_to_be_made:
             return None
         with self._connect().read() as tx:
             return find_queue(tx, name)

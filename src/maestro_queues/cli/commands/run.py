@@ -43,6 +43,10 @@ def run(
         feeder = Worker(workspace, dispatchers)
         drainer = Worker(workspace, deployments, concurrency=concurrency)
         names = [each.name for each in dispatchers]
+        if workspace.is_yet_to_be_made:
+            # None can be paused yet, and a missing source must not leave a database behind.
+            for each in dispatchers:
+                each.check_source()
         unfinished = unfinished_dispatches(workspace, names)
         with workspace.database.read() as tx:
             paused = paused_dispatchers(tx).keys() & names
