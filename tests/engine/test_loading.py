@@ -8,7 +8,8 @@ from tests.engine.driver import program_of
 
 
 def test_every_behaviour_has_a_spec():
-    assert set(Behaviour) - set(SPECS) == {Behaviour.UNSUPPORTED, *BY_DEFINITION}
+    # A decision's spec is imported only for a diagram that has one.
+    assert set(Behaviour) - set(SPECS) == {Behaviour.UNSUPPORTED, Behaviour.DECISION, *BY_DEFINITION}
 
 
 @pytest.mark.parametrize(
