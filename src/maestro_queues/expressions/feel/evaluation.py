@@ -75,7 +75,8 @@ def _connective(decisive: bool, parts: tuple[Term, ...], scope: Scope) -> bool |
     """It stops at the first part that settles it, so that one part can guard the next."""
     result: bool | None = not decisive
     for part in parts:
-        if (truth := read_as(bool, evaluate(part, scope))) is decisive:
+        truth: bool | None = read_as(bool, evaluate(part, scope))
+        if truth is decisive:
             return decisive
         result = None if truth is None else result
     return result
