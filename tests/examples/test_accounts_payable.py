@@ -1,0 +1,90 @@
+"""The accounts-payable example does what its how-to says, against its own mock ERP."""
+
+import re
+import runpy
+import shlex
+import shutil
+import threading
+
+import pytest
+from openpyxl import load_workbook
+
+from tests.examples.test_examples import ROOT, copy_of
+
+PAGE = (ROOT / "docs/accounts-payable.md").read_text("utf-8")
+
+
+@pytest.fixture
+def maestro_project(tmp_path, monkeypatch):
+    folder = copy_of("accounts-payable", tmp_path)
+    mock = runpy.run_path(str(folder / "mock_erp.py"))
+    monkeypatch.setenv("ERP_PASSWORD", mock["PASSWORD"])
+    with mock["Erp"](0) as erp:
+        settings = folder / "maestro.toml"
+        settings.write_text(settings.read_text("utf-8").replace(":8765", f":{erp.server_port}"), "utf-8")
+        threading.Thread(target=erp.serve_forever, args=[0.05]).start()
+        yield folder
+        erp.shutdown()
+
+
+def payments(printed):
+    return sorted(re.findall(r"^Paid .*", printed, re.MULTILINE))
+
+
+def test_following_the_page_gives_what_it_shows(cli, maestro_project, monkeypatch, capsys):
+    folder = maestro_project
+    session = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
+    for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
+        match shlex.split(line):
+            case ["cp", "-r", source, target]:
+                shutil.copytree(folder / source, folder / target)
+            case ["export", assignment]:
+                monkeypatch.setenv(*assignment.split("="))
+            case [_, *arguments]:
+                done = cli(*arguments, cwd=folder)
+                pattern = ".*".join(map(re.escape, re.split(r"\.\.\.\n?", shown)))
+                printed = done.stderr + done.stdout
+                assert re.fullmatch(pattern, printed, re.DOTALL) if shown else done.returncode == 0, done
+
+    erp_said = capsys.readouterr().out
+    assert payments(erp_said) == payments(PAGE)
+    assert (erp_said.count("Refused /login"), erp_said.count("Conflict")) == (1, 0)
+    header, *lines = load_workbook(folder / "results.xlsx").worksheets[0].values
+    rows = [dict(zip(header, line, strict=True)) for line in lines]
+    assert len(rows) == 10
+    assert {row["Invoice"]: (row["status"], row["checked_by"], row["released_by"]) for row in rows} == {
+        "A-101": ("successful", None, None),
+        "A-102": ("successful", None, None),
+        "B-201": ("successful", None, None),
+        "C-301": ("successful", "carla", "erik"),
+        "C-302": ("failed", None, None),
+        "D-401": ("failed", None, None),
+        "E-501": ("rejected", None, None),
+    }
+    stored = [path.read_bytes() for path in (folder / ".maestro").rglob("*") if path.is_file()]
+    assert stored
+    assert not any(b"open-sesame" in content for content in stored)
+
+
+def dropped(maestro, folder):
+    shutil.copytree(folder / "samples", folder / "inbox")
+    maestro.dispatch("load-invoices")
+    maestro.drain()
+    return {item.reference: item for item in maestro.items("invoices")}
+
+
+def test_a_check_that_nobody_decides_goes_to_the_controllers(maestro, maestro_project, capsys):
+    invoice = dropped(maestro, maestro_project)["C-301"]
+    maestro.advance(days=2)
+    maestro.drain()
+    assert [task.assignee for task in maestro.tasks(invoice)] == ["controllers"]
+
+    maestro.complete(invoice, "Approve", as_="fay", in_groups=["controllers"])
+    maestro.drain()
+    maestro.complete(invoice, "Approve", as_="erik", in_groups=["directors"])
+    maestro.drain()
+    maestro.advance(minutes=1)
+    maestro.drain()
+    paid = maestro.item(invoice)
+    assert (paid.attempt, paid.output) == (2, {"payment": "P-C-301", "checked_by": "fay", "released_by": "erik"})
+    assert capsys.readouterr().out.count("for C-301") == 1
