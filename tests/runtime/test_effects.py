@@ -306,6 +306,58 @@ def test_a_person_is_asked_again_unless_the_task_is_once(project, effect, asked_
 
 @sqlite_only
 @pytest.mark.parametrize(
+    ("correction", "account", "asked_again"), [({}, "A", False), ({"amount": 9000}, "A", True), ({}, "B", True)]
+)
+def test_an_approval_stands_only_for_what_was_approved(project, correction, account, asked_again):
+    shown = {"HitlTaskArguments": {"account": "=vars.account"}}
+    step = d.node("userTask", "step", d.typed("Actions.HITL", context={"effect": "once"}, inputs=shown))
+    maestro = project(performer("look_up > step > confirm", step), handlers=declared(look_up="idempotent=True"))
+    maestro.replace("look_up", in_turn({"account": "A"}, {"account": account}))
+    confirmed = maestro.replace("confirm", in_turn(failure("Closed")))
+    item = perform(maestro)
+    maestro.complete(item)
+    maestro.drain()
+    maestro.act(item, "retry", **({"set": correction} if correction else {}))
+    maestro.drain()
+    assert (bool(maestro.tasks(item)), len(confirmed)) == (asked_again, 1 if asked_again else 2)
+    assert ("asked_again" in kinds(maestro, item)) == asked_again
+    assert not any("$subject" in call.vars for call in confirmed)
+
+
+@pytest.mark.parametrize("setback", [TechnicalError("Busy"), failure("Busy")])
+def test_a_step_that_finished_at_a_drawn_second_try_is_not_repeated_by_a_retry(project, setback):
+    tries = (
+        d.boundary("busy", "pay", d.error()),
+        "busy > pay",
+        d.gateway("exclusive", "paid", default="confirm"),
+        d.flow("paid", "pay", '=vars.itemOutcome == "failure"'),
+    )
+    maestro = project(performer("pay > paid > confirm", *tries), RETRIES, handlers=declared(pay="once=True"))
+    payments = maestro.replace("pay", in_turn(setback, {"voucher": 7}, {"voucher": 8}))
+    maestro.replace("confirm", in_turn(failure("Down", technical=True)))
+    item = perform(maestro)
+    assert (item.status, item.attempt, item.output) == ("successful", 2, 7)
+    assert [call.idempotency_key for call in payments] == [payments[0].idempotency_key] * 2
+
+
+@sqlite_only
+def test_a_cycle_that_goes_on_to_other_work_after_an_error_gives_that_a_key_of_its_own(project):
+    cycle = (
+        d.boundary("declined", "pay", d.error()),
+        "declined > count",
+        d.gateway("exclusive", "more", default="confirm"),
+        d.flow("more", "pay", "=vars.line < 2"),
+    )
+    maestro = project(performer("pay > count > more > confirm", *cycle), handlers=declared(pay="once=True"))
+    payments = maestro.replace("pay", in_turn(TechnicalError("Declined")))
+    maestro.replace("count", lambda task: {"line": task.vars.get("line", 0) + 1})
+    maestro.replace("confirm", in_turn())
+    assert perform(maestro).status == "successful"
+    assert len({call.idempotency_key for call in payments}) == 2
+
+
+@sqlite_only
+@pytest.mark.parametrize(
     ("context", "status", "times"),
     [
         ({"method": "GET"}, "successful", 2),

@@ -13,7 +13,7 @@ from maestro_queues.diagram.model import MultiInstance, Node
 from maestro_queues.diagram.tries import is_plain_holder
 from maestro_queues.engine.evaluation import Compiler, Condition, names_at
 from maestro_queues.engine.failures import Incident
-from maestro_queues.engine.loop_keys import holder_ends, loop_begins
+from maestro_queues.engine.loop_keys import holder_ends, loop_begins, task_ends
 from maestro_queues.engine.mapping import Outputs
 from maestro_queues.engine.refusals import Carried, Stage
 from maestro_queues.engine.requests import StepError
@@ -179,6 +179,15 @@ class Element(BpmnSpecMixin):
         usual = self._choose(self.names_after_success(token), Condition.would_hold)
         return [route for route in taken if route not in usual]
 
+    def closed_to_success(self, token: Token) -> set[str]:
+        """The elements to which it sends only a refusal. Empty if more than the outcome decides."""
+        conditions = [route.condition for route in self.routes if route.condition]
+        if not conditions or not all(condition.reads_outcome for condition in conditions):
+            return set()
+        usual = self._choose(self.names_after_success(token), Condition.would_hold)
+        every = (route for route in (*self.routes, self.default) if route)
+        return {route.target.bpmn_id for route in every} - {route.target.bpmn_id for route in usual}
+
     def _choose(self, names: Names, test: Callable[[Condition, Names], bool]) -> list[Route]:
         taken = []
         for route in self.routes:
@@ -242,13 +251,15 @@ class Element(BpmnSpecMixin):
             step_ends(token, completed=completed)
         if self.keeps_keys or "loops" in token.internal_data:
             holder_ends(token, completed=completed)
+        elif self.has_effect:
+            task_ends(token, completed=completed)
 
     def _on_cancel(self, token: Token) -> None:
         self._ends(token, completed=False)
         super()._on_cancel(token)
 
     def _on_complete(self, token: Token) -> None:
-        if self.keeps_keys or token.internal_data:
+        if self.keeps_keys or token.internal_data or token.carried:
             self._ends(token, completed=True)
         if token._children or token.top.subprocesses:
             token.clear()

@@ -2,9 +2,17 @@
 
 So such a loop gives its visit back, and the next one has the same keys. Its visits are counted outside the plain
 subprocesses around it, and one of those that does not get through gives back the visits of the loops that it ran.
+
+So does a task that did not finish. Otherwise the next delivery, whose first visit it would be, would not find the
+record of the try that did.
 """
 
+from maestro_queues.diagram.graph import reachable
+from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.tokens import Token
+
+_FINISH_LAST = (Behaviour.HANDLER, Behaviour.HTTP, Behaviour.HUMAN)
+"""Unlike an add that waits, which has finished by the time that it can fail."""
 
 
 def loop_begins(token: Token) -> None:
@@ -29,6 +37,26 @@ def holder_ends(token: Token, *, completed: bool) -> None:
         # Unless another token has come to the loop since.
         if visits[name] <= last:
             visits[name] = min(visits[name], first)
+
+
+def task_ends(token: Token, *, completed: bool) -> None:
+    node = token.task_spec.node
+    if node.loop or node.behaviour not in _FINISH_LAST or token.top.keys_by_position:
+        return
+    if not (completed and _got_through(token)) and not _success_comes_round(token):
+        token.workflow.forget_visit(token)
+
+
+def _success_comes_round(token: Token) -> bool:
+    """In such a cycle the next visit may be other work, such as the next line of an invoice."""
+    diagram, specs, task = token.top.program.diagram, token.workflow.spec.task_specs, token.task_spec.bpmn_id
+
+    def following(element: str) -> set[str]:
+        closed = specs[element].closed_to_success(token) if element in specs else set()
+        return {node.id for node in diagram.leads_to(element)} - closed
+
+    onward = {node.id for node in diagram.leads_to(task) if node.attached_to != task}
+    return task in reachable(onward & following(task), following)
 
 
 def _got_through(token: Token) -> bool:

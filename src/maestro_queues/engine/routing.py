@@ -10,6 +10,7 @@ from typing import Any
 
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.failures import Incident, error_object
+from maestro_queues.engine.loop_keys import task_ends
 from maestro_queues.engine.requests import Fault, Mark, RoutedError, StepError
 from maestro_queues.engine.tokens import Caught, Token
 from maestro_queues.engine.verdicts import as_refused, failed_mark
@@ -39,6 +40,8 @@ def route_error(failed: Token, raised: StepError) -> Fault | None:
         if (boundary := spec.catchers.find(error.code)) is not None:
             record(named=spec.catchers.get(raised.code) is boundary)
             carried = failed.carried if boundary.in_net else token.carried_within()
+            # Spiff counts a task that raised as finished, so discarding it calls no hook.
+            task_ends(token, completed=False)
             token.discard()
             scope.spawn(boundary, caught, carried)
             return None

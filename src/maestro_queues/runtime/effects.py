@@ -7,7 +7,9 @@ A first delivery that has not marked its item is the only instance that its item
 record, and writes nothing if it succeeds in the same transaction as its last step.
 """
 
+import json
 from enum import Enum
+from hashlib import sha256
 from typing import Any
 
 from sqlalchemy import or_, select
@@ -26,6 +28,9 @@ from maestro_queues.runtime.run import Run, effects_under_way
 from maestro_queues.runtime.tables import instances
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
+
+SUBJECT = "$subject"
+"""In the record of a human task, beside the answers: a digest of what was decided on."""
 
 
 class Ending(Enum):
@@ -82,7 +87,12 @@ def task_decided(run: Run, request_id: str, result: Any) -> None:
     if run.claim is not None and isinstance(task, HumanTask) and not program.is_refusal(task.element, result):
         policy = repeat_policy(program.diagram.nodes[task.element])
         if policy is not RepeatPolicy.IDEMPOTENT:
-            run.effects.unwritten[run.effect_of(task, policy)] = (StepState.FINISHED, result)
+            decision = result | {SUBJECT: subject_of(run.claim.item, task)}
+            run.effects.unwritten[run.effect_of(task, policy)] = (StepState.FINISHED, decision)
+
+
+def subject_of(item: Item, task: HumanTask) -> str:
+    return sha256(json.dumps([item.specific_data, task.inputs], sort_keys=True).encode()).hexdigest()
 
 
 def error_caught_by_name(tx: Transaction, run: Run, element: str, occurrence: str) -> None:

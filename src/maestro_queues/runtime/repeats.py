@@ -1,5 +1,7 @@
 """Decide whether a step that an instance has reached may run, given what its item's record says."""
 
+from dataclasses import replace
+
 from maestro_queues.diagram.effects import RepeatPolicy, declaration
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.requests import Fault, HumanTask, Request, RunScript, StepError
@@ -9,7 +11,7 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.steps import ANY_OCCURRENCE, WHOLE_INSTANCE, StepRecord, StepState
 from maestro_queues.runtime.assignment import Decider
 from maestro_queues.runtime.checkpoint import note
-from maestro_queues.runtime.effects import is_later_delivery, may_overlap, write_pending
+from maestro_queues.runtime.effects import SUBJECT, is_later_delivery, may_overlap, subject_of, write_pending
 from maestro_queues.runtime.progress import Effect
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.unrecorded import note_unrecorded_steps
@@ -38,7 +40,9 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
         if is_later_delivery(item) and not run.effects.reviewed:
             _check_diagram_unchanged(tx, run, item, request.element)
         finished = _reusable_record(tx, run, item, effect)
-        if finished is not None and not _is_now_excluded(request, finished):
+        if finished is not None and isinstance(request, HumanTask):
+            finished = _standing_decision(tx, run, item, request, finished)
+        if finished is not None:
             return _reused(tx, run, finished)
     # Asking a person takes no effect by itself: only the decision is recorded.
     if not isinstance(request, HumanTask):
@@ -48,16 +52,26 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
     return None
 
 
-def _is_now_excluded(request: Request, record: StepRecord) -> bool:
-    """An earlier task was asked again, and whoever decided this one has now decided that one too."""
-    by = record.result.get(COMPLETED_BY) if isinstance(record.result, dict) else None
-    return isinstance(request, HumanTask) and isinstance(by, str) and Decider(name=by).is_excluded(request.exclude)
+def _standing_decision(tx: Transaction, run: Run, item: Item, task: HumanTask, record: StepRecord) -> StepRecord | None:
+    """None if the person must be asked again."""
+    if not isinstance(record.result, dict):
+        return record
+    answers, subject = dict(record.result), subject_of(item, task)
+    # An operator's answer for a step in doubt has no subject.
+    if answers.pop(SUBJECT, subject) != subject:
+        message = Sentence("What '{step}' decided on has changed, so it is asked again.", step=public(record.label))
+        note(tx, run, "asked_again", message, record.element)
+        return None
+    # An earlier task may have been asked again, and decided by whoever decided this one.
+    if isinstance(by := answers.get(COMPLETED_BY), str) and Decider(name=by).is_excluded(task.exclude):
+        return None
+    return replace(record, result=answers)
 
 
 def _check_idempotent(tx: Transaction, run: Run, item: Item, request: Request) -> StepRecord | None:
     """It has a record only if it was declared idempotent after it ran."""
     record = steps.find_step(tx, item, request.element, request.occurrence)
-    if record is not None and record.resumed:
+    if record is not None and record.resumed and not isinstance(request, HumanTask):
         return _reused(tx, run, record)
     if record is not None and record.state is not StepState.RUNNING:
         steps.forget_step(tx, item, request.element, request.occurrence)
