@@ -193,6 +193,9 @@ def test_a_role_is_refused_what_is_not_its_own(site, role):
                 assert answer.status_code == 403 or sent_to_inbox, route
         elif route.is_api and route.method == "GET":
             expected = (409,) if route.path.endswith("/deletion") else (200, 404)
+            if route.path == "/api/v1/items/{item_id}/attachments/{attachment_id}" and role != "admin":
+                # The queue has sensitive fields.
+                expected = (403,)
             assert ask(route, paths_of(route, site.theirs)[0]).status_code in expected, route
     assert stored(site) == before
     described = [(route, site.app.openapi()["paths"].get(route.path)) for route in site.routes]

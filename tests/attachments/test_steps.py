@@ -9,6 +9,7 @@ from maestro_queues.attachable import LARGEST_FILE
 from maestro_queues.errors import Invalid
 from maestro_queues.testing import Maestro
 from tests.attachments.project import write_project
+from tests.engine import diagrams as d
 
 
 @pytest.fixture
@@ -81,3 +82,14 @@ def test_a_source_without_the_column_adds_nothing(maestro, tmp_path):
     (tmp_path / "inbox" / "rows.csv").write_text("reference,file\n1,a.pdf\n")
     assert "`attach` names 'PDF'" in maestro.dispatch("load").error
     assert maestro.items("work") == []
+
+
+def test_a_row_that_names_a_file_and_is_not_from_the_source_is_rejected(tmp_path):
+    (write_project(tmp_path) / "load.bpmn").write_bytes(d.process("start > bulk_add > end"))
+    settings = tmp_path / "maestro.toml"
+    settings.write_text(settings.read_text().replace('source = "inbox/rows.csv"', ""))
+    with Maestro(tmp_path, f"sqlite:///{tmp_path / 'q.db'}") as maestro:
+        rows = [{"reference": "a", "pdf": "a.pdf"}, {"reference": "b"}]
+        [rejected] = maestro.dispatch("load", {"sourceItems": rows}).report.rejected
+        assert "none was read for it" in rejected.reason
+        assert [each.reference for each in maestro.items("work")] == ["b"]

@@ -1,7 +1,7 @@
 """The files that a source's rows name, for a dispatcher's `attach`. A row may name only what is beneath its folder."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -28,18 +28,29 @@ def fields_of(payload: dict[str, Any]) -> list[tuple[str, Any]]:
     return [field for each in (payload, *lines) if isinstance(each, dict) for field in each.items()]
 
 
+def names_a_file(payload: dict[str, Any], columns: Sequence[str]) -> bool:
+    return any(_cells(payload, columns))
+
+
+def _cells(payload: dict[str, Any], columns: Sequence[str]) -> Iterator[tuple[str, str]]:
+    wanted = {fold(column): column for column in columns}
+    for key, value in fields_of(payload):
+        if fold(key) in wanted:
+            for cell in value if isinstance(value, list) else [value]:
+                if cell is not None and (text := str(cell).strip()):
+                    yield wanted[fold(key)], text
+
+
 def files_named(payload: dict[str, Any], columns: Sequence[str], folder: Path) -> dict[str, Path]:
     """By name. An empty cell names none. A refusal does not quote the cell, which may be sensitive."""
-    wanted, found = {fold(column): column for column in columns}, dict[str, Path]()
-    for key, value in fields_of(payload):
-        for cell in (value if isinstance(value, list) else [value]) if fold(key) in wanted else ():
-            if cell is not None and (text := str(cell).strip()):
-                try:
-                    name, path = _file(text, folder)
-                    if found.setdefault(name, path) != path:
-                        raise Invalid("the item has another file of the same name.")
-                except Invalid as error:
-                    raise Invalid(f"{wanted[fold(key)]}: {error}") from error
+    found: dict[str, Path] = {}
+    for column, text in _cells(payload, columns):
+        try:
+            name, path = _file(text, folder)
+        except Invalid as error:
+            raise Invalid(f"{column}: {error}") from error
+        if found.setdefault(name, path) != path:
+            raise Invalid(f"{column}: the item has another file of the same name.")
     if len(found) > MOST_FILES:
         raise Invalid(f"it names more than {MOST_FILES:,} files, which is the limit.")
     return found

@@ -169,7 +169,8 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
     try:
         if isinstance(new, Invalid):
             raise new
-        assert not isinstance(entry.item, str)
+        if isinstance(entry.item, str):
+            raise Invalid(entry.item)
         item = get_item(tx, add_item(tx, queue, entry.item))
         _record(tx, run, request, Report(read=len(rows), added=1, grouped=len(entry.more)))
     except DuplicateReference as error:

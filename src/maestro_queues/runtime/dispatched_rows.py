@@ -8,6 +8,7 @@ from typing import NamedTuple
 from maestro_queues.engine.requests import StepError
 from maestro_queues.intake.dispatch_files import add_file, files_of, keep_rows, with_source
 from maestro_queues.intake.moving import count_tried
+from maestro_queues.intake.named_files import names_a_file
 from maestro_queues.intake.reading import Entry
 from maestro_queues.intake.source import Source, take_source
 from maestro_queues.intake.source_item import origin_of
@@ -20,6 +21,7 @@ from maestro_queues.store.transaction import Transaction
 
 _OWN_ROWS = "the diagram"
 """The label of a handler's rows, beside those of files."""
+_NOT_READ = "it names a file to attach, but none was read for it. A handler must keep its source_row."
 
 
 class _File(NamedTuple):
@@ -82,18 +84,21 @@ def tied_to_rows(
             keep_rows(tx, rows_id, [WrittenRow(row, first_of.get(place, row), [dumps(value)])])
     count_tried(tx, dispatch_id, Counter(places[origin][1] for origin in origins))
     dispatcher = run.deployment.dispatcher
-    return _with_files(tx, dispatch_id, tied) if dispatcher is not None and dispatcher.attach else tied
+    return _with_files(tx, dispatch_id, tied, dispatcher.attach) if dispatcher and dispatcher.attach else tied
 
 
-def _with_files(tx: Transaction, dispatch_id: int, entries: list[Entry]) -> list[Entry]:
+def _with_files(tx: Transaction, dispatch_id: int, entries: list[Entry], columns: Sequence[str]) -> list[Entry]:
     """Each item with the files that its row named when it was read."""
     kept = kept_for_rows(tx, dispatch_id, {entry.row for entry in entries})
-    return [
-        entry
-        if isinstance(entry.item, str)
-        else entry._replace(item=replace(entry.item, attachments=tuple(kept.get((entry.file or "", entry.row), ()))))
-        for entry in entries
-    ]
+
+    def with_files(entry: Entry) -> Entry:
+        if isinstance(entry.item, str):
+            return entry
+        if uploads := kept.get((entry.file or "", entry.row)):
+            return entry._replace(item=replace(entry.item, attachments=tuple(uploads)))
+        return entry._replace(item=_NOT_READ) if names_a_file(entry.item.specific_data, columns) else entry
+
+    return list(map(with_files, entries))
 
 
 def by_file(values: Sequence[object]) -> dict[str | None, list[object]]:
