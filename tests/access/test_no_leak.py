@@ -91,7 +91,8 @@ def test_an_approver_is_answered_only_about_tasks_and_learns_of_nothing_else(sit
     answers = list(walker.reads())
     answered = {re.sub(r"/\d+", "/N", answer.url.path) for _, answer in answers if answer.is_success}
     public = {"/healthz", "/docs", "/api/v1/docs", "/openapi.json"}
-    assert answered - public == {"/tasks", "/tasks/N", "/api/v1/tasks", "/api/v1/tasks/N", "/api/v1/me"}
+    files = {"/tasks/N/attachments/N", "/api/v1/tasks/N/attachments", "/api/v1/tasks/N/attachments/N"}
+    assert answered - public == {"/tasks", "/tasks/N", "/api/v1/tasks", "/api/v1/tasks/N", "/api/v1/me"} | files
     private = [(request, answer) for request, answer in answers if answer.url.path not in public]
     assert leaks(private, [PRIVATE, OPEN, "from-file", "sampled"]) == ""
 
