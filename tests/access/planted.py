@@ -44,6 +44,10 @@ diagram = "from-file.bpmn"
 queue = "{GUARDED}"
 source = "rows.txt"
 
+[[alerts]]
+on = ["item.successful", "item.failed", "item.in_doubt", "queue.paused", "dispatch.faulted", "task.opened"]
+notify = {{ file = "no-such-file" }}
+
 [dispatchers.from-code]
 diagram = "from-code.bpmn"
 queue = "{GUARDED}"

@@ -20,6 +20,9 @@ def print_overview(overview: Overview, zone: tzinfo) -> None:
             for trouble in dispatcher.troubles:
                 say(f"  {trouble.sentence}")
             print()
+    for target in overview.alerts:
+        say(target.sentence)
+        print()
     _print_workers(overview, overview.at)
     for each in overview.unserved:
         more = f" and {each.count - len(each.instance_ids):,} more" if each.count > len(each.instance_ids) else ""
@@ -48,6 +51,7 @@ def _print_health(health: QueueHealth, zone: tzinfo) -> None:
             "Attention": _listed(
                 {"in doubt": health.in_doubt, "overdue": health.overdue, slow: health.slow, "hung": len(health.hung)}
             ),
+            "At risk": health.at_risk and health.at_risk.sentence,
             "Finished": _listed({status.value: count for status, count in finished.items()}),
             f"Last {describe_duration(health.window)}": f"{health.arrived:,} arrived, {ended.total:,} ended: "
             f"{ended.successful:,} successful{rate}, {ended.business:,} business "

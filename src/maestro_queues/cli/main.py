@@ -15,6 +15,7 @@ from maestro_queues.errors import MaestroError
 # Each has a module of its name in `commands/`, with a Typer `app`.
 COMMANDS = {
     "add": "Add one item per row of a file.",
+    "alerts": "List alerts, send them again, and test their targets.",
     "db": "Look after the database.",
     "design": "Draw, prove and try diagrams in a browser.",
     "dispatch": "Run one dispatcher now.",

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Executable, bindparam, func, select
 
 from maestro_queues.access.principal import UNRESTRICTED, Principal
 from maestro_queues.operations.filters import ItemFilter
+from maestro_queues.operations.forecast import at_risk
 from maestro_queues.operations.health_views import Overview, QueueHealth, Retries, WorkerView
 from maestro_queues.operations.search import matching_ids
 from maestro_queues.operations.standstill import why_nothing_moves
@@ -96,6 +97,7 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
         running=running,
         waiting=waiting,
         overdue=sum(overdue) + held_overdue,
+        at_risk=at_risk(tx, queue, workers),
         slow=slow,
         in_doubt=in_doubt,
         window=window,

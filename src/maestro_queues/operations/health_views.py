@@ -45,6 +45,28 @@ class Retries(View):
         return self.cured / ended if (ended := self.cured + self.failed_again) else None
 
 
+class AtRisk(View):
+    """A forecast: the new items that will miss their deadlines, at the present pace."""
+
+    count: int
+    first_deadline: datetime
+    item_ids: list[int]
+    """The first few."""
+    slots_needed: int | None
+    """How many slots in all would get them done in time, apart from `beyond_slots`."""
+    beyond_slots: int
+    """How many no number of slots would save."""
+
+    @computed_field
+    @property
+    def sentence(self) -> str:
+        late = "1 item will miss its deadline" if self.count == 1 else f"{self.count:,} items will miss their deadlines"
+        if self.slots_needed is None:
+            return f"At the present pace, {late}. More slots would not help."
+        but = f" for all but {self.beyond_slots:,}" if self.beyond_slots else ""
+        return f"At the present pace, {late}. {self.slots_needed:,} slots would make it{but}."
+
+
 class QueueHealth(View):
     queue: str
     description: str = Field(exclude=True)
@@ -55,6 +77,7 @@ class QueueHealth(View):
     running: int
     waiting: int
     overdue: int
+    at_risk: AtRisk | None
     slow: int
     """Running for longer than `slow_after`."""
     in_doubt: int
@@ -147,9 +170,24 @@ class DispatcherHealth(View):
     troubles: list[Trouble]
 
 
+class AlertTrouble(View):
+    target: str
+    waiting: int
+    given_up: int
+    error: str
+
+    @computed_field
+    @property
+    def sentence(self) -> str:
+        counts = f"{self.waiting:,} waiting" + (f", {self.given_up:,} given up" if self.given_up else "")
+        return f"Alerts do not reach {self.target} ({counts}). {self.error}"
+
+
 class Overview(View):
     at: datetime
     queues: list[QueueHealth]
     workers: list[WorkerView]
     unserved: list[Unserved]
     dispatchers: list[DispatcherHealth] = Field(default=[])
+    alerts: list[AlertTrouble] = Field(default=[])
+    """The targets that alerts do not reach."""

@@ -4,7 +4,7 @@ The rows of `item_steps` are the truth. `items.in_doubt` repeats the oldest of t
 once that has ended, so that lists and counts need no join.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import or_, select, update
 
@@ -31,6 +31,11 @@ class InDoubt(Conflict):
     """A person must first say whether a step took effect."""
 
 
+class DoubtRaised(NamedTuple):
+    queue_id: int
+    item_id: int
+
+
 def refresh_doubt(tx: Transaction, item: Item) -> StepRecord | None:
     """Bring the latest attempt of this item's chain in line with the record. Returns the oldest step in doubt."""
     chain = or_(items.c.id == item.first_attempt, items.c.first_attempt == item.first_attempt)
@@ -45,6 +50,7 @@ def refresh_doubt(tx: Transaction, item: Item) -> StepRecord | None:
         at = None if element == OUTSIDE_PERFORMER else element
         message = Sentence("In doubt: {question}", question=_question(latest.id, step))
         history.record(tx, "in_doubt", message, queue_id=item.queue_id, item_id=latest.id, element=at, level="WARNING")
+        tx.announced.append(DoubtRaised(item.queue_id, latest.id))
     return step
 
 

@@ -1,5 +1,7 @@
 """Stop a queue handing out items: by hand, or by itself when an outage fails one item after another."""
 
+from typing import NamedTuple
+
 from sqlalchemy import bindparam, select, update
 
 from maestro_queues.queues import history
@@ -14,6 +16,11 @@ _STREAK = select(queues.c.failure_streak).where(queues.c.id == bindparam("queue"
 _EXTEND_STREAK = _THIS.values(failure_streak=queues.c.failure_streak + 1).returning(queues.c.failure_streak)
 
 
+class QueuePaused(NamedTuple):
+    queue_id: int
+    reason: str
+
+
 def pause_queue(tx: Transaction, queue: Queue, reason: str = "") -> bool:
     """Running items finish, and adding goes on. False if it was paused already."""
     # What a person gives as the reason is meant for everyone who sees the queue.
@@ -23,6 +30,7 @@ def pause_queue(tx: Transaction, queue: Queue, reason: str = "") -> bool:
     if not tx.execute(_THIS.where(queues.c.paused_at.is_(None)).values(pause), {"queue": queue.id}).rowcount:
         return False
     history.record(tx, "paused", Sentence("Paused. {reason}", reason=reason), queue_id=queue.id, level="WARNING")
+    tx.announced.append(QueuePaused(queue.id, reason))
     return True
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Row, Select, Table, or_, select, update
 
@@ -79,6 +79,11 @@ class TaskRecord:
         return Sentence("It was withdrawn by {by} at {at}.", by=by, at=at)
 
 
+class TaskOpened(NamedTuple):
+    instance_id: str
+    request_id: str
+
+
 def open_task(tx: Transaction, run: Run, task: HumanTask, expires_at: datetime | None) -> None:
     """Every task opens here."""
     form = task_form(run.deployment.program.diagram.nodes[task.element])
@@ -93,6 +98,7 @@ def open_task(tx: Transaction, run: Run, task: HumanTask, expires_at: datetime |
         excluded=searchable(task.exclude),
         expires_at=expires_at,
     )
+    tx.announced.append(TaskOpened(run.id, task.id))
 
 
 def list_tasks(

@@ -4,6 +4,7 @@ from sqlalchemy import FromClause
 
 from maestro_queues.runtime import tables
 
+alerts: FromClause = tables.alerts
 closed_tasks: FromClause = tables.closed_tasks
 diagrams: FromClause = tables.diagrams
 deployments: FromClause = tables.deployments

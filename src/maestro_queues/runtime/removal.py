@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import delete, select
 
-from maestro_queues.runtime.tables import closed_tasks, instances, lingering_steps, session_faults, waits
+from maestro_queues.runtime.tables import alerts, closed_tasks, instances, lingering_steps, session_faults, waits
 from maestro_queues.runtime.waits import lock_waits
 from maestro_queues.store.transaction import Transaction
 
@@ -31,3 +31,4 @@ def remove_queue(tx: Transaction, queue_id: int) -> None:
     tx.execute(delete(instances).where(its))
     tx.execute(delete(lingering_steps).where(lingering_steps.c.queue_id == queue_id))
     tx.execute(delete(closed_tasks).where(closed_tasks.c.queue_id == queue_id))
+    tx.execute(delete(alerts).where(alerts.c.queue_id == queue_id))

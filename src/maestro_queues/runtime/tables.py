@@ -166,3 +166,32 @@ lingering_steps = Table(
     Column("since", Instant, nullable=False),
     Index("lingering_steps_by_worker", "queue_id", "worker_id"),
 )
+
+# One event for one target. See `alerts` and `outbox`.
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("queue_id", BigInteger),
+    Column("subject_id", BigInteger),
+    Column("reason", SentenceJson),
+    Column("once", Text),
+    Column("status", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("error", Text),
+    # The mail addresses that have it already, while others do not.
+    Column("reached", Json),
+    Column("created_at", Instant, nullable=False),
+    # Set while it is pending, and `ended_at` afterwards.
+    Column("due_at", Instant),
+    Column("ended_at", Instant),
+    partial_index("alerts_due", "project", "target", "due_at", "id", where="due_at IS NOT NULL"),
+    partial_index("alerts_ended", "project", "target", "event", "ended_at", where="ended_at IS NOT NULL"),
+    partial_index("alerts_once", "project", "target", "once", where="once IS NOT NULL", unique=True),
+    partial_index("alerts_undelivered", "project", where="status <> 'sent'"),
+    sqlite_autoincrement=True,
+)

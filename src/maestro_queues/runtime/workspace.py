@@ -3,7 +3,7 @@
 import threading
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -153,7 +153,9 @@ class Workspace:
     def _connect(self) -> Database:
         if self._database is None:
             with self._opening:
-                self._database = self._database or Database(self._url, clock=self._clock, listener=hear)
+                self._database = self._database or Database(
+                    self._url, clock=self._clock, listener=partial(hear, project=self.project)
+                )
         return self._database
 
     def _stored(self, name: str) -> Queue | None:

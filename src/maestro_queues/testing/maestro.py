@@ -19,6 +19,7 @@ from maestro_queues.intake.reading import intake_settings
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.command import Command, Result
 from maestro_queues.operations.commands.acting import ActOnItem
+from maestro_queues.operations.commands.alerts import AlertView, ListAlerts
 from maestro_queues.operations.commands.dispatching import DeliveryView, ListDispatches, SendMessage
 from maestro_queues.operations.commands.health import GetQueueHealth
 from maestro_queues.operations.commands.instances import CancelInstance
@@ -282,6 +283,10 @@ class Maestro:
     def health(self, queue: str) -> QueueHealth:
         """The figures that `status` shows."""
         return self._run(GetQueueHealth, queue=queue)
+
+    def alerts(self, **conditions: Any) -> list[AlertView]:
+        """The latest that were stored, oldest first. None is ever sent."""
+        return self._run(ListAlerts, **conditions).alerts[::-1]
 
     def instances_of(self, work: Work) -> list[InstanceRecord]:
         """Oldest first. An item has one for each attempt and each postponement."""

@@ -51,7 +51,7 @@ class Duties:
         self._thread.join(2)
         for duty in self._due:
             if duty.at_exit:
-                _attempt(duty)
+                attempt(duty)
 
     def _repeat(self) -> None:
         while not self._stopped.wait(max(0, min(self._due.values()) - time.monotonic())):
@@ -60,11 +60,11 @@ class Duties:
     def _run_due(self) -> None:
         for duty, due in self._due.items():
             if due <= time.monotonic() and not self._stopped.is_set():
-                done = _attempt(duty)
+                done = attempt(duty)
                 self._due[duty] = time.monotonic() + (_BACKLOG_PAUSE_SECONDS if done else duty.every)
 
 
-def _attempt(duty: Duty) -> int:
+def attempt(duty: Duty) -> int:
     try:
         return duty.run()
     except DatabaseUnavailable as error:

@@ -13,6 +13,7 @@ from maestro_queues.api.guard import api_router
 from maestro_queues.operations.commands import (
     acting,
     adding,
+    alerts,
     comments,
     dispatching,
     health,
@@ -98,6 +99,11 @@ _ROUTES = {
         Route("GET /dispatches/{dispatch_id}/export", dispatching.ExportDispatch),
         Route("GET /dispatches/{dispatch_id}/rejects", dispatching.ExportRejects),
         Route("POST /messages", dispatching.SendMessage),
+    ],
+    "Alerts": [
+        Route("GET /alerts", alerts.ListAlerts),
+        Route("POST /alerts/resend", alerts.ResendAlerts),
+        Route("POST /alerts/test", alerts.TryAlertTargets, optional_body=True),
     ],
     "Access": [
         Route("GET /me", tokens.WhoAmI, name="who_am_i"),

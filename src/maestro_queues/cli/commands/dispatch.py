@@ -24,6 +24,7 @@ from maestro_queues.runtime.deployment import load_dispatcher
 from maestro_queues.runtime.preview import preview_dispatch
 from maestro_queues.runtime.runnable import require_runnable
 from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.alerts import sending_alerts
 from maestro_queues.worker.worker import Worker
 
 app = typer.Typer()
@@ -59,7 +60,7 @@ def dispatch(
         else:
             [worker] = workers
             unfinished = unfinished_dispatches(workspace, [name])
-            with with_signals(worker, "Dispatching"):
+            with sending_alerts(workspace, drain=True), with_signals(worker, "Dispatching"):
                 worker.run(drain=True, dispatch={name: values})
             resumed = show_resumed(workspace, unfinished, as_json=as_json)
             [done] = dispatches_of(workspace, worker)

@@ -1,5 +1,6 @@
 """`run`: the main job."""
 
+from contextlib import ExitStack
 from datetime import timedelta
 
 import typer
@@ -20,6 +21,7 @@ from maestro_queues.errors import Invalid
 from maestro_queues.intake.pauses import paused_dispatchers
 from maestro_queues.runtime.deployment import load_deployments
 from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.alerts import sending_alerts
 from maestro_queues.worker.worker import Worker
 
 app = typer.Typer()
@@ -34,7 +36,7 @@ def run(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    with Workspace.open(project, database, keep_stored_settings=False) as workspace:
+    with Workspace.open(project, database, keep_stored_settings=False) as workspace, ExitStack() as stack:
         deployments = load_deployments(workspace.project)
         if not deployments:
             raise Invalid("There is nothing to run: maestro.toml names no performer and no dispatcher.")
@@ -42,6 +44,7 @@ def run(
         # Every item is in before the first is claimed, so that priorities hold across the whole source.
         feeder = Worker(workspace, dispatchers)
         drainer = Worker(workspace, deployments, concurrency=concurrency)
+        stack.enter_context(sending_alerts(workspace, drain=True))
         names = [each.name for each in dispatchers]
         if workspace.is_yet_to_be_made:
             # None can be paused yet, and a missing source must not leave a database behind.

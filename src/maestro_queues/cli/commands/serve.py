@@ -19,6 +19,7 @@ from maestro_queues.runtime.deployment import load_deployments
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.stop_signals import STOP_SIGNALS
 from maestro_queues.store.transaction import Actor
+from maestro_queues.worker.alerts import sending_alerts
 from maestro_queues.worker.duties import Duties, housekeeping, server_duties
 from maestro_queues.worker.worker import Worker
 
@@ -44,7 +45,11 @@ def serve(
         link = sign_in_link(workspace, server.url)
         site = create_app(workspace)
         mount_console(site, workspace)
-        with server.serving(site), Duties(server_duties(workspace, Actor.local("server"))):
+        with (
+            sending_alerts(workspace, drain=False),
+            server.serving(site),
+            Duties(server_duties(workspace, Actor.local("server"))),
+        ):
             _announce(server, link)
             for worker in workers:
                 with with_signals(worker, "Serving"):

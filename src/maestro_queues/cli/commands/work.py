@@ -12,6 +12,7 @@ from maestro_queues.cli.working import describe_tally, finish, with_signals
 from maestro_queues.errors import Invalid
 from maestro_queues.runtime.deployment import load_deployments
 from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.worker.alerts import sending_alerts
 from maestro_queues.worker.worker import Worker
 
 app = typer.Typer()
@@ -34,7 +35,7 @@ def work(
             raise Invalid("There is nothing to run: maestro.toml names no performer and no dispatcher.")
         worker = Worker(workspace, deployments, concurrency=concurrency)
         total = sum(each.ready for each in backlogs(workspace, deployments)) if drain and sys.stderr.isatty() else None
-        with with_signals(worker, "Working", total) as signalled:
+        with sending_alerts(workspace, drain=drain), with_signals(worker, "Working", total) as signalled:
             tally = worker.run(drain=drain)
         if as_json:
             print_json(tally.as_json())

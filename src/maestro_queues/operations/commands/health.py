@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from maestro_queues.operations.alerts.troubles import alert_troubles
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.command import Query
 from maestro_queues.operations.dispatcher_health import dispatcher_health
@@ -30,7 +31,8 @@ class GetStatus(Query[Overview]):
         window, names = parse_duration(self.window), context.project.settings.dispatchers
         found = overview(context.tx, queue_ids, window=window, reader=context.principal)
         dispatchers = dispatcher_health(context.tx, context.viewer, names, queue_ids, window)
-        return found.model_copy(update={"dispatchers": dispatchers})
+        alerts = alert_troubles(context.tx, context.project, queue_ids)
+        return found.model_copy(update={"dispatchers": dispatchers, "alerts": alerts})
 
 
 class GetMetrics(Query[bytes]):

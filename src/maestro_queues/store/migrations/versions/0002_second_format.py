@@ -29,6 +29,7 @@ def upgrade() -> None:
     _keep_closed_tasks()
     _let_people_sign_in()
     _keep_session_faults()
+    _store_alerts()
     _attach_files()
 
 
@@ -429,3 +430,32 @@ def _add_limits() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("lingering_steps_pk")),
     )
     op.create_index("lingering_steps_by_worker", "lingering_steps", ["queue_id", "worker_id"])
+
+
+def _store_alerts() -> None:
+    op.create_table(
+        "alerts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("key", "project", "target", "event")),
+        sa.Column("queue_id", sa.BigInteger()),
+        sa.Column("subject_id", sa.BigInteger()),
+        sa.Column("reason", sa.Text()),
+        sa.Column("once", sa.Text()),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("reached", sa.Text()),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("due_at", sa.BigInteger()),
+        sa.Column("ended_at", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("id", name=op.f("alerts_pk")),
+        sqlite_autoincrement=True,
+    )
+    for name, columns, condition in (
+        ("alerts_due", ["project", "target", "due_at", "id"], "due_at IS NOT NULL"),
+        ("alerts_ended", ["project", "target", "event", "ended_at"], "ended_at IS NOT NULL"),
+        ("alerts_once", ["project", "target", "once"], "once IS NOT NULL"),
+        ("alerts_undelivered", ["project"], "status <> 'sent'"),
+    ):
+        where, unique = sa.text(condition), name == "alerts_once"
+        op.create_index(name, "alerts", columns, unique=unique, sqlite_where=where, postgresql_where=where)

@@ -1,0 +1,1 @@
+"""Send the stored alerts: as webhooks for programs, and as gathered messages for people."""
