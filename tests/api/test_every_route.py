@@ -47,7 +47,7 @@ POLICY = {
     r"POST (/odata/.*AddQueueItems?|/upload|/dispatches)": {"robot", "operator", "admin"},
     r"\w+ /messages": {"robot", "operator", "admin"},
     r"POST /api/v1/lint": set(READERS),
-    r"POST .*/reassign": {"admin"},
+    r"POST .*/(reassign|alerts/test)": {"admin"},
     r"GET (/api/v1)?/(me|tasks|tasks/{task_id}(/attachments.*)?)": set(ROLES),
     r"POST (/api/v1)?/tasks.*": {"approver", "operator", "admin"},
 }
