@@ -1,5 +1,6 @@
 """One project with items in every state, and each entry point to it."""
 
+import json
 import sqlite3
 from contextlib import closing, contextmanager
 from datetime import timedelta
@@ -7,6 +8,7 @@ from datetime import timedelta
 import pytest
 
 from maestro_queues.operations.commands.acting import ActOnMatches
+from maestro_queues.operations.corrections import TypedText
 from tests.console.shop import claim, shop_served
 from tests.entry_points.drivers import QUEUE, Api, CommandLine, Console, Refused
 
@@ -86,7 +88,11 @@ def _actions_taken():
     taken, perform = [], ActOnMatches.perform
 
     def noting(command, caller):
-        taken.append(command.do.model_dump())
+        fields = command.do.model_dump()
+        for path, value in getattr(command.do, "set", {}).items():
+            # A form's value stays text until it meets the field that it replaces.
+            fields["set"][path] = json.loads(value.text) if isinstance(value, TypedText) else value
+        taken.append(fields)
         return perform(command, caller)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -163,6 +163,8 @@ class Console:
             else:
                 fields[f"do.{name}"] = value if isinstance(value, str) else json.dumps(value)
         done = self.press(shown, **fields)
+        if page(done).xpath("//*[@id='changes']"):
+            done = self.press(done)
         if done.url.path.startswith("/items/"):
             return {conditions["id"][0]: None}
         results = {}

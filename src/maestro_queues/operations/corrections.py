@@ -25,7 +25,7 @@ _KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a li
 
 @dataclass(frozen=True)
 class TypedText:
-    """A form's value for a field. It has no type of its own, so it takes that of the value that it replaces."""
+    """A form's value for a field. Unless it is quoted, it takes the type of the value that it replaces."""
 
     text: str
     may_add: bool = False
@@ -33,13 +33,15 @@ class TypedText:
     def in_place_of(self, stored: Any, path: str, declared: Mapping[str, object]) -> Any:
         if stored is MISSING and not self.may_add and path not in declared:
             raise Invalid(f"The payload has no field '{path:.200}'. Check its spelling, or choose to add it.")
+        if self.text.startswith('"') or self.text == "null":
+            return typed_value(self.text, f"The value of {path:.80}")
         is_text = isinstance(stored, str) or (stored in (MISSING, None) and declared.get(path) == "string")
-        if is_text and not self.text.startswith('"') and self.text != "null":
+        if is_text:
             return self.text
         value = typed_value(self.text, f"The value of {path:.80}")
         kind = _KINDS.get(type(stored))
         # Where there is a schema, that decides.
-        if kind and value is not None and kind != _KINDS.get(type(value)) and path not in declared:
+        if kind and kind != _KINDS.get(type(value)) and path not in declared:
             raise Invalid(f"The field '{path:.200}' holds {kind}, so its new value must be {kind} too.")
         return value
 
@@ -48,6 +50,8 @@ def with_changes(payload: dict[str, Any], changes: Mapping[str, Any], declared: 
     """Set fields by dotted path, such as `customer.city` or `lines.0.amount`. `declared` has the schema's kinds."""
     for path, value in changes.items():
         if isinstance(value, TypedText):
+            # A path that leads nowhere is refused as such, and not as a field that could be added.
+            _set(payload, path, None, path)
             value = value.in_place_of(value_at(payload, path), path, declared)
         payload = _set(payload, path, value, path)
     return payload
