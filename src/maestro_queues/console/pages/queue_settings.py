@@ -39,14 +39,16 @@ def purge_page(visit: Visit, error: Exception | None = None) -> Response:
 
 @pages.post("/queues/{queue}/purge", PurgeExpired.right)
 def purge(visit: Visit) -> Response:
+    queue = visit.queue()
+    command = PurgeExpired.parse({"queue": queue.name, "as_of": visit.text("as_of"), "items": visit.text("items")})
     try:
-        purged = visit.run(PurgeExpired, as_of=visit.text("as_of"), items=visit.text("items"))
+        purged = command.run(visit.caller)
     except Conflict as refusal:
         return purge_page(visit, refusal)
     notice = f"Removed {counted(purged.items, 'item')} and {counted(purged.dispatches, 'dispatch report')}."
-    if (rest := int(visit.text("items")) - purged.items) > 0:
+    if (rest := (command.items or 0) - purged.items) > 0:
         notice += f" The other {counted(rest, 'item')} had gone already, or came back into use."
-    return visit.redirect(queue_address(visit.part("queue"), "settings"), notice)
+    return visit.redirect(queue_address(queue.name, "settings"), notice)
 
 
 @pages.get("/queues/{queue}/release", ReleaseReference.right)
