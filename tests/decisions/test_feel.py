@@ -70,6 +70,7 @@ def test_a_clash_of_types_fails_and_does_not_fire_the_last_rule(entry, value):
     with pytest.raises(EvaluationError, match="rule 1, column 'x'") as caught:
         result(table(["x"], ["y"], f"{entry} | 1", "- | 2", policy="FIRST"), x=value)
     assert caught.value.code == "WrongType"
+    assert str(value) not in str(caught.value)
 
 
 @pytest.mark.parametrize("written", ["10 ** 9999", "10 ** 400", "date(n, 13, 1)", "n.year", "[1..2]"])

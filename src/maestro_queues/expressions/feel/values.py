@@ -13,7 +13,7 @@ from decimal import Context, Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from maestro_queues.expressions.errors import EvaluationError, excerpt
+from maestro_queues.expressions.errors import EvaluationError
 
 DECIMAL128 = Context(prec=34, Emin=-6143, Emax=6144)
 NOW: ContextVar[datetime] = ContextVar("now")
@@ -58,9 +58,8 @@ ORDERED = (Decimal, str, date, time, timedelta, Months)
 
 
 def describe(value: Any) -> str:
-    if value is None or isinstance(value, (list, dict, Range)):
-        return "null" if value is None else "an object" if isinstance(value, dict) else f"a {_KINDS[type(value)]}"
-    return f'the text "{excerpt(value)}"' if isinstance(value, str) else f"the {_KINDS[type(value)]} {as_text(value)}"
+    """The kind of a value. Messages never hold the value itself, which may be a sensitive field."""
+    return "null" if value is None else f"the {_KINDS[type(value)]}"
 
 
 def as_text(value: Any) -> str:
