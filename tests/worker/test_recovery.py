@@ -143,15 +143,15 @@ def test_an_instance_that_cannot_be_restored_fails_alone(rig):
 
 
 def dying_in_the_third_batch():
-    feed, batches = adds.feed, count(1)
+    store, batches = adds.store, count(1)
 
-    def feed_and_die(*arguments, **options):
-        report = feed(*arguments, **options)
+    def store_and_die(*arguments, **options):
+        report = store(*arguments, **options)
         if next(batches) == 3:
             os.kill(os.getpid(), signal.SIGKILL)
         return report
 
-    adds.MAX_BATCH, adds.feed = 10, feed_and_die
+    adds.MAX_BATCH, adds.store = 10, store_and_die
 
 
 def deploy_dispatcher(rig, rows, **settings):
@@ -174,13 +174,13 @@ def test_a_dispatcher_killed_between_batches_adds_each_row_once(rig):
 
 
 def with_slow_batches():
-    feed = adds.feed
+    store = adds.store
 
-    def feed_slowly(*arguments, **options):
+    def store_slowly(*arguments, **options):
         time.sleep(0.7)
-        return feed(*arguments, **options)
+        return store(*arguments, **options)
 
-    adds.feed = feed_slowly
+    adds.store = store_slowly
 
 
 def test_a_batch_that_takes_longer_than_a_frozen_worker_is_allowed_still_goes_in(postgres_rig):
