@@ -35,9 +35,15 @@ def pages_of(answers):
 def test_every_page_answers_keeps_markup_as_text_and_hides_sensitive_values(shop_on_each_database):
     shop = shop_on_each_database
     shop.fill()
+    api, name = shop.served.client(), "<img src=x onerror=1>.txt"
+    task = api.get("/tasks").json()["tasks"][0]
+    api.post(f"/items/{task['item_id']}/attachments", files={"file": (name, b"text")})
     answers, admin = crawl(shop.client("operator")), shop.client("admin")
     shop.served.client().post("/queues", json={"name": "<img src=x>"})
     answers["deletion"] = follow(admin, admin.get("/queues/<img src=x>/settings"), "Delete the queue…")
+    for owner in (f"/items/{task['item_id']}", f"/tasks/{task['id']}"):
+        answers[f"file of {owner}"] = follow(admin, admin.get(owner), name)
+        assert answers[f"file of {owner}"].content == b"text"
     answers["purge"] = admin.get("/queues/claims/purge")
     for address, tree in pages_of(answers).items():
         assert not tree.xpath("//main//img | //@onerror | //@style | //style | //script[not(@src)]"), address
