@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.intake import files, importing
-from maestro_queues.intake.batch import feed, to_entries, to_item
+from maestro_queues.intake.batch import store, to_entries, to_item
 from maestro_queues.intake.dispatches import get_dispatch, list_dispatches
 from maestro_queues.intake.importing import import_file
 from maestro_queues.intake.problems import BadFile
@@ -193,7 +193,7 @@ def test_feed_numbers_rows_by_origin_or_position(database):
     queue = declare(database)
     values = [{"reference": "A", "amount": 1}, "text", {"reference": "B", "specific_data": {}, "source_row": 7}]
     with database.write() as tx:
-        report = feed(tx, queue, values, zone=SAO_PAULO, first_row=101)
+        report = store(tx, queue, to_entries(values, queue, SAO_PAULO, first_row=101), all_or_nothing=False)
     assert (report.added, [rejection.row for rejection in report.rejected]) == (1, [102, 7])
 
 

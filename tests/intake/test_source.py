@@ -1,7 +1,7 @@
 import pytest
 
 from maestro_queues.intake.accounts import rejects_of
-from maestro_queues.intake.batch import feed
+from maestro_queues.intake.batch import store, to_entries
 from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.rejects import write_rejects
 from maestro_queues.intake.source import check_source, read_source
@@ -45,7 +45,7 @@ def test_a_glob_reads_each_file_and_reports_name_it(database, tmp_path):
     with database.write() as tx:
         queue = declare_queue(tx, Declaration(name="invoices", schema=INVOICE))
         source = read_source(project, "load", queue)
-        report = source.report + feed(tx, queue, source.items, zone=project.zone)
+        report = source.report + store(tx, queue, to_entries(source.items, queue, project.zone), all_or_nothing=False)
     assert (report.read, report.added, report.duplicates) == (4, 1, 1)
     assert [(r["file"], r["row"]) for r in report.as_json()["rejected"]] == [("inbox/a.csv", 3), ("inbox/b.xlsx", 2)]
 

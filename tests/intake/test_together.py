@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import delete, update
 
-from maestro_queues.intake.batch import feed, to_item, typed_correction
+from maestro_queues.intake.batch import store, to_entries, to_item, typed_correction
 from maestro_queues.intake.files import open_file
 from maestro_queues.intake.importing import import_file
 from maestro_queues.intake.problems import BadFile
@@ -51,7 +51,7 @@ def test_a_list_is_checked_as_a_file_is_and_each_of_a_dispatchers_files_alone(da
         {"reference": "B", "specific_data": {"amount": n}, "source_row": {"row": 9, "file": f"{n}"}} for n in (1, 2)
     ]
     with database.write() as tx:
-        report = feed(tx, queue, rows, zone=UTC)
+        report = store(tx, queue, to_entries(rows, queue, UTC), all_or_nothing=False)
     assert (stored(database), sorted(reasons(report))) == (["B"], [1, 2, 9])
     assert "first added in 'amount'" in reasons(report)[9]
 

@@ -8,7 +8,7 @@ from maestro_queues.access.principal import MASKED, UNRESTRICTED
 from maestro_queues.access.roles import Role
 from maestro_queues.access.tokens import create_token
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.intake.batch import feed
+from maestro_queues.intake.batch import store, to_entries
 from maestro_queues.intake.dispatches import open_dispatch, record_dispatch
 from maestro_queues.operations.actions import AddComment, MarkReviewed, Retry
 from maestro_queues.operations.bulk import preview_action
@@ -134,7 +134,7 @@ def test_a_runs_report_quotes_no_sensitive_value(desk, listed, kind_of_field):
     rows = [{"reference": "a", "tax_id": IBAN}, {"reference": IBAN}]
     with queue.database.write() as tx:
         run = open_dispatch(tx, dispatcher=None, queue_id=queue.queue.id, source=None, trigger="a test")
-        record_dispatch(tx, run, feed(tx, queue.queue, rows, zone=UTC, all_or_nothing=False))
+        record_dispatch(tx, run, store(tx, queue.queue, to_entries(rows, queue.queue, UTC), all_or_nothing=False))
     shown = queue.run(GetDispatch(dispatch_id=run), Role.OPERATOR)
     assert (len(shown.rejected), shown.duplicates) == (1, 1)
     assert "PT50" not in shown.model_dump_json()

@@ -77,22 +77,6 @@ def to_entries(
     return list(combine(candidates, (each.reference for each in candidates), context))
 
 
-def feed(
-    tx: Transaction,
-    queue: Queue,
-    values: Sequence[object],
-    *,
-    zone: tzinfo,
-    all_or_nothing: bool = False,
-    first_row: int = 1,
-    settings: IntakeSettings | None = None,
-) -> Report:
-    """Add one batch of source items in the caller's transaction."""
-    if all_or_nothing:
-        check_all_or_nothing(len(values))
-    return store(tx, queue, to_entries(values, queue, zone, settings, first_row, tx.now), all_or_nothing=all_or_nothing)
-
-
 def check_all_or_nothing(count: int) -> None:
     if count > MAX_BATCH:
         raise BatchTooLarge(
