@@ -5,6 +5,7 @@ from sqlalchemy import select
 
 from maestro_queues import BusinessError, TechnicalError, defer, failure
 from maestro_queues.runtime.read_only import instances
+from maestro_queues.runtime.settle import accept
 from tests.engine import diagrams as d
 from tests.engine import elements as e
 from tests.python import diagrams as py
@@ -219,3 +220,44 @@ def test_a_waiting_instance_keeps_what_it_can_undo_in_the_record_and_not_in_its_
     for _ in range(4):
         item = later(maestro, item)
     assert (item.status, seen(maestro, "voucher")) == ("failed", [("V-3",), ("V-2",), ("V-1",)])
+
+
+@sqlite_only
+def test_a_payment_whose_post_script_fails_is_undone(shop):
+    pay = py.operator("pay", "bank/Pay", "paid", scripts={"postScript": "1 / 0"})
+    undoing = (d.boundary("on", "pay", d.error()), "on > undo > set_failed", e.throw("undo", e.compensate()))
+    diagram = py.process("start > pay > set_successful", pay, *e.undone_by("pay", "refund"), *undoing)
+    maestro = shop(PYTHON, diagram=diagram, steps=("pay", "refund"), pay=[{"voucher": "V1"}])
+    assert (perform(maestro).status, seen(maestro, "paid")) == ("failed", [({"voucher": "V1"},)])
+
+
+@sqlite_only
+def test_a_payment_that_raised_and_was_then_made_is_not_made_again_by_the_next_delivery(shop):
+    back = (d.boundary("on", "pay", d.error()), "on > pay")
+    diagram = e.process("start > pay > ship > outcome_gate", *back, *e.undone_by("pay", "refund"), *UNDO)
+    maestro = shop(diagram=diagram, steps=("pay", "ship", "refund"), pay=[TechnicalError("Down")], ship=[defer("1h")])
+    assert (later(maestro, perform(maestro)).status, ran(maestro)) == ("successful", "pay pay ship ship")
+
+
+@pytest.mark.parametrize("rows", [(), (d.typed("Bank.Pay", outputs={"voucher": "=result.voucher"}),)])
+@sqlite_only
+def test_a_payment_whose_result_is_overtaken_by_another_branch_s_error_is_undone(shop, monkeypatch, rows):
+    sub = d.subprocess(
+        "sub", "start_2 > ship", "start_2 > pay", d.node("serviceTask", "pay", *rows), *e.undone_by("pay", "refund")
+    )
+    undoing = (d.boundary("on", "sub", d.error()), "on > undo > set_failed", e.throw("undo", e.compensate()))
+    diagram = e.process("start > sub > set_successful", sub, *undoing)
+    results = {"pay": [{"voucher": "V1"}], "ship": [BusinessError("No")]}
+    maestro = shop(diagram=diagram, steps=("pay", "ship", "refund"), **results)
+    arrived = []
+
+    def accept_together(*arguments):
+        """Both results arrive in one commit, the error first."""
+        tx, run, *rest = arguments
+        arrived.append(rest)
+        for each in sorted(arrived, key=lambda each: each[0].error is None) if len(arrived) >= 2 else ():
+            accept(tx, run, *each)
+
+    monkeypatch.setattr("maestro_queues.worker.commit.accept", accept_together)
+    item = perform(maestro)
+    assert (item.status, item.in_doubt, seen(maestro, "voucher")) == ("failed", None, [("V1",)])

@@ -30,7 +30,20 @@ def _unknown(diagram: Diagram) -> Iterator[Problem]:
 def unsupported(diagram: Diagram) -> list[Problem]:
     """The elements that BPMN has and the engine does not run."""
     found = [_at(node, reason) for node in diagram.nodes.values() if (reason := _why_unsupported(node))]
-    return [*diagram.rival_processes, *found]
+    return [*diagram.rival_processes, *found, *_unshared_declarations(diagram)]
+
+
+def _unshared_declarations(diagram: Diagram) -> Iterator[Problem]:
+    """In a Python diagram a called process works on its caller's data, so nothing would apply these."""
+    for call, process in diagram.called.items() if diagram.language == "python" else ():
+        own = [each.name for each in process.variables.values() if each.default or each.id != each.name]
+        if names := [*own, *(each for each in process.bindings if each not in diagram.bindings)]:
+            node = diagram.nodes[call]
+            yield _at(
+                node,
+                f"'{node.label}' calls a process that declares '{names[0]}'. In a Python diagram, a called process can "
+                "have no binding, default or variable id of its own. Set the value in a script, or pass it in.",
+            )
 
 
 def _why_unsupported(node: Node) -> str | None:

@@ -12,6 +12,7 @@ from maestro_queues.engine.snapshot import restore_snapshot, take_snapshot
 from maestro_queues.engine.tokens import Reply
 from maestro_queues.engine.trail import Trail
 from maestro_queues.engine.undo_log import Finished, Key, UndoLog
+from maestro_queues.engine.undoing import step_answered
 from maestro_queues.engine.workflow import MaestroWorkflow
 
 if TYPE_CHECKING:
@@ -85,6 +86,12 @@ class Instance:
         if reused and request_id in self.requests:
             self.trail.note(self.requests[request_id].element, "reused")
         return self._workflow.answer(request_id, Reply(result))
+
+    def expect(self, request_id: str, result: Any) -> None:
+        """A step has returned, and waits its turn. Should another answer cut it short first, it can still be undone."""
+        token = self._workflow.askers.get(request_id)
+        if token is not None and token.task_spec.undoable and "script" not in token.internal_data:
+            step_answered(token, Reply(result))
 
     def fail(self, request_id: str, error: StepError) -> bool:
         """Record a request's failure. False if it is no longer open."""

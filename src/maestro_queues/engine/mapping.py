@@ -1,6 +1,7 @@
 """A node's output rows, which copy its result, its error or any other value into variables."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from maestro_queues.diagram.model import Behaviour, Node
@@ -70,11 +71,17 @@ class Outputs:
     def apply(self, token: Token, result: Any = None, **own: Any) -> None:
         """Each row sees what the rows before it wrote. `own` are further names for them to read."""
         if self.has_result:
-            fields = result if isinstance(result, dict) else {}
-            shadowed = {name: value for name, value in fields.items() if name not in _RESERVED}
-            own = {"response": result, "this": {"result": result}, **shadowed, "result": result, "Error": None, **own}
+            own = _result_names(result) | own
         for row in self.rows:
             self._write(token, row, {**names_at(token), **own})
+
+    def preview(self, token: Token, result: Any) -> dict[str, Any]:
+        """What those rows that can be evaluated would write. Nothing is written."""
+        names, values = {**names_at(token), **_result_names(result)}, {}
+        for row in self.rows:
+            with suppress(EvaluationError, Invalid):
+                values[row.variable] = plain(row.value.evaluate(names), row.variable)
+        return values
 
     def record_error(self, token: Token, error: dict[str, Any]) -> None:
         """A step that failed has no result, so only the rows that read its error apply."""
@@ -99,3 +106,9 @@ class Outputs:
             token.parent.internal_data["gathered"][f"{token.internal_data['index']} {row.variable}"] = value
         else:
             self.variables.write(token, row.variable, value, copied=row.copies_outcome)
+
+
+def _result_names(result: Any) -> dict[str, Any]:
+    fields = result if isinstance(result, dict) else {}
+    shadowed = {name: value for name, value in fields.items() if name not in _RESERVED}
+    return {"response": result, "this": {"result": result}, **shadowed, "result": result, "Error": None}

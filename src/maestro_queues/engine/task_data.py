@@ -24,6 +24,7 @@ Changes = dict[str, list[Any]]
 _CHANGES = "changes"
 _ENDED = "ended"
 _RETURNS = "returns"
+_RESULT = "result"
 
 
 class TaskData:
@@ -63,7 +64,7 @@ class TaskData:
                 token.workflow.state[_ENDED].pop(variable, None)
 
     def recall(self, token: Token, values: dict[str, Any], unset: Iterable[str]) -> None:
-        """Show a compensation handler its step's data. Having no time, that does not outlast the handler."""
+        """Show a compensation handler or a called process its own data. Having no time, that does not outlast it."""
         token.internal_data[_CHANGES] = {each: [0] for each in unset} | {k: [0, v] for k, v in values.items()}
 
     def inherit(self, token: Token, before: Token | None) -> None:
@@ -91,6 +92,13 @@ class TaskData:
         if variables:
             scope.state[_RETURNS] = list(variables)
 
+    def return_as_result(self, scope: Scope) -> None:
+        """The call's rows choose what comes back."""
+        scope.state[_RESULT] = {}
+
+    def result_of(self, scope: Scope) -> dict[str, Any] | None:
+        return scope.state.get(_RESULT)
+
     def scope_ended(self, scope: Scope) -> None:
         changes = scope.state.pop(_ENDED, {})
         if scope.host is not None and (returned := scope.state.get(_RETURNS)):
@@ -100,12 +108,14 @@ class TaskData:
                 message = f"The process that '{scope.host.task_spec.node.label}' calls left no value for its output"
                 raise Incident(f"{message} '{missing[0]}'.", code="MissingData")
             changes = {key: each for key, each in changes.items() if key.partition("#")[0] in returned}
-        if scope.undoing is not None:
-            changes = {variable: change for variable, change in changes.items() if change[0]}
         if scope.host is None:
             _apply(changes, scope.data)
+        elif _RESULT in scope.state:
+            values = scope.host.variables().copy()
+            _apply(changes, values)
+            scope.state[_RESULT] = {name: values.get(name) for name in scope.state.get(_RETURNS) or values}
         else:
-            self.take(scope.host, changes)
+            self.take(scope.host, {variable: change for variable, change in changes.items() if change[0]})
 
 
 def changes_of(token: Token) -> Changes:

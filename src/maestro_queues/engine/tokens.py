@@ -163,7 +163,8 @@ class Token(Task):
     def discard(self) -> None:
         """Remove the token and all that it holds, without asking whether its scope has ended."""
         self.clear()
-        if not self.has_state(TaskState.FINISHED_MASK):
+        # Spiff counts a step that raised as finished, but its spec has not been told that it has ended.
+        if not self.has_state(TaskState.COMPLETED | TaskState.CANCELLED):
             self._state = TaskState.CANCELLED
             self.task_spec._on_cancel(self)
         self.workflow.remove(self)

@@ -7,7 +7,7 @@ from typing import Any
 
 from maestro_queues.diagram.vocabulary import ITEM, VERDICT
 from maestro_queues.engine.scope import CalledScope, Subworkflow
-from maestro_queues.engine.tokens import Token
+from maestro_queues.engine.tokens import Reply, Token
 from maestro_queues.engine.undo_log import Finished
 from maestro_queues.engine.variables import Variables
 
@@ -15,6 +15,12 @@ from maestro_queues.engine.variables import Variables
 def step_begins(token: Token) -> None:
     token.internal_data["visit"] = visit = token.occurrence
     token.occurrence = token.top.undo_log.occurrence_for(token.task_spec.bpmn_id, visit, round_keys(token)[::-1])
+
+
+def step_answered(token: Token, answer: Reply) -> None:
+    """As soon as that is known, since the step may be cut short before its answer is applied."""
+    took_effect = answer.error is None and not token.top.program.is_refusal(token.task_spec.bpmn_id, answer.result)
+    token.internal_data.update(took_effect=took_effect, result=answer.result)
 
 
 def step_ends(token: Token, *, completed: bool) -> None:
@@ -31,6 +37,8 @@ def step_ends(token: Token, *, completed: bool) -> None:
     within = [[each.task_spec.bpmn_id, each.occurrence] for each in hosts if "visit" in each.internal_data]
     rounds = [_round(each) for each in _outward(token) if "index" in each.internal_data]
     variables, lists = _kept_variables(token)
+    if not completed:
+        variables |= _unapplied(token, state.get("result"))
     log.finish(
         Finished(
             element=spec.bpmn_id,
@@ -102,6 +110,15 @@ def _round(token: Token) -> list[Any]:
     index, items = token.internal_data["index"], token.parent.internal_data.get("items")
     iterator = {"item": index if items is None else items[index], "loopCounter": index}
     return [token.parent.task_spec.alias, iterator, _key(token), token.task_spec.node.call]
+
+
+def _unapplied(token: Token, result: Any) -> dict[str, Any]:
+    """What the result of a step that was cut short would have set. Its handler needs that, and nothing else sees it."""
+    spec = token.task_spec
+    named = result if spec.node.is_bare and isinstance(result, dict) else {}
+    values = {spec.variables.id_of(name): value for name, value in named.items()} | spec.rows.preview(token, result)
+    shared = _shared(spec.variables)
+    return {name: value for name, value in values.items() if name not in shared}
 
 
 def _shared(variables: Variables) -> set[str]:

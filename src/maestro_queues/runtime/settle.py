@@ -61,6 +61,9 @@ def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending) -> None:
         return
     run.steps.started.remove(answer.request_id)
     run.driver.answers.append(answer)
+    if run.deployment.program.compensates and answer.error is None:
+        run.engine.expect(answer.request_id, answer.result)
+        run.driver.unsaved = True
     effects.step_ended(tx, run, answer, ending)
     note_result(tx, run, answer.request_id, answer.result)
 

@@ -10,6 +10,7 @@ from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed, error_object
 from maestro_queues.engine.requests import StepError, Timer
 from maestro_queues.engine.tokens import Reply, Token
+from maestro_queues.engine.undoing import step_answered
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import to_text
 
@@ -48,10 +49,10 @@ class Activity(Element):
             return self.attempt(token)
         if not self.throws:
             return super().answered(token, answer)
+        if self.undoable:
+            step_answered(token, answer)
         if answer.error is not None:
             raise StepFailed(answer.error)
-        if self.undoable:
-            token.internal_data["took_effect"] = not token.top.program.is_refusal(self.bpmn_id, answer.result)
         try:
             self.variables.adopt_stored_outcome(token)
             return self.resume(token, answer.result)

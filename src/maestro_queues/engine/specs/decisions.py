@@ -5,9 +5,10 @@ from typing import Any
 from maestro_queues.diagram.dmn.deciding import decide
 from maestro_queues.diagram.dmn.model import Decision, Table
 from maestro_queues.diagram.model import MultiInstance, Node
-from maestro_queues.diagram.vocabulary import ITEM
+from maestro_queues.diagram.vocabulary import ITEM, OUTCOME, VERDICT
 from maestro_queues.engine.element import Loading
 from maestro_queues.engine.evaluation import names_at
+from maestro_queues.engine.refusals import REFUSING
 from maestro_queues.engine.specs.activity import Activity
 from maestro_queues.engine.specs.tasks import Arguments
 from maestro_queues.engine.tokens import Token
@@ -24,6 +25,7 @@ class DecisionTask(Activity):
         self.call = loading.diagram.decisions[node.id]
         self.arguments = Arguments(node.inputs, loading.compiler)
         self.has_arguments = any(row.data not in (None, "", {}) for row in node.inputs)
+        self.maps_outcome = any(row.variable in self.variables.outcome_ids for row in self.rows.rows)
         loops = (each.loop for each in (node, *loading.diagram.ancestors(node.id)))
         self.aliases = [loop.element for loop in loops if isinstance(loop, MultiInstance) and loop.element]
 
@@ -32,15 +34,30 @@ class DecisionTask(Activity):
         values, fired = decide(self.call.decisions, self._given(token), top.now.astimezone(top.zone))
         top.decided += [(self.bpmn_id, each) for each in fired]
         assert self.node.decision is not None
+        columns = {name: each.column(column, values[each]) for name, (each, column) in self.call.results.items()}
+        result: Any = columns
         if self.node.decision.variable:
             result = _shaped(self.call.wanted[0], values[self.call.wanted[0]], self.node.decision.shape)
-        else:
-            result = {name: each.column(column, values[each]) for name, (each, column) in self.call.results.items()}
         try:
             result = plain(result, f"The result of '{self.node.label}'")
+            verdict = plain({name: columns[name] for name in VERDICT if name in columns}, "The verdict")
         except Invalid as error:
             raise EvaluationError(str(error)) from error
+        self._report_refusal(token, verdict)
         return self.resume(token, result)
+
+    def _report_refusal(self, token: Token, verdict: dict[str, Any]) -> None:
+        """A table that refuses means it, as a handler does, whatever the task's rows map."""
+        outcome = verdict.get(OUTCOME)
+        if isinstance(outcome, list):
+            # Several rules fired, and the worst of them stands.
+            outcome = next((each for each in REFUSING if each in outcome), None)
+            rule = verdict[OUTCOME].index(outcome) if outcome else 0
+            lists = {name: each for name, each in verdict.items() if isinstance(each, list) and rule < len(each)}
+            verdict = {name: each[rule] for name, each in lists.items()}
+        # Any other word is a misspelling that the write reports, unless a row translates it.
+        if outcome in REFUSING or not (outcome in (None, "success") or self.maps_outcome):
+            self.variables.write_named(token, verdict)
 
     def _given(self, token: Token) -> dict[str, Any]:
         names = names_at(token)

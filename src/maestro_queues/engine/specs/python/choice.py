@@ -9,6 +9,7 @@ from maestro_queues.engine.python.values import merged
 from maestro_queues.engine.specs.loops import EachLoop, Loop
 from maestro_queues.engine.specs.python import events
 from maestro_queues.engine.specs.python.around import Around, parts_around
+from maestro_queues.engine.specs.python.calls import MappedCall
 from maestro_queues.engine.specs.python.decisions import SpiffDecisionTask
 from maestro_queues.engine.specs.python.loops import DataLoop, MergingLoop
 from maestro_queues.engine.specs.python.scripts import PythonScriptTask
@@ -53,9 +54,15 @@ def work_spec(node: Node, usual: type[Element], *, is_round: bool) -> type[Eleme
     """A node that has one of Maestro's types keeps that type's meaning."""
     if isinstance(node.script, PythonText):
         usual = PythonScriptTask
+    elif node.may_call and node.behaviour is Behaviour.SUBPROCESS and not _is_plain(node):
+        usual = MappedCall
     elif node.is_bare:
         usual = _OWN.get(node.behaviour, usual)
     return _surrounded(usual) if node.is_activity and parts_around(node, is_round=is_round) else usual
+
+
+def _is_plain(call: Node) -> bool:
+    return call.is_bare and not (call.inputs or call.outputs)
 
 
 def loop_spec(node: Node, usual: type[Loop]) -> type[Loop]:
