@@ -133,7 +133,7 @@ class Conditions:
         if writes_anything(node) or (node.is_bare and self._diagram.events.brings_payload(node)):
             return self._all_of(node.call) | self._bits(self._verdict)
         # Even a typed task's handler may return success(), failure() or defer().
-        return self._bits(self._verdict) if node.behaviour is Behaviour.HANDLER else 0
+        return self._bits(self._verdict) if result_may_refuse(self._diagram, node) else 0
 
     def mapped(self, node: Node) -> int:
         """What a node's rows may change."""
@@ -293,6 +293,12 @@ class Conditions:
         if not samples or any(isinstance(each, bool) for each in literals):
             samples += [True, False]
         return samples + [None] * (None in literals)
+
+
+def result_may_refuse(diagram: Diagram, node: Node) -> bool:
+    """Whatever the node's rows map."""
+    call = diagram.decisions.get(node.id)
+    return node.behaviour is Behaviour.HANDLER or (call is not None and OUTCOME in call.results)
 
 
 def writes_anything(node: Node) -> bool:

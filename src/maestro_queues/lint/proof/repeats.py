@@ -16,6 +16,7 @@ from maestro_queues.diagram.sites import literal_text
 from maestro_queues.diagram.tries import tried_again_by_flow
 from maestro_queues.diagram.vocabulary import failure_type, severity
 from maestro_queues.lint.finding import RunStep
+from maestro_queues.lint.proof.conditions import result_may_refuse
 from maestro_queues.lint.proof.moves import Semantics
 from maestro_queues.lint.proof.net import Net, may_throw
 from maestro_queues.lint.proof.python_data import may_set_outcome
@@ -207,7 +208,7 @@ class _RepeatSearch:
     def _results(self, before: _Delivery, node: Node, move: TokenMove) -> Iterator[_Way]:
         """Each way in which a node's work can end, other than by an error."""
         words, after = [before.outcome], before
-        is_handler = node.behaviour is Behaviour.HANDLER or may_set_outcome(node)
+        is_handler = result_may_refuse(self.diagram, node) or may_set_outcome(node)
         if is_handler and node.id not in self.always:
             words = list(self.analysis.outcome_words)
         for row in node.outputs:
