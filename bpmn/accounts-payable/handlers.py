@@ -1,5 +1,7 @@
 """The steps that talk to the ERP. Locks, limits, retries and approvals are in maestro.toml and the diagrams."""
 
+from base64 import b64encode
+
 import httpx
 
 from maestro_queues import BusinessError, Task, TechnicalError, handler, resource, success
@@ -35,7 +37,8 @@ def match(task: Task):
 
 @handler("book", once=True)
 def book(task: Task):
-    return call(task, "book", total=task.vars["total"])
+    documents = {name: b64encode(file.read_bytes()).decode() for name, file in task.attachments.items()}
+    return call(task, "book", total=task.vars["total"], documents=documents)
 
 
 @handler("pay", once=True)

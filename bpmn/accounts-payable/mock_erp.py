@@ -1,7 +1,7 @@
 """A stand-in for an ERP, as awkward as a real one. It keeps its books in memory, and prints what it does.
 
 It locks the account after three wrong passwords, refuses two calls at once for one supplier, and pays as often as it
-is told to.
+is told to. It stands in for the mail server too, and saves what is attached to a message in mailbox/.
 """
 
 import json
@@ -9,11 +9,14 @@ import secrets
 import sys
 import threading
 import time
+from base64 import b64decode
 from collections import defaultdict
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 PASSWORD = "open-sesame"
+MAILBOX = Path(__file__).with_name("mailbox")
 BLOCKED = {"Dune Freight"}
 ORDERS = {"PO-1": 180.5, "PO-2": 310, "PO-3": 89.9, "PO-4": 8000, "PO-5": 400, "PO-6": 275}
 # The first remittance advice to each of these fails, after the payment has been made.
@@ -60,6 +63,8 @@ class Erp(ThreadingHTTPServer):
             case "/look-up":
                 return {"blocked": supplier in BLOCKED, "ordered": ORDERS.get(fields["order"])}
             case "/book":
+                if not b64decode(fields["documents"].get(f"{invoice}.pdf", "")).startswith(b"%PDF"):
+                    raise RefusalError(HTTPStatus.UNPROCESSABLE_ENTITY)
                 self.vouchers[f"V-{invoice}"] = fields["total"]
                 return {"voucher": f"V-{invoice}"}
             case "/pay":
@@ -82,6 +87,9 @@ class Request(BaseHTTPRequestHandler):
         try:
             if self.path == "/login":
                 self.reply(HTTPStatus.OK, {}, cookie=self.server.log_in(fields["password"]))
+            elif self.path == "/mail":
+                receive(fields)
+                self.reply(HTTPStatus.OK, {})
             elif cookie not in self.server.sessions:
                 raise RefusalError(HTTPStatus.UNAUTHORIZED)
             elif self.path == "/logout":
@@ -102,6 +110,14 @@ class Request(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         """Requests are not logged, so that the payments stand out."""
+
+
+def receive(message):
+    """Take a message as Apprise posts it to a json:// address."""
+    say(f"Mail: {message['title']}")
+    MAILBOX.mkdir(exist_ok=True)
+    for file in message["attachments"]:
+        (MAILBOX / Path(file["filename"]).name).write_bytes(b64decode(file["base64"]))
 
 
 def say(line):

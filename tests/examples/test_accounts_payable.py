@@ -11,7 +11,7 @@ from openpyxl import load_workbook
 
 from tests.examples.test_examples import ROOT, copy_of
 
-PAGE = (ROOT / "docs/accounts-payable.md").read_text("utf-8")
+PAGE = ROOT / "docs/accounts-payable.md"
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def maestro_project(tmp_path, monkeypatch):
     mock = runpy.run_path(str(folder / "mock_erp.py"))
     monkeypatch.setenv("ERP_PASSWORD", mock["PASSWORD"])
     with mock["Erp"](0) as erp:
-        settings = folder / "maestro.toml"
-        settings.write_text(settings.read_text("utf-8").replace(":8765", f":{erp.server_port}"), "utf-8")
+        for path in (folder / "maestro.toml", shutil.copy(PAGE, folder / "page.md")):
+            path.write_text(path.read_text("utf-8").replace(":8765", f":{erp.server_port}"), "utf-8")
         threading.Thread(target=erp.serve_forever, args=[0.05]).start()
         yield folder
         erp.shutdown()
@@ -33,7 +33,8 @@ def payments(printed):
 
 def test_following_the_page_gives_what_it_shows(cli, maestro_project, monkeypatch, capsys):
     folder = maestro_project
-    session = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
+    page = (folder / "page.md").read_text("utf-8")
+    session = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
     for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
         match shlex.split(line):
             case ["cp", "-r", source, target]:
@@ -47,9 +48,10 @@ def test_following_the_page_gives_what_it_shows(cli, maestro_project, monkeypatc
                 assert re.fullmatch(pattern, printed, re.DOTALL) if shown else done.returncode == 0, done
 
     erp_said = capsys.readouterr().out
-    assert payments(erp_said) == payments(PAGE)
+    assert payments(erp_said) == payments(page)
     assert (erp_said.count("Refused /login"), erp_said.count("Conflict")) == (1, 0)
-    header, *lines = load_workbook(folder / "results.xlsx").worksheets[0].values
+    [workbook] = (folder / "mailbox").iterdir()
+    header, *lines = load_workbook(workbook).worksheets[0].values
     rows = [dict(zip(header, line, strict=True)) for line in lines]
     assert len(rows) == 10
     assert {row["Invoice"]: (row["status"], row["checked_by"], row["released_by"]) for row in rows} == {

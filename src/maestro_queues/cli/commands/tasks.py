@@ -1,6 +1,7 @@
 """`tasks`: decisions that instances wait for."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import tzinfo
 from typing import Annotated
@@ -13,6 +14,7 @@ from maestro_queues.cli.display import local, print_facts, print_json, remark, s
 from maestro_queues.cli.local import LocalCaller, local_caller
 from maestro_queues.cli.options import HERE, DatabaseOption, JsonOption, ProjectOption, named_values
 from maestro_queues.errors import Invalid
+from maestro_queues.operations.commands.attachments import ListTaskAttachments
 from maestro_queues.operations.commands.tasks import CompleteTasks, GetTask, ListTasks, ReassignTask, TaskView
 from maestro_queues.runtime.task_forms import Question, questions_of
 from maestro_queues.sentences import in_zone
@@ -53,10 +55,11 @@ def show(
     """Show a task. One that is no longer open says how it ended."""
     with local_caller(project, database) as caller:
         task = _named(caller, None).run(GetTask, task_id=task_id)
+        files = caller.run(ListTaskAttachments, task_id=task_id)
     if as_json:
         print_json(task)
     else:
-        _print_task(task, caller.zone)
+        _print_task(task, caller.zone, [file.name for file in files])
 
 
 @app.command()
@@ -123,7 +126,7 @@ def _named(caller: LocalCaller, name: str | None, groups: list[str] | None = Non
     return replace(caller, principal=principal)
 
 
-def _print_task(task: TaskView, zone: tzinfo) -> None:
+def _print_task(task: TaskView, zone: tzinfo, files: Iterable[str] = ()) -> None:
     say(f"Task {task.id}: {task.title}")
     item = task.item_id and f"{task.item_id} of {task.queue}" + (f" ({task.reference})" if task.reference else "")
     facts = {
@@ -135,6 +138,7 @@ def _print_task(task: TaskView, zone: tzinfo) -> None:
         "Excluded": ", ".join(task.exclude),
         "Priority": task.priority,
         "Shows": json.dumps(task.inputs, ensure_ascii=False) if task.inputs else None,
+        "Files": ", ".join(files),
     }
     if task.status == "open":
         facts["Actions"] = ", ".join(task.options)
