@@ -119,18 +119,13 @@ export function save(): Promise<void> {
   });
 }
 
-export function saveCopy(): Promise<void> {
+export function download(): Promise<void> {
   return inTurn(async () => {
     const sent = await capture();
     if (!sent) return;
-    const named = (number: number) => sent.path.replace(/(\.[^/]+)$/, `-copy${number > 1 ? number : ""}$1`);
-    await loadProject();
-    let number = 1;
-    while (project.value?.files.some((file) => file.path === named(number))) number += 1;
-    await call("file", { ...sent, path: named(number), version: null });
-    localStorage.removeItem(keyOf(sent.path));
-    await loadProject();
-    await load(named(number));
+    const { base64 } = await call<{ base64: string }>("download", sent);
+    const link = { href: `data:application/octet-stream;base64,${base64}`, download: sent.path.replace(/^.*\//, "") };
+    Object.assign(document.createElement("a"), link).click();
   });
 }
 

@@ -93,10 +93,14 @@ def test_unsaved_work_survives_a_reload_and_never_overwrites_a_changed_file(desi
         path.write_text(theirs := before.replace("P2D", "P3D"))
         click(page, "Save")
         expect(page.get_by_role("alert")).to_contain_text("has changed on disk")
-        click(page, "Save mine as a copy")
-        expect(page).to_have_title("performer-copy.bpmn · Designer")
+        with page.expect_download() as download:
+            click(page, "Download mine")
+        mine = download.value.path().read_text()
+        click(page, "Discard mine, and load it")
+        expect(shape(page, "review")).to_contain_text("Review")
+    assert list(tmp_path.glob("performer*")) == [path]
     assert path.read_text() == theirs
-    assert changes(before, (tmp_path / "performer-copy.bpmn").read_text()) == [
+    assert changes(before, mine) == [
         '-<bpmn:userTask id="review" name="Review the claim">',
         '+<bpmn:userTask id="review" name="Look at &lt;b>it&lt;/b>">',
         "+<bpmndi:BPMNLabel />",

@@ -166,3 +166,37 @@ def test_a_called_diagram_is_checked_as_part_of_its_caller(client, folder):
         "orders",
         {"start", "step", "end"},
     )
+
+
+def straight(process, step):
+    return f'''<definitions xmlns="{BPMN}" xmlns:camunda="http://camunda.org/schema/1.0/bpmn"><process id="{process}">
+      <startEvent id="start" />{step}<endEvent id="end" />
+      <sequenceFlow id="a" sourceRef="start" targetRef="step" />
+      <sequenceFlow id="b" sourceRef="step" targetRef="end" />
+    </process></definitions>'''
+
+
+def test_no_table_is_saved_that_a_python_diagram_would_run(client, folder):
+    table = """<definitions xmlns="https://www.omg.org/spec/DMN/20191111/MODEL/"><decision id="route" name="Route">
+      <decisionTable id="table"><output id="output" name="route" />
+        <rule id="rule"><outputEntry id="entry"><text>1</text></outputEntry></rule>
+      </decisionTable></decision></definitions>"""
+    (folder / "maestro.toml").write_text('[queues.orders]\nperformer = "p.bpmn"\nlanguage = "python"')
+    (folder / "p.bpmn").write_text(straight("p", '<businessRuleTask id="step" camunda:decisionRef="route" />'))
+    (folder / "tables").mkdir()
+    (folder / "tables/route.dmn").write_text(table)
+    edited = draft(client, "<text>1", "<text>2", "tables/route.dmn")
+    for changed in ({}, {"path": "nearer.dmn", "version": None}):
+        assert "is code" in client.post("file", json=edited | changed).json()["message"]
+    assert [each.read_text() for each in folder.rglob("*.dmn")] == [table]
+    unused = draft(client, 'id="route"', 'id="other"', "tables/route.dmn") | {"path": "other.dmn", "version": None}
+    assert client.post("file", json=unused).status_code == 200
+
+
+def test_a_trial_of_an_edited_diagram_calls_the_process_beside_it(client, folder):
+    (folder / "north").mkdir()
+    (folder / "north/main.bpmn").write_text(straight("main", '<callActivity id="step" calledElement="tax" />'))
+    (folder / "north/tax.bpmn").write_text(straight("tax", '<serviceTask id="step" />'))
+    (folder / "tax.bpmn").write_text(straight("tax", '<manualTask id="step" />'))
+    edited = draft(client, 'id="main"', 'id="main" name="Edited"', "north/main.bpmn")
+    assert client.post("trial", json={"draft": edited}).json()["stubbed"] == ["step/step"]

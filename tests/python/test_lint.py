@@ -100,13 +100,13 @@ def test_no_draft_of_a_python_diagram_is_run_or_saved(tmp_path):
     with pytest.raises(Invalid, match="is code"):
         stage(tmp_path / "p.bpmn", source=calling)
     project = load_project(tmp_path)
-    refuse_python(project, project.root / "other.bpmn")
+    refuse_python(project, project.root / "other.bpmn", process("start > end"))
     for name in ("p", "called"):
         with pytest.raises(Invalid, match="is code"):
-            refuse_python(project, project.root / f"{name}.bpmn")
+            refuse_python(project, project.root / f"{name}.bpmn", called)
     (tmp_path / "called.bpmn").unlink()
     with pytest.raises(Invalid, match="is code"):
-        refuse_python(project, project.root / "new.bpmn")
+        refuse_python(project, project.root / "new.bpmn", called)
 
 
 def marks_if(test, *, between="", parts=()):

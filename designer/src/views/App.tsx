@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { bpmn } from "../bpmn/editor";
 import { dmn } from "../dmn";
 import { Properties } from "../panel/Properties";
-import { changedOnDisk, discard, draft, hasKeptEdits, isDecision, isUnsaved, open, save, saveCopy } from "../session";
+import { changedOnDisk, discard, download, draft, hasKeptEdits, isDecision, isUnsaved, open, save } from "../session";
 import { checked, notice, project, tab } from "../state";
 import { Findings } from "./Findings";
 import { NewFile } from "./NewFile";
@@ -40,8 +40,8 @@ export function App() {
       {changedOnDisk.value && (
         <div class="banner warning" role="alert">
           <span>{path} has changed on disk since you opened it. It will not be overwritten.</span>
-          <button type="button" onClick={saveCopy}>
-            Save mine as a copy
+          <button type="button" onClick={download}>
+            Download mine
           </button>
           <button type="button" onClick={discard}>
             Discard mine, and load it

@@ -1,6 +1,7 @@
 """The routes that the designer's page calls."""
 
 import tempfile
+from base64 import b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -85,8 +86,13 @@ def create_app(root: Path, pages: Path, guard: Guard) -> FastAPI:
         text = draft.text()
         if not is_decision(draft.path):
             parse_document(encode(text), draft.path)
-            refuse_python(load_project(root), files.path(draft.path))
+        refuse_python(load_project(root), files.path(draft.path), encode(text))
         return files.write(draft.path, text, draft.version)
+
+    @app.post("/api/download")
+    def download(draft: Draft) -> Any:
+        """A copy inside the project would hold the same ids, and so break the steps that call the file."""
+        return {"base64": b64encode(encode(draft.text())).decode()}
 
     @app.get("/api/version")
     def version(path: str) -> Any:

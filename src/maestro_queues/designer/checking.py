@@ -2,13 +2,12 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from maestro_queues.diagram.behaviour import is_named
-from maestro_queues.diagram.dependencies import Folder
+from maestro_queues.diagram.dependencies import WithDraft
 from maestro_queues.diagram.document import DiagramError
 from maestro_queues.diagram.effects import DECLARED_IN_DIAGRAM
 from maestro_queues.diagram.graph import Diagram
@@ -26,20 +25,9 @@ from maestro_queues.lint.uses import Use, uses_in
 from maestro_queues.project.folder import Project
 
 
-@dataclass(frozen=True, kw_only=True)
-class _WithDraft(Folder):
-    """The project's files, with one of them as it is being drawn."""
-
-    name: str
-    source: bytes
-
-    def read(self, name: str) -> bytes:
-        return self.source if name == self.name else Folder.read(self, name)
-
-
 def check(project: Project, path: Path, source: bytes) -> dict[str, Any]:
     name = path.relative_to(project.root).as_posix()
-    drawn, folder = parse_diagram(source, name), _WithDraft(project.root, name=name, source=source)
+    drawn, folder = parse_diagram(source, name), WithDraft(project.root, name=name, source=source)
     uses = [use for use in uses_in(project) if use.path == path]
     callers = [] if uses else _callers(project, folder)
     cases = callers or cases_of(drawn, None, uses, folder, MAX_STATES)
@@ -57,7 +45,7 @@ def check(project: Project, path: Path, source: bytes) -> dict[str, Any]:
     }
 
 
-def _callers(project: Project, folder: _WithDraft) -> list[Case]:
+def _callers(project: Project, folder: WithDraft) -> list[Case]:
     """A process that is only called has no role of its own, so it is checked as part of the diagrams that call it."""
     cases = []
     for use in uses_in(project):

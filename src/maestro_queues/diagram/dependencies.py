@@ -74,6 +74,21 @@ class Folder:
         return (self.shown_as / name).as_posix()
 
 
+@dataclass(frozen=True, kw_only=True)
+class WithDraft(Folder):
+    """The project's files, with one of them as it is being drawn. That one may be new."""
+
+    name: str
+    source: bytes
+
+    def names(self, suffixes: tuple[str, ...]) -> list[str]:
+        own = [self.name] if self.name.lower().endswith(suffixes) else []
+        return sorted({*Folder.names(self, suffixes), *own})
+
+    def read(self, name: str) -> bytes:
+        return self.source if name == self.name else Folder.read(self, name)
+
+
 def split_reference(reference: str, folder: Path = Path()) -> tuple[str, str | None]:
     """`file.bpmn#ProcessId` as the file and the process. A file that has a `#` in its name is still a file."""
     file, _, process = reference.rpartition("#")

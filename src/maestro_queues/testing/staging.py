@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from maestro_queues.diagram.calls import link
-from maestro_queues.diagram.dependencies import Folder, split_reference
+from maestro_queues.diagram.dependencies import Folder, WithDraft, split_reference
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.diagram.reader import in_language, parse_diagram, read_diagram, with_process
@@ -58,6 +58,9 @@ def stage(
     file = use.settings.handlers if handlers is None else str(handlers.resolve())
     found = load_handlers(project.root, file if with_handlers else None)
     calls = Folder(project.root, is_project)
+    if source is not None:
+        # A call looks beside its caller first, and knows the caller's file by its content.
+        calls = WithDraft(project.root, name=path.relative_to(project.root).as_posix(), source=source)
     has_handler = partial(is_bound, found) if with_handlers else use.has_handler
     program = load_program(
         link(diagram, calls, has_handler=has_handler, bindings=use.bindings), script_engine=found.script_engine
