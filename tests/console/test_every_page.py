@@ -7,7 +7,7 @@ import pytest
 
 from maestro_queues.console.routing import HEADERS
 from tests.console.shop import MARKUP, ODD_QUEUE, SECRET
-from tests.console.visitor import csrf, follow, page, text
+from tests.console.visitor import csrf, follow, page, submit, text
 
 
 def crawl(client):
@@ -44,6 +44,8 @@ def test_every_page_answers_keeps_markup_as_text_and_hides_sensitive_values(shop
     for owner in (f"/items/{task['item_id']}", f"/tasks/{task['id']}"):
         answers[f"file of {owner}"] = follow(admin, admin.get(owner), name)
         assert answers[f"file of {owner}"].content == b"text"
+    operator = shop.client("operator")
+    answers["export"] = submit(operator, operator.get("/queues/claims/items"), "CSV")
     answers["purge"] = admin.get("/queues/claims/purge")
     for address, tree in pages_of(answers).items():
         assert not tree.xpath("//main//img | //@onerror | //@style | //style | //script[not(@src)]"), address

@@ -55,13 +55,13 @@ def act(visit: Visit) -> Response:
         values = filled_in(visit, form.fields(single=single))
         if form.name == "sample":
             return visit.redirect(f"/sample-retries/{visit.run(StartSampleRetry, **counted, **values).id}")
-        action = form.action.parse(values)
         do = {"action": form.action_name, **values}
         if "set" in values and visit.text("previewed") != _correction_typed(visit):
             return confirm_page(visit, correction=do)
         report = visit.run(ActOnMatches, **counted, counted=visit.given("counted"), do=do)
     except (Invalid, Conflict) as refusal:
         return confirm_page(visit, refusal)
+    action = form.action.parse(values)
     if not single:
         return visit.page("outcomes.html", queue=queue, action=action, report=report)
     (result,) = report.items
