@@ -71,6 +71,19 @@ def test_an_approver_is_limited_to_its_queues_and_cannot_answer_what_was_not_ask
     assert office.api("olga", "operator").post(address, json=forged).status_code == 422
 
 
+def test_two_tokens_with_one_address_are_one_pair_of_eyes(office):
+    first = office.invoice()
+    laptop = office.api("ana", groups=["finance"], email="ana@example.com")
+    phone = office.api("ana-phone", email="Ana@Example.com")
+    bruno = office.api("bruno", email="bruno@example.com")
+    ok(laptop.post(f"/tasks/{first.id}/complete", json=APPROVE), 204)
+    office.maestro.drain()
+    [second] = office.maestro.tasks()
+    assert inbox(phone) == []
+    assert refusal(phone.post(f"/tasks/{second.id}/complete", json={"action": "Approve"})) == (403, "forbidden")
+    ok(bruno.post(f"/tasks/{second.id}/complete", json={"action": "Approve"}), 204)
+
+
 def test_only_an_admin_reassigns_and_an_exclusion_stays(office):
     first, admin, carla = office.invoice(), office.api("boss", "admin"), office.api("carla")
     ana, address = office.api("ana", "operator", ["finance"]), f"/tasks/{first.id}/reassign"

@@ -7,7 +7,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -114,17 +114,18 @@ def create_token(
 
 
 def verify_token(tx: Transaction, secret: str) -> Principal:
-    return _principal(tx.execute(_BY_DIGEST, {"wanted": digest(secret), "now": tx.now}).first())
+    return _holder(tx, tx.execute(_BY_DIGEST, {"wanted": digest(secret), "now": tx.now}).first())
 
 
 def principal_of(tx: Transaction, token_id: int) -> Principal:
     """For whatever outlasts one request, such as a sign-in. Raises once the token is revoked or has expired."""
-    return _principal(tx.execute(_BY_ID, {"wanted": token_id, "now": tx.now}).first())
+    return _holder(tx, tx.execute(_BY_ID, {"wanted": token_id, "now": tx.now}).first())
 
 
 def token_holders(tx: Transaction) -> list[Principal]:
     """Of every live token."""
-    return [_principal(row) for row in tx.execute(_LIVE, {"now": tx.now})]
+    names = _names_by_address(tx)
+    return [_with_names(_principal(row), names) for row in tx.execute(_LIVE, {"now": tx.now})]
 
 
 def is_address(text: str) -> bool:
@@ -167,6 +168,24 @@ def revoke_token(tx: Transaction, name: str) -> None:
 
 def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _holder(tx: Transaction, row: Row[Any] | None) -> Principal:
+    """Someone with a second token, or a replaced one, still decides only once."""
+    principal = _principal(row)
+    return principal if principal.email is None else _with_names(principal, _names_by_address(tx))
+
+
+def _with_names(principal: Principal, names: dict[str, list[str]]) -> Principal:
+    return replace(principal, other_names=tuple(names.get(folded(principal.email or ""), ())))
+
+
+def _names_by_address(tx: Transaction) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for table in (tokens, people):
+        for row in tx.execute(select(table.c.name, table.c.email).where(table.c.email != "")):
+            names.setdefault(folded(row.email), []).append(row.name)
+    return names
 
 
 def _principal(row: Row[Any] | None) -> Principal:
