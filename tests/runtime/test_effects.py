@@ -340,6 +340,25 @@ def test_a_step_that_finished_at_a_drawn_second_try_is_not_repeated_by_a_retry(p
     assert [call.idempotency_key for call in payments] == [payments[0].idempotency_key] * 2
 
 
+@pytest.mark.parametrize("setback", [TechnicalError("Busy"), failure("Busy")])
+@pytest.mark.parametrize(("declaration", "status"), [("once=True", "successful"), ("", "failed")])
+def test_a_flow_back_to_a_subprocess_does_not_repeat_what_finished_inside_it(project, setback, declaration, status):
+    tries = (
+        d.subprocess(
+            "settle", "begin > pay > confirm > finish", d.node("startEvent", "begin"), d.node("endEvent", "finish")
+        ),
+        d.boundary("busy", "settle", d.error()),
+        "busy > settle",
+        d.gateway("exclusive", "settled", default="notify"),
+        d.flow("settled", "settle", '=vars.itemOutcome == "failure"'),
+    )
+    maestro = project(performer("settle > settled > notify", *tries), handlers=declared(pay=declaration))
+    payments = maestro.replace("pay", in_turn({"voucher": 7}, {"voucher": 8}))
+    maestro.replace("confirm", in_turn(setback, success(7)))
+    maestro.replace("notify", lambda task: None)
+    assert (perform(maestro).status, len(payments)) == (status, 1)
+
+
 @sqlite_only
 def test_a_cycle_that_goes_on_to_other_work_after_an_error_gives_that_a_key_of_its_own(project):
     cycle = (

@@ -18,20 +18,31 @@ def keeping_keys(diagram: Diagram) -> set[str]:
 
 
 def tried_again_by_flow(diagram: Diagram) -> set[str]:
-    """Those of them that a drawn flow, or a loop's condition, can lead back to."""
+    """Those of them that a flow or a loop's condition can lead back to, and subprocesses that only a catch can."""
+    loops = {name for name in keeping_keys(diagram) if _is_in_a_cycle(diagram, diagram.nodes[name])}
+    return loops | {
+        node.id
+        for node in diagram.having(Behaviour.SUBPROCESS)
+        if not node.loop
+        and node.id in diagram.downstream(each.id for each in diagram.boundaries(node.id))
+        and node.id not in diagram.downstream(flow.target for flow in diagram.outgoing(node.id))
+    }
 
-    def comes_round(node: Node) -> bool:
-        following = (each.id for each in diagram.leads_to(node.id))
-        return isinstance(node.loop, StandardLoop) or node.id in diagram.downstream(following)
 
-    kept = keeping_keys(diagram)
-    return {name for name in kept if any(map(comes_round, (diagram.nodes[name], *diagram.ancestors(name))))}
+def _is_in_a_cycle(diagram: Diagram, node: Node) -> bool:
+    def comes_round(each: Node) -> bool:
+        following = (other.id for other in diagram.leads_to(each.id))
+        return isinstance(each.loop, StandardLoop) or each.id in diagram.downstream(following)
+
+    return any(map(comes_round, (node, *diagram.ancestors(node.id))))
 
 
 def steps_tried_again(diagram: Diagram) -> frozenset[str]:
     """Those that may be reached again after they have finished, since something around them is tried again."""
     undoable = diagram.compensation.handlers
     holders = {node.id for node in diagram.nodes.values() if node.retry} | tried_again_by_flow(diagram) | set(undoable)
+    # Whether a refusal or only a success leads back to one is not known until it runs.
+    holders |= {node.id for node in diagram.having(Behaviour.SUBPROCESS) if _is_in_a_cycle(diagram, node)}
     return frozenset(
         node.id
         for node in diagram.nodes.values()

@@ -251,7 +251,7 @@ class Element(BpmnSpecMixin):
             step_ends(token, completed=completed)
         if self.keeps_keys or "loops" in token.internal_data:
             holder_ends(token, completed=completed)
-        elif self.has_effect:
+        if not self.keeps_keys:
             task_ends(token, completed=completed)
 
     def _on_cancel(self, token: Token) -> None:
@@ -259,7 +259,7 @@ class Element(BpmnSpecMixin):
         super()._on_cancel(token)
 
     def _on_complete(self, token: Token) -> None:
-        if self.keeps_keys or token.internal_data or token.carried:
+        if self.keeps_keys or token.internal_data or token.carried or token.id in token.top.subprocesses:
             self._ends(token, completed=True)
         if token._children or token.top.subprocesses:
             token.clear()

@@ -4,14 +4,14 @@ So such a loop gives its visit back, and the next one has the same keys. Its vis
 subprocesses around it, and one of those that does not get through gives back the visits of the loops that it ran.
 
 So does a task that did not finish. Otherwise the next delivery, whose first visit it would be, would not find the
-record of the try that did.
+record of the try that did. And so does a subprocess, whose next try must find the steps that finished inside it.
 """
 
 from maestro_queues.diagram.graph import reachable
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.engine.tokens import Token
 
-_FINISH_LAST = (Behaviour.HANDLER, Behaviour.HTTP, Behaviour.HUMAN)
+_FINISH_LAST = (Behaviour.HANDLER, Behaviour.HTTP, Behaviour.HUMAN, Behaviour.SUBPROCESS)
 """Unlike an add that waits, which has finished by the time that it can fail."""
 
 
