@@ -40,7 +40,11 @@ class World:
         maestro.replace("per_item_action", lambda task: maestro.act(cut_off, "abandon") and None)
         maestro.drain()
         maestro.add(QUEUE, claim(), reference="late", priority="high", deadline="2020-01-01")
+        uploaded = {"reference": "uploaded", "specific_data": claim()}
         maestro.add(QUEUE, claim(), reference="later", postpone_until="2998-01-01")
+        self.drivers[1].call(
+            "POST", f"/queues/{QUEUE}/uploads", files={"file": ("claims.json", json.dumps([uploaded]))}
+        )
         for action, item in {
             "review": reviewed,
             "retry": retried,

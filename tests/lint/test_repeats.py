@@ -186,8 +186,15 @@ AROUND = d.subprocess("sub", "start_2 > pay > confirm", LINES)
 def test_a_flow_back_to_a_list_loop_that_did_not_get_through(check, parts):
     (finding,) = check(d.process(*parts, *GATE)).values()
     assert (finding.element, finding.severity) == ("pay", "warning")
-    assert "flow back to that loop" in finding.message
+    assert "and the flow back would" in finding.message
     assert not check(d.process(*parts, *GATE), pay="once=True")
+
+
+def test_a_catch_that_leads_back_to_a_subprocess(check):
+    tries = (d.subprocess("sub", "start_2 > pay > confirm"), d.boundary("on", "sub", d.error()), "on > sub")
+    source = d.process("start > sub > gate", *tries, *GATE)
+    assert "pay" in check(source)
+    assert "pay" not in check(source, pay="once=True")
 
 
 def test_a_cycle_through_a_loop_that_got_through_is_new_work(check):

@@ -19,7 +19,7 @@ _CAUSES: dict[Cause, str] = {
     "postponement": "in a run that postpones its item, whose next delivery",
     "retry": "in a run that fails its item, whose retry",
     "subprocess": "in a subprocess that then fails, whose retry",
-    "cycle": "in a loop or subprocess that then does not get through, and the flow back to that",
+    "cycle": "in a loop or subprocess that then does not get through, and the flow back",
 }
 
 
