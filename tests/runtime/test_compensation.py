@@ -158,7 +158,6 @@ def test_a_flow_back_around_a_subprocess_does_not_pay_its_finished_lines_again(s
     assert perform(maestro).status == "successful"
     assert [task.iterator["item"] for task in maestro.calls if task.element == "pay"] == [1, 2, 2]
     assert len(set(keys(maestro, "pay"))) == 2
-    # Outside the loop, a drawn cycle is new work as ever.
     assert len(keys(maestro, "reserve")) == 1
 
 
