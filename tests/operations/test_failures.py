@@ -1,7 +1,7 @@
 import pytest
 
+from maestro_queues.failure_causes import cause_of
 from maestro_queues.operations.actions import Abandon, Retry
-from maestro_queues.operations.causes import cause_of
 from maestro_queues.operations.failures import failure_groups
 
 
@@ -16,13 +16,15 @@ from maestro_queues.operations.failures import failure_groups
         ("HTTP 503 from https://erp.example/orders/17", "HTTP 503 from https://erp.example/…"),
         ("Lines 1, 2, 3 are empty\nTraceback: 7", "Lines <n> are empty"),
         ("Supplier 'Acme Ltd' isn't known", "Supplier '<value>' isn't known"),
+        ("Acme Ltd and Acme owe 3M Co.", "<value> and <value> owe <value>."),
+        ("Acmes is not Acme.com", "Acmes is not Acme.com"),
         ("KeyError: 'supplier'", "KeyError: 'supplier'"),
         ("ALPHA was paid", "<id> was paid"),
         ("  ", "(no reason given)"),
     ],
 )
 def test_a_cause_drops_what_differs_between_items(reason, cause):
-    assert cause_of(reason, "ALPHA", '{"supplier":"Acme Ltd"}') == cause
+    assert cause_of(reason, "ALPHA", {"supplier": "Acme Ltd", "lines": [{"by": "Acme"}, "3M Co"]}) == cause
 
 
 def test_like_reasons_fall_together_and_a_key_finds_its_items(desk):
@@ -63,3 +65,14 @@ def test_an_item_abandoned_without_a_failure_is_not_counted_as_one(desk):
     queue.act(queue.add("b"), Abandon())
     found = queue.ask(failure_groups, queue.filter(status="failed,abandoned"))
     assert (found.total, found.complete, [group.count for group in found.groups]) == (1, True, [1])
+
+
+def test_the_largest_cause_is_first_however_old_and_whatever_values_it_names(desk):
+    queue = desk()
+    for name in ("Alder", "Birch & Sons", "Cedar 24 Ltd"):
+        queue.failed(f"of {name}", f"Supplier {name} is blocked", supplier=name)
+    queue.failed("newer", "HTTP 503")
+    found = queue.ask(failure_groups, queue.filter(), most_causes=1)
+    assert [(group.cause, group.count) for group in found.groups] == [("Supplier <value> is blocked", 3)]
+    assert (found.total, found.complete, len(queue.find(cause=found.groups[0].key))) == (4, False, 3)
+    assert [group.count for group in queue.ask(failure_groups, queue.filter(text="supplier")).groups] == [3]

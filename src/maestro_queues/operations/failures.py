@@ -1,20 +1,40 @@
 """Failures grouped by cause."""
 
+from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import islice
+from typing import Any
 
 from pydantic import computed_field
+from sqlalchemy import ColumnElement, Row, func, select
 
 from maestro_queues.access.principal import Principal
-from maestro_queues.operations.causes import cause_key, with_causes
+from maestro_queues.failure_causes import cause_key
+from maestro_queues.operations.causes import HAS_CAUSE, cause_texts, in_parts
+from maestro_queues.operations.conditions import conditions, scope
 from maestro_queues.operations.filters import ItemFilter
-from maestro_queues.operations.search import count_items, matching_ids
+from maestro_queues.operations.search import count_items, decided_in_sql, matching_ids
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import View
 from maestro_queues.queues.item import FailureType, Status
+from maestro_queues.queues.read_only import items
 from maestro_queues.store.transaction import Transaction
 
-LATEST_FAILURES = 2000
+MOST_CAUSES = 1000
+"""Counting is quick at any size, but each cause's words are read from an item and masked."""
+
+_GROUP = (items.c.queue_id, items.c.failure_cause, items.c.failure_type)
+_TALLIES = (
+    select(
+        *_GROUP,
+        func.count().label("size"),
+        func.min(items.c.ended_at).label("first_seen"),
+        func.max(items.c.ended_at).label("last_seen"),
+        func.max(items.c.id).label("newest"),
+    )
+    .where(HAS_CAUSE)
+    .group_by(*_GROUP)
+)
 
 
 class FailureGroup(View):
@@ -38,38 +58,62 @@ class FailureGroups(View):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def complete(self) -> bool:
-        """If not, the groups describe only the newest `examined` items. Filtering by a key still finds all."""
+        """If not, the smallest groups are left out, or only the newest failures were asked for."""
         return self.examined >= self.total
 
 
 def failure_groups(
-    tx: Transaction, wanted: ItemFilter, *, limit: int | None = LATEST_FAILURES, reader: Principal
+    tx: Transaction,
+    wanted: ItemFilter,
+    *,
+    limit: int | None = None,
+    most_causes: int | None = MOST_CAUSES,
+    reader: Principal,
 ) -> FailureGroups:
-    """Of the failed items, unless the filter names statuses. With `limit=None`, of however many there are."""
-    wanted = wanted.but(status=wanted.status or (Status.FAILED,))
-    ids = list(islice(matching_ids(tx, wanted, newest_first=True, reader=reader), limit))
-    examples: dict[tuple[str, str], tuple[int, str]] = {}
-    seen: dict[tuple[str, str], list[datetime]] = {}
-    for row, cause in with_causes(tx, ids):
-        group = (row.failure_type, cause)
-        examples.setdefault(group, (row.id, row.failure_reason))
-        seen.setdefault(group, []).append(row.ended_at)
-    masks = Viewer(tx, reader).masks(item_id for item_id, _ in examples.values())
-    groups = [
+    """Of the failed items, unless the filter names statuses. With a `limit`, only of that many of the newest."""
+    wanted = wanted.but(status=wanted.status or (Status.FAILED,), failure_type=wanted.failure_type or "any")
+    if limit is None and decided_in_sql(tx, wanted, reader):
+        rows = list(tx.execute(_TALLIES.where(*_matching(tx, wanted))))
+    else:
+        ids = list(islice(matching_ids(tx, wanted, newest_first=True, reader=reader), limit))
+        rows = [row for some in in_parts(ids) for row in tx.execute(_TALLIES.where(items.c.id.in_(some)))]
+    sizes = Counter[str]()
+    for row in rows:
+        sizes[row.failure_cause] += row.size
+    total = count_items(tx, wanted, reader=reader) if sizes.total() == limit else sizes.total()
+    largest = dict(sizes.most_common(most_causes))
+    groups = _worded(tx, [row for row in rows if row.failure_cause in largest], reader)
+    groups.sort(key=lambda group: (group.count, group.last_seen), reverse=True)
+    return FailureGroups(groups=groups, examined=sum(group.count for group in groups), total=total)
+
+
+def _matching(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]:
+    """Worded so that the index of causes answers it."""
+    in_queues = [] if wanted.queue_ids is None else [items.c.queue_id.in_(wanted.queue_ids)]
+    return [*in_queues, *scope(wanted), *conditions(tx, wanted)]
+
+
+def _worded(tx: Transaction, rows: list[Row[Any]], reader: Principal) -> list[FailureGroup]:
+    """Stored causes that differ only in what is masked become one group."""
+    texts = cause_texts(tx, rows)
+    alike: dict[tuple[str, str], list[Row[Any]]] = defaultdict(list)
+    for row in rows:
+        if text := texts.get((row.queue_id, row.failure_cause)):
+            alike[row.failure_type, text].append(row)
+    examples = {max(row.newest for row in parts): group for group, parts in alike.items()}
+    masks = Viewer(tx, reader).masks(examples)
+    return [
         FailureGroup(
             key=cause_key(*group),
             type=FailureType(group[0]),
             cause=group[1],
-            count=len(times),
-            first_seen=min(times),
-            last_seen=max(times),
-            example_id=examples[group][0],
-            example_reason=masks[examples[group][0]].text(examples[group][1]),
+            count=sum(row.size for row in alike[group]),
+            first_seen=min(row.first_seen for row in alike[group]),
+            last_seen=max(row.last_seen for row in alike[group]),
+            example_id=example.id,
+            example_reason=masks[example.id].text(example.failure_reason),
         )
-        for group, times in seen.items()
+        for some in in_parts(list(examples))
+        for example in tx.execute(select(items.c.id, items.c.failure_reason).where(items.c.id.in_(some)))
+        for group in [examples[example.id]]
     ]
-    groups.sort(key=lambda group: (group.count, group.last_seen), reverse=True)
-    total = count_items(tx, wanted, reader=reader) if len(ids) == limit else len(ids)
-    # An item that was abandoned or deleted may never have failed.
-    never_failed = len(ids) - sum(group.count for group in groups)
-    return FailureGroups(groups=groups, examined=len(ids) - never_failed, total=total - never_failed)

@@ -34,13 +34,17 @@ def _count(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
     return select(func.count()).where(*_IN_SPAN, *conditions).scalar_subquery()
 
 
-_FAILURES = select(*(_count(UNSUCCESSFUL, outcome).label(name) for name, outcome in _OUTCOMES.items()))
+_DELETED_SUCCESS = items.c.had_succeeded.is_not(None)
+_FAILURES = select(
+    *((_count(UNSUCCESSFUL, each) - _count(_DELETED_SUCCESS, each)).label(name) for name, each in _OUTCOMES.items()),
+    _count(_DELETED_SUCCESS).label("deleted_successes"),
+)
 # No index holds successes alone, since every item would pay for it. They are what is left of all that ended.
 _EVERYTHING = _FAILURES.add_columns((_count() - _count(UNSUCCESSFUL)).label("successful"))
 
 
 class Bucket(View):
-    """An attempt that failed counts as a failure even if it was retried since."""
+    """An attempt that failed counts as a failure even if it was retried since, and deleting changes no outcome."""
 
     start: datetime
     end: datetime
@@ -48,7 +52,7 @@ class Bucket(View):
     business: int
     technical: int
     other: int
-    """Abandoned without a failure, or deleted."""
+    """Abandoned or deleted without having been marked."""
 
     @property
     def total(self) -> int:
@@ -78,10 +82,11 @@ def throughput(
 def outcomes(
     tx: Transaction, queue_ids: list[int], start: datetime, end: datetime, successful: int | None = None
 ) -> Bucket:
-    """Pass the successes if they are known: they are most of the work."""
+    """Pass the number of items that are successful now, if it is known: they are most of the work."""
     span = {"queues": queue_ids, "start": start, "end": end}
     counts = tx.execute(_EVERYTHING if successful is None else _FAILURES, span).one()._asdict()
-    return Bucket(start=start, end=end, **{"successful": successful or 0} | counts)
+    successes = counts.pop("successful", successful) + counts.pop("deleted_successes")
+    return Bucket(start=start, end=end, successful=successes, **counts)
 
 
 def check_window(window: timedelta) -> None:

@@ -4,6 +4,7 @@ from functools import cache
 
 from sqlalchemy import Executable, bindparam, select
 
+from maestro_queues.failure_causes import stored_cause
 from maestro_queues.queues import history
 from maestro_queues.queues.chain import ChainEnded, end_chain
 from maestro_queues.queues.claim import NOT_PAUSED
@@ -21,6 +22,7 @@ from maestro_queues.store.transaction import Transaction
 EXPIRED_AT_ONCE = 500
 
 _REASON = "Its deadline passed before it could start (after_deadline). To run it, move the deadline and retry it."
+_CAUSE = stored_cause(FailureType.BUSINESS.value, _REASON, None, None)
 
 
 def expire_overdue(tx: Transaction, queue: Queue) -> None:
@@ -32,7 +34,7 @@ def expire_overdue(tx: Transaction, queue: Queue) -> None:
         if not rows:
             continue
         expiring = Move.EXPIRE.statement().where(items.c.id.in_([row.id for row in rows]))
-        tx.execute(expiring.values(**failure, ended_at=tx.now))
+        tx.execute(expiring.values(**failure, failure_cause=_CAUSE, ended_at=tx.now))
         for item in (item_from(row, queue.name) for row in rows):
             message = Sentence("Failed (business): its deadline, {at}, passed before it could start.", at=item.deadline)
             history.record_move(tx, item, Move.EXPIRE, message)

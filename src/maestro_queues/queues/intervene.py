@@ -127,7 +127,8 @@ def delete_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     if item.status is not Status.RETRIED:
         # With its reference free, the same work could be added and done again.
         require_no_doubt(tx, item, "deleted")
-    _move(tx, item, Move.DELETE, Sentence("Deleted. {reason}", reason=reason), ended_at=item.ended_at or tx.now)
+    outcome = {"ended_at": item.ended_at or tx.now, "had_succeeded": item.status is Status.SUCCESSFUL or None}
+    _move(tx, item, Move.DELETE, Sentence("Deleted. {reason}", reason=reason), **outcome)
     # A retried item's reference belongs to the attempt that followed it.
     if item.status is not Status.RETRIED:
         references.drop_holds(tx, queue, item)

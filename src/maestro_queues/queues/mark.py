@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, update
 
 from maestro_queues import jsondata
 from maestro_queues.errors import Invalid
+from maestro_queues.failure_causes import stored_cause
 from maestro_queues.queues import history, pause
 from maestro_queues.queues.chain import end_chain, retry_or_end
 from maestro_queues.queues.claim import Claim, StaleClaim
@@ -84,6 +85,7 @@ def fail(
         at,
         failure_type=failure.type.value,
         failure_reason=reason,
+        failure_cause=stored_cause(failure.type.value, reason, claim.item.reference, claim.item.specific_data),
         failure_detail=jsondata.storable_text(failure.detail, _MAX_DETAIL),
         output=jsondata.bounded(output, "the output"),
         analytics=jsondata.bounded(analytics, "the analytics"),

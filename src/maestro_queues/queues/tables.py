@@ -72,6 +72,10 @@ items = Table(
     Column("dispatch_id", BigInteger),
     Column("source_file", Text),
     Column("source_row", BigInteger),
+    # A digest that like failures share. See `failure_causes`.
+    Column("failure_cause", Text),
+    # Set only on an item that was successful when it was deleted, so that rates still count it.
+    Column("had_succeeded", Boolean),
     CheckConstraint(
         "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",
         name="items_known_status",
@@ -95,11 +99,21 @@ items = Table(
     partial_index("items_unfinished_by_dispatch", "dispatch_id", where="dispatch_id IS NOT NULL AND ended_at IS NULL"),
     Index("items_by_status", "queue_id", "status", "id"),
     Index("items_by_reference", "reference"),
-    # For operators' questions. An item that succeeds at its first delivery enters neither, so they cost it nothing.
+    # For operators' questions. An item that succeeds at its first delivery enters none, so they cost it nothing.
     partial_index(
         "items_unsuccessful",
         *("queue_id", "ended_at", "failure_type", "status"),
         where="ended_at IS NOT NULL AND status <> 'successful'",
+    ),
+    partial_index(
+        "items_by_cause",
+        *("queue_id", "failure_cause", "failure_type", "id", "status", "ended_at"),
+        where="failure_cause IS NOT NULL",
+    ),
+    partial_index(
+        "items_deleted_successes",
+        *("queue_id", "ended_at", "failure_type", "had_succeeded"),
+        where="had_succeeded IS NOT NULL",
     ),
     partial_index(
         "items_postponed_deadlines", "queue_id", "deadline", where="readiness = 'postponed' AND deadline IS NOT NULL"

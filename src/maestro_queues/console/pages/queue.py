@@ -15,9 +15,6 @@ from maestro_queues.operations.commands.sample_retries import ListSampleRetries
 
 pages = Pages()
 
-# Each is read and masked, and the summary is asked for again every few seconds.
-_FAILURES_IN_SUMMARY = 250
-
 
 @pages.get("/queues/{queue}")
 def queue_page(visit: Visit) -> Response:
@@ -29,7 +26,7 @@ def queue_page(visit: Visit) -> Response:
         health=visit.run(GetQueueHealth),
         picture=picture_of_queue(visit, queue, counts),
         chart=throughput_chart(visit),
-        failures=visit.run(ListFailureGroups, newest=_FAILURES_IN_SUMMARY),
+        failures=visit.run(ListFailureGroups),
         samples=visit.run(ListSampleRetries, under_way=True),
     )
 
@@ -45,7 +42,7 @@ def failures_page(visit: Visit) -> Response:
     return visit.page(
         "failures.html",
         queue=visit.queue(),
-        failures=visit.run(ListFailureGroups, all=bool(visit.text("every")), **item_conditions(visit).given()),
+        failures=visit.run(ListFailureGroups, **item_conditions(visit).given()),
         samples=visit.run(ListSampleRetries, limit=10),
         pairs=filter_pairs(visit),
     )

@@ -11,7 +11,7 @@ from maestro_queues.operations.command import Command, Query
 from maestro_queues.operations.commands.attachments import AttachmentView, attachment_views
 from maestro_queues.operations.comments import Comment, list_comments
 from maestro_queues.operations.export import Export, ExportFormat, export_items
-from maestro_queues.operations.failures import LATEST_FAILURES, FailureGroups, failure_groups
+from maestro_queues.operations.failures import MOST_CAUSES, FailureGroups, failure_groups
 from maestro_queues.operations.fields import Cursor, Id, PageSize
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.logs import LogFilter, search_logs
@@ -101,14 +101,15 @@ class ExportItems(ItemSearch, Command[Export]):
 class ListFailureGroups(ItemSearch, Query[FailureGroups]):
     """The failed items by cause, largest group first."""
 
-    newest: int = Field(default=LATEST_FAILURES, ge=1, le=1_000_000)
-    """How many of the newest failures to read."""
+    newest: int | None = Field(default=None, ge=1, le=1_000_000)
+    """Count only this many of the newest failures. By default, all are counted."""
     all: bool = False
-    """Read every failure, however many."""
+    """Give every group, and not only the 1,000 largest."""
 
     def answer(self, context: Context) -> FailureGroups:
         wanted, limit = self.within(context, self.queue), None if self.all else self.newest
-        return failure_groups(context.tx, wanted, limit=limit, reader=context.principal)
+        most = None if self.all else MOST_CAUSES
+        return failure_groups(context.tx, wanted, limit=limit, most_causes=most, reader=context.principal)
 
 
 class ItemDetail(ItemView):

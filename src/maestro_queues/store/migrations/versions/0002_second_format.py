@@ -7,6 +7,8 @@ import unicodedata
 import sqlalchemy as sa
 from alembic import op
 
+from maestro_queues.failure_causes import stored_cause
+
 revision = "0002"
 down_revision = "0001"
 
@@ -31,6 +33,8 @@ def upgrade() -> None:
     _keep_session_faults()
     _store_alerts()
     _attach_files()
+    _store_causes()
+    _remember_deleted_successes()
 
 
 def _name_the_order_columns() -> None:
@@ -459,3 +463,32 @@ def _store_alerts() -> None:
     ):
         where, unique = sa.text(condition), name == "alerts_once"
         op.create_index(name, "alerts", columns, unique=unique, sqlite_where=where, postgresql_where=where)
+
+
+def _store_causes() -> None:
+    op.add_column("items", sa.Column("failure_cause", sa.Text()))
+    database, last = op.get_bind(), 0
+    failures = sa.text(
+        "SELECT id, failure_type, failure_reason, reference, specific_data FROM items "
+        "WHERE failure_type IS NOT NULL AND id > :last ORDER BY id LIMIT 500"
+    )
+    while rows := database.execute(failures, {"last": last}).all():
+        causes = [
+            {"item": item, "cause": stored_cause(kind, reason or "", reference, json.loads(payload))}
+            for item, kind, reason, reference, payload in rows
+        ]
+        database.execute(sa.text("UPDATE items SET failure_cause = :cause WHERE id = :item"), causes)
+        last = rows[-1].id
+    columns = ["queue_id", "failure_cause", "failure_type", "id", "status", "ended_at"]
+    failed = sa.text("failure_cause IS NOT NULL")
+    op.create_index("items_by_cause", "items", columns, sqlite_where=failed, postgresql_where=failed)
+
+
+def _remember_deleted_successes() -> None:
+    op.add_column("items", sa.Column("had_succeeded", sa.Boolean()))
+    op.execute(
+        "UPDATE items SET had_succeeded = true WHERE status = 'deleted' "
+        "AND EXISTS (SELECT 1 FROM events WHERE events.item_id = items.id AND events.status = 'successful')"
+    )
+    columns, only = ["queue_id", "ended_at", "failure_type", "had_succeeded"], sa.text("had_succeeded IS NOT NULL")
+    op.create_index("items_deleted_successes", "items", columns, sqlite_where=only, postgresql_where=only)
