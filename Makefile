@@ -11,8 +11,11 @@ demo: .venv/.product
 	@echo
 	@$(BIN)/maestro-queues status --project bpmn/invoices
 
+# Tests start hundreds of processes, and each would compile the source again where Python is told to keep no bytecode.
+# Many tests mostly wait, so three at a time suit even two cores.
 test: .venv/.designer designer/node_modules/.installed
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m compileall -q src tests
+	$(BIN)/pytest -n 3 --dist worksteal
 
 check: designer/node_modules/.installed
 	$(BIN)/ruff check .

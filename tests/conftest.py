@@ -1,4 +1,6 @@
+import gc
 import os
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +14,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Every module of the suite stays loaded, so the collector need not look through them again and again.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -33,14 +40,31 @@ def cluster(postgres_programs):
         yield running
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    file = tmp_path_factory.mktemp("migrated") / "queues.db"
+    Database(f"sqlite:///{file}").close()
+    return file
+
+
+@pytest.fixture(scope="session")
+def migrated_url(cluster):
+    url = cluster.create_database()
+    Database(url).close()
+    return url
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
-    """An empty database, of each kind in turn."""
+    """An empty database, of each kind in turn. If `database` will open it anyway, its tables are copied in."""
+    is_opened = "database" in request.fixturenames
     if request.param == "sqlite":
+        if is_opened:
+            shutil.copy(request.getfixturevalue("migrated_file"), tmp_path / "queues.db")
         yield f"sqlite:///{tmp_path / 'queues.db'}"
         return
     cluster = request.getfixturevalue("cluster")
-    url = cluster.create_database()
+    url = cluster.create_database(request.getfixturevalue("migrated_url") if is_opened else None)
     yield url
     cluster.drop_database(url)
 
@@ -64,8 +88,9 @@ def cli():
 
 
 @pytest.fixture
-def sqlite_database(tmp_path):
+def sqlite_database(tmp_path, migrated_file):
     """For rules that no database has a part in."""
+    shutil.copy(migrated_file, tmp_path / "queues.db")
     opened = Database(f"sqlite:///{tmp_path / 'queues.db'}")
     yield opened
     opened.close()

@@ -64,10 +64,10 @@ class Cluster:
     def url(self, name="postgres"):
         return f"postgresql://maestro@127.0.0.1:{self.port}/{name}"
 
-    def create_database(self):
-        """The URL of a new, empty database."""
+    def create_database(self, copy_of=None):
+        """The URL of a new database: an empty one, or a copy of the one at another URL."""
         name = f"db{next(self._numbers)}"
-        self._administer(f"CREATE DATABASE {name}")
+        self._administer(f"CREATE DATABASE {name}" + (f" TEMPLATE {copy_of.rpartition('/')[2]}" if copy_of else ""))
         return self.url(name)
 
     def drop_database(self, url):
