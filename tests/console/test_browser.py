@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from maestro_queues.access.tokens import revoke_token
+from maestro_queues.queues import history
 from tests.api.server import eventually
 from tests.console.shop import EXAMPLES, MARKUP, claim
 
@@ -237,3 +238,46 @@ def test_ticks_last_through_paging_and_going_back(page, shop):
     page.keyboard.press("/")
     page.keyboard.press("Escape")
     expect(page.locator("#finder")).not_to_be_focused()
+
+
+def test_lists_keep_themselves_current_and_an_open_entry_stays(page, shop):
+    def log(item, message):
+        with shop.maestro.workspace.database.write() as tx:
+            history.record(tx, "log", message, queue_id=item.queue_id, item_id=item.id)
+
+    page.clock.install()
+    enter(page, shop)
+    for path, prefix, news in (
+        ("queues/claims/failures", "A", "1 failure"),
+        ("queues/claims/items", "B", "B-0"),
+        ("instances", "C", "C-0"),
+    ):
+        page.goto(f"{shop.url}/{path}")
+        (item,) = shop.failed(1, prefix)
+        page.clock.fast_forward(5000)
+        expect(page.locator("main")).to_contain_text(news)
+
+    log(item, "First\nits traceback")
+    page.goto(f"{shop.url}/logs")
+    page.locator("[data-entry] summary").first.click()
+    log(item, "Second\nanother traceback")
+    # The count of open tasks changes in the same update, and so tells when that has been made.
+    shop.add("waits", "Flight", 900)
+    shop.maestro.drain()
+    page.clock.fast_forward(5000)
+    expect(page.locator("#places")).to_contain_text(re.compile(r"Inbox\s*1"))
+    expect(page.locator("details[open] pre")).to_have_text("its traceback")
+    page.locator("details[open] summary").click()
+    page.clock.fast_forward(30_000)
+    expect(page.locator("#entries")).to_contain_text("Second")
+
+    page.goto(f"{shop.url}/queues/claims")
+    client = shop.served.client()
+    client.post("/queues/claims/pause", json={}).raise_for_status()
+    page.reload()
+    click(page, "Resume", "button")
+    expect(page.locator("#notice")).to_have_text("Resumed.")
+    client.post("/queues/claims/pause", json={}).raise_for_status()
+    page.clock.fast_forward(3000)
+    expect(page.locator("#heading")).to_contain_text("Paused")
+    expect(page.locator("#notice")).to_have_count(0)

@@ -4,7 +4,7 @@ from maestro_queues.console.visit import Visit
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.forms import form_fields
 
-_NOT_CONDITIONS = ("action", "as_of", "before", "format", "every", "counted", "origin", "count")
+_NOT_CONDITIONS = ("action", "as_of", "before", "format", "counted", "origin", "count")
 
 
 def filter_pairs(visit: Visit) -> list[tuple[str, str]]:

@@ -27,6 +27,8 @@ def parse_choice(options: Iterable[Choice], text: str, what: str) -> Choice:
 
 def parse_past(text: str, zone: tzinfo, now: datetime) -> datetime:
     """An instant, or a duration such as 2h that is counted back from now."""
+    if text.strip().lower() == "now":
+        return now
     try:
         return now - parse_duration(text)
     except BadTime:
@@ -35,6 +37,15 @@ def parse_past(text: str, zone: tzinfo, now: datetime) -> datetime:
         return parse_instant(text, zone)
     except BadTime as error:
         raise BadTime(f"{error} A duration, such as 2h or 7d, means that long ago.") from error
+
+
+def parse_until(text: str, zone: tzinfo, now: datetime) -> datetime:
+    """The first instant that is too late. A bare date includes its whole day."""
+    moment = parse_past(text, zone, now)
+    try:
+        return parse_instant(date.fromisoformat(text.strip()) + timedelta(days=1), zone)
+    except ValueError:
+        return moment
 
 
 def one_of(options: Iterable[str], what: str) -> BeforeValidator:

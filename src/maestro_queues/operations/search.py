@@ -72,6 +72,16 @@ def matching_ids(source: Source, wanted: ItemFilter, *, newest_first: bool = Fal
     return (item.id for item in stream_items(source, wanted, newest_first=newest_first, reader=reader))
 
 
+def ids_with_reference(
+    tx: Transaction, reference: str, queue_ids: tuple[int, ...] | None, *, reader: Principal
+) -> tuple[int, ...]:
+    """Every attempt of every item that the reader sees under this reference."""
+    found = matching_ids(tx, ItemFilter(queue_ids=queue_ids, reference=reference), reader=reader)
+    if len(ids := tuple(islice(found, _IDS_AT_ONCE + 1))) > _IDS_AT_ONCE:
+        raise Invalid(f"More than {_IDS_AT_ONCE:,} items have this reference. Name one item by its id.")
+    return ids
+
+
 def count_items(tx: Transaction, wanted: ItemFilter, *, reader: Principal) -> int:
     if not decided_in_sql(tx, wanted, reader):
         return sum(1 for _ in stream_items(tx, wanted, reader=reader))

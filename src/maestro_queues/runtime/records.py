@@ -92,6 +92,8 @@ def list_instances(
     status: str | None = None,
     queue_ids: Collection[int] | None = None,
     item_id: int | None = None,
+    item_ids: Collection[int] | None = None,
+    id_ending: str | None = None,
     before: str | None = None,
     limit: int | None = 100,
 ) -> list[InstanceSummary]:
@@ -103,6 +105,12 @@ def list_instances(
         found = found.where(instances.c.queue_id.in_(queue_ids))
     if item_id is not None:
         found = found.where(instances.c.item_id == item_id)
+    if item_ids is not None:
+        found = found.where(instances.c.item_id.in_(item_ids))
+    if id_ending is not None:
+        # By itself, this reads only the index of ids.
+        ids = instances.alias().c.id
+        found = found.where(instances.c.id.in_(select(ids).where(ids.endswith(id_ending, autoescape=True))))
     if before is not None:
         found = found.where(instances.c.id < storable_text(before))
     return [InstanceSummary(**row._asdict()) for row in tx.execute(found)]

@@ -15,21 +15,30 @@ _PAGE = 50
 
 @pages.get("/instances")
 def instances_page(visit: Visit) -> Response:
-    found = visit.run(ListInstances, status=visit.given("status"), cursor=visit.given("before"), limit=_PAGE)
+    wanted = {name: visit.given(name) for name in ("status", "queue", "reference", "id_ending")}
+    found = visit.run(ListInstances, cursor=visit.given("before"), limit=_PAGE, **wanted)
+    waiting = (each.id for each in found.instances if each.status == "waiting")
     return visit.page(
         "instances.html",
         instances=found.instances,
-        references={
-            id: item.reference for id, item in visit.items_by_id(each.item_id for each in found.instances).items()
-        },
+        items=visit.items_by_id(each.item_id for each in found.instances),
+        waits={each: visit.run(GetInstance, instance_id=each).waits for each in waiting},
+        pairs=[(name, value) for name, value in wanted.items() if value and name != "status"],
         more=found.next_cursor and visit.next_page(before=found.next_cursor),
     )
 
 
 @pages.get("/instances/{instance_id}")
 def instance_page(visit: Visit) -> Response:
-    instance, events = visit.run(GetInstance), visit.run(SearchLogs).entries
-    return visit.page("instance.html", instance=instance, picture=picture_of_run(visit, instance), events=events[::-1])
+    instance, log = visit.run(GetInstance), visit.run(SearchLogs)
+    return visit.page(
+        "instance.html",
+        instance=instance,
+        picture=picture_of_run(visit, instance),
+        events=log.entries[::-1],
+        earlier=log.next_cursor,
+        item=visit.items_by_id([instance.item_id]).get(instance.item_id or 0),
+    )
 
 
 @pages.post("/instances/{instance_id}/cancel", CancelInstance.right)

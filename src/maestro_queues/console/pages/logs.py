@@ -25,7 +25,8 @@ def logs_page(visit: Visit) -> Response:
     except (Invalid, NotFound) as refusal:
         error = refusal
     more = found.next_cursor and visit.next_page(before=found.next_cursor)
-    return visit.page("logs.html", error=error, events=found.entries, more=more, pairs=filter_pairs(visit))
+    items = visit.items_by_id({entry.item_id for entry in found.entries})
+    return visit.page("logs.html", error=error, items=items, events=found.entries, more=more, pairs=filter_pairs(visit))
 
 
 @pages.get("/logs/export")

@@ -23,8 +23,10 @@ def sample_retry_page(visit: Visit) -> Response:
         queue=visit.queue(run.queue),
         run=run,
         members=members[:_PAGE],
-        items=visit.items_by_id(member.item_id for member in members),
-        standstill=None if run.ended_at else visit.run(GetQueueHealth, queue=run.queue).standstill,
+        items=visit.items_by_id(each for member in members for each in (member.item_id, member.retry_id)),
+        standstill=None
+        if run.ended_at and not run.in_flight
+        else visit.run(GetQueueHealth, queue=run.queue).standstill,
         more=len(members) > _PAGE and visit.next_page(after=members[_PAGE - 1].position),
     )
 

@@ -7,9 +7,11 @@ from starlette.responses import Response
 from maestro_queues.console.action_forms import FORMS
 from maestro_queues.console.downloads import download
 from maestro_queues.console.filtering import filter_pairs, item_conditions
+from maestro_queues.console.links import address
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Invalid
+from maestro_queues.operations.commands.instances import ListInstances
 from maestro_queues.operations.commands.items import CountItems, ExportItems, ItemPage, ListItems
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.forms import form_fields
@@ -63,7 +65,7 @@ def export(visit: Visit) -> Response:
 
 @pages.get("/find")
 def find(visit: Visit) -> Response:
-    """By index only, so that it answers at once however large the queues are."""
+    """Items by index only, so that it answers at once however large the queues are. Failing that, an instance."""
     text = visit.text("q")
     filters = [{"reference": text}] if text else []
     if re.fullmatch(r"#?[1-9][0-9]{0,17}", text):
@@ -72,4 +74,10 @@ def find(visit: Visit) -> Response:
     items = list({item.id: item for result in results for item in result.items}.values())
     if len({item.key for item in items}) == 1:
         return visit.redirect(f"/items/{items[0].id}")
+    if not items and re.fullmatch(r"[0-9a-fA-F-]{8,36}", text):
+        instances = visit.run(ListInstances, id_ending=text, limit=2).instances
+        if len(instances) == 1:
+            return visit.redirect(f"/instances/{instances[0].id}")
+        if instances:
+            return visit.redirect(address("/instances", id_ending=text))
     return visit.page("find.html", items=items, text=text, cut=any(result.next_cursor for result in results))

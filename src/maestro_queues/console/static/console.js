@@ -22,16 +22,24 @@ function inUse(region) {
   const selection = getSelection();
   return (
     one(":active, :focus-visible, .menu[open], [type=checkbox]:checked", region) ||
+    (region.matches("[data-still-while-open]") && one("details[open]", region)) ||
     (!selection.isCollapsed && region.contains(selection.anchorNode))
   );
 }
 
+// A log entry is known by its id, since new ones shift it. Anything else is known by its place among the rest.
+function disclosures(region) {
+  let place = 0;
+  return all("details", region).map((each) => [each.dataset.entry ?? place++, each]);
+}
+
 function replace(region, fresh) {
   const offsets = all(SCROLLERS, region).map((each) => [each.scrollLeft, each.scrollTop]);
-  const opened = all("details", region).map((each) => each.open);
+  const opened = new Map(disclosures(region).map(([key, each]) => [key, each.open]));
   shown.set(region.id, fresh.innerHTML);
   region.replaceChildren(...fresh.childNodes);
-  all("details", region).forEach((each, index) => (each.open = opened[index] ?? each.open));
+  for (const [key, each] of disclosures(region)) each.open = opened.get(key) ?? each.open;
+  if (region.matches("[data-outdates-notice]")) one("#notice")?.remove();
   all(SCROLLERS, region).forEach((each, index) => each.scrollTo(...(offsets[index] ?? [0, 0])));
   showTicks();
 }

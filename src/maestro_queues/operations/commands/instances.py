@@ -5,6 +5,8 @@ from typing import Annotated, get_args
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.command import Query, Update
 from maestro_queues.operations.fields import Id, PageSize, Reason, one_of
+from maestro_queues.operations.filters import Sought
+from maestro_queues.operations.search import ids_with_reference
 from maestro_queues.operations.views import InstanceSummaryView, InstanceView, View
 from maestro_queues.runtime.cancel import cancel_instance
 from maestro_queues.runtime.moves import InstanceStatus
@@ -23,15 +25,24 @@ class ListInstances(Query[InstancePage]):
     """By default, every queue's, and dispatchers' too."""
     status: Annotated[InstanceStatus | None, one_of(get_args(InstanceStatus), "status")] = None
     item_id: Id | None = None
+    reference: Sought = None
+    """Only those of the items with exactly this reference."""
+    id_ending: Sought = None
+    """The end of an id, such as the eight characters that the console shows."""
     cursor: str | None = None
     """The `next_cursor` of the page before."""
     limit: PageSize = 100
 
     def answer(self, context: Context) -> InstancePage:
+        queue_ids, item_ids = context.queue_ids(self.queue), None
+        if self.reference is not None:
+            item_ids = ids_with_reference(context.tx, self.reference, queue_ids, reader=context.principal)
         found = list_instances(
             context.tx,
             status=self.status,
-            queue_ids=context.queue_ids(self.queue),
+            queue_ids=queue_ids,
+            item_ids=item_ids,
+            id_ending=self.id_ending and self.id_ending.lower(),
             item_id=self.item_id,
             before=self.cursor,
             limit=self.limit + 1,

@@ -20,7 +20,9 @@ from maestro_queues.operations.views import EventView, InstanceView, ItemView, V
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.lookup import attempts_of
 from maestro_queues.runtime.admission import next_items
-from maestro_queues.runtime.records import get_instance, list_instances
+from maestro_queues.runtime.records import InstanceSummary, get_instance, list_instances
+from maestro_queues.runtime.roster import live_workers
+from maestro_queues.store.transaction import Transaction
 
 _LATEST_EVENTS = 500
 _LATEST_INSTANCES = 10
@@ -112,6 +114,10 @@ class ListFailureGroups(ItemSearch, Query[FailureGroups]):
         return failure_groups(context.tx, wanted, limit=limit, most_causes=most, reader=context.principal)
 
 
+def _is_unattended(tx: Transaction, instance: InstanceSummary) -> bool:
+    return instance.status in ("ready", "running") and all(each.id != instance.worker_id for each in live_workers(tx))
+
+
 class ItemDetail(ItemView):
     attempts: list[ItemView]
     """Its retry chain, oldest first, with itself."""
@@ -129,6 +135,8 @@ class ItemDetail(ItemView):
     """This attempt's latest few, newest first. An item that was postponed has several."""
     cause: str | None = Field(exclude=True)
     """The key of a failed item's failure group."""
+    unattended: bool = Field(exclude=True)
+    """Its instance has work to do, and is in no live worker's hands."""
 
 
 class GetItem(Query[ItemDetail]):
@@ -155,5 +163,6 @@ class GetItem(Query[ItemDetail]):
             comments=context.viewer.show(list_comments(tx, item_ids=ids)),
             attachments=attachment_views(context, item),
             instances=context.show_all(InstanceView, [get_instance(tx, each.id) for each in latest]),
+            unattended=item.status is Status.IN_PROGRESS and any(_is_unattended(tx, each) for each in latest[:1]),
             cause=cause_keys(tx, [item.id]).get(item.id) if item.status is Status.FAILED else None,
         )

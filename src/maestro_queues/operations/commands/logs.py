@@ -9,9 +9,10 @@ from maestro_queues.access.roles import Right
 from maestro_queues.operations.caller import Caller, Context
 from maestro_queues.operations.command import Command, Input, Query
 from maestro_queues.operations.export import Export, ExportFormat, export_logs
-from maestro_queues.operations.fields import MANY, ONE, Cursor, Id, PageSize, one_of, parse_past
+from maestro_queues.operations.fields import MANY, ONE, Cursor, Id, PageSize, one_of, parse_past, parse_until
 from maestro_queues.operations.filters import Since, Sought
 from maestro_queues.operations.logs import LogFilter, LogLevel, search_logs, stream_logs
+from maestro_queues.operations.search import ids_with_reference
 from maestro_queues.operations.views import EventView, View
 from maestro_queues.queues.lookup import attempts_of
 
@@ -21,6 +22,8 @@ class LogConditions(Input):
     """By default, every queue, and also what belongs to none."""
     item_id: Annotated[Id | None, ONE] = Field(default=None, title="Item")
     """Only this item, with its other attempts."""
+    reference: Sought = Field(default=None, title="Reference")
+    """Only the items with exactly this reference."""
     instance_id: Sought = Field(default=None, title="Instance")
     """Only this instance."""
     level: Annotated[tuple[Annotated[LogLevel, one_of(LogLevel, "level")], ...] | None, MANY] = Field(
@@ -34,21 +37,31 @@ class LogConditions(Input):
     text: Sought = Field(default=None, title="Text")
     """Part of the message."""
     since: Since = Field(default=None, title="Since")
-    until: Since = Field(default=None, title="Until")
+    until: Since = Field(default=None, title="Until", description="As since. A date includes its whole day.")
 
     def within(self, context: Context) -> LogFilter:
         tx, zone = context.tx, context.project.zone
-        attempts = None if self.item_id is None else attempts_of(tx, context.item(self.item_id).first_attempt)
         return LogFilter(
             queue_ids=context.queue_ids(self.queue),
-            item_ids=None if attempts is None else tuple(attempt.id for attempt in attempts),
+            item_ids=self._item_ids(context),
             instance_id=None if self.instance_id is None else context.principal.instance(tx, self.instance_id).id,
             levels=self.level or (),
             only=self.only,
             text=self.text,
             since=parse_past(self.since, zone, tx.now) if self.since else None,
-            until=parse_past(self.until, zone, tx.now) if self.until else None,
+            until=parse_until(self.until, zone, tx.now) if self.until else None,
         )
+
+    def _item_ids(self, context: Context) -> tuple[int, ...] | None:
+        ids = None
+        if self.reference is not None:
+            ids = ids_with_reference(
+                context.tx, self.reference, context.queue_ids(self.queue), reader=context.principal
+            )
+        if self.item_id is None:
+            return ids
+        attempts = attempts_of(context.tx, context.item(self.item_id).first_attempt)
+        return tuple(attempt.id for attempt in attempts if ids is None or attempt.id in ids)
 
 
 class LogPage(View):
