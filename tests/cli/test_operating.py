@@ -164,7 +164,8 @@ def test_users_text_cannot_steer_the_terminal(office):
 
     maestro.replace("prepare", prepare)
     maestro.replace("per_item_action")
-    item, _ = (maestro.add("work", {STEERING: STEERING}, reference=name) for name in (STEERING, "waits"))
+    # A cause leaves out the reference and the payload's values, so these differ from the reason.
+    item, _ = (maestro.add("work", {STEERING: f"{STEERING}!"}, reference=name) for name in (f"{STEERING}!", "waits"))
     maestro.drain()
     maestro.run("queues", "pause", "work", "--reason", STEERING)
     showing = [

@@ -134,7 +134,7 @@ def test_run_a_dispatcher_and_complete_a_human_task(page, tmp_path):
     with serve("expenses", tmp_path / "expenses", page):
         click(page, "Dispatchers")
         click(page, "Run now", "button")
-        expect(page.get_by_role("heading", level=1)).to_contain_text("Completed")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("3 to do")
         page.get_by_role("link", name="Inbox").click()
         click(page, "Review the claim of Jonas Weber")
         expect(page.locator(".node.waiting")).to_have_attribute("data-element", "review")
