@@ -199,7 +199,7 @@ def test_filters_and_orders(office):
 def test_any_other_form_is_a_400(office):
     client = odata(office)
     filters = [
-        *("not (Id eq 1)", "length(Reference) gt 1", "endswith(Reference,'a')", "Id eq", "Id eq 1; DROP TABLE items"),
+        *("not " * 20 + "Id eq 1", "length(Reference) gt 1", "date(Id) eq 1", "Id eq", "Id eq 1; DROP TABLE items"),
         *("Colour eq 'red'", "Status eq 'Done'", "Status gt 'New'", "Id eq 'a'", f"Id eq {10**30}", "Id gt null"),
         *("Reference eq a", "Reference eq '\0'", "DueDate gt soon", "SpecificData eq 'a'", "contains(Id,'1')"),
         "QueueDefinitionName eq 'a' and Colour is 'red'",

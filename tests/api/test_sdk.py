@@ -54,7 +54,11 @@ def test_all_six_calls(office, connect, path):
         ("c", "Failed", 0),
         ("a", "New", 1),
     ]
-    assert (listed[1]["Output"], listed[1]["OutputData"], listed[1]["Progress"]) == ({"id": 1}, '{"id":1}', "half")
+    assert (listed[1]["Output"], listed[1]["OutputData"], listed[1]["Progress"]) == (
+        {"id": 1},
+        '{"DynamicProperties":{"id":1}}',
+        "half",
+    )
     assert (listed[2]["ProcessingExceptionType"], listed[2]["ProcessingException"]["Reason"]) == (
         "BusinessException",
         "blocked",

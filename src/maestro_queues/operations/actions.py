@@ -17,6 +17,7 @@ from maestro_queues.jsondata import MAX_DEPTH, bounded
 from maestro_queues.operations.command import Input
 from maestro_queues.operations.comments import CommentText, add_comment
 from maestro_queues.operations.corrections import TypedText, unmasked, unmasked_result, with_changes
+from maestro_queues.operations.erasure import erase_item
 from maestro_queues.operations.fields import Reason, Until, When, null_as, one_of
 from maestro_queues.operations.filters import State
 from maestro_queues.operations.mask import Mask
@@ -24,6 +25,7 @@ from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import ItemView, View
 from maestro_queues.project.working_calendar import is_next_working_day, parse_until
 from maestro_queues.queues.doubt import MAY_BE_IN_DOUBT
+from maestro_queues.queues.erasure import FINISHED
 from maestro_queues.queues.intervene import (
     KEEP,
     FinishedSteps,
@@ -328,7 +330,23 @@ class Delete(Action):
         delete_item(tx, item.id, self.reason)
 
 
-AnyAction = Retry | Resolve | Edit | Postpone | Change | AddComment | MarkReviewed | Abandon | Delete
+class Erase(Action):
+    """Erase the content of finished items for good, in every attempt. Their statuses and references stay."""
+
+    action: Literal["erase"] = "erase"
+
+    verb, past, statuses = "Erase", "Erased", FINISHED
+    needs_certainty = True
+    warning = (
+        "The payload, results, logs, comments and attachments of every attempt are removed for good. "
+        "An erased item cannot be retried."
+    )
+
+    def apply(self, tx: Transaction, item: Item, mask: Mask) -> None:
+        erase_item(tx, item)
+
+
+AnyAction = Retry | Resolve | Edit | Postpone | Change | AddComment | MarkReviewed | Abandon | Delete | Erase
 ACTIONS: dict[str, type[Action]] = {kind.model_fields["action"].default: kind for kind in get_args(AnyAction)}
 
 

@@ -73,6 +73,7 @@ def _declare(tx: Transaction, wanted: Declaration) -> Queue:
 def _check_cost(schema: dict[str, Any], what: str) -> None:
     """Follows every $ref, so that a schema which is recursive, or small but vast once unfolded, runs out of room."""
     cure = f"Simplify it, or declare the queue in {SETTINGS_FILE}."
+    has_references = '"$ref":' in jsondata.dumps(schema)
     pending: list[tuple[Any, int]] = [(schema, 0)]
     for _ in range(_MOST_PARTS):
         if not pending:
@@ -82,7 +83,9 @@ def _check_cost(schema: dict[str, Any], what: str) -> None:
             break
         pending += [(inner, depth + 1) for inner in _inner_schemas(part)]
         if isinstance(part, dict):
-            refused = [word for word in (*_REFUSED, *(("$id", "id", "$schema") if depth else ())) if word in part]
+            # An inner id changes what a $ref means, unless it is only a fragment.
+            ids = [word for word in ("$id", "id") if has_references and not str(part.get(word)).startswith("#")]
+            refused = [word for word in (*_REFUSED, *((*ids, "$schema") if depth else ())) if word in part]
             if refused:
                 raise BadSchema(f"{what} uses {refused[0]}, which a schema sent over HTTP may not. {cure}")
             if "pattern" in part and linear_matcher(part["pattern"]) is None:

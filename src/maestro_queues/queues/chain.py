@@ -55,6 +55,7 @@ def next_attempt(
         postpone_until=until,
         specific_data=payload,
         source=item.source,
+        risk_sla_date=item.risk_sla_date,
     )
     row = new_row(tx, queue, item.key, again) | {
         "attempt": item.attempt + 1,

@@ -12,6 +12,7 @@ from maestro_queues.queues import history, references
 from maestro_queues.queues.add import check_payload
 from maestro_queues.queues.chain import ChainReopened, end_chain, next_attempt, retry_or_end
 from maestro_queues.queues.doubt import doubt_outside_work, refresh_doubt, require_no_doubt
+from maestro_queues.queues.erasure import require_not_erased
 from maestro_queues.queues.exclusive_keys import key_of, note_moved
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.locking import lock_items
@@ -66,6 +67,7 @@ def retry_item(
 
 def _require_retriable(tx: Transaction, item: Item, finished_steps: FinishedSteps | None) -> None:
     Move.RETRY.require(item)
+    require_not_erased(tx, item)
     require_no_doubt(tx, item, "retried")
     if finished_steps is None:
         require_no_choice(tx, item)

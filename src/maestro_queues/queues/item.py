@@ -71,6 +71,7 @@ class NewItem:
     specific_data: dict[str, Any] = field(default_factory=dict)
     source: ItemSource | None = None
     attachments: tuple[Upload, ...] = ()
+    risk_sla_date: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -109,6 +110,8 @@ class Item:
     started_at: datetime | None
     ended_at: datetime | None
     source: ItemSource | None = None
+    risk_sla_date: datetime | None = None
+    """Kept for Orchestrator's clients. Nothing here acts on it."""
 
     def is_overdue(self, now: datetime) -> bool:
         return self.deadline is not None and self.deadline < now and self.status in (Status.NEW, Status.IN_PROGRESS)

@@ -88,4 +88,5 @@ def item_from(row: Row[Any], queue: str | None = None) -> Item:
         started_at=stored["started_at"],
         ended_at=stored["ended_at"],
         source=source,
+        risk_sla_date=stored["risk_sla_date"],
     )

@@ -11,6 +11,9 @@ from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 
+LONGEST_QUOTE = 300
+"""Of the failure that paused a queue."""
+
 _THIS = update(queues).where(queues.c.id == bindparam("queue"))
 _STREAK = select(queues.c.failure_streak).where(queues.c.id == bindparam("queue"))
 _EXTEND_STREAK = _THIS.values(failure_streak=queues.c.failure_streak + 1).returning(queues.c.failure_streak)
@@ -51,7 +54,9 @@ def count_technical_failure(tx: Transaction, queue: Queue, reason: str) -> None:
     tx.lock(queue.id, Rank.QUEUE)
     tx.checked.discard(("no streak", queue.id))
     if tx.execute(_EXTEND_STREAK, {"queue": queue.id}).scalar_one() >= limit:
-        why = Sentence("{count} technical failures in a row. The last: {reason}", count=limit, reason=reason[:300])
+        why = Sentence(
+            "{count} technical failures in a row. The last: {reason}", count=limit, reason=reason[:LONGEST_QUOTE]
+        )
         pause_queue(tx, queue, why)
 
 

@@ -76,6 +76,7 @@ items = Table(
     Column("failure_cause", Text),
     # Set only on an item that was successful when it was deleted, so that rates still count it.
     Column("had_succeeded", Boolean),
+    Column("risk_sla_date", Instant),
     CheckConstraint(
         "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",
         name="items_known_status",

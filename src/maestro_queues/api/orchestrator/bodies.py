@@ -12,6 +12,8 @@ from maestro_queues.operations.fields import Text
 from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.times import parse_instant
 
+LEAST_DATE, GREATEST_DATE = "0001-01-01", "9999-12-31"
+
 Content = Annotated[
     dict[str, Any],
     BeforeValidator(
@@ -45,8 +47,8 @@ class ItemData(Wire):
     defer_date: Moment | None = None
     due_date: Moment | None = None
     progress: str | None = None
+    risk_sla_date: Moment | None = None
     # Accepted, and not stored.
-    risk_sla_date: Any = None
     source: Any = None
     parent_operation_id: Any = None
 
@@ -65,6 +67,7 @@ class ItemData(Wire):
             priority=Priority(self.priority or "normal"),
             deadline=instant(self.due_date, zone, end_of_day=True),
             postpone_until=instant(self.defer_date, zone),
+            risk_sla_date=instant(self.risk_sla_date, zone, end_of_day=True),
             specific_data=self.specific_content or {},
         )
 
@@ -79,8 +82,9 @@ def item_from_row(row: object, zone: tzinfo) -> NewItem:
 
 
 def instant(text: str | None, zone: tzinfo, *, end_of_day: bool = False) -> datetime | None:
-    # .NET sends its smallest date for one that was never set.
-    return None if not text or text.startswith("0001-01-01") else parse_instant(text, zone, end_of_day=end_of_day)
+    # .NET sends its least date for one that was never set, and its greatest for a deadline that never comes.
+    unset = (LEAST_DATE, GREATEST_DATE) if end_of_day else (LEAST_DATE,)
+    return None if not text or text.startswith(unset) else parse_instant(text, zone, end_of_day=end_of_day)
 
 
 def _folded(key: str) -> str:

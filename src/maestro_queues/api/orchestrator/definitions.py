@@ -71,6 +71,7 @@ def by_queue_name(column: Any, known: Sequence[Queue]) -> Property:
 
 
 @router.get("/QueueDefinitions")
+@router.get("/QueueDefinitions/$count")
 @router.get("/QueueDefinitions/UiPath.Server.Configuration.OData.GetQueuesAcrossFolders")
 def list_queue_definitions(caller: Reader, request: Request) -> object:
     with caller.read() as context:
@@ -87,6 +88,7 @@ def list_queue_definitions(caller: Reader, request: Request) -> object:
 
 
 @router.post("/QueueDefinitions", status_code=201)
+@router.post("/QueueDefinitions/UiPath.Server.Configuration.OData.CreateQueue", status_code=201)
 def create_queue_definition(caller: Admin, body: Definition) -> object:
     command = CreateQueue.parse({"name": body.name} | body.rules(_AS_IN_ORCHESTRATOR))
     return caller.commit(lambda context: queue_record(context.queue(command.run_in(context).name)))

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cache
 from typing import Any, Literal
 
 from lark import Lark, Token, UnexpectedInput
 from sqlalchemy import ColumnElement, and_, case, false, func, or_
 
+from maestro_queues.api.orchestrator.bodies import GREATEST_DATE, LEAST_DATE
 from maestro_queues.errors import Invalid, did_you_mean
 from maestro_queues.jsondata import checked_text
 from maestro_queues.times import parse_instant
@@ -20,10 +21,14 @@ _GRAMMAR = r"""
 ?either: both ("or"i both)*
 ?both: test ("and"i test)*
 ?test: "(" either ")"
-     | NAME OPERATOR _value -> compare
-     | NAME "in"i "(" _value ("," _value)* ")" -> among
-     | NAME "(" NAME "," TEXT ")" ("eq"i "true"i)? -> search
-_value: TEXT | WORD
+     | _NOT test -> negated
+     | subject OPERATOR _value -> compare
+     | subject "in"i "(" _value ("," _value)* ")" -> among
+     | NAME "(" subject "," TEXT ")" (OPERATOR WORD)? -> search
+subject: NAME | NAME "(" NAME ")"
+_value: _TYPE? TEXT | WORD
+_NOT.2: /not\b/i
+_TYPE.2: /[A-Za-z][\w.]*(?=')/
 OPERATOR: /(eq|ne|gt|ge|lt|le)\b/i
 NAME: /[A-Za-z]+(\/[A-Za-z]+)?/
 TEXT: /'[^']*(''[^']*)*'/
@@ -31,6 +36,9 @@ WORD: /[\w:.+-]+/
 %ignore /\s+/
 """
 _ORDERED = {"gt": "__gt__", "ge": "__ge__", "lt": "__lt__", "le": "__le__"}
+_SEARCHES = {"contains": str.__contains__, "startswith": str.startswith, "endswith": str.endswith}
+_EXTREMES = {LEAST_DATE: datetime(1, 1, 2, tzinfo=UTC), GREATEST_DATE: datetime(9999, 12, 30, tzinfo=UTC)}
+_MOST_LETTERS = 25
 _DEEPEST = 16
 _LONGEST = 8000
 _MOST_TESTS = 200
@@ -45,8 +53,8 @@ class BadQuery(Invalid):
 @dataclass(frozen=True, slots=True)
 class Property:
     column: ColumnElement[Any]
-    kind: Literal["integer", "text", "guid", "time", "choice", "name", "content"]
-    """A `choice` must be one of `values`. A `name` is looked up there, and an unknown one matches nothing."""
+    kind: Literal["integer", "text", "guid", "time", "choice", "name", "id", "content"]
+    """A `choice` must be one of `values`. A `name` or an `id` that is not among them matches nothing."""
     values: Mapping[str, Sequence[Any]] | None = None
     """By lower-case spelling: the stored values that it stands for."""
     order: ColumnElement[Any] | None = None
@@ -79,22 +87,30 @@ class Filter:
             if name is None or "' and " in text or "' or " in text:
                 raise BadQuery(
                     f"$filter is not understood at character {error.column}. It takes eq, ne, gt, ge, lt, le, in, "
-                    "and, or, parentheses, contains() and startswith()."
+                    "and, or, not, parentheses, contains(), startswith(), endswith(), tolower() and date()."
                 ) from error
             self._tree = _parser().parse("QueueDefinitionName eq '{}'".format(name[1].replace("'", "''")))
-        if sum(1 for _ in self._tree.iter_subtrees()) > _MOST_TESTS:
+        if sum(each.data != "subject" for each in self._tree.iter_subtrees()) > _MOST_TESTS:
             raise BadQuery(f"$filter has more than {_MOST_TESTS} parts. For a list of values, use: Id in (1,2,3)")
 
     def condition(self, searches_give: Condition | None = None) -> Condition:
-        """`searches_give` takes the place of each search through stored text."""
+        """`searches_give` takes the place of each search through stored text, and its opposite does under a `not`.
+
+        So true gives every row that could match, and false only those that match whatever their text.
+        """
         return self._build(self._tree, searches_give, 0)
 
     def searches_text(self) -> bool:
-        searched = (each.children[1] for each in self._tree.find_data("search"))
-        return any(find_property(self._properties, str(name), "$filter").kind != "name" for name in searched)
+        return any(find_property(self._properties, name, "$filter").kind != "name" for name in self._searched())
 
     def searches(self, name: str) -> bool:
-        return any(str(each.children[1]).lower() == name.lower() for each in self._tree.find_data("search"))
+        return any(each.lower() == name.lower() for each in self._searched())
+
+    def _searched(self) -> list[str]:
+        """A comparison through tolower() is a search too, since it finds text that it does not quote."""
+        subjects = [_subject(each) for each in self._tree.find_data("subject")]
+        lowered = [name for function, name in subjects if function == "tolower"]
+        return lowered + [_subject(each.children[1])[1] for each in self._tree.find_data("search")]
 
     def texts(self) -> list[str]:
         """Everything that it quotes."""
@@ -102,25 +118,52 @@ class Filter:
         return [_unquoted(token) for token in quoted]
 
     def _build(self, tree: Any, searches_give: Condition | None, depth: int) -> Condition:
-        if tree.data in ("either", "both"):
-            if depth == _DEEPEST:
-                raise BadQuery(f"$filter is nested more than {_DEEPEST} levels deep.")
-            parts = [self._build(child, searches_give, depth + 1) for child in tree.children]
-            return (or_ if tree.data == "either" else and_)(*parts)
-        name, *rest = tree.children
         if tree.data == "search":
-            found = find_property(self._properties, rest[0], "$filter")
-            test = _search(name.lower(), rest[0], found, _unquoted(rest[1]))
-            return test if searches_give is None or found.kind == "name" else searches_give
+            return self._search(tree, searches_give)
+        if tree.data in ("compare", "among"):
+            return self._compare(tree, searches_give)
+        if depth == _DEEPEST:
+            raise BadQuery(f"$filter is nested more than {_DEEPEST} levels deep.")
+        if tree.data == "negated":
+            return _not(self._build(tree.children[0], None if searches_give is None else ~searches_give, depth + 1))
+        parts = [self._build(child, searches_give, depth + 1) for child in tree.children]
+        return (or_ if tree.data == "either" else and_)(*parts)
+
+    def _property(self, subject: Any, values: Sequence[Token]) -> tuple[str | None, str, Property]:
+        function, name = _subject(subject)
         found = find_property(self._properties, name, "$filter")
-        operator = "eq" if tree.data == "among" else rest.pop(0).lower()
-        stored = [each for token in rest for each in self._stored(name, found, token)]
-        if operator == "eq":
-            return _one_of(found.column, stored)
-        if operator == "ne":
-            return ~func.coalesce(_one_of(found.column, stored), false())
+        if function == "tolower" and found.kind in ("text", "content"):
+            found = Property(_lowered(found.column, "".join(values)), found.kind)
+        elif function is not None and (function, found.kind) not in (("tolower", "name"), ("date", "time")):
+            raise BadQuery(f"$filter has no {function:.100}({name}). It has tolower() for text, and date() for times.")
+        return function, name, found
+
+    def _search(self, tree: Any, searches_give: Condition | None) -> Condition:
+        function, subject, text, *compared = tree.children
+        _, name, found = self._property(subject, [text])
+        test = _search(function.lower(), name, found, _unquoted(text))
+        wanted = " ".join(compared).lower() or "eq true"
+        if wanted not in ("eq true", "ne false", "eq false", "ne true"):
+            raise BadQuery(f"$filter: {function}() is either true or false.")
+        if searches_give is not None and found.kind != "name":
+            return searches_give
+        return test if wanted in ("eq true", "ne false") else _not(test)
+
+    def _compare(self, tree: Any, searches_give: Condition | None) -> Condition:
+        subject, *values = tree.children
+        operator = "eq" if tree.data == "among" else values.pop(0).lower()
+        function, name, found = self._property(subject, values)
+        if function == "date":
+            if len(values) > 1:
+                raise BadQuery("$filter: date() is compared with one date at a time.")
+            return _on_day(found.column, operator, _unquoted(values[0]))
+        stored = [each for token in values for each in self._stored(name, found, token)]
+        if operator in ("eq", "ne"):
+            if function == "tolower" and found.kind != "name" and searches_give is not None:
+                return searches_give
+            return _one_of(found.column, stored) if operator == "eq" else _not(_one_of(found.column, stored))
         if found.kind not in ("integer", "time") or stored == [None]:
-            raise BadQuery(f"$filter: '{operator}' compares numbers and times, not {name} with {rest[0]:.100}.")
+            raise BadQuery(f"$filter: '{operator}' compares numbers and times, not {name} with {values[0]:.100}.")
         compared: Condition = getattr(found.column, _ORDERED[operator])(stored[0])
         return compared
 
@@ -133,25 +176,27 @@ class Filter:
         if found.kind == "integer" and not quoted and re.fullmatch(r"-?[0-9]{1,18}", text):
             return [int(text)]
         if found.kind == "time":
-            return [parse_instant(text, self._zone)]
+            return [_instant(text, self._zone)]
         if found.kind == "guid":
             return [text.lower()]
         if found.kind == "text" and quoted:
             return [text]
+        if found.kind == "id" and text.isdecimal():
+            return (found.values or {}).get(text, [])
         if found.values is not None and (text.casefold() in found.values or (found.kind == "name" and quoted)):
             return found.values.get(text.casefold(), [])
         if found.kind == "choice":
             wanted = "one of " + ", ".join(each for each in found.values or () if not each.isdigit())
         else:
-            wanted = "a whole number" if found.kind == "integer" else "text in single quotes"
+            wanted = "a whole number" if found.kind in ("integer", "id") else "text in single quotes"
         raise BadQuery(f"$filter: {name} takes {wanted}, not {token:.100}.")
 
 
 def _search(function: str, name: str, found: Property, text: str) -> Condition:
-    if function not in ("contains", "startswith"):
-        raise BadQuery(f"$filter has no function {function:.100}(). It has contains() and startswith().")
+    if function not in _SEARCHES:
+        raise BadQuery(f"$filter has no function {function:.100}(). It has contains(), startswith() and endswith().")
     if found.kind == "name":
-        has = str.__contains__ if function == "contains" else str.startswith
+        has = _SEARCHES[function]
         named = (found.values or {}).items()
         return _one_of(found.column, [each for known, ids in named if has(known, text.casefold()) for each in ids])
     if found.kind not in ("text", "content"):
@@ -159,7 +204,46 @@ def _search(function: str, name: str, found: Property, text: str) -> Condition:
     # Not LIKE, which ignores letter case on one database and not on the other.
     if function == "startswith":
         return func.substr(found.column, 1, len(text)) == text
+    if function == "endswith":
+        return func.substr(found.column, func.length(found.column) - len(text) + 1) == text
     return func.replace(found.column, text, "") != found.column if text else found.column.is_not(None)
+
+
+def _subject(tree: Any) -> tuple[str | None, str]:
+    """The function around a property, if any, and the property's name."""
+    *function, name = tree.children
+    return function[0].lower() if function else None, str(name)
+
+
+def _lowered(column: ColumnElement[Any], sought: str) -> ColumnElement[Any]:
+    # SQLite lowers only ASCII, so the other letters that matter are replaced one by one.
+    capitals = {each.upper() for each in sought if not each.isascii() and each.upper() != each.lower()}
+    if len(capitals) > _MOST_LETTERS:
+        raise BadQuery(f"$filter: tolower() takes text with at most {_MOST_LETTERS} different letters beyond ASCII.")
+    for capital in sorted(each for each in capitals if len(each) == 1):
+        column = func.replace(column, capital, capital.lower())
+    return func.lower(column)
+
+
+def _instant(text: str, zone: tzinfo) -> datetime:
+    return _EXTREMES.get(text[: len(LEAST_DATE)]) or parse_instant(text, zone)
+
+
+def _on_day(column: ColumnElement[Any], operator: str, text: str) -> Condition:
+    """The day is UTC's, as in the times that the records show."""
+    try:
+        start = _instant(date.fromisoformat(text).isoformat(), UTC)
+    except ValueError as error:
+        raise BadQuery(f"$filter: date() is compared with a date such as 2026-07-10, not {text:.100}.") from error
+    end = start + timedelta(days=1)
+    within = and_(column >= start, column < end)
+    ordered = {"gt": column >= end, "ge": column >= start, "lt": column < start, "le": column < end}
+    return {"eq": within, "ne": _not(within), **ordered}[operator]
+
+
+def _not(condition: Condition) -> Condition:
+    """True also where a null leaves the condition unknown."""
+    return ~func.coalesce(condition, false())
 
 
 def _one_of(column: ColumnElement[Any], stored: Sequence[Any]) -> Condition:

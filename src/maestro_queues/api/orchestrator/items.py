@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from fastapi import Request
 from pydantic import Field
-from sqlalchemy import BigInteger, Select, Text, cast, null, or_, type_coerce
+from sqlalchemy import BigInteger, ColumnElement, Select, Text, cast, or_, select, type_coerce
 
 from maestro_queues.api.caller import ApiCaller, Operator, Reader
 from maestro_queues.api.orchestrator.bodies import ItemData, Wire
@@ -15,23 +15,48 @@ from maestro_queues.api.orchestrator.filters import Property, choices
 from maestro_queues.api.orchestrator.probing import reference_as_seen, refuse_probing
 from maestro_queues.api.orchestrator.protocol import CommitDeadline, existing, id_from, odata_router
 from maestro_queues.api.orchestrator.query import Query
-from maestro_queues.api.orchestrator.records import ITEM_FIELDS, REVIEW_NAMES, item_record
+from maestro_queues.api.orchestrator.records import (
+    ITEM_FIELDS,
+    QUEUE_FIELDS,
+    REVIEW_NAMES,
+    ROBOT_FIELDS,
+    item_record,
+    queue_record,
+    robot_id,
+)
 from maestro_queues.errors import Conflict, Invalid, NotFound
-from maestro_queues.operations.actions import AnyAction, Change, Delete, Edit, MarkReviewed, Postpone, Retry, StepChoice
+from maestro_queues.operations.actions import (
+    AnyAction,
+    Change,
+    Delete,
+    Edit,
+    Erase,
+    MarkReviewed,
+    Postpone,
+    Retry,
+    StepChoice,
+)
 from maestro_queues.operations.caller import Context
 from maestro_queues.operations.commands.acting import ActOnItem
+from maestro_queues.queues.erasure import FINISHED
 from maestro_queues.queues.intervene import (
     Review,
 )
 from maestro_queues.queues.item import Item, NewItem, Priority, Status
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
+from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.read_only import items
 from maestro_queues.times import iso
 
 router = odata_router()
 
-_EXPANDABLE = ("Robot", "ReviewerUser")
+
+def _as_mirrored(column: ColumnElement[Any]) -> Property:
+    return Property('{"DynamicProperties":' + type_coerce(column, Text) + "}", "content")
+
+
+_EXPANDABLE = {"Robot": ROBOT_FIELDS, "QueueDefinition": QUEUE_FIELDS, "ReviewerUser": ("Id", "Name", "UserName")}
 _STATUSES_BY_NUMBER = ("new", "in_progress", "failed", "successful", "abandoned", "retried", "deleted")
 _REVIEWS: dict[str, Review | None] = {"None": None, "InReview": "in_review", "Verified": "verified"}
 
@@ -52,11 +77,11 @@ _PROPERTIES = {
     "CreationTime": Property(items.c.created_at, "time"),
     "DeferDate": Property(items.c.postpone_until, "time"),
     "DueDate": Property(items.c.deadline, "time"),
-    "RiskSlaDate": Property(cast(null(), items.c.deadline.type), "time"),
+    "RiskSlaDate": Property(items.c.risk_sla_date, "time"),
     "StartProcessing": Property(items.c.started_at, "time"),
     "EndProcessing": Property(items.c.ended_at, "time"),
-    "SpecificData": Property(type_coerce(items.c.specific_data, Text), "content"),
-    "OutputData": Property(type_coerce(items.c.output, Text), "content"),
+    "SpecificData": _as_mirrored(items.c.specific_data),
+    "OutputData": _as_mirrored(items.c.output),
 }
 
 
@@ -75,6 +100,7 @@ class ReviewRequest(Selection):
 
 
 @router.get("/QueueItems")
+@router.get("/QueueItems/$count")
 def list_queue_items(caller: Reader, request: Request) -> object:
     with caller.read() as context:
         return _page(context, request, select_items())
@@ -83,7 +109,10 @@ def list_queue_items(caller: Reader, request: Request) -> object:
 @router.get("/QueueItems({item_id})")
 def get_queue_item(caller: Reader, request: Request, item_id: str) -> object:
     with caller.read() as context:
-        return Query(request, {}, context.project.zone, _EXPANDABLE).one(_record(context, item_id))
+        query, record = Query(request, {}, context.project.zone, _EXPANDABLE), _record(context, item_id)
+        if "QueueDefinition" in query.expanded:
+            record["QueueDefinition"] = queue_record(queue_by_id(context.tx, record["QueueDefinitionId"]))
+        return query.one(record)
 
 
 @router.get("/QueueItems({item_id})/UiPathODataSvc.GetItemProcessingHistory")
@@ -101,7 +130,10 @@ def change_queue_item(caller: Operator, item_id: str, body: ItemData) -> object:
 
     def change(context: Context) -> object:
         item = context.viewer.show(known_item(context, item_id))
-        for action in _differences(item, wanted, body.model_fields_set, context.tx.now):
+        # The record of an item that never had a payload, sent back as it was read, asks for no erasure.
+        is_as_read = not item.specific_data and "id" in map(str.lower, body.model_extra or ())
+        erases = body.specific_content == {} and item.status in FINISHED and not is_as_read
+        for action in [Erase()] if erases else _differences(item, wanted, body.model_fields_set, context.tx.now):
             ActOnItem(item_id=item.id, do=action).run_in(context)
         return _record(context, item_id)
 
@@ -160,6 +192,7 @@ def _page(context: Context, request: Request, rows: Select[Any]) -> object:
     tx, viewer, known = context.tx, context.viewer, context.principal.queues(context.tx)
     named = by_queue_name(items.c.queue_id, known)
     properties = _PROPERTIES | dict.fromkeys(("QueueDefinitionName", "QueueDefinition/Name", "QueueName"), named)
+    properties |= dict.fromkeys(("RobotId", "Robot/Id"), _by_robot_id(context, request))
     query = Query(request, properties, context.project.zone, _EXPANDABLE)
     if guarded := [queue.id for queue in known if viewer.hidden_names([queue.id])]:
         properties = properties | {"Reference": Property(reference_as_seen(tx, viewer, query, guarded), "text")}
@@ -167,12 +200,22 @@ def _page(context: Context, request: Request, rows: Select[Any]) -> object:
     rows = rows.where(items.c.queue_id.in_([queue.id for queue in known]))
     if not viewer.sees_everything:
         refuse_probing(tx, query, rows, guarded)
-    return query.page(
-        tx,
-        rows,
-        ITEM_FIELDS,
-        lambda found: [item_record(item) for item in viewer.show([item_from(row) for row in found])],
-    )
+    definitions = {queue.id: queue_record(queue) for queue in known if "QueueDefinition" in query.expanded}
+
+    def shown(found: Sequence[Any]) -> list[dict[str, Any]]:
+        masked = viewer.show([item_from(row) for row in found])
+        return [item_record(item) | {"QueueDefinition": definitions.get(item.queue_id)} for item in masked]
+
+    return query.page(tx, rows, ITEM_FIELDS, shown)
+
+
+def _by_robot_id(context: Context, request: Request) -> Property:
+    agents: dict[str, list[str]] = {}
+    # Finding the names reads every item, so only a query that speaks of them pays for it.
+    if any("robotid" in value.lower().replace("/", "") for value in request.query_params.values()):
+        for agent in context.tx.execute(select(items.c.agent).where(items.c.agent.is_not(None)).distinct()).scalars():
+            agents.setdefault(str(robot_id(agent)), []).append(agent)
+    return Property(items.c.agent, "id", agents)
 
 
 def _each(caller: ApiCaller, chosen: Sequence[Chosen], action: AnyAction) -> object:

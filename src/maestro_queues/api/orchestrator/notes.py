@@ -60,6 +60,7 @@ class NewComment(CommentText):
 
 
 @router.get("/QueueItemComments")
+@router.get("/QueueItemComments/$count")
 @router.get("/QueueItemComments/UiPath.Server.Configuration.OData.GetQueueItemCommentsHistory(queueItemId={item_id})")
 def list_comments(caller: Reader, request: Request) -> object:
     with caller.read() as context:
@@ -103,6 +104,7 @@ def delete_comment(caller: Operator, comment_id: str) -> None:
 
 
 @router.get("/QueueItemEvents")
+@router.get("/QueueItemEvents/$count")
 @router.get("/QueueItemEvents/UiPath.Server.Configuration.OData.GetQueueItemEventsHistory(queueItemId={item_id})")
 def list_events(caller: Reader, request: Request) -> object:
     with caller.read() as context:

@@ -37,7 +37,7 @@ def refuse_probing(tx: Transaction, query: Query, rows: Select[Any], guarded: Co
     if query.filter is not None:
         rows = rows.where(query.filter.condition(searches_give=true()))
         if not query.orders_by("Reference"):
-            # There is no `not`, so a search decides about a row only if these two differ on it. Neither reads the text.
+            # A search decides about a row only if these two differ on it. Neither reads the text.
             rows = rows.where(query.filter.condition(searches_give=false()).is_not(true()))
     if (searches or query.orders_by("Reference")) and (row := tx.execute(rows.limit(1)).first()) is not None:
         raise Forbidden(

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi import Request
+from fastapi.responses import PlainTextResponse
 from sqlalchemy import ColumnElement, Row, Select, func, select
 
 from maestro_queues.api.orchestrator.filters import BadQuery, Filter, Property, find_property
@@ -19,13 +20,20 @@ PAGE = 1000
 """The Python SDK never asks for a second page, so the first is as large as Orchestrator's has ever been."""
 
 _OPTIONS = ("$filter", "$orderby", "$top", "$skip", "$select", "$count", "$expand")
+_EXPANSION = re.compile(r"(\w+)\s*(?:\(\s*\$?select=([^()=;]*)\))?", re.IGNORECASE)
+_OUTER_COMMA = re.compile(r",(?![^(),]*(?:,[^(),]*){0,50}\))")
 _ORDER = re.compile(r"([A-Za-z/]+)(?:\s+(asc|desc))?", re.IGNORECASE)
 
 
 class Query:
     def __init__(
-        self, request: Request, properties: Mapping[str, Property], zone: tzinfo, expandable: Collection[str] = ()
+        self,
+        request: Request,
+        properties: Mapping[str, Property],
+        zone: tzinfo,
+        expandable: Mapping[str, Collection[str]] | None = None,
     ) -> None:
+        """`expandable` gives the fields of each record that `$expand` may name."""
         self._request, self._properties = request, properties
         self._options: dict[str, str] = {}
         for key, value in request.query_params.multi_items():
@@ -38,7 +46,7 @@ class Query:
         self._top, self._skip = self._number("$top"), self._number("$skip") or 0
         if self._options.get("$count", "true").lower() not in ("true", "false"):
             raise BadQuery("$count is true or false.")
-        _spelled(self._listed("$expand"), expandable, "$expand")
+        self.expanded = _expansions(self._options.get("$expand"), expandable or {})
 
     def page(
         self,
@@ -46,18 +54,20 @@ class Query:
         rows: Select[Any],
         fields: Collection[str],
         shown: Callable[[Sequence[Row[Any]]], list[Record]],
-    ) -> Record:
+    ) -> Record | PlainTextResponse:
         """`rows` selects all that the caller may see, and `shown` makes a record with these `fields` of each."""
         wanted = self._selected(fields)
         if self.filter is not None:
             rows = rows.where(self.filter.condition())
+        counted = select(func.count()).select_from(rows.with_only_columns(self._properties["Id"].column).subquery())
+        if self._request.scope["path"].endswith("/$count"):
+            return PlainTextResponse(str(tx.execute(counted).scalar_one()))
         size = PAGE if self._top is None else min(self._top, PAGE)
         found = tx.execute(rows.order_by(*self._order()).offset(self._skip).limit(size + 1)).all()
         page: Record = {}
         if self._options.get("$count", "true").lower() == "true":
-            counted = select(func.count()).select_from(rows.with_only_columns(self._properties["Id"].column).subquery())
             page["@odata.count"] = tx.execute(counted).scalar_one()
-        page["value"] = [{name: record[name] for name in wanted} for record in shown(found[:size])]
+        page["value"] = [self._narrowed(record, wanted) for record in shown(found[:size])]
         if len(found) > size and (self._top is None or self._top > size):
             rest = self._options | {"$skip": self._skip + size} | ({"$top": self._top - size} if self._top else {})
             link = self._request.url.replace(path=self._request.state.asked_path)
@@ -68,7 +78,14 @@ class Query:
         return any(term.lower().split()[:1] == [name.lower()] for term in self._listed("$orderby"))
 
     def one(self, record: Record) -> Record:
-        return {name: record[name] for name in self._selected(record)}
+        return self._narrowed(record, self._selected(record))
+
+    def _narrowed(self, record: Record, wanted: Sequence[str]) -> Record:
+        inner = {
+            name: record[name] and {each: record[name][each] for each in fields}
+            for name, fields in self.expanded.items()
+        }
+        return {name: record[name] for name in wanted} | inner
 
     def _selected(self, fields: Collection[str]) -> list[str]:
         names = self._listed("$select")
@@ -97,6 +114,18 @@ class Query:
         if option in self._options and not re.fullmatch("[0-9]{1,15}", self._options[option]):
             raise BadQuery(f"{option} is a whole number, 0 or more.")
         return int(self._options[option]) if option in self._options else None
+
+
+def _expansions(text: str | None, expandable: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
+    """Each record that is named, with the fields that are wanted of it."""
+    expanded = {}
+    for part in _OUTER_COMMA.split(text) if text else ():
+        if (found := _EXPANSION.fullmatch(part.strip())) is None:
+            raise BadQuery(f"$expand takes names, each perhaps with ($select=...), and not '{part:.100}'.")
+        [name] = _spelled([found[1]], expandable, "$expand")
+        fields = [each.strip() for each in (found[2] or "*").split(",")]
+        expanded[name] = list(expandable[name]) if fields == ["*"] else _spelled(fields, expandable[name], "$select")
+    return expanded
 
 
 def _spelled(names: list[str], known: Collection[str], option: str) -> list[str]:

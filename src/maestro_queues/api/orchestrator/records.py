@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import uuid
+import zlib
 from typing import Any
 
 from maestro_queues.jsondata import dumps
@@ -16,13 +17,13 @@ FOLDER_ID = 1
 """There are no folders here, but some clients need a queue to be in one."""
 
 _NOT_KEPT = (
-    *("RiskSlaDate", "ReviewerUser", "ReviewerUserId"),
+    *("OrganizationUnitFullyQualifiedName", "ReviewerUser", "ReviewerUserId"),
     *("ManualAncestorId", "ManualRetryNumber", "SecondsInPreviousAttempts"),
 )
 ITEM_FIELDS = (
     *("Id", "Key", "UniqueKey", "RowVersion", "QueueDefinitionId", "QueueName", "OrganizationUnitId", "Reference"),
     *("Status", "ReviewStatus", "Priority", "Progress", "RetryNumber", "AncestorId", "Robot"),
-    *("CreationTime", "DeferDate", "DueDate", "StartProcessing", "EndProcessing"),
+    *("CreationTime", "DeferDate", "DueDate", "RiskSlaDate", "StartProcessing", "EndProcessing"),
     *("SpecificContent", "SpecificData", "Output", "OutputData", "Analytics", "AnalyticsData"),
     *("ProcessingException", "ProcessingExceptionType"),
     *_NOT_KEPT,
@@ -31,7 +32,9 @@ QUEUE_FIELDS = (
     *("Id", "Key", "Name", "Description", "OrganizationUnitId", "CreationTime", "EnforceUniqueReference", "Encrypted"),
     *("AcceptAutomaticallyRetry", "RetryAbandonedItems", "MaxNumberOfRetries", "SlaInMinutes", "RiskSlaInMinutes"),
     *("SpecificDataJsonSchema", "OutputDataJsonSchema", "AnalyticsDataJsonSchema"),
+    "OrganizationUnitFullyQualifiedName",
 )
+ROBOT_FIELDS = ("Id", "Name", "MachineName")
 
 
 def item_record(item: Item) -> dict[str, Any]:
@@ -45,7 +48,8 @@ def item_record(item: Item) -> dict[str, Any]:
         "RowVersion": base64.b64encode(hashlib.sha256(state).digest()[:8]).decode(),
         "OrganizationUnitId": FOLDER_ID,
         "ReviewStatus": REVIEW_NAMES[item.review],
-        "Robot": item.agent and {"Name": item.agent, "MachineName": item.machine},
+        "Robot": item.agent and {"Id": robot_id(item.agent), "Name": item.agent, "MachineName": item.machine},
+        "RiskSlaDate": iso(item.risk_sla_date),
         "SpecificData": _mirrored(item.specific_data),
         "OutputData": _mirrored(item.output),
         "AnalyticsData": _mirrored(item.analytics),
@@ -62,6 +66,7 @@ def queue_record(queue: Queue) -> dict[str, Any]:
         "Name": queue.name,
         "Description": policy.description,
         "OrganizationUnitId": FOLDER_ID,
+        "OrganizationUnitFullyQualifiedName": None,
         "CreationTime": iso(queue.created_at),
         "EnforceUniqueReference": policy.unique_reference != "off",
         "Encrypted": False,
@@ -76,5 +81,10 @@ def queue_record(queue: Queue) -> dict[str, Any]:
     }
 
 
+def robot_id(agent: str) -> int:
+    """Robots have only names here, so the number is made from the name."""
+    return zlib.crc32(agent.encode()) >> 1
+
+
 def _mirrored(content: Any) -> str | None:
-    return None if content is None else dumps(content)
+    return None if content is None else dumps({"DynamicProperties": content})

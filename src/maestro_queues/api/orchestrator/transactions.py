@@ -1,6 +1,7 @@
 """Claim an item, report progress, and set its result."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Literal
 
 from fastapi import Request, Response
@@ -19,8 +20,9 @@ from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake.batch import typed_payloads
 from maestro_queues.queues.add import add_item
 from maestro_queues.queues.claim import Claim, StaleClaim
-from maestro_queues.queues.intervene import postpone_item
-from maestro_queues.queues.item import Failure, FailureType
+from maestro_queues.queues.intervene import change_item, postpone_item
+from maestro_queues.queues.item import Failure, FailureType, Status
+from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.mark import fail, heartbeat, postpone, report_progress, succeed
 from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.admission import claim_next
@@ -139,8 +141,11 @@ async def set_transaction_result(caller: Performer, item_id: str, body: ResultRe
         else:
             failure = result.processing_exception.as_failure()
             marked = fail(tx, queue, claim, failure, output=result.output, analytics=result.analytics)
-            if until is not None and marked.retry_id is not None:
-                postpone_item(tx, marked.retry_id, min(until, claim.item.deadline or until))
+            if marked.retry_id is not None and (until or deadline):
+                _schedule_retry(tx, marked.retry_id, until, deadline)
+            elif deadline is not None:
+                # A retry by hand copies it.
+                change_item(tx, claim.item.id, deadline=deadline)
         return {}
 
     async with keeping_if_late(caller, id_from(item_id), *result.in_short()):
@@ -148,8 +153,20 @@ async def set_transaction_result(caller: Performer, item_id: str, body: ResultRe
             return await caller.share(caller.once(work), id_from(item_id))
 
 
+def _schedule_retry(tx: Transaction, retry_id: int, until: datetime | None, deadline: datetime | None) -> None:
+    """The retry waits at most until its deadline, so that no pair of dates can get the failure refused."""
+    retry = get_item(tx, retry_id)
+    until, deadline = until or retry.postpone_until, deadline or retry.deadline
+    if deadline != retry.deadline:
+        if retry.postpone_until is not None:
+            postpone_item(tx, retry_id, None)
+        change_item(tx, retry_id, deadline=deadline)
+    if until is not None:
+        postpone_item(tx, retry_id, min(until, deadline or until))
+
+
 def _take(tx: Transaction, caller: ApiCaller, queue: Queue, data: TransactionData) -> Claim | None:
-    if not data.specific_content:
+    if data.specific_content is None:
         narrowing = "prefix" if data.reference_filter_option == "StartsWith" else "reference"
         wanted: dict[str, Any] = {narrowing: data.reference or None}
         return claim_next(tx, queue, promote=False, **wanted)
@@ -164,7 +181,12 @@ def _take(tx: Transaction, caller: ApiCaller, queue: Queue, data: TransactionDat
 
 def _held(shared: SharedTransaction, principal: Principal, item_id: str) -> tuple[Queue, Claim]:
     with existing(f"Queue item {item_id}"):
-        queue, claim = held_claim(shared, principal, id_from(item_id), None)
+        try:
+            queue, claim = held_claim(shared, principal, id_from(item_id), None)
+        except StaleClaim as error:
+            if get_item(shared.tx, id_from(item_id)).status is not Status.NEW:
+                raise
+            raise StaleClaim(f"Item {item_id} is new. It must be claimed first, with StartTransaction.") from error
     # This protocol has no claim token, so the API token is all that tells the holder from a late predecessor.
     if claim.item.agent != principal.name and principal.role is not Role.ADMIN:
         raise StaleClaim(f"Item {item_id} is held by '{claim.item.agent}', not by '{principal.name}'.")

@@ -33,6 +33,7 @@ def upgrade() -> None:
     _keep_session_faults()
     _store_alerts()
     _attach_files()
+    _keep_risk_sla_dates()
     _store_causes()
     _remember_deleted_successes()
 
@@ -41,6 +42,10 @@ def _name_the_order_columns() -> None:
     # Both databases carry the new names into indexes and constraints, and rewrite no row.
     op.execute("ALTER TABLE items RENAME COLUMN line TO readiness")
     op.execute("ALTER TABLE items RENAME COLUMN turn TO sort_key")
+
+
+def _keep_risk_sla_dates() -> None:
+    op.add_column("items", sa.Column("risk_sla_date", sa.BigInteger()))
 
 
 def _attach_files() -> None:
