@@ -126,7 +126,7 @@ class Walker:
         return self.document["components"]["schemas"][schema["$ref"].split("/")[-1]] if "$ref" in schema else schema
 
     def _text_properties(self, path):
-        records = self.api.get(path).json().get("value", ())
+        records = self.api.get(path.removesuffix("/$count")).json().get("value", ())
         return sorted({name for record in records for name, value in record.items() if isinstance(value, str)})
 
     def _learn_from(self, answer):
