@@ -65,7 +65,8 @@ def test_dispatch_and_add_give_one_report_for_one_file(cli, tmp_path, commit, ad
     commands = (["add", "orders", "a.csv", "--commit", commit, "--dry-run"], ["dispatch", "load"])
     done = [cli(*command, "--json", "--rejects", f"{command[0]}.csv", cwd=tmp_path) for command in commands]
     assert [process.returncode for process in done] == [1, 1]
-    assert json.loads(done[0].stdout) == json.loads(done[1].stdout)
+    # A dry run makes no dispatch.
+    assert json.loads(done[0].stdout) == json.loads(done[1].stdout) | {"dispatch": None}
     assert json.loads(done[1].stdout)["added"] == added
     assert (tmp_path / "add.csv").read_bytes() == (tmp_path / "dispatch.csv").read_bytes()
 
