@@ -37,11 +37,13 @@ def test_marks_are_true_and_no_effect_is_repeated_through_every_kind_of_fault(ki
     assert [name for name in MUST_HAPPEN if not report.happened.get(name)] == []
 
 
-def test_without_fencing_the_harness_finds_items_marked_twice(tmp_path_factory, postgres_programs):
+def test_without_fencing_the_harness_finds_marks_or_steps_made_twice(tmp_path_factory, postgres_programs):
     # A worker frozen inside a transaction loses that, and so does no harm. Slow handlers keep it mostly outside.
     settings = {"items": 48, "faults": 2, "lease": 1, "slowness": 0.15, "sabotage": FENCING, "kinds": [FREEZE]}
     reports = (run_storm(tmp_path_factory.mktemp("storm"), "postgresql", seed=seed, **settings) for seed in range(8))
-    assert any(audit.TWO_MARKS in report.broken for report in reports)
+    # Which of these a stale worker gets through depends on where it froze.
+    twice = {audit.TWO_MARKS, effects.REPEATED, effects.RERUN}
+    assert any(twice & report.broken.keys() for report in reports)
 
 
 def test_where_declarations_are_ignored_the_harness_finds_repeats_and_steps_after_refusals(tmp_path):
