@@ -118,6 +118,7 @@ def test_operations_on_a_queue(world, call, refusal):
 def test_each_condition_on_the_log(world, name):
     field = form_fields(LogConditions)[name]
     known = {"item_id": world.items[0].id, "instance_id": world.maestro.instance(world.items[0]).id, "text": "paying"}
+    known["reference"] = world.items[0].reference
     everything, _ = world.one_answer(methodcaller("logs", {}))
     values = [*(field.choices or [known.get(name, field.example)]), *BAD_TEXTS]
     answers = [world.one_answer(methodcaller("logs", {name: value}))[0] for value in values]

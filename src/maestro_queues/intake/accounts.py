@@ -132,7 +132,7 @@ def _why_not_added(dispatch: Dispatch, file: DispatchFile) -> str:
     if dispatch.ended_at is None:
         return "the dispatch is still under way."
     if _is_held_back(dispatch, file):
-        return file.refusal or WITHHELD
+        return WITHHELD
     return "the dispatch stopped before this row." if dispatch.error else "the diagram did not add this row as it was."
 
 
