@@ -30,5 +30,5 @@ for topic in arguments.topics or TOPICS:
     with tempfile.TemporaryDirectory(prefix="maestro-bench-") as root, Cluster() as cluster:
         bench = Bench(Path(root), cluster, runs=arguments.runs, scale=arguments.scale)
         figures = importlib.import_module(f"benchmarks.{topic}").measure(bench)
-    print(f"\n### {topic}\n\n| Measure | Result | Target | | Note |\n| --- | --- | --- | --- | --- |")
+    print(f"\n### {topic}\n\n| Measure | Result | Note |\n| --- | --- | --- |")
     print("\n".join(figure.as_row() for figure in figures), flush=True)

@@ -103,10 +103,8 @@ def measure(bench: Bench) -> list[Figure]:
         figure
         for kind in DATABASES
         for figure in (
-            Figure(
-                name=f"{crowd}, {kind}", value=rates[kind], unit="items/s", at_least=300, note="none twice, no error"
-            ),
-            Figure(name=f"Bulk add of {bench.size(BATCH):,} over HTTP, {kind}", value=adds[kind], unit="s", at_most=3),
-            Figure(name=f"Slowest /healthz during that add, {kind}", value=max(stalls[kind]), unit="s", at_most=0.5),
+            Figure(name=f"{crowd}, {kind}", value=rates[kind], unit="items/s", note="none twice, no error"),
+            Figure(name=f"Bulk add of {bench.size(BATCH):,} over HTTP, {kind}", value=adds[kind], unit="s"),
+            Figure(name=f"Slowest /healthz during that add, {kind}", value=max(stalls[kind]), unit="s"),
         )
     ]

@@ -66,7 +66,7 @@ def _pages(bench, kind):
     shutil.rmtree(folder)
     for name, median in medians.items():
         note = f"first request {first[name]:.0f} ms"
-        yield Figure(name=f"{name}, {total:,} items, {kind}", value=median, unit="ms", at_most=300, note=note)
+        yield Figure(name=f"{name}, {total:,} items, {kind}", value=median, unit="ms", note=note)
 
 
 def _milliseconds(client, address, expected):

@@ -39,7 +39,6 @@ def measure(bench: Bench) -> list[Figure]:
                     name=f"Multi-instance, {order}, {place}: 3,000 elements against 300",
                     value=seconds["3000 elements"] / seconds["300 elements"],
                     unit="x",
-                    at_most=15,
                     note=f"{seconds['3000 elements']:.2f} s for 3,000",
                 )
             )

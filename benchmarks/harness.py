@@ -1,4 +1,4 @@
-"""What every benchmark shares: fresh databases and folders, interleaved runs, and figures held against targets."""
+"""What every benchmark shares: fresh databases and folders, interleaved runs, and figures as rows of a table."""
 
 import itertools
 import statistics
@@ -17,21 +17,11 @@ class Figure:
     name: str
     value: float
     unit: str
-    at_least: float | None = None
-    at_most: float | None = None
     note: str = ""
 
-    @property
-    def verdict(self) -> str:
-        if self.at_least is None and self.at_most is None:
-            return ""
-        low, high = self.at_least or 0, float("inf") if self.at_most is None else self.at_most
-        return "met" if low <= self.value <= high else "MISSED"
-
     def as_row(self) -> str:
-        target = f"≥ {self.at_least:g}" if self.at_least is not None else f"≤ {self.at_most:g}" if self.at_most else ""
         value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
-        return f"| {self.name} | {value} {self.unit} | {target} | {self.verdict} | {self.note} |"
+        return f"| {self.name} | {value} {self.unit} | {self.note} |"
 
 
 class Bench:

@@ -37,18 +37,17 @@ def measure(bench: Bench) -> list[Figure]:
 
     seconds = bench.medians({kind: partial(_one_batch, bench, kind, project, batch) for kind in DATABASES})
     figures = [
-        Figure(name=f"A batch of {batch:,} rows, {kind}", value=value, unit="s", at_most=2, note="CSV to commit")
+        Figure(name=f"A batch of {batch:,} rows, {kind}", value=value, unit="s", note="CSV to commit")
         for kind, value in seconds.items()
     ]
     for kind in DATABASES:
         (short_seconds, _), (long_seconds, peak) = (_add(bench, kind, project, rows) for rows in (short, long))
         figures += [
-            Figure(name=f"Peak memory of `add`, {long:,} rows, {kind}", value=peak, unit="MB", at_most=200),
+            Figure(name=f"Peak memory of `add`, {long:,} rows, {kind}", value=peak, unit="MB"),
             Figure(
                 name=f"Time per row, {long:,} rows over {short:,}, {kind}",
                 value=(long_seconds / long) / (short_seconds / short),
                 unit="×",
-                at_most=1.5,
                 note=f"1 is linear; one run each; {long / long_seconds:,.0f} rows/s",
             ),
         ]

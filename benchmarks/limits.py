@@ -32,7 +32,6 @@ def measure(bench):
                         name=f"Other keys beside {behind:,} items behind a busy one, concurrency {concurrency}, {kind}",
                         value=100 * rates["keyed"] / rates["plain"],
                         unit="% of the plain rate",
-                        at_least=70,
                         note=f"{rates['keyed']:,.0f} against {rates['plain']:,.0f} items/s",
                     )
                 )

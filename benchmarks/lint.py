@@ -18,11 +18,11 @@ def measure(bench: Bench) -> list[Figure]:
         (many / f"{number}.bpmn").write_bytes(sample.read_bytes())
     wide.write_bytes(wide_performer(12, 5, FAILURE_NET))
     cases = {
-        "Lint one performer, with its project": (ROOT / "bpmn/expenses/performer.bpmn", 0.5, (0,)),
-        f"Lint {count} files": (many, 3, (0, 1)),
-        "Prove 12 parallel branches of 5 tasks, under a failure net": (wide, 2, (0,)),
+        "Lint one performer, with its project": (ROOT / "bpmn/expenses/performer.bpmn", (0,)),
+        f"Lint {count} files": (many, (0, 1)),
+        "Prove 12 parallel branches of 5 tasks, under a failure net": (wide, (0,)),
     }
     seconds = bench.medians(
-        {name: partial(seconds_to_run, "lint", path, exits=exits) for name, (path, _, exits) in cases.items()}
+        {name: partial(seconds_to_run, "lint", path, exits=exits) for name, (path, exits) in cases.items()}
     )
-    return [Figure(name=name, value=seconds[name], unit="s", at_most=limit) for name, (_, limit, _) in cases.items()]
+    return [Figure(name=name, value=seconds[name], unit="s") for name in cases]

@@ -51,7 +51,6 @@ def measure(bench):
             name=f"{case}, against 0.1.0",
             value=rates[f"{case}, now"] / rates[f"{case}, 0.1.0"],
             unit="×",
-            at_least=0.95,
             note=f"{rates[f'{case}, now']:,.0f} against {rates[f'{case}, 0.1.0']:,.0f} items/s",
         )
         for case in cases

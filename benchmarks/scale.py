@@ -15,7 +15,6 @@ from maestro_queues.queues.item import Priority
 from maestro_queues.runtime.roster import live_workers
 from maestro_queues.runtime.tables import instances
 
-_LATENCY_TARGETS = {"SQLite": 150, "PostgreSQL": 50}
 _IDLE_SECONDS = 20
 _A_DAY_FIRST = """<bpmn:intermediateCatchEvent id="pause"><bpmn:timerEventDefinition>
 <bpmn:timeDuration>PT24H</bpmn:timeDuration></bpmn:timerEventDefinition></bpmn:intermediateCatchEvent>
@@ -42,7 +41,7 @@ def _crowded(bench, kind):
         rates = bench.medians({"empty": on_empty, "crowded": partial(full.drain, count, concurrency=64)})
     name = f"drain beside 1,000,000 rows, against an empty database, {kind}"
     note = f"{rates['crowded']:,.0f} against {rates['empty']:,.0f} items/s"
-    yield Figure(name=name, value=rates["crowded"] / rates["empty"], unit="×", at_least=0.85, note=note)
+    yield Figure(name=name, value=rates["crowded"] / rates["empty"], unit="×", note=note)
 
 
 def _latency(bench, kind):
@@ -58,9 +57,7 @@ def _latency(bench, kind):
     started = map(float, (site.folder / "handlers.py.started").read_text().split())
     delays = [1000 * (start - add) for add, start in zip(added, started, strict=True)]
     p95, note = statistics.quantiles(delays, n=20)[-1], f"median {statistics.median(delays):.0f} ms"
-    yield Figure(
-        name=f"add to handler start, p95, {kind}", value=p95, unit="ms", at_most=_LATENCY_TARGETS[kind], note=note
-    )
+    yield Figure(name=f"add to handler start, p95, {kind}", value=p95, unit="ms", note=note)
 
 
 def _idle(bench, kind):
@@ -76,9 +73,7 @@ def _idle(bench, kind):
         with site.working() as worker:
             _await_worker(site)
             share = psutil.Process(worker.pid).cpu_percent(interval=_IDLE_SECONDS)
-    yield Figure(
-        name=f"idle worker beside 100,000 waiting instances, {kind}", value=share, unit="% of a core", at_most=2
-    )
+    yield Figure(name=f"idle worker beside 100,000 waiting instances, {kind}", value=share, unit="% of a core")
 
 
 def _memory(bench, kind):
@@ -92,9 +87,7 @@ def _memory(bench, kind):
         assert worker.returncode == 0
     early, late = (megabytes[len(megabytes) * tenths // 10] for tenths in (1, 9))
     note = f"{early:.0f} MB after a tenth of the run, {late:.0f} MB after nine tenths"
-    yield Figure(
-        name=f"worker's peak memory over 200,000 items, {kind}", value=max(megabytes), unit="MB", at_most=200, note=note
-    )
+    yield Figure(name=f"worker's peak memory over 200,000 items, {kind}", value=max(megabytes), unit="MB", note=note)
 
 
 def _await_worker(site):

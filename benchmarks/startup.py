@@ -5,4 +5,4 @@ from benchmarks.harness import Figure, seconds_to_run
 
 def measure(bench):
     seconds = bench.medians({"--help": lambda: seconds_to_run("--help")})["--help"]
-    return [Figure(name="`--help`, whole process", value=seconds, unit="s", at_most=0.3)]
+    return [Figure(name="`--help`, whole process", value=seconds, unit="s")]

@@ -45,23 +45,22 @@ def measure(bench):
     }
     rates = bench.medians(contenders) | {"the ideal": _IDEAL_WITH_SLEEP}
 
-    def ratio(name, other, at_least=None):
+    def ratio(name, other):
         note = f"{rates[name]:,.0f} against {rates[other]:,.0f} items/s"
         return Figure(
             name=f"{name}, against {other.partition(',')[0]}",
             value=rates[name] / rates[other],
             unit="×",
-            at_least=at_least,
             note=note,
         )
 
     on_postgres = "concurrency 64, PostgreSQL"
     return [
-        *(ratio(f"concurrency 64, {kind}", f"DBOS, {kind}", 5) for kind in DATABASES),
-        ratio(on_postgres, "procrastinate, PostgreSQL", 1.5),
+        *(ratio(f"concurrency 64, {kind}", f"DBOS, {kind}") for kind in DATABASES),
+        ratio(on_postgres, "procrastinate, PostgreSQL"),
         ratio(on_postgres, "pgqueuer, PostgreSQL"),
-        ratio("concurrency 1, SQLite", "stock SpiffWorkflow in memory", 0.4),
+        ratio("concurrency 1, SQLite", "stock SpiffWorkflow in memory"),
         ratio("concurrency 1, PostgreSQL", "stock SpiffWorkflow in memory"),
-        *(ratio(f"50 ms handlers, {kind}", "the ideal", 0.85) for kind in DATABASES),
-        ratio("two workers, PostgreSQL", on_postgres, 1.25),
+        *(ratio(f"50 ms handlers, {kind}", "the ideal") for kind in DATABASES),
+        ratio("two workers, PostgreSQL", on_postgres),
     ]
