@@ -1,6 +1,6 @@
 """What is left in the queues that a command has drained."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from maestro_queues.cli.display import say
@@ -23,9 +23,14 @@ def _backlog(tx: Transaction, queue: Queue) -> Backlog:
 
 
 def print_backlogs(left: Sequence[Backlog]) -> None:
+    for sentence in describe_backlogs(left):
+        say(sentence)
+
+
+def describe_backlogs(left: Sequence[Backlog]) -> Iterator[str]:
     for backlog in left:
         counts = {"ready": backlog.ready, "postponed": backlog.postponed, "waiting": backlog.waiting}
         if parts := [f"{count:,} {name}" for name, count in counts.items() if count]:
-            say(f"Left in {backlog.queue.name}: {', '.join(parts)}. {backlog.closed or ''}".strip())
+            yield f"Left in {backlog.queue.name}: {', '.join(parts)}. {backlog.closed or ''}".strip()
         if (pause := backlog.queue.pause) is not None:
-            say(f"The queue {backlog.queue.name} is paused, by {pause.by}. {pause.reason}".strip())
+            yield f"The queue {backlog.queue.name} is paused, by {pause.by}. {pause.reason}".strip()

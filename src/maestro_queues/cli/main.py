@@ -101,13 +101,17 @@ def build_app() -> typer.Typer:
     return app
 
 
-def main() -> None:
+def set_up_process() -> None:
     # Most objects live for one item or one batch of rows. The collector need not look through them meanwhile.
     gc.set_threshold(20_000)
     # Redirected output on Windows would otherwise take a code page that cannot hold users' text.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def main() -> None:
+    set_up_process()
     try:
         build_app()(prog_name="maestro-queues")
     except MaestroError as error:

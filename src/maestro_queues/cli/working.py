@@ -18,11 +18,10 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from maestro_queues.cli.display import printable
-from maestro_queues.stop_signals import STOP_SIGNALS
+from maestro_queues.stop_signals import LAST_CHANCE_SECONDS, STOP_SIGNALS
+from maestro_queues.worker.supervisor import Supervisor
 from maestro_queues.worker.tally import Tally
 from maestro_queues.worker.worker import Worker
-
-_LAST_CHANCE_SECONDS = 1.0
 
 
 class _Formatter(logging.Formatter):
@@ -47,9 +46,14 @@ def log_to_stderr() -> None:
 
 
 @contextmanager
-def with_signals(worker: Worker, title: str, total: int | None = None) -> Iterator[threading.Event]:
+def with_signals(worker: Worker | Supervisor, title: str, total: int | None = None) -> Iterator[threading.Event]:
     """Around `worker.run`. The event is set if a signal stopped the worker."""
     signalled = threading.Event()
+
+    def exit_now(code: int) -> None:
+        if isinstance(worker, Supervisor):
+            worker.kill()
+        os._exit(code)
 
     def on_signal(number: int, _frame: object) -> None:
         if not signalled.is_set():
@@ -60,8 +64,7 @@ def with_signals(worker: Worker, title: str, total: int | None = None) -> Iterat
                 os.write(2, b"\nStopping once the running steps have finished. Signal again to stop at once.\n")
             return
         worker.stop(timedelta())
-        # Releasing its instances takes one commit. If even that hangs, they are recovered like a dead worker's.
-        timer = threading.Timer(_LAST_CHANCE_SECONDS, os._exit, [128 + number])
+        timer = threading.Timer(LAST_CHANCE_SECONDS, exit_now, [128 + number])
         timer.daemon = True
         timer.start()
 
@@ -86,16 +89,25 @@ def describe_tally(tally: Tally) -> str:
 
 
 def finish(code: int, *workers: Worker) -> NoReturn:
-    for problem in (each for worker in workers for each in worker.given_up):
-        print(f"Error: {printable(problem)}", file=sys.stderr)
+    if report_problems([each for worker in workers for each in worker.given_up]):
         code = code or 1
-    # Python waits at exit for threads that a hung handler may have started.
+    exit_if_hung(code, *workers)
+    raise typer.Exit(code)
+
+
+def report_problems(problems: list[str]) -> bool:
+    for problem in problems:
+        print(f"Error: {printable(problem)}", file=sys.stderr)
+    return bool(problems)
+
+
+def exit_if_hung(code: int, *workers: Worker) -> None:
+    """Python would wait at exit for threads that a hung handler may have started."""
     if any(worker.has_hung_handlers for worker in workers):
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError):
                 stream.flush()
         os._exit(code)
-    raise typer.Exit(code)
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class Slot:
     """What a resource's function is given, if it takes an argument."""
 
     number: int
-    """From 1 up to the queue's concurrency, within one worker."""
+    """From 1 up to the queue's concurrency. Under `work --processes`, each further process has the next numbers."""
     bindings: Mapping[str, Any] = field(repr=False)
     resources: Resources = field(default_factory=Resources, repr=False)
     """Those that are declared before this one, and are open."""

@@ -45,6 +45,7 @@ class Lane:
         hooks: Hooks,
         bindings: Bindings,
         logins: Logins,
+        process_index: int,
     ) -> None:
         self.hooks, self.bindings = hooks, bindings
         self.versions = versions
@@ -58,7 +59,11 @@ class Lane:
         self.deliver = deliver
         self.loop = AsyncLoop(self.name)
         current = versions.current
-        self.sessions = Sessions(current, logins, bindings, self.loop, deliver) if needs_of(current) else None
+        # Processes on one machine must not share a browser profile or an account.
+        first_slot = process_index * self.slots + 1
+        self.sessions = (
+            Sessions(current, logins, bindings, self.loop, deliver, first_slot) if needs_of(current) else None
+        )
         self.hung: set[Execution] = set()
         """Cancelled steps whose threads have not returned. They hold no slot, until there are too many."""
         self.next_due: datetime | None = None

@@ -7,6 +7,7 @@ a login that fails touches no item, and no step waits for a session while its ti
 import logging
 import time
 from collections.abc import Callable, Collection
+from itertools import count
 from typing import Any
 
 from maestro_queues.handlers.outcomes import StepFailure
@@ -40,10 +41,11 @@ class Sessions:
         bindings: Bindings,
         loop: AsyncLoop,
         deliver: Callable[[Any], None],
+        first_slot: int,
     ) -> None:
         self._name, self._needs = deployment.name, needs_of(deployment)
         self._bindings, self._redactor = bindings.of(deployment), bindings.redactor or None
-        self._loop, self._deliver = loop, deliver
+        self._loop, self._deliver, self._first_slot = loop, deliver, first_slot
         credentials = bindings.secrets_of(deployment)
         self._logins = {need.resource.name: logins.of(need.resource, credentials) for need in self._needs}
         self._idle_seconds = min(need.resource.idle for need in self._needs).total_seconds()
@@ -148,7 +150,7 @@ class Sessions:
 
     def open_one(self) -> None:
         taken = {each.number for each in self._open}
-        number = next(each for each in range(1, len(taken) + 2) if each not in taken)
+        number = next(each for each in count(self._first_slot) if each not in taken)
         self._closing = [each for each in self._closing if not each.is_closed]
         previous = next((each for each in reversed(self._closing) if each.number == number), None)
         for login in self._logins.values():

@@ -30,5 +30,10 @@ class Tally:
         else:
             self.failed_technical += 1
 
+    def add(self, other: "Tally", *, less: "Tally") -> None:
+        """Add what another worker has done since `less`."""
+        for name in self.__slots__:
+            setattr(self, name, getattr(self, name) + getattr(other, name) - getattr(less, name))
+
     def as_json(self) -> dict[str, int]:
         return asdict(self)

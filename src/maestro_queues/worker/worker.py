@@ -8,7 +8,7 @@ its commits by itself.
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
@@ -74,8 +74,9 @@ class Worker:
         *,
         concurrency: int | None = None,
         hooks: Hooks = DEFAULT_HOOKS,
+        process_index: int = 0,
     ) -> None:
-        """`concurrency` overrides every queue's."""
+        """`concurrency` overrides every queue's. `process_index` tells the workers of one supervisor apart."""
         for deployment in deployments:
             require_runnable(workspace, deployment)
         workspace.attachments.require_library()
@@ -86,7 +87,7 @@ class Worker:
         """After a drain: each resource that could not be opened, and why."""
         self._sessions_closed = True
         self._workspace, self._deployments, self._concurrency = workspace, deployments, concurrency
-        self._hooks = hooks
+        self._hooks, self._process_index = hooks, process_index
         self._schedules = schedules_of(deployments)
         self._actor = Actor.local(f"worker-{os.getpid()}")
         self._inbox: SimpleQueue[Event | Literal["poll"]] = SimpleQueue()
@@ -120,19 +121,24 @@ class Worker:
         drain: bool = False,
         patience: timedelta = timedelta(),
         dispatch: Mapping[str, Mapping[str, Any]] | None = None,
+        on_marks: Callable[[Tally], None] | None = None,
     ) -> Tally:
         """Work until stopped or, with `drain`, until nothing is ready or running. A drain fires no schedule.
 
         `patience`: a drain also waits for automatic retries that are due within this time.
         `dispatch`: dispatchers to start on this worker, with their inputs. See `dispatch_ids` afterwards.
+        `on_marks`: called after the first commit, and after each that adds to the tally.
         """
         with ExitStack() as stack:
             stack.enter_context(hiding_secrets(self._bindings.redactor))
             self._set_up(stack, dispatch or {}, drain)
-            while not self._is_stopped():
+            is_over, reported = False, None
+            while not (is_over or self._is_stopped()):
                 self._receive()
-                if self._commit(drain, patience):
-                    break
+                is_over = self._commit(drain, patience)
+                if on_marks is not None and self.tally.marks != reported:
+                    on_marks(self.tally)
+                    reported = self.tally.marks
             self.given_up = self._sessions.given_up if drain else []
         return self.tally
 
@@ -146,7 +152,15 @@ class Worker:
             # Every worker takes the queues' locks in one order.
             for deployment in sorted(self._deployments, key=lambda each: (each.role, each.name)):
                 versions = Versions(tx, deployment)
-                lane = Lane(versions, self._concurrency, self._inbox.put, self._hooks, self._bindings, logins)
+                lane = Lane(
+                    versions,
+                    self._concurrency,
+                    self._inbox.put,
+                    self._hooks,
+                    self._bindings,
+                    logins,
+                    self._process_index,
+                )
                 self._lanes.append(lane)
                 stack.callback(lane.close)
             forget_departed(tx, [lane.name for lane in self._lanes if lane.is_performer])
@@ -170,7 +184,7 @@ class Worker:
             fire = partial(fire_schedules, database, self._schedules, self._actor)
             duties.append(Duty(name="fire schedules", every=_POLL_SECONDS, run=fire))
         dispatchers = {each.name: each.dispatcher for each in self._deployments if each.dispatcher is not None}
-        if dispatchers and not drain:
+        if dispatchers and not drain and self._process_index == 0:
             log = DispatcherLog(database, list(dispatchers))
             duties.append(Duty(name="log dispatchers' troubles", every=2 * _POLL_SECONDS, run=log.tell))
         moving = [name for name, each in dispatchers.items() if each.move_to or each.quarantine]
