@@ -3,17 +3,19 @@
 import re
 import shlex
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from maestro_queues.cli.main import build_app
+from maestro_queues.cli.main import build_app, load_command
 from maestro_queues.project.settings import DispatcherSettings, IntakeSettings, QueueSettings, Settings
 from maestro_queues.queues.moves import Move
 from maestro_queues.runtime.moves import InstanceMove
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted((ROOT / "bpmn").rglob("*.md"))]
+MANUAL = [path.relative_to(ROOT).as_posix() for glob in ("docs/*.md", "docs/*/*.md") for path in ROOT.glob(glob)]
 STEP = re.compile(
     r'```console\n(?P<console>.*?)```|```\w+ title="(?P<file>[^"]+)"\n(?P<content>.*?)```'
     r"|Change `(?P<old>[^`]+)` to `(?P<new>[^`]+)` in `(?P<changed>[^`]+)`",
@@ -46,7 +48,7 @@ def test_following_the_page_word_for_word_gives_what_it_shows(cli, tmp_path, nam
 
 
 def test_the_chart_is_the_state_table():
-    assert state_chart(Move, "new: add") in page("docs/queues.md")
+    assert state_chart(Move, "new: add") in page("docs/reference/queues.md")
     assert state_chart(InstanceMove, "running: start") in page("docs/architecture.md")
 
 
@@ -69,7 +71,7 @@ def state_chart(moves, start):
     ],
 )
 def test_every_setting_is_listed_with_its_default(heading, model):
-    [section] = [part for part in page("docs/settings.md").split("\n## ") if part.startswith(heading)]
+    [section] = [part for part in page("docs/reference/settings.md").split("\n## ") if part.startswith(heading)]
     listed = dict(re.findall(r"^\| `(\w+)` \| (?:`(.+?)` )?\|", section, re.MULTILINE))
     elsewhere = {"queues", "dispatchers"} | (set() if model is IntakeSettings else set(IntakeSettings.model_fields))
     assert set(listed) == {field.alias or name for name, field in model.model_fields.items()} - elsewhere
@@ -79,7 +81,7 @@ def test_every_setting_is_listed_with_its_default(heading, model):
 
 
 def test_the_settings_example_is_valid():
-    [example] = re.findall(r"```toml\n(.*?)```", page("docs/settings.md"), re.DOTALL)
+    [example] = re.findall(r"```toml\n(.*?)```", page("docs/reference/settings.md"), re.DOTALL)
     assert Settings.model_validate(tomllib.loads(example)).queues["invoices"].max_retries == 2
 
 
@@ -88,7 +90,9 @@ def test_every_command_is_listed():
 
     commands = get_command(build_app()).commands
     assert [
-        name for name in commands if not re.search(f"^\\| .*`{name}[` ]", page("docs/commands.md"), re.MULTILINE)
+        name
+        for name in commands
+        if not re.search(f"^\\| .*`{name}[` ]", page("docs/reference/commands.md"), re.MULTILINE)
     ] == []
 
 
@@ -101,4 +105,29 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], source
-    assert [path.name for path in (ROOT / "docs").glob("*.md") if f"(docs/{path.name})" not in page("README.md")] == []
+    assert [name for name in MANUAL if f"({name})" not in page("README.md")] == []
+
+
+@pytest.mark.parametrize("name", sorted(MANUAL))
+def test_the_settings_and_commands_that_a_page_shows_are_valid(name):
+    text = page(name)
+    for settings in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
+        whole = tomllib.loads(settings)
+        for section in (*whole.pop("env", {}).values(), whole):
+            Settings.model_validate(section)
+    for source in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        compile(source, name, "exec")
+    for line in re.findall(r"^(?:\$ |    )?maestro-queues ([^>#\n]*)", text, re.MULTILINE):
+        first, *words = shlex.split(line)
+        command = load_command(first)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context(line, words)
+
+
+@pytest.mark.parametrize("package", ["", ".client", ".testing", ".lint", ".registry", ".project", ".patterns"])
+def test_the_python_api_lists_every_public_name(package):
+    [row] = re.findall(
+        f"^\\| [^|]*`{package or 'maestro_queues'}`.*", page("docs/reference/python-api.md"), re.MULTILINE
+    )
+    assert set(import_module(f"maestro_queues{package}").__all__) <= set(re.findall(r"`(\w+)", row))

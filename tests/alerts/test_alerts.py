@@ -347,5 +347,7 @@ def test_mistakes_in_the_settings(written, problem):
 
 
 def test_the_manuals_example_is_valid():
-    [example] = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/alerts.md").read_text(), re.DOTALL)
+    [example] = re.findall(
+        r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/how-to/alerts.md").read_text(), re.DOTALL
+    )
     assert len(Settings.model_validate(tomllib.loads(example)).alert_targets) == 2

@@ -20,7 +20,8 @@ def project(tmp_path):
 
 
 def test_the_example_in_the_manual(cli, tmp_path):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "files.md").read_text("utf-8"), re.DOTALL))
+    example = (ROOT / "docs/reference/files.md").read_text("utf-8").split("\n## ")[0]
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", example, re.DOTALL))
     for name, language in {"maestro.toml": "toml", "invoice.schema.json": "json", "julho.csv": "csv"}.items():
         (tmp_path / name).write_text(blocks[language], "utf-8")
     command, _, output = blocks["console"].partition("\n")

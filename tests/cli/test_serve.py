@@ -95,7 +95,7 @@ def test_the_example_and_the_docs_do_what_they_say(cli, tmp_path):
 
         table = re.findall(r"^\| (ORD[^|]+) \| (\w+) \|", (folder / "README.md").read_text("utf-8"), re.MULTILINE)
         assert run("robot.py") == {order: status for orders, status in table for order in orders.split(", ")}
-        pages = {"api.md": "ORD-6"} | ({"orchestrator.md": "ORD-7"} if find_spec("uipath") else {})
+        pages = {"how-to/robots.md": "ORD-6"} | ({"reference/orchestrator.md": "ORD-7"} if find_spec("uipath") else {})
         for page, reference in pages.items():
             [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
             assert run("-c", example)[reference] == "successful"

@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_documented_example_prints_what_the_page_says_and_loads_no_database():
-    page = (ROOT / "docs" / "plugin.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/how-to/plugin.md").read_text(encoding="utf-8")
     code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     code += "\nimport sys; assert 'sqlalchemy' not in sys.modules"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=False)

@@ -1,4 +1,4 @@
-"""What stock SpiffWorkflow 3.2.0 gets wrong, checked through Spiff's own interface. docs/plugin.md lists each."""
+"""What stock SpiffWorkflow 3.2.0 gets wrong, checked through Spiff's own interface. The manual lists each."""
 
 import json
 from datetime import date, timedelta

@@ -23,5 +23,5 @@ def test_only_the_loader_knows_the_element_specs():
 
 
 def test_every_export_is_documented():
-    manual = (Path(__file__).parents[2] / "docs" / "plugin.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/how-to/plugin.md").read_text("utf-8")
     assert set(engine.__all__) - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", manual)))) == set()

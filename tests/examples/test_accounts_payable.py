@@ -11,7 +11,7 @@ from openpyxl import load_workbook
 
 from tests.examples.test_examples import ROOT, copy_of
 
-PAGE = ROOT / "docs/accounts-payable.md"
+PAGE = ROOT / "docs/how-to/accounts-payable.md"
 
 
 @pytest.fixture

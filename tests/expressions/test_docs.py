@@ -6,7 +6,7 @@ import pytest
 
 from maestro_queues.expressions.expression import compile_value
 
-PAGE = (Path(__file__).parents[2] / "docs" / "expressions.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/expressions.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("text", "expected"), re.findall(r"^\| `(=.+)` \| `(.+)` \|$", PAGE, re.MULTILINE))

@@ -4,7 +4,7 @@ from pathlib import Path
 from tests.engine import diagrams as d
 from tests.runtime.projects import sqlite_only
 
-PAGE = Path(__file__).parents[2] / "docs" / "handlers.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/handlers.md"
 
 
 @sqlite_only

@@ -145,5 +145,5 @@ def test_the_example_in_the_manual():
     shutil.copy(PERFORMERS / "double__task_after_mark_falls_into_net.bpmn", "performer.bpmn")
     result = lint("performer.bpmn")
     assert f"$ maestro-queues lint performer.bpmn\n{result.stdout}{result.stderr}```" in (
-        ROOT / "docs/lint.md"
+        ROOT / "docs/how-to/lint.md"
     ).read_text(encoding="utf-8")

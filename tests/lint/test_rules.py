@@ -44,13 +44,13 @@ def add(id="bulk_add", body="=vars.sourceItems", queue="orders"):
 
 @pytest.mark.parametrize("name", all_rules())
 def test_each_rule_has_a_failing_and_a_passing_diagram_and_a_page(name, monkeypatch):
-    rule, page = all_rules()[name], (ROOT / "docs" / "rules" / f"{name}.md").read_text(encoding="utf-8")
+    rule, page = all_rules()[name], (ROOT / "docs/reference/rules" / f"{name}.md").read_text(encoding="utf-8")
     monkeypatch.chdir(EXAMPLES / name / "fails")
     finding = next(each for each in findings_in(".") if each.rule == name)
     assert finding.severity == rule.severity
     assert f"```text\n{finding}\n```" in page
     assert rule.summary in page
-    assert f"(rules/{name}.md) | {rule.severity} |" in (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
+    assert f"(rules/{name}.md) | {rule.severity} |" in (ROOT / "docs/reference/rules.md").read_text(encoding="utf-8")
     assert not [each for each in findings_in("../passes") if each.rule == name or each.severity == "error"]
 
 

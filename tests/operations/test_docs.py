@@ -18,7 +18,7 @@ def blocks(page, language):
 def test_the_walk_through_gives_what_it_shows(cli, tmp_path):
     folder = shutil.copytree(ROOT / "bpmn" / "invoices", tmp_path / "invoices", ignore=shutil.ignore_patterns(".*"))
     cli("run", cwd=folder)
-    [session] = blocks("operating.md", "console")
+    [session] = blocks("how-to/operating.md", "console")
     for line, shown in re.findall(r"^\$ maestro-queues (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
         done = cli(*shlex.split(line), cwd=folder)
         pattern = ".*".join(map(re.escape, re.split(r"\.\.\.\n?", shown)))
@@ -26,7 +26,7 @@ def test_the_walk_through_gives_what_it_shows(cli, tmp_path):
     assert "purchase order" not in cli("items", "failures", "invoices", cwd=folder).stdout
 
 
-@pytest.mark.parametrize("page", ["sensitive.md", "retention.md"])
+@pytest.mark.parametrize("page", ["how-to/sensitive.md", "how-to/retention.md"])
 def test_the_settings_shown_are_valid(page):
     [example] = blocks(page, "toml")
     [queue] = Settings.model_validate(tomllib.loads(example)).queues.values()

@@ -1,4 +1,4 @@
-"""Random, well-nested Python diagrams that stay clear of the stock defects that docs/plugin.md lists."""
+"""Random, well-nested Python diagrams that stay clear of the stock defects that docs/how-to/plugin.md lists."""
 
 import random
 

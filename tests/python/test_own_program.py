@@ -9,7 +9,7 @@ from tests.api.conftest import _offices, small_office  # noqa: F401
 from tests.engine.diagrams import flow, gateway, node
 from tests.python.diagrams import each, operator, process, script
 
-PAGE = Path(__file__).parents[2] / "docs" / "python.md"
+PAGE = Path(__file__).parents[2] / "docs/how-to/plugin.md"
 CHECK = """
 from maestro_queues import BusinessError
 n = queueItem["amount"]

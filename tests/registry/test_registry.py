@@ -113,7 +113,7 @@ def test_json_has_the_shape_of_uipaths_own(cli):
 
 
 def test_the_commands_in_the_docs_print_what_they_show(cli, project):
-    page = (Path(__file__).parents[2] / "docs" / "registry.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/registry.md").read_text(encoding="utf-8")
     examples = re.findall(r"```console\n\$ maestro-queues (.+?)\n(.*?)```", page, re.DOTALL)
     assert len(examples) == 2
     for command, shown in examples:

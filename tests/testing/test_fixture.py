@@ -39,7 +39,7 @@ def test_installing_the_package_registers_the_plugin():
 
 
 def test_examples_in_the_docs_pass_and_leave_the_projects_database_alone(expenses):
-    examples = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/testing.md").read_text("utf-8"), re.S))
+    examples = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/how-to/testing.md").read_text("utf-8"), re.S))
     (expenses / "tests").mkdir()
     (expenses / "tests" / "test_claims.py").write_text(examples)
     done = run_pytest(expenses, MAESTRO_QUEUES_DATABASE=f"sqlite:///{expenses / 'live.db'}")

@@ -211,6 +211,6 @@ def test_queues_that_the_diagram_names_are_made(try_, queue):
 
 
 def test_example_in_the_docs(try_, expenses):
-    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/testing.md").read_text("utf-8")
     file, *arguments = shlex.split(re.search(r"^maestro-queues try (.+)$", page, re.M)[1])
     assert try_(expenses / file, *arguments).stdout.endswith(re.search(r"```text\n(.*?)```", page, re.S)[1])

@@ -107,7 +107,9 @@ def test_a_timer_may_come_from_a_binding(tmp_path):
 
 
 def test_the_schedule_in_the_manual(tmp_path):
-    (settings,) = re.findall(r"```toml\n(.*?)```", (EXAMPLES.parent / "docs" / "schedules.md").read_text(), re.DOTALL)
+    (settings,) = re.findall(
+        r"```toml\n(.*?)```", (EXAMPLES.parent / "docs/reference/schedules.md").read_text(), re.DOTALL
+    )
     schedules(tmp_path)
     (tmp_path / "maestro.toml").write_text(settings)
     (weekdays,) = schedules_of(load_deployments(load_project(tmp_path)))
