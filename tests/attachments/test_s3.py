@@ -6,6 +6,7 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
+from maestro_queues.cli.commands.db import backup
 from maestro_queues.client import Client
 from tests.api.server import ok, refusal
 from tests.attachments.project import served, stored
@@ -32,7 +33,7 @@ def s3(monkeypatch):
     server.stop()
 
 
-def test_files_are_stored_read_and_deleted_in_a_bucket(s3, tmp_path):
+def test_files_are_stored_read_backed_up_and_deleted_in_a_bucket(s3, tmp_path):
     def keys():
         return [each["Key"] for each in s3.list_objects_v2(Bucket="files").get("Contents", ())]
 
@@ -46,6 +47,8 @@ def test_files_are_stored_read_and_deleted_in_a_bucket(s3, tmp_path):
         assert client.attachments(item["id"])["a.pdf"].read_bytes() == b"A"
         [key], [listed] = keys(), client.get_item(item["id"])["attachments"]
         assert key.startswith("ap/") and key.endswith(listed["sha256"]) and stored(tmp_path) == []
+        backup(tmp_path / "copy.db", tmp_path)
+        assert (tmp_path / "copy.db.attachments" / key.removeprefix("ap/")).read_bytes() == b"A"
         site.skip(days=2)
         ok(api.post("/queues/work/purge"))
         assert keys() == []

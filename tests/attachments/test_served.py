@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 
 import pytest
 
@@ -121,3 +122,24 @@ def test_a_backup_holds_the_files_and_show_lists_them(tmp_path, cli):
     assert [path.read_bytes() for path in (tmp_path / "copy.db.attachments").glob("*/*")] == [b"A"]
     shown = json.loads(cli("items", "show", 1, "--json", "--project", tmp_path).stdout)
     assert [(each["name"], each["size"]) for each in shown["attachments"]] == [("a.pdf", 1)]
+    shutil.rmtree(tmp_path / ".maestro" / "attachments")
+    lacking = cli("db", "backup", tmp_path / "second.db", "--project", tmp_path)
+    assert (lacking.returncode, "The backup lacks 1 of them" in lacking.stderr) == (1, True)
+
+
+def test_the_command_line_adds_rows_with_their_files_and_attaches_and_downloads(tmp_path, cli):
+    def run(*arguments):
+        return cli(*arguments, cwd=tmp_path)
+
+    rows = "reference,pdf\na,a.pdf\nb,gone.pdf\nc,\n"
+    with served(tmp_path) as site:
+        uploaded = ok(site.client().post("/queues/work/uploads?dry_run=true", files={"file": ("rows.csv", rows)}))
+    (tmp_path / "inbox" / "mended.csv").write_text(rows)
+    (tmp_path / "inbox" / "a.pdf").write_text("A")
+    assert [(each["row"], "an upload" in each["reason"]) for each in uploaded["rejected"]] == [(2, True), (3, True)]
+    report = json.loads(run("add", "work", "inbox/mended.csv", "--json").stdout)
+    assert (report["added"], [each["row"] for each in report["rejected"]]) == (2, [3])
+    assert run("items", "attach", 1, "inbox/mended.csv", "--name", "b.csv").returncode == 0
+    assert run("items", "download", 1, "--to", "out").returncode == 0
+    assert {path.name: path.read_text() for path in (tmp_path / "out").iterdir()} == {"a.pdf": "A", "b.csv": rows}
+    assert "exists already" in run("items", "download", 1, "a.pdf", "--to", "out").stderr

@@ -7,7 +7,9 @@ import pytest
 
 from maestro_queues.attachable import LARGEST_FILE
 from maestro_queues.errors import Invalid
+from maestro_queues.intake.moving import move_files
 from maestro_queues.testing import Maestro
+from maestro_queues.worker.worker import Worker
 from tests.attachments.project import write_project
 from tests.engine import diagrams as d
 
@@ -93,3 +95,22 @@ def test_a_row_that_names_a_file_and_is_not_from_the_source_is_rejected(tmp_path
         [rejected] = maestro.dispatch("load", {"sourceItems": rows}).report.rejected
         assert "none was read for it" in rejected.reason
         assert [each.reference for each in maestro.items("work")] == ["b"]
+
+
+def test_move_to_takes_attached_files_along_unless_changed_or_of_a_rejected_row(tmp_path, database_url, monkeypatch):
+    inbox, done, settings = write_project(tmp_path) / "inbox", tmp_path / "done", tmp_path / "maestro.toml"
+    settings.write_text(settings.read_text() + 'move_to = "done"\n')
+    names = ["pdf/a.pdf", "taken.pdf", "changed.pdf", "rejected.pdf"]
+    for path in (*(inbox / name for name in [*names, "unnamed.pdf"]), done / "taken.pdf"):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(str(path))
+    (inbox / "rows.csv").write_text("reference,pdf\n" + "".join(f"{name[0]},{name}\n" for name in names))
+    with Maestro(tmp_path, database_url) as maestro:
+        maestro.add("work", {"pdf": "other.pdf"}, reference="r")
+        monkeypatch.setattr("maestro_queues.worker.worker.move_files", lambda *_: 0)
+        Worker(maestro.workspace, maestro.deployments).run(drain=True, dispatch={"load": {}})
+        (inbox / "changed.pdf").write_text("The next scan")
+        assert move_files(maestro.workspace.database, tmp_path, ["load"]) == 1
+    assert sorted(path.name for path in inbox.rglob("*.*")) == ["changed.pdf", "rejected.pdf", "unnamed.pdf"]
+    moved = sorted(path.relative_to(done).as_posix() for path in done.rglob("*.*"))
+    assert moved == ["pdf/a.pdf", "rows.csv", "taken.1.pdf", "taken.pdf"]

@@ -22,6 +22,7 @@ from maestro_queues.intake.dispatches import (
     record_dispatch,
 )
 from maestro_queues.intake.files import SourceFile, naming, on_disk, open_file
+from maestro_queues.intake.named_files import Attaching, check_columns, with_files
 from maestro_queues.intake.problems import BadFile
 from maestro_queues.intake.reading import Entry, ImportContext
 from maestro_queues.intake.rejects import check_rejects_path, write_rejects
@@ -32,7 +33,8 @@ from maestro_queues.intake.written import Layout, RowCopier
 from maestro_queues.jsondata import storable_text
 from maestro_queues.project.settings import IntakeSettings
 from maestro_queues.queues.add import check_item
-from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.attachments import keep_for_rows
+from maestro_queues.queues.item import NewItem, Upload
 from maestro_queues.queues.queue import Queue
 from maestro_queues.sentences import public
 from maestro_queues.store.database import Database
@@ -72,6 +74,7 @@ def import_file(
     trigger: str = "add",
     request_key: str | None = None,
     announce: Callable[[Imported], None] | None = None,
+    attaching: Attaching | None = None,
 ) -> Imported:
     """Whatever refuses the file as a whole is raised before anything is stored.
 
@@ -85,6 +88,8 @@ def import_file(
         if rejects is not None:
             check_rejects_path(rejects, [path])
         run = _Import(database, queue, path, name, context, all_or_nothing, progress)
+        if attaching is not None:
+            run.attach(attaching, path.parent.resolve() if path == source else None)
         dispatch_id = None
         if dry_run:
             run.preview()
@@ -128,8 +133,19 @@ class _Import:
             self._fingerprint += "/all-or-nothing"
         self.layout = Layout.of(self.file, context.settings.encoding)
         self._cursor: int | None = None
+        self._attaching: Attaching | None = None
+        self._folder: Path | None = None
         self.reports: list[Report] = []
         self.sample: list[tuple[int, NewItem]] = []
+
+    def attach(self, attaching: Attaching, folder: Path | None) -> None:
+        """The queue may also have sources that name no files, so one that lacks the field is not refused."""
+        self._attaching, self._folder = attaching, folder
+        if fields := [*filter(None, self.layout.keys or ())]:
+            try:
+                check_columns(attaching.columns, fields)
+            except Invalid as error:
+                self.file.warnings.append(f"A dispatcher of this queue attaches files, but {error}")
 
     def store(self, actor: Actor | None, trigger: str, request_key: str | None) -> int:
         write, queue, name = self._database.write, self._queue, storable_text(self._name, 1000)
@@ -148,7 +164,8 @@ class _Import:
         try:
             copier = RowCopier(self.file)
             for batch in self._batches():
-                rows, batch = copier.up_to(batch), [with_source(entry, dispatch, name) for entry in batch]
+                rows = copier.up_to(batch)
+                batch = [with_source(entry, dispatch, name) for entry in self._with_files(batch, uploading=True)]
                 with write(actor) as tx:
                     earlier, fresh = pass_over(tx, cursor, batch, lock=True)
                     report = earlier + store(tx, queue, fresh, all_or_nothing=self._all_or_nothing)
@@ -159,6 +176,8 @@ class _Import:
                         advance_cursor(tx, cursor, fresh[-1].row)
                     record_dispatch(tx, dispatch, report)
                     keep_rows(tx, rows_id, rows)
+                    if self._attaching is not None:
+                        keep_for_rows(tx, dispatch, "", _uploads_of(batch))
                 self.reports.append(report)
             rest = copier.rest()
             while rows := list(islice(rest, BATCH_ROWS)):
@@ -183,9 +202,16 @@ class _Import:
         with self._database.read() as tx:
             cursor = find_cursor(tx, self._fingerprint)
         for batch in self._batches():
+            batch = self._with_files(batch, uploading=False)
             with self._database.read() as tx:
                 earlier, fresh = pass_over(tx, cursor, batch, lock=False)
                 self.reports.append(earlier + preview.of(tx, fresh, all_or_nothing=self._all_or_nothing))
+
+    def _with_files(self, batch: Sequence[Entry], *, uploading: bool) -> Sequence[Entry]:
+        if self._attaching is None:
+            return batch
+        columns, upload = self._attaching
+        return [with_files(entry, columns, self._folder, upload if uploading else None) for entry in batch]
 
     def _batches(self) -> Iterator[Sequence[Entry]]:
         total, done, entries = self.file.count, 0, self.file.entries()
@@ -210,6 +236,10 @@ class _Import:
                 with suppress(Invalid):
                     shown = masked(check_item(self._queue, item).specific_data, self._queue.policy.sensitive)
                     self.sample.append((row, replace(item, specific_data=shown)))
+
+
+def _uploads_of(batch: Sequence[Entry]) -> dict[int, Sequence[Upload]]:
+    return {row: item.attachments for row, item, *_ in batch if not isinstance(item, str) and item.attachments}
 
 
 def _version(path: Path) -> tuple[int, int]:

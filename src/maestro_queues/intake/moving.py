@@ -7,7 +7,8 @@ A file system cannot join a transaction, so each step leaves enough behind for a
 2. `due`: set by the commit of its last row, or of its refusal.
 3. The file is renamed to a hidden name in its own folder, which no source matches. Then `moving` is committed, and the
    claim ends: whatever has the old name now is a new file.
-4. The hidden file goes to its folder, under a name that is free, and the state is cleared.
+4. The files that its rows had attached go to `move_to`, each unless it has changed or its row was rejected.
+5. The hidden file goes to its folder, under a name that is free, and the state is cleared.
 
 A file that was added in part, and has no quarantine to go to, is `left`: its claim stands for as long as it lies there.
 """
@@ -17,21 +18,23 @@ import hashlib
 import os
 import shutil
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Row, case, select, update
+from sqlalchemy import Row, Select, case, func, select, update
 
-from maestro_queues.intake.tables import dispatch_files, dispatches
+from maestro_queues.intake.tables import dispatch_files, dispatch_rows, dispatches
 from maestro_queues.jsondata import storable_text
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.database import Database
+from maestro_queues.store.files import write_whole
 from maestro_queues.store.transaction import Actor, Transaction
 
 _FILES = dispatch_files.c
-_DONE = {"claim": None, "move_state": None, "move_problem": None}
+_DONE = {"claim": None, "move": None, "move_state": None, "move_problem": None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,12 @@ class Move:
     machine: str
     move_to: str | None
     quarantine: str | None
+    attached: list[tuple[int, str, str]] = field(default_factory=list)
+    """A row, a file that it names, and that file's digest."""
+
+    def take_along(self, row: int, path: Path, digest: str) -> None:
+        """`path` is from the source's folder."""
+        self.attached.append((row, os.fsencode(path.as_posix()).hex(), digest))
 
     @property
     def claim(self) -> str:
@@ -121,6 +130,8 @@ def move_files(database: Database, root: Path, dispatchers: Collection[str], act
                     tx.lock("move files")
                     if current := tx.execute(pending.where(_FILES.id == file.id)).first():
                         step(tx, root, current)
+                if step is _set_aside:
+                    _move_attached(database, root, pending.where(_FILES.id == file.id))
             done += 1
         except OSError as error:
             problem = storable_text(f"{file.name} cannot be moved: {error.strerror}.")
@@ -149,6 +160,31 @@ def _set_aside(tx: Transaction, root: Path, file: Row[Any]) -> None:
         _set(tx, file, claim=None, move_state="moving")
     else:
         _set(tx, file, **_DONE)
+
+
+def _move_attached(database: Database, root: Path, this_file: Select[Any]) -> None:
+    """Outside any lock, since they may be many. Another pass may be moving them too."""
+    with database.read() as tx:
+        file = tx.execute(this_file).first()
+        if file is None or file.move_state != "moving" or file.refusal is not None or not file.move["attached"]:
+            return
+        rows = dispatch_rows.c
+        its = (rows.dispatch_id == file.dispatch_id, func.coalesce(rows.file, "") == file.label)
+        rejected = set(tx.execute(select(rows.first_row).where(*its, rows.last_row.is_(None))).scalars())
+    origin, folder = _source(root, file).parent.resolve(), (root / file.move["move_to"]).resolve()
+    needed = {path for row, path, _ in file.move["attached"] if row in rejected}
+    for path, digest in {path: digest for _, path, digest in file.move["attached"] if path not in needed}.items():
+        name = os.fsdecode(bytes.fromhex(path))
+        source, target = origin / name, folder / name
+        try:
+            is_there_already = folder.is_relative_to(origin) and source.is_relative_to(folder)
+            if not is_there_already and digest_of(source) == digest:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target = target if digest_of(target) == digest else _free_name(target, file)
+                with suppress(FileNotFoundError):
+                    shutil.move(source, target, copy_function=_copy_whole)
+        except OSError as error:
+            raise OSError(error.errno, f"a file that it names cannot go with it ({error.strerror})") from error
 
 
 def _deliver(tx: Transaction, root: Path, file: Row[Any]) -> None:
@@ -191,6 +227,12 @@ def _copy_to_disk(source: str, target: str) -> None:
     shutil.copy2(source, target)
     _sync(Path(target))
     _sync(Path(target).parent)
+
+
+def _copy_whole(source: str, target: str) -> None:
+    with Path(source).open("rb") as content:
+        write_whole(Path(target), content)
+    shutil.copystat(source, target)
 
 
 def _sync(path: Path) -> None:

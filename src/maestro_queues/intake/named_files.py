@@ -2,17 +2,30 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from maestro_queues.attachable import LARGEST_FILE, MOST_FILES, AttachmentTooLarge, checked_name
 from maestro_queues.errors import Invalid, did_you_mean
-from maestro_queues.intake.reading import LINES
+from maestro_queues.intake.reading import LINES, Entry
 from maestro_queues.project.field_names import fold
 from maestro_queues.project.folder import SETTINGS_FILE
 from maestro_queues.queues.item import Upload
 
 Uploader = Callable[[str, IO[bytes]], Upload]
+
+_NO_FOLDER = (
+    "it names a file to attach (`attach`), and an upload or a pipe has no folder to take that from. "
+    "Give the source to the dispatcher or to `maestro-queues add`, or ignore the column."
+)
+
+
+class Attaching(NamedTuple):
+    """How a file that is imported by hand gets the files that its queue's dispatchers would attach."""
+
+    columns: tuple[str, ...]
+    upload: Uploader
 
 
 def check_columns(columns: Sequence[str], known: Sequence[str]) -> None:
@@ -54,6 +67,19 @@ def files_named(payload: dict[str, Any], columns: Sequence[str], folder: Path) -
     if len(found) > MOST_FILES:
         raise Invalid(f"it names more than {MOST_FILES:,} files, which is the limit.")
     return found
+
+
+def with_files(entry: Entry, columns: Sequence[str], folder: Path | None, upload: Uploader | None) -> Entry:
+    """The entry with the files that it names, or rejected. Without `upload`, they are only looked for."""
+    if isinstance(item := entry.item, str) or (first := next(_cells(item.specific_data, columns), None)) is None:
+        return entry
+    if folder is None:
+        return entry._replace(item=f"{first[0]}: {_NO_FOLDER}")
+    try:
+        paths = files_named(item.specific_data, columns, folder)
+        return entry._replace(item=replace(item, attachments=tuple(upload_all(paths, upload)))) if upload else entry
+    except Invalid as error:
+        return entry._replace(item=str(error))
 
 
 def upload_all(files: dict[str, Path], upload: Uploader) -> list[Upload]:

@@ -205,7 +205,10 @@ def _attach(file: ReadFile, columns: tuple[str, ...], upload: Uploader | None) -
         try:
             paths = files_named(item["specific_data"], columns, folder)
             if paths and upload is not None:
-                file.uploads[entry.row] = upload_all(paths, upload)
+                uploads = file.uploads[entry.row] = upload_all(paths, upload)
+                if file.move is not None and file.move.move_to:
+                    for path, each in zip(paths.values(), uploads, strict=True):
+                        file.move.take_along(entry.row, path.relative_to(folder), each.place.rpartition("/")[2])
             file.good.append((entry, item))
         except Invalid as error:
             file.bad |= dict.fromkeys(entry.rows, str(error))

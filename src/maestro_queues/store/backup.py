@@ -1,13 +1,15 @@
-"""Copy a SQLite database while it is in use."""
+"""Copy a SQLite database, and its attachments, while it is in use."""
 
 import os
 import shutil
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
 from maestro_queues.errors import Conflict, Invalid, NotFound
 from maestro_queues.store.connect import DatabaseUnavailable, parse_url
+from maestro_queues.store.files import ContentMissing, Files, FilesUnavailable, FolderFiles
 
 
 def back_up(database_url: str, target: Path) -> None:
@@ -36,15 +38,31 @@ def back_up(database_url: str, target: Path) -> None:
             partial.unlink()
 
 
-def back_up_attachments(folder: Path, target: Path) -> None:
-    """After the database, so that every file which the copy names has been written."""
+def contents_named(backup: Path, project: str) -> dict[str, bool]:
+    """The key of each content that a backup names, and whether this project's store must have it.
+
+    The copy is read as it is: opening it as a database would migrate it.
+    """
+    with closing(sqlite3.connect(backup)) as copy:
+        if not copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'attachments'").fetchone():
+            return {}
+        uploads = {place: False for (place,) in copy.execute("SELECT place FROM loose_files")}
+        attached = copy.execute("SELECT place, max(project = ?) FROM attachments GROUP BY place", (project,))
+        return uploads | {place: bool(is_own) for place, is_own in attached}
+
+
+def back_up_attachments(files: Files, contents: Mapping[str, bool], target: Path) -> int:
+    """Returns how many of those that the store must have were not there."""
+    missing = 0
     try:
         target.mkdir(mode=0o700)
-        for file in folder.glob("*/*"):
-            # A sweep may delete a file meanwhile.
-            with suppress(FileNotFoundError):
-                if file.suffix != ".partial":
-                    (target / file.parent.name).mkdir(exist_ok=True)
-                    shutil.copy2(file, target / file.parent.name)
     except OSError as error:
-        raise DatabaseUnavailable(f"The attachments cannot be copied to {target}: {error}") from error
+        raise FilesUnavailable(f"{target} cannot be made: {error.strerror}.") from error
+    copies = FolderFiles(target)
+    for key, is_required in contents.items():
+        try:
+            with files.open(key) as content:
+                copies.write(key, content)
+        except ContentMissing:
+            missing += is_required
+    return missing

@@ -17,6 +17,10 @@ class FilesUnavailable(MaestroError):
     """The fault is the store's, not the file's."""
 
 
+class ContentMissing(FilesUnavailable):
+    """The store answers, but has no such file."""
+
+
 class Files(Protocol):
     def write(self, key: str, content: IO[bytes]) -> None: ...
 
@@ -42,7 +46,7 @@ class FolderFiles:
             try:
                 return (self._root / key).open("rb")
             except FileNotFoundError as error:
-                raise FilesUnavailable(
+                raise ContentMissing(
                     f"The attachment's content is not in {self._root}. If another machine stored it, "
                     "set `attachments` in maestro.toml to a shared folder or to s3://BUCKET/PREFIX."
                 ) from error
@@ -104,6 +108,8 @@ class S3Files:
         try:
             yield
         except (BotoCoreError, ClientError, OSError) as error:
+            if isinstance(error, ClientError) and error.response.get("Error", {}).get("Code") == "NoSuchKey":
+                raise ContentMissing(f"The attachment's content is not at {self._url}.") from error
             raise FilesUnavailable(f"The attachments at {self._url} cannot be used: {error}") from error
 
 

@@ -17,7 +17,7 @@ from maestro_queues.errors import NotFound
 from maestro_queues.intake.importing import Imported, import_file
 from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.source_item import as_source_item
-from maestro_queues.operations.commands.adding import UploadOptions
+from maestro_queues.operations.commands.adding import UploadOptions, attaching_for
 from maestro_queues.runtime.workspace import Workspace
 
 app = typer.Typer()
@@ -75,6 +75,7 @@ def add(
                 rejects=rejects,
                 progress=bar.enter_context(progress_bar("Checking" if dry_run else "Adding")),
                 announce=announce,
+                attaching=attaching_for(workspace, target),
             )
     raise typer.Exit(1 if imported.report.rejected else 0)
 

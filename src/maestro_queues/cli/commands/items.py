@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from maestro_queues.cli import item_actions
+from maestro_queues.cli import item_actions, item_files
 from maestro_queues.cli.acting import describe_sample_retry
 from maestro_queues.cli.display import (
     export_format,
@@ -193,4 +193,5 @@ def samples(
     print_table((), [(each.item_id, each.state, each.note or f"as item {each.retry_id}") for each in begun], "  ")
 
 
+app.add_typer(item_files.app)
 app.add_typer(item_actions.app)

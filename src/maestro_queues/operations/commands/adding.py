@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sized
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,8 +11,10 @@ from pydantic import Field
 from maestro_queues.access.roles import Right
 from maestro_queues.attachable import MOST_FILES
 from maestro_queues.errors import Invalid
+from maestro_queues.handlers.declaration import Handlers
 from maestro_queues.intake.batch import store, to_entries, to_item
 from maestro_queues.intake.importing import import_file
+from maestro_queues.intake.named_files import Attaching
 from maestro_queues.intake.names import control_named
 from maestro_queues.intake.reading import intake_settings
 from maestro_queues.intake.report import Skip
@@ -21,6 +24,9 @@ from maestro_queues.operations.views import ItemView, ReportView
 from maestro_queues.queues.add import MAX_BATCH, BatchTooLarge, add_item
 from maestro_queues.queues.attachments import take_uploads
 from maestro_queues.queues.item import Priority
+from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.deployment import load_dispatcher
+from maestro_queues.runtime.workspace import Workspace
 
 Commit = Literal["per-item", "all-or-nothing"]
 
@@ -161,10 +167,21 @@ class UploadFile(UploadOptions, Command[UploadReport]):
             actor=caller.actor,
             trigger="an upload",
             request_key=self.request_key,
+            attaching=attaching_for(caller.workspace, queue),
         )
         with caller.read() as context:
             report = context.show(UploadReport, imported.report)
         return report.model_copy(update={"dispatch_id": imported.dispatch_id, "sample": imported.sample})
+
+
+def attaching_for(workspace: Workspace, queue: Queue) -> Attaching | None:
+    """The `attach` of the dispatchers that feed a queue. Their mended rejects may come back by hand."""
+    project, columns = workspace.project, list[str]()
+    for name, dispatcher in project.settings.dispatchers.items():
+        if dispatcher.attach:
+            fed = dispatcher.queue or load_dispatcher(project, name, Handlers()).source_queue or ""
+            columns += dispatcher.attach if fed.casefold() == queue.name.casefold() else ()
+    return Attaching(tuple(columns), partial(workspace.attachments.upload, queue)) if columns else None
 
 
 def check_batch(rows: Sized) -> None:
