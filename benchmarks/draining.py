@@ -1,5 +1,7 @@
 """A project with the pattern's performer, filled with 1 KB items and drained by the real `work` command."""
 
+import base64
+import random
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -25,6 +27,11 @@ def perform(task):
     {work}
     return success({{"voucher": task.item.specific_data["number"]}})
 """
+
+
+def random_text():
+    """1 KB in which nothing repeats, so that no database compresses it."""
+    return base64.b64encode(random.randbytes(750)).decode()
 
 
 class Site:
@@ -55,7 +62,7 @@ class Site:
         numbers = iter(range(self._added, self._added + count))
         self._added += count
         while batch := [
-            NewItem(reference=f"N-{n}", specific_data={"number": n, "text": "x" * 1000}, **fields)
+            NewItem(reference=f"N-{n}", specific_data={"number": n, "text": random_text()}, **fields)
             for n in islice(numbers, MAX_BATCH)
         ]:
             with self.workspace.database.write() as tx:

@@ -17,9 +17,12 @@ def measure(bench):
             before = _usage(site, server)
             site.drain(count, concurrency=concurrency)
             cpu, log, disk = ((end - start) / count for start, end in zip(before, _usage(site, server), strict=True))
-        name = f"server CPU to add, run and mark one item, concurrency {concurrency}"
-        note = f"{log / 1000:.1f} KB of write-ahead log, {disk / 1000:.1f} KB of tables and indexes"
-        figures.append(Figure(name=name, value=cpu * 1000, unit="ms", note=note))
+        case = f"to add, run and mark one item of 1 KB, concurrency {concurrency}"
+        figures += [
+            Figure(name=f"Server CPU {case}", value=cpu * 1000, unit="ms"),
+            Figure(name=f"Write-ahead log {case}", value=log / 1000, unit="KB"),
+            Figure(name=f"Tables and indexes {case}", value=disk / 1000, unit="KB", note="before any vacuum"),
+        ]
     return figures
 
 

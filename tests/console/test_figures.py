@@ -3,6 +3,7 @@
 from sqlalchemy import select
 
 from maestro_queues.failure_causes import stored_cause
+from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.read_only import items
 from tests.console.shop import SECRET
 from tests.console.visitor import text
@@ -30,7 +31,11 @@ def test_a_stored_cause_holds_no_text_and_a_success_has_none(shop):
 
 def test_the_upgrade_gives_stored_failures_their_causes(database_url, tmp_path):
     with upgraded("0001", database_url, tmp_path) as maestro, maestro.workspace.database.read() as tx:
-        rows = tx.execute(select(items).where(items.c.failure_type.is_not(None))).all()
+        rows = tx.execute(
+            select(items.c["failure_cause", "failure_type", "failure_reason", "reference"], PAYLOAD).where(
+                items.c.failure_type.is_not(None)
+            )
+        ).all()
     assert rows
     for row in rows:
         assert row.failure_cause == stored_cause(row.failure_type, row.failure_reason, row.reference, row.specific_data)

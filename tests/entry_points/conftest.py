@@ -14,6 +14,7 @@ from tests.entry_points.drivers import QUEUE, Api, CommandLine, Console, Refused
 
 STORED = [
     "SELECT id, status, reference, priority, deadline, postpone_until, specific_data, output, review FROM items",
+    "SELECT item_id, content FROM payloads",
     "SELECT item_id, queue_id, kind, level FROM events",
     "SELECT item_id, text FROM comments",
     "SELECT item_id, status FROM instances",

@@ -8,6 +8,8 @@ import pytest
 from sqlalchemy import select, update
 
 from maestro_queues.queues.add import add_item
+from maestro_queues.queues.claim import outside_claims
+from maestro_queues.queues.intervene import change_item
 from maestro_queues.queues.item import NewItem
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.mark import fail, succeed
@@ -150,6 +152,15 @@ def test_a_second_item_is_never_waited_for(database):
         get_item(holder, a, lock=True)
         get_item(tx, b, lock=True)
         get_item(tx, a, lock=True)
+
+
+def test_whoever_locks_an_item_reads_the_payload_that_was_corrected_while_it_waited(database, url):
+    desk, read = Desk(database), {}
+    item_id = desk.add("A", specific_data={"amount": 900})
+    correct = [lambda tx: change_item(tx, item_id, payload={"amount": 9}), lambda tx: claim_next(tx, desk.queue)]
+    cross(database, url, correct, [lambda tx: read.update(outside_claims(tx, [item_id]))])
+    assert read[item_id].item.specific_data == {"amount": 9}
+    assert ask(url, "SELECT count(*) FROM payloads") == 0
 
 
 def test_an_instance_is_cancelled_and_given_up_at_once(project, url):

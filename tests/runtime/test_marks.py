@@ -3,11 +3,13 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import select
 
 from maestro_queues import BusinessError, TechnicalError, defer, failure, success
 from maestro_queues.errors import Conflict
-from maestro_queues.queues.intervene import delete_item
+from maestro_queues.queues.intervene import change_item, delete_item
 from maestro_queues.runtime.cancel import abandon_item, cancel_instance
+from maestro_queues.runtime.tables import instances
 from maestro_queues.runtime.versions import stored_diagram
 from tests.engine import diagrams as d
 from tests.runtime.projects import kinds, net, perform, sqlite_only
@@ -233,6 +235,24 @@ def test_diagram_sees_its_item_and_bindings(project, setting, amount):
     diagram = d.process("start > look > set_successful", d.assign("look", itemOutput=seen))
     maestro = project(diagram, f'queue_item = "{setting}"\nbindings.b = 3', top="bindings = {a = 1, b = 2}")
     assert perform(maestro, {"amount": 5}).output == [5, "A", 1, 3]
+
+
+def test_an_instance_copies_its_payload_only_once_others_may_change_it(project):
+    reviews = d.node("userTask", "review"), d.node("userTask", "again")
+    maestro = project(d.process("start > review > before > postpone > again > after > end", *reviews))
+    before, after = maestro.replace("before"), maestro.replace("after")
+    item = maestro.add("work", {"note": "as added"}, reference="A")
+    maestro.drain()
+    with maestro.workspace.database.read() as tx:
+        assert "as added" not in tx.execute(select(instances.c.state)).scalar()
+    assert maestro.instance(item).variables["queueItem"] == {"note": "as added"}
+    maestro.complete(item)
+    maestro.drain()
+    with maestro.workspace.database.write() as tx:
+        change_item(tx, item.id, payload={"note": "corrected"})
+    maestro.complete(item)
+    maestro.drain()
+    assert [task.vars["queueItem"] for task in (*before, *after)] == [{"note": "as added"}] * 2
 
 
 def test_waiting_item_holds_no_slot_and_is_never_abandoned(project):

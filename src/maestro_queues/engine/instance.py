@@ -124,8 +124,8 @@ class Instance:
         decided, self._workflow.decided = self._workflow.decided, []
         return decided
 
-    def snapshot(self, *, with_undo_log: bool = True) -> dict[str, Any]:
-        return take_snapshot(self._workflow, with_undo_log=with_undo_log)
+    def snapshot(self, *, with_undo_log: bool = True, with_payload: bool = True) -> dict[str, Any]:
+        return take_snapshot(self._workflow, with_undo_log=with_undo_log, with_payload=with_payload)
 
     def task_expiries(self) -> dict[str, datetime]:
         """When a timer will withdraw each person's task that has one, by request id."""

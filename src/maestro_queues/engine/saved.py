@@ -1,6 +1,7 @@
 """The shape of a snapshot, and what the rest of the product may learn from one without loading its diagram.
 
 Format 2 adds to format 1 the notes on the path, the refusals that stand, and how a loop's rounds are keyed.
+It may also leave out the item's payload.
 """
 
 import json
@@ -68,6 +69,8 @@ class Snapshot(SavedTrail):
     refusals: NotRequired[list[SavedRefusal]]
     unrefused: NotRequired[dict[str, Any]]
     keys_by_position: NotRequired[bool]
+    without_payload: NotRequired[bool]
+    """The variable `queueItem` is saved as null, and stands for the item's payload."""
     undo_log: NotRequired[dict[str, Any]]
     ended: NotRequired[SavedEnd]
 
@@ -93,6 +96,10 @@ class SavedState:
     @property
     def variables(self) -> dict[str, Any]:
         return self._snapshot.get("variables", {})
+
+    @property
+    def is_without_payload(self) -> bool:
+        return "without_payload" in self._snapshot
 
     @property
     def active(self) -> list[str]:

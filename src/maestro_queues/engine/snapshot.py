@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from SpiffWorkflow import TaskState
 
+from maestro_queues.diagram.vocabulary import ITEM
 from maestro_queues.engine.first_format import carry_stored_refusal
 from maestro_queues.engine.program import Program
 from maestro_queues.engine.refusals import Carried, Refusal, Refusals, Stage, still_standing
@@ -39,10 +40,13 @@ class BadSnapshot(Invalid):
     """Saved state that this program cannot continue."""
 
 
-def take_snapshot(workflow: MaestroWorkflow, *, with_undo_log: bool = True) -> dict[str, Any]:
+def take_snapshot(
+    workflow: MaestroWorkflow, *, with_undo_log: bool = True, with_payload: bool = True
+) -> dict[str, Any]:
     """The state of a workflow that is not in the middle of its steps.
 
     A host that stores the undo log's changes as they come may leave the log out, and give it back to restore.
+    Likewise the item's payload, which it gives back in the metadata.
     """
     indexes = {refusal: index for index, refusal in enumerate(workflow.refusals.standing)}
     trail = workflow.trail.save()
@@ -57,6 +61,8 @@ def take_snapshot(workflow: MaestroWorkflow, *, with_undo_log: bool = True) -> d
         # In order of creation, so each follows the token that holds it.
         "tokens": [_save_token(token, indexes) for token in workflow.live.values()],
     }
+    if not with_payload and (payload := _payload(workflow)) is not None and workflow.data.get(ITEM) is payload:
+        state["variables"][ITEM], state["without_payload"] = None, True
     if "notes" in trail:
         state["notes"] = trail["notes"]
     if indexes:
@@ -89,6 +95,10 @@ def restore_snapshot(
     workflow = MaestroWorkflow(program, deserializing=True, **settings)
     workflow.last_token, workflow.last_request, workflow.steps = state["counters"]
     workflow.data.update(state["variables"])
+    if "without_payload" in state:
+        if (payload := _payload(workflow)) is None:
+            raise BadSnapshot("The saved state needs its item's payload, and was given no item.")
+        workflow.data[ITEM] = payload
     workflow.trail = Trail.load(state)
     workflow.keys_by_position = state["format"] == 1 or "keys_by_position" in state
     if "undo_log" in state:
@@ -116,6 +126,10 @@ def restore_snapshot(
     if state["format"] == 1:
         carry_stored_refusal(workflow)
     return workflow
+
+
+def _payload(workflow: MaestroWorkflow) -> Any:
+    return workflow.names["metadata"].get("QueueItem", {}).get("SpecificContent")
 
 
 def _load_fault(saved: dict[str, Any]) -> Fault:

@@ -13,6 +13,7 @@ from maestro_queues.access.principal import Principal
 from maestro_queues.access.roles import Role
 from maestro_queues.failure_causes import cause_key, cause_of
 from maestro_queues.operations.viewer import Viewer
+from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.read_only import items
 from maestro_queues.store.transaction import Transaction
 
@@ -20,7 +21,7 @@ HAS_CAUSE = items.c.failure_cause.is_not(None)
 
 _AT_ONCE = 2000
 _FAILURES = select(items.c.id, items.c.queue_id, items.c.failure_type, items.c.failure_cause).where(HAS_CAUSE)
-_EXAMPLES = select(items.c.id, items.c.failure_cause, items.c.failure_reason, items.c.reference, items.c.specific_data)
+_EXAMPLES = select(items.c.id, items.c.failure_cause, items.c.failure_reason, items.c.reference, PAYLOAD)
 # A cause and its key are the same for every reader, so they are made from what the most limited one is shown.
 _ANYONE = Principal(token_id=0, name="anyone", role=Role.VIEWER, queue_ids=frozenset())
 

@@ -17,12 +17,13 @@ from maestro_queues.operations.filters import ItemFilter, ReviewState, State
 from maestro_queues.queues.history import LOG
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.order import POSTPONED
+from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.queue import list_queues
 from maestro_queues.queues.read_only import events, items
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.transaction import Transaction
 
-PAYLOAD_TEXT = type_coerce(items.c.specific_data, Text)
+PAYLOAD_TEXT = type_coerce(PAYLOAD, Text)
 
 _PLAIN_RUN = re.compile(r"[ !#-\[\]-~]+")
 _STATUSES = {

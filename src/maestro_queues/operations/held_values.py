@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import BindParameter, ColumnElement, Select, bindparam, func, select
 
 from maestro_queues.engine.saved import SavedState
+from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.read_only import events, item_steps, items
 from maestro_queues.runtime.provenance import RECEIVED
 from maestro_queues.runtime.read_only import closed_tasks, instances
@@ -24,7 +25,7 @@ _EVENT_DATA = _ATTEMPTS.add_columns(events.c.data).join_from(items, events, even
 _LINKS = _EVENT_DATA.where(events.c.kind == RECEIVED)
 # Wherever users' data is stored for an item. Each gives the item's chain, and then the data.
 _WITH_INSTANCES = _ATTEMPTS.add_columns(
-    items.c.specific_data, items.c.output, items.c.analytics, instances.c.variables, instances.c.state
+    PAYLOAD, items.c.output, items.c.analytics, instances.c.variables, instances.c.state
 ).outerjoin_from(items, instances, instances.c.item_id == items.c.id)
 _IN_EVENTS = _EVENT_DATA.where(events.c.data.is_not(None))
 _IN_TASKS = _ATTEMPTS.add_columns(closed_tasks.c.result).join_from(

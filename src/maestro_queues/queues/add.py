@@ -15,6 +15,7 @@ from maestro_queues.queues.exclusive_keys import key_of, note_positions
 from maestro_queues.queues.fingerprints import fingerprint
 from maestro_queues.queues.item import NewItem, Status
 from maestro_queues.queues.order import queue_position
+from maestro_queues.queues.payloads import APART, store_apart
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
 from maestro_queues.sentences import Sentence
@@ -112,7 +113,7 @@ def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str,
         "queue_id": queue.id,
         "reference": item.reference,
         "status": Status.NEW.value,
-        "specific_data": item.specific_data,
+        "own_payload": item.specific_data,
         "attempt": 1,
         "retries_used": 0,
         "postponements": 0,
@@ -128,8 +129,11 @@ def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str,
 def store_rows(tx: Transaction, rows: list[dict[str, Any]], message: Sentence) -> list[int]:
     if not rows:
         return []
-    id_of = {row.key: row.id for row in tx.fetch(_INSERT, *rows)}
+    stored = [row | {"own_payload": APART} for row in rows] if tx.is_postgres else rows
+    id_of = {row.key: row.id for row in tx.fetch(_INSERT, *stored)}
     ids = [id_of[row["key"]] for row in rows]
+    if tx.is_postgres:
+        store_apart(tx, zip(ids, (row["own_payload"] for row in rows), strict=True))
     for item_id in ids:
         history.record(tx, "added", message, queue_id=rows[0]["queue_id"], item_id=item_id, status=Status.NEW.value)
     if "exclusive_key" in rows[0]:

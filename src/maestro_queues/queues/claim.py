@@ -16,7 +16,7 @@ from maestro_queues.errors import Conflict
 from maestro_queues.queues import exclusive_keys
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.locking import among_unlocked_items, locking_items
-from maestro_queues.queues.lookup import UnknownItem, item_from, select_items
+from maestro_queues.queues.lookup import ITEM_COLUMNS, UnknownItem, item_from, select_items
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.order import IN_ORDER, PLACE, POSTPONED, READY
 from maestro_queues.queues.queue import Queue, queue_by_id
@@ -191,7 +191,7 @@ def _claim_statement(postgres: bool, narrowed_by: str | None, by_key: bool, in_t
     if in_time:
         first = first.where(or_(items.c.deadline.is_(None), items.c.deadline >= bindparam("now")))
     chosen = among_unlocked_items(items.c.id, first.limit(bindparam("count")).correlate(None), postgres)
-    return Move.CLAIM.statement().where(chosen).values(progress=None).returning(items)
+    return Move.CLAIM.statement().where(chosen).values(progress=None).returning(*ITEM_COLUMNS)
 
 
 @cache

@@ -8,6 +8,7 @@ from sqlalchemy import exists, select
 
 from maestro_queues.queues.fingerprints import differences, fingerprint
 from maestro_queues.queues.item import NewItem
+from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.queues.tables import events, items
@@ -75,7 +76,7 @@ def _from_items(tx: Transaction, queue: Queue, references: list[str]) -> Iterato
         events.c.item_id == items.c.id, events.c.kind == "changed", events.c.data.is_not(None)
     )
     original = changes.order_by(events.c.id).limit(1).scalar_subquery()
-    firsts = select(items.c.reference, items.c.specific_data, original.label("original")).where(
+    firsts = select(items.c.reference, PAYLOAD, original.label("original")).where(
         items.c.queue_id == queue.id, items.c.reference.in_(references), items.c.attempt == 1
     )
     # Of several chains with one reference, the newest that is not deleted holds it, and comes last.

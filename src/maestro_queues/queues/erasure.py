@@ -12,6 +12,7 @@ from maestro_queues.queues.doubt import require_no_doubt
 from maestro_queues.queues.item import FailureType, Item, Status
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import attempts_of
+from maestro_queues.queues.payloads import replace_payloads
 from maestro_queues.queues.tables import events, item_steps, items, queues
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.locks import Rank
@@ -53,7 +54,8 @@ def erase_chain(tx: Transaction, chain: Sequence[Item], reference: str | None, k
     """The attempts get this `reference`. Events of the kind `keeping_data_of` hold no user's data, and keep theirs."""
     ids, first = [each.id for each in chain], chain[0].first_attempt
     emptied = dict.fromkeys(("output", "analytics", "progress", "exclusive_key"))
-    tx.execute(update(items).where(items.c.id.in_(ids)).values(specific_data={}, reference=reference, **emptied))
+    tx.execute(update(items).where(items.c.id.in_(ids)).values(reference=reference, **emptied))
+    replace_payloads(tx, ids, {})
     cause = case(
         {kind.value: stored_cause(kind.value, str(ERASED), None, None) for kind in FailureType},
         value=items.c.failure_type,

@@ -33,6 +33,7 @@ from maestro_queues.project.field_names import fold
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.locking import among_unlocked_items
 from maestro_queues.queues.order import IN_ORDER, PLACE, READY, place_of
+from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.queue import Queue, queue_by_id
 from maestro_queues.queues.tables import items, key_positions
 from maestro_queues.store.columns import Instant, constant
@@ -85,7 +86,7 @@ def current_key(tx: Transaction, queue: Queue, item_id: int, stored: str | None)
     """The stored key, unless a process that had not yet seen a change of `exclusive_by` wrote it."""
     if is_current(queue, stored):
         return stored
-    payload = tx.execute(select(items.c.specific_data).where(items.c.id == item_id)).scalar()
+    payload = tx.execute(select(PAYLOAD).where(items.c.id == item_id)).scalar()
     return key_of(queue.policy, payload or {})
 
 
@@ -159,7 +160,7 @@ def assign_keys(tx: Transaction, queue: Queue) -> None:
         some = select(items.c.id).where(items.c.queue_id == queue.id, items.c.status == constant(status), outdated)
         some, last = some.order_by(items.c.id).limit(_KEYED_AT_ONCE).correlate(None), 0
         while rows := tx.execute(
-            select(items.c.id, items.c.specific_data, items.c.sort_key, PLACE.label("place")).where(
+            select(items.c.id, PAYLOAD, items.c.sort_key, PLACE.label("place")).where(
                 among_unlocked_items(items.c.id, some.where(items.c.id > last), tx.is_postgres)
             )
         ).all():

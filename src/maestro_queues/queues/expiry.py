@@ -10,7 +10,7 @@ from maestro_queues.queues.chain import ChainEnded, end_chain
 from maestro_queues.queues.claim import NOT_PAUSED
 from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.locking import among_unlocked_items
-from maestro_queues.queues.lookup import item_from
+from maestro_queues.queues.lookup import ITEM_COLUMNS, item_from
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.order import READY, overdue_ranges
 from maestro_queues.queues.queue import Queue
@@ -51,5 +51,5 @@ def has_expired(ending: ChainEnded) -> bool:
 def _overdue_statement(postgres: bool) -> Executable:
     late = (items.c.sort_key >= bindparam("low"), items.c.sort_key < bindparam("high"))
     first = select(items.c.id).where(items.c.queue_id == bindparam("queue"), READY, NOT_PAUSED, *late)
-    first = first.order_by(items.c.sort_key)
-    return select(items).where(among_unlocked_items(items.c.id, first.limit(EXPIRED_AT_ONCE).correlate(None), postgres))
+    first = first.order_by(items.c.sort_key).limit(EXPIRED_AT_ONCE).correlate(None)
+    return select(*ITEM_COLUMNS).where(among_unlocked_items(items.c.id, first, postgres))

@@ -19,6 +19,7 @@ from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.order import queue_position
+from maestro_queues.queues.payloads import replace_payloads
 from maestro_queues.queues.queue import Queue, queue_by_id
 from maestro_queues.queues.steps import StepRecord, repeat_steps, resume_steps, steps_needing_choice
 from maestro_queues.queues.tables import items
@@ -175,7 +176,9 @@ def change_item(
         del values["readiness"]
     else:
         values["exclusive_key"] = key_of(queue.policy, after.specific_data)
-    _write(tx, item, update(items), specific_data=after.specific_data, **values)
+    _write(tx, item, update(items), **values)
+    if payload is not None:
+        replace_payloads(tx, [item.id], after.specific_data)
     note_moved(tx, queue.id, items.c.id == item.id)
     if after.priority != item.priority:
         message = Sentence("Priority changed from {old} to {new}.", old=item.priority, new=after.priority)

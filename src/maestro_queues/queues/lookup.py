@@ -7,9 +7,13 @@ from sqlalchemy import Row, Select, bindparam, or_, select
 from maestro_queues.errors import NotFound
 from maestro_queues.queues.item import Failure, FailureType, Item, ItemSource, Priority, Status
 from maestro_queues.queues.locking import lock_items
+from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.tables import items, queues
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.transaction import Transaction
+
+ITEM_COLUMNS = (*(column for column in items.c if column is not items.c.own_payload), PAYLOAD)
+"""What `item_from` reads."""
 
 
 class UnknownItem(NotFound):
@@ -19,7 +23,7 @@ class UnknownItem(NotFound):
 def select_items() -> Select[Any]:
     """Rows for `item_from`, each with its queue's name. Add conditions on the `items` table."""
     name = select(queues.c.name).where(queues.c.id == items.c.queue_id).correlate(items).scalar_subquery()
-    return select(items, name.label("queue"))
+    return select(*ITEM_COLUMNS, name.label("queue"))
 
 
 _BY_ID = select_items().where(items.c.id == bindparam("item"))

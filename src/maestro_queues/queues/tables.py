@@ -61,7 +61,8 @@ items = Table(
     Column("failure_detail", Text),
     Column("output", Json),
     Column("analytics", Json),
-    Column("specific_data", Json, nullable=False),
+    # Read `payloads.PAYLOAD`, as it may stand apart.
+    Column("specific_data", Json, key="own_payload", nullable=False),
     Column("in_doubt", Text),
     # On the first attempt of a chain that release 0.1.0 began, whose idempotency keys must stay as they were.
     Column("keys_by_position", Boolean),
@@ -121,6 +122,13 @@ items = Table(
     ),
     # An id must never come back after retention has removed its item.
     sqlite_autoincrement=True,
+)
+
+payloads = Table(
+    "payloads",
+    metadata,
+    Column("item_id", Id, primary_key=True, autoincrement=False),
+    Column("content", Json, nullable=False),
 )
 
 # Where each key of `exclusive_by` stands in its queue, at the earliest. See `exclusive_keys`.

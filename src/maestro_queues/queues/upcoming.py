@@ -7,7 +7,7 @@ from sqlalchemy import or_, select
 from maestro_queues.queues.claim import PROMOTED_AT_ONCE
 from maestro_queues.queues.exclusive_keys import free_heads
 from maestro_queues.queues.item import Item
-from maestro_queues.queues.lookup import item_from
+from maestro_queues.queues.lookup import ITEM_COLUMNS, item_from
 from maestro_queues.queues.order import IN_ORDER, POSTPONED, READY
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
@@ -33,5 +33,5 @@ def upcoming_items(tx: Transaction, queue: Queue, count: int, busy: Collection[s
         if key not in busy:
             first.setdefault(key if exclusive else item_id, item_id)
     ids = list(first.values())[:count]
-    by_id = {row.id: item_from(row, queue.name) for row in tx.execute(select(items).where(c.id.in_(ids)))}
+    by_id = {row.id: item_from(row, queue.name) for row in tx.execute(select(*ITEM_COLUMNS).where(c.id.in_(ids)))}
     return [by_id[each] for each in ids if each in by_id]

@@ -49,8 +49,9 @@ def check_epochs(tx: Transaction, runs: Sequence[Run]) -> None:
 def save_checkpoint(tx: Transaction, run: Run, status: InstanceStatus, worker_id: str | None = None) -> None:
     values: dict[str, Any] = {"mark": run.mark, "steps": run.progress_as_json()}
     if run.driver.unsaved or not run.stored:
-        # The item's record holds the undo log. But after a mark, the record is the next delivery's to change.
-        snapshot = run.engine.snapshot(with_undo_log=run.item is None or run.mark is not None)
+        # The item holds the payload, and its record the undo log. But after a mark, others may change both.
+        whole = run.item is None or run.mark is not None
+        snapshot = run.engine.snapshot(with_undo_log=whole, with_payload=whole)
         # Several times faster than `dumps`, whose checks the engine has made on every value that it took in.
         values["state"] = to_json(snapshot).decode()
     _write(tx, run, status, values, worker_id)

@@ -7,10 +7,12 @@ from typing import Any
 
 from sqlalchemy import Row, select
 
+from maestro_queues.diagram.vocabulary import ITEM
 from maestro_queues.engine.saved import SavedState
 from maestro_queues.engine.trail import Note, Trail
 from maestro_queues.errors import NotFound
 from maestro_queues.jsondata import storable_text
+from maestro_queues.queues.lookup import get_item
 from maestro_queues.runtime.hooks import without_copies
 from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.tables import deployments, instances, waits
@@ -126,17 +128,19 @@ def get_instance(tx: Transaction, instance_id: str, *, whole: bool = False) -> I
     waiting = tx.execute(select(*columns).where(waits.c.instance_id == row.id).order_by(waits.c.id))
     return InstanceRecord(
         **{name: getattr(row, name) for name in InstanceSummary.__dataclass_fields__},
-        **_progress(row, whole),
+        **_progress(tx, row, whole),
         waits=[Wait(**wait._asdict()) for wait in waiting],
     )
 
 
-def _progress(row: Row[Any], whole: bool) -> dict[str, Any]:
+def _progress(tx: Transaction, row: Row[Any], whole: bool) -> dict[str, Any]:
     if row.state is None:
         trail, variables, active = Trail.load(row.trail), row.variables, []
     else:
         state = SavedState.parse(row.state)
         trail, active = state.trail, state.active
         variables = state.variables if whole else without_copies(state.variables)
+        if whole and state.is_without_payload:
+            variables[ITEM] = get_item(tx, row.item_id).specific_data
     notes = [StepNote(index=at, element=trail.path[at], note=note) for at, note in sorted(trail.notes.items())]
     return {"path": trail.path, "notes": notes, "flows": sorted(trail.flows), "variables": variables, "active": active}

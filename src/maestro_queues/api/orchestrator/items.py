@@ -45,6 +45,7 @@ from maestro_queues.queues.intervene import (
 from maestro_queues.queues.item import Item, NewItem, Priority, Status
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
+from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.read_only import items
 from maestro_queues.times import iso
@@ -80,7 +81,7 @@ _PROPERTIES = {
     "RiskSlaDate": Property(items.c.risk_sla_date, "time"),
     "StartProcessing": Property(items.c.started_at, "time"),
     "EndProcessing": Property(items.c.ended_at, "time"),
-    "SpecificData": _as_mirrored(items.c.specific_data),
+    "SpecificData": _as_mirrored(PAYLOAD),
     "OutputData": _as_mirrored(items.c.output),
 }
 

@@ -36,12 +36,23 @@ def upgrade() -> None:
     _keep_risk_sla_dates()
     _store_causes()
     _remember_deleted_successes()
+    _keep_payloads_apart()
 
 
 def _name_the_order_columns() -> None:
     # Both databases carry the new names into indexes and constraints, and rewrite no row.
     op.execute("ALTER TABLE items RENAME COLUMN line TO readiness")
     op.execute("ALTER TABLE items RENAME COLUMN turn TO sort_key")
+
+
+def _keep_payloads_apart() -> None:
+    """Those that are stored already stay in their items' rows."""
+    op.create_table(
+        "payloads",
+        sa.Column("item_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("payloads_pk")),
+    )
 
 
 def _keep_risk_sla_dates() -> None:
