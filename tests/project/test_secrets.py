@@ -57,7 +57,19 @@ def test_a_value_is_found_however_it_was_escaped(tail, user):
 
 def test_a_short_value_counts_only_where_it_stands_alone():
     redactor = Redactor(["1234", "body"])
-    assert redactor.json({"body": ["pin=1234;", "INV-912345"]}) == {"body": ["pin=[secret];", "INV-912345"]}
+    assert redactor.json({"body": ["pin=1234;", "INV-912345"]}) == {"[secret]": ["pin=[secret];", "INV-912345"]}
+    assert Redactor(["1234", "12345678"]).json([1234, 12345678]) == [1234, "[secret]"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_stream_loses_its_secrets_and_nothing_else_wherever_it_is_cut(encoding):
+    redactor = Redactor(["1234", "correct-horse", "two\nlines"])
+    text = "é correct-horsecorrect-horse 91234 12345 1234 correct two\nlines [secret] é 1234"
+    content, expected = text.encode(encoding), redactor.text(text).encode(encoding)
+    for size in range(2, 20):
+        pieces = [content[start : start + size] for start in range(0, len(content), size)]
+        assert b"".join(redactor.stream(pieces)) == expected
+    assert next(redactor.stream([b"no waiting for a line's end."])) == b"no waiting for a line's end."
 
 
 def test_a_value_that_was_cut_in_two_is_found():

@@ -3,10 +3,12 @@
 import base64
 import json
 import logging
+from pathlib import Path
 from urllib.parse import parse_qs, quote
 
 import pytest
 
+from maestro_queues import success
 from maestro_queues.project.secrets import MissingSecret
 from maestro_queues.runtime.deployment import CannotDeploy
 from maestro_queues.store.columns import metadata
@@ -20,7 +22,7 @@ from tests.runtime.test_http import JSON, server  # noqa: F401
 VALUE = 'Zq7vault/p@ss "x"'
 TOP = 'bindings.password = { env = "ERP_PASSWORD" }'
 LEAKY = """
-import logging, pathlib
+import logging, pathlib, subprocess
 
 @handler("per_item_action", once=True, isolated={isolated})
 def act(task):
@@ -29,6 +31,10 @@ def act(task):
     print("printed", password)
     task.log(f"logged {{password}}")
     task.progress(password)
+    task.attach("request.txt", f"\\xe9 sent {{password}}".encode("cp1252"))
+    task.attach("scan.bin", b"\\0kept")
+    if {isolated}:
+        subprocess.run(["echo", "started", password])
     try:
         raise ValueError(password)
     except ValueError:
@@ -67,7 +73,20 @@ def test_a_handler_gets_the_value_and_cannot_leak_it_by_accident(project, isolat
     assert (raised.failure.reason, refused.failure.reason) == ("ValueError: [secret]", "[secret]")
     shown = "".join(capfd.readouterr())
     assert "printed [secret]" in shown
+    assert ("started [secret]" in shown) is isolated
     assert "Zq7" not in everything_stored(maestro) + shown + caplog.text
+    files = {file.read_bytes() for file in Path(maestro.workspace._attachments_location).glob("*/*")}
+    assert files == {b"\xe9 sent [secret]", b"\0kept"}
+    assert sum("request.txt held a secret's value" in line.message for line in maestro.logs(returned)) == 1
+
+
+@sqlite_only
+@pytest.mark.parametrize(("password", "stored"), [("hunter", "[secret]"), ("amount", "amount"), ("report", "report")])
+def test_a_short_one_stays_a_key_only_where_the_field_is_known(project, monkeypatch, password, stored):
+    monkeypatch.setenv("ERP_PASSWORD", password)
+    maestro = project(d.process("start > report > set_successful"), top=TOP)
+    maestro.replace("report", lambda task: success({task.bindings["password"]: 1}))
+    assert perform(maestro, {"amount": 5}).output == {stored: 1}
 
 
 def test_an_open_request_is_stored_without_it_and_sent_with_todays_value(project, server, monkeypatch):  # noqa: F811

@@ -1,15 +1,23 @@
-"""Keep secrets out of what this process prints and logs while handlers run."""
+"""Keep secrets out of what handlers print, log and attach."""
 
 from __future__ import annotations
 
 import logging
+import os
 import sys
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from typing import TYPE_CHECKING, Any, TextIO, cast
+from functools import partial
+from itertools import chain
+from typing import IO, TYPE_CHECKING, Any, TextIO, cast
+
+from maestro_queues.attachable import LARGEST_FILE, AttachmentTooLarge
 
 if TYPE_CHECKING:
     from maestro_queues.project.redaction import Redactor
+
+_PIECE = 256 * 1024
 
 
 class _Stream:
@@ -41,6 +49,31 @@ def hiding_secrets(redactor: Redactor | None) -> Iterator[None]:
             yield
     finally:
         logging.setLogRecordFactory(make_record)
+
+
+@contextmanager
+def without_secrets(file: IO[bytes], redactor: Redactor, on_found: Callable[[], object]) -> Iterator[IO[bytes]]:
+    """A copy of a file. One that is not text is copied as it is."""
+    from maestro_queues.project.redaction import is_text
+
+    beginning = file.read(_PIECE)
+    pieces = chain([beginning], iter(partial(file.read, _PIECE), b""))
+    with tempfile.TemporaryFile() as copy:
+        for piece in redactor.stream(pieces, on_found) if is_text(beginning) else pieces:
+            copy.write(piece)
+            if copy.tell() > LARGEST_FILE:
+                raise AttachmentTooLarge
+        copy.seek(0)
+        yield copy
+
+
+def relay_output(pipe: IO[bytes], redactor: Redactor) -> None:
+    """To standard error, until every process that writes to the pipe has ended."""
+    with pipe:
+        for piece in redactor.stream(iter(partial(os.read, pipe.fileno(), _PIECE), b"")):
+            # Reading goes on even if nothing can be written, or the writers would be held up.
+            with suppress(OSError), open(2, "wb", closefd=False) as errors:
+                errors.write(piece)
 
 
 def _redacted(record: logging.LogRecord, redactor: Redactor) -> logging.LogRecord:

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 from maestro_queues.errors import MaestroError
 from maestro_queues.handlers.declaration import Handler, Handlers
 from maestro_queues.handlers.file_relay import FileRelay, RelayedFiles
-from maestro_queues.handlers.hiding import hiding_secrets
+from maestro_queues.handlers.hiding import hiding_secrets, relay_output
 from maestro_queues.handlers.invoke import as_failure, capturing_logs, invoke
 from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.handlers.opening import OpenResources
@@ -33,6 +33,9 @@ from maestro_queues.stop_signals import STOP_SIGNALS
 if TYPE_CHECKING:
     from maestro_queues.project.redaction import Redactor
 
+# A program that the handler left running keeps the pipe open.
+_LAST_OUTPUT_SECONDS = 0.5
+
 
 class HandlerCrashed(TechnicalError):
     """The child ended without an answer, so the step may or may not have taken effect."""
@@ -41,10 +44,18 @@ class HandlerCrashed(TechnicalError):
 class Child:
     """Whoever makes one must `end` it."""
 
-    def __init__(self) -> None:
+    def __init__(self, redactor: "Redactor | None" = None) -> None:
+        """With secrets, its output passes through this process. So does that of the programs which it starts."""
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if redactor else None,
         )
+        self._relay: threading.Thread | None = None
+        if redactor:
+            self._relay = threading.Thread(target=relay_output, args=(self._process.stderr, redactor), daemon=True)
+            self._relay.start()
 
     @property
     def has_ended(self) -> bool:
@@ -80,6 +91,8 @@ class Child:
         process.stdout.close()
         self.kill()
         process.wait()
+        if self._relay is not None:
+            self._relay.join(_LAST_OUTPUT_SECONDS)
 
     def _tell(self, order: tuple[Any, ...]) -> None:
         assert self._process.stdin is not None

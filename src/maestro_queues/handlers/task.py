@@ -6,11 +6,12 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from maestro_queues.attachable import Content, opened
 from maestro_queues.handlers.attached import AttachedFiles, ItemFiles, files_of
+from maestro_queues.handlers.hiding import without_secrets
 from maestro_queues.handlers.resources import Resources
 from maestro_queues.jsondata import dumps
 
@@ -108,7 +109,13 @@ class Task:
     def attach(self, name: str, content: Content) -> None:
         """Store bytes, a Path's file or an open file with the item. It stays even if the step then fails."""
         with opened(content) as file:
-            self._item_files.attach(self._redactor.text(name) if self._redactor else name, file)
+            if not self._redactor:
+                self._item_files.attach(name, file)
+                return
+            name = self._redactor.text(name)
+            warning = f"The attachment {name} held a secret's value, which is stored as [secret]."
+            with without_secrets(file, self._redactor, cache(lambda: self.log(warning, "WARNING"))) as safe:
+                self._item_files.attach(name, safe)
 
     @property
     def _item_files(self) -> ItemFiles:

@@ -1,15 +1,16 @@
 """One started step, from its launch to its answer."""
 
+import re
 import time
 import traceback
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from maestro_queues.diagram.effects import RepeatPolicy
-from maestro_queues.diagram.vocabulary import OUTCOME
+from maestro_queues.diagram.vocabulary import OUTCOME, VERDICT
 from maestro_queues.engine.requests import Call, HttpCall, RunScript, StepError
 from maestro_queues.errors import MaestroError
 from maestro_queues.expressions.errors import EvaluationError
@@ -19,7 +20,7 @@ from maestro_queues.handlers.isolation import Child, HandlerCrashed
 from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN, BusinessError, StepFailure
 from maestro_queues.handlers.task import NoteKind, Task, TaskItem
 from maestro_queues.intake.source import Source, read_source
-from maestro_queues.jsondata import storable_text
+from maestro_queues.jsondata import dumps, storable_text
 from maestro_queues.project.secrets import WITHHELD
 from maestro_queues.runtime.attachment_store import AttachmentStore, StoredItemFiles
 from maestro_queues.runtime.driver import Answer
@@ -35,6 +36,7 @@ _NOTES_PER_STEP = 5000
 # These stay as they are even if a secret is the same word, since they decide the mark.
 _OUR_WORDS = (OUTCOME, "failureType")
 _VERDICTS = ("success", "failure", "defer", "business", "technical")
+_OUR_FIELDS = (*VERDICT, "statusCode", "headers", "body", "reference", "priority", "deadline")
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,16 +167,24 @@ class Execution:
 
     def _without_secrets(self, answer: Answer) -> Answer:
         """Everything that a step says passes through here or `_note` before it is stored."""
-        text = self._redactor.text
+        text, json = self._redactor.text, partial(self._redactor.json, is_known_name=cache(self._is_known_name))
         if (error := answer.error) is not None:
-            message, detail, response = text(error.message), text(error.detail), self._redactor.json(error.response)
+            message, detail, response = text(error.message), text(error.detail), json(error.response)
             return answer._replace(error=replace(error, message=message, detail=detail, response=response))
-        result = self._redactor.json(answer.result)
+        result = json(answer.result)
         if isinstance(result, dict):
             result |= {key: word for key in _OUR_WORDS if (word := answer.result.get(key)) in _VERDICTS}
         if result != answer.result:
             self._note("WARNING", f"The step's result held a secret's value, which is stored as {WITHHELD}.")
         return answer._replace(result=result)
+
+    def _is_known_name(self, name: str) -> bool:
+        """Whether we, the diagram, a schema or the payload name such a field, so that it is stored in any case."""
+        run = self.run
+        texts = [process.source.decode(errors="replace") for process in run.deployment.program.diagram.processes]
+        schemas = run.queue and (run.queue.schema, run.queue.output_schema, run.queue.analytics_schema)
+        texts.append(dumps([schemas, run.item and run.item.specific_data]))
+        return name in _OUR_FIELDS or any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for text in texts)
 
     def cancel(self) -> None:
         """A child process is killed and a coroutine cancelled. A thread can only be told."""
@@ -200,7 +210,7 @@ class Execution:
                 self.task.resources = session.here.values.only(names)
             return invoke(handler.function, self.task, self._await)
         kept = session and session.child
-        child = kept or Child()
+        child = kept or Child(self._redactor)
         try:
             self._on_cancel(child.kill)
             return child.call(handler, self.task, names)

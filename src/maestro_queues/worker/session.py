@@ -107,7 +107,7 @@ class Session:
             self._opening = (resource, time.monotonic())
             try:
                 if isolated:
-                    self.child = self.child or Child()
+                    self.child = self.child or Child(self._redactor)
                     self.child.open(resource, self._slot, self._redactor)
                 else:
                     self.here.open(resource)
