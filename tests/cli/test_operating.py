@@ -225,11 +225,16 @@ def test_a_mistake_is_named_and_changes_nothing(office, tmp_path):
 
 
 @sqlite_only
-def test_a_purge_is_counted_and_then_done(office):
+def test_a_purge_is_counted_and_then_done(office, monkeypatch):
     maestro = office()
     failing(maestro, 2)
     maestro = office(settings='retention = "1ms"')
-    assert maestro.run("queues", "purge", "work", "--dry-run", "--json") == {"items": 2}
+    assert maestro.run("queues", "purge", "work", "--dry-run", "--json")["items"] == 2
+    assert "  failed: 2 -> 0\n" in maestro.run("queues", "purge", "work", "--dry-run")
+    with monkeypatch.context() as terminal:
+        terminal.setattr("typer.testing._NamedTextIOWrapper.isatty", lambda _: True)
+        maestro.run("queues", "purge", "work", input="n\n", exits=1)
+    assert "R0  status: failed -> new; attempt: 1 -> 2" in maestro.run("items", "retry", "--queue", "work", "--dry-run")
     assert maestro.run("queues", "purge", "work") == "Removed 2 items and 0 dispatch reports.\n"
 
 

@@ -45,7 +45,7 @@ def test_an_action_reaches_every_page_of_a_filter_but_nothing_that_came_after_th
     assert len(page(follow(client, listing, "Older")).xpath("//tbody/tr")) == 10
     confirm = submit(client, listing, "Change priority or deadline…")
     late = shop.add("A-late")
-    report = submit(client, confirm, "Change 60 items", **{"do.priority": "high"})
+    report = submit(client, submit(client, confirm, "Preview", **{"do.priority": "high"}), "Change 60 items")
     assert "Changed 60 items" in text(report) and len(page(report).xpath("//tbody/tr")) == 60
     assert [item.id for item in shop.maestro.items("claims") if item.priority != "high"] == [other.id, late.id]
 
@@ -63,8 +63,9 @@ def test_ticked_items_narrow_an_action_and_each_refusal_is_told(shop):
 
 def test_an_action_without_its_count_or_with_a_misspelt_filter_does_nothing(shop):
     item, client = shop.add("one"), shop.client()
+    form = dict(page(client.get(f"{ACTIONS}?action=delete")).xpath("//main//form")[0].form_values())
     for query in ("", "&as_of=2999-01-01&statsu=failed"):
-        assert client.post(f"{ACTIONS}?action=delete{query}", data={"csrf": csrf(client)}).status_code == 422
+        assert client.post(f"{ACTIONS}?action=delete{query}", data=form).status_code == 422
     assert shop.maestro.item(item).status == "new"
 
 
@@ -192,5 +193,5 @@ def test_a_confirmation_says_that_a_retry_leaves_abandoned_items_out(shop):
 def test_a_filter_does_not_fill_in_the_actions_field_of_the_same_name(shop):
     item, client = shop.maestro.add("claims", claim(), reference="one", priority="high"), shop.client()
     confirm = client.get(ACTIONS, params={"action": "change", "priority": "high"})
-    assert "Name a priority or a deadline" in text(submit(client, confirm, "Change 1 item"))
+    assert "Name a priority or a deadline" in text(submit(client, confirm, "Preview"))
     assert len(shop.maestro.history(item)) == 1

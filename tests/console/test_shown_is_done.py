@@ -1,9 +1,11 @@
 """An action reaches what its page showed, and its result says what became of each."""
 
 import json
+import re
 
 from sqlalchemy import select
 
+from maestro_queues.console.action_forms import FORMS
 from maestro_queues.runtime.tables import messages
 from tests.console.shop import ODD_QUEUE, SECRET, claim
 from tests.console.visitor import follow, page, submit, text
@@ -12,7 +14,7 @@ ITEMS, ACTIONS = "/queues/claims/items", "/queues/claims/actions"
 
 
 def references(response):
-    return sorted(page(response).xpath("//tbody/tr//a[starts-with(@href, '/items/')]/text()"))
+    return sorted(set(page(response).xpath("//tbody/tr//a[starts-with(@href, '/items/')]/text()")))
 
 
 def test_a_purge_removes_only_what_it_counted_and_names_who_asked(shop_on_each_database):
@@ -24,6 +26,7 @@ def test_a_purge_removes_only_what_it_counted_and_names_who_asked(shop_on_each_d
     admin = shop.client("admin", name="ana")
     confirm = admin.get("/queues/claims/purge")
     shop.maestro.advance(days=1)
+    assert "Before After failed 3 1" in text(confirm)
     button = "Remove 2 items and 0 dispatch reports"
     assert "Removed 2 items and 0 dispatch reports." in text(submit(admin, confirm, button))
     assert "The other 2 items had gone already" in text(submit(admin, confirm, button))
@@ -48,14 +51,15 @@ def test_a_corrected_field_keeps_its_type_and_is_shown_before_it_is_changed(shop
     form = client.get(page(client.get(f"/items/{items[0].id}")).xpath("//main//a/@href")[0] + "/actions?action=edit")
 
     def send(shown, path, value, **more):
-        return submit(client, shown, "Edit 2 items", **{"do.set.path": path, "do.set.value": value}, **more)
+        button = "Preview" if shown is form else "Edit 2 items"
+        return submit(client, shown, button, **{"do.set.path": path, "do.set.value": value}, **more)
 
     assert "Give account its new value" in text(send(form, "account", ""))
     assert "has no field 'acount'" in text(send(form, "acount", "1"))
     assert "another letter case" in text(send(form, "Account", "1", **{"do.set.add": "true"}))
     assert "must be a number too" in text(send(form, "amount", "12,5"))
     shown = send(send(form, "account", "45"), "account", "4500000")
-    assert 'a "0012" "4500000"' in text(shown)
+    assert 'a payload.account "0012" "4500000"' in text(shown)
     assert [shop.maestro.item(each).specific_data for each in items] == [before] * 2
     assert "Edited 2 items" in text(submit(client, shown, "Edit 2 items"))
     assert [shop.maestro.item(each).specific_data for each in items] == [{"account": "4500000", "amount": 5}] * 2
@@ -90,16 +94,47 @@ def test_a_result_accounts_for_each_item_counted_and_a_second_sending_does_nothi
     first, *_ = shop.failed(3)
     client = shop.client()
     cleared = submit(client, client.get(f"{ACTIONS}?action=review"), "Review 3 items", **{"do.review": "none"})
-    assert "Cleared the review of 3 items" in text(cleared)
-    comment = client.get(f"{ACTIONS}?action=comment")
+    assert "Cleared the review of 3 items" in text(submit(client, cleared, "Review 3 items"))
+    comment = submit(client, client.get(f"{ACTIONS}?action=comment"), "Preview", **{"do.text": "Seen"})
     for _ in range(2):
-        submit(client, comment, "Comment on 3 items", **{"do.text": "Seen"})
+        submit(client, comment, "Comment on 3 items")
     assert len(shop.served.client().get(f"/items/{first.id}").json()["comments"]) == 1
     confirm = client.get(f"{ACTIONS}?action=retry")
     shop.maestro.act(first, "abandon")
     report = text(submit(client, confirm, "Retry 3 items"))
     assert "Retried 2 items" in report and "Left alone: 1 item" in report and "No live worker" in report
-    assert "Left alone: 3 items" in text(submit(client, confirm, "Retry 3 items"))
+    assert re.search(
+        r"Left alone BAD-0 Item \d+ has changed meanwhile, so it was left alone. By \S+: Abandoned", report
+    )
+    again = submit(client, confirm, "Retry 3 items")
+    assert "Left alone: 3 items" in text(again) and references(again) == ["BAD-0", "BAD-1", "BAD-2"]
+
+
+def test_every_action_on_many_shows_a_before_and_after_and_has_changed_nothing_yet(shop_on_each_database):
+    shop = shop_on_each_database
+    shop.failed(1)
+    shop.add("waits", "Flight", 900)
+    shop.maestro.drain()
+    shop.add("fresh")
+    client, api = shop.client("admin"), shop.served.client()
+    cases = {
+        "retry": ({}, "BAD-0 status failed new attempt 1 2"),
+        "sample": ({}, "BAD-0 status failed new"),
+        "edit": ({"do.set.path": "employee", "do.set.value": "Ana"}, '"Ana"'),
+        "postpone": ({"do.until": "2999-01-15"}, "fresh postponed until none 2999-01-15 00:00"),
+        "change": ({"do.priority": "high"}, "fresh priority normal high"),
+        "comment": ({"do.text": "Seen"}, "waits latest comment none Seen"),
+        "review": ({}, "BAD-0 review none reviewed"),
+        "abandon": ({}, "waits status in progress abandoned"),
+        "delete": ({}, "fresh status new deleted"),
+        "erase": ({}, "}]} {}"),
+    }
+    assert FORMS.keys() - cases.keys() == {"fix", "resolve"}
+    before = [api.get(path).json() for path in ("/queues/claims/items", "/logs", "/instances")]
+    for name, (typed, expected) in cases.items():
+        shown = client.get(ACTIONS, params={"action": name})
+        assert expected in text(submit(client, shown, "Preview", **typed) if typed else shown), name
+    assert [api.get(path).json() for path in ("/queues/claims/items", "/logs", "/instances")] == before
 
 
 def test_a_conflict_keeps_what_was_typed_and_says_who_changed_what(shop_on_each_database):

@@ -51,7 +51,8 @@ def test_only_old_finished_chains_go_and_their_references_stay_held(desk, tmp_pa
     queue.act(first, Retry())
     queue.act(first, Delete())
 
-    assert queue.ask(count_expired, queue.queue) == purge(queue, tmp_path) == 3
+    assert queue.ask(count_expired, queue.queue) == {"failed": 1, "retried": 1, "successful": 1}
+    assert purge(queue, tmp_path) == 3
     assert queue.find() == ["recent chain", "open chain", "waiting", "recent chain", "open chain"]
     assert other.find() == ["kept"] and not other.do(purge_expired, project_of(tmp_path), other.queue).items
     with pytest.raises(DuplicateReference):

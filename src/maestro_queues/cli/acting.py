@@ -2,17 +2,20 @@
 
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 from typing import Annotated, Any
 
 import typer
 
-from maestro_queues.cli.display import counted, print_json, print_table, remark, say
+from maestro_queues.cli.display import counted, local, print_json, print_table, remark, say, shortened
 from maestro_queues.cli.progress import progress_bar
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.actions import Action, ActionResult, Retry
 from maestro_queues.operations.bulk import BulkReport, Preview
 from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.changes import Fact, ItemChange
 from maestro_queues.operations.commands.acting import ActOnMatches, PreviewAction
 from maestro_queues.operations.commands.sample_retries import GetSampleRetry, StartSampleRetry
 from maestro_queues.operations.sample_first import (
@@ -36,16 +39,28 @@ class ConfirmOptions:
     as_json: bool
 
 
-def confirm(deed: str, preview: View, options: ConfirmOptions, warning: str = "", *, ask: bool = True) -> None:
-    """Say what is about to be done. Ends the command on a dry run or a no."""
+def confirm(
+    deed: str,
+    preview: View,
+    options: ConfirmOptions,
+    warning: str = "",
+    *,
+    ask: bool = True,
+    changes: Iterable[str] = (),
+) -> None:
+    """Say what is about to be done, with a line for each of `changes`. Ends the command on a dry run or a no."""
     if options.dry_run:
         if options.as_json:
             print_json(preview)
         else:
             say(f"This would {deed}. Nothing was changed.")
+            for line in changes:
+                say(f"  {line}")
         raise typer.Exit
     remark(f"This will {deed}. {warning if ask else ''}".strip())
     if ask and not options.yes:
+        for line in changes:
+            remark(f"  {line}")
         if not sys.stdin.isatty():
             raise Invalid("Nothing was changed. Pass --yes to go ahead.")
         typer.confirm("Go ahead?", abort=True, err=True)
@@ -53,7 +68,9 @@ def confirm(deed: str, preview: View, options: ConfirmOptions, warning: str = ""
 
 def carry_out(caller: Caller, plan: PreviewAction, options: ConfirmOptions) -> None:
     preview = _confirmed(caller, plan, options)
-    count: dict[str, Any] = {"as_of": preview.as_of, "counted": preview.eligible} if preview else {}
+    count: dict[str, Any] = {}
+    if preview:
+        count = {"as_of": preview.as_of, "counted": preview.eligible, "counted_ids": preview.ids}
     command = ActOnMatches(queue=plan.queue, filter=plan.filter, do=plan.do, **count)
     with progress_bar(plan.do.verb) as progress:
         report = command.run(replace(caller, progress=progress))
@@ -88,13 +105,24 @@ def start_sample(
 
 def _confirmed(caller: Caller, plan: PreviewAction, options: ConfirmOptions) -> Preview | None:
     """The count that was agreed to. Items that are named by id need no confirming."""
-    preview = plan.run(caller)
+    is_read = options.dry_run or (plan.filter.id is None and not options.yes)
+    preview = (plan if is_read else plan.model_copy(update={"examples": 0})).run(caller)
     if plan.filter.id is not None and not options.dry_run:
         return None
     others = f", of {preview.matches:,} that match" if preview.matches != preview.eligible else ""
     deed = f"{plan.do.verb.lower()} {counted(preview.eligible, 'item')}{others}"
-    confirm(deed, preview, options, plan.do.warning, ask=preview.eligible > 0)
+    changes = _in_lines(preview.changes, caller.workspace.project.zone)
+    confirm(deed, preview, options, plan.do.warning, ask=preview.eligible > 0, changes=changes)
     return preview
+
+
+def _in_lines(changes: list[ItemChange], zone: tzinfo) -> Iterator[str]:
+    def written(fact: Fact) -> str:
+        return local(fact, zone) if isinstance(fact, datetime) else shortened(fact or "none", 60)
+
+    for change in changes:
+        told = "; ".join(f"{each.what}: {written(each.before)} -> {written(each.after)}" for each in change.differences)
+        yield f"{change.reference or f'Item {change.item_id}'}  {change.error or told or 'no change'}"
 
 
 def _followed(caller: Caller, run: SampleRetry) -> SampleRetry:
@@ -128,7 +156,7 @@ def _print_report(report: BulkReport, action: Action) -> None:
     say(f"{action.told(counted(report.done, 'item'))}{f', and could not do {len(refused):,}' if refused else ''}.")
     if report.left_alone:
         say(f"Left alone {counted(report.left_alone, 'item')} that changed after the count.")
-    listed = (refused + [outcome for outcome in report.items if outcome.error is None])[:_LISTED]
-    print_table((), [(each.item_id, each.reference, _sequel(each)) for each in listed], "  ")
-    if len(report.items) > _LISTED:
-        print(f"  and {len(report.items) - _LISTED:,} more. --json reports on every item.")
+    results = [*refused, *report.left_alone_items, *(each for each in report.items if each.error is None)]
+    print_table((), [(each.item_id, each.reference, _sequel(each)) for each in results[:_LISTED]], "  ")
+    if len(results) > _LISTED:
+        print(f"  and {len(results) - _LISTED:,} more. --json reports on every item.")

@@ -30,6 +30,13 @@ class ActionForm:
     def action(self) -> type[Action]:
         return ACTIONS[self.action_name]
 
+    def by_default(self) -> Action | None:
+        """What it does if nothing is filled in, unless something must be."""
+        try:
+            return self.action.parse({})
+        except Invalid:
+            return None
+
     def fields(self, *, single: bool) -> list[FormField]:
         """One item's payload is edited whole, and those of many by setting a field."""
         if self.name == "sample":

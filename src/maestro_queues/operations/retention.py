@@ -6,14 +6,14 @@ never removed. The archive is on disk before the commit, so a crash in between r
 """
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, exists, func, or_, select, union_all
 
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake.dispatches import get_dispatch
@@ -72,14 +72,19 @@ def require_retention(queue: Queue) -> None:
         raise Invalid(f"The queue '{queue.name}' keeps everything. Set `retention` for it, such as \"90d\".")
 
 
-def count_expired(tx: Transaction, queue: Queue, as_of: datetime | None = None) -> int:
-    """How many items a purge would remove now, earlier attempts included."""
+def count_expired(tx: Transaction, queue: Queue, as_of: datetime | None = None) -> Counter[Status]:
+    """How many items of each status a purge would remove now, earlier attempts included."""
     if queue.policy.retention is None:
-        return 0
-    last_attempts = _expired(queue, _cutoff(tx, queue.policy.retention, as_of)).with_only_columns(
-        func.sum(items.c.attempt)
-    )
-    return int(tx.execute(last_attempts).scalar() or 0)
+        return Counter()
+    expired = _expired(queue, _cutoff(tx, queue.policy.retention, as_of))
+    last = expired.with_only_columns(items.c.status)
+    retried = expired.with_only_columns(items.c.id, items.c.first_attempt).where(items.c.first_attempt.is_not(None))
+    chains, each = retried.subquery(), items.alias()
+    of_chain = or_(each.c.id == chains.c.first_attempt, each.c.first_attempt == chains.c.first_attempt)
+    earlier = select(each.c.status).join_from(chains, each, of_chain).where(each.c.id != chains.c.id)
+    both = union_all(last, earlier).subquery()
+    tallies = select(both.c.status, func.count()).group_by(both.c.status)
+    return Counter({Status(status): count for status, count in tx.execute(tallies)})
 
 
 def count_expired_dispatches(tx: Transaction, queue: Queue) -> int:

@@ -92,6 +92,16 @@ def count_items(tx: Transaction, wanted: ItemFilter, *, reader: Principal) -> in
     return int(tx.execute(found.where(items.c.queue_id.in_(_queue_ids(tx, wanted)), statuses)).scalar_one())
 
 
+def count_and_name(
+    tx: Transaction, wanted: ItemFilter, most: int, *, reader: Principal
+) -> tuple[int, list[int] | None]:
+    """How many match, and their ids unless they are more than `most`."""
+    if decided_in_sql(tx, wanted, reader) and (count := count_items(tx, wanted, reader=reader)) > most:
+        return count, None
+    ids = list(matching_ids(tx, wanted, reader=reader))
+    return len(ids), ids if len(ids) <= most else None
+
+
 def still_matching(
     tx: Transaction, wanted: ItemFilter, ids: list[int], *, reader: Principal, lock: bool = False
 ) -> list[Item]:

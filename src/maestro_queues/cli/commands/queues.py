@@ -1,5 +1,7 @@
 """`queues`: list, pause, resume, purge and delete them, and release a reference."""
 
+import sys
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -14,12 +16,12 @@ from maestro_queues.operations.commands.queues import (
     DeleteQueue,
     GetQueue,
     PauseQueue,
+    PreviewPurge,
     PreviewQueueDeletion,
     PurgeExpired,
     ReleaseReference,
     ResumeQueue,
 )
-from maestro_queues.operations.retention import count_expired, require_retention
 from maestro_queues.queues.item import Status
 from maestro_queues.runtime.ownership import adopt_queue
 from maestro_queues.runtime.workspace import Workspace
@@ -73,28 +75,32 @@ def resume(
 @app.command()
 def purge(
     name: Name,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and remove nothing.")] = False,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
     as_json: JsonOption = False,
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Apply the queue's retention now, as workers do every few minutes."""
+    """Apply the queue's retention now, as workers do every few minutes. At a terminal, it asks first."""
     with Workspace.open(project, database, keep_stored_settings=dry_run) as workspace:
-        workspace.require_own(name, "purge it")
-        queue = workspace.queue_as_declared(name) if dry_run else workspace.queue(name)
-        require_retention(queue)
-        if dry_run:
-            with workspace.database.read() as tx:
-                counts = {"items": count_expired(tx, queue)}
-        else:
-            purged = PurgeExpired(queue=name).run(Caller.local(workspace))
-            counts = {"items": purged.items, "dispatches": purged.dispatches}
+        caller, options = Caller.local(workspace), ConfirmOptions(yes=yes, dry_run=dry_run, as_json=as_json)
+        due = PreviewPurge(queue=name).run(caller)
+        changes = (f"{each.status}: {each.before:,} -> {each.after:,}" for each in due.changes)
+        # A script is not stopped for what any worker would do by itself within minutes.
+        ask = sys.stdin.isatty() and bool(due.items or due.dispatches)
+        deed = f"remove {_removed(due.items, due.dispatches)}"
+        confirm(deed, due, options, PurgeExpired.warning, ask=ask, changes=changes)
+        purged = PurgeExpired(queue=name, as_of=due.as_of, items=due.items).run(caller)
     if as_json:
-        print_json(counts)
-    elif dry_run:
-        print(f"This would remove {counted(counts['items'], 'item')}. Nothing was changed.")
-    else:
-        print(f"Removed {counted(counts['items'], 'item')} and {counted(counts['dispatches'], 'dispatch report')}.")
+        print_json(asdict(purged))
+        return
+    say(f"Removed {_removed(purged.items, purged.dispatches)}.")
+    if due.items > purged.items:
+        say(f"The other {counted(due.items - purged.items, 'item')} had gone already, or came back into use.")
+
+
+def _removed(items: int, dispatches: int) -> str:
+    return f"{counted(items, 'item')} and {counted(dispatches, 'dispatch report')}"
 
 
 @app.command()

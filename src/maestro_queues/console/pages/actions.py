@@ -1,6 +1,6 @@
-"""Act on one item or on all that a filter matches: first the count, then the deed, then a line for each item."""
+"""Act on one item or on all that a filter matches: a count with a before-and-after, the deed, and a line for each."""
 
-from typing import Any
+import hashlib
 
 from starlette.responses import Response
 
@@ -11,8 +11,8 @@ from maestro_queues.console.links import queue_address
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.jsondata import dumps
-from maestro_queues.operations.commands.acting import ActOnMatches, CountEligible, PreviewCorrection
+from maestro_queues.operations.actions import Action
+from maestro_queues.operations.commands.acting import ActOnMatches, CountEligible, PlannedAction, PreviewChanges
 from maestro_queues.operations.commands.sample_retries import StartSampleRetry
 from maestro_queues.times import iso
 
@@ -21,14 +21,16 @@ pages = Pages()
 
 @pages.get("/queues/{queue}/actions", Right.OPERATE)
 def confirm_page(
-    visit: Visit, error: Exception | None = None, *, recount: bool = False, correction: dict[str, Any] | None = None
+    visit: Visit, error: Exception | None = None, *, recount: bool = False, unseen: Action | None = None
 ) -> Response:
+    """`unseen` is what was sent, if its before-and-after has yet to be shown."""
     form, queue, single = _form(visit), visit.queue(), _is_single(visit)
     if form.name == "fix" and not single:
         raise Invalid("A payload is fixed on one item at a time. To mend many, retry them and set a field.")
     as_of = None if recount else visit.given("as_of")
     preview = visit.run(CountEligible, filter=conditions(visit), action=form.action_name, as_of=as_of)
     examples = [each.id for each in preview.examples]
+    shown = unseen or (None if single or error else form.by_default())
     count = {"as_of": iso(preview.as_of), "counted": preview.eligible, "origin": visit.text("origin")}
     return visit.page(
         "confirm.html",
@@ -39,8 +41,9 @@ def confirm_page(
         preview=preview,
         item=preview.examples[0] if preview.examples and single else None,
         recounted=recount,
-        changes=visit.run(PreviewCorrection, item_ids=examples, do=correction) if correction else [],
-        previewed=_correction_typed(visit) if correction else "",
+        changes=visit.run(PreviewChanges, item_ids=examples, do=shown) if shown and examples else [],
+        previewed=_effect(shown) if shown else "",
+        asks_again=unseen is not None,
         pairs=filter_pairs(visit),
         in_words=filter_in_words(visit),
         target=queue_address(queue.name, "actions", filter_pairs(visit), action=form.name, **count),
@@ -53,15 +56,17 @@ def act(visit: Visit) -> Response:
     counted = {"filter": conditions(visit), "as_of": visit.given("as_of")}
     try:
         values = filled_in(visit, form.fields(single=single))
+        do = {name: value for name, value in values.items() if name in form.action.model_fields}
+        plan = {"queue": queue.name, "filter": conditions(visit), "do": {"action": form.action_name, **do}}
+        action = PlannedAction.parse(plan).do
+        if (not single or "set" in values) and visit.text("previewed") != _effect(action):
+            return confirm_page(visit, unseen=action)
         if form.name == "sample":
             return visit.redirect(f"/sample-retries/{visit.run(StartSampleRetry, **counted, **values).id}")
-        do = {"action": form.action_name, **values}
-        if "set" in values and visit.text("previewed") != _correction_typed(visit):
-            return confirm_page(visit, correction=do)
-        report = visit.run(ActOnMatches, **counted, counted=visit.given("counted"), do=do)
+        ids = visit.text("counted_ids").split() or None
+        report = visit.run(ActOnMatches, **counted, counted=visit.given("counted"), counted_ids=ids, do=action)
     except (Invalid, Conflict) as refusal:
         return confirm_page(visit, refusal)
-    action = form.action.parse(values)
     if not single:
         return visit.page("outcomes.html", queue=queue, action=action, report=report)
     (result,) = report.items
@@ -72,9 +77,11 @@ def act(visit: Visit) -> Response:
     return visit.redirect(f"/items/{result.retry_id or result.item_id}", " ".join([notice, *report.warnings]))
 
 
-def _correction_typed(visit: Visit) -> str:
-    """A correction is carried out only as it was last previewed."""
-    return dumps([visit.text(f"do.set.{part}") for part in ("path", "value", "add")])
+def _effect(action: Action) -> str:
+    """An action is carried out only as it was last previewed. Its reason makes no difference to the items."""
+    # A value of None that was given clears a field, and one that was left out keeps it.
+    values = [(name, value) for name, value in action if value is not None or name in action.model_fields_set]
+    return hashlib.sha256(repr([each for each in values if each[0] != "reason"]).encode()).hexdigest()
 
 
 def _form(visit: Visit) -> ActionForm:

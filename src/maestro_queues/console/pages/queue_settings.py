@@ -34,7 +34,9 @@ def purge_page(visit: Visit, error: Exception | None = None) -> Response:
     queue = visit.queue()
     declared = visit.workspace.project.find_queue(queue.name)
     archive = declared and declared.archive
-    return visit.page("purge.html", error=error, queue=queue, archive=archive, expired=visit.run(CountExpired))
+    kept = f"They are first written to {archive}." if archive else "There is no archive."
+    warning = f"{PurgeExpired.warning} {kept}"
+    return visit.page("purge.html", error=error, queue=queue, warning=warning, expired=visit.run(CountExpired))
 
 
 @pages.post("/queues/{queue}/purge", PurgeExpired.right)

@@ -1,25 +1,22 @@
 """Take an action on one item, or count what a filter matches and then take it on all of them."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from itertools import islice
+from typing import Annotated, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
 from maestro_queues.access.roles import Right
-from maestro_queues.errors import Invalid, MaestroError
-from maestro_queues.jsondata import dumps
+from maestro_queues.errors import Invalid
 from maestro_queues.operations.actions import ACTIONS, ActionResult, AnyAction, Correction, act
-from maestro_queues.operations.bulk import BulkReport, Preview, act_on_matches, eligible, preview_action
+from maestro_queues.operations.bulk import MOST_NAMED, BulkReport, Preview, act_on_matches, eligible, preview_action
 from maestro_queues.operations.caller import Caller, Context
+from maestro_queues.operations.changes import ItemChange, changes_to
 from maestro_queues.operations.command import Command, Input, Query, Update
-from maestro_queues.operations.corrections import MISSING, value_at
 from maestro_queues.operations.fields import Id, one_of
-from maestro_queues.operations.filters import ItemConditions
+from maestro_queues.operations.filters import ItemConditions, ItemFilter
 from maestro_queues.operations.health import overview
-from maestro_queues.operations.search import search_items
-from maestro_queues.operations.views import ItemView, View
-from maestro_queues.queues.add import check_payload
-from maestro_queues.queues.queue import queue_by_id
+from maestro_queues.operations.search import matching_ids
+from maestro_queues.operations.views import ItemView
 
 _EXAMPLES = 5
 
@@ -60,17 +57,44 @@ class PlannedAction(Selection):
         return self
 
 
-class PreviewAction(PlannedAction, Query[Preview]):
-    """How many items an action would reach. It changes nothing."""
+class PreviewChanges(Update[list[ItemChange]]):
+    """What an action would make of a few items. It changes nothing."""
 
-    right = Right.OPERATE
+    item_ids: list[Id] = Field(max_length=_EXAMPLES)
+    do: NamedAction
 
-    def answer(self, context: Context) -> Preview:
-        if self.queue is None:
-            for item_id in self.filter.id or ():
-                context.item(item_id)
-        wanted, reader = self.filter.within(context, self.queue), context.principal
-        return preview_action(context.tx, wanted, self.do, reader=reader)
+    def apply(self, context: Context) -> list[ItemChange]:
+        return changes_to(context, self.item_ids, self.do.with_fixed_times(context.project.zone, context.tx.now))
+
+
+class ActionPreview(Preview):
+    changes: list[ItemChange]
+    """The oldest few that are eligible, before and after."""
+
+
+class PreviewAction(PlannedAction, Command[ActionPreview]):
+    """How many items an action would reach, and what it would make of the oldest few. It changes nothing."""
+
+    examples: int = Field(default=_EXAMPLES, ge=0, le=_EXAMPLES)
+    """How many to show before and after."""
+
+    right, is_remembered = Right.OPERATE, False
+
+    def perform(self, caller: Caller) -> ActionPreview:
+        with caller.read() as context:
+            if self.queue is None:
+                for item_id in self.filter.id or ():
+                    context.item(item_id)
+            wanted, reader = self.filter.within(context, self.queue), context.principal
+            counted = preview_action(context.tx, wanted, self.do, reader=reader)
+            oldest = _oldest(context, counted, eligible(wanted, self.do))[: self.examples]
+        changes = PreviewChanges(item_ids=oldest, do=self.do).run(caller) if oldest else []
+        return ActionPreview(**dict(counted), changes=changes)
+
+
+def _oldest(context: Context, counted: Preview, wanted: ItemFilter) -> list[int]:
+    ids = matching_ids(context.tx, wanted, reader=context.principal) if counted.ids is None else counted.ids
+    return list(islice(ids, _EXAMPLES))
 
 
 class Candidates(Preview):
@@ -89,49 +113,9 @@ class CountEligible(Selection, Query[Candidates]):
 
     def answer(self, context: Context) -> Candidates:
         wanted, kind = self.filter.within(context, self.queue, self.as_of), ACTIONS[self.action]
-        reader = context.principal
-        counted = preview_action(context.tx, wanted, kind, reader=reader)
-        oldest = search_items(context.tx, eligible(wanted, kind), limit=_EXAMPLES, reader=reader).items
-        return Candidates(**dict(counted), examples=ItemView.of_found(oldest, context.tx.now))
-
-
-class FieldChange(View):
-    item_id: int
-    path: str
-    before: str | None
-    """As JSON. None if the payload lacks the field."""
-    after: str | None = None
-    error: str | None = None
-
-
-class PreviewCorrection(Query[list[FieldChange]]):
-    """What setting fields would make of a few items. It changes nothing."""
-
-    item_ids: list[Id] = Field(max_length=_EXAMPLES)
-    do: NamedAction
-
-    right = Right.OPERATE
-
-    def answer(self, context: Context) -> list[FieldChange]:
-        return [change for item_id in self.item_ids for change in self._changes(context, item_id)]
-
-    def _changes(self, context: Context, item_id: int) -> Iterator[FieldChange]:
-        if not isinstance(self.do, Correction):
-            return
-        item, mask = context.item(item_id), context.viewer.mask(item_id)
-        after, error = None, None
-        try:
-            corrected = self.do.corrected(context.tx, item, mask.own) or {}
-            after = mask.own.value(check_payload(queue_by_id(context.tx, item.queue_id), corrected))
-        except MaestroError as refusal:
-            error = mask.text(str(refusal))
-        for path in self.do.set:
-            before = _written(mask.own.value(item.specific_data), path)
-            yield FieldChange(item_id=item_id, path=path, before=before, after=_written(after, path), error=error)
-
-
-def _written(payload: Any, path: str) -> str | None:
-    return None if (value := value_at(payload, path)) is MISSING else dumps(value)
+        counted = preview_action(context.tx, wanted, kind, reader=context.principal)
+        oldest = [context.item(each) for each in _oldest(context, counted, eligible(wanted, kind))]
+        return Candidates(**dict(counted), examples=context.show_all(ItemView, oldest))
 
 
 class ActOnMatches(PlannedAction, Command[BulkReport]):
@@ -141,6 +125,8 @@ class ActOnMatches(PlannedAction, Command[BulkReport]):
     """From the preview. Items added or changed since are left alone. Only a filter that names ids can do without."""
     counted: int = Field(default=0, ge=0)
     """The preview's `eligible`, so that the report accounts for each of them."""
+    counted_ids: list[Id] | None = Field(default=None, max_length=MOST_NAMED)
+    """The preview's `ids`, so that the report also names those that it left alone. No other item is reached."""
 
     right = Right.OPERATE
 
@@ -154,9 +140,16 @@ class ActOnMatches(PlannedAction, Command[BulkReport]):
         with caller.read() as context:
             wanted = self.filter.within(context, self.queue, self.as_of)
             action = self.do.with_fixed_times(context.project.zone, context.tx.now)
-        database, reader = caller.workspace.database, caller.principal
-        report = act_on_matches(database, wanted, action, actor=caller.actor, reader=reader, progress=caller.progress)
-        left_alone = max(0, self.counted - len(report.items))
+        report = act_on_matches(
+            caller.workspace.database,
+            wanted,
+            action,
+            actor=caller.actor,
+            reader=caller.principal,
+            counted_ids=self.counted_ids,
+            progress=caller.progress,
+        )
+        left_alone = max(report.left_alone, self.counted - len(report.items))
         return report.model_copy(update={"left_alone": left_alone, "warnings": self._standstills(caller, report)})
 
     def _standstills(self, caller: Caller, report: BulkReport) -> list[str]:

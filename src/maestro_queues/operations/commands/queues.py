@@ -18,14 +18,16 @@ from maestro_queues.operations.retention import (
     count_expired,
     count_expired_dispatches,
     purge_all_expired,
+    require_retention,
     retention_applies,
 )
 from maestro_queues.operations.views import RecordView, View
 from maestro_queues.project.folder import describe_problem
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.declare import Declaration
+from maestro_queues.queues.item import Status
 from maestro_queues.queues.pause import pause_queue, resume_queue
-from maestro_queues.queues.queue import Pause
+from maestro_queues.queues.queue import Pause, Queue
 from maestro_queues.queues.references import release_reference
 from maestro_queues.runtime.session_faults import ask_to_try_again
 
@@ -206,9 +208,17 @@ class ResumeQueue(Update[PauseResult]):
         return PauseResult(paused=False, changed=ask_to_try_again(context.tx, queue.id) or was_paused)
 
 
+class StatusChange(View):
+    status: Status
+    before: int
+    after: int
+
+
 class Expired(View):
     items: int
     dispatches: int
+    changes: list[StatusChange]
+    """How many items the queue has now and would have then, of each status that loses some."""
     as_of: datetime
     """Give it back with `items`, to remove only what was counted."""
     purgeable: bool = Field(exclude=True)
@@ -221,13 +231,31 @@ class CountExpired(Query[Expired]):
     queue: str
 
     def answer(self, context: Context) -> Expired:
-        queue = context.queue(self.queue)
+        return self._of(context, context.queue(self.queue))
+
+    @staticmethod
+    def _of(context: Context, queue: Queue) -> Expired:
+        going = count_expired(context.tx, queue)
+        before = {each: CountItems(queue=queue.name, status=(each,)).answer(context) for each in Status if going[each]}
         return Expired(
-            items=count_expired(context.tx, queue),
+            items=going.total(),
+            changes=[StatusChange(status=each, before=n, after=n - going[each]) for each, n in before.items()],
             dispatches=count_expired_dispatches(context.tx, queue),
             as_of=context.tx.now,
             purgeable=retention_applies(context.project, queue),
         )
+
+
+class PreviewPurge(CountExpired):
+    """The same under the rule in maestro.toml, stored or not, so that a new one can be tried first."""
+
+    right, beyond_queues = Right.ADMINISTER, "try a rule that is not stored"
+
+    def perform(self, caller: Caller) -> Expired:
+        caller.workspace.require_own(self.queue, "purge it")
+        require_retention(queue := caller.workspace.queue_as_declared(self.queue))
+        with caller.read() as context:
+            return self._of(context, queue)
 
 
 class PurgeExpired(Command[Purged]):
@@ -240,11 +268,12 @@ class PurgeExpired(Command[Purged]):
     """From the count. If more than these would go, nothing is removed."""
 
     right = Right.ADMINISTER
+    warning: ClassVar[str] = "They go for good, with their history, logs and comments."
 
     def perform(self, caller: Caller) -> Purged:
         with caller.read() as context:
             queue = context.queue(self.queue)
-            if self.items is not None and (due := count_expired(context.tx, queue, self.as_of)) > self.items:
+            if self.items is not None and (due := count_expired(context.tx, queue, self.as_of).total()) > self.items:
                 raise Conflict(f"The count was {self.items:,}, and is now {due:,}. Nothing was removed.")
         workspace = caller.workspace
         workspace.require_own(queue.name, "purge it")
