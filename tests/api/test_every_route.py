@@ -37,6 +37,7 @@ POLICY = {
         "robot",
         "admin",
     },
+    r"POST /api/v1/(queues/{queue}/claims|marks|heartbeats)": {"robot", "admin"},
     r"POST /odata/.*Transaction.*": {"robot", "admin"},
     r"POST /api/v1/(queues/{queue}/(items|items/bulk|uploads)|dispatchers/.*/start|messages)": {
         "robot",

@@ -254,7 +254,6 @@ def test_jobs_that_share_a_commit_keep_their_own_outcomes(office):
             job = Job(
                 caller=Caller(workspace=office.workspace, principal=replace(UNRESTRICTED, token_id=token_id)),
                 idempotency=None,
-                item_id=None,
                 work=lambda _: busy.set() or arrived.wait(30),
             )
             commits._inbox.put(job)

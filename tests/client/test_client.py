@@ -173,3 +173,60 @@ def test_refusals_carry_their_code(client):
     with pytest.raises(Refused, match="already in the queue") as refused:
         client.add("Ann's & co", {}, reference="a")
     assert (refused.value.status, refused.value.code) == (409, "duplicate_reference")
+
+
+def test_a_batch_outlasts_lost_answers_and_gives_back_what_it_has_not_reached(client, monkeypatch):
+    ids = [client.add("loose", {"n": n})["id"] for n in range(7)]
+    sent = {}
+
+    def the_first_of_each(request):
+        key = request.headers.get("idempotency-key")
+        return key is not None and key not in sent and sent.setdefault(key, request.url.path.rpartition("/")[2])
+
+    losing(monkeypatch, the_first_of_each)
+    marked = []
+    for item in client.items("loose", drain=True, batch=4):
+        with item:
+            if (n := item.specific_data["n"]) == 1:
+                raise BusinessError("Blocked")
+            if n == 4:
+                break
+            marked.append(item.postpone("1h") if n == 2 else item.succeed({"n": n}))
+    assert [each["status"] for each in marked] == ["successful", "new", "successful"]
+    stored = [client.get_item(each) for each in ids]
+    assert [each["status"] for each in stored] == ["successful", "failed", "new", "successful", "failed", "new", "new"]
+    assert [len(each["history"]) for each in stored] == [3] * 7
+    assert [each for each in sent.values() if each != "marks"] == ["claims", "postpone", "claims"]
+
+
+def test_a_batch_keeps_its_waiting_items_sends_marks_meanwhile_and_skips_a_lost_item(client, office, monkeypatch):
+    beats = []
+    losing(monkeypatch, lambda request: request.url.path.endswith("heartbeats") and beats.append(1))
+    a, b, c = (client.add("brief", {}, reference=name) for name in "abc")
+    with client.claim_many("brief", 10) as batch:
+        items = iter(batch)
+        marked = next(items).succeed()
+        with office.workspace.database.write() as tx:
+            abandon_item(tx, b["id"])
+        seen = len(beats)
+        eventually(lambda: marked["status"] == "successful" and len(beats) > seen + 2)
+        [last] = items
+        last.succeed()
+    assert [outcome(client, each)[0] for each in (a, b, c)] == ["successful", "abandoned", "successful"]
+
+
+def test_after_a_long_silence_a_batch_asks_before_it_starts_an_item(client, office, monkeypatch):
+    first, _ = (client.add("orders", {}, reference=name) for name in "ab")
+    with client.claim_many("orders", 2) as batch:
+        with office.workspace.database.write() as tx:
+            abandon_item(tx, first["id"])
+        monkeypatch.setattr(batch, "_heard_at", 0)
+        assert [item.reference for item in batch] == ["b"]
+
+
+def test_closing_the_client_sends_large_marks_in_several_requests(office):
+    with Client(office.url, office.token("robot")) as client:
+        client.add_many("loose", [{"n": n} for n in range(10)])
+        for item in (batch := client.claim_many("loose", 10)):
+            item.succeed("x" * 250_000, analytics="y" * 250_000)
+    assert [item.outcome["status"] for item in batch._items] == ["successful"] * 10

@@ -19,7 +19,7 @@ from maestro_queues.api.guard import TokenVerifier
 from maestro_queues.api.idempotency import expire_replies
 from maestro_queues.api.long_poll import LongPoll
 from maestro_queues.api.problems import headers_of, problem_of, status_of
-from maestro_queues.api.routes import attachments, diagrams, operations, performing
+from maestro_queues.api.routes import attachments, batches, diagrams, operations, performing
 from maestro_queues.errors import MaestroError
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.database import Database
@@ -48,6 +48,7 @@ def create_app(workspace: Workspace) -> FastAPI:
     # Routes are tried in order, and nearly every request is a performer's.
     for router in (
         performing.router,
+        batches.router,
         operations.router,
         operations.metrics_router,
         attachments.router,

@@ -44,9 +44,10 @@ class ApiCaller(Caller):
         """In a transaction of its own, once for each Idempotency-Key."""
         return self._commit_alone(self.once(lambda shared: work(self.context(shared.tx))))
 
-    async def share(self, work: Work, item_id: int | None = None) -> Any:
-        """A performer's short write, which shares its commit with others. `item_id` is the item that it holds."""
-        return await self.committer.run(self._job(work, item_id))
+    async def share(self, work: Work, *item_ids: int, claims: int = 0) -> Any:
+        """A performer's short write, which shares its commit with others. See `Job` for the rest."""
+        job = Job(caller=self, idempotency=self.idempotency, item_ids=item_ids, claims=claims, work=work)
+        return await self.committer.run(job)
 
     def once(self, work: Work) -> Work:
         def unless_repeated(shared: SharedTransaction) -> Any:
@@ -79,11 +80,8 @@ class ApiCaller(Caller):
         return reply
 
     def _commit_alone(self, work: Work) -> Any:
-        commit(self.workspace.database, [job := self._job(work, None)])
+        commit(self.workspace.database, [job := Job(caller=self, idempotency=self.idempotency, work=work)])
         return job.reply.result()
-
-    def _job(self, work: Work, item_id: int | None) -> Job:
-        return Job(caller=self, idempotency=self.idempotency, item_id=item_id, work=work)
 
 
 @dataclass(frozen=True)

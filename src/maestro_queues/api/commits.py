@@ -30,6 +30,8 @@ from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Transaction
 
 _MOST_AT_ONCE = 64
+# A commit takes no further job once it has this many, as on SQLite it holds up every other writer.
+_ENOUGH_ITEMS = 500
 _STALL_LIMIT = timedelta(seconds=30)
 
 
@@ -39,7 +41,7 @@ class SharedTransaction:
     def __init__(self, tx: Transaction, jobs: Sequence["Job"]) -> None:
         self.tx = tx
         self.replies = StoredReplies(tx, [job.idempotency for job in jobs if job.idempotency])
-        self.claims = outside_claims(tx, [job.item_id for job in jobs if job.item_id is not None])
+        self.claims = outside_claims(tx, [item_id for job in jobs for item_id in job.item_ids])
         """Good for one use each, since the job that takes one may end it."""
         self.principal_of = cache(partial(principal_of, tx))
         self.queue = cache(lambda principal, name: Principal.queue(principal, tx, name))
@@ -51,8 +53,10 @@ class SharedTransaction:
 class Job:
     caller: Caller
     idempotency: IdempotencyRecord | None
-    item_id: int | None
-    """The held item that it is about."""
+    item_ids: tuple[int, ...] = ()
+    """The held items that it is about."""
+    claims: int = 0
+    """How many items it may claim."""
     work: Callable[[SharedTransaction], Any]
     reply: Future[Any] = field(default_factory=Future)
 
@@ -76,13 +80,20 @@ class GroupCommitter:
 
     def _serve(self) -> None:
         while True:
-            first = self._inbox.get()
-            arrived = [first, *(self._inbox.get() for _ in range(min(self._inbox.qsize(), _MOST_AT_ONCE - 1)))]
+            arrived = self._arrived()
             if jobs := [job for job in arrived if job and job.reply.set_running_or_notify_cancel()]:
                 # With no claim between them, the marks go to the database as one statement.
-                commit(self._database, sorted(jobs, key=lambda job: job.item_id is None), _STALL_LIMIT)
+                commit(self._database, sorted(jobs, key=lambda job: not job.item_ids), _STALL_LIMIT)
             if any(job is None for job in arrived):
                 return
+
+    def _arrived(self) -> list[Job | None]:
+        arrived: list[Job | None] = []
+        items = 0
+        while not arrived or (self._inbox.qsize() and len(arrived) < _MOST_AT_ONCE and items < _ENOUGH_ITEMS):
+            arrived.append(job := self._inbox.get())
+            items += len(job.item_ids) + job.claims if job else 0
+        return arrived
 
 
 def commit(

@@ -10,26 +10,34 @@ from maestro_queues.api.commits import SharedTransaction
 from maestro_queues.api.idempotency import IdempotencyRecord
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import bounded
-from maestro_queues.queues.claim import Claim, StaleClaim, outside_claim
+from maestro_queues.queues.claim import Claim, StaleClaim, outside_claim, outside_claims
 from maestro_queues.queues.doubt import keep_late_report
 from maestro_queues.queues.mark import heartbeat
 from maestro_queues.queues.queue import Queue
 from maestro_queues.sentences import Sentence, joined, public
 
 
+def claims_once(
+    shared: SharedTransaction, queue: Queue, record: IdempotencyRecord | None, take: Callable[[], list[Claim]]
+) -> list[Claim]:
+    """An empty answer writes nothing, not even its reply: any write would wake everyone who waits."""
+    if (earlier := shared.replies.earlier(record)) is not None:
+        # A claim that has ended since is left out, as its item may be with someone else. If all have, it raises.
+        live = outside_claims(shared.tx, [item_id for item_id, _ in earlier])
+        held = [live[item_id] for item_id, token in earlier if item_id in live and live[item_id].token == token]
+        for claim in held:
+            heartbeat(shared.tx, queue, claim)
+        return held or [outside_claim(shared.tx, *earlier[0])]
+    shared.promote_due(queue.id)
+    if claims := take():
+        shared.replies.keep(record, [[claim.item.id, claim.token] for claim in claims])
+    return claims
+
+
 def claim_once(
     shared: SharedTransaction, queue: Queue, record: IdempotencyRecord | None, take: Callable[[], Claim | None]
 ) -> Claim | None:
-    """An empty answer writes nothing, not even its reply: any write would wake everyone who waits."""
-    if (earlier := shared.replies.earlier(record)) is not None:
-        # Raises if the claim has ended since, and the item may be with someone else.
-        held = outside_claim(shared.tx, *earlier[0])
-        heartbeat(shared.tx, queue, held)
-        return held
-    shared.promote_due(queue.id)
-    if (claim := take()) is not None:
-        shared.replies.keep(record, [[claim.item.id, claim.token]])
-    return claim
+    return next(iter(claims_once(shared, queue, record, lambda: [claim] if (claim := take()) else [])), None)
 
 
 def held_claim(shared: SharedTransaction, principal: Principal, item_id: int, token: str | None) -> tuple[Queue, Claim]:
@@ -50,14 +58,14 @@ async def keeping_if_late(caller: ApiCaller, item_id: int, outcome: str, said: A
     try:
         yield
     except StaleClaim:
-
-        def keep(shared: SharedTransaction) -> None:
-            try:
-                data = bounded(said, "the output")
-            except Invalid as error:
-                data = str(error)
-            report = public(outcome) if data is None else joined(": ", [public(outcome), Sentence("{said}", said=data)])
-            keep_late_report(shared.tx, caller.principal.item(shared.tx, item_id), report, data)
-
-        await caller.share(keep)
+        await caller.share(lambda shared: keep_late_mark(shared, caller.principal, item_id, outcome, said))
         raise
+
+
+def keep_late_mark(shared: SharedTransaction, principal: Principal, item_id: int, outcome: str, said: Any) -> None:
+    try:
+        data = bounded(said, "the output")
+    except Invalid as error:
+        data = str(error)
+    report = public(outcome) if data is None else joined(": ", [public(outcome), Sentence("{said}", said=data)])
+    keep_late_report(shared.tx, principal.item(shared.tx, item_id), report, data)

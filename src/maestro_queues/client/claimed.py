@@ -18,6 +18,10 @@ _LONGEST_BEAT_SECONDS = 30.0
 _MOST_DETAIL = 100_000
 
 
+def beat_seconds(abandon_after: float) -> float:
+    return min(abandon_after / 4, _LONGEST_BEAT_SECONDS)
+
+
 class AlreadyMarked(Conflict):
     pass
 
@@ -40,8 +44,7 @@ class ClaimedItem:
         """True once the server has said that the item is no longer this performer's. Long work should look."""
         self._connection, self._token = connection, claim["token"]
         self._over = threading.Event()
-        every = min(claim["abandon_after"] / 4, _LONGEST_BEAT_SECONDS)
-        threading.Thread(target=self._beat, args=[every], name=f"heartbeat-{self.id}", daemon=True).start()
+        self._keep_alive(claim)
 
     def progress(self, text: str) -> None:
         """Raises ClaimLost if the item has been taken away."""
@@ -125,7 +128,7 @@ class ClaimedItem:
         # Set first: if a success cannot be delivered, the error must not be answered with a failure.
         self.is_marked = True
         try:
-            marked: dict[str, Any] = self._post(verb, body)
+            marked = self._deliver(verb, body)
         except Refused as refusal:
             # A time that the server cannot read has marked nothing, and is an error like any other.
             self.is_marked = not (verb == "postpone" and refusal.status == 422)
@@ -135,12 +138,19 @@ class ClaimedItem:
                 self._over.set()
         return marked
 
+    def _deliver(self, verb: str, body: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._post(verb, body))
+
     def _post(self, verb: str, body: dict[str, Any]) -> Any:
         try:
             return self._connection.post(f"/items/{self.id}/{verb}", {"token": self._token, **body})
         except ClaimLost:
             self.is_lost = True
             raise
+
+    def _keep_alive(self, claim: dict[str, Any]) -> None:
+        every = beat_seconds(claim["abandon_after"])
+        threading.Thread(target=self._beat, args=[every], name=f"heartbeat-{self.id}", daemon=True).start()
 
     def _beat(self, every: float) -> None:
         while not self._over.wait(every):

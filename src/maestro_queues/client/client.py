@@ -1,13 +1,16 @@
 """Feed and drain queues over HTTP."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import date
 from typing import Any, Self
 from urllib.parse import quote
+from weakref import WeakSet
 
 from maestro_queues.attachable import Content
+from maestro_queues.client.batch import ClaimedBatch
 from maestro_queues.client.claimed import ClaimedItem
 from maestro_queues.client.connection import ClaimLost, Connection
 from maestro_queues.client.files import attached_files, send_file
@@ -30,6 +33,7 @@ class Client:
             raise Invalid("Pass a token, or set MAESTRO_QUEUES_TOKEN. Make one: maestro-queues token create")
         url = url or os.environ.get("MAESTRO_QUEUES_URL") or "http://127.0.0.1:8000"
         self._connection = Connection(url, token, patience)
+        self._batches: WeakSet[ClaimedBatch] = WeakSet()
 
     def __enter__(self) -> Self:
         return self
@@ -38,7 +42,11 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._connection.close()
+        """It first closes any batch that is still open, so that no mark is left unsent."""
+        with ExitStack() as stack:
+            stack.callback(self._connection.close)
+            for batch in list(self._batches):
+                stack.callback(batch.close)
 
     def add(
         self,
@@ -89,8 +97,31 @@ class Client:
                 claim = self._connection.post(_of(queue, "claim"), {"wait": wait, "reference": reference})
                 return ClaimedItem(self._connection, claim) if claim["item"] else None
 
-    def items(self, queue: str, *, drain: bool = False) -> Iterator[ClaimedItem]:
-        """Claim one item after another: for ever or, with `drain`, until none is ready."""
+    def claim_many(self, queue: str, count: int, *, wait: float = 0) -> ClaimedBatch:
+        """Up to `count` ready items (at most 100), waiting up to `wait` seconds for the first. It may be empty."""
+        while True:
+            with suppress(ClaimLost):
+                asked_at = time.time()
+                answer = self._connection.post(_of(queue, "claims"), {"count": count, "wait": wait})
+                self._batches.add(batch := ClaimedBatch(self._connection, answer, asked_at))
+                return batch
+
+    def items(self, queue: str, *, drain: bool = False, batch: int = 1) -> Iterator[ClaimedItem]:
+        """Claim one item after another: for ever or, with `drain`, until none is ready.
+
+        With `batch`, that many are claimed at once, and their marks are sent together, within a second.
+        """
+        return self._one_by_one(queue, drain) if batch == 1 else self._in_batches(queue, drain, batch)
+
+    def _in_batches(self, queue: str, drain: bool, count: int) -> Iterator[ClaimedItem]:
+        while (batch := self.claim_many(queue, count, wait=0 if drain else _POLL_SECONDS)) or not drain:
+            with batch:
+                for item in batch:
+                    yield item
+                    if not (item.is_marked or item.is_lost):
+                        item._fail_unmarked()
+
+    def _one_by_one(self, queue: str, drain: bool) -> Iterator[ClaimedItem]:
         while (item := self.claim(queue, wait=0 if drain else _POLL_SECONDS)) is not None or not drain:
             if item is None:
                 continue

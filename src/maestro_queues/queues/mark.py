@@ -131,6 +131,14 @@ def postpone(
     return Marked(status=Status.NEW)
 
 
+def release(tx: Transaction, queue: Queue, claim: Claim) -> Marked:
+    """Return an item whose work has not begun. It keeps its place, and uses no postponement."""
+    _mark(tx, claim, Move.POSTPONE, Sentence("Given back before its work began."), None, readiness="ready")
+    note_moved(tx, queue.id, items.c.id == claim.item.id)
+    tx.wake_workers()
+    return Marked(status=Status.NEW)
+
+
 def report_progress(tx: Transaction, claim: Claim, text: str, *, at: str | None = None) -> None:
     text = jsondata.storable_text(text, 1000)
     _change(tx, claim, progress=text)

@@ -151,12 +151,25 @@ def claim_next(
     """For an outside performer: the next item, or the next that matches. One `promote` does for a transaction."""
     if promote:
         promote_due(tx, queue)
+    return next(iter(claim_many(tx, queue, 1, reference=reference, prefix=prefix, item_id=item_id)), None)
+
+
+def claim_many(
+    tx: Transaction,
+    queue: Queue,
+    count: int,
+    *,
+    reference: str | None = None,
+    prefix: str | None = None,
+    item_id: int | None = None,
+) -> list[Claim]:
+    """Likewise, as many as the limits allow. The caller has promoted the items that are due."""
     choices = {"reference": reference, "prefix": prefix, "id": item_id}
     only = next(((name, value) for name, value in choices.items() if value is not None), None)
-    for claim in _claim(tx, queue, 1, only, tx.now + queue.policy.abandon_after):
+    claims = _claim(tx, queue, count, only, tx.now + queue.policy.abandon_after)
+    for claim in claims:
         history.record_move(tx, claim.item, Move.CLAIM, Sentence("Claimed by an outside performer."))
-        return claim
-    return None
+    return claims
 
 
 def _claim(
