@@ -38,12 +38,13 @@ class Line:
 
 
 @contextmanager
-def served(bench: Bench, kind: str) -> Iterator[partial]:
+def served(bench: Bench, kind: str, environment: dict[str, str] | None = None) -> Iterator[partial]:
     folder = bench.folder()
     (folder / "maestro.toml").write_text("[queues.work]\n", encoding="utf-8")
     where = ("--project", folder, "--database", bench.database_url(kind))
-    token = subprocess.check_output(command("token", "create", "robot", "--role", "robot", *where), text=True).strip()
-    with subprocess.Popen(command("serve", "--port", 0, *where), stdout=subprocess.PIPE, text=True) as server:
+    how = {"text": True, "env": environment}
+    token = subprocess.check_output(command("token", "create", "robot", "--role", "robot", *where), **how).strip()
+    with subprocess.Popen(command("serve", "--port", 0, *where), stdout=subprocess.PIPE, **how) as server:
         try:
             yield partial(Line, server.stdout.readline().strip().rpartition("/")[2], token)
         finally:
@@ -55,22 +56,23 @@ def add(line: Line, numbers: range) -> None:
     assert line.ask("/api/v1/queues/work/items/bulk", {"items": items})["added"] == len(numbers)
 
 
-def items_per_second(bench: Bench, kind: str) -> float:
-    count = bench.size(20_000)
-    with served(bench, kind) as connect, closing(connect()) as line:
+def perform_singly(line: Line) -> list[int]:
+    seen = []
+    while (claim := line.ask("/api/v1/queues/work/claim", {}))["item"]:
+        seen.append(claim["item"]["id"])
+        marked = line.ask(f"/api/v1/items/{seen[-1]}/succeed", {"token": claim["token"], "output": {"ok": 1}})
+        assert marked["status"] == "successful"
+    return seen
+
+
+def items_per_second(bench: Bench, kind: str, count: int, drain=perform_singly, environment=None) -> float:
+    with served(bench, kind, environment) as connect, closing(connect()) as line:
         for first in range(0, count, BATCH):
             add(line, range(first, min(first + BATCH, count)))
 
         def perform(_number: int) -> list[int]:
-            seen = []
             with closing(connect()) as own:
-                while (claim := own.ask("/api/v1/queues/work/claim", {}))["item"]:
-                    seen.append(claim["item"]["id"])
-                    marked = own.ask(
-                        f"/api/v1/items/{seen[-1]}/succeed", {"token": claim["token"], "output": {"ok": 1}}
-                    )
-                    assert marked["status"] == "successful"
-            return seen
+                return drain(own)
 
         began = time.perf_counter()
         with ThreadPoolExecutor(CLIENTS) as pool:
@@ -96,7 +98,7 @@ def bulk_add_seconds(bench: Bench, kind: str, stalls: list[float]) -> float:
 
 def measure(bench: Bench) -> list[Figure]:
     stalls = {kind: [0.0] for kind in DATABASES}
-    rates = bench.medians({kind: partial(items_per_second, bench, kind) for kind in DATABASES})
+    rates = bench.medians({kind: partial(items_per_second, bench, kind, bench.size(20_000)) for kind in DATABASES})
     adds = bench.medians({kind: partial(bulk_add_seconds, bench, kind, stalls[kind]) for kind in DATABASES})
     crowd = f"{CLIENTS} HTTP clients claim and complete {bench.size(20_000):,} items"
     return [

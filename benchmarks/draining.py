@@ -58,13 +58,15 @@ class Site:
         for file in self.workspace.database.url.database, f"{self.workspace.database.url.database}-wal":
             Path(file).unlink(missing_ok=True)
 
-    def fill(self, count, **fields):
+    def fill(self, count, suppliers=None, **fields):
         numbers = iter(range(self._added, self._added + count))
         self._added += count
-        while batch := [
-            NewItem(reference=f"N-{n}", specific_data={"number": n, "text": random_text()}, **fields)
-            for n in islice(numbers, MAX_BATCH)
-        ]:
+
+        def item(n):
+            payload = {"number": n, "text": random_text()} | ({"supplier": n % suppliers} if suppliers else {})
+            return NewItem(reference=f"N-{n}", specific_data=payload, **fields)
+
+        while batch := list(map(item, islice(numbers, MAX_BATCH))):
             with self.workspace.database.write() as tx:
                 assert not add_items(tx, self.queue, batch).refused
 
@@ -89,14 +91,14 @@ class Site:
             worker.terminate()
             worker.wait()
 
-    def drain(self, count, *, concurrency=None, workers=1):
+    def drain(self, count, *, concurrency=None, processes=None, suppliers=None):
         """Add items and drain them. Returns items per second, from the first claim to the last mark."""
         with self.workspace.database.read() as tx:
             since = tx.now
-        self.fill(count)
+        self.fill(count, suppliers)
         options = ["--concurrency", concurrency] if concurrency else []
-        for worker in [self.start("--drain", *options) for _ in range(workers)]:
-            assert worker.wait() == 0
+        options += ["--processes", processes] if processes else []
+        assert self.start("--drain", *options).wait() == 0
         span = select(func.count(), func.min(items.c.started_at), func.max(items.c.ended_at))
         with self.workspace.database.read() as tx:
             done, first, last = tx.execute(

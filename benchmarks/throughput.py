@@ -13,6 +13,17 @@ _PEERS_PYTHON = Path(__file__).parent.parent / ".venv-peers" / "bin" / "python"
 _IDEAL_WITH_SLEEP = 64 / 0.05
 
 
+def peer_rate(bench, count, name, kind=None):
+    target = bench.database_url(kind) if kind else PERFORMER
+    quiet = os.environ | {"OTEL_SDK_DISABLED": "true", "DO_NOT_TRACK": "1"}
+    script = [_PEERS_PYTHON, _PEERS / f"drain_{name}.py", target, str(count)]
+    done = subprocess.run(script, capture_output=True, text=True, env=quiet, cwd=bench.folder())
+    assert done.returncode == 0, done.stderr
+    if kind == "PostgreSQL":
+        bench.cluster.drop_database(target)
+    return float(done.stdout.split()[-1])
+
+
 def measure(bench):
     count = bench.size(10_000)
 
@@ -20,16 +31,7 @@ def measure(bench):
         with Site(bench, kind, work) as site:
             return site.drain(count, **options)
 
-    def peer(name, kind=None):
-        target = bench.database_url(kind) if kind else PERFORMER
-        quiet = os.environ | {"OTEL_SDK_DISABLED": "true", "DO_NOT_TRACK": "1"}
-        script = [_PEERS_PYTHON, _PEERS / f"drain_{name}.py", target, str(count)]
-        done = subprocess.run(script, capture_output=True, text=True, env=quiet, cwd=bench.folder())
-        assert done.returncode == 0, done.stderr
-        if kind == "PostgreSQL":
-            bench.cluster.drop_database(target)
-        return float(done.stdout.split()[-1])
-
+    peer = partial(peer_rate, bench, count)
     contenders = {"stock SpiffWorkflow in memory": partial(peer, "spiff")}
     for kind in DATABASES:
         contenders |= {
@@ -39,7 +41,6 @@ def measure(bench):
             f"50 ms handlers, {kind}": partial(ours, kind, "time.sleep(0.05)", concurrency=64),
         }
     contenders |= {
-        "two workers, PostgreSQL": partial(ours, "PostgreSQL", concurrency=64, workers=2),
         "procrastinate, PostgreSQL": partial(peer, "procrastinate", "PostgreSQL"),
         "pgqueuer, PostgreSQL": partial(peer, "pgqueuer", "PostgreSQL"),
     }
@@ -62,5 +63,4 @@ def measure(bench):
         ratio("concurrency 1, SQLite", "stock SpiffWorkflow in memory"),
         ratio("concurrency 1, PostgreSQL", "stock SpiffWorkflow in memory"),
         *(ratio(f"50 ms handlers, {kind}", "the ideal") for kind in DATABASES),
-        ratio("two workers, PostgreSQL", on_postgres),
     ]
