@@ -165,6 +165,11 @@ class Diagram:
             yield self.nodes[scope]
             scope = self.nodes[scope].scope
 
+    def round_signs(self, node: Node) -> str:
+        """What a node adds to the occurrences in it: `*` if it loops, and `~` if it can be undone."""
+        is_undoable = node.id in self.compensation.handlers and (node.loop or node.scope)
+        return "*" * bool(node.loop) + "~" * bool(is_undoable)
+
     def leads_to(self, node: str) -> Iterator[Node]:
         """Where tokens can appear because one is at a node: after it, on its border, inside it, or across a link."""
         yield from (self.nodes[flow.target] for flow in self.outgoing(node))

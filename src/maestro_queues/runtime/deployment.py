@@ -85,11 +85,7 @@ class Deployment:
     def positions(self) -> dict[str, str]:
         """What each element's occurrences depend on: the subprocesses around it, and what loops or can be undone."""
         diagram = self.program.diagram
-
-        def sign(node: Node) -> str:
-            is_undoable = node.id in diagram.compensation.handlers and (node.loop or node.scope)
-            return "*" * bool(node.loop) + "~" * bool(is_undoable)
-
+        sign = diagram.round_signs
         return {
             node.id: "".join(f"{outer.id}{sign(outer)}/" for outer in diagram.ancestors(node.id)) + sign(node)
             for node in diagram.nodes.values()

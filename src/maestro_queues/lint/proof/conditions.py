@@ -28,7 +28,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _STABLE_ROOTS = ("vars", "bindings", "metadata")
 _NUMERIC_TYPES = ("integer", "number", "double", "float")
 _UNKNOWN = object()
-_ORDER = "<=>"
+ORDER = "<=>"
 """Two computed sides are one subject, whose sign says which is larger."""
 
 
@@ -70,7 +70,7 @@ class Conditions:
         facts, scope = 0, {"vars": dict.fromkeys(self._outcomes, word)}
         for subject in self.subjects:
             reads = usage_of(subject.tree).reads
-            is_order = isinstance(subject.tree, Binary) and subject.tree.operator == _ORDER
+            is_order = isinstance(subject.tree, Binary) and subject.tree.operator == ORDER
             if reads and not is_order and all(path[0] == "vars" and path[1] in self._outcomes for path in reads):
                 with suppress(EvaluationError):
                     value = build(subject.tree)(scope)
@@ -216,7 +216,7 @@ class Conditions:
             case Binary(name, left, Constant(value)) if name == "==" or (name in ORDERINGS and is_number(value)):
                 return self._test(left, name, value, javascript)
             case Binary(name, left, right) if name in _MIRRORED:
-                return self._test(Binary(_ORDER, left, right), name, 0, javascript)
+                return self._test(Binary(ORDER, left, right), name, 0, javascript)
         return self._test(tree, "truthy", None, javascript)
 
     def _test(self, tree: Tree, name: str, literal: Any, javascript: bool) -> Test | None:
@@ -225,7 +225,7 @@ class Conditions:
         if not all(parts[0] in _STABLE_ROOTS and len(parts) > 1 for parts in paths):
             return None
         variables = frozenset(str(parts[1]).casefold() for parts in paths if parts[0] == "vars")
-        sides = (tree.left, tree.right) if isinstance(tree, Binary) and tree.operator == _ORDER else (tree,)
+        sides = (tree.left, tree.right) if isinstance(tree, Binary) and tree.operator == ORDER else (tree,)
         operands = tuple(each.parts for each in sides if isinstance(each, Path))
         fresh = Subject(tree, variables, operands)
         # By its text, since Python finds the trees of `x == 1` and `x == true` equal.

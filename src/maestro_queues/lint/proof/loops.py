@@ -36,6 +36,10 @@ def _literal_count(loop: MultiInstance) -> int | None:
     return value if type(value) is int and value >= 0 else None
 
 
+def counted_rounds(loop: StandardLoop, started: int) -> int:
+    return min(started, _COUNTED_ROUNDS) if loop.maximum else 1
+
+
 def another_round(
     conditions: Conditions, node: Node, loop: StandardLoop, done: int, facts: int
 ) -> Iterator[tuple[int | None, int]]:
@@ -46,7 +50,7 @@ def another_round(
         yield None, facts
         if counted:
             return
-    following = min(done + 1, _COUNTED_ROUNDS) if maximum else 1
+    following = counted_rounds(loop, done + 1)
     if not loop.condition or not (done or loop.test_before):
         yield following, facts
     else:

@@ -5,7 +5,7 @@ scope only while something in it is waiting, and never between a mark and the en
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from maestro_queues.diagram.events import thrown_by
@@ -13,6 +13,7 @@ from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, StandardLoop
 from maestro_queues.diagram.timers import parse_timer
 from maestro_queues.lint.proof.bundles import Bundle, bundles_at
+from maestro_queues.lint.proof.conditions import union
 from maestro_queues.lint.proof.hearing import SCOPE, Post, after_throw, may_come_from_outside
 from maestro_queues.lint.proof.inner_events import is_instant, urgent_moves, waiting_in_vain
 from maestro_queues.lint.proof.loops import ANY_NUMBER, another_round, element_counts
@@ -33,12 +34,33 @@ class Semantics:
     """Bundling the ways out of a wide split only adds runs, and taking the fewest flows only leaves some out."""
     in_every_order: bool = False
     """Whether the search tries every order of moves, and so knows what a scope had written when it was cut short."""
+    origin: SearchState | None = None
+    """Where an instance that has begun stands."""
+    known: int = 0
+    """The bits of what the origin has facts about."""
+    unset: tuple[tuple[int, int], ...] = ()
+    """For each variable that has no value at the origin, its bits and the facts that say so."""
+
+    def resumed_at(self, origin: SearchState) -> "Semantics":
+        known = [(each.bits, each.bits & origin.facts) for each in self.net.conditions.subjects]
+        unset = tuple((bits, facts) for bits, facts in known if facts | self.assumed & bits == bits)
+        return replace(self, origin=origin, known=union(bits for bits, facts in known if facts), unset=unset)
+
+    def _assuming(self, facts: int) -> int:
+        """A variable is supposed to have a value, except while it is known to have none."""
+        assumed = self.assumed
+        for bits, saying_so in self.unset:
+            if facts & bits == saying_so:
+                assumed &= ~bits
+        return facts | assumed
 
     @property
     def diagram(self) -> Diagram:
         return self.net.diagram
 
     def beginnings(self) -> list[SearchState]:
+        if self.origin is not None:
+            return [self.origin]
         initial = self.net.conditions.initial
         return [
             SearchState(Frame((AbstractToken(start.id, Phase.READY),)), initial, False)
@@ -53,11 +75,11 @@ class Semantics:
     def _handler_token(self, handler: Node) -> AbstractToken:
         if handler.triggered_by_event:
             return _event_subprocess(self.diagram.starts(handler.id)[0])
-        return self._arrival(handler.id, "")
+        return self.arrival(handler.id, "")
 
     def moves(self, state: SearchState) -> list[TokenMove]:
         found: list[TokenMove] = []
-        net, root, facts = self.net, state.root, state.facts | self.assumed
+        net, root, facts = self.net, state.root, self._assuming(state.facts)
         if net.listens and (urgent := urgent_moves(net, root, facts, self._answers)):
             return urgent
         self._in_frame(Location(root), facts, found)
@@ -153,7 +175,7 @@ class Semantics:
             yield self._throws(place, index, catcher, self._forgetting(here._replace(action="throws"), info.writes))
 
     def _forgetting(self, move: TokenMove, bits: int) -> TokenMove:
-        return move._replace(facts=move.facts & ~bits | self.assumed, writes=move.writes | bits) if bits else move
+        return move._replace(facts=self._assuming(move.facts & ~bits), writes=move.writes | bits) if bits else move
 
     def _cutting_short(self, move: TokenMove, scope: str | None) -> TokenMove:
         return move if self.in_every_order else self._forgetting(move, self.net.racing_writes(scope))
@@ -161,7 +183,7 @@ class Semantics:
     def _written(self, info: NodeInfo, move: TokenMove) -> TokenMove:
         if not info.writes:
             return move
-        facts = move.facts & ~info.writes | info.learns | self.assumed
+        facts = self._assuming(move.facts & ~info.writes | info.learns)
         return move._replace(facts=facts, writes=move.writes | info.writes, assigns=info.assigns)
 
     def _leaves(self, info: NodeInfo, move: TokenMove, bundles: Sequence[Bundle] = ()) -> Iterator[TokenMove]:
@@ -175,10 +197,10 @@ class Semantics:
                 certain = all(self.net.conditions.is_understood(node, text) for text in texts)
                 yield move._replace(action="stalls", facts=facts, cancels=0, ends="stalled" if certain else "undecided")
             else:
-                adds = tuple(self._arrival(flow.target, flow.id) for flow in flows)
+                adds = tuple(self.arrival(flow.target, flow.id) for flow in flows)
                 yield move._replace(facts=facts, adds=adds, flows=tuple(flow.id for flow in flows))
 
-    def _arrival(self, target: str, flow: str) -> AbstractToken:
+    def arrival(self, target: str, flow: str) -> AbstractToken:
         info = self.net.infos[target]
         if info.joins:
             return AbstractToken(target, Phase.READY, flow)
@@ -212,13 +234,15 @@ class Semantics:
     def _runs(self, token: AbstractToken, move: TokenMove, count: int) -> TokenMove:
         """Open bodies. Two that run side by side stand for any number, if nothing is believed of what they write."""
         node = self.diagram.nodes[token.node]
-        if node.behaviour is Behaviour.SUBPROCESS:
-            inside = tuple(AbstractToken(start.id, Phase.READY) for start in self.diagram.starts(node.id))
-        else:
-            inside = (AbstractToken(node.id, Phase.ROUND),)
         volatile = self.net.footprints[node.id].writes if count > 1 else 0
-        holder = token._replace(phase=Phase.RUNNING, bodies=(Frame(inside, volatile=volatile),) * count)
+        holder = token._replace(phase=Phase.RUNNING, bodies=(Frame(self.inside(node), volatile=volatile),) * count)
         return self._forgetting(move, volatile | self.net.at_borders(node))._replace(adds=(holder,))
+
+    def inside(self, node: Node) -> tuple[AbstractToken, ...]:
+        """The tokens with which a subprocess or a round begins."""
+        if node.behaviour is Behaviour.SUBPROCESS:
+            return tuple(AbstractToken(start.id, Phase.READY) for start in self.diagram.starts(node.id))
+        return (AbstractToken(node.id, Phase.ROUND),)
 
     def _loops(self, token: AbstractToken, info: NodeInfo, loop: StandardLoop, move: TokenMove) -> Iterator[TokenMove]:
         for rounds, facts in another_round(self.net.conditions, info.node, loop, token.rounds, move.facts):
@@ -276,7 +300,7 @@ class Semantics:
             move = self._escaping(place, move)._replace(cancels=place.depth)
             place, index = place.outer, place.address[-2]
         move = self._cutting_short(move, catcher.attached_to or catcher.id)
-        token = AbstractToken(catcher.id, Phase.CAUGHT) if catcher.attached_to else self._arrival(catcher.id, "")
+        token = AbstractToken(catcher.id, Phase.CAUGHT) if catcher.attached_to else self.arrival(catcher.id, "")
         return move._replace(frame=place.address, removes=(index,), adds=(token,))
 
     def _escaping(self, place: Location, move: TokenMove) -> TokenMove:
@@ -288,7 +312,7 @@ class Semantics:
             event
             for event in events
             if (slow or (stuck and event.interrupting))
-            and holder.fired.count(event.id) != _firings(event)
+            and holder.fired.count(event.id) != firings(event)
             and may_come_from_outside(self.net, event, holder.notes)
         ]
 
@@ -298,14 +322,14 @@ class Semantics:
         if event.interrupting:
             move = self._cutting_short(move, token.node)
             return move._replace(adds=(caught,), cancels=place.depth + 1 if token.bodies else None)
-        fired = tuple(sorted((*token.fired, event.id))) if _firings(event) else token.fired
+        fired = tuple(sorted((*token.fired, event.id))) if firings(event) else token.fired
         return move._replace(adds=(token._replace(fired=fired), caught))
 
     def _event_subprocess_fires(self, place: Location, event: Node, facts: int) -> TokenMove:
         move = self._fires(event, facts, place, -1)._replace(adds=(_event_subprocess(event),))
         if event.interrupting:
             return self._closes(place, move)
-        return move._replace(counted=event.id if _firings(event) else "")
+        return move._replace(counted=event.id if firings(event) else "")
 
     def _fires(self, event: Node, facts: int, place: Location, index: int) -> TokenMove:
         # Only a dispatcher's normal paths must add, so an interruption excuses it.
@@ -317,7 +341,7 @@ def _event_subprocess(start: Node) -> AbstractToken:
     return AbstractToken(start.scope or "", Phase.RUNNING, bodies=(Frame((AbstractToken(start.id, Phase.CAUGHT),)),))
 
 
-def _firings(event: Node) -> int | None:
+def firings(event: Node) -> int | None:
     """How often a trigger can fire. None is any number of times."""
     definition = event.event
     if definition is None or definition.kind != "timer" or len(event.events) > 1:

@@ -81,6 +81,12 @@ def prove(
     )
 
 
+def prove_from(semantics: Semantics) -> Proof:
+    """Explore what can follow the origin of these semantics."""
+    search, flaws = _examine(semantics, MAX_STATES, True, _STATES_AFTER_A_FLAW)
+    return Proof(flaws=flaws, complete=search.complete, states=len(search.states), crowded=search.crowded)
+
+
 def _examine(
     semantics: Semantics, max_states: int, reduce: bool, bound_after_flaw: int | None
 ) -> tuple[Search, tuple[Flaw, ...]]:

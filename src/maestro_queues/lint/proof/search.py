@@ -41,7 +41,7 @@ class Search:
         self, semantics: Semantics, *, kept: int, max_states: int, reduce: bool, bound_after_flaw: int | None = None
     ) -> None:
         """`bound_after_flaw` is a lower bound, which takes over once a run has gone wrong."""
-        self.semantics, self.kept = semantics, kept
+        self.semantics, self.kept = semantics, kept | semantics.known
         self.states: list[SearchState | End] = []
         self.complete = True
         self.crowded: str | None = None

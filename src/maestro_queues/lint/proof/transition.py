@@ -9,8 +9,8 @@ from maestro_queues.lint.proof.state import AbstractToken, Address, End, Frame, 
 _CROWD = 8
 
 
-class _Crowded(Exception):
-    pass
+class Crowded(Exception):
+    """Tokens pile up at this node."""
 
 
 def apply(net: Net, kept: int, state: SearchState, move: TokenMove) -> SearchState | End:
@@ -26,7 +26,7 @@ def apply(net: Net, kept: int, state: SearchState, move: TokenMove) -> SearchSta
             root = unchecked(root, stale)
             move = move._replace(adds=unchecked(Frame(move.adds), stale).tokens)
         root = _edited(net, root, move.frame, move)
-    except _Crowded as crowd:
+    except Crowded as crowd:
         return End("crowded", str(crowd))
     if move.ends or not root.tokens:
         return End("fine", "") if marked else End("unmarked", move.element)
@@ -39,7 +39,7 @@ def apply(net: Net, kept: int, state: SearchState, move: TokenMove) -> SearchSta
     if facts := move.facts & kept & ~(personal if diverged else 0):
         # Dropping what nobody will read again lets states that differ only in their past be one.
         facts &= net.read_by_handlers | union(net.ahead(token.node).reads for token in root.tokens)
-        facts &= ~(_volatile(state.root) | _volatile(root))
+        facts &= ~(volatile_in(state.root) | volatile_in(root))
     # A subprocess hands on the worst of what its tokens carried, so they are one again only outside it.
     return SearchState(root, facts, marked, diverged and (len(root.tokens) > 1 or bool(root.tokens[0].bodies)))
 
@@ -49,15 +49,15 @@ def _edited(net: Net, frame: Frame, address: Address, move: TokenMove) -> Frame:
         holder, number = frame.tokens[address[0]], address[1]
         bodies = list(holder.bodies)
         bodies[number] = _edited(net, bodies[number], address[2:], move)
-        return _holding(net, frame, address[:1], (holder._replace(bodies=tuple(sorted(bodies))),))
+        return holding(net, frame, address[:1], (holder._replace(bodies=tuple(sorted(bodies))),))
     if move.closes:
         return Frame(move.adds, closed=True, volatile=frame.volatile)
     if move.counted:
         frame = frame._replace(fired=tuple(sorted((*frame.fired, move.counted))))
-    return _holding(net, frame, move.removes, move.adds)
+    return holding(net, frame, move.removes, move.adds)
 
 
-def _holding(net: Net, frame: Frame, removes: tuple[int, ...], adds: tuple[AbstractToken, ...]) -> Frame:
+def holding(net: Net, frame: Frame, removes: tuple[int, ...], adds: tuple[AbstractToken, ...]) -> Frame:
     tokens = [token for index, token in enumerate(frame.tokens) if index not in removes]
     volatile = frame.volatile
     for token in adds:
@@ -70,11 +70,11 @@ def _holding(net: Net, frame: Frame, removes: tuple[int, ...], adds: tuple[Abstr
             # That keeps a repeating reminder finite. Only the variables that a third might write could tell.
             volatile |= net.ahead(token.node).writes
         elif alike >= _CROWD and alike >= len(net.diagram.flows):
-            raise _Crowded(token.node)
+            raise Crowded(token.node)
         else:
             tokens.append(token)
     return Frame(tuple(sorted(tokens)), frame.fired, frame.closed, volatile, frame.notes)
 
 
-def _volatile(frame: Frame) -> int:
-    return frame.volatile | union(_volatile(body) for token in frame.tokens for body in token.bodies)
+def volatile_in(frame: Frame) -> int:
+    return frame.volatile | union(volatile_in(body) for token in frame.tokens for body in token.bodies)
