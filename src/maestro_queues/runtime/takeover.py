@@ -29,8 +29,8 @@ from maestro_queues.runtime.moves import InstanceMove
 from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.settle import accept
-from maestro_queues.runtime.tables import instances, waits
-from maestro_queues.runtime.versions import Versions, stored_versions
+from maestro_queues.runtime.tables import deployments, instances, waits
+from maestro_queues.runtime.versions import Versions, identity
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import constant
 from maestro_queues.store.locks import Rank
@@ -104,12 +104,11 @@ def any_to_take(
     return any(tx.execute(found, {"deployment": each, "now": tx.now} | which).first() for each in versions.served)
 
 
-def any_running(tx: Transaction, deployment: Deployment) -> bool:
-    """On any worker, and on any version of the diagram."""
-    own = instances.c.deployment_id.in_(stored_versions(tx, deployment.role, deployment.name).keys())
-    return (
-        tx.execute(select(instances.c.id).where(instances.c.worker_id.is_not(None), own).limit(1)).first() is not None
-    )
+def any_running(tx: Transaction, served: Collection[Deployment]) -> bool:
+    """On any worker, and on any version of one of these diagrams."""
+    running = select(instances.c.deployment_id).where(instances.c.worker_id.is_not(None))
+    found = tx.execute(select(deployments.c.role, deployments.c.name).where(deployments.c.id.in_(running)))
+    return not {identity(*row) for row in found}.isdisjoint(identity(each.role, each.name) for each in served)
 
 
 def changed_hands(tx: Transaction, run: Run) -> bool:

@@ -27,14 +27,14 @@ _AWAITED = select(deployments).where(AWAITS_A_WORKER)
 
 def register(tx: Transaction, deployment: Deployment) -> int:
     diagram = deployment.program.diagram
-    identity = {"role": deployment.role, "name": deployment.name, "digest": diagram.digest}
-    known = select(deployments.c.id).filter_by(**identity)
+    key = {"role": deployment.role, "name": deployment.name, "digest": diagram.digest}
+    known = select(deployments.c.id).filter_by(**key)
     if (found := tx.execute(known).scalar()) is None:
         stored = {"digest": diagram.digest, "name": diagram.name, "source": diagram.source, "created_at": tx.now}
         stored["dependencies"] = diagram.dependencies.as_json() if diagram.dependencies else None
         tx.lock(0, Rank.VERSIONS)
         tx.execute(tx.insert_new(diagrams), stored)
-        tx.execute(tx.insert_new(deployments), identity | {"created_at": tx.now})
+        tx.execute(tx.insert_new(deployments), key | {"created_at": tx.now})
         found = tx.execute(known).scalar_one()
     return int(found)
 
@@ -42,10 +42,10 @@ def register(tx: Transaction, deployment: Deployment) -> int:
 def stored_versions(tx: Transaction, role: Role, name: str) -> dict[int, str]:
     """The id of each deployment of this performer or dispatcher, with its diagram's digest."""
     rows = tx.execute(select(deployments).where(deployments.c.role == role))
-    return {row.id: row.digest for row in rows if _identity(role, row.name) == _identity(role, name)}
+    return {row.id: row.digest for row in rows if identity(role, row.name) == identity(role, name)}
 
 
-def _identity(role: Role, name: str) -> tuple[Role, str]:
+def identity(role: Role, name: str) -> tuple[Role, str]:
     """A performer has its queue's name, whose letter case may have changed since it was stored."""
     return role, name.casefold() if role == "performer" else name
 
@@ -81,10 +81,10 @@ class Versions:
 
 def discover_versions(tx: Transaction, known: list[Versions]) -> bool:
     """Load the other versions that have unfinished instances. True if there was a new one."""
-    by_name = {_identity(versions.current.role, versions.current.name): versions for versions in known}
+    by_name = {identity(versions.current.role, versions.current.name): versions for versions in known}
     found = False
     for row in tx.execute(_AWAITED).all():
-        versions = by_name.get(_identity(row.role, row.name))
+        versions = by_name.get(identity(row.role, row.name))
         if versions is not None and row.id not in versions._seen:
             versions._consider(tx, row.id, row.digest)
             found = True

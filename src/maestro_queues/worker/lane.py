@@ -18,6 +18,7 @@ from maestro_queues.runtime.hooks import Hooks
 from maestro_queues.runtime.progress import FAN_OUT
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.start import start_performers
+from maestro_queues.runtime.survey import Survey
 from maestro_queues.runtime.takeover import Stored
 from maestro_queues.runtime.versions import Versions
 from maestro_queues.runtime.waits import next_wait_due
@@ -71,6 +72,9 @@ class Lane:
         self._handed_over = False
         # What the last poll left open. These spare a busy worker a query per commit for things that are not there.
         self._may_resume = self._may_claim = False
+        self._is_listed_as_lingering = False
+        self._held_until: datetime | None = None
+        """Before then, the queue's hours or rate let no item start."""
         self._awaits_key = False
         """An instance could resume but for its key, which any commit may free."""
         self._lingering: set[int] = set()
@@ -109,28 +113,49 @@ class Lane:
 
     def adopt_settings(self, known: Mapping[str, Queue]) -> None:
         name = self.name if self.is_performer else self.versions.current.source_queue
-        self.queue = known.get(name.casefold()) if name else None
+        if (queue := known.get(name.casefold()) if name else None) != self.queue:
+            self.queue, self._held_until = queue, None
         project = self.versions.current.project.name
         owner = (self.queue.project if self.is_performer and self.queue else None) or project
         if owner != project and not self._handed_over:
             logger.warning("The queue '%s' now belongs to the project '%s', so this worker leaves it.", name, owner)
         self._handed_over = owner != project
 
-    def poll(self, tx: Transaction) -> None:
-        """Something may have changed: promote what is due, and note when to look again."""
-        self._may_resume, self._may_claim = True, self.is_performer and self.queue is not None
-        due = [next_wait_due(tx, self.versions.served)]
+    def poll(self, tx: Transaction, found: Survey) -> None:
+        """Something may have changed: promote what is due, and note what there is to take and when to look again."""
+        served = self.versions.served
+        due: list[datetime | None] = [found.due_waits[each] for each in served if each in found.due_waits]
+        has_ready = not found.ready_instances.keys().isdisjoint(served)
+        self._may_resume, self._may_claim = has_ready, False
+        if any(each and each <= tx.now for each in due):
+            self._may_resume, due = True, [next_wait_due(tx, served)]
         if self.is_performer and self.queue is not None:
-            first = next_due(tx, self.queue)
-            if first is not None and first <= tx.now:
-                backlog = promote_due(tx, self.queue) == PROMOTED_AT_ONCE
-                first = next_due(tx, self.queue)
-                # What is still due is locked by another worker, which is promoting it.
-                first = first if backlog or first is None else max(first, tx.now + timedelta(milliseconds=10))
-            due += [first, limit_lifts_at(tx, self.queue)]
+            due += self._poll_queue(tx, self.queue, found)
         self.next_due = min(filter(None, due), default=None)
-        self.has_suspect = takeover.any_to_take(tx, "ready", self.versions, least=SUSPECT, most=_ANY)
-        self.has_suspect &= not self._is_closed(tx)
+        self.has_suspect = has_ready and takeover.any_to_take(tx, "ready", self.versions, least=SUSPECT, most=_ANY)
+        self.has_suspect = self.has_suspect and not self._is_closed(tx)
+        self._awaits_key &= self._may_resume
+
+    def _poll_queue(self, tx: Transaction, queue: Queue, found: Survey) -> list[datetime | None]:
+        has_items, first = queue.id in found.ready_items, found.postponed_items.get(queue.id)
+        self._is_listed_as_lingering = queue.id in found.lingering_steps
+        if first is not None and first <= tx.now:
+            backlog = promote_due(tx, queue) == PROMOTED_AT_ONCE
+            has_items, first = True, next_due(tx, queue)
+            # What is still due is locked by another worker, which is promoting it.
+            first = first if backlog or first is None else max(first, tx.now + timedelta(milliseconds=10))
+        if not (has_items or self._may_resume):
+            return [first]
+        if self._held_until is None or self._held_until <= tx.now:
+            self._held_until = limit_lifts_at(tx, queue)
+        # A claim also fails the items that are overdue, whatever holds the others back.
+        self._may_claim = has_items and (self._held_until is None or queue.policy.after_deadline == "fail")
+        return [first, self._held_until]
+
+    @property
+    def is_busy(self) -> bool:
+        """Just after a poll: whether commits have anything to do for it, besides the instances that it holds."""
+        return self.may_have_work or self._is_listed_as_lingering or bool(self.hung or self._lingering)
 
     @property
     def is_exclusive(self) -> bool:

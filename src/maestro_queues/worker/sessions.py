@@ -140,6 +140,10 @@ class Sessions:
         self._waiting -= woken
         return woken
 
+    @property
+    def is_opening(self) -> bool:
+        return self._opening is not None
+
     def may_open(self, slots: int) -> bool:
         return len(self._open) < slots and all(login.may_try for login in self._logins.values())
 

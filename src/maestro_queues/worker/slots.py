@@ -7,17 +7,17 @@ worker. But no suspect is recovered beside another: a slow, innocent one would l
 
 import time
 from collections import Counter
-from collections.abc import Sequence
 
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.takeover import Stored
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.lane import SUSPECT, Lane
+from maestro_queues.worker.lanes import Lanes
 from maestro_queues.worker.owned import OwnedInstance, OwnedInstances
 
 
 class Slots:
-    def __init__(self, lanes: Sequence[Lane], worker_id: str, caution: float) -> None:
+    def __init__(self, lanes: Lanes, worker_id: str, caution: float) -> None:
         self._lanes, self._worker_id, self._caution = lanes, worker_id, caution
         self._suspect_seen: float | None = None
         self._probation: list[tuple[Run, float]] = []
@@ -31,7 +31,7 @@ class Slots:
 
         if self._on_probation(commit, owned, SUSPECT):
             return False
-        suspicious = [lane for lane in self._lanes if lane.has_suspect]
+        suspicious = [lane for lane in self._lanes.active if lane.has_suspect]
         if suspicious and not any(run.recoveries >= SUSPECT for run in _running(commit, owned).values()):
             now = time.monotonic()
             self._suspect_seen = self._suspect_seen or now
@@ -44,15 +44,15 @@ class Slots:
                     return True
         else:
             self._suspect_seen = None
-        for lane in self._lanes:
+        for lane in self._lanes.active:
             if free(lane) > 0:
                 self._admit(commit, lane, lane.resume(commit.tx, self._worker_id, free(lane)))
         if self._on_probation(commit, owned, 1):
             return False
-        for lane in self._lanes:
+        for lane in self._lanes.active:
             for run in lane.claim(commit.tx, free(lane)) if free(lane) > 0 else ():
                 commit.include(OwnedInstance(run=run, lane=lane), new=True)
-        return any(free(lane) > 0 and lane.may_have_work for lane in self._lanes)
+        return any(free(lane) > 0 and lane.may_have_work for lane in self._lanes.active)
 
     def _admit(self, commit: Commit, lane: Lane, taken: list[Stored]) -> bool:
         for stored in taken:

@@ -21,7 +21,6 @@ from maestro_queues.handlers.invoke import capturing_logs
 from maestro_queues.intake.moving import move_files
 from maestro_queues.operations.sample_first import sample_retries_due
 from maestro_queues.queues.claim import StaleClaim
-from maestro_queues.queues.queue import list_queues
 from maestro_queues.runtime import takeover, waits
 from maestro_queues.runtime.checkpoint import LeaseLost, check_epochs
 from maestro_queues.runtime.deployment import Deployment
@@ -32,7 +31,7 @@ from maestro_queues.runtime.runnable import require_runnable
 from maestro_queues.runtime.session_faults import forget_departed
 from maestro_queues.runtime.settle import Settled
 from maestro_queues.runtime.start import start_or_join
-from maestro_queues.runtime.versions import Versions, discover_versions
+from maestro_queues.runtime.versions import Versions
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.connect import DatabaseUnavailable, LockBusy
 from maestro_queues.store.migrate import NewerDatabase, stored_format
@@ -44,6 +43,7 @@ from maestro_queues.worker.dispatcher_log import DispatcherLog
 from maestro_queues.worker.duties import Duties, Duty, housekeeping
 from maestro_queues.worker.execution import Finished
 from maestro_queues.worker.lane import Lane
+from maestro_queues.worker.lanes import Lanes
 from maestro_queues.worker.lease import Lease
 from maestro_queues.worker.logins import Logins
 from maestro_queues.worker.outages import WorkerWatch
@@ -165,7 +165,8 @@ class Worker:
                 stack.callback(lane.close)
             forget_departed(tx, [lane.name for lane in self._lanes if lane.is_performer])
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
-        self._slots = Slots(self._lanes, lease.worker_id, length.total_seconds())
+        self._polled = Lanes(self._lanes, lease.worker_id)
+        self._slots = Slots(self._polled, lease.worker_id, length.total_seconds())
         self._sessions = SessionKeeper(self._lanes, self._owned, lease.worker_id)
         stack.callback(self._close_sessions)
         lease.start()
@@ -283,6 +284,8 @@ class Worker:
         if now >= self._refresh_at or self._synced_term is None:
             self._refresh(tx)
         if term != self._synced_term or term is None or releasing:
+            # What it reads back may be of a lane that is not active.
+            self._poll_at = 0.0
             commit.reload(owned, self._lanes)
             for marked in commit.stored_marks(self._unconfirmed):
                 self.tally.count(marked)
@@ -296,35 +299,33 @@ class Worker:
         for held in owned.unsettled.values():
             commit.include(held, new=False)
         commit.keep_late_results(owned.late_results)
-        commit.keep_keys(owned, self._lanes, polling=polling)
+        commit.keep_keys(owned, self._polled.active, polling=polling)
         if polling or tx.wakes:
             self._poll(tx)
         if term is not None and self._stop_by is None:
             self._more_to_admit = self._slots.fill(commit, owned)
         self._sessions.review(commit, polling=polling)
-        dues = [lane.next_due for lane in self._lanes] + [settled.next_due for _, settled in commit.settled]
+        dues = [self._polled.next_due, *(settled.next_due for _, settled in commit.settled)]
         for due in filter(None, dues):
             self._poll_at = min(self._poll_at, now + (due - tx.now).total_seconds())
 
     def _poll(self, tx: Transaction) -> None:
-        for lane in self._lanes:
-            lane.poll(tx)
-        pauses = [(lane.next_due - tx.now).total_seconds() for lane in self._lanes if lane.next_due is not None]
-        self._poll_at = time.monotonic() + min([_POLL_SECONDS, *pauses])
+        self._polled.poll(tx, {held.lane for held in self._owned.by_id.values()})
+        self._sessions.attend_to(self._polled.active)
+        self._poll_at = time.monotonic() + _POLL_SECONDS
 
     def _refresh(self, tx: Transaction) -> None:
         """Catch up with other processes: an upgrade, changed settings, other diagram versions, cancelled instances."""
         stored_format(tx)
         self._refresh_at = time.monotonic() + _POLL_SECONDS
-        known = {queue.name.casefold(): queue for queue in list_queues(tx)}
-        for lane in self._lanes:
-            lane.adopt_settings(known)
+        self._polled.adopt_settings(tx)
+        self._sessions.attend_to_all()
         self._discover(tx)
         if self._owned.by_id and takeover.held_ids(tx, self._lease.worker_id) != self._owned.by_id.keys():
             self._synced_term = None
 
     def _discover(self, tx: Transaction) -> None:
-        if discover_versions(tx, [lane.versions for lane in self._lanes]):
+        if self._polled.discover_versions(tx):
             self._lease.beat_now()
 
     def _is_drained(self, tx: Transaction, patience: timedelta) -> bool:
@@ -332,10 +333,10 @@ class Worker:
             return False
         # One that runs elsewhere may yet need recovering.
         # In this order, an instance that is being recovered is seen either as running or as ready.
-        if any(takeover.any_running(tx, lane.versions.current) for lane in self._lanes):
+        if takeover.any_running(tx, self._deployments):
             return False
         self._discover(tx)
-        return all(lane.is_drained(tx, patience) for lane in self._lanes)
+        return all(lane.is_drained(tx, patience) for lane in self._polled.with_work(tx))
 
     def _after_failure(self, error: Exception) -> None:
         first, self._synced_term, self._poll_at = self._synced_term is not None, None, 0.0
