@@ -28,14 +28,14 @@ _WITH_SESSION = """
 from maestro_queues import handler, resource
 
 @resource("portal")
-def portal():
+def portal(slot):
     yield None
 
-@handler("per_item_action", uses=["portal"])
+@handler("per_item_action")
 def perform(task):
     pass
 """
-_LIMITS = 'max_running = 2\nrate_limit = "10/min"\nexclusive_by = "vendor"\nhours = "Mon-Fri 08:00-18:00"\n'
+_LIMITS = 'max_running = 2\nrate_limit = "10/1m"\nexclusive_by = "vendor"\nhours = "Mon-Fri 08:00-18:00"\n'
 _KINDS = {"": 'handlers = "handlers.py"\n', " with limits and sessions": f'handlers = "sessions.py"\n{_LIMITS}'}
 
 
