@@ -3,6 +3,9 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import pytest
+
+from maestro_queues.client import Client
 from tests.api.server import ok, refusal
 from tests.api.test_orchestrator import finish, odata, start
 
@@ -28,7 +31,19 @@ def test_both_protocols_share_the_keys_and_the_rate_and_no_key_is_shown(office):
 
     assert start(robot, "limited").status_code == 204
     held = ok(viewer.get("/queues/limited/health"))["standstill"]
-    assert (held["code"], held["until"]) == ("rate_limit", ok(admin.post("/queues/limited/claim"))["next_due"])
+    empty = ok(admin.post("/queues/limited/claim"))
+    assert (held["code"], held["until"]) == (empty["limit"], empty["next_due"]) and empty["limit"] == "rate_limit"
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_clients_drain_waits_for_the_rate_and_then_ends(office, batch):
+    limited(office, rate_limit="2/300ms")
+    done = []
+    with Client(office.url, office.token("robot")) as client:
+        for item in client.items("limited", drain=True, batch=batch):
+            item.succeed()
+            done.append(item.reference)
+    assert done == ["A1", "A2", "B1", "C1"]
 
 
 def test_the_next_working_day_is_in_the_projects_zone(office):

@@ -31,6 +31,7 @@ sensitive = ["iban"]
 sensitive = ["iban"]
 max_retries = 1
 retry_delay = "0s"
+RATE
 
 [queues.next]
 
@@ -59,11 +60,11 @@ def post(task):
 """
 
 
-def write_project(folder, top="", isolated=False):
+def write_project(folder, top="", isolated=False, rate=None):
     ignored = d.tag("documentation", "lint-ignore missing-mark: errors fail the item")
     review = d.typed("Actions.HITL", inputs={"HitlTaskArguments": {"to": "=vars.queueItem.iban"}})
     for name, text in {
-        "maestro.toml": top + _SETTINGS,
+        "maestro.toml": top + _SETTINGS.replace("RATE", f"rate_limit = {rate!r}" if rate else ""),
         "handlers.py": _HANDLERS.replace("ISOLATED", str(isolated)),
         "work.bpmn": d.process(ignored, "start > post > set_successful > end"),
         "review.bpmn": d.process(

@@ -50,7 +50,7 @@ def twice():
 @pytest.fixture
 def site(tmp_path):
     (tmp_path / "tasks.py").write_text(ROBOT)
-    with served(tmp_path) as running:
+    with served(tmp_path, rate="2/1s") as running:
         yield running
 
 

@@ -16,7 +16,8 @@ from maestro_queues.api.long_poll import LongPoll
 from maestro_queues.operations.command import Input
 from maestro_queues.operations.fields import Text
 from maestro_queues.operations.views import ItemView
-from maestro_queues.runtime.admission import claim_many, next_start
+from maestro_queues.queues.claim import any_ready
+from maestro_queues.runtime.admission import claim_many, holding_back, next_start
 from maestro_queues.times import iso
 
 _POLL_SECONDS = 1.0
@@ -35,7 +36,7 @@ class ClaimRequest(Input):
 async def claim_for(
     caller: ApiCaller, request: Request, queue: str, wanted: ClaimRequest, count: int
 ) -> dict[str, Any]:
-    """Returns `claims`, with `abandon_after` or, if there are none, with `next_due` and `paused`."""
+    """Returns `claims`, with `abandon_after` or, if there are none, with `next_due`, `paused` and `limit`."""
     long_poll: LongPoll = request.app.state.long_poll
     give_up = time.monotonic() + wanted.wait
 
@@ -67,4 +68,6 @@ def _look(caller: ApiCaller, name: str, wanted: ClaimRequest, count: int, shared
     due = next_start(tx, queue)
     pause = _POLL_SECONDS if due is None else min(_POLL_SECONDS, (due - tx.now).total_seconds())
     waiting = {"queue_id": queue.id, "pause": max(pause, _SHORTEST_PAUSE_SECONDS)}
-    return {"claims": [], "next_due": iso(due), "paused": queue.pause is not None, **waiting}
+    held = None if queue.pause else holding_back(tx, queue)
+    limit = held.limit if held and any_ready(tx, queue) else None
+    return {"claims": [], "next_due": iso(due), "paused": queue.pause is not None, "limit": limit, **waiting}

@@ -18,6 +18,8 @@ from maestro_queues.errors import Invalid
 from maestro_queues.handlers.attached import AttachedFiles
 
 _POLL_SECONDS = 30
+# Short, since other performers may take the last items meanwhile.
+_RATE_POLL_SECONDS = 3
 
 
 class Client:
@@ -89,32 +91,42 @@ class Client:
     def attachments(self, item_id: int) -> AttachedFiles:
         return attached_files(self._connection, item_id)
 
-    def claim(self, queue: str, *, wait: float = 0, reference: str | None = None) -> ClaimedItem | None:
-        """The next ready item, waiting up to `wait` seconds (at most 60) for one. Its heartbeat runs until its mark."""
+    def claim(
+        self, queue: str, *, wait: float = 0, reference: str | None = None, await_rate: bool = False
+    ) -> ClaimedItem | None:
+        """The next ready item, waiting up to `wait` seconds (at most 60) for one. Its heartbeat runs until its mark.
+
+        With `await_rate`, it also waits for as long as the queue's `rate_limit` holds ready items back.
+        """
+        claim, _ = self._ask(_of(queue, "claim"), {"wait": wait, "reference": reference}, await_rate)
+        return ClaimedItem(self._connection, claim) if claim["item"] else None
+
+    def claim_many(self, queue: str, count: int, *, wait: float = 0, await_rate: bool = False) -> ClaimedBatch:
+        """Up to `count` ready items (at most 100), waiting for the first as `claim` does. It may be empty."""
+        answer, asked_at = self._ask(_of(queue, "claims"), {"count": count, "wait": wait}, await_rate)
+        self._batches.add(batch := ClaimedBatch(self._connection, answer, asked_at))
+        return batch
+
+    def _ask(self, route: str, wanted: dict[str, Any], await_rate: bool) -> tuple[dict[str, Any], float]:
+        """A claim's answer, and when it was asked for."""
         while True:
             # A claim whose answer was lost for so long that it has lapsed is simply made anew.
             with suppress(ClaimLost):
-                claim = self._connection.post(_of(queue, "claim"), {"wait": wait, "reference": reference})
-                return ClaimedItem(self._connection, claim) if claim["item"] else None
-
-    def claim_many(self, queue: str, count: int, *, wait: float = 0) -> ClaimedBatch:
-        """Up to `count` ready items (at most 100), waiting up to `wait` seconds for the first. It may be empty."""
-        while True:
-            with suppress(ClaimLost):
-                asked_at = time.time()
-                answer = self._connection.post(_of(queue, "claims"), {"count": count, "wait": wait})
-                self._batches.add(batch := ClaimedBatch(self._connection, answer, asked_at))
-                return batch
+                asked_at, answer = time.time(), self._connection.post(route, wanted)
+                if not (await_rate and answer.get("limit") == "rate_limit"):
+                    return answer, asked_at
+                wanted = wanted | {"wait": _RATE_POLL_SECONDS}
 
     def items(self, queue: str, *, drain: bool = False, batch: int = 1) -> Iterator[ClaimedItem]:
-        """Claim one item after another: for ever or, with `drain`, until none is ready.
+        """Claim one item after another: for ever or, with `drain`, until none is ready. It waits for a `rate_limit`.
 
         With `batch`, that many are claimed at once, and their marks are sent together, within a second.
         """
         return self._one_by_one(queue, drain) if batch == 1 else self._in_batches(queue, drain, batch)
 
     def _in_batches(self, queue: str, drain: bool, count: int) -> Iterator[ClaimedItem]:
-        while (batch := self.claim_many(queue, count, wait=0 if drain else _POLL_SECONDS)) or not drain:
+        wait = 0 if drain else _POLL_SECONDS
+        while (batch := self.claim_many(queue, count, wait=wait, await_rate=True)) or not drain:
             with batch:
                 for item in batch:
                     yield item
@@ -122,7 +134,8 @@ class Client:
                         item._fail_unmarked()
 
     def _one_by_one(self, queue: str, drain: bool) -> Iterator[ClaimedItem]:
-        while (item := self.claim(queue, wait=0 if drain else _POLL_SECONDS)) is not None or not drain:
+        wait = 0 if drain else _POLL_SECONDS
+        while (item := self.claim(queue, wait=wait, await_rate=True)) is not None or not drain:
             if item is None:
                 continue
             try:

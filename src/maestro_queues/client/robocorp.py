@@ -53,7 +53,7 @@ class Adapter(BaseAdapter):
         if self._queue is None and was_first:
             # A producer is started with one empty input.
             item_id, item = str(uuid.uuid4()), _WorkItem(payload={})
-        elif self._queue is not None and (claimed := self._client.claim(self._queue)) is not None:
+        elif self._queue is not None and (claimed := self._client.claim(self._queue, await_rate=True)) is not None:
             payload = claimed.specific_data
             item_id = str(claimed.id)
             item = _WorkItem(payload=payload[_WRAPPER] if set(payload) == {_WRAPPER} else payload, claimed=claimed)

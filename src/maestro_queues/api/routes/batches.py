@@ -24,6 +24,7 @@ from maestro_queues.queues.item import Failure, Status
 from maestro_queues.queues.lookup import UnknownItem
 from maestro_queues.queues.mark import heartbeat
 from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.admission import LimitName
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import BadTime, iso
 
@@ -50,8 +51,10 @@ class BatchClaimReply(View):
     abandon_after: float | None = None
     """Seconds of silence after which an item is abandoned, whether or not its work has begun."""
     next_due: datetime | None = None
-    """In an empty answer: when the first postponed item is due."""
+    """In an empty answer: when the first postponed item is due, or a limit lifts."""
     paused: bool = False
+    limit: LimitName | None = None
+    """In an empty answer: the setting that holds ready items back."""
 
 
 class HeldItem(Holding):

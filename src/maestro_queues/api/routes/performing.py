@@ -18,6 +18,7 @@ from maestro_queues.queues import mark
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Failure, Status
 from maestro_queues.queues.queue import Queue
+from maestro_queues.runtime.admission import LimitName
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
@@ -32,8 +33,10 @@ class ClaimReply(View):
     abandon_after: float | None = None
     """Seconds of silence after which the item is abandoned."""
     next_due: datetime | None = None
-    """In an empty answer: when the first postponed item is due."""
+    """In an empty answer: when the first postponed item is due, or a limit lifts."""
     paused: bool = False
+    limit: LimitName | None = None
+    """In an empty answer: the setting that holds ready items back."""
 
 
 class Progress(Holding):
