@@ -28,6 +28,8 @@ from maestro_queues.runtime.admission import claim_next
 from maestro_queues.runtime.outbox import MOST_ATTEMPTS, Outbox, remove_old_alerts
 from tests.access.walk import Walker
 from tests.api.server import ok, serving
+from tests.console.shop import Shop
+from tests.console.visitor import follow, submit, text
 from tests.engine import diagrams as d
 from tests.runtime.projects import perform, sqlite_only
 
@@ -160,6 +162,27 @@ def test_a_refused_event_holds_up_no_other_and_is_given_up_in_the_end(project, h
     with maestro.workspace.database.write() as tx:
         assert remove_old_alerts(tx, name, ["erp"]) == 1
     assert [each.id for each in maestro.alerts()] == [refused.id]
+
+
+def test_the_console_shows_deliveries_and_sends_again_those_that_it_counted(project, hook):
+    maestro = project(top=hook.settings("item.successful"), handlers=HANDLERS)
+    upload(maestro, "reference\nA\nB\n")
+    maestro.drain()
+    hook.answer = lambda event: 500 if event["data"].get("item", {}).get("reference") == "A" else 200
+    send(maestro)
+    mount_console(app := create_app(maestro.workspace), maestro.workspace)
+    with serving(maestro.workspace, app) as served:
+        client = Shop(maestro, served).client("admin")
+        listed = follow(client, client.get("/"), "See them")
+        assert "B erp Sent" in text(listed) and "A erp Pending The receiver answered HTTP 500." in text(listed)
+        confirm = follow(client, listed, "Send the undelivered again…")
+        assert "erp 1 pending due now" in text(confirm)
+        hook.answer = lambda event: 200
+        for _ in range(2):
+            assert "Made 1 alert due now." in text(submit(client, confirm, "Send 1 alert again"))
+            send(maestro)
+        assert len(hook.events) == 3
+        assert "erp took the test." in text(submit(client, listed, "Send a test to each target"))
 
 
 def test_what_a_dead_sender_had_taken_is_sent_by_another(project, hook):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import select
 
@@ -211,3 +212,16 @@ def test_a_message_is_sent_once_however_often_its_form_is(shop_on_each_database)
     with shop.maestro.workspace.database.read() as tx:
         assert tx.execute(select(messages.c.correlation)).scalars().all() == ["007", "007"]
     assert shop.client(queues=["claims"]).get("/messages").status_code == 403
+
+
+def test_a_comment_or_a_run_is_made_once_and_a_refused_comment_is_kept(shop_on_each_database):
+    shop = shop_on_each_database
+    item, client = shop.add("one"), shop.client()
+    form, runs = client.get(f"/items/{item.id}"), client.get("/dispatches")
+    with ThreadPoolExecutor() as threads:
+        answers = list(threads.map(lambda _: submit(client, form, "Add comment", comment="Seen"), range(3)))
+    assert [text(each).count("Edit Seen") for each in answers] == [1, 1, 1]
+    assert text(submit(client, answers[0], "Add comment", comment="Seen")).count("Edit Seen") == 2
+    assert submit(client, runs, "Run now").url == submit(client, runs, "Run now").url
+    refused = submit(client, form, "Add comment", comment="x" * 10_001)
+    assert "the limit is 10,000" in text(refused) and "x" * 10_001 in refused.text

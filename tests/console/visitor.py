@@ -23,7 +23,7 @@ def sign_in(client, secret, **fields):
 def submit(client, response, button, **fields):
     """Send the form that has this button, as it stands but for these fields."""
     (pressed,) = page(response).xpath("//button[normalize-space()=$label]", label=button)
-    (form,) = pressed.iterancestors("form")
+    (form,) = pressed.xpath("ancestor::form | //form[@id=$owner]", owner=pressed.get("form", ""))
     values = dict(form.form_values()) | ({pressed.get("name"): pressed.get("value")} if pressed.get("name") else {})
     if form.method == "POST":
         return client.post(form.action, data=values | fields)

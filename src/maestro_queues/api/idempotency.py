@@ -28,6 +28,10 @@ class KeyReused(Invalid):
     pass
 
 
+class JustAnswered(Conflict):
+    pass
+
+
 class StillRunning(Conflict):
     pass
 
@@ -82,7 +86,7 @@ class StoredReplies:
         # In one order, so that two transactions with the same keys cannot deadlock.
         rows = sorted(self._new, key=lambda row: (row["token_id"], row["key"]))
         if len(self._tx.fetch(_insert(self._tx.is_postgres), *rows)) != len(rows):
-            raise Conflict("Another request with this Idempotency-Key has just been answered. Ask again.")
+            raise JustAnswered("Another request with this Idempotency-Key has just been answered. Ask again.")
 
 
 def expire_replies(tx: Transaction, limit: int = 2000) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
 from starlette.datastructures import FormData
@@ -18,15 +18,18 @@ from maestro_queues.console.rendering import render
 from maestro_queues.console.sessions import form_key
 from maestro_queues.jsondata import checked_text
 from maestro_queues.operations.caller import Caller
-from maestro_queues.operations.command import Command, Result
+from maestro_queues.operations.command import Command, Input, Result
 from maestro_queues.operations.commands.items import ListItems
 from maestro_queues.operations.commands.queues import GetQueue, QueueView
 from maestro_queues.operations.views import ItemView
 from maestro_queues.runtime.human_tasks import list_tasks
 from maestro_queues.runtime.workspace import Workspace
+from maestro_queues.store.keys import new_key
 from maestro_queues.store.transaction import Actor, Transaction
 
 _TASKS_COUNTED = 100
+
+Parsed = TypeVar("Parsed", bound=Input)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,10 +120,13 @@ class Visit(AnonymousVisit):
         return Caller(workspace=self.workspace, principal=self.principal, actor=self.actor, entry_point="the console")
 
     def run(self, command: type[Command[Result]], /, **values: Any) -> Result:
+        return self.parse(command, **values).run(self.caller)
+
+    def parse(self, command: type[Parsed], /, **values: Any) -> Parsed:
         """The address's own parts, such as the queue's name, are given to a command that has such a field."""
         parts = {name: self.part(name) for name in self.request.path_params if name in command.model_fields}
         given = {name: value for name, value in values.items() if value is not None}
-        return command.parse(given | parts).run(self.caller)
+        return command.parse(given | parts)
 
     def queue(self, name: str | None = None) -> QueueView:
         """By default, the one that the address names."""
@@ -149,6 +155,7 @@ class Visit(AnonymousVisit):
                 "may_feed": self.principal.may(Right.FEED),
                 "may_administer": self.principal.may(Right.ADMINISTER),
                 "csrf": form_key(self.cookie("session")),
+                "request_key": new_key(),
                 "queues": self.principal.queues(tx) if may_read else [],
                 "open_tasks": len(tasks) if len(tasks) < _TASKS_COUNTED else f"{_TASKS_COUNTED - 1}+",
                 "now": tx.now,

@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from maestro_queues.console.downloads import download
+from maestro_queues.console.once import run_once
 from maestro_queues.console.pictures import picture_of_run
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
@@ -40,7 +41,8 @@ def dispatches_page(visit: Visit) -> Response:
 
 @pages.post("/dispatches", StartDispatcher.right)
 def run_now(visit: Visit) -> Response:
-    return visit.redirect(f"/dispatches/{visit.run(StartDispatcher, dispatcher=visit.text('dispatcher')).dispatch_id}")
+    command = visit.parse(StartDispatcher, dispatcher=visit.text("dispatcher"))
+    return run_once(visit, command, lambda started: (f"/dispatches/{started.dispatch_id}", ""))
 
 
 @pages.post("/dispatchers/pause", PauseDispatcher.right)

@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from maestro_queues.console.action_forms import filled_in
 from maestro_queues.console.links import queue_address
+from maestro_queues.console.once import run_once
 from maestro_queues.console.rendering import counted
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
@@ -62,13 +63,11 @@ def release_page(visit: Visit, error: Exception | None = None) -> Response:
 
 @pages.post("/queues/{queue}/release", ReleaseReference.right)
 def release_reference(visit: Visit) -> Response:
+    done = queue_address(visit.part("queue"), "settings"), "The reference is released, and can be added again."
     try:
-        visit.run(ReleaseReference, **filled_in(visit, _RELEASE_FIELDS))
+        return run_once(visit, visit.parse(ReleaseReference, **filled_in(visit, _RELEASE_FIELDS)), lambda _: done)
     except (Conflict, Invalid, NotFound) as refusal:
         return release_page(visit, refusal)
-    return visit.redirect(
-        queue_address(visit.part("queue"), "settings"), "The reference is released, and can be added again."
-    )
 
 
 @pages.get("/queues/{queue}/delete", DeleteQueue.right)
