@@ -1,11 +1,10 @@
 """Uploads and dispatchers, as the console shows them."""
 
-import html
 import json
 import re
 
 from tests.console.shop import ODD_QUEUE, claim
-from tests.console.visitor import csrf, text
+from tests.console.visitor import csrf, submit, text
 from tests.intake.workbooks import as_xlsx
 
 ACTIONS = "/queues/claims/actions"
@@ -41,7 +40,7 @@ def test_the_form_groups_rows_ignores_columns_and_decides_hidden_rows(shop, tmp_
 
 def test_reloading_a_bulk_comment_comments_once(shop):
     item, client = shop.failed(2)[0], shop.client()
-    target = html.unescape(re.search(r'action="([^"]*as_of=[^"]*)"', client.get(f"{ACTIONS}?action=comment").text)[1])
+    confirm = submit(client, client.get(f"{ACTIONS}?action=comment"), "Preview", **{"do.text": "Asked the bank"})
     for _ in range(2):
-        assert client.post(target, data={"csrf": csrf(client), "do.text": "Asked the bank"}).status_code == 200
+        assert submit(client, confirm, "Comment on 2 items").status_code == 200
     assert [event.kind for event in shop.maestro.history(item)].count("commented") == 1
