@@ -1,13 +1,24 @@
 """Handlers and dispatchers attach files."""
 
+import hashlib
 import io
+import os
+import sys
+import threading
 import unicodedata
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
 
 import pytest
 
+from maestro_queues import success
 from maestro_queues.attachable import LARGEST_FILE
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.moving import move_files
+from maestro_queues.runtime import attachment_store
+from maestro_queues.store.connect import DatabaseUnavailable
 from maestro_queues.testing import Maestro
 from maestro_queues.worker.worker import Worker
 from tests.attachments.project import write_project
@@ -27,6 +38,49 @@ def test_a_failed_step_keeps_its_file_and_the_retry_reads_it(tmp_path, database_
         assert [each.output for each in maestro.items("work", "successful")] == [{"seen": "attempt 1"}]
         assert maestro.attachments(item)["screen.png"].read_bytes() == b"attempt 2"
     assert not (tmp_path / ".maestro" / "attachments").exists()
+
+
+@pytest.mark.parametrize("commits", [False, True], ids=["refused", "unconfirmed"])
+def test_a_step_that_attaches_during_an_outage_does_not_fail_and_run_again(maestro, monkeypatch, commits):
+    database, paid, troubled = maestro.workspace.database, [], []
+    monkeypatch.setattr(attachment_store, "_OUTAGE_PAUSE_SECONDS", 0)
+
+    @contextmanager
+    def every_second_fails(transaction, *arguments, **options):
+        if fails := threading.current_thread() in paid:
+            troubled.append(fails := len(troubled) % 2 == 0)
+        if commits or not fails:
+            with transaction(*arguments, **options) as tx:
+                yield tx
+        if fails:
+            raise DatabaseUnavailable("The server has gone.")
+
+    def pay(task):
+        paid.append(threading.current_thread())
+        task.attach("receipt.txt", b"paid")
+        return success({"read": task.attachments["receipt.txt"].read_text()})
+
+    item = maestro.add("work", reference="a")
+    for name in ("read", "write"):
+        monkeypatch.setattr(database, name, partial(every_second_fails, getattr(database, name)))
+    maestro.replace("post", pay)
+    maestro.drain()
+    assert (len(paid), maestro.item(item).output, troubled) == (1, {"read": "paid"}, [True, False] * 4)
+
+
+def test_what_a_crash_leaves_of_an_upload_is_swept(maestro, monkeypatch):
+    store, queue = maestro.workspace.attachments, maestro.workspace.queue("work")
+    with monkeypatch.context() as crash, pytest.raises(SystemExit):
+        crash.setattr(os, "fsync", sys.exit)
+        crash.setattr(Path, "unlink", lambda *_, **__: None)
+        store.upload(queue, "passport.png", io.BytesIO(b"private"))
+    # The same content arrives whole, and stays.
+    maestro.add("work", reference="a", attachments={"passport.png": b"private"})
+    folder = store.files._root / queue.key
+    assert len(list(folder.iterdir())) == 2
+    maestro.clock.advance(timedelta(days=2))
+    store.sweep_all()
+    assert [path.name for path in folder.iterdir()] == [hashlib.sha256(b"private").hexdigest()]
 
 
 def test_an_isolated_handler_reads_attaches_and_is_told_of_a_refusal(tmp_path):

@@ -162,14 +162,14 @@ def due_files(tx: Transaction, project: str, feeding: Select[Any], limit: int) -
     return list(tx.execute(due).scalars())
 
 
-def forget_files(tx: Transaction, keys: Collection[str]) -> list[str]:
-    """Returns the places that nothing names now. Delete them before the commit, while no upload can begin."""
+def forget_files(tx: Transaction, keys: Collection[str]) -> dict[str, str]:
+    """Returns each one's place. Delete those that nothing names before the commit, while no upload can begin."""
     tx.lock("attachments")
-    places = tx.execute(delete(loose_files).where(loose_files.c.key.in_(keys)).returning(loose_files.c.place))
-    return [place for place in set(places.scalars().all()) if not _is_named(tx, place)]
+    gone = delete(loose_files).where(loose_files.c.key.in_(keys)).returning(loose_files.c.key, loose_files.c.place)
+    return {row.key: row.place for row in tx.execute(gone)}
 
 
-def _is_named(tx: Transaction, place: str) -> bool:
+def is_named(tx: Transaction, place: str) -> bool:
     # One statement, since another transaction may be moving the name from one table to the other.
     either = or_(exists().where(attachments.c.place == place), exists().where(loose_files.c.place == place))
     return bool(tx.execute(select(either)).scalar())

@@ -2,23 +2,36 @@
 
 import hashlib
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO
+from typing import IO, TypeVar
 
 from sqlalchemy import select
 
 from maestro_queues.attachable import LARGEST_FILE, AttachmentTooLarge, checked_name
 from maestro_queues.intake.read_only import dispatches
-from maestro_queues.queues.attachments import attach, attachments_of, due_files, forget_files, note_upload
+from maestro_queues.queues.attachments import (
+    Attachment,
+    attach,
+    attachments_of,
+    due_files,
+    forget_files,
+    is_named,
+    note_upload,
+)
 from maestro_queues.queues.item import Item, Upload
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.queue import Queue, queue_by_id
+from maestro_queues.store.connect import DatabaseUnavailable
 from maestro_queues.store.database import Database
 from maestro_queues.store.files import S3, Files, files_at, s3_library
 from maestro_queues.store.keys import new_key
 
+_Result = TypeVar("_Result")
+
+_OUTAGE_PAUSE_SECONDS = 0.2
 _PIECE = 256 * 1024
 # Few, since SQLite's other writers wait while they are deleted.
 _SWEPT_AT_ONCE = 20
@@ -43,8 +56,8 @@ class AttachmentStore:
     def files(self) -> Files:
         return files_at(self._location)
 
-    def upload(self, queue: Queue, name: str, content: IO[bytes]) -> Upload:
-        """Store a content that no item has yet. Call it outside any transaction."""
+    def upload(self, queue: Queue, name: str, content: IO[bytes], *, in_step: bool = False) -> Upload:
+        """Store a content that no item has yet. Call it outside any transaction. A step waits out an outage."""
         checked_name(name)
         digest = hashlib.sha256()
         with tempfile.TemporaryFile() as copy:
@@ -55,11 +68,16 @@ class AttachmentStore:
                 copy.write(piece)
             # Under the queue's key, so that two databases can share a store without deleting each other's files.
             place = f"{queue.key}/{digest.hexdigest()}"
-            upload = Upload(key=new_key(), name=name, size=copy.tell(), project=self._project, place=place)
-            with self.database.write() as tx:
-                note_upload(tx, queue.id, upload)
+
+            def note() -> Upload:
+                upload = Upload(key=new_key(), name=name, size=copy.tell(), project=self._project, place=place)
+                with self.database.write() as tx:
+                    note_upload(tx, queue.id, upload)
+                return upload
+
+            upload = _through_outages(note) if in_step else note()
             copy.seek(0)
-            self.files.write(place, copy)
+            self.files.write(place, copy, upload.key)
         return upload
 
     def sweep(self) -> int:
@@ -68,8 +86,10 @@ class AttachmentStore:
             keys = due_files(tx, self._project, _FEEDING, _SWEPT_AT_ONCE)
         if keys:
             with self.database.write() as tx:
-                for place in forget_files(tx, keys):
-                    self.files.delete(place)
+                for key, place in forget_files(tx, keys).items():
+                    self.files.delete_partial(place, key)
+                    if not is_named(tx, place):
+                        self.files.delete(place)
         return len(keys)
 
     def sweep_all(self) -> None:
@@ -85,15 +105,33 @@ class StoredItemFiles:
     item: Item
 
     def entries(self) -> list[tuple[str, int, str]]:
-        with self.store.database.read() as tx:
-            return [(each.file_name, each.size, each.place) for each in attachments_of(tx, [self.item.first_attempt])]
+        return [(each.file_name, each.size, each.place) for each in _through_outages(self._attachments)]
 
     def open(self, place: str) -> IO[bytes]:
         return self.store.files.open(place)
 
     def attach(self, name: str, content: IO[bytes]) -> None:
+        upload = self.store.upload(_through_outages(self._queue), name, content, in_step=True)
+        # After a lost confirmation, the second try finds the same file attached, and changes nothing.
+        _through_outages(lambda: self._attach(upload))
+
+    def _attachments(self) -> list[Attachment]:
         with self.store.database.read() as tx:
-            queue = queue_by_id(tx, self.item.queue_id)
-        upload = self.store.upload(queue, name, content)
+            return attachments_of(tx, [self.item.first_attempt])
+
+    def _queue(self) -> Queue:
+        with self.store.database.read() as tx:
+            return queue_by_id(tx, self.item.queue_id)
+
+    def _attach(self, upload: Upload) -> None:
         with self.store.database.write() as tx:
             attach(tx, get_item(tx, self.item.id, lock=True), upload, may_replace=True)
+
+
+def _through_outages(transaction: Callable[[], _Result]) -> _Result:
+    """A step that raises is taken to have done nothing. One that has paid, and attaches the receipt, must not raise."""
+    while True:
+        try:
+            return transaction()
+        except DatabaseUnavailable:
+            time.sleep(_OUTAGE_PAUSE_SECONDS)

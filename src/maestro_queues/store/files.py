@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from maestro_queues.errors import MaestroError
+from maestro_queues.store.keys import new_key
 
 S3 = "s3://"
 
@@ -22,7 +23,10 @@ class ContentMissing(FilesUnavailable):
 
 
 class Files(Protocol):
-    def write(self, key: str, content: IO[bytes]) -> None: ...
+    def write(self, key: str, content: IO[bytes], upload: str | None = None) -> None: ...
+
+    def delete_partial(self, key: str, upload: str) -> None:
+        """What this upload left, if its process died while writing."""
 
     def open(self, key: str) -> IO[bytes]: ...
 
@@ -37,9 +41,13 @@ class FolderFiles:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def write(self, key: str, content: IO[bytes]) -> None:
+    def write(self, key: str, content: IO[bytes], upload: str | None = None) -> None:
         with self._failures():
-            write_whole(self._root / key, content)
+            write_whole(self._root / key, content, upload)
+
+    def delete_partial(self, key: str, upload: str) -> None:
+        with self._failures():
+            _partial(self._root / key, upload).unlink(missing_ok=True)
 
     def open(self, key: str) -> IO[bytes]:
         with self._failures():
@@ -81,9 +89,12 @@ class S3Files:
         with self._failures():
             self._client: Any = s3_library().Session().client("s3")
 
-    def write(self, key: str, content: IO[bytes]) -> None:
+    def write(self, key: str, content: IO[bytes], upload: str | None = None) -> None:
         with self._failures():
             self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=content)
+
+    def delete_partial(self, key: str, upload: str) -> None:
+        """S3 keeps nothing of a request that was cut off."""
 
     def open(self, key: str) -> IO[bytes]:
         # Through a file on disk, since readers of PDFs and workbooks seek.
@@ -113,22 +124,26 @@ class S3Files:
             raise FilesUnavailable(f"The attachments at {self._url} cannot be used: {error}") from error
 
 
-def write_whole(path: Path, content: IO[bytes]) -> None:
+def write_whole(path: Path, content: IO[bytes], upload: str | None = None) -> None:
     """The file is whole or absent, and on the disk itself when this returns. Only its owner can read it."""
     folder = path.parent
     new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor, partial = tempfile.mkstemp(dir=folder, suffix=".partial")
+    partial = _partial(path, upload or new_key())
     try:
-        with os.fdopen(descriptor, "wb") as out:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
             shutil.copyfileobj(content, out)
             out.flush()
             os.fsync(out.fileno())
-        Path(partial).replace(path)
+        partial.replace(path)
     finally:
-        Path(partial).unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
     for changed in (folder, *(each.parent for each in new_folders)):
         _flush_folder(changed)
+
+
+def _partial(path: Path, upload: str) -> Path:
+    return path.with_name(f"{upload}.partial")
 
 
 def _flush_folder(folder: Path) -> None:
