@@ -33,14 +33,13 @@ class Cluster:
         self._numbers = itertools.count()
         # PostgreSQL will not run as root.
         self._user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
-
-    def __enter__(self):
         if self._user:
             shutil.chown(self.folder, self._user)
-        self._run("initdb", "-D", "data", "-U", "maestro", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+
+    def __enter__(self):
+        self.run("initdb", "-D", "data", "-U", "maestro", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         with (self.folder / "data" / "postgresql.conf").open("a") as settings:
-            settings.write(f"port={self.port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories=''\n")
-            settings.write("max_connections=300\n")
+            settings.write("listen_addresses='127.0.0.1'\nunix_socket_directories=''\nmax_connections=300\n")
         self.start()
         return self
 
@@ -51,11 +50,11 @@ class Cluster:
             shutil.rmtree(self.folder)
 
     def start(self):
-        self._run("pg_ctl", "-D", "data", "-l", "server.log", "-w", "start")
+        self.run("pg_ctl", "-D", "data", "-l", "server.log", "-o", f"-p {self.port}", "-w", "start")
 
     def stop(self, mode="immediate"):
         """`immediate` is a crash: the next start recovers from the write-ahead log."""
-        self._run("pg_ctl", "-D", "data", "-m", mode, "-w", "stop")
+        self.run("pg_ctl", "-D", "data", "-m", mode, "-w", "stop")
 
     def restart(self, mode="immediate"):
         self.stop(mode)
@@ -67,19 +66,19 @@ class Cluster:
     def create_database(self, copy_of=None):
         """The URL of a new database: an empty one, or a copy of the one at another URL."""
         name = f"db{next(self._numbers)}"
-        self._administer(f"CREATE DATABASE {name}" + (f" TEMPLATE {copy_of.rpartition('/')[2]}" if copy_of else ""))
+        self.administer(f"CREATE DATABASE {name}" + (f" TEMPLATE {copy_of.rpartition('/')[2]}" if copy_of else ""))
         return self.url(name)
 
     def drop_database(self, url):
-        self._administer(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+        self.administer(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
-    def _administer(self, statement):
+    def administer(self, statement):
         import psycopg
 
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(statement)
+            return connection.execute(statement)
 
-    def _run(self, program, *arguments):
+    def run(self, program, *arguments):
         command = [self._programs / program, *arguments]
         done = subprocess.run(command, cwd=self.folder, user=self._user, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr

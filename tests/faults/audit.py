@@ -6,9 +6,12 @@ from collections import Counter, defaultdict
 from sqlalchemy import text
 
 from tests.faults import effects
+from tests.faults.alerts import alerts_due, check_alerts
+from tests.faults.attachments import check_attachments
+from tests.faults.limits import check_limits
 from tests.faults.operators import AGENT
 from tests.faults.performers import NEITHER
-from tests.faults.workload import MAX_RETRIES
+from tests.faults.workload import MAX_RETRIES, TELLS_SUCCESS
 
 LOST, IN_PROGRESS, TWO_MARKS, ILLEGAL, UNEXPLAINED, WRONG_RETRY = (
     "items lost",
@@ -28,13 +31,15 @@ _MOVES = {
     *((source, "retried") for source in ("failed", "abandoned")),
 }
 _ITEMS = "SELECT id, reference, status, attempt, retries_used, failure_reason, in_doubt, output FROM items ORDER BY id"
-_EVENTS = "SELECT item_id, instance_id, kind, status, element, agent FROM events ORDER BY id"
+_EVENTS = "SELECT item_id, instance_id, kind, status, element, agent, at FROM events ORDER BY id"
+_FILES = "SELECT reference, file_name, place FROM attachments JOIN items ON items.id = attachments.item_id"
 
 
-def audit(tx, planned, entries, repeats):
+def audit(tx, planned, entries, repeats, heard, store):
     """What each check found, and counts of what happened.
 
-    `planned` maps each reference to its steps and lines. `repeats` are the items that were retried with --repeat.
+    `planned` maps each reference to its plan. `repeats` are the items that were retried with --repeat. `heard` has the
+    event and the item of each alert that arrived. `store` is the folder of attachments.
     """
     items, events = tx.execute(text(_ITEMS)).all(), tx.execute(text(_EVENTS)).all()
     unfinished = tx.execute(text("SELECT id FROM instances WHERE ended_at IS NULL")).scalars().all()
@@ -43,7 +48,7 @@ def audit(tx, planned, entries, repeats):
         chains[item.reference].append(item)
     for event in events:
         histories[event.item_id].append(event)
-    works = {reference: effects.Work(steps=steps, lines=lines) for reference, (steps, lines) in planned.items()}
+    works = {name: effects.Work(steps=plan.steps, lines=plan.payload["lines"]) for name, plan in planned.items()}
     for entry in entries:
         works[entry.reference].entries.append(entry)
     for item in items:
@@ -63,7 +68,19 @@ def audit(tx, planned, entries, repeats):
     for reference, work in works.items():
         for check in effects.check_effects(work):
             found[check].append(reference)
-    return found, _count(items, events, entries)
+    broken_limits, used_limits = check_limits(planned, items, histories, entries)
+    due = [alert for item in items for alert in _alerts_of(item, planned[item.reference], histories[item.id])]
+    files, loose = tx.execute(text(_FILES)).all(), tx.execute(text("SELECT key, place FROM loose_files")).all()
+    invoiced = [reference for reference, plan in planned.items() if plan.payload["has_invoice"]]
+    found |= broken_limits | check_alerts(due, heard) | check_attachments(invoiced, entries, files, loose, store)
+    generated = {"items of generated performers": sum(len(plan.steps) > 1 for plan in planned.values())}
+    extras = {"attachments": len(files), "alerts": len(due)}
+    return found, generated | _count(items, events, entries) | used_limits | extras
+
+
+def _alerts_of(item, plan, history):
+    tells_success = plan.queue == TELLS_SUCCESS
+    return alerts_due(item.id, history, was_retried=_was_retried_automatically(history), tells_success=tells_success)
 
 
 def _take_note(work, item, history, repeats):
@@ -149,9 +166,13 @@ def _is_explained(item, work, history):
     return "timed out" in reason and may_be_late
 
 
+def _was_retried_automatically(history):
+    return any(event.kind == "retried" and event.agent != AGENT for event in history)
+
+
 def _is_retried_as_due(item, history):
     reason = item.failure_reason or ""
-    was_retried = any(event.kind == "retried" and event.agent != AGENT for event in history)
+    was_retried = _was_retried_automatically(history)
     in_doubt = any(event.kind == "in_doubt" for event in history)
     if in_doubt or "planned refusal" in reason or _stopped_at_a_finished_step(reason):
         return not was_retried

@@ -10,7 +10,10 @@ from pathlib import Path
 from random import Random
 
 from maestro_queues import defer, failure, handler, success
+from maestro_queues.store.files import FilesUnavailable
+from tests.faults.attachments import ATTACHED, INVOICE, MISREAD, RECEIPT, content_of
 from tests.faults.ledger import record, take_effect
+from tests.faults.performers import result_of
 
 HERE = Path(__file__).parent
 TIMEOUT_SECONDS = 1
@@ -29,8 +32,24 @@ async def list_lines(task):
 def report(task):
     """The output says which instance did each step, as the step's result had it."""
     task.progress("reporting")
+    if task.item.specific_data["has_invoice"]:
+        _exchange_files(task)
     record(HERE, task)
     return success({name.removeprefix("by_"): each for name, each in task.vars.items() if name.startswith("by_")})
+
+
+def _exchange_files(task):
+    reference = task.item.reference
+    if task.attachments[INVOICE].read_bytes() != content_of(reference, INVOICE):
+        record(HERE, task, kind=MISREAD)
+    try:
+        task.attach(RECEIPT, content_of(reference, RECEIPT))
+    except (OSError, FilesUnavailable) as error:
+        if "File too large" not in str(error):
+            raise
+        record(HERE, task, kind="no room")
+    else:
+        record(HERE, task, kind=ATTACHED)
 
 
 def act(task):
@@ -38,7 +57,7 @@ def act(task):
     plan, trouble = task.item.specific_data, _trouble(task)
     if plan["abandoned_at"] == task.element and task.item.attempt == 1:
         record(HERE, task, kind="began")
-    time.sleep(plan["seconds"])
+    _pause(plan)
     if trouble is not None:
         record(HERE, task, kind=trouble)
     match trouble:
@@ -50,9 +69,17 @@ def act(task):
             raise ConnectionError("planned error")
         case "hang":
             time.sleep(TIMEOUT_SECONDS * 1.2)
+        case "stall":
+            while not (HERE / "go").exists():
+                time.sleep(0.02)
     take_effect(HERE, task)
-    time.sleep(plan["seconds"])
-    return None if task.iterator else {f"by_{task.element}": task.instance_id}
+    _pause(plan)
+    return None if task.iterator else result_of(task.element, task.instance_id)
+
+
+def _pause(plan):
+    if plan["seconds"]:
+        time.sleep(plan["seconds"])
 
 
 def _trouble(task):

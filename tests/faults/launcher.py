@@ -17,6 +17,8 @@ _FORKS.set_forkserver_preload(
     [
         *(f"maestro_queues.{name}" for name in ("cli.main", "cli.working", "lint", "worker")),
         *("alembic.command", "alembic.config", "psycopg", "sqlalchemy.dialects.postgresql.psycopg", "pytest"),
+        *(f"maestro_queues.operations.alerts.{name}" for name in ("sending", "watching", "webhook")),
+        *("httpcore", "tests.faults.warm"),
     ]
 )
 PATIENCE_SECONDS = 90
@@ -40,7 +42,7 @@ class Program:
         self._log.touch()
         self._process = _FORKS.Process(target=_main, args=(list(map(str, arguments)), self._out, self._log, prepare))
         self._process.start()
-        self.pid = self._process.pid
+        self.pid, self.name = self._process.pid, Path(stem).name
 
     @property
     def code(self):
@@ -54,6 +56,13 @@ class Program:
     @property
     def log(self):
         return self._log.read_text(errors="replace")
+
+    @property
+    def megabytes(self):
+        """Its resident memory, or 0 if it has gone. Linux only."""
+        with suppress(OSError):
+            return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        return 0
 
     def send(self, number):
         if self.code is None:

@@ -7,6 +7,7 @@ import json
 import os
 import select
 import threading
+import time
 import zlib
 from contextlib import contextmanager
 from pathlib import Path
@@ -92,5 +93,6 @@ class Ledger:
 
     def _keep_reading(self):
         while not self._closed:
-            if select.select([self._pipe], [], [], 0.05)[0]:
-                _ = self.effects
+            # Many entries at a time, which is cheaper than waking for each.
+            time.sleep(0.05)
+            _ = self.effects

@@ -1,6 +1,7 @@
 """Operators who abandon running items, retry failed ones, and resolve doubts by what the ledger says."""
 
 import threading
+import time
 import traceback
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -21,14 +22,17 @@ from maestro_queues.runtime.cancel import cancel_instance
 from maestro_queues.store.connect import DatabaseUnavailable
 from maestro_queues.store.transaction import Actor
 from tests.faults.ledger import call_off
+from tests.faults.performers import result_of
 
 AGENT = "operator"
 
 _MOST_ATTEMPTS = 6
-_UNSETTLED = text(
-    "SELECT id, status, in_doubt FROM items WHERE status IN ('new', 'in_progress', 'failed', 'abandoned')"
-)
-_ENDED = text("SELECT id, in_doubt FROM items WHERE status IN ('failed', 'abandoned')")
+# The queues are named so that an index is used, and no successful item is read.
+_WITH_STATUS = "SELECT id FROM items WHERE queue_id IN (SELECT id FROM queues) AND status IN ({})"
+_UNSETTLED = text(_WITH_STATUS.format("'new', 'in_progress', 'failed', 'abandoned'"))
+_ENDED = text(_WITH_STATUS.format("'failed', 'abandoned'"))
+_IN_DOUBT = text("SELECT id FROM items WHERE in_doubt IS NOT NULL")
+_LOOK_SECONDS = 0.2
 
 
 class Operators:
@@ -52,17 +56,24 @@ class Operators:
 
     def all_is_settled(self, tx):
         """Whether every item has succeeded, or has ended and been left so on purpose."""
-        return all(row.id in self._left and not row.in_doubt for row in tx.execute(_UNSETTLED))
+        return not self._needing(tx, _UNSETTLED)
 
     def _work(self):
+        look_at = 0
         while not self._closed.wait(0.05):
             with suppress(DatabaseUnavailable):
                 self._abandon_some()
+                if time.monotonic() < look_at:
+                    continue
+                look_at = time.monotonic() + _LOOK_SECONDS
                 with self._workspace.database.read() as tx:
-                    ended = [row.id for row in tx.execute(_ENDED) if row.in_doubt or row.id not in self._left]
+                    ended = self._needing(tx, _ENDED)
                 for item_id in ended:
                     self._attend_to(item_id)
                     self._abandon_some()
+
+    def _needing(self, tx, which):
+        return sorted(set(tx.execute(which).scalars()) - self._left | set(tx.execute(_IN_DOUBT).scalars()))
 
     def _catch_up(self):
         new = self._ledger.effects[self._read :]
@@ -127,7 +138,7 @@ class Operators:
             (each.step, each.round) == call and each.kind == "effect" for each in self._entries[doubt.instance_id]
         )
         done = done if self._truthful else random.random() < 0.5
-        result = {f"by_{doubt.element}": doubt.instance_id} if done and doubt.round is None else None
+        result = result_of(doubt.element, doubt.instance_id) if done and doubt.round is None else None
         self._act(item.id, Resolve(done=done, result=result, step=doubt.label))
         self.did["resolved as done" if done else "resolved as not done"] += 1
 

@@ -7,7 +7,8 @@ from tests.engine import diagrams as d
 
 IDEMPOTENT, ONCE, NEITHER = "idempotent", "once", "neither"
 LIST, REPORT = "list_lines", "report"
-"""The first and the last step of every performer. Both are idempotent."""
+"""The first and the last step of every generated performer. Both are idempotent."""
+ONLY = "only_step"
 
 _SHAPES = ("step", "sequential", "parallel", "fork")
 
@@ -34,11 +35,36 @@ class Performer:
     def diagram(self):
         return d.process(*self.parts)
 
+    @property
+    def has_one_step(self):
+        return len(self.steps) == 1
+
+
+def one_step_performer():
+    """As the pattern has it. The runtime takes short cuts for it, which no generated performer meets."""
+    return Performer(name="plain", steps=[Step(id=ONLY, declared=NEITHER)], parts=[f"start > {ONLY}", *_marks(ONLY)])
+
 
 def generate_performers(random, number):
     """Between them they have every shape and declaration, since both are dealt from decks."""
     shapes, declarations = _deck(random, _SHAPES), _deck(random, (IDEMPOTENT, ONCE, NEITHER))
     return [_Builder(f"q{place}", random, declarations).build(shapes, place) for place in range(number)]
+
+
+def result_of(step, instance):
+    """It names the instance that did the step. The report gathers these into the item's output."""
+    return {"itemOutput": {step: instance}} if step == ONLY else {f"by_{step}": instance}
+
+
+def _marks(source):
+    return [
+        f"{source} > outcome > set_successful > end",
+        d.gateway("exclusive", "outcome", default="set_successful"),
+        d.flow("outcome", "set_failed", '=vars.itemOutcome == "failure"'),
+        d.flow("outcome", "postpone", '=vars.itemOutcome == "defer"'),
+        "set_failed > end_failed",
+        "postpone > end_postponed",
+    ]
 
 
 def _deck(random, cards):
@@ -60,15 +86,7 @@ class _Builder:
         last = LIST
         for stage in stages:
             last = self._stage(stage, last, javascript=place % 4 == 3)
-        parts += [
-            f"start > {LIST}",
-            f"{last} > {REPORT} > outcome > set_successful > end",
-            d.gateway("exclusive", "outcome", default="set_successful"),
-            d.flow("outcome", "set_failed", '=vars.itemOutcome == "failure"'),
-            d.flow("outcome", "postpone", '=vars.itemOutcome == "defer"'),
-            "set_failed > end_failed",
-            "postpone > end_postponed",
-        ]
+        parts += [f"start > {LIST}", f"{last} > {REPORT}", *_marks(REPORT)]
         if place % 2:
             parts.append(d.event_subprocess("net", d.error(), "start_net > set_failed_2 > end_net"))
         return self._performer
