@@ -7,7 +7,7 @@ limit: it stops only claims, whose statement checks it.
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, select
 
@@ -58,6 +58,12 @@ class Allowance:
     """For `status`, when the count is 0."""
     until: datetime | None = None
     """When time alone lifts it, if the count is 0."""
+
+
+class RoomFreed(NamedTuple):
+    """In a queue with `max_running`."""
+
+    queue: Queue
 
 
 def holding_back(tx: Transaction, queue: Queue, *, starting: bool = True) -> Allowance | None:
@@ -130,8 +136,17 @@ def slot_freed(tx: Transaction, queue: Queue) -> None:
 
     A worker that frees a key has a free slot for that key's next item, so it need not wake the others.
     """
-    if queue.policy.max_running or (queue.policy.exclusive_by and not queue.has_performer):
+    if queue.policy.exclusive_by and not queue.has_performer:
         tx.wake_workers()
+    elif queue.policy.max_running:
+        tx.announced.append(RoomFreed(queue))
+
+
+def offer_room(tx: Transaction, freed: list[RoomFreed]) -> None:
+    """Just before the commit. Whoever frees room mostly fills it again, and then the others are left asleep."""
+    for queue in {each.queue.id: each.queue for each in freed}.values():
+        if not tx.wakes and (room := _room(tx, queue)) and room.count:
+            tx.wake_workers()
 
 
 def claim_for_instances(tx: Transaction, queue: Queue, wanted: int) -> list[Claim]:

@@ -22,6 +22,7 @@ from maestro_queues.intake.moving import move_files
 from maestro_queues.operations.sample_first import sample_retries_due
 from maestro_queues.queues.claim import StaleClaim
 from maestro_queues.runtime import takeover, waits
+from maestro_queues.runtime.admission import RoomFreed
 from maestro_queues.runtime.checkpoint import LeaseLost, check_epochs
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.hooks import DEFAULT_HOOKS, Hooks
@@ -97,6 +98,7 @@ class Worker:
         self._lanes: list[Lane] = []
         self._stop_by: float | None = None
         self._poll_at = self._refresh_at = 0.0
+        self._worked_at = time.monotonic()
         self._synced_term: int | None = None
         """The lease's term in which the owned instances are known to match the database."""
         self._consecutive_errors = 0
@@ -259,6 +261,7 @@ class Worker:
         self._consecutive_errors, self._failed_after = 0, timedelta()
         self._owned.late_results.clear()
         if commit.settled:
+            self._worked_at = began
             self._pacing.commit_took(time.monotonic() - began)
         # The commit may be long past, if this process was frozen: the instances may be another worker's by now.
         may_start = term is not None and lease.term == term
@@ -274,7 +277,9 @@ class Worker:
             time.sleep(_DRAIN_POLL_SECONDS)
             self._poll_at = 0.0
         elif idle:
-            self._poll_at = min(self._poll_at, time.monotonic() + _DRAIN_POLL_SECONDS)
+            # It may wait long for other workers, and each look costs them the queue's lock.
+            pause = max(_DRAIN_POLL_SECONDS, (began - self._worked_at) / 5)
+            self._poll_at = min(self._poll_at, time.monotonic() + pause)
         elif drain and not self._owned.by_id:
             self._poll_at = 0.0
         return drained or releasing
@@ -300,7 +305,7 @@ class Worker:
             commit.include(held, new=False)
         commit.keep_late_results(owned.late_results)
         commit.keep_keys(owned, self._polled.active, polling=polling)
-        if polling or tx.wakes:
+        if polling or tx.wakes or any(isinstance(each, RoomFreed) for each in tx.announced):
             self._poll(tx)
         if term is not None and self._stop_by is None:
             self._more_to_admit = self._slots.fill(commit, owned)
