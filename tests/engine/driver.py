@@ -22,6 +22,7 @@ from maestro_queues.engine import (
     Timer,
     load_program,
 )
+from maestro_queues.engine.saved import read_snapshot
 
 NOW = datetime(2026, 7, 10, 12, tzinfo=UTC)
 WAITS = (Timer, AwaitMessage, HumanTask)
@@ -59,14 +60,21 @@ def program_of(diagram):
     return load_program(parse_diagram(diagram, "test.bpmn"))
 
 
+_JOURNALED_STEPS = 40
+
+
 class MemoryRun:
-    """With `reload`, the instance goes through JSON and onto a freshly loaded program before and after each advance."""
+    """With `reload`, the instance goes through JSON and onto a freshly loaded program before and after each advance.
+
+    Without, it keeps a journal at the same points, which must add up to its snapshot.
+    """
 
     def __init__(self, diagram, handlers=None, inputs=None, *, reload=False, **settings):
         self.diagram, self.handlers, self.reload, self.settings = diagram, handlers or {}, reload, settings
         self.now = NOW
         self.served = []
         self.instance = Instance.start(program_of(diagram), inputs=inputs, **settings)
+        self._journal, self._entries = self.instance.journal(), []
         self._settle()
 
     @property
@@ -145,6 +153,10 @@ class MemoryRun:
             self.instance = Instance.restore(program_of(self.diagram), json.loads(saved), **self.settings)
             assert self.instance.snapshot() == json.loads(saved)
             assert list(self.instance.requests.items()) == list(before.requests.items())
+        elif len(self.served) < _JOURNALED_STEPS:
+            entry = self._journal.next_entry()
+            self._entries = [*self._entries[: entry.number], entry.text]
+            assert read_snapshot("\n".join(self._entries)) == json.loads(json.dumps(self.instance.snapshot()))
 
 
 def failing(code, times=None, then=None, message="It broke"):

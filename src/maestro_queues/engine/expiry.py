@@ -3,24 +3,15 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from maestro_queues.engine.requests import HumanTask, Timer
+from maestro_queues.engine.requests import Timer
 from maestro_queues.engine.tokens import Token
-from maestro_queues.engine.workflow import MaestroWorkflow
 
 
-def task_expiries(workflow: MaestroWorkflow) -> dict[str, datetime]:
-    """By request id: the first interrupting timer on each open task, or on any loop or scope around it."""
-    ends: dict[int, datetime] = {}
-    for token in workflow.askers.values():
-        if isinstance(timer := token.request, Timer) and token.task_spec.watching and token.task_spec.node.interrupting:
-            ends[token.parent.id] = min(timer.due, ends.get(token.parent.id, timer.due))
-    expiries = {}
-    for token in workflow.askers.values():
-        if isinstance(task := token.request, HumanTask):
-            times = [ends[each.id] for each in _with_holders(token) if each.id in ends]
-            if times:
-                expiries[task.id] = min(times)
-    return expiries
+def task_expiry(task: Token) -> datetime | None:
+    """The first interrupting timer on the task, or on any loop or scope around it."""
+    watchers = (watcher for holder in _with_holders(task) for watcher in holder.watchers)
+    interrupting = (watcher.request for watcher in watchers if watcher.task_spec.node.interrupting)
+    return min((request.due for request in interrupting if isinstance(request, Timer)), default=None)
 
 
 def _with_holders(start: Token) -> Iterator[Token]:

@@ -5,9 +5,10 @@ from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from maestro_queues.engine.evaluation import iterations
-from maestro_queues.engine.expiry import task_expiries
+from maestro_queues.engine.expiry import task_expiry
+from maestro_queues.engine.journal import Journal
 from maestro_queues.engine.program import Program
-from maestro_queues.engine.requests import Fault, Request, RoutedError, StepError
+from maestro_queues.engine.requests import Fault, HumanTask, Request, RoutedError, StepError
 from maestro_queues.engine.snapshot import restore_snapshot, take_snapshot
 from maestro_queues.engine.tokens import Reply
 from maestro_queues.engine.trail import Trail
@@ -91,6 +92,7 @@ class Instance:
         """A step has returned, and waits its turn. Should another answer cut it short first, it can still be undone."""
         token = self._workflow.askers.get(request_id)
         if token is not None and token.task_spec.undoable and "script" not in token.internal_data:
+            token.touch()
             step_answered(token, Reply(result))
 
     def fail(self, request_id: str, error: StepError) -> bool:
@@ -127,9 +129,18 @@ class Instance:
     def snapshot(self, *, with_undo_log: bool = True, with_payload: bool = True) -> dict[str, Any]:
         return take_snapshot(self._workflow, with_undo_log=with_undo_log, with_payload=with_payload)
 
+    def journal(self) -> Journal:
+        """In place of snapshots, for a state that is large. An instance can have only one."""
+        return Journal(self._workflow)
+
     def task_expiries(self) -> dict[str, datetime]:
         """When a timer will withdraw each person's task that has one, by request id."""
-        return task_expiries(self._workflow)
+        tasks = (each.id for each in self.requests.values() if isinstance(each, HumanTask))
+        return {task: due for task in tasks if (due := self.task_expiry(task))}
+
+    def task_expiry(self, request_id: str) -> datetime | None:
+        """When a timer will withdraw the person's task with this request."""
+        return task_expiry(self._workflow.askers[request_id])
 
     def variables_for(self, request_id: str) -> dict[str, Any]:
         """The variables as the step with this request sees them: parallel iterations each have some of their own."""
@@ -153,6 +164,10 @@ class Instance:
     @property
     def requests(self) -> dict[str, Request]:
         return self._workflow.requests
+
+    @property
+    def requests_made(self) -> int:
+        return self._workflow.last_request
 
     @property
     def status(self) -> Literal["running", "completed", "faulted"]:

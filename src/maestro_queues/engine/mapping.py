@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.engine.evaluation import Compiler, names_at, row_value
+from maestro_queues.engine.patches import TrackedDict
 from maestro_queues.engine.tokens import Token
 from maestro_queues.engine.variables import Variables
 from maestro_queues.errors import Invalid
@@ -103,7 +104,8 @@ class Outputs:
         if row.as_text and isinstance(value, dict):
             value = dumps(value)
         if row.variable in self.gathered and "index" in token.internal_data and not isinstance(value, list):
-            token.parent.internal_data["gathered"][f"{token.internal_data['index']} {row.variable}"] = value
+            gathered = TrackedDict.inside(token.parent.internal_data, "gathered")
+            gathered.put(f"{token.internal_data['index']} {row.variable}", value)
         else:
             self.variables.write(token, row.variable, value, copied=row.copies_outcome)
 

@@ -144,6 +144,7 @@ def _rename(saved: dict[str, Any], counterparts: Counterparts) -> None:
     saved["diagram"] = counterparts.new.diagram.digest[: len(saved["diagram"])]
     saved["path"] = [rename(element) for element in saved["path"]]
     saved["flows"] = [flows[flow] for flow in saved["flows"] if flow in flows]
+    rename_keys(saved, "loop_steps")
     for refusal in saved.get("refusals", ()):
         refusal["element"] = rename(refusal["element"])
         rename_keys(refusal, "skipped")
@@ -161,7 +162,7 @@ def _rename(saved: dict[str, Any], counterparts: Counterparts) -> None:
 
 def _renamed_log(log: UndoLog, rename: Rename) -> UndoLog:
     renamed = UndoLog()
-    undone = ((rename(element), f"{slot}~{count - 1}") for element, slot, count in log.save()["generations"])
+    undone = ((rename(element), occurrence) for element, occurrence in log.last_undone())
     renamed.inherit((renamed_step(step, rename) for step in log.steps.values()), undone)
     return renamed
 

@@ -1,12 +1,13 @@
 """The shape of a snapshot, and what the rest of the product may learn from one without loading its diagram.
 
 Format 2 adds to format 1 the notes on the path, the refusals that stand, and how a loop's rounds are keyed.
-It may also leave out the item's payload.
+It may also leave out the item's payload, and a large one is stored as the entries of a `Journal`.
 """
 
 import json
-from typing import Any, Literal, NotRequired, Self, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypedDict, cast
 
+from maestro_queues.engine.patches import patched
 from maestro_queues.engine.requests import Call, HttpCall, RunScript
 from maestro_queues.engine.trail import SavedTrail, Trail
 
@@ -69,10 +70,27 @@ class Snapshot(SavedTrail):
     refusals: NotRequired[list[SavedRefusal]]
     unrefused: NotRequired[dict[str, Any]]
     keys_by_position: NotRequired[bool]
+    loop_steps: NotRequired[dict[str, int]]
     without_payload: NotRequired[bool]
     """The variable `queueItem` is saved as null, and stands for the item's payload."""
     undo_log: NotRequired[dict[str, Any]]
     ended: NotRequired[SavedEnd]
+
+
+def read_snapshot(text: str) -> dict[str, Any]:
+    """From a snapshot's JSON, or from a journal's entries, one to a line and in any order."""
+    if not text.startswith("["):
+        return dict(json.loads(text))
+    first, *entries = sorted(map(json.loads, text.split("\n")), key=lambda entry: entry[0])
+    snapshot: dict[str, Any] = first[1]
+    tokens = {token["id"]: token for token in snapshot.pop("tokens")}
+    for _, frame, changes, gone in entries:
+        snapshot = snapshot if frame is None else patched(snapshot, frame)
+        for token_id, basis, patch in changes:
+            tokens[token_id] = patched(tokens.pop(basis, None), patch)
+        for token_id in gone:
+            del tokens[token_id]
+    return snapshot | {"tokens": [tokens[token_id] for token_id in sorted(tokens)]}
 
 
 class SavedState:
@@ -85,7 +103,7 @@ class SavedState:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        return cls(json.loads(text))
+        return cls(cast("Snapshot", read_snapshot(text)))
 
     # An instance that cannot be restored must still be shown and cancelled, so a missing part reads as empty.
 

@@ -75,6 +75,7 @@ class Scope(BpmnBaseWorkflow):
         if not id:
             id = top.last_token = top.last_token + 1
         token = top.live[id] = Token(self, spec, parent or self.task_tree, state, id)
+        token.touch()
         if not spec.watching:
             self.active += 1
         if top.task_data is not None:
@@ -83,6 +84,7 @@ class Scope(BpmnBaseWorkflow):
 
     def remove(self, token: Token) -> None:
         top = self.top_workflow
+        token.touch()
         del self.tasks[token._parent]._children[token.id], self.tasks[token.id], top.live[token.id]
         if not token.task_spec.watching:
             self.active -= 1

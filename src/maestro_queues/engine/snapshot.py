@@ -11,6 +11,7 @@ from SpiffWorkflow import TaskState
 
 from maestro_queues.diagram.vocabulary import ITEM
 from maestro_queues.engine.first_format import carry_stored_refusal
+from maestro_queues.engine.patches import TrackedDict
 from maestro_queues.engine.program import Program
 from maestro_queues.engine.refusals import Carried, Refusal, Refusals, Stage, still_standing
 from maestro_queues.engine.requests import REQUEST_KINDS, Fault, Mark, Request, StepError
@@ -22,8 +23,6 @@ from maestro_queues.engine.undo_log import Finished, UndoLog
 from maestro_queues.engine.undoing import open_scope
 from maestro_queues.engine.workflow import MaestroWorkflow
 from maestro_queues.errors import Invalid
-
-_Indexes = dict[Refusal, int]
 
 _KINDS: dict[str, type[Request]] = {kind.__name__: kind for kind in REQUEST_KINDS}
 _DEFAULTS = {
@@ -48,39 +47,98 @@ def take_snapshot(
     A host that stores the undo log's changes as they come may leave the log out, and give it back to restore.
     Likewise the item's payload, which it gives back in the metadata.
     """
-    indexes = {refusal: index for index, refusal in enumerate(workflow.refusals.standing)}
-    trail = workflow.trail.save()
-    state: Snapshot = {
-        "format": FORMAT,
-        "diagram": workflow.program.diagram.digest[:12],
-        "counters": [workflow.last_token, workflow.last_request, workflow.steps],
-        "variables": workflow.data.copy(),
-        "path": trail["path"],
-        "flows": trail["flows"],
-        "scope": _save_scope(workflow, indexes),
-        # In order of creation, so each follows the token that holds it.
-        "tokens": [_save_token(token, indexes) for token in workflow.live.values()],
-    }
-    if not with_payload and (payload := _payload(workflow)) is not None and workflow.data.get(ITEM) is payload:
-        state["variables"][ITEM], state["without_payload"] = None, True
-    if "notes" in trail:
-        state["notes"] = trail["notes"]
-    if indexes:
-        state["refusals"] = [_save_refusal(refusal) for refusal in indexes]
-        state["unrefused"] = workflow.refusals.unrefused.copy()
-    if workflow.keys_by_position:
-        state["keys_by_position"] = True
-    if workflow.program.compensates and (with_undo_log or workflow.undo_log.changed):
-        state["undo_log"] = workflow.undo_log.save()
-    if workflow.answers:
-        state["answers"] = [
-            [token.id, result, error and asdict(error)]
-            for token, (result, error) in workflow.answers
-            if token.id in workflow.live
-        ]
-    if workflow.completed:
-        state["ended"] = {"success": workflow.success, "fault": asdict(workflow.fault) if workflow.fault else None}
-    return cast("dict[str, Any]", state)
+    saver = Saver(workflow, copies_tracked=True)
+    frame = saver.frame(with_undo_log=with_undo_log, with_payload=with_payload)
+    # In order of creation, so each follows the token that holds it.
+    return frame | {"tokens": list(map(saver.token, workflow.live.values()))}
+
+
+class Saver:
+    """Makes the parts of one snapshot. Later steps change none of them, but for a `TrackedDict` that is not copied."""
+
+    __slots__ = ("_copied", "_indexes", "_workflow")
+
+    def __init__(self, workflow: MaestroWorkflow, *, copies_tracked: bool) -> None:
+        self._workflow = workflow
+        self._indexes = {refusal: index for index, refusal in enumerate(workflow.refusals.standing)}
+        self._copied = (dict, TrackedDict) if copies_tracked else (dict,)
+
+    def frame(self, *, with_undo_log: bool, with_payload: bool) -> dict[str, Any]:
+        """All but the tokens."""
+        workflow = self._workflow
+        state: dict[str, Any] = {
+            "format": FORMAT,
+            "diagram": workflow.program.diagram.digest[:12],
+            "counters": [workflow.last_token, workflow.last_request, workflow.steps],
+            "variables": workflow.data.copy(),
+            **workflow.trail.save(),
+            "scope": self._scope(workflow),
+        }
+        if not with_payload and (payload := _payload(workflow)) is not None and workflow.data.get(ITEM) is payload:
+            state["variables"][ITEM], state["without_payload"] = None, True
+        if self._indexes:
+            state["refusals"] = [_save_refusal(refusal) for refusal in self._indexes]
+            state["unrefused"] = workflow.refusals.unrefused.copy()
+        if workflow.keys_by_position:
+            state["keys_by_position"] = True
+        if workflow.loop_steps:
+            state["loop_steps"] = workflow.loop_steps.copy()
+        if workflow.program.compensates and (with_undo_log or workflow.undo_log.changed):
+            state["undo_log"] = _detached(workflow.undo_log.save(), self._copied)
+        if workflow.answers:
+            state["answers"] = [
+                [token.id, result, error and asdict(error)]
+                for token, (result, error) in workflow.answers
+                if token.id in workflow.live
+            ]
+        if workflow.completed:
+            state["ended"] = {"success": workflow.success, "fault": asdict(workflow.fault) if workflow.fault else None}
+        return state
+
+    def token(self, token: Token) -> SavedToken:
+        spec = token.task_spec.name
+        saved: SavedToken = {"id": token.id, "spec": spec, "state": token._state, "parent": token._parent}
+        if self._indexes:
+            if carried := token.standing:
+                saved["carried"] = self._carried(carried)
+            if carried := still_standing(token.from_rounds):
+                saved["from_rounds"] = self._carried(carried)
+        if token.occurrence:
+            saved["occurrence"] = token.occurrence
+        if token.internal_data:
+            saved["data"] = _detached(token.internal_data, self._copied)
+        if token.caught is not None:
+            saved["caught"] = list(token.caught)
+        if token.request is not None:
+            saved["request"] = _save_request(token.request)
+        if token.answer is not None:
+            saved["woken"] = True
+        if (inner := token.top.subprocesses.get(token.id)) is not None:
+            saved["scope"] = self._scope(inner)
+        return saved
+
+    def _scope(self, scope: Scope) -> SavedScope:
+        saved: SavedScope = {"visits": scope.visits.copy()}
+        if scope.interrupted:
+            saved["interrupted"] = True
+        if scope.caught is not None:
+            saved["caught"] = list(scope.caught)
+        if self._indexes and (carried := still_standing(scope.carried)):
+            saved["carried"] = self._carried(carried)
+        if scope.ended_clear:
+            saved["ended_clear"] = True
+        if scope.own is not None:
+            saved["own"] = scope.own.copy()
+        if scope.state:
+            saved["state"] = _detached(scope.state)
+        if (step := scope.undoing) is not None:
+            saved["undoing"] = {"element": step.element, "occurrence": step.occurrence, "rounds": step.rounds}
+        if scope.call is scope:
+            saved["variables"] = scope.data.copy()
+        return saved
+
+    def _carried(self, carried: Carried) -> SavedCarried:
+        return [self._indexes[carried.refusal], int(carried.stage)]
 
 
 def restore_snapshot(
@@ -101,6 +159,7 @@ def restore_snapshot(
         workflow.data[ITEM] = payload
     workflow.trail = Trail.load(state)
     workflow.keys_by_position = state["format"] == 1 or "keys_by_position" in state
+    workflow.loop_steps = dict(state.get("loop_steps", {}))
     if "undo_log" in state:
         workflow.undo_log.load(state["undo_log"])
     elif undo_log is not None:
@@ -155,34 +214,8 @@ def _load_refusals(refusals: Refusals, state: Snapshot) -> list[Refusal]:
     return list(refusals.standing)
 
 
-def _save_carried(carried: Carried, indexes: _Indexes) -> SavedCarried:
-    return [indexes[carried.refusal], int(carried.stage)]
-
-
 def _load_carried(saved: SavedCarried, refusals: list[Refusal]) -> Carried:
     return Carried(refusals[saved[0]], Stage(saved[1]))
-
-
-def _save_token(token: Token, indexes: _Indexes) -> SavedToken:
-    saved: SavedToken = {"id": token.id, "spec": token.task_spec.name, "state": token._state, "parent": token._parent}
-    if indexes:
-        if carried := token.standing:
-            saved["carried"] = _save_carried(carried, indexes)
-        if carried := still_standing(token.from_rounds):
-            saved["from_rounds"] = _save_carried(carried, indexes)
-    if token.occurrence:
-        saved["occurrence"] = token.occurrence
-    if token.internal_data:
-        saved["data"] = _detached(token.internal_data)
-    if token.caught is not None:
-        saved["caught"] = list(token.caught)
-    if token.request is not None:
-        saved["request"] = _save_request(token.request)
-    if token.answer is not None:
-        saved["woken"] = True
-    if (inner := token.top.subprocesses.get(token.id)) is not None:
-        saved["scope"] = _save_scope(inner, indexes)
-    return saved
 
 
 def _load_token(workflow: MaestroWorkflow, saved: SavedToken, refusals: list[Refusal]) -> Token:
@@ -220,27 +253,6 @@ def _load_token(workflow: MaestroWorkflow, saved: SavedToken, refusals: list[Ref
     return token
 
 
-def _save_scope(scope: Scope, indexes: _Indexes) -> SavedScope:
-    saved: SavedScope = {"visits": scope.visits.copy()}
-    if scope.interrupted:
-        saved["interrupted"] = True
-    if scope.caught is not None:
-        saved["caught"] = list(scope.caught)
-    if indexes and (carried := still_standing(scope.carried)):
-        saved["carried"] = _save_carried(carried, indexes)
-    if scope.ended_clear:
-        saved["ended_clear"] = True
-    if scope.own is not None:
-        saved["own"] = scope.own.copy()
-    if scope.state:
-        saved["state"] = _detached(scope.state)
-    if (step := scope.undoing) is not None:
-        saved["undoing"] = {"element": step.element, "occurrence": step.occurrence, "rounds": step.rounds}
-    if scope.call is scope:
-        saved["variables"] = scope.data.copy()
-    return saved
-
-
 def _load_scope(scope: Scope, saved: SavedScope, refusals: list[Refusal]) -> None:
     scope.visits.update(saved["visits"])
     scope.interrupted = "interrupted" in saved
@@ -255,9 +267,9 @@ def _load_scope(scope: Scope, saved: SavedScope, refusals: list[Refusal]) -> Non
     scope.data.update(saved.get("variables", {}))
 
 
-def _detached(data: dict[str, Any]) -> dict[str, Any]:
+def _detached(data: dict[str, Any], kinds: tuple[type, ...] = (dict,)) -> dict[str, Any]:
     # Joins and loops keep tallies in dicts, which they change in place.
-    return {key: value.copy() if type(value) is dict else value for key, value in data.items()}
+    return {key: value.copy() if type(value) in kinds else value for key, value in data.items()}
 
 
 def _save_request(request: Request) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from SpiffWorkflow.task import Task, TaskState
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from maestro_queues.engine.workflow import MaestroWorkflow
 
 STEP_LIMIT = 100_000
-"""How many elements an instance may enter between two waits."""
+"""How many elements an instance may enter between two waits, besides those of its multi-instance loops."""
 
 
 class Reply(NamedTuple):
@@ -65,8 +65,12 @@ class Token(Task):
     """On a loop's token, the worst refusal of the rounds that have ended. Later rounds do not start with it."""
     round_keys: list[str] | None = None
     """On a loop's token, what each round is known by. It is worked out again after a restore."""
+    same_items: list[Any] | None = None
+    """On a loop's token, a variable's value that is known to equal its list. A restore makes two objects of them."""
     enclosing: Token | None = None
     """In a Python diagram, the token of the loop or subprocess whose data lies under its own."""
+    watchers: tuple[Token, ...] = ()
+    """Those of its children that wait for an event. The others may be thousands of rounds."""
     occurrence = ""
 
     def __init__(self, scope: Scope, spec: Element, parent: Token | None, state: int, id: int) -> None:
@@ -96,6 +100,14 @@ class Token(Task):
         """The refusal whose branch it came through, and which its step may therefore overrule."""
         standing = self.standing
         return standing.refusal if standing is not None and standing.stage is Stage.ON_BRANCH else None
+
+    def touch(self) -> None:
+        """Have the journal save it again, with all that holds it. Call this on changing any but the stepping token."""
+        touched, token = self.top.touched, cast("Token | None", self)
+        while touched is not None and token is not None and token.id not in touched:
+            touched.add(token.id)
+            # A scope's root has the id -1 - its host's.
+            token = self.top.live.get(token._parent if token._parent > 0 else -1 - token._parent)
 
     def variables(self) -> dict[str, Any]:
         """The variables as this token sees them: with its own outcome, and not that of another round or branch."""
@@ -155,6 +167,7 @@ class Token(Task):
             self.workflow.settle()
 
     def wake(self, answer: Reply) -> None:
+        self.touch()
         self.request = None
         self.answer = answer
         self._state = TaskState.READY
@@ -187,6 +200,8 @@ class Token(Task):
 
     def _child_added_notify(self, child: Token) -> None:
         self._children[child.id] = None
+        if child.task_spec.watching:
+            self.watchers = (*(each for each in self.watchers if each.id in self._children), child)
 
     def _set_state(self, value: int) -> None:
         # Spiff builds a log record's fields here whether or not anyone listens, which costs more than the step.

@@ -7,15 +7,18 @@ So work that is done again after an undo has a new key, and a later delivery fin
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count
 from typing import Any
+
+from maestro_queues.engine.patches import TrackedDict
 
 Key = tuple[str, str]
 """An element and its occurrence."""
 
-_NO_VARIABLES: dict[str, Any] = {}
+_Place = tuple[str | int, ...]
+"""Somewhere that a step finished: under a token, within a subprocess, or in some rounds of an earlier delivery."""
 
 
 @dataclass(kw_only=True, slots=True)
@@ -57,11 +60,13 @@ class UndoLog:
         self.steps: dict[Key, Finished] = {}
         self.changed: dict[Key, Finished | None] = {}
         """Since the host last asked. None is for a step that has been undone."""
-        self._generations: dict[Key, int] = {}
         self._taken: set[Key] = set()
         self._by_visit: dict[Key, str] = {}
-        self._holders: set[str] = set()
-        self._saved: dict[Key, tuple[dict[str, Any] | None, dict[str, Any]]] = {}
+        self._by_place: defaultdict[_Place, set[Key]] = defaultdict(set)
+        self._lowest_free: dict[Key, int] = {}
+        """By element and rounds: no slot with a lower number is free."""
+        self._unsaved: dict[Key, None] = {}
+        self._saved = {"steps": TrackedDict(), "variables": TrackedDict(), "generations": TrackedDict()}
         self._to_undo: dict[int, list[Key]] = {}
         self._count = 0
 
@@ -69,10 +74,14 @@ class UndoLog:
         """Take a slot. Another try at the same visit takes the one that it had."""
         if (known := self._by_visit.get((element, visit))) is not None:
             return known
-        slots = ("/".join((*round_keys, str(number))) for number in count())
-        slot = next(each for each in slots if (element, each) not in self._taken)
+        rounds = "/".join(round_keys)
+        number = self._lowest_free.get((element, rounds), 0)
+        while (element, slot := "/".join((*round_keys, str(number)))) in self._taken:
+            number += 1
+        if number:
+            self._lowest_free[element, rounds] = number
         self._taken.add((element, slot))
-        generation = self._generations.get((element, slot))
+        generation = self._saved["generations"].get(_name(element, slot))
         return f"{slot}~{generation}" if generation else slot
 
     def hold(self, element: str, occurrence: str) -> None:
@@ -82,7 +91,7 @@ class UndoLog:
         """The step did not finish."""
         known = self.steps.get((element, occurrence))
         if known is None or known.visit is None:
-            self._taken.discard((element, _slot(occurrence)))
+            self._free(element, occurrence)
 
     def finish(self, step: Finished) -> None:
         """One that had finished before keeps its place in the order."""
@@ -91,10 +100,16 @@ class UndoLog:
         self._add(step)
         self.changed[step.key] = step
 
+    def owe(self, step: Finished, token: int) -> None:
+        """The token is to undo the step."""
+        step.owed, step.taken_by = True, token
+        self.changed[step.key], self._unsaved[step.key] = step, None
+        self._by_place["taken by", token].add(step.key)
+
     def next_taken_by(self, token: int) -> Finished | None:
         """The latest of the steps that a token has yet to undo."""
         if (keys := self._to_undo.get(token)) is None:
-            keys = self._to_undo[token] = [key for key, step in self.steps.items() if step.taken_by == token]
+            keys = self._to_undo[token] = [step.key for step in self._at("taken by", token)]
         while keys and (keys[-1] not in self.steps or self.steps[keys[-1]].taken_by != token):
             keys.pop()
         if keys:
@@ -104,15 +119,19 @@ class UndoLog:
 
     def undone(self, step: Finished) -> None:
         """With it go the steps inside it, whether or not its handler undid each."""
-        for each in (step, *(self.inside(step) if step.element in self._holders else ())):
+        for each in (step, *self.inside(step)):
             del self.steps[each.key]
             self._by_visit.pop((each.element, each.visit or ""), None)
-            self._taken.discard((each.element, _slot(each.occurrence)))
+            self._free(*each.key)
             self._count_undone(*each.key)
-            self.changed[each.key] = None
+            self.changed[each.key] = self._unsaved[each.key] = None
 
     def inside(self, step: Finished) -> list[Finished]:
-        return [each for each in self.steps.values() if list(step.key) in each.within]
+        return self._at("within", *step.key)
+
+    def in_scope(self, host: int, rounds: list[str]) -> list[Finished]:
+        """Those that finished under this token or, in an earlier delivery, in these rounds (outermost first)."""
+        return sorted(self._at("under", host) + self._at("rounds", *rounds), key=lambda step: step.number)
 
     def inherit(self, finished: Iterable[Finished], undone: Iterable[Key]) -> None:
         """What the host has kept, from this instance or from the item's earlier deliveries."""
@@ -121,45 +140,79 @@ class UndoLog:
         for key in undone:
             self._count_undone(*key)
 
+    def last_undone(self) -> Iterator[Key]:
+        """In each slot, for `inherit`."""
+        for name, generation in self._saved["generations"].items():
+            element, _, slot = name.partition("\n")
+            yield element, f"{slot}~{generation - 1}"
+
     def save(self) -> dict[str, Any]:
-        generations = [[*key, generation] for key, generation in self._generations.items()]
-        return {"steps": list(self._saved_steps()), "generations": generations}
+        """The same dicts each time, brought up to date."""
+        for key in self._unsaved:
+            if (step := self.steps.get(key)) is None:
+                self._saved["steps"].remove(_name(*key))
+            else:
+                self._saved["steps"].put(_name(*key), self._saved_step(step))
+        self._unsaved = {}
+        return self._saved
 
     def load(self, saved: dict[str, Any]) -> None:
-        self._generations = {(element, slot): generation for element, slot, generation in saved["generations"]}
-        variables: dict[str, Any] = {}
-        for step in saved["steps"]:
-            values = step | {"variables": variables | step["variables"]}
-            variables = values["variables"]
+        self._saved = {part: TrackedDict(entries) for part, entries in saved.items()}
+        for each in sorted(saved["steps"].values(), key=lambda step: step["number"]):
+            values = each | {"variables": saved["variables"][each["element"]] | each["variables"]}
             for name in values.pop("unset"):
-                del variables[name]
+                del values["variables"][name]
             self._add(Finished(**values))
+        self._unsaved = {}
 
-    def _saved_steps(self) -> Iterator[dict[str, Any]]:
-        """Each with only the variables that differ from those of the step before it."""
-        before = _NO_VARIABLES
-        for key, step in self.steps.items():
-            now, (base, saved) = step.variables, self._saved.get(key, (None, {}))
-            # Every checkpoint saves every step, so a long loop must not work them all out each time.
-            if base is not before or saved["taken_by"] != step.taken_by:
-                differing = {k: value for k, value in now.items() if k not in before or not _is_same(before[k], value)}
-                saved = step.as_json() | {"variables": differing, "unset": [k for k in before if k not in now]}
-                self._saved[key] = before, saved
-            yield saved
-            before = now
+    def _saved_step(self, step: Finished) -> dict[str, Any]:
+        """With only the variables that differ from those that the element's first run left."""
+        if step.element not in self._saved["variables"]:
+            self._saved["variables"].put(step.element, step.variables)
+        first, now = self._saved["variables"][step.element], step.variables
+        differing = {
+            name: value for name, value in now.items() if name not in first or not _is_same(first[name], value)
+        }
+        return step.as_json() | {"variables": differing, "unset": [name for name in first if name not in now]}
 
     def _add(self, step: Finished) -> None:
-        self.steps[step.key] = step
-        self._saved.pop(step.key, None)
+        self.steps[step.key], self._unsaved[step.key] = step, None
         self._count = max(self._count, step.number)
-        self._holders.update(element for element, _ in step.within)
+        for place in _places(step):
+            self._by_place[place].add(step.key)
         if step.visit is not None:
             self.hold(*step.key)
             self._by_visit[step.element, step.visit] = step.occurrence
 
+    def _at(self, *place: str | int) -> list[Finished]:
+        """In the order of finishing. The index also lists steps that have since been undone, or finished elsewhere."""
+        listed = (self.steps[key] for key in self._by_place.get(place, ()) if key in self.steps)
+        return sorted((step for step in listed if place in _places(step)), key=lambda step: step.number)
+
+    def _free(self, element: str, occurrence: str) -> None:
+        self._taken.discard((element, _slot(occurrence)))
+        rounds, _, number = _slot(occurrence).rpartition("/")
+        if (element, rounds) in self._lowest_free:
+            self._lowest_free[element, rounds] = min(self._lowest_free[element, rounds], int(number))
+
     def _count_undone(self, element: str, occurrence: str) -> None:
         slot, _, generation = occurrence.partition("~")
-        self._generations[element, slot] = max(self._generations.get((element, slot), 0), int(generation or 0) + 1)
+        generations, name = self._saved["generations"], _name(element, slot)
+        generations.put(name, max(generations.get(name, 0), int(generation or 0) + 1))
+
+
+def _places(step: Finished) -> list[_Place]:
+    places: list[_Place] = [("within", *holder) for holder in step.within]
+    if step.taken_by:
+        places.append(("taken by", step.taken_by))
+    if step.visit is not None:
+        return places + [("under", host) for host in step.hosts]
+    rounds = [key for _, _, key, _ in reversed(step.rounds)]
+    return places + [("rounds", *rounds[:depth]) for depth in range(len(rounds) + 1)]
+
+
+def _name(element: str, occurrence: str) -> str:
+    return f"{element}\n{occurrence}"
 
 
 def _slot(occurrence: str) -> str:

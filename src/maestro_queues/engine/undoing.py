@@ -132,17 +132,25 @@ def _kept_variables(token: Token) -> tuple[dict[str, Any], list[list[str]]]:
     Also where those lists were.
     """
     shared = _shared(token.task_spec.variables)
-    lists = [each.parent.internal_data.get("items") for each in _outward(token) if "index" in each.internal_data]
+    loops = [each.parent for each in _outward(token) if "index" in each.internal_data]
     kept: dict[str, Any] = {}
     places = []
     for name, value in token.variables().items():
         if name in shared:
             continue
-        if value and value in lists:
+        if _is_looped_over(value, loops):
             places.append([name])
-        elif isinstance(value, dict) and (members := [key for key, each in value.items() if each and each in lists]):
+        elif isinstance(value, dict) and (members := [key for key in value if _is_looped_over(value[key], loops)]):
             places += [[name, key] for key in members]
             kept[name] = value | dict.fromkeys(members)
         else:
             kept[name] = value
     return kept, places
+
+
+def _is_looped_over(value: Any, loops: list[Token]) -> bool:
+    for loop in loops if value and isinstance(value, list) else ():
+        if value is loop.same_items or value == loop.internal_data.get("items"):
+            loop.same_items = value
+            return True
+    return False

@@ -61,6 +61,8 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
     stepping: Token | None = None
     keys_by_position = False
     """Whether a round over a list is known by its index, as it was for work that release 0.1.0 began."""
+    touched: set[int] | None = None
+    """While a `Journal` is kept: the tokens that may have changed since its last entry, those that have gone too."""
 
     def __init__(
         self,
@@ -91,6 +93,8 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self.errors: list[RoutedError] = []
         self.decided: list[tuple[str, Fired]] = []
         self.steps = self.last_token = self.last_request = 0
+        self.loop_steps: dict[str, int] = {}
+        """By multi-instance loop, the steps that its longest run is allowed on top of the step limit."""
         self.live: dict[int, Token] = {}
         self.ready: deque[Token] = deque()
         self.answers: deque[tuple[Token, Reply]] = deque()
@@ -255,7 +259,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         spec = token.task_spec
         if token.answer is None:
             self.steps += 1
-            if self.steps > STEP_LIMIT:
+            if self.steps > STEP_LIMIT and self.steps > STEP_LIMIT + sum(self.loop_steps.values()):
                 self.stop(runaway_fault(spec.bpmn_id, STEP_LIMIT, token))
                 return False
         done = self._run(token)
@@ -264,6 +268,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         return done
 
     def _throw(self, token: Token) -> None:
+        token.touch()
         try:
             token.task_spec.throw(token)
         except EvaluationError as incident:
@@ -281,6 +286,7 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
 
     def _run(self, token: Token) -> bool | None:
         self.stepping = token
+        token.touch()
         try:
             try:
                 done: bool | None = Task.run(token)

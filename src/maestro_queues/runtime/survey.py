@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, exists, null, select, union_all
+from sqlalchemy import ColumnElement, Executable, Select, bindparam, exists, null, select, union_all
 
 from maestro_queues.queues.order import IN_ORDER, POSTPONED, READY
 from maestro_queues.queues.read_only import items, queues
@@ -29,7 +29,7 @@ class Survey:
     due_waits: dict[int, datetime] = field(default_factory=dict)
 
 
-def _groups(part: str, where: ColumnElement[bool], *index: Any, timed: bool = False) -> Select[Any]:
+def _groups(part: str, where: ColumnElement[bool], *index: Any, timed: bool = False) -> Select[Any, Any, Any]:
     """Each value of an index's first column. `timed` adds the least value of its second."""
     group = index[0]
     # Ordered by the whole index, so that no planner takes another that begins with the same column.
@@ -46,7 +46,7 @@ def _groups(part: str, where: ColumnElement[bool], *index: Any, timed: bool = Fa
 _NO_TIME = null().cast(Instant)
 _READY = _groups("ready_items", READY, items.c.queue_id, *IN_ORDER)
 _IS_PAUSED = exists().where(queues.c.id == _READY.selected_columns.id, queues.c.paused_at.is_not(None))
-_SURVEY = union_all(
+_SURVEY: Executable = union_all(
     _groups("postponed_items", POSTPONED, items.c.queue_id, items.c.postpone_until, timed=True),
     _READY.where(~_IS_PAUSED),
     _groups("ready_instances", instances.c.status == constant("ready"), instances.c.deployment_id, instances.c.id),

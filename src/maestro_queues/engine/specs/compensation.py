@@ -22,26 +22,20 @@ class Compensate(Element):
         chosen = [step for step in reached.values() if not any(tuple(each) in reached for each in step.within)]
         for step in chosen:
             if step.taken_by not in live:
-                step.owed, step.taken_by = True, token.id
-                log.changed[step.key] = step
+                log.owe(step, token.id)
         return self._undo_next(token)
 
     def _reached(self, token: Token) -> list[Finished]:
         scope, log = token.workflow, token.top.undo_log
         while scope.undoing is None and scope.host is not None and scope.host.task_spec.beside_the_flow:
             scope = scope.host.workflow
-        candidates = log.inside(scope.undoing) if scope.undoing else log.steps.values()
-        steps = [step for step in candidates if step.element in self.steps]
-        if scope.undoing is not None or scope.host is None:
-            return steps
-        host, rounds = scope.host.id, round_keys(scope.host)[::-1]
-
-        def is_in_scope(step: Finished) -> bool:
-            if step.visit is not None:
-                return host in step.hosts
-            return [key for _, _, key, _ in reversed(step.rounds)][: len(rounds)] == rounds
-
-        return list(filter(is_in_scope, steps))
+        if scope.undoing is not None:
+            candidates = log.inside(scope.undoing)
+        elif scope.host is not None:
+            candidates = log.in_scope(scope.host.id, round_keys(scope.host)[::-1])
+        else:
+            candidates = list(log.steps.values())
+        return [step for step in candidates if step.element in self.steps]
 
     def _undo_next(self, token: Token) -> bool | None:
         top = token.top

@@ -36,6 +36,7 @@ class Join(Element):
             waiting.carried = scope.top_workflow.refusals.meet(waiting.carried, carried)
             if (top := scope.top_workflow).task_data is not None and top.stepping is not None:
                 top.task_data.join(waiting, top.stepping)
+        waiting.touch()
         arrived = waiting.internal_data["arrived"]
         arrived[flow] = arrived.get(flow, 0) + 1
         waiting.caught = waiting.caught or caught
@@ -46,6 +47,7 @@ class Join(Element):
         token = waiting.workflow.spawn(self, waiting.caught, waiting.carried)
         if token.top.task_data is not None:
             token.top.task_data.hand_over(waiting, token)
+        waiting.touch()
         left = {flow: count - 1 for flow, count in waiting.internal_data["arrived"].items() if count > 1}
         waiting.internal_data["arrived"] = left
         if not left:

@@ -51,7 +51,10 @@ class ConditionCatch(Catch):
     def has_happened(self, token: Token) -> bool:
         """An event that interrupts nothing happens again only once its condition has been false in between."""
         held = token.internal_data.get("held", False)
-        holds = token.internal_data["held"] = self.condition.holds(self.names(token))
+        holds = self.condition.holds(self.names(token))
+        if holds != token.internal_data.get("held"):
+            token.internal_data["held"] = holds
+            token.touch()
         return holds and not held
 
 

@@ -61,9 +61,10 @@ class EachLoop(Loop):
         inside = {
             each.id: each for each in diagram.nodes.values() if each is node or node in diagram.ancestors(each.id)
         }
-        # Every live iteration is saved at every checkpoint, so thousands at once would cost their square.
-        # Those that wait for the outside world must all be listening, though.
+        # Only a few steps run at a time, so more iterations would only take up memory. Those that wait for the
+        # outside world must all be listening, though.
         self.width = 1 if loop.sequential else STEP_LIMIT if any(map(_waits, inside.values())) else _SIDE_BY_SIDE
+        self.steps_per_round = len(inside)
         # Iterations that run side by side would otherwise read each other's working values.
         declared = () if loop.sequential else loading.variables.declared.values()
         self.private = [each.id for each in declared if each.scope and qualified(node.call, each.scope) in inside]
@@ -84,6 +85,8 @@ class EachLoop(Loop):
                 raise
             raise StepFailed.of(error) from error
         token.internal_data.update(items=items, count=count, done=0, gathered={})
+        allowed = token.top.loop_steps
+        allowed[self.bpmn_id] = max(allowed.get(self.bpmn_id, 0), count * self.steps_per_round)
         if self.private:
             outer = token.workflow.variables()
             token.internal_data["own"] = {variable: outer.get(variable) for variable in self.private}

@@ -5,6 +5,7 @@ from typing import Any
 from maestro_queues.diagram.model import MultiInstance, Node
 from maestro_queues.diagram.python_parts import PythonParts
 from maestro_queues.engine.element import Loading
+from maestro_queues.engine.patches import TrackedDict
 from maestro_queues.engine.python.values import live, shape_of, stored, with_shape
 from maestro_queues.engine.specs.loops import EachLoop, WhileLoop
 from maestro_queues.engine.specs.python.around import require
@@ -70,7 +71,7 @@ class DataLoop(EachLoop):
                 require(ended, [self.output_item], "output item")
             if self.output_item in (seen := ended.variables()):
                 result = with_shape("item", seen[self.output_item], shape_of(seen, self.output_item))
-                state["results"][str(ended.internal_data["index"])] = result
+                TrackedDict.inside(state, "results").put(str(ended.internal_data["index"]), result)
         else:
             changes = _left_by(ended)
             if self.sequential:
