@@ -1,6 +1,7 @@
 """A served project with a sensitive value planted wherever one can be stored.
 
 The queue `salaries` has sensitive fields. The queue `orders` has none, but its performer adds to `salaries` and waits.
+Nor has `letters`, to which the performer of `salaries` adds.
 """
 
 import json
@@ -17,7 +18,7 @@ GUARDED, OPEN = "salaries", "orders"
 PLACES = (
     *("payload", "reference", "output", "analytics", "failure", "log", "progress", "comment", "task", "edited"),
     *("step", "row", "duplicate", "header", "dispatcher", "pause", "childoutput", "childfailure", "twin"),
-    *("late", "resolved", "answer", "decided", "attached"),
+    *("late", "resolved", "answer", "decided", "attached", "unadded", "passed", "passedstep", "erased"),
 )
 SECRETS = {place: f"qz{place}7x" for place in PLACES}
 PRIVATE = "only-in-the-guarded-queue"
@@ -38,6 +39,13 @@ retention = "30d"
 performer = "orders.bpmn"
 handlers = "handlers.py"
 max_retries = 0
+
+[queues.letters]
+
+[dispatchers.to-both]
+diagram = "to-both.bpmn"
+queue = "{OPEN}"
+handlers = "handlers.py"
 
 [dispatchers.from-file]
 diagram = "from-file.bpmn"
@@ -67,6 +75,8 @@ def look_up(task):
 @handler("prepare", idempotent=True)
 def prepare(task):
     case = task.item.specific_data["case"]
+    if case == "passed":
+        return {{"found": {{"iban": SECRETS["passedstep"]}}}}
     if case in SECRETS:
         return {{"found": {{"iban": SECRETS[case]}}}}
 
@@ -89,15 +99,26 @@ def tell(task):
 def query(task):
     task.log(f"Read {{SECRETS['dispatcher']}}")
     raise ValueError(f"Bad row {{SECRETS['dispatcher']}}")
+
+@handler("read_both", idempotent=True)
+def read_both(task):
+    task.log(f"Read {{SECRETS['unadded']}}")
+    raise ValueError(f"Bad row {{SECRETS['unadded']}}")
 """
 
 _NO_FAILURE_MARK = d.tag("documentation", "lint-ignore missing-mark: errors fail the item")
 _REVIEW = d.typed("Actions.HITL", inputs={"HitlTaskArguments": {"to": "=vars.queueItem.iban"}})
 
 
-def _add(id, type):
-    item = {"Reference": "=vars.queueItem.child", "SpecificContent": {"case": "=vars.queueItem.case"}}
-    context, outputs = {"queueName": GUARDED}, {"itemOutput": "=result"}
+_CHILD = {"Reference": "=vars.queueItem.child", "SpecificContent": {"case": "=vars.queueItem.case"}}
+_LETTER = {
+    "Reference": '="to " + vars.queueItem.iban',
+    "SpecificContent": {"iban": "=vars.queueItem.iban", "account": "=vars.found.iban"},
+}
+
+
+def _add(id, type, queue=GUARDED, item=_CHILD):
+    context, outputs = {"queueName": queue}, {"itemOutput": "=result"}
     return d.node("sendTask", id, d.typed(type, context=context, inputs={"ItemData": item}, outputs=outputs))
 
 
@@ -108,6 +129,7 @@ FILES = {
     "rows.txt": '[{"reference": "a",',
     "from-file.bpmn": d.process("start > fetch_source > bulk_add > end"),
     "from-code.bpmn": d.process("start > query > bulk_add > end"),
+    "to-both.bpmn": d.process("start > read_both > bulk_add > add > end", _add("add", "Orchestrator.CreateQueueItem")),
     "salaries.bpmn": d.process(
         _NO_FAILURE_MARK,
         "start > look_up > prepare > gate > pay > set_successful > end",
@@ -116,6 +138,9 @@ FILES = {
         d.flow("gate", "review", '=vars.queueItem.case == "review"'),
         d.node("userTask", "review", _REVIEW),
         "review > set_successful",
+        d.flow("gate", "write", '=vars.queueItem.case == "passed"'),
+        _add("write", "Orchestrator.CreateQueueItem", "letters", _LETTER),
+        "write > set_successful",
     ),
     "orders.bpmn": d.process(
         _NO_FAILURE_MARK,
@@ -186,7 +211,10 @@ def _plant(maestro, site):
     add("twin", "review", iban=s["twin"])
     for case, child in (("childoutput", "c1"), ("childfailure", "c2"), ("twin", "twin"), ("review", "c3")):
         maestro.add(OPEN, {"case": case, "child": child}, reference=f"order {child}")
+    add("passed", "passed", iban=s["passed"])
+    maestro.add(OPEN, {"case": "erased", "child": "c4"}, reference="order c4")
     maestro.drain()
+    maestro.act(maestro.items(GUARDED, reference="c4")[0], "erase")
     maestro.complete(decided, iban=s["answer"], memo=f"to {s['answer']}, not {s['decided']}")
     # A mistake in a handler above would only fail its item, and quietly plant less.
     for queue, reference, places in (
@@ -213,6 +241,7 @@ def _plant(maestro, site):
         assert upload(rows, commit=whole).is_success
     ok(admin.post(f"/queues/{GUARDED}/sample-retries", json={"filter": {"reference": "sampled"}, "sample": 1}), 202)
     maestro.dispatch("from-code")
+    maestro.dispatch("to-both")
     maestro.dispatch("from-file")
     (maestro.workspace.project.root / "rows.txt").write_text(f"{s['header']},{s['header']}\nRui,other\n")
     maestro.dispatch("from-file")

@@ -102,6 +102,7 @@ def test_no_search_confirms_a_guess(site, role, queues):
     walker = Walker(site, role, queues)
     list(walker.reads())
     words = [SECRETS["childoutput"], SECRETS["childfailure"], GUARDED if queues else f"pay {SECRETS['reference']}"]
+    words += [] if queues else [f"to {SECRETS['passed']}"]
     assert "".join(confirmed(walker, word) for word in words) == ""
 
 

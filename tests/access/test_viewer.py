@@ -13,6 +13,7 @@ from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.acting import ActOnItem
 from maestro_queues.operations.commands.comments import EditComment, GetComment, PostComment
 from maestro_queues.operations.commands.tasks import CompleteTask, ListTasks
+from maestro_queues.operations.logs import LogFilter, search_logs
 from maestro_queues.operations.removal import remove_queue
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues import history
@@ -48,15 +49,42 @@ def test_a_value_stays_hidden_after_the_item_and_the_queue_that_it_came_from_are
     maestro = project(parent(), GUARDED_CHILD, files=CHILD)
     maestro.replace("do_child", returns=success({"iban": IBAN, "memo": f"to {IBAN}", "paid": 7}))
     item = perform(maestro, {"child": "C"})
-    with maestro.workspace.database.write() as tx:
-        remove_chains(tx, [item.output["Id"]])
     for reader, name in ((MASKED, "child"), (limited_to(item), "•••")):
         record = shown(maestro, item, reader).output
         assert (record["Output"], record["QueueName"]) == ({"iban": "•••", "memo": "to •••", "paid": 7}, name)
     assert shown(maestro, item, limited_to(item)).specific_data == {"child": "C"}
     with maestro.workspace.database.write() as tx:
+        remove_chains(tx, [item.output["Id"]])
+    # Nothing says any more which of its text is sensitive.
+    assert (shown(maestro, item).output, shown(maestro, item).specific_data) == ("•••", {"child": "C"})
+    with maestro.workspace.database.write() as tx:
         remove_queue(tx, queue_by_id(tx, item.output["QueueDefinitionId"]))
     assert IBAN not in repr(shown(maestro, item))
+
+
+@pytest.mark.parametrize("bulk", [False, True])
+def test_a_child_hides_what_its_parent_did_even_once_that_is_erased(project, bulk):
+    child = {"Reference": "C", "SpecificContent": {"iban": "x", "to": f"PT50 0002 0123 1234, {OTHER}", "paid": 7}}
+    rows = d.typed("Orchestrator.BulkAddQueueItems", context={"queueName": "child"}, inputs={"Items": [child]})
+    step = d.node("sendTask", "add", rows) if bulk else add_node(child, queue="child")
+    maestro = project(d.process("start > find > add > set_successful", step), 'sensitive = ["iban"]\n[queues.child]')
+    maestro.replace("find", returns={"found": {"iban": OTHER}})
+    maestro.act(perform(maestro, {"iban": IBAN}), "erase")
+    [added] = maestro.items("child")
+    assert shown(maestro, added).specific_data == {"iban": "•••", "to": "•••, •••", "paid": 7}
+    assert shown(maestro, added, limited_to(added)) == added
+
+
+@sqlite_only
+@pytest.mark.parametrize(("queue", "is_shown"), [("work", True), ("child", False), ("=vars.where", False)])
+def test_a_dispatchers_log_is_withheld_from_its_start_if_it_can_reach_a_sensitive_queue(project, queue, is_shown):
+    dispatcher = d.process("start > query > add > end", add_node({"Reference": "C"}, queue=queue))
+    maestro = project(settings=GUARDED_CHILD, dispatcher=dispatcher, files=CHILD)
+    maestro.replace("query", lambda task: task.log(IBAN) or 1 / 0)
+    maestro.dispatch("load")
+    with maestro.workspace.database.read() as tx:
+        [line] = search_logs(tx, LogFilter(only="log"), reader=MASKED).items
+    assert (line.message == IBAN) is is_shown
 
 
 def test_a_value_is_followed_through_a_queue_in_between(project):

@@ -113,6 +113,10 @@ class Program:
         spec = self._handled[step.element]
         return replace(step, withheld=None, **spec.request_fields(spec.outgoing.finish(step.withheld or {}, bindings)))
 
+    @property
+    def has_fixed_queues(self) -> bool:
+        return all(add.queue_is_fixed for add in self._adds)
+
     def queue_names(self, bindings: Mapping[str, Any] | None = None) -> set[str | None]:
         """The queues that add nodes name, where that is known before a run. None is for a node that names none."""
         found = set()

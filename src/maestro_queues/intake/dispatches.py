@@ -1,5 +1,6 @@
 """The stored report of each feeding of a queue, by a dispatcher or straight from a file."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -80,6 +81,7 @@ def open_dispatch(
     instance_id: str | None = None,
     cursor_id: int | None = None,
     request_key: str | None = None,
+    may_feed: Collection[str] | None = None,
 ) -> int:
     row: dict[str, Any] = {
         "dispatcher": dispatcher,
@@ -89,6 +91,7 @@ def open_dispatch(
         "instance_id": instance_id,
         "cursor_id": cursor_id,
         "request_key": request_key,
+        "may_feed": None if may_feed is None else sorted({storable_text(name).casefold() for name in may_feed}),
         "agent": tx.actor.agent,
         "machine": tx.actor.machine,
         "warnings": [],

@@ -31,6 +31,8 @@ dispatches = Table(
     Column("holds_firing_since", Instant),
     # Tells an upload that is sent again from a new one.
     Column("request_key", Text),
+    # The folded names of the queues that its diagram can add to. Null if that was not known when it started.
+    Column("may_feed", Json),
     Index("dispatches_by_queue", "queue_id", "id"),
     Index("dispatches_by_dispatcher", "dispatcher", "id"),
     partial_index("dispatches_open", "dispatcher", where="ended_at IS NULL"),

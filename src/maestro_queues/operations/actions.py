@@ -25,7 +25,7 @@ from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import ItemView, View
 from maestro_queues.project.working_calendar import is_next_working_day, parse_until
 from maestro_queues.queues.doubt import MAY_BE_IN_DOUBT
-from maestro_queues.queues.erasure import FINISHED
+from maestro_queues.queues.erasure import FINISHED, require_not_erased
 from maestro_queues.queues.intervene import (
     KEEP,
     FinishedSteps,
@@ -78,11 +78,13 @@ class Action(Input):
     """If it applies only to items in one state."""
     needs_certainty: ClassVar[bool] = False
     """Whether it is refused for an item in doubt."""
+    needs_content: ClassVar[bool] = False
+    """Whether it is refused for an item that has been erased."""
     warning: ClassVar[str] = ""
 
     @classmethod
     def is_offered_for(cls, item: ItemView) -> bool:
-        if item.status not in cls.statuses:
+        if item.status not in cls.statuses or (cls.needs_content and item.erased_at):
             return False
         return not cls.needs_certainty if item.in_doubt else cls.state is not State.IN_DOUBT
 
@@ -154,12 +156,13 @@ class Retry(Correction):
     finished_steps: StepChoice = None
 
     verb, past, statuses = "Retry", "Retried", Move.RETRY.sources
-    needs_certainty = True
+    needs_certainty = needs_content = True
     # Someone closed these on purpose, perhaps after doing the work by hand.
     only_if_asked = (Status.ABANDONED,)
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int:
         Move.RETRY.require(item)
+        require_not_erased(item)
         return retry_item(tx, item.id, self.corrected(tx, item, mask), self.finished_steps)
 
 
@@ -362,7 +365,7 @@ def act_on_locked(tx: Transaction, item: Item, action: Action, mask: Mask) -> Ac
             retry_id = action.apply(tx, item, mask.own)
     except MaestroError as error:
         # Masked here, where the item is known. That leaves a sentence with no fields for the viewer to withhold.
-        error.args = (Sentence(mask.text(str(error))),)
+        error.args = (Sentence(mask.refusal(str(error))),)
         raise
     reference, in_doubt = mask.own.optional(item.reference), get_item(tx, item.id).in_doubt
     return ActionResult(item_id=item.id, reference=reference, done=True, retry_id=retry_id, in_doubt=in_doubt)

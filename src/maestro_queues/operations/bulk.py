@@ -69,7 +69,7 @@ def preview_action(tx: Transaction, wanted: ItemFilter, action: Action | type[Ac
     narrowed = eligible(wanted, action)
     is_narrower = statuses_of(narrowed) != statuses_of(wanted) or narrowed.id == () or narrowed.state != wanted.state
     reached, ids = count_and_name(tx, narrowed, MOST_NAMED, reader=reader)
-    matches = count_items(tx, wanted, reader=reader) if is_narrower else reached
+    matches = count_items(tx, wanted, reader=reader) if is_narrower or action.needs_content else reached
     return Preview(matches=max(matches, reached), eligible=reached, as_of=wanted.as_of or tx.now, ids=ids)
 
 
@@ -119,6 +119,7 @@ def act_on_matches(
 def eligible(wanted: ItemFilter, action: Action | type[Action]) -> ItemFilter:
     if action.state is not None and wanted.state is None:
         wanted = wanted.but(state=action.state)
+    wanted = wanted.but(with_content=action.needs_content)
     spared = () if wanted.id or wanted.status else action.only_if_asked
     statuses = tuple(status for status in statuses_of(wanted) if status in action.statuses and status not in spared)
     return wanted.but(status=statuses) if statuses else wanted.but(id=())

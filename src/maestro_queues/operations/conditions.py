@@ -10,7 +10,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, and_, false, func, or_, select, type_coerce
+from sqlalchemy import ColumnElement, Text, and_, exists, false, func, or_, select, type_coerce
 
 from maestro_queues.operations.field_conditions import NUMBER, as_text
 from maestro_queues.operations.filters import ItemFilter, ReviewState, State
@@ -25,6 +25,7 @@ from maestro_queues.store.transaction import Transaction
 
 PAYLOAD_TEXT = type_coerce(PAYLOAD, Text)
 
+_ANY_ERASED = select(exists().where(items.c.erased_at.is_not(None)))
 _PLAIN_RUN = re.compile(r"[ !#-\[\]-~]+")
 _STATUSES = {
     **dict.fromkeys((State.READY, State.POSTPONED), (Status.NEW,)),
@@ -62,6 +63,9 @@ def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]
         found.append(c.id.in_([each for each in wanted.id if is_id(each)]))
     if wanted.reference is not None:
         found.append(c.reference == wanted.reference)
+    # Only if there are any, since no index that counts failures has this column.
+    if wanted.with_content and tx.execute(_ANY_ERASED).scalar():
+        found.append(c.erased_at.is_(None))
     if wanted.dispatch is not None:
         found.append(c.dispatch_id == wanted.dispatch)
     if wanted.state is not None:

@@ -144,6 +144,8 @@ class ItemFilter(ItemConditions):
     zone: tzinfo = UTC
     as_of: datetime | None = None
     """Leaves out items added or changed since: an action then reaches none that its count did not show."""
+    with_content: bool = False
+    """Leaves out items that have been erased."""
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, exists, func, or_, select
 
 from maestro_queues.operations.health_views import AtRisk
-from maestro_queues.operations.held_values import CHAIN
 from maestro_queues.project.working_calendar import WorkingCalendar
 from maestro_queues.queues.item import Priority, Status
 from maestro_queues.queues.order import IN_ORDER, POSTPONED, READY, sort_key
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
+from maestro_queues.runtime.held_values import CHAIN
 from maestro_queues.runtime.roster import WorkerRecord
 from maestro_queues.store.columns import constant
 from maestro_queues.store.transaction import Transaction

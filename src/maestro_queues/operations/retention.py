@@ -22,7 +22,6 @@ from maestro_queues.operations.archive import archive_attachment, write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
 from maestro_queues.operations.fields import LARGEST_ID
-from maestro_queues.operations.held_values import CHAIN
 from maestro_queues.operations.removal import remove_chains, remove_dispatches
 from maestro_queues.operations.sample_first import FOLLOWING
 from maestro_queues.operations.tables import sample_retries, sample_retry_items
@@ -36,6 +35,7 @@ from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import events, items
+from maestro_queues.runtime.held_values import CHAIN
 from maestro_queues.runtime.read_only import instances, waits
 from maestro_queues.runtime.records import get_instance
 from maestro_queues.sentences import Sentence

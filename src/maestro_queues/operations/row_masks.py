@@ -8,15 +8,15 @@ from maestro_queues.intake.dispatches import DispatchSummary
 from maestro_queues.intake.written import Layout, WrittenRow
 from maestro_queues.jsondata import dumps
 from maestro_queues.operations.caller import Context
-from maestro_queues.operations.held_values import queues_reached
 from maestro_queues.operations.mask import HIDDEN, NO_MASK, WITHHOLD, Mask
+from maestro_queues.runtime.held_values import queues_reached
 
 
 def hidden_in(context: Context, dispatch: DispatchSummary) -> frozenset[str]:
     """The fields of every queue that it fed which the reader may not see."""
-    if dispatch.queue_id is None:
-        return context.viewer.hidden_names()
     reached = queues_reached(context.tx, dispatch.instance_id) if dispatch.instance_id else set()
+    if dispatch.queue_id is None or reached is None:
+        return context.viewer.hidden_names()
     return context.viewer.hidden_names({dispatch.queue_id, *reached})
 
 

@@ -1,8 +1,9 @@
 """What one reader is shown. Every record and every refusal leaves through a `Viewer`.
 
 A record that names an item is masked with that item's values, and with those that its work was given by other queues.
-Where no item says which values to look for, as in a dispatcher's log, whatever is quoted is withheld. A field is masked
-unless it is listed here as ours, so a new field or record is safe before anyone has thought about it.
+Where nothing says which values to look for, as in a dispatcher's log or once the giver has been erased, whatever is
+quoted is withheld. A field is masked unless it is listed here as ours, so a new field or record is safe before anyone
+has thought about it.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -19,21 +20,22 @@ from maestro_queues.access.principal import Principal
 from maestro_queues.errors import MaestroError, NotFound
 from maestro_queues.intake.dispatches import DispatchSummary
 from maestro_queues.intake.read_only import dispatches
-from maestro_queues.operations.held_values import (
-    Origins,
-    chains_of,
-    held_by,
-    held_by_instance,
-    origins_of,
-    queues_reached,
-)
-from maestro_queues.operations.mask import NO_MASK, WITHHOLD, Mask
+from maestro_queues.operations.mask import HIDDEN, NO_MASK, WITHHOLD, Mask, Withholding
 from maestro_queues.operations.views import RecordView
 from maestro_queues.project.field_names import sensitive_names
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import events, queues
+from maestro_queues.runtime.held_values import (
+    Origins,
+    chains_of,
+    held_by,
+    held_by_instance,
+    lost_chains,
+    origins_of,
+    queues_reached,
+)
 from maestro_queues.runtime.human_tasks import TaskRecord
 from maestro_queues.runtime.provenance import RECEIVED
 from maestro_queues.runtime.records import InstanceSummary
@@ -56,7 +58,7 @@ _JSON = frozenset({"specific_data", "output", "analytics", "data", "result"})
 _ANY_REMOVED = exists().where(
     events.c.item_id.is_(None), events.c.instance_id.is_(None), events.c.kind == "queue_removed"
 )
-_QUEUES = select(queues.c.id, queues.c.name, queues.c.policy, _ANY_REMOVED.label("any_removed"))
+_QUEUES = select(queues.c.id, queues.c.name, queues.c.policy, queues.c.inherited, _ANY_REMOVED.label("any_removed"))
 
 Shown = TypeVar("Shown")
 
@@ -67,7 +69,7 @@ class Viewer:
     def __init__(self, tx: Transaction, reader: Principal) -> None:
         self._tx = tx
         self.reader = reader
-        self._reached: dict[str | None, set[int]] = {}
+        self._reached: dict[str | None, set[int] | None] = {}
 
     def show(self, value: Shown) -> Shown:
         """A record, or any list, dict, dataclass or model that holds records, as the reader may see it."""
@@ -113,11 +115,14 @@ class Viewer:
             if anywhere or queue_id in self._hidden or (chain in origins and self._hides_any(origins[chain]))
         ]
         chains = {chain for _, _, chain in guarded}
-        held = held_by(self._tx, chains.union(*(origins[chain].chains for chain in chains & origins.keys())))
+        givers = {giver for chain in chains & origins.keys() for giver in origins[chain].chains}
+        held, lost = held_by(self._tx, chains | givers), lost_chains(self._tx, givers)
         for item_id, names, chain in guarded:
             masks[item_id] = own = Mask(names, held[chain])
-            if chain in origins or anywhere - names:
-                origin = origins.get(chain, Origins())
+            origin = origins.get(chain, Origins())
+            if not lost.isdisjoint(origin.chains) and self._names_from(origin):
+                masks[item_id] = Withholding(own=own)
+            elif chain in origins or anywhere - names:
                 values = [held[each] for each in (chain, *origin.chains)]
                 every_name = names | anywhere | self._names_from(origin)
                 masks[item_id] = Mask(every_name, values, words=self._unseen_names(origin.queues), own=own)
@@ -127,11 +132,15 @@ class Viewer:
     def sees_everything(self) -> bool:
         if self.reader.queue_ids is not None:
             return False
-        return self.reader.sees_sensitive or not (self._hidden or any(row.any_removed for row in self._queues))
+        return self.reader.sees_sensitive or not (self._hidden or self._queues_removed)
 
     @cached_property
     def _queues(self) -> list[Any]:
         return list(self._tx.execute(_QUEUES))
+
+    @cached_property
+    def _queues_removed(self) -> bool:
+        return any(row.any_removed for row in self._queues)
 
     @cached_property
     def _unseen(self) -> dict[int, str]:
@@ -141,8 +150,14 @@ class Viewer:
     def _hidden(self) -> dict[int, frozenset[str]]:
         if self.reader.sees_sensitive and self.reader.queue_ids is None:
             return {}
-        guarded = (row for row in self._queues if row.id in self._unseen or not self.reader.sees_sensitive)
-        return {row.id: names for row in guarded if (names := sensitive_names(row.policy["sensitive"]))}
+        listed = {row.id: row.policy["sensitive"] for row in self._queues}
+        hidden = {}
+        for row in self._queues:
+            # As the other queue lists them now, unless it has been removed.
+            inherited = (listed.get(int(each), names) for each, names in (row.inherited or {}).items())
+            if row.id in self._unseen or not self.reader.sees_sensitive:
+                hidden[row.id] = sensitive_names(listed[row.id]).union(*map(sensitive_names, inherited))
+        return {queue_id: names for queue_id, names in hidden.items() if names}
 
     def _names_from(self, origins: Origins) -> frozenset[str]:
         """The hidden fields of these queues. Of one that has been removed, those that it had."""
@@ -175,12 +190,15 @@ class Viewer:
         if isinstance(record, InstanceSummary):
             fed = select(dispatches.c.queue_id).where(dispatches.c.id == record.dispatch_id)
             queue_id = self._tx.execute(fed).scalar()
-        reached = self._reached[instance_id]
+        if (reached := self._reached[instance_id]) is None:
+            reached = {row.id for row in self._queues}
         if isinstance(record, TaskRecord) and record.status == "open":
             # The person who decides needs the inputs, and the instance's state says what to look for in them.
             values = [record.inputs, held_by_instance(self._tx, record.instance_id)]
             return Mask(self.hidden_names(), values, words=self._unseen_names(reached))
         guarded = bool(self._hidden) if queue_id is None else queue_id in self._hidden
+        # It may have fed a queue that has been removed since, with its list of sensitive fields.
+        guarded |= self._reached[instance_id] is None and not self.reader.sees_sensitive and self._queues_removed
         return WITHHOLD if guarded or self.hidden_names(reached) or self._unseen_names(reached) else NO_MASK
 
 
@@ -271,11 +289,13 @@ def _masked(value: Any, mask: Mask) -> Any:
 
 
 def _masked_field(name: str, value: Any, mask: Mask) -> Any:
+    mask = mask.own if name in _GIVEN else mask
     if name in _JSON:
-        return (mask.own if name in _GIVEN else mask).value(value)
+        # Its keys too may be values.
+        return HIDDEN if isinstance(mask, Withholding) and name != "result" else mask.value(value)
     if name == "fault":
         return value | {
             "message": mask.text(value["message"]),
-            "code": value["code"] if mask is WITHHOLD else mask.value(value["code"]),
+            "code": value["code"] if isinstance(mask, Withholding) else mask.value(value["code"]),
         }
-    return _masked(value, mask.own if name in _GIVEN else mask)
+    return _masked(value, mask)

@@ -75,6 +75,8 @@ class ItemView(RecordView):
     ended_at: datetime | None
     source: ItemSource | None
     """The dispatch, file and row that it came from. Null for an item that was added in another way."""
+    erased_at: datetime | None
+    """When its content was erased. It cannot be retried after that."""
 
     @classmethod
     def of(cls, record: Any, now: datetime) -> Self:

@@ -26,6 +26,7 @@ MAX_BATCH = 15_000
 MAX_REFERENCE = 128
 
 _INSERT = insert(items).returning(items.c.key, items.c.id)
+_INHERITED = Sentence("It quotes sensitive values of the item whose performer added it.")
 
 
 class BadReference(Invalid):
@@ -102,6 +103,9 @@ def add_items(tx: Transaction, queue: Queue, batch: Sequence[NewItem], *, all_or
     ids = store_rows(tx, [new_row(tx, queue, *entry) for entry in new], Sentence("Added."))
     files = ((item_id, each) for item_id, (_, item) in zip(ids, new, strict=True) for each in item.attachments)
     attach_to_new(tx, queue.id, files)
+    for item_id, (_, item) in zip(ids, new, strict=True):
+        if item.inherited:
+            history.record(tx, "inherited", _INHERITED, queue_id=queue.id, item_id=item_id, data=item.inherited)
     return Added(ids=ids, refused=sorted(refused.items()))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import case, delete, exists, or_, select, update
+from sqlalchemy import case, delete, or_, select, update
 
 from maestro_queues.errors import Conflict
 from maestro_queues.failure_causes import stored_cause
@@ -33,8 +33,8 @@ class Erased(Conflict):
     """The item has no content left to work on."""
 
 
-def require_not_erased(tx: Transaction, item: Item) -> None:
-    if tx.execute(select(exists().where(events.c.item_id == item.id, events.c.kind == _EVENT))).scalar():
+def require_not_erased(item: Item) -> None:
+    if item.erased_at is not None:
         raise Erased(f"Item {item.id} has been erased, so it cannot be retried.")
 
 
@@ -53,7 +53,7 @@ def lock_finished_chain(tx: Transaction, item: Item) -> list[Item]:
 def erase_chain(tx: Transaction, chain: Sequence[Item], reference: str | None, keeping_data_of: str) -> None:
     """The attempts get this `reference`. Events of the kind `keeping_data_of` hold no user's data, and keep theirs."""
     ids, first = [each.id for each in chain], chain[0].first_attempt
-    emptied = dict.fromkeys(("output", "analytics", "progress", "exclusive_key"))
+    emptied = dict.fromkeys(("output", "analytics", "progress", "exclusive_key")) | {"erased_at": tx.now}
     tx.execute(update(items).where(items.c.id.in_(ids)).values(reference=reference, **emptied))
     replace_payloads(tx, ids, {})
     cause = case(

@@ -68,7 +68,7 @@ def retry_item(
 
 def _require_retriable(tx: Transaction, item: Item, finished_steps: FinishedSteps | None) -> None:
     Move.RETRY.require(item)
-    require_not_erased(tx, item)
+    require_not_erased(item)
     require_no_doubt(tx, item, "retried")
     if finished_steps is None:
         require_no_choice(tx, item)

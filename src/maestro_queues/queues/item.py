@@ -72,6 +72,8 @@ class NewItem:
     source: ItemSource | None = None
     attachments: tuple[Upload, ...] = ()
     risk_sla_date: datetime | None = None
+    inherited: dict[str, list[str]] | None = None
+    """What it quotes of the sensitive values that the performer which adds it has had in hand."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -112,6 +114,7 @@ class Item:
     source: ItemSource | None = None
     risk_sla_date: datetime | None = None
     """Kept for Orchestrator's clients. Nothing here acts on it."""
+    erased_at: datetime | None = None
 
     def is_overdue(self, now: datetime) -> bool:
         return self.deadline is not None and self.deadline < now and self.status in (Status.NEW, Status.IN_PROGRESS)

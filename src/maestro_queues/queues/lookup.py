@@ -93,4 +93,5 @@ def item_from(row: Row[Any], queue: str | None = None) -> Item:
         ended_at=stored["ended_at"],
         source=source,
         risk_sla_date=stored["risk_sla_date"],
+        erased_at=stored["erased_at"],
     )

@@ -1,11 +1,12 @@
 """A queue as it is stored, and how to find one."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from sqlalchemy import Row, select
+from sqlalchemy import Row, select, update
 
 from maestro_queues.errors import NotFound, did_you_mean
 from maestro_queues.jsondata import storable_text
@@ -13,6 +14,7 @@ from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.queues.contract import Contract
 from maestro_queues.queues.tables import queues
 from maestro_queues.store.columns import is_id
+from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 
 
@@ -43,6 +45,13 @@ class Queue:
     has_performer: bool
     pause: Pause | None
     created_at: datetime
+    inherited: dict[int, list[str]] = field(default_factory=dict)
+    """The other queues whose values a performer may have put into its items, with their sensitive fields then."""
+
+    @cached_property
+    def sensitive(self) -> tuple[str, ...]:
+        """Its own fields and those that it has inherited."""
+        return (*self.policy.sensitive, *(name for names in self.inherited.values() for name in names))
 
     @cached_property
     def payload_contract(self) -> Contract:
@@ -82,6 +91,15 @@ def list_queues(tx: Transaction) -> list[Queue]:
     return [_queue(row) for row in tx.execute(select(queues).order_by(queues.c.id))]
 
 
+def inherit_sensitive(tx: Transaction, queue: Queue, fields: Mapping[int, Sequence[str]]) -> None:
+    """`fields` are by the id of the queue that lists them."""
+    news = {each: list(names) for each, names in fields.items() if each != queue.id}
+    if queue.inherited | news != queue.inherited:
+        tx.lock(queue.id, Rank.QUEUE)
+        stored = {str(each): names for each, names in (queue_by_id(tx, queue.id).inherited | news).items()}
+        tx.execute(update(queues).where(queues.c.id == queue.id).values(inherited=stored))
+
+
 def _queue(row: Row[Any]) -> Queue:
     return Queue(
         id=row.id,
@@ -96,4 +114,5 @@ def _queue(row: Row[Any]) -> Queue:
         has_performer=row.has_performer,
         pause=row.paused_at and Pause(at=row.paused_at, by=row.paused_by, reason=row.paused_reason),
         created_at=row.created_at,
+        inherited={int(each): names for each, names in (row.inherited or {}).items()},
     )

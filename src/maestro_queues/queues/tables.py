@@ -22,6 +22,8 @@ queues = Table(
     Column("created_at", Instant, nullable=False),
     # The name of the project that it belongs to. Null if a client made it, or format 1 stored it.
     Column("project", Text),
+    # See `Queue.inherited`.
+    Column("inherited", Json),
     sqlite_autoincrement=True,
 )
 
@@ -78,6 +80,7 @@ items = Table(
     # Set only on an item that was successful when it was deleted, so that rates still count it.
     Column("had_succeeded", Boolean),
     Column("risk_sla_date", Instant),
+    Column("erased_at", Instant),
     CheckConstraint(
         "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",
         name="items_known_status",
@@ -96,6 +99,7 @@ items = Table(
     partial_index("items_attempts", "first_attempt", where="first_attempt IS NOT NULL"),
     partial_index("items_one_retry_each", "retry_of", where="retry_of IS NOT NULL", unique=True),
     partial_index("items_ended", "queue_id", "ended_at", where="ended_at IS NOT NULL"),
+    partial_index("items_erased", "erased_at", where="erased_at IS NOT NULL"),
     partial_index("items_in_doubt", "queue_id", "id", where="in_doubt IS NOT NULL"),
     partial_index("items_by_dispatch", "dispatch_id", "source_row", where="dispatch_id IS NOT NULL"),
     partial_index("items_unfinished_by_dispatch", "dispatch_id", where="dispatch_id IS NOT NULL AND ended_at IS NULL"),

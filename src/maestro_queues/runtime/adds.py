@@ -27,6 +27,7 @@ from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.dispatched_rows import by_file, tied_to_rows
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import step_ended, step_served
+from maestro_queues.runtime.inheritance import pass_on_sensitive, with_inherited
 from maestro_queues.runtime.provenance import note_reached, note_received
 from maestro_queues.runtime.repeats import check_repeat
 from maestro_queues.runtime.run import Run
@@ -53,6 +54,7 @@ def add(tx: Transaction, run: Run, request: AddItems) -> None:
         if request.id not in run.adds.feeding and _was_added_earlier(tx, run, request, queue):
             return
         settings = intake_settings(deployment.project, queue.name, deployment.name if deployment.dispatcher else None)
+        pass_on_sensitive(tx, run, request, queue)
         (_add_one if request.single else _add_batch)(tx, run, request, queue, settings)
     except (Invalid, UnknownQueue, DuplicateReference) as error:
         run.adds.feeding.pop(request.id, None)
@@ -147,7 +149,11 @@ def _entries(
     tx: Transaction, run: Run, values: Sequence[object], queue: Queue, settings: IntakeSettings, first: int
 ) -> list[Entry]:
     entries = to_entries(values, queue, run.deployment.project.zone, settings, first, tx.now)
-    return entries if run.dispatch_id is None else tied_to_rows(tx, run, values, entries, first)
+    if run.dispatch_id is not None:
+        return tied_to_rows(tx, run, values, entries, first)
+    return [
+        each if isinstance(each.item, str) else each._replace(item=with_inherited(run, each.item)) for each in entries
+    ]
 
 
 def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, settings: IntakeSettings) -> None:
@@ -171,7 +177,7 @@ def _add_one(tx: Transaction, run: Run, request: AddItems, queue: Queue, setting
             raise new
         if isinstance(entry.item, str):
             raise Invalid(entry.item)
-        item = get_item(tx, add_item(tx, queue, entry.item))
+        item = get_item(tx, add_item(tx, queue, with_inherited(run, entry.item)))
         _record(tx, run, request, Report(read=len(rows), added=1, grouped=len(entry.more)))
     except DuplicateReference as error:
         # The work is in the queue already, as it is when a performer is retried. So the step goes on with that

@@ -1,11 +1,12 @@
 """What the runtime keeps about an instance beside the engine's state: its steps, its adds and its effects."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
 from maestro_queues.engine.requests import Call, HttpCall
+from maestro_queues.project.quotations import Quotations
 from maestro_queues.queues.steps import StepRecord, StepState, step_label
 
 FAN_OUT = 32
@@ -40,6 +41,26 @@ class Steps:
 
 
 @dataclass(slots=True)
+class InHand:
+    """The values that a performer has had, kept between its adds so that a loop of them reads each value once."""
+
+    unread: set[int]
+    """The retry chains whose values are still to be read."""
+    queue_ids: set[int]
+    """Where the values came from."""
+    fields: dict[int, Sequence[str]] = field(default_factory=dict)
+    """The sensitive fields of those queues, and of those that they inherit from, by id."""
+    sources: dict[int, Any] = field(default_factory=dict)
+    """By identity: a variable's value is replaced, and never changed."""
+    quotations: Quotations = field(default_factory=lambda: Quotations(frozenset()))
+
+    def add(self, source: Any) -> None:
+        if id(source) not in self.sources:
+            self.sources[id(source)] = source
+            self.quotations.add_fields_of(source)
+
+
+@dataclass(slots=True)
 class Adds:
     feeding: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The report so far of each add that takes more than one batch."""
@@ -48,6 +69,8 @@ class Adds:
     source_spoiled: bool = False
     source_report: dict[str, Any] | None = None
     """Of what the reader rejected, until an add has made it part of its result."""
+    in_hand: InHand | None = None
+    """Not stored. `inheritance` reads it anew after a restart."""
 
 
 class Effect(NamedTuple):

@@ -12,22 +12,19 @@ from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 
 RECEIVED = "received"
-"""The kind of these events. Their data has `queue_id`, `chain`, `values` and perhaps `sensitive`."""
+"""The kind of these events. Their data has `queue_id`, `chain` and perhaps `sensitive`, and no user's values."""
 
 
 def note_received(tx: Transaction, run: Run, item: Item, element: str) -> None:
     """The instance is about to be given this item's record."""
     if run.item_id is None and item.queue_id == run.queue_id:
         return
-    # The item, and even its queue, may be removed long before whatever quotes it. So masking finds enough here.
-    sensitive = queue_by_id(tx, item.queue_id).policy.sensitive
-    values = [item.specific_data, item.output, item.analytics] if run.item_id else None
-    data: dict[str, Any] = {
-        "queue_id": item.queue_id,
-        "chain": item.first_attempt if run.item_id else None,
-        "values": values,
-    }
-    data["sensitive"] = sensitive
+    # The item, and even its queue, may be removed long before whatever quotes it.
+    sensitive = queue_by_id(tx, item.queue_id).sensitive
+    data = {"queue_id": item.queue_id, "chain": item.first_attempt if run.item_id else None, "sensitive": sensitive}
+    if run.adds.in_hand is not None:
+        run.adds.in_hand.unread.add(item.first_attempt)
+        run.adds.in_hand.queue_ids.add(item.queue_id)
     message = Sentence("Received the record of item {id} of the queue '{queue}'.", id=item.id, queue=item.queue)
     _note(tx, run, RECEIVED, message, element, data)
 
@@ -35,7 +32,7 @@ def note_received(tx: Transaction, run: Run, item: Item, element: str) -> None:
 def note_reached(tx: Transaction, run: Run, queue: Queue, element: str) -> None:
     """The instance is about to be told what a queue made of its rows."""
     if queue.id != run.queue_id:
-        data = {"queue_id": queue.id, "chain": None, "values": None}
+        data = {"queue_id": queue.id, "chain": None}
         _note(
             tx, run, RECEIVED, Sentence("Received a report from the queue '{queue}'.", queue=queue.name), element, data
         )
@@ -43,9 +40,11 @@ def note_reached(tx: Transaction, run: Run, queue: Queue, element: str) -> None:
 
 def note_result(tx: Transaction, run: Run, request_id: str, result: Any) -> None:
     """A step's result and the variables made from it may be gone long before a log line that quotes it."""
-    if run.item is None or run.queue is None or not run.queue.policy.sensitive:
+    if run.adds.in_hand is not None:
+        run.adds.in_hand.add(result)
+    if run.item is None or run.queue is None or not run.queue.sensitive:
         return
-    names = sensitive_names(run.queue.policy.sensitive)
+    names = sensitive_names(run.queue.sensitive)
     known = set(map(dumps, sensitive_fields(run.item.specific_data, names)))
     if new := [field for field in sensitive_fields(result, names) if dumps(field) not in known]:
         request = run.engine.requests.get(request_id)

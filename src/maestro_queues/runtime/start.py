@@ -104,12 +104,20 @@ def start_dispatcher(
         source=deployment.dispatcher.source,
         trigger=trigger,
         instance_id=run.id,
+        may_feed=_may_feed(deployment),
     )
     save_checkpoint(tx, run, "running" if worker_id else "ready", worker_id)
     started = Sentence("The dispatcher '{name}' was started by {by}.", name=public(deployment.name), by=public(trigger))
     note(tx, run, "started", started)
     tx.wake_workers()
     return Started(dispatcher=deployment.name, dispatch_id=run.dispatch_id, instance_id=run.id)
+
+
+def _may_feed(deployment: Deployment) -> list[str] | None:
+    """None if an add works out its queue as it runs."""
+    if not deployment.program.has_fixed_queues:
+        return None
+    return list(filter(None, (deployment.source_queue, *deployment.program.queue_names(deployment.bindings))))
 
 
 def start_or_join(tx: Transaction, deployment: Deployment, inputs: Mapping[str, Any], worker_id: str) -> int:

@@ -7,11 +7,11 @@ from sqlalchemy import ColumnElement, Select, case, false, true
 
 from maestro_queues.access.principal import Forbidden
 from maestro_queues.api.orchestrator.query import Query
-from maestro_queues.operations.held_values import has_received
 from maestro_queues.operations.mask import HIDDEN
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.read_only import items
+from maestro_queues.runtime.held_values import has_received
 from maestro_queues.store.transaction import Transaction
 
 

@@ -8,13 +8,13 @@ from sqlalchemy import select
 from maestro_queues.access.principal import MASKED
 from maestro_queues.operations.forecast import risks
 from maestro_queues.operations.health import overview
-from maestro_queues.operations.held_values import CHAIN
 from maestro_queues.project.settings import AlertEvent
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.order import POSTPONED, READY, overdue_ranges
 from maestro_queues.queues.queue import Queue, list_queues
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.alerts import Occurrence, deadline_occurrence, store_alerts
+from maestro_queues.runtime.held_values import CHAIN
 from maestro_queues.runtime.outbox import Outbox
 from maestro_queues.runtime.roster import live_workers
 from maestro_queues.runtime.workspace import Workspace

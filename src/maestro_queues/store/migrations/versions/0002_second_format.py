@@ -36,6 +36,8 @@ def upgrade() -> None:
     _keep_risk_sla_dates()
     _store_causes()
     _remember_deleted_successes()
+    _follow_sensitive_values()
+    _note_erasures()
     _keep_payloads_apart()
 
 
@@ -53,6 +55,17 @@ def _keep_payloads_apart() -> None:
         sa.Column("content", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("item_id", name=op.f("payloads_pk")),
     )
+
+
+def _follow_sensitive_values() -> None:
+    op.add_column("queues", sa.Column("inherited", sa.Text()))
+    op.add_column("dispatches", sa.Column("may_feed", sa.Text()))
+
+
+def _note_erasures() -> None:
+    op.add_column("items", sa.Column("erased_at", sa.BigInteger()))
+    erased = sa.text("erased_at IS NOT NULL")
+    op.create_index("items_erased", "items", ["erased_at"], sqlite_where=erased, postgresql_where=erased)
 
 
 def _keep_risk_sla_dates() -> None:
@@ -254,7 +267,7 @@ def _note_received_records() -> None:
         ":message, '', :data FROM items WHERE id = :id"
     )
     for item_id, other, queue_id in sorted(link for link in links if all(link) and link[0] != link[1]):
-        data = {"queue_id": queue_id, "chain": database.execute(chain_of, {"id": other}).scalar(), "values": None}
+        data = {"queue_id": queue_id, "chain": database.execute(chain_of, {"id": other}).scalar()}
         message = f"Received the record of item {other}."
         database.execute(note, {"id": item_id, "message": message, "data": json.dumps(data)})
 

@@ -8,8 +8,9 @@ from typing import Any
 from sqlalchemy import BindParameter, ColumnElement, Select, bindparam, func, select
 
 from maestro_queues.engine.saved import SavedState
+from maestro_queues.intake.read_only import dispatches
 from maestro_queues.queues.payloads import PAYLOAD
-from maestro_queues.queues.read_only import events, item_steps, items
+from maestro_queues.queues.read_only import events, item_steps, items, queues
 from maestro_queues.runtime.provenance import RECEIVED
 from maestro_queues.runtime.read_only import closed_tasks, instances
 from maestro_queues.store.transaction import Transaction
@@ -20,6 +21,7 @@ CHAIN = func.coalesce(items.c.first_attempt, items.c.id)
 _CHAIN = CHAIN.label("chain")
 _IDS: BindParameter[int] = bindparam("ids", expanding=True)
 _OWNERS = select(items.c.id, items.c.queue_id, _CHAIN).where(items.c.id.in_(_IDS))
+_INTACT = select(items.c.id).where(items.c.id.in_(_IDS), items.c.erased_at.is_(None))
 _ATTEMPTS = select(_CHAIN).where(items.c.id.in_(_IDS) | items.c.first_attempt.in_(_IDS))
 _EVENT_DATA = _ATTEMPTS.add_columns(events.c.data).join_from(items, events, events.c.item_id == items.c.id)
 _LINKS = _EVENT_DATA.where(events.c.kind == RECEIVED)
@@ -27,7 +29,7 @@ _LINKS = _EVENT_DATA.where(events.c.kind == RECEIVED)
 _WITH_INSTANCES = _ATTEMPTS.add_columns(
     PAYLOAD, items.c.output, items.c.analytics, instances.c.variables, instances.c.state
 ).outerjoin_from(items, instances, instances.c.item_id == items.c.id)
-_IN_EVENTS = _EVENT_DATA.where(events.c.data.is_not(None))
+_IN_EVENTS = _EVENT_DATA.where(events.c.data.is_not(None), events.c.kind != RECEIVED)
 _IN_TASKS = _ATTEMPTS.add_columns(closed_tasks.c.result).join_from(
     items, closed_tasks, closed_tasks.c.item_id == items.c.id
 )
@@ -74,10 +76,25 @@ def has_received() -> ColumnElement[bool]:
     ).exists()
 
 
-def queues_reached(tx: Transaction, instance_id: str) -> set[int]:
-    """The other queues that an instance without an item has added to."""
+def lost_chains(tx: Transaction, chains: Collection[int]) -> set[int]:
+    """Those that have been erased or removed, so that nothing says what they held."""
+    return set(chains).difference(chain for (chain,) in _rows(tx, _INTACT, chains))
+
+
+def queues_reached(tx: Transaction, instance_id: str) -> set[int] | None:
+    """The queues that a dispatcher's instance has added to or still may. None if that could be any.
+
+    It has its rows in hand, and may log them, long before it adds them.
+    """
+    its = select(dispatches.c.may_feed).join(instances, instances.c.dispatch_id == dispatches.c.id)
+    if (names := tx.execute(its.where(instances.c.id == instance_id)).scalar()) is None:
+        return None
+    named = set(tx.execute(select(queues.c.id).where(queues.c.folded_name.in_(names))).scalars())
+    if len(named) < len(names):
+        return None
+    # A binding that names a queue may have changed since the start.
     own = (events.c.item_id.is_(None), events.c.instance_id == instance_id, events.c.kind == RECEIVED)
-    return {data["queue_id"] for data in tx.execute(select(events.c.data).where(*own).distinct()).scalars()}
+    return named | {data["queue_id"] for data in tx.execute(select(events.c.data).where(*own).distinct()).scalars()}
 
 
 def held_by(tx: Transaction, chains: Collection[int]) -> dict[int, list[Any]]:
