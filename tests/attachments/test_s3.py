@@ -1,6 +1,7 @@
 """Against moto's S3 server, on loopback."""
 
 import os
+import socket
 
 import boto3
 import pytest
@@ -8,6 +9,7 @@ from moto.server import ThreadedMotoServer
 
 from maestro_queues.cli.commands.db import backup
 from maestro_queues.client import Client
+from maestro_queues.store.files import FilesUnavailable, files_at
 from tests.api.server import ok, refusal
 from tests.attachments.project import served, stored
 
@@ -52,3 +54,15 @@ def test_files_are_stored_read_backed_up_and_deleted_in_a_bucket(s3, tmp_path):
         site.skip(days=2)
         ok(api.post("/queues/work/purge"))
         assert keys() == []
+
+
+def test_a_deletion_gives_up_at_the_first_silence_since_it_holds_a_lock(s3, monkeypatch):
+    monkeypatch.setattr("maestro_queues.store.files._DELETE_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(FilesUnavailable, match="timeout"):
+            files_at("s3://files").delete("a")
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()

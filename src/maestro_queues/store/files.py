@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -12,6 +13,7 @@ from maestro_queues.errors import MaestroError
 from maestro_queues.store.keys import new_key
 
 S3 = "s3://"
+_DELETE_SECONDS = 2.0
 
 
 class FilesUnavailable(MaestroError):
@@ -87,7 +89,16 @@ class S3Files:
         self._bucket, _, prefix = url.removeprefix(S3).rstrip("/").partition("/")
         self._prefix = prefix and f"{prefix}/"
         with self._failures():
-            self._client: Any = s3_library().Session().client("s3")
+            self._session: Any = s3_library().Session()
+            self._client = self._session.client("s3")
+
+    @cached_property
+    def _deleting_client(self) -> Any:
+        """A deletion holds a lock of the database, and is tried again anyway. By default, boto3 waits for minutes."""
+        from botocore.config import Config
+
+        brief = Config(connect_timeout=_DELETE_SECONDS, read_timeout=_DELETE_SECONDS, retries={"total_max_attempts": 1})
+        return self._session.client("s3", config=brief)
 
     def write(self, key: str, content: IO[bytes], upload: str | None = None) -> None:
         with self._failures():
@@ -110,7 +121,7 @@ class S3Files:
 
     def delete(self, key: str) -> None:
         with self._failures():
-            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+            self._deleting_client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
