@@ -3,6 +3,7 @@
 import json
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -75,8 +76,9 @@ def statuses(maestro):
 
 
 @contextmanager
-def working(maestro):
+def working(maestro, machine=None):
     worker = Worker(maestro.workspace, maestro.deployments)
+    worker._actor = replace(worker._actor, machine=machine or worker._actor.machine)
     thread = threading.Thread(target=worker.run, daemon=True)
     thread.start()
     try:
@@ -129,14 +131,15 @@ def post(task):
     assert sorted(events()) == ["close"] * 3 + ["open"] * 3
 
 
-def test_a_wrong_password_is_tried_three_times_by_all_slots_and_queues_together(project, events, tmp_path):
+def test_a_wrong_password_is_tried_three_times_by_all_slots_queues_and_workers_together(project, events, tmp_path):
     (tmp_path / "down").touch()
     other = 'concurrency = 20\n[queues.other]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"'
     maestro = project(settings=other, handlers=code())
     first, *_ = add(maestro, *"ABCDE")
     maestro.add("other", reference="Z")
     before = maestro.history(first)
-    with working(maestro):
+    with working(maestro), working(maestro), working(maestro):
+        eventually(lambda: stopped(maestro) == 3)
         eventually(lambda: (found := maestro.health("work").standstill) and "stopped trying" in found.sentence)
         standstill = maestro.health("work").standstill
         assert (standstill.code, standstill.needs_attention) == ("no_session", True)
@@ -146,6 +149,38 @@ def test_a_wrong_password_is_tried_three_times_by_all_slots_and_queues_together(
         maestro.resume("work")
         eventually(lambda: statuses(maestro) == ["successful"] * 5)
         eventually(lambda: not maestro.health("work").session_faults and not maestro.health("other").session_faults)
+
+
+def stopped(maestro):
+    return sum(fault.gave_up for fault in maestro.health("work").session_faults)
+
+
+@sqlite_only
+def test_a_worker_that_starts_later_logs_in_only_when_those_that_failed_have_left(project, events, tmp_path):
+    (tmp_path / "down").touch()
+    maestro = project(handlers=code().replace("PermissionError", "BusinessError"))
+    add(maestro, "A")
+    with working(maestro) as first:
+        eventually(lambda: stopped(maestro) == 1)
+        with working(maestro, "another machine"):
+            eventually(lambda: stopped(maestro) == 2)
+            assert events() == ["open"]
+            (tmp_path / "down").unlink()
+            first.stop()
+            eventually(lambda: statuses(maestro) == ["successful"])
+
+
+@sqlite_only
+def test_one_broken_machine_does_not_stop_the_others(project, events, tmp_path):
+    (tmp_path / "down").touch()
+    maestro = project(handlers=code())
+    add(maestro, "A")
+    with working(maestro):
+        eventually(lambda: stopped(maestro) == 1)
+        (tmp_path / "down").unlink()
+        with working(maestro, "another machine"):
+            eventually(lambda: statuses(maestro) == ["successful"])
+    assert events() == [*["open"] * 4, "A", "close"]
 
 
 @sqlite_only

@@ -55,7 +55,7 @@ def resource(
 ) -> Callable[[_Function], _Function]:
     """Declare a function, which may be async, that opens something for handlers, yields it, and then closes it.
 
-    `attempts`: how often opening may fail, in all of a worker's slots together, before the worker stops trying.
+    `attempts`: how often opening may fail, in all slots and workers together, before they stop trying.
     `retry_delay`: the pause after the first failure. It doubles with each.
     `timeout`: how long opening may take.
     `idle`: it is closed when no step has used it for this long.

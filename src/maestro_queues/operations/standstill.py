@@ -28,7 +28,8 @@ def why_nothing_moves(
     if faults and len(faults) >= len(workers) and (health.ready or health.running or _has_answered_waits(tx, queue)):
         if workers and (trying := next((fault for fault in faults if not fault.gave_up), None)):
             return _calm("no_session", trying.sentence)
-        again = f"restart the worker or run `maestro-queues queues resume {shlex.quote(queue.name)}`"
+        which = "the workers" if len(workers) > 1 else "the worker"
+        again = f"restart {which} or run `maestro-queues queues resume {shlex.quote(queue.name)}`"
         return _stuck(
             "no_session", f"{faults[-1].sentence} Mend that, and then {again if workers else 'start a worker'}."
         )

@@ -7,6 +7,7 @@ from sqlalchemy import delete, insert, select, update
 
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import queue_by_id
+from maestro_queues.runtime.login_attempts import forgive_attempts
 from maestro_queues.runtime.tables import session_faults, workers
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
@@ -57,8 +58,10 @@ def forget_departed(tx: Transaction, queue_names: Iterable[str]) -> None:
 
 def ask_to_try_again(tx: Transaction, queue_id: int) -> bool:
     """False if no worker had failed."""
-    if not tx.execute(update(session_faults).filter_by(queue_id=queue_id, resumed=False).values(resumed=True)).rowcount:
+    if not (resources := {fault.resource for fault in faults_of(tx, queue_id).values()}):
         return False
+    forgive_attempts(tx, queue_by_id(tx, queue_id).project, resources)
+    tx.execute(update(session_faults).filter_by(queue_id=queue_id).values(resumed=True))
     history.record(tx, "resumed", Sentence("Workers will try again to open their sessions."), queue_id=queue_id)
     tx.wake_workers()
     return True

@@ -142,6 +142,21 @@ session_faults = Table(
     Column("resumed", Boolean, nullable=False),
 )
 
+# The attempts to open a resource that are under way or have failed, and the latest that succeeded.
+login_attempts = Table(
+    "login_attempts",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("resource", Text, nullable=False),
+    Column("secrets", Text, nullable=False),
+    Column("worker_id", Text, nullable=False),
+    Column("machine", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("at", Instant, nullable=False),
+)
+
 workers = Table(
     "workers",
     metadata,

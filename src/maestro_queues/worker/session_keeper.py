@@ -6,18 +6,20 @@ from maestro_queues.runtime.session_faults import SessionFault, is_asked_to_try_
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.lane import Lane
+from maestro_queues.worker.logins import Logins
 from maestro_queues.worker.owned import OwnedInstances
 from maestro_queues.worker.sessions import Sessions
 
 
 class SessionKeeper:
-    def __init__(self, lanes: Sequence[Lane], owned: OwnedInstances, worker_id: str) -> None:
+    def __init__(self, lanes: Sequence[Lane], owned: OwnedInstances, logins: Logins, worker_id: str) -> None:
         self._lanes = [(lane, lane.sessions) for lane in lanes if lane.sessions is not None]
         self._attended: list[tuple[Lane, Sessions]] = []
         """Those that each commit looks at."""
         self._attends_to_all = False
         self._turns = dict.fromkeys(lanes, 0)
-        self._owned, self._worker_id = owned, worker_id
+        self._owned, self._logins, self._worker_id = owned, logins, worker_id
+        self._polling = False
         self._wanted: list[Lane] = []
         self._stored: dict[Lane, SessionFault | None] = {}
         self._unconfirmed: dict[Lane, SessionFault | None] = {}
@@ -48,21 +50,24 @@ class SessionKeeper:
 
     def review(self, commit: Commit, *, polling: bool) -> None:
         """At the end of a transaction, when the open sessions have been given all the work that they can take."""
-        self._wanted = []
+        self._wanted, self._polling = [], polling or self._attends_to_all
         for lane, sessions in self._lanes if self._attends_to_all else self._attended:
             if lane.is_performer and lane.queue is not None:
-                self._store_fault(commit.tx, lane, lane.queue.id, polling or self._attends_to_all)
+                self._store_fault(commit.tx, lane, lane.queue.id, self._polling)
             if commit.starting and sessions.may_open(lane.slots_in_service()):
                 held = sum(each.lane is lane for each in self._owned.by_id.values()) + commit.running[lane]
                 if sessions.is_awaited or (held >= sessions.usable and lane.could_start_more(commit.tx)):
                     self._wanted.append(lane)
 
     def committed(self, *, stopping: bool) -> None:
+        if not self._lanes:
+            return
+        self._logins.keep_up(self._worker_id, polling=self._polling)
         self._stored, self._unconfirmed = self._stored | self._unconfirmed, {}
         # Queues may share a login, and one whose sessions keep failing must not always be first.
         for lane in sorted(self._wanted, key=self._turns.__getitem__):
-            if lane.sessions is not None and lane.sessions.may_open(lane.slots_in_service()):
-                lane.sessions.open_one()
+            sessions = lane.sessions
+            if sessions and sessions.may_open(lane.slots_in_service()) and sessions.open_one(self._worker_id):
                 self._turns[lane] = max(self._turns.values()) + 1
         self.tend(stopping=stopping)
         self._attends_to_all = False

@@ -12,7 +12,9 @@ from typing import Any
 
 from maestro_queues.handlers.outcomes import StepFailure
 from maestro_queues.handlers.resources import Resource, Slot
+from maestro_queues.project.secrets import replace_secrets
 from maestro_queues.runtime.deployment import Deployment
+from maestro_queues.runtime.login_attempts import Account
 from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.session_faults import SessionFault
@@ -47,7 +49,8 @@ class Sessions:
         self._bindings, self._redactor = bindings.of(deployment), bindings.redactor or None
         self._loop, self._deliver, self._first_slot = loop, deliver, first_slot
         credentials = bindings.secrets_of(deployment)
-        self._logins = {need.resource.name: logins.of(need.resource, credentials) for need in self._needs}
+        self._turns = logins
+        self._logins = {each.name: logins.of(each, _account(deployment, each), credentials) for each, _ in self._needs}
         self._idle_seconds = min(need.resource.idle for need in self._needs).total_seconds()
         self._open: list[Session] = []
         self._opening: Session | None = None
@@ -152,15 +155,17 @@ class Sessions:
         """Whether an instance that has begun lacks a session."""
         return any(self._free_for(each) is None and self._held_by(each) is None for each in self._waiting)
 
-    def open_one(self) -> None:
+    def open_one(self, worker_id: str) -> bool:
+        """False if it is not this worker's turn to log in."""
         taken = {each.number for each in self._open}
         number = next(each for each in count(self._first_slot) if each not in taken)
+        if not self._turns.begin(self._logins.values(), worker_id):
+            return False
         self._closing = [each for each in self._closing if not each.is_closed]
         previous = next((each for each in reversed(self._closing) if each.number == number), None)
-        for login in self._logins.values():
-            login.is_busy = True
         slot = Slot(number=number, bindings=self._bindings)
         self._opening = Session(self._name, slot, self._needs, self._loop, self._redactor, self._deliver, previous)
+        return True
 
     def start_over(self) -> None:
         for login in self._logins.values():
@@ -180,7 +185,7 @@ class Sessions:
     def _opened(self, session: Session, failure: tuple[Resource, StepFailure] | None) -> None:
         self._opening, slot = None, (self._name, session.number)
         for login in self._logins.values():
-            login.is_busy = False
+            login.is_busy, login.unstored = False, "opening"
         if failure is None:
             for login in self._logins.values():
                 login.succeeded(slot)
@@ -212,3 +217,9 @@ class Sessions:
 def _uses_session(run: Run, step: Step) -> bool:
     handler = run.deployment.handler_of(step.element)
     return handler is not None and bool(run.deployment.resources_of(handler))
+
+
+def _account(deployment: Deployment, resource: Resource) -> Account:
+    sources: set[str] = set()
+    replace_secrets(deployment.written_bindings, lambda secret: sources.add(secret.model_dump_json(exclude_none=True)))
+    return Account(project=deployment.project.name, resource=resource.name, secrets=" ".join(sorted(sources)))

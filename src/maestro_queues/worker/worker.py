@@ -149,8 +149,9 @@ class Worker:
             if deployment.name in dispatch:
                 deployment.check_source()
         database, length = self._workspace.database, self._workspace.project.settings.lease
-        logins = Logins(retries=self._hooks.retries_logins)
+        write = partial(database.write, self._actor, stall_limit=length / 2)
         with database.write(self._actor) as tx:
+            logins = Logins(write, tx.now, retries=self._hooks.retries_logins)
             # Every worker takes the queues' locks in one order.
             for deployment in sorted(self._deployments, key=lambda each: (each.role, each.name)):
                 versions = Versions(tx, deployment)
@@ -169,7 +170,7 @@ class Worker:
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
         self._polled = Lanes(self._lanes, lease.worker_id)
         self._slots = Slots(self._polled, lease.worker_id, length.total_seconds())
-        self._sessions = SessionKeeper(self._lanes, self._owned, lease.worker_id)
+        self._sessions = SessionKeeper(self._lanes, self._owned, logins, lease.worker_id)
         stack.callback(self._close_sessions)
         lease.start()
         stack.callback(self._leave)

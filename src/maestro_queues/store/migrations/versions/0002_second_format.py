@@ -31,6 +31,7 @@ def upgrade() -> None:
     _keep_closed_tasks()
     _let_people_sign_in()
     _keep_session_faults()
+    _count_login_attempts()
     _store_alerts()
     _attach_files()
     _keep_risk_sla_dates()
@@ -396,6 +397,17 @@ def _keep_session_faults() -> None:
         sa.Column("sessions", sa.Integer(), nullable=False),
         sa.Column("resumed", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("queue_id", "worker_id", name=op.f("session_faults_pk")),
+    )
+
+
+def _count_login_attempts() -> None:
+    texts = ("project", "resource", "secrets", "worker_id", "machine", "state", "reason")
+    op.create_table(
+        "login_attempts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in texts),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("login_attempts_pk")),
     )
 
 
