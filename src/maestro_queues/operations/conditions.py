@@ -1,6 +1,6 @@
 """A filter as SQL, and the part of it that is decided on the item as its viewer sees it.
 
-Text, fields and causes are only narrowed down in SQL. Python decides, on the masked item, so both databases
+Text and fields are only narrowed down in SQL. Python decides, on the masked item, so both databases
 agree, and a search cannot confirm a guess at a value that the viewer may not see.
 """
 
@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Text, and_, exists, false, func, or_, select, type_coerce
 
+from maestro_queues.operations.causes import has_cause_key
 from maestro_queues.operations.field_conditions import NUMBER, as_text
 from maestro_queues.operations.filters import ItemFilter, ReviewState, State
 from maestro_queues.queues.history import LOG
@@ -66,6 +67,8 @@ def conditions(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]
     # Only if there are any, since no index that counts failures has this column.
     if wanted.with_content and tx.execute(_ANY_ERASED).scalar():
         found.append(c.erased_at.is_(None))
+    if wanted.cause is not None:
+        found.append(has_cause_key(tx, wanted.queue_ids, wanted.cause))
     if wanted.dispatch is not None:
         found.append(c.dispatch_id == wanted.dispatch)
     if wanted.state is not None:

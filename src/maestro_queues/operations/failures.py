@@ -1,8 +1,10 @@
 """Failures grouped by cause."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from pydantic import computed_field
@@ -10,7 +12,7 @@ from sqlalchemy import ColumnElement, Row, func, select
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.failure_causes import cause_key
-from maestro_queues.operations.causes import HAS_CAUSE, cause_texts, in_parts
+from maestro_queues.operations.causes import HAS_CAUSE, cause_texts, in_parts, keys_of
 from maestro_queues.operations.conditions import conditions, scope
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.search import count_items, decided_in_sql, matching_ids
@@ -52,6 +54,8 @@ class FailureGroup(View):
 class FailureGroups(View):
     groups: list[FailureGroup]
     """Largest first."""
+    causes: int
+    """How many groups there are, listed or not."""
     examined: int
     total: int
 
@@ -77,14 +81,24 @@ def failure_groups(
     else:
         ids = list(islice(matching_ids(tx, wanted, newest_first=True, reader=reader), limit))
         rows = [row for some in in_parts(ids) for row in tx.execute(_TALLIES.where(items.c.id.in_(some)))]
-    sizes = Counter[str]()
+    counted = sum(row.size for row in rows)
+    total = count_items(tx, wanted, reader=reader) if counted == limit else counted
+    # Stored causes that differ only in what is masked are one group, so they are ranked again once they have keys.
+    candidates = _largest(rows, attrgetter("failure_cause"), most_causes and max(most_causes, MOST_CAUSES))
+    keys = keys_of(tx, candidates)
+    listed = _largest(candidates, lambda row: keys.get((row.queue_id, row.failure_cause)), most_causes)
+    groups = sorted(_worded(tx, listed, reader), key=attrgetter("count", "last_seen"), reverse=True)
+    causes = len({keys.get((row.queue_id, row.failure_cause), row.failure_cause) for row in rows})
+    return FailureGroups(groups=groups, causes=causes, examined=sum(group.count for group in groups), total=total)
+
+
+def _largest(rows: list[Row[Any]], group_of: Callable[[Row[Any]], object], most: int | None) -> list[Row[Any]]:
+    """The rows of the largest groups."""
+    sizes = Counter[object]()
     for row in rows:
-        sizes[row.failure_cause] += row.size
-    total = count_items(tx, wanted, reader=reader) if sizes.total() == limit else sizes.total()
-    largest = dict(sizes.most_common(most_causes))
-    groups = _worded(tx, [row for row in rows if row.failure_cause in largest], reader)
-    groups.sort(key=lambda group: (group.count, group.last_seen), reverse=True)
-    return FailureGroups(groups=groups, examined=sum(group.count for group in groups), total=total)
+        sizes[group_of(row)] += row.size
+    largest = dict(sizes.most_common(most))
+    return [row for row in rows if group_of(row) in largest]
 
 
 def _matching(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]:
@@ -94,7 +108,6 @@ def _matching(tx: Transaction, wanted: ItemFilter) -> list[ColumnElement[bool]]:
 
 
 def _worded(tx: Transaction, rows: list[Row[Any]], reader: Principal) -> list[FailureGroup]:
-    """Stored causes that differ only in what is masked become one group."""
     texts = cause_texts(tx, rows)
     alike: dict[tuple[str, str], list[Row[Any]]] = defaultdict(list)
     for row in rows:

@@ -126,7 +126,7 @@ class ItemConditions(Input):
     @property
     def reads_every_item(self) -> bool:
         """No index answers these, so counting the matches takes as long as finding them all."""
-        return bool(self.text or self.field or self.cause)
+        return bool(self.text or self.field)
 
     def within(self, context: Context, queue: str | None, as_of: datetime | None = None) -> "ItemFilter":
         """Of that queue, or without a name of all the caller's."""

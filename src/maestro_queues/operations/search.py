@@ -96,10 +96,12 @@ def count_and_name(
     tx: Transaction, wanted: ItemFilter, most: int, *, reader: Principal
 ) -> tuple[int, list[int] | None]:
     """How many match, and their ids unless they are more than `most`."""
-    if decided_in_sql(tx, wanted, reader) and (count := count_items(tx, wanted, reader=reader)) > most:
-        return count, None
-    ids = list(matching_ids(tx, wanted, reader=reader))
-    return len(ids), ids if len(ids) <= most else None
+    if decided_in_sql(tx, wanted, reader):
+        ids = list(islice(_candidates(tx, wanted, None, False, most + 1), most + 1))
+        count = len(ids) if len(ids) <= most else count_items(tx, wanted, reader=reader)
+    else:
+        count = len(ids := list(matching_ids(tx, wanted, reader=reader)))
+    return count, ids if len(ids) <= most else None
 
 
 def still_matching(
@@ -108,7 +110,9 @@ def still_matching(
     """Those of these items that match now, as the viewer sees them, oldest first."""
     if lock:
         lock_items(tx, items.c.id.in_(ids))
-    found = select_items().where(items.c.id.in_(ids), *scope(wanted), *conditions(tx, wanted)).order_by(items.c.id)
+    # These items' own causes are quicker to look at than all of the queue's.
+    others = conditions(tx, wanted.but(cause=None))
+    found = select_items().where(items.c.id.in_(ids), *scope(wanted), *others).order_by(items.c.id)
     stored = [item_from(row) for row in tx.execute(found)]
     if wanted.cause is not None:
         keys = cause_keys(tx, [item.id for item in stored])
@@ -203,7 +207,7 @@ def _ordered(newest_first: bool, *columns: ColumnElement[Any]) -> list[ColumnEle
 
 
 def _is_pinpointed(wanted: ItemFilter) -> bool:
-    return wanted.id is not None or wanted.reference is not None
+    return wanted.id is not None or wanted.reference is not None or wanted.cause is not None
 
 
 def _queue_ids(tx: Transaction, wanted: ItemFilter) -> list[int]:

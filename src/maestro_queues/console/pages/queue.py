@@ -26,7 +26,7 @@ def queue_page(visit: Visit) -> Response:
         health=visit.run(GetQueueHealth),
         picture=picture_of_queue(visit, queue, counts),
         chart=throughput_chart(visit),
-        failures=visit.run(ListFailureGroups),
+        failures=visit.run(ListFailureGroups, largest=5),
         samples=visit.run(ListSampleRetries, under_way=True),
     )
 
@@ -42,7 +42,7 @@ def failures_page(visit: Visit) -> Response:
     return visit.page(
         "failures.html",
         queue=visit.queue(),
-        failures=visit.run(ListFailureGroups, **item_conditions(visit).given()),
+        failures=visit.run(ListFailureGroups, largest=200, **item_conditions(visit).given()),
         samples=visit.run(ListSampleRetries, limit=10),
         pairs=filter_pairs(visit),
     )

@@ -54,7 +54,7 @@ def _is_quick_to_count(visit: Visit) -> bool:
     wanted = item_conditions(visit)
     if not wanted.reads_every_item:
         return True
-    indexed = {name: value for name, value in wanted.given().items() if name not in ("text", "field", "cause")}
+    indexed = {name: value for name, value in wanted.given().items() if name not in ("text", "field")}
     return visit.run(CountItems, **indexed) <= _READ_TO_COUNT
 
 

@@ -105,12 +105,14 @@ class ListFailureGroups(ItemSearch, Query[FailureGroups]):
 
     newest: int | None = Field(default=None, ge=1, le=1_000_000)
     """Count only this many of the newest failures. By default, all are counted."""
+    largest: int = Field(default=MOST_CAUSES, ge=1, le=MOST_CAUSES)
+    """How many groups to give."""
     all: bool = False
-    """Give every group, and not only the 1,000 largest."""
+    """Give every group, and not only the largest."""
 
     def answer(self, context: Context) -> FailureGroups:
         wanted, limit = self.within(context, self.queue), None if self.all else self.newest
-        most = None if self.all else MOST_CAUSES
+        most = None if self.all else self.largest
         return failure_groups(context.tx, wanted, limit=limit, most_causes=most, reader=context.principal)
 
 
