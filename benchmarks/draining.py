@@ -35,9 +35,9 @@ def random_text():
 
 
 class Site:
-    def __init__(self, bench, kind, work="pass", settings=""):
+    def __init__(self, bench, kind, work="pass", settings="", relay=None):
         self.folder, self.url = bench.folder(), bench.database_url(kind)
-        self._bench = bench
+        self._bench, self._relay = bench, relay
         shutil.copy(PERFORMER, self.folder)
         (self.folder / "handlers.py").write_text(HANDLERS.format(work=work))
         (self.folder / "maestro.toml").write_text(
@@ -78,8 +78,9 @@ class Site:
                     connection.execute(text(statement))
 
     def start(self, *options):
+        url = self._relay.url_of(self.url) if self._relay else self.url
         return subprocess.Popen(
-            command("work", "--project", self.folder, "--database", self.url, *options), stdout=subprocess.DEVNULL
+            command("work", "--project", self.folder, "--database", url, *options), stdout=subprocess.DEVNULL
         )
 
     @contextmanager

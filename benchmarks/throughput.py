@@ -10,7 +10,6 @@ from benchmarks.harness import DATABASES, Figure
 
 _PEERS = Path(__file__).parent / "peers"
 _PEERS_PYTHON = Path(__file__).parent.parent / ".venv-peers" / "bin" / "python"
-_IDEAL_WITH_SLEEP = 64 / 0.05
 
 
 def peer_rate(bench, count, name, kind=None):
@@ -27,8 +26,8 @@ def peer_rate(bench, count, name, kind=None):
 def measure(bench):
     count = bench.size(10_000)
 
-    def ours(kind, work="pass", **options):
-        with Site(bench, kind, work) as site:
+    def ours(kind, **options):
+        with Site(bench, kind) as site:
             return site.drain(count, **options)
 
     peer = partial(peer_rate, bench, count)
@@ -38,13 +37,12 @@ def measure(bench):
             f"concurrency 1, {kind}": partial(ours, kind),
             f"concurrency 64, {kind}": partial(ours, kind, concurrency=64),
             f"DBOS, {kind}": partial(peer, "dbos", kind),
-            f"50 ms handlers, {kind}": partial(ours, kind, "time.sleep(0.05)", concurrency=64),
         }
     contenders |= {
         "procrastinate, PostgreSQL": partial(peer, "procrastinate", "PostgreSQL"),
         "pgqueuer, PostgreSQL": partial(peer, "pgqueuer", "PostgreSQL"),
     }
-    rates = bench.medians(contenders) | {"the ideal": _IDEAL_WITH_SLEEP}
+    rates = bench.medians(contenders)
 
     def ratio(name, other):
         note = f"{rates[name]:,.0f} against {rates[other]:,.0f} items/s"
@@ -62,5 +60,4 @@ def measure(bench):
         ratio(on_postgres, "pgqueuer, PostgreSQL"),
         ratio("concurrency 1, SQLite", "stock SpiffWorkflow in memory"),
         ratio("concurrency 1, PostgreSQL", "stock SpiffWorkflow in memory"),
-        *(ratio(f"50 ms handlers, {kind}", "the ideal") for kind in DATABASES),
     ]

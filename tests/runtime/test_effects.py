@@ -399,7 +399,13 @@ def test_an_http_task_repeats_only_if_it_reads_or_is_declared(project, context, 
 def test_the_one_step_performer_never_touches_the_record(project, monkeypatch):
     maestro, statements, send = project(settings=RETRIES), [], transaction.send
     maestro.replace("per_item_action", returns=success())
-    monkeypatch.setattr(transaction, "send", lambda *given: statements.append(str(given[1])) or send(*given))
+    monkeypatch.setattr(
+        transaction,
+        "send",
+        lambda connection, calls, **how: (
+            statements.extend(each.prepared.sql for each in calls) or send(connection, calls, **how)
+        ),
+    )
 
     def watch(connection, cursor, statement, *_):
         statements.append(statement)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from maestro_queues.queues.add import add_item
 from maestro_queues.queues.claim import outside_claims
@@ -14,6 +14,7 @@ from maestro_queues.queues.item import NewItem
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.mark import fail, succeed
 from maestro_queues.queues.references import DuplicateReference
+from maestro_queues.queues.tables import items
 from maestro_queues.runtime.admission import claim_next
 from maestro_queues.runtime.cancel import abandon_item, cancel_instance, fail_instance
 from maestro_queues.runtime.tables import instances
@@ -195,7 +196,7 @@ def test_a_worker_waits_for_an_operator_before_it_locks_anything_else(project, u
     assert (maestro.item(item).status, len(second)) == ("abandoned", 0)
 
 
-def test_a_mark_that_takes_the_lock_itself_is_undone_if_the_instance_has_changed_hands(project, url):
+def test_a_mark_that_is_sent_with_its_lock_is_undone_if_the_instance_has_changed_hands(project, url):
     maestro = project(d.process("start > pay > set_successful > end"))
     began, go = threading.Event(), threading.Event()
     maestro.replace("pay", lambda task: began.set() or (go.wait(PATIENCE) and None))
@@ -214,18 +215,24 @@ def test_a_mark_that_takes_the_lock_itself_is_undone_if_the_instance_has_changed
     assert maestro.item(item).status == "in_progress"
 
 
-@pytest.mark.parametrize("next_", ["own mark", "other mark", "read", "lock", "commit"])
-def test_a_deferred_lock_comes_before_anything_but_a_mark_of_its_item(database, next_):
+@pytest.mark.parametrize("next_", ["mark", "read", "lock", "commit"])
+def test_a_deferred_statement_comes_before_anything_else_and_can_refuse_the_commit(database, next_):
     desk = Desk(database)
-    desk.add("A"), desk.add("B")
-    own, other, taken = desk.claim(), desk.claim(), []
-    with database.write() as tx:
-        tx.defer_lock((Rank.ITEMS, own.item.id), lambda: taken.append(get_item(tx, other.item.id).status))
-        if next_ == "lock":
-            tx.lock(desk.queue.id, Rank.QUEUE)
-        elif next_ == "read":
-            get_item(tx, own.item.id)
-        elif next_ != "commit":
-            succeed(tx, desk.queue, own if next_ == "own mark" else other)
-        assert taken or next_ not in ("lock", "read")
-    assert taken == ([] if next_ == "own mark" else ["in_progress"])
+    desk.add("A")
+    claim, seen = desk.claim(), []
+
+    def refuse(rows):
+        seen.append(rows[0].status)
+        raise LookupError
+
+    with pytest.raises(LookupError), database.write() as tx:
+        tx.fetch_later(select(items.c.status).where(items.c.id == bindparam("item")), {"item": claim.item.id}, refuse)
+        with suppress(LookupError):
+            if next_ == "lock":
+                tx.lock(desk.queue.id, Rank.QUEUE)
+            elif next_ == "read":
+                get_item(tx, claim.item.id)
+            elif next_ == "mark":
+                succeed(tx, desk.queue, claim)
+        assert seen or next_ in ("mark", "commit")
+    assert seen == [desk.item(claim.item.id).status] == ["in_progress"]

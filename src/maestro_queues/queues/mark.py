@@ -19,7 +19,6 @@ from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
 from maestro_queues.sentences import Sentence
-from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
 
@@ -166,5 +165,5 @@ def _change(tx: Transaction, claim: Claim, **values: Any) -> None:
 
 def _mark(tx: Transaction, claim: Claim, move: Move, text: str, at: str | None, **values: Any) -> None:
     row = {"item": claim.item.id, "token": claim.token, **values}
-    tx.batch(_MARKS[move], row, unless=StaleClaim, locks=(Rank.ITEMS, claim.item.id))
+    tx.batch(_MARKS[move], row, unless=StaleClaim)
     history.record_move(tx, claim.item, move, text, claim.instance_id, at)

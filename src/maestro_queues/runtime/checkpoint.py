@@ -11,7 +11,7 @@ from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
 from maestro_queues.queues.history import Level
 from maestro_queues.runtime.admission import slot_freed
-from maestro_queues.runtime.locking import defer_instance_lock, lock_instances
+from maestro_queues.runtime.locking import lock_instances_later
 from maestro_queues.runtime.moves import InstanceMove, InstanceStatus
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import instances
@@ -30,20 +30,17 @@ class LeaseLost(Conflict):
 
 
 def check_epochs(tx: Transaction, runs: Sequence[Run]) -> None:
-    """Lock these instances with their items, before anything is written for them. Raises if one has changed hands.
+    """Lock these instances with their items, before anything is written for them.
 
-    A single instance often begins by marking its item. That takes the same lock, and the instance's own write then
-    checks the epoch, which saves a round trip.
+    If one has changed hands, this or a later statement raises, and the transaction cannot commit.
     """
+    held = {run.id: run.epoch for run in runs}
 
-    def check(epochs: dict[str, int]) -> None:
-        if any(epochs.get(run.id) != run.epoch for run in runs):
+    def check(ids: list[str], found: list[Any]) -> None:
+        if dict(found) != {each: held[each] for each in ids}:
             raise LeaseLost
 
-    if len(runs) == 1 and (item_id := runs[0].item_id) is not None and not tx.locks.held:
-        defer_instance_lock(tx, runs[0].id, item_id, check)
-    else:
-        check(lock_instances(tx, {run.id: run.item_id for run in runs}))
+    lock_instances_later(tx, {run.id: run.item_id for run in runs}, check)
 
 
 def save_checkpoint(tx: Transaction, run: Run, status: InstanceStatus, worker_id: str | None = None) -> None:

@@ -1,7 +1,7 @@
 """Every lock on an instance's row is taken here. A performer's instance is locked only together with its item."""
 
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, select
@@ -18,20 +18,15 @@ _ITS_ITEM = items.c.id == instances.c.item_id
 
 def lock_instances(tx: Transaction, item_ids: Mapping[str, int | None]) -> dict[str, int]:
     """Given each instance's item, if it has one. Returns their epochs, which now hold until the commit."""
-    epochs: dict[str, int] = {}
-    for rank in (Rank.ITEMS, Rank.DISPATCHERS):
-        if ids := [each for each, item_id in item_ids.items() if (item_id is None) == (rank is Rank.DISPATCHERS)]:
-            statement = _lock_statement(tx.is_postgres, rank, tx.locks.may_wait_for_rows(rank))
-            epochs.update(tx.fetch(statement, {"ids": ids}))
-    return epochs
+    return {row.id: row.epoch for statement, ids in _locks(tx, item_ids) for row in tx.fetch(statement, {"ids": ids})}
 
 
-def defer_instance_lock(
-    tx: Transaction, instance_id: str, item_id: int, check: Callable[[dict[str, int]], None]
+def lock_instances_later(
+    tx: Transaction, item_ids: Mapping[str, int | None], check: Callable[[list[str], list[Any]], None]
 ) -> None:
-    """As a transaction's first lock. `check` is given the epoch, unless a mark of the item takes the lock instead."""
-    statement = _lock_statement(tx.is_postgres, Rank.ITEMS, tx.locks.may_wait_for_rows(Rank.ITEMS))
-    tx.defer_lock((Rank.ITEMS, item_id), lambda: check(dict(tx.fetch(statement, {"ids": [instance_id]}))))
+    """Likewise, but with the transaction's next statement. `check` is given ids, and the `id` and `epoch` found."""
+    for statement, ids in _locks(tx, item_ids):
+        tx.fetch_later(statement, {"ids": ids}, partial(check, ids))
 
 
 def among_unlocked_instances(chosen: Select[Any], postgres: bool, *, performers: bool) -> ColumnElement[bool]:
@@ -42,6 +37,12 @@ def among_unlocked_instances(chosen: Select[Any], postgres: bool, *, performers:
     if performers:
         return among_unlocked_items(instances.c.id, chosen.where(_ITS_ITEM).correlate(None), postgres)
     return among_unlocked(instances.c.id, chosen.where(instances.c.item_id.is_(None)).correlate(None), postgres)
+
+
+def _locks(tx: Transaction, item_ids: Mapping[str, int | None]) -> Iterator[tuple[Select[Any], list[str]]]:
+    for rank in (Rank.ITEMS, Rank.DISPATCHERS):
+        if ids := [each for each, item_id in item_ids.items() if (item_id is None) == (rank is Rank.DISPATCHERS)]:
+            yield _lock_statement(tx.is_postgres, rank, tx.locks.may_wait_for_rows(rank)), ids
 
 
 @cache

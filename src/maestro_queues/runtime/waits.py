@@ -93,9 +93,20 @@ def lock_waits(tx: Transaction) -> None:
     tx.lock(0, Rank.WAITS)
 
 
+def look_for_item_waits(tx: Transaction) -> None:
+    """With the next statement, find which of the items ended so far nothing awaits. The commit then need not ask."""
+    if chains := list(_maybe_awaited(tx, (fact for fact in tx.announced if isinstance(fact, ChainEnded)))):
+
+        def note(rows: list[Any]) -> None:
+            tx.checked.update(("not awaited", chain) for chain in set(chains) - {row.awaited_item for row in rows})
+
+        tx.fetch_later(_AWAITED[tx.is_postgres], {"chains": chains}, note)
+
+
 def answer_item_waits(tx: Transaction, endings: Iterable[ChainEnded]) -> None:
     """No wait can be missed: whoever opens one locks its item, as this transaction has."""
-    by_chain = {ending.item.first_attempt: ending for ending in endings}
+    if not (by_chain := _maybe_awaited(tx, endings)):
+        return
     for chain in {row.awaited_item for row in tx.fetch(_AWAITED[tx.is_postgres], {"chains": list(by_chain)})}:
         lock_waits(tx)
         answer = chain_outcome(by_chain[chain].item, by_chain[chain].status)
@@ -126,6 +137,11 @@ def describe_waits(tx: Transaction, run: Run) -> Sentence:
     first = tx.execute(_DESCRIPTIONS.limit(_DESCRIBED), {"instance": run.id}).scalars().all()
     more = len(run.steps.waits) - len(first)
     return joined("; ", [*first, Sentence("and {more:,} more", more=more)] if more > 0 else first)
+
+
+def _maybe_awaited(tx: Transaction, endings: Iterable[ChainEnded]) -> dict[int, ChainEnded]:
+    by_chain = {ending.item.first_attempt: ending for ending in endings}
+    return {chain: ending for chain, ending in by_chain.items() if ("not awaited", chain) not in tx.checked}
 
 
 def _outcome_of_item(tx: Transaction, run: Run, wait: Row[Any]) -> Answer:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from maestro_queues.errors import Invalid, MaestroError
-from maestro_queues.store.postgres_session import prepare_session
+from maestro_queues.store.postgres_session import after_rollback, prepare_session
 
 LOCK_PATIENCE_SECONDS = 60
 _SHORT_WAIT_MILLISECONDS = 3
@@ -117,6 +117,8 @@ def open_engine(url: URL) -> Engine:
     except ImportError as error:
         raise Invalid("PostgreSQL needs its driver: install this package with the 'postgres' extra.") from error
     event.listen(engine, "connect", prepare_session)
+    for name in ("rollback", "rollback_savepoint"):
+        event.listen(engine, name, after_rollback)
     return engine
 
 

@@ -83,7 +83,7 @@ class Database:
                 yield transaction
                 if transaction.announced and self._listener is not None:
                     self._listener(transaction, transaction.announced)
-                transaction.flush()
+                transaction.finish()
 
     @contextmanager
     def _outages(self) -> Iterator[None]:

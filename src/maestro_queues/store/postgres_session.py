@@ -13,6 +13,10 @@ from maestro_queues.errors import Invalid
 
 POOLED = "pooled"
 """The key in a connection's `info` that says whether a pooler stands before the server."""
+PREPARED = "prepared"
+"""The key for the names of the statements that `round_trip` has prepared on its session, while they are known."""
+GROUP_BYTES = 7600
+"""libpq sends what it holds once that is 8 KB. This leaves `round_trip` room for statements of its own."""
 
 # SQL_ASCII stores whatever bytes it is given.
 _ENCODINGS = ("UTF8", "SQL_ASCII")
@@ -41,6 +45,12 @@ def prepare_session(connection: Any, record: Any) -> None:
             # The pool's connections stand idle by design, and the next request would fail on a closed one.
             connection.execute("SET idle_session_timeout = 0")
     connection.commit()
+
+
+def after_rollback(connection: Connection, *_savepoint: object) -> None:
+    """psycopg may now drop every prepared statement of the session, whoever made it."""
+    if not connection.invalidated:
+        connection.info.pop(PREPARED, None)
 
 
 def before_transaction(connection: Connection, stall_limit: timedelta | None) -> None:

@@ -4,9 +4,8 @@ They are still written in SQLAlchemy Core. This skips only its work per call and
 statements cost more than the database's own.
 """
 
-from abc import ABC, abstractmethod
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any
@@ -35,27 +34,46 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql import visitors
 
 from maestro_queues.store.columns import Json
+from maestro_queues.store.postgres_session import GROUP_BYTES
 
 Row = Mapping[str, Any]
+Then = Callable[[int, list[Any]], None]
 
 # From this many rows on, one update for all of them beats one each, although it must be planned each time.
 _ROWS_AS_A_SET = 3
+_SHORT_DOCUMENTS = 10
 
 
-def send(connection: Connection, statement: Executable, rows: Sequence[Row]) -> tuple[int, list[Any]]:
-    """Run a statement for each row. Returns how many rows it changed, and those that it returned.
+class Call:
+    """A statement, to be run for each of some rows.
 
     The statement must be made once and reused, the rows must have the same keys, and no two may write different
-    things to one row of the table.
+    things to one row of the table. `then` is given how many rows it changed, and those that it returned.
     """
-    dialect = connection.dialect
-    prepared = _prepare(statement, tuple(rows[0]), dialect.name)
+
+    __slots__ = ("prepared", "rows", "then")
+
+    def __init__(self, statement: Executable, rows: Sequence[Row], postgres: bool, then: Then | None = None) -> None:
+        self.prepared = _prepare(statement, tuple(rows[0]), postgres)
+        self.rows, self.then = rows, then
+
+
+def send(connection: Connection, calls: Sequence[Call], *, commit: bool = False) -> None:
+    """Run them in order. On PostgreSQL that is one round trip, which may also `commit` if no call has a `then`."""
+    dialect, sql = connection.dialect, "COMMIT"
+    outcomes = _on_sqlite(connection, calls) if dialect.name == "sqlite" else _on_postgres(connection, calls, commit)
     try:
-        return prepared.run(connection, rows)
+        for call in calls:
+            sql = call.prepared.sql
+            changed, found = next(outcomes)
+            if call.then is not None:
+                call.then(changed, call.prepared.read(found))
+        sql = "COMMIT"
+        next(outcomes, None)
     except dialect.loaded_dbapi.Error as error:
-        lost = getattr(connection.connection.dbapi_connection, "closed", False)
+        lost = connection.invalidated or getattr(connection.connection.dbapi_connection, "closed", False)
         raise exc.DBAPIError.instance(
-            prepared.sql, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost, dialect=dialect
+            sql, None, error, dialect.loaded_dbapi.Error, connection_invalidated=lost, dialect=dialect
         ) from error
 
 
@@ -75,9 +93,9 @@ def one_of(column: ColumnElement[Any], parameter: str, postgres: bool) -> Column
     return column == any_(func.array(select(each).scalar_subquery()))
 
 
-class _Prepared(ABC):
+class _Prepared:
     def __init__(self, statement: Any, keys: tuple[str, ...], dialect: Dialect) -> None:
-        self._dialect = dialect
+        self._statement, self._dialect = statement, dialect
         self._compiled = statement.compile(dialect=dialect, column_keys=list(keys))
         self.sql = str(self._compiled)
         # Plain names: those of columns are a subclass of str, which is many times slower to write as JSON.
@@ -91,15 +109,36 @@ class _Prepared(ABC):
         self._constants = {name: bind.effective_value for name, bind in binds.items() if name not in keys}
         returned = list(statement.exported_columns)
         names = [each.key or "_" for each in returned]
-        self._shape: Any = namedtuple("Returned", names, rename=True) if returned else None
+        self.shape: Any = namedtuple("Returned", names, rename=True) if returned else None
         self._readers = [
             (index, each.type.process_result_value)
             for index, each in enumerate(returned)
             if isinstance(each.type, TypeDecorator)
         ]
 
-    @abstractmethod
-    def run(self, connection: Connection, rows: Sequence[Row]) -> tuple[int, list[Any]]: ...
+    @cached_property
+    def _in_order(self) -> Callable[[Row], Sequence[Any]]:
+        names = self._compiled.positiontup
+        return itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
+
+    @cached_property
+    def _for_set(self) -> Any:
+        return _for_a_set(self._statement, self._types).compile(dialect=self._dialect)
+
+    def each(self, rows: Sequence[Row]) -> Iterator[Sequence[Any]]:
+        """Each row's values for `sql`."""
+        return map(self._in_order, map(self._stored, rows))
+
+    def queries(self, rows: Sequence[Row]) -> list[tuple[str, Sequence[Any], bool]]:
+        """For PostgreSQL: each query's text and values, and whether it may keep its plan."""
+        if len(rows) < (2 if self._statement.is_insert else _ROWS_AS_A_SET):
+            return [(self.sql, values, True) for values in self.each(rows)]
+        compiled = self._for_set
+        documents = _documents([to_json(self._stored(row)) for row in rows], GROUP_BYTES - len(compiled.string) - 400)
+        values = (compiled.construct_params({"rows": document}) for document in documents)
+        # Only an insert keeps its plan: a join planned while the table was small would go on reading all of it.
+        keeps_plan = self._statement.is_insert
+        return [(compiled.string, [each[name] for name in compiled.positiontup], keeps_plan) for each in values]
 
     def _stored(self, row: Row) -> dict[str, Any]:
         values = {**self._constants, **row}
@@ -108,75 +147,63 @@ class _Prepared(ABC):
                 values[key] = write(value, self._dialect)
         return values
 
-    def _read(self, found: Sequence[Sequence[Any]]) -> list[Any]:
+    def read(self, found: Sequence[Sequence[Any]]) -> list[Any]:
         if not self._readers:
-            return [self._shape._make(row) for row in found]
+            return [self.shape._make(row) for row in found]
         rows = []
         for row in found:
             values = list(row)
             for index, read in self._readers:
                 if values[index] is not None:
                     values[index] = read(values[index], self._dialect)
-            rows.append(self._shape._make(values))
+            rows.append(self.shape._make(values))
         return rows
 
 
-class _OnSqlite(_Prepared):
-    @cached_property
-    def _in_order(self) -> Callable[[Row], Sequence[Any]]:
-        names = self._compiled.positiontup
-        return itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
+def _documents(rows: list[bytes], room: int) -> list[str]:
+    """JSON arrays that are short enough to share a round trip, or one long one if they would be many."""
+    parts, left = [rows], 0
+    if sum(map(len, rows)) <= _SHORT_DOCUMENTS * room and max(map(len, rows)) < room:
+        parts = []
+        for row in rows:
+            if len(row) >= left:
+                parts.append([])
+                left = room
+            parts[-1].append(row)
+            left -= len(row) + 1
+    return [f"[{b','.join(part).decode()}]" for part in parts]
 
-    def run(self, connection: Connection, rows: Sequence[Row]) -> tuple[int, list[Any]]:
-        driver: Any = connection.connection.dbapi_connection
-        parameters = map(self._in_order, map(self._stored, rows))
-        if self._shape is None:
-            return driver.executemany(self.sql, parameters).rowcount, []
-        found = self._read([row for each in parameters for row in driver.execute(self.sql, each).fetchall()])
-        return len(found), found
 
-
-class _OnPostgres(_Prepared):
-    def __init__(self, statement: Any, keys: tuple[str, ...], dialect: Dialect) -> None:
-        super().__init__(statement, keys, dialect)
-        self._statement = statement
-
-    @cached_property
-    def _for_set(self) -> Any:
-        return _for_a_set(self._statement, self._types).compile(dialect=self._dialect)
-
-    def run(self, connection: Connection, rows: Sequence[Row]) -> tuple[int, list[Any]]:
-        stored = [self._stored(row) for row in rows]
-        if len(rows) < (2 if self._statement.is_insert else _ROWS_AS_A_SET):
-            calls = [(self.sql, values, None) for values in stored]
+def _on_sqlite(connection: Connection, calls: Sequence[Call]) -> Iterator[tuple[int, list[Any]]]:
+    driver: Any = connection.connection.dbapi_connection
+    for call in calls:
+        sql, values = call.prepared.sql, call.prepared.each(call.rows)
+        if call.prepared.shape is None:
+            yield driver.executemany(sql, values).rowcount, []
         else:
-            # Only an insert keeps its plan: a join planned while the table was small would go on reading all of it.
-            # Nor is a pipeline used: in the middle of one, the server waits for a frozen worker with no time-out.
-            parameters = self._for_set.construct_params({"rows": to_json(stored).decode()})
-            calls = [(self._for_set.string, parameters, self._statement.is_insert)]
-        changed, found = 0, list[Any]()
-        for sql, values, prepare in calls:
-            cursor = _cursor(connection, sql).execute(sql, values, prepare=prepare)
-            changed += cursor.rowcount
-            found += cursor.fetchall() if self._shape else ()
-        return changed, self._read(found)
+            found = [row for each in values for row in driver.execute(sql, each).fetchall()]
+            yield len(found), found
 
 
-def _cursor(connection: Connection, sql: str) -> Any:
-    """A cursor that runs the same statement again keeps what it has worked out about its types."""
-    cursors = connection.info.setdefault("cursors", {})
-    if sql not in cursors:
-        cursors[sql] = connection.connection.cursor()
-    return cursors[sql]
+def _on_postgres(connection: Connection, calls: Sequence[Call], commit: bool) -> Iterator[tuple[int, list[Any]]]:
+    # Its driver is an extra.
+    from maestro_queues.store.round_trip import round_trip
+
+    queries = [call.prepared.queries(call.rows) for call in calls]
+    answers = round_trip(connection, [each for its in queries for each in its], commit=commit)
+    for its in queries:
+        own = [next(answers) for _ in its]
+        yield sum(changed for changed, _ in own), [row for _, rows in own for row in rows]
+    next(answers, None)
 
 
 @lru_cache(maxsize=256)
-def _prepare(statement: Executable, keys: tuple[str, ...], backend: str) -> _Prepared:
+def _prepare(statement: Executable, keys: tuple[str, ...], postgres: bool) -> _Prepared:
     # Inline, or SQLAlchemy adds a RETURNING of its own for the new id.
     statement = statement.inline() if isinstance(statement, Insert) else statement
-    if backend == "sqlite":
-        return _OnSqlite(statement, keys, sqlite.dialect())
-    return _OnPostgres(statement, keys, postgresql.psycopg.dialect())  # type: ignore[no-untyped-call]
+    if postgres:
+        return _Prepared(statement, keys, postgresql.psycopg.dialect(paramstyle="numeric_dollar"))  # type: ignore[no-untyped-call]
+    return _Prepared(statement, keys, sqlite.dialect())
 
 
 def _for_a_set(statement: Any, types: Mapping[str, Any]) -> Any:

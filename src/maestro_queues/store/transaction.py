@@ -1,7 +1,8 @@
 """What storage functions are given: a connection, the time, and who is acting. They never commit.
 
 A statement is run now with `execute`, or with `fetch` if it runs for every item. A write whose result is not needed
-may be left to `batch`. However it was written, a later statement of the transaction sees it.
+may be left to `batch`. However it was written, a later statement of the transaction sees it. On PostgreSQL, what
+`fetch` and the commit send takes one round trip each.
 """
 
 import getpass
@@ -10,17 +11,19 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from sqlalchemy import Connection, CursorResult, Executable, Insert, Table
+from sqlalchemy import Connection, CursorResult, Executable, Insert, Table, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from maestro_queues.store.clock import Clock
+from maestro_queues.store.columns import constant
 from maestro_queues.store.locks import Lock, Locks, Rank
-from maestro_queues.store.prepared import Row, send, tables_of
+from maestro_queues.store.prepared import Call, Row, send, tables_of
 
 CHANNEL = "maestro_queues"
+_NOTIFY = select(func.pg_notify(constant(CHANNEL), constant("")))
 
 Refusal = Callable[[], Exception]
 # A statement, the keys of its rows, and its refusal.
@@ -52,7 +55,8 @@ class Transaction:
         """What callers have made sure of already, and need not again for the next item."""
         self._clock = clock
         self._batches: dict[_Batch, list[Row]] = {}
-        self._deferred: tuple[Hashable, Callable[[], None]] | None = None
+        self._queued: list[Call] = []
+        self._failure: BaseException | None = None
 
     @cached_property
     def now(self) -> datetime:
@@ -63,35 +67,43 @@ class Transaction:
         return self.connection.execute(statement, parameters)
 
     def fetch(self, statement: Executable, *rows: Row) -> list[Any]:
-        """What a statement returns for each of these rows. See `prepared.send` for the terms."""
+        """What a statement returns for each of these rows. See `prepared.Call` for the terms."""
         if not rows:
             return []
         if any(row.keys() != rows[0].keys() for row in rows[1:]):
             raise TypeError(f"The rows of one statement must have the same keys: {statement}")
-        tables = tables_of(statement)
-        self._send([batch for batch in self._batches if tables & tables_of(batch[0])])
-        return send(self.connection, statement, rows)[1]
+        found: list[Any] = []
+        self._queue_after_writes(Call(statement, rows, self.is_postgres, lambda _, got: found.extend(got)), statement)
+        self._send()
+        return found
 
-    def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None, locks: Hashable = None) -> None:
-        """A write that is sent with others like it, before anything could read it. See `prepared.send` for the terms.
+    def fetch_later(self, statement: Executable, row: Row, then: Callable[[list[Any]], None]) -> None:
+        """Spare PostgreSQL a round trip: the statement goes with the next one, and before it, or before the next lock.
+
+        `then` is given its rows. If that raises, the transaction cannot commit, though later statements may have run.
+        """
+        self._queue_after_writes(Call(statement, [row], self.is_postgres, lambda _, got: then(got)), statement)
+        if not self.is_postgres:
+            self._send()
+
+    def batch(self, statement: Executable, row: Row, *, unless: Refusal | None = None) -> None:
+        """A write that is sent with others like it, before anything could read it. See `prepared.Call` for the terms.
 
         With `unless`, it must change exactly one row, or the transaction cannot commit. That is a last defence, since
         its error comes from whichever statement sends the batch: lock the row and check it first.
-        `locks` then names the row that it changes, for `defer_lock`.
         """
-        replaces_lock = self._deferred is not None and self._deferred[0] == locks and not self._batches
         self._batches.setdefault((statement, tuple(row), unless), []).append(row)
-        if replaces_lock:
-            self._deferred = None
-            self.flush()
-
-    def defer_lock(self, row: Hashable, take: Callable[[], None]) -> None:
-        """Call `take` before any other statement or lock, unless the next is a write that `locks` this row itself."""
-        self.flush()
-        self._deferred = (row, take)
 
     def flush(self) -> None:
-        self._send(list(self._batches))
+        self._queue(list(self._batches))
+        self._send()
+
+    def finish(self) -> None:
+        """For `Database`. On PostgreSQL the commit goes with the last writes, if no answer has to be checked first."""
+        self._queue(list(self._batches))
+        if self.is_postgres and self.wakes:
+            self._queued.append(Call(_NOTIFY, [{}], self.is_postgres))
+        self._send(commit=self.is_postgres and all(call.then is None for call in self._queued))
 
     def insert_new(self, table: Table) -> Insert:
         """An insert that skips rows which a unique index already holds."""
@@ -99,13 +111,11 @@ class Transaction:
 
     def lock(self, key: int | str, rank: Rank = Rank.JOB, *, shared: bool = False) -> None:
         """Exclude other writers that take this lock, until the commit. See `store/locks.py` for the order."""
-        self._take_deferred()
+        self._send()
         self.locks.take(Lock(rank, key, shared))
 
     def wake_workers(self) -> None:
         """Tell listeners, at the commit, that there may be work. On SQLite they notice any commit."""
-        if self.is_postgres and not self.wakes:
-            self.connection.exec_driver_sql(f"NOTIFY {CHANNEL}")
         self.wakes = True
 
     @contextmanager
@@ -119,32 +129,42 @@ class Transaction:
                 self.flush()
         except BaseException:
             self._batches, self.checked, self.wakes, self.locks.held = {}, set(), wakes, held
+            self._queued, self._failure = [], None
             del self.announced[announced:]
             raise
 
-    def _take_deferred(self) -> None:
-        if (deferred := self._deferred) is None:
-            return
-        # The writes that wait were made under this lock, so its own statement must not send them.
-        batches, self._batches, self._deferred = self._batches, {}, None
-        try:
-            deferred[1]()
-        except BaseException:
-            # So that it refuses the commit too if a caller swallows the error.
-            self._deferred = deferred
-            raise
-        finally:
-            self._batches = batches
+    def _queue_after_writes(self, call: Call, statement: Executable) -> None:
+        tables = tables_of(statement)
+        if self.is_postgres:
+            # Writes that are checked go now too, so that the commit need not wait for their answers.
+            tables = tables.union(*(tables_of(write) for write, _, unless in self._batches if unless is not None))
+        self._queue([batch for batch in self._batches if tables & tables_of(batch[0])])
+        self._queued.append(call)
 
-    def _send(self, batches: Collection[_Batch]) -> None:
-        self._take_deferred()
+    def _queue(self, batches: Collection[_Batch]) -> None:
         for batch in batches:
             (statement, _, unless), rows = batch, self._batches[batch]
-            changed, _ = send(self.connection, statement, rows)
-            if unless is not None and changed != len(rows):
-                # Left where it is, so that it refuses the commit too if a caller swallows the error.
-                raise unless()
+            check = None if unless is None else partial(_require_changed, len(rows), unless)
+            self._queued.append(Call(statement, rows, self.is_postgres, check))
             del self._batches[batch]
+
+    def _send(self, *, commit: bool = False) -> None:
+        if self._failure is not None:
+            raise self._failure
+        if not (calls := self._queued):
+            return
+        self._queued = []
+        try:
+            send(self.connection, calls, commit=commit)
+        except BaseException as error:
+            # So that it refuses the commit too if a caller swallows the error.
+            self._failure = error
+            raise
+
+
+def _require_changed(expected: int, unless: Refusal, changed: int, _rows: list[Any]) -> None:
+    if changed != expected:
+        raise unless()
 
 
 def insert_new(table: Table, postgres: bool) -> Insert:

@@ -10,6 +10,7 @@ from collections import Counter
 
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.takeover import Stored
+from maestro_queues.runtime.waits import look_for_item_waits
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.lane import SUSPECT, Lane
 from maestro_queues.worker.lanes import Lanes
@@ -24,6 +25,7 @@ class Slots:
 
     def fill(self, commit: Commit, owned: OwnedInstances) -> bool:
         """True if slots are still free and there may be more work, since what was taken ended at once."""
+        look_for_item_waits(commit.tx)
         held_before = Counter(held.lane for held in owned.by_id.values())
 
         def free(lane: Lane) -> int:
