@@ -9,7 +9,7 @@ from typing import Any
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.dependencies import WithDraft
 from maestro_queues.diagram.document import DiagramError
-from maestro_queues.diagram.effects import DECLARED_IN_DIAGRAM
+from maestro_queues.diagram.effects import takes_declaration
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.reader import parse_diagram, read_diagram
@@ -82,7 +82,7 @@ def _step(node: Node, use: Use | None, handlers: DeclaredHandlers) -> dict[str, 
     return {
         "behaviour": node.behaviour,
         "mark": node.mark,
-        "declaresEffect": node.behaviour in DECLARED_IN_DIAGRAM,
+        "declaresEffect": takes_declaration(node),
         "source": use.source if use and not found and is_named(node, "fetch_source") else None,
         "handler": found and vars(found),
     }

@@ -10,7 +10,7 @@ SETTING = "effect"
 
 DECLARED_IN_DIAGRAM = (Behaviour.HTTP, Behaviour.ADD, Behaviour.SEND_MESSAGE, Behaviour.HUMAN)
 
-_READING_METHODS = ("GET", "HEAD", "OPTIONS")
+READING_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 class RepeatPolicy(StrEnum):
@@ -44,14 +44,28 @@ def repeat_policy(
         return RepeatPolicy.UNDECLARED
     if node.behaviour not in DECLARED_IN_DIAGRAM:
         return RepeatPolicy.IDEMPOTENT
-    if (declared := _declared(node)) in _WORDS:
-        return RepeatPolicy(declared)
+    if (declared := declared_policy(node)) is not None:
+        return declared
     harmless = (
         node.behaviour is Behaviour.HUMAN
-        or (node.behaviour is Behaviour.HTTP and (method or "").upper() in _READING_METHODS)
+        or (node.behaviour is Behaviour.HTTP and (method or "").upper() in READING_METHODS)
         or (node.behaviour is Behaviour.ADD and unique_reference)
     )
     return RepeatPolicy.IDEMPOTENT if harmless else RepeatPolicy.UNDECLARED
+
+
+def declared_policy(node: Node) -> RepeatPolicy | None:
+    return RepeatPolicy(word) if (word := _declared(node)) in _WORDS else None
+
+
+def awaits_reply(node: Node) -> bool:
+    """A message on a boundary, or one that starts an event subprocess, is news and no reply."""
+    is_catch = node.behaviour in (Behaviour.AWAIT_MESSAGE, Behaviour.CATCH_EVENT)
+    return is_catch and node.kind not in ("boundaryEvent", "startEvent")
+
+
+def takes_declaration(node: Node) -> bool:
+    return node.behaviour in DECLARED_IN_DIAGRAM or (node.behaviour is Behaviour.AWAIT_MESSAGE and awaits_reply(node))
 
 
 def declaration(policy: RepeatPolicy) -> str:
@@ -61,12 +75,12 @@ def declaration(policy: RepeatPolicy) -> str:
 
 def why_misdeclared(node: Node) -> str | None:
     declared = _declared(node)
-    if node.behaviour not in DECLARED_IN_DIAGRAM:
+    if not takes_declaration(node):
         # Any other value is a setting of the handler's own.
         if declared not in _WORDS:
             return None
         cure = f"Write {declared}=True in its @handler." if node.behaviour is Behaviour.HANDLER else "Delete the row."
-        kinds = "an HTTP task, an add, a sent message or a human task"
+        kinds = "an HTTP task, an add, a sent or awaited message, or a human task"
         return f"'{node.label}' has the {SETTING} '{declared}', which only {kinds} can have. {cure}"
     if word := next((row.name.casefold() for row in node.context if row.name.casefold() in _WORDS), None):
         right = declaration(RepeatPolicy(word))

@@ -1,5 +1,6 @@
 """Where a run has been: the elements entered, the flows taken, and a note on each step that did not simply run."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NotRequired, Self, TypedDict
 
@@ -38,6 +39,9 @@ class Trail:
     @property
     def not_skipped(self) -> list[str]:
         return [element for index, element in enumerate(self.path) if self.notes.get(index) != "skipped"]
+
+    def has_reused(self, elements: Collection[str]) -> bool:
+        return any(note == "reused" and self.path[index] in elements for index, note in self.notes.items())
 
     def note(self, element: str, note: Note) -> None:
         """Note the latest step at this element."""

@@ -72,6 +72,7 @@ def _was_added_earlier(tx: Transaction, run: Run, request: AddItems, queue: Queu
     if not request.wait or not isinstance(earlier.result, dict) or "Id" not in earlier.result:
         run.driver.reuse(request, earlier.result)
         return True
+    run.engine.trail.note(request.element, "reused")
     try:
         _await_item(tx, run, request, get_item(tx, earlier.result["Id"]))
     except UnknownItem:

@@ -13,6 +13,7 @@ from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.reader import read_diagram
+from maestro_queues.diagram.replies import kept_replies
 from maestro_queues.diagram.secret_uses import misplaced_secrets
 from maestro_queues.diagram.tries import steps_tried_again
 from maestro_queues.engine.program import Program, load_program
@@ -94,6 +95,10 @@ class Deployment:
     @cached_property
     def retried_steps(self) -> frozenset[str]:
         return steps_tried_again(self.program.diagram)
+
+    @cached_property
+    def replies(self) -> dict[str, frozenset[str]]:
+        return kept_replies(self.program.diagram)
 
     def policy_of(self, step: Call | HttpCall) -> RepeatPolicy:
         if isinstance(step, RunScript):

@@ -24,6 +24,7 @@ class Changes:
     opened: list[Request] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
     answered: list[str] = field(default_factory=list)
+    received: list[tuple[AwaitMessage, Any]] = field(default_factory=list)
 
 
 class Driver:
@@ -56,6 +57,8 @@ class Driver:
                 before_answer(request)
                 self._answer(request_id, result, error)
                 self._changes.answered.append(request_id)
+                if isinstance(request, AwaitMessage) and error is None:
+                    self._changes.received.append((request, result))
             self.has_work, self.unsaved = False, True
             engine.advance(now)
             if not all(isinstance(request, DEFERRED_REQUESTS) for request in self._gather()):

@@ -43,7 +43,7 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
         if finished is not None and isinstance(request, HumanTask):
             finished = _standing_decision(tx, run, item, request, finished)
         if finished is not None:
-            return _reused(tx, run, finished)
+            return reused(tx, run, finished)
     # Asking a person takes no effect by itself: only the decision is recorded.
     if not isinstance(request, HumanTask):
         if overlaps and not steps.begin_step(tx, item, effect.record(StepState.RUNNING, run.id)):
@@ -72,7 +72,7 @@ def _check_idempotent(tx: Transaction, run: Run, item: Item, request: Request) -
     """It has a record only if it was declared idempotent after it ran."""
     record = steps.find_step(tx, item, request.element, request.occurrence)
     if record is not None and record.resumed and not isinstance(request, HumanTask):
-        return _reused(tx, run, record)
+        return reused(tx, run, record)
     if record is not None and record.state is not StepState.RUNNING:
         steps.forget_step(tx, item, request.element, request.occurrence)
     return None
@@ -122,7 +122,7 @@ def _check_diagram_unchanged(tx: Transaction, run: Run, item: Item, element: str
         raise Halt(element, "DiagramChanged", message)
 
 
-def _reused(tx: Transaction, run: Run, record: StepRecord) -> StepRecord:
+def reused(tx: Transaction, run: Run, record: StepRecord) -> StepRecord:
     message = Sentence("The step '{step}' finished earlier, so its result is used.", step=public(record.label))
     note(tx, run, "reused", message, record.element)
     return record

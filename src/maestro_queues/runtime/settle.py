@@ -32,6 +32,7 @@ from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.provenance import note_result
 from maestro_queues.runtime.repeats import Halt, check_repeat
+from maestro_queues.runtime.replies import earlier_reply, keep_reply
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.task_endings import withdraw_tasks
 from maestro_queues.sentences import Sentence, joined, public
@@ -133,6 +134,8 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
         unused = waits.close_waits(tx, run, changes.withdrawn)
         messages.pass_on(tx, unused)
         withdraw_tasks(tx, unused)
+    for wait, payload in changes.received:
+        keep_reply(run, wait, payload)
     for request_id in changes.withdrawn:
         run.steps.queued.pop(request_id, None)
         began = run.adds.feeding.pop(request_id, None) is not None or request_id in run.steps.started
@@ -196,7 +199,10 @@ def _serve(tx: Transaction, run: Run, request: Request, settled: Settled) -> Non
             if _may_run(tx, run, request, repeat_policy(nodes[request.element])):
                 _serve_message(tx, run, request)
         case AwaitMessage():
-            _serve_message(tx, run, request)
+            if (earlier := earlier_reply(tx, run, request)) is not None:
+                run.driver.reuse(request, earlier.result)
+            else:
+                _serve_message(tx, run, request)
 
 
 def _may_run(tx: Transaction, run: Run, request: Request, policy: RepeatPolicy) -> bool:

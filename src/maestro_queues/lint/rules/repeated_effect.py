@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from maestro_queues.diagram.effects import RepeatPolicy, declaration, repeat_policy
+from maestro_queues.diagram.effects import RepeatPolicy, awaits_reply, declaration, declared_policy, repeat_policy
+from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.http import http_fields
 from maestro_queues.diagram.model import Behaviour, Node
 from maestro_queues.diagram.python_scripts import NodeScript, scripts_of
+from maestro_queues.diagram.replies import requests_before, sends_message
 from maestro_queues.diagram.tries import tried_again_by_flow
 from maestro_queues.expressions.values import to_text
 from maestro_queues.lint.adds import target_queue
@@ -15,6 +17,7 @@ from maestro_queues.lint.proof.net import Net
 from maestro_queues.lint.proof.repeats import Cause, find_repeats
 from maestro_queues.lint.rule import Violation, at, rule
 
+_AGAIN = RepeatPolicy.IDEMPOTENT
 _CAUSES: dict[Cause, str] = {
     "postponement": "in a run that postpones its item, whose next delivery",
     "retry": "in a run that fails its item, whose retry",
@@ -34,7 +37,8 @@ def check(case: Case) -> Iterator[Violation]:
         handlers = use.handlers if use else DeclaredHandlers()
     except UnreadableHandlers:
         return
-    steps = [node.id for node in diagram.nodes.values() if _is_undeclared(case, handlers, node)]
+    policies = {node.id: _policy(case, handlers, node) for node in diagram.nodes.values()}
+    steps = [name for name, policy in policies.items() if policy is RepeatPolicy.UNDECLARED]
     always = {node.id for node in diagram.handler_steps if (options := handlers.find(node)) and options.always}
     repeats = find_repeats(Net(diagram), steps, always=always, retries=retries) if steps else []
     for step in sorted(set(steps) - {each.step for each in repeats}) if retries else ():
@@ -48,15 +52,40 @@ def check(case: Case) -> Iterator[Violation]:
         node = diagram.nodes[step]
         message = f"'{node.label}' can finish {_CAUSES[cause]} would reach it again and fail there. {_cure(node)}"
         yield at(node, message, run, "error" if retries else "warning")
+    yield from _unanswered_waits(diagram, policies, retries=retries)
 
 
-def _is_undeclared(case: Case, handlers: DeclaredHandlers, node: Node) -> bool:
+def _unanswered_waits(diagram: Diagram, policies: dict[str, RepeatPolicy], *, retries: bool) -> Iterator[Violation]:
+    """Those that may be for the reply to a step that runs once, where the runtime cannot tell."""
+    for wait in diagram.having(Behaviour.AWAIT_MESSAGE):
+        if not awaits_reply(wait) or declared_policy(wait):
+            continue
+        later = diagram.downstream([wait.id])
+        requests = [diagram.nodes[name] for name in requests_before(diagram, wait)]
+        comes_back = retries or any(diagram.nodes[name].mark == "postponed" for name in later)
+        if comes_back and not any(sends_message(each) or policies[each.id] is not _AGAIN for each in requests):
+            earlier = (node for node in diagram.nodes.values() if node.id not in later)
+            if step := next((node for node in earlier if _runs_once(node, policies[node.id])), None):
+                message = (
+                    f"'{wait.label}' waits for a new message in each delivery of an item, but '{step.label}' takes "
+                    f"effect only in the first. If the message answers that step, add {declaration(RepeatPolicy.ONCE)} "
+                    'to the wait\'s uipath:context to use the first one again. Otherwise declare it "idempotent".'
+                )
+                yield at(wait, message, severity="warning")
+
+
+def _runs_once(node: Node, policy: RepeatPolicy) -> bool:
+    # An add that may run again does so because its queue skips it.
+    return policy is RepeatPolicy.ONCE or (node.behaviour is Behaviour.ADD and not declared_policy(node))
+
+
+def _policy(case: Case, handlers: DeclaredHandlers, node: Node) -> RepeatPolicy:
     """What cannot be seen, such as a handler when there is no project, is given the benefit of the doubt."""
     if _undeclared_script(node):
-        return True
+        return RepeatPolicy.UNDECLARED
     options = handlers.find(node)
     if node.behaviour is Behaviour.HANDLER and options is None:
-        return False
+        return _AGAIN
     if node.behaviour in (Behaviour.HANDLER, Behaviour.HTTP):
         method = case.fixed_text(node, to_text(http_fields(node).method))
         policy = repeat_policy(
@@ -70,7 +99,7 @@ def _is_undeclared(case: Case, handlers: DeclaredHandlers, node: Node) -> bool:
         policy = repeat_policy(node, unique_reference=queue is None or queue.unique_reference == "always")
     else:
         policy = repeat_policy(node)
-    return policy is RepeatPolicy.UNDECLARED
+    return policy
 
 
 def _undeclared_script(node: Node) -> NodeScript | None:
