@@ -37,7 +37,7 @@ def attempts_on(tx: Transaction, account: Account, since: datetime) -> list[Atte
     """Oldest first. A departed worker's count only if they ended after `since`: a restart may have mended the cause."""
     counted = _by_live_worker(tx) | ((_ATTEMPTS.at >= since) & (_ATTEMPTS.state != "opening"))
     found = select(*(_ATTEMPTS[name] for name in Attempt._fields)).filter_by(**asdict(account)).where(counted)
-    return [Attempt(*row) for row in tx.execute(found.order_by(_ATTEMPTS.at))]
+    return [Attempt._make(row) for row in tx.execute(found.order_by(_ATTEMPTS.at))]
 
 
 def begin_attempt(tx: Transaction, account: Account, worker_id: str) -> None:
