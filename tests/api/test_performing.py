@@ -13,8 +13,8 @@ import pytest
 from maestro_queues.access.principal import UNRESTRICTED
 from maestro_queues.access.tokens import revoke_token
 from maestro_queues.api.commits import Job
-from maestro_queues.api.idempotency import expire_replies
 from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.idempotency import expire_replies
 from maestro_queues.queues.intervene import abandon_silent
 from maestro_queues.queues.pause import pause_queue
 from maestro_queues.queues.queue import get_queue

@@ -16,11 +16,11 @@ from maestro_queues.api import openapi, orchestrator, public
 from maestro_queues.api.bodies import BodyLimit
 from maestro_queues.api.commits import GroupCommitter
 from maestro_queues.api.guard import TokenVerifier
-from maestro_queues.api.idempotency import expire_replies
 from maestro_queues.api.long_poll import LongPoll
 from maestro_queues.api.problems import headers_of, problem_of, status_of
 from maestro_queues.api.routes import attachments, batches, diagrams, operations, performing
 from maestro_queues.errors import MaestroError
+from maestro_queues.operations.idempotency import expire_replies
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.database import Database
 from maestro_queues.store.watch import watching

@@ -10,11 +10,11 @@ from fastapi import Depends, Path, Request
 
 from maestro_queues.access.roles import Right
 from maestro_queues.api.commits import GroupCommitter, Job, SharedTransaction, commit
-from maestro_queues.api.idempotency import IdempotencyRecord
 from maestro_queues.errors import MaestroError
 from maestro_queues.operations.caller import Caller, Context
 from maestro_queues.operations.command import Command, Update
 from maestro_queues.operations.fields import LARGEST_ID
+from maestro_queues.operations.idempotency import IdempotencyRecord
 
 PathId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 Work = Callable[[SharedTransaction], Any]

@@ -20,9 +20,9 @@ from typing import Any, Self
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.access.tokens import principal_of
-from maestro_queues.api.idempotency import IdempotencyRecord, StoredReplies
 from maestro_queues.errors import Conflict, NotFound
 from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.idempotency import IdempotencyRecord, StoredReplies
 from maestro_queues.queues.claim import outside_claims, promote_due
 from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.store.connect import DatabaseUnavailable, LockBusy

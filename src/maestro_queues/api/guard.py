@@ -14,10 +14,11 @@ from maestro_queues.access.roles import Right
 from maestro_queues.access.tokens import Unauthenticated, digest, verify_token
 from maestro_queues.api import bodies
 from maestro_queues.api.caller import ApiCaller, Needs
-from maestro_queues.api.idempotency import IdempotencyRecord
 from maestro_queues.api.problems import ErrorReply, Malformed
+from maestro_queues.operations.idempotency import IdempotencyRecord
 from maestro_queues.runtime.workspace import Workspace
 
+_LONGEST_ID = 19
 LONGEST_KEY = 255
 _RECENT_SECONDS = 5
 _READ_ON_THE_LOOP = 32 * 1024
@@ -126,4 +127,6 @@ def _idempotency(request: _Checked, principal: Principal) -> IdempotencyRecord |
         raise Malformed(f"An Idempotency-Key is 1 to {LONGEST_KEY} printable ASCII characters, such as a UUID.")
     fingerprint = hashlib.sha256(ascii((request.method, request.scope["path"], request.scope["query_string"])).encode())
     fingerprint.update(request.content)
-    return IdempotencyRecord(token_id=principal.token_id, key=key, fingerprint=fingerprint.hexdigest())
+    named = request.path_params.get("item_id", "")
+    item_id = int(named) if named.isdecimal() and len(named) < _LONGEST_ID else None
+    return IdempotencyRecord(token_id=principal.token_id, key=key, fingerprint=fingerprint.hexdigest(), item_id=item_id)

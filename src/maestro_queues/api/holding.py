@@ -7,9 +7,9 @@ from typing import Any
 from maestro_queues.access.principal import Principal
 from maestro_queues.api.caller import ApiCaller
 from maestro_queues.api.commits import SharedTransaction
-from maestro_queues.api.idempotency import IdempotencyRecord
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import bounded
+from maestro_queues.operations.idempotency import IdempotencyRecord
 from maestro_queues.queues.claim import Claim, StaleClaim, outside_claim, outside_claims
 from maestro_queues.queues.doubt import keep_late_report
 from maestro_queues.queues.mark import heartbeat

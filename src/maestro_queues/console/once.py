@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
-from maestro_queues.api.idempotency import IdempotencyRecord, JustAnswered, StoredReplies
 from maestro_queues.console.visit import Visit
 from maestro_queues.operations.command import Result, Update
+from maestro_queues.operations.idempotency import IdempotencyRecord, JustAnswered, StoredReplies
 from maestro_queues.store.connect import LockBusy
 from maestro_queues.store.keys import new_key
 

@@ -25,7 +25,7 @@ from maestro_queues.times import iso, parse_instant
 ORIGIN = "source_row"
 """The key under which an item read from a file remembers its row, through the diagram to the report."""
 
-_PAYLOADS = ("specificdata", "specificcontent")
+PAYLOADS = ("specificdata", "specificcontent")
 # The rest of Orchestrator's envelope, which has no counterpart on a new item.
 _UNUSED = ("name", "queuename", "progress", "risksladate", "source", "parentoperationid", fold(ORIGIN))
 _KEYS = ("reference", "priority", "deadline", "postpone_until", "specific_data")
@@ -107,7 +107,7 @@ class ItemMaker:
         return new_item(given, payload, self._zone)
 
     def _find_shape(self, keys: tuple[str, ...]) -> tuple[str | None, Controls, list[str]]:
-        payload_key = next((key for key in keys if fold(key) in _PAYLOADS), None)
+        payload_key = next((key for key in keys if fold(key) in PAYLOADS), None)
         if payload_key is None:
             return None, find_controls(keys, self._settings.columns, self._today, sparse=True), []
         controls = find_controls(keys, {}, self._today)

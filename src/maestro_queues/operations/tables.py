@@ -1,8 +1,8 @@
-"""Comments and sample-first retries."""
+"""Comments, sample-first retries and stored replies."""
 
 from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
 
-from maestro_queues.store.columns import Id, Instant, metadata
+from maestro_queues.store.columns import Id, Instant, Json, metadata, partial_index
 
 comments = Table(
     "comments",
@@ -58,4 +58,20 @@ sample_retry_items = Table(
     Column("chosen_status", Text),
     Index("sample_retry_items_by_state", "sample_retry_id", "state", "position"),
     Index("sample_retry_items_by_chain", "first_attempt"),
+)
+
+# The requests that have been carried out already. See `idempotency`.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("token_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("key", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+    # Null while a request that takes several transactions is under way.
+    Column("reply", Json),
+    # The item that the reply may quote. 0 if it is about several, or about a dispatch.
+    Column("item_id", BigInteger),
+    Index("receipts_by_expiry", "expires_at"),
+    partial_index("receipts_by_item", "item_id", where="item_id IS NOT NULL"),
 )

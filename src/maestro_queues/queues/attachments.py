@@ -60,8 +60,14 @@ def get_attachment(tx: Transaction, attachment_id: int) -> Attachment:
     return Attachment(**row)
 
 
+def require_open_to_files(item: Item) -> None:
+    if item.erased_at is not None:
+        raise Conflict(f"Item {item.id} has been erased, so it takes no more files.")
+
+
 def attach(tx: Transaction, item: Item, upload: Upload, *, may_replace: bool) -> Attachment:
     """The caller has locked the item. An earlier attempt's file of the same name stays, as that attempt's."""
+    require_open_to_files(item)
     chain = attachments_of(tx, [item.first_attempt])
     namesake = next((each for each in reversed(chain) if each.file_name == upload.name), None)
     if namesake is not None and namesake.place == upload.place:

@@ -12,6 +12,7 @@ from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.locking import lock_items
+from maestro_queues.queues.lookup import is_erased
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.steps import StepRecord, StepState, save_steps, steps_in_doubt
 from maestro_queues.queues.tables import events, items
@@ -67,7 +68,7 @@ def keep_late_report(tx: Transaction, item: Item, report: str, data: Any = None)
     earlier = tx.execute(told.where(events.c.kind.in_((Move.ABANDON.event, history.LATE_RESULT)))).all()
     was_abandoned = any(event.kind == Move.ABANDON.event for event in earlier)
     is_news = len(earlier) <= _LATE_REPORTS and all(event.message != message for event in earlier)
-    if item.agent == tx.actor.agent and was_abandoned and is_news:
+    if item.agent == tx.actor.agent and was_abandoned and is_news and not is_erased(tx, item.id):
         history.record(
             tx, history.LATE_RESULT, message, queue_id=item.queue_id, item_id=item.id, level="WARNING", data=data
         )

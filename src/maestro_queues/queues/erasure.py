@@ -1,8 +1,8 @@
 """Erase what a finished retry chain holds of users' data. Its statuses, its times and its reference's hold stay."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import case, delete, or_, select, update
+from sqlalchemy import ColumnElement, case, delete, or_, select, update
 
 from maestro_queues.errors import Conflict
 from maestro_queues.failure_causes import stored_cause
@@ -22,7 +22,7 @@ ERASED = Sentence("(erased)")
 FINISHED = tuple(status for status in Status if status not in (Status.NEW, Status.IN_PROGRESS))
 
 _EVENT = "erased"
-_QUOTING_NOTHING = ("added", "retried")
+_QUOTING_NOTHING = ("added", "retried", "started", "completed")
 
 
 class NotErasable(Conflict):
@@ -64,13 +64,33 @@ def erase_chain(tx: Transaction, chain: Sequence[Item], reference: str | None, k
     tx.execute(failed.values(failure_reason=str(ERASED), failure_detail="", failure_cause=cause))
     tx.execute(update(item_steps).where(item_steps.c.first_attempt == first).values(result=None))
     remove_attachments(tx, [first])
-    its = events.c.item_id.in_(ids)
-    tx.execute(delete(events).where(its, events.c.kind == history.LOG))
-    tx.execute(update(events).where(its, events.c.kind != keeping_data_of).values(data=None))
-    quoting = events.c.sentence.is_distinct_from("") & events.c.kind.not_in(_QUOTING_NOTHING)
-    tx.execute(update(events).where(its, quoting).values(message=events.c.kind + f" {ERASED}", sentence=""))
+    _erase_events(tx, events.c.item_id.in_(ids), keeping_data_of)
+    _erase_releases(tx, chain[0])
     for each in chain:
         history.record(tx, _EVENT, Sentence("Its content was erased."), queue_id=each.queue_id, item_id=each.id)
+
+
+def erase_dispatchers(tx: Transaction, instance_ids: Collection[str], keeping_data_of: str) -> None:
+    """Their whole logs, since nothing says which line is about which row."""
+    _erase_events(tx, events.c.item_id.is_(None) & events.c.instance_id.in_(instance_ids), keeping_data_of)
+
+
+def _erase_events(tx: Transaction, which: ColumnElement[bool], keeping_data_of: str) -> None:
+    tx.execute(delete(events).where(which, events.c.kind == history.LOG))
+    tx.execute(
+        update(events).where(which, events.c.kind != keeping_data_of, events.c.data.is_not(None)).values(data=None)
+    )
+    quoting = events.c.sentence.is_distinct_from("") & events.c.kind.not_in(_QUOTING_NOTHING)
+    tx.execute(update(events).where(which, quoting).values(message=events.c.kind + f" {ERASED}", sentence=""))
+
+
+def _erase_releases(tx: Transaction, item: Item) -> None:
+    """The queue's own history has the reason for which the item's reference was released."""
+    if item.reference is not None:
+        of_queue = events.c.item_id.is_(None) & events.c.instance_id.is_(None) & (events.c.queue_id == item.queue_id)
+        its = events.c.message.contains(f"'{item.reference}'", autoescape=True)
+        released = update(events).where(of_queue, events.c.kind == "reference_released", its)
+        tx.execute(released.values(message=f"A reference was released. {ERASED}", sentence=""))
 
 
 def erase_from_pauses(tx: Transaction, queue_id: int, quoted: str) -> bool:

@@ -39,6 +39,12 @@ def get_item(tx: Transaction, item_id: int, *, lock: bool = False) -> Item:
     return item_from(row)
 
 
+def is_erased(tx: Transaction, item_id: int) -> bool:
+    """Locks the item, so that what the caller then stores for it cannot slip past an erasure."""
+    lock_items(tx, items.c.id == item_id)
+    return tx.execute(select(items.c.erased_at).where(items.c.id == item_id)).scalar() is not None
+
+
 def attempts_of(tx: Transaction, first_attempt: int) -> list[Item]:
     """A retry chain, oldest first."""
     chain = or_(items.c.id == first_attempt, items.c.first_attempt == first_attempt)

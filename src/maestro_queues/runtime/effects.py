@@ -19,6 +19,7 @@ from maestro_queues.engine.requests import HumanTask, Request, StepError
 from maestro_queues.queues import history, steps
 from maestro_queues.queues.doubt import refresh_doubt
 from maestro_queues.queues.item import Item
+from maestro_queues.queues.lookup import is_erased
 from maestro_queues.queues.read_only import items
 from maestro_queues.queues.steps import StepRecord, StepState
 from maestro_queues.runtime.checkpoint import note
@@ -157,6 +158,8 @@ def cut_off_stored(tx: Transaction, item: Item, instance_id: str, progress: dict
 
 def keep_late_result(tx: Transaction, run: Run, effect: Effect, answer: Answer) -> None:
     """It changes nothing, but is the best evidence that the person who resolves the item has."""
+    if run.item_id is not None and is_erased(tx, run.item_id):
+        return
     if answer.error is None:
         wording = "The step '{step}' returned after it was cut off: {said}"
         said = "nothing" if answer.result is None else answer.result

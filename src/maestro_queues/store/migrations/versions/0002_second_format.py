@@ -67,6 +67,10 @@ def _note_erasures() -> None:
     op.add_column("items", sa.Column("erased_at", sa.BigInteger()))
     erased = sa.text("erased_at IS NOT NULL")
     op.create_index("items_erased", "items", ["erased_at"], sqlite_where=erased, postgresql_where=erased)
+    op.add_column("receipts", sa.Column("item_id", sa.BigInteger()))
+    op.execute("UPDATE receipts SET item_id = 0")
+    only = sa.text("item_id IS NOT NULL")
+    op.create_index("receipts_by_item", "receipts", ["item_id"], sqlite_where=only, postgresql_where=only)
 
 
 def _keep_risk_sla_dates() -> None:
