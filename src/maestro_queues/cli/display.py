@@ -49,6 +49,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent:
         print(f"{indent}{'  '.join(cells)}".rstrip())
 
 
+def print_named(title: str, ids: Sequence[object], count: int) -> None:
+    """The first few of `count`."""
+    if ids:
+        say(f"  {title}: {', '.join(map(str, ids))}{f' and {count - len(ids):,} more' * (count > len(ids))}")
+
+
 def print_facts(facts: Mapping[str, object]) -> None:
     print_table((), [(name, value) for name, value in facts.items() if value not in (None, "")], "  ")
 

@@ -1,5 +1,6 @@
 """The overview of queues and workers, for people."""
 
+import shlex
 from datetime import datetime, timedelta, tzinfo
 
 from maestro_queues.cli.display import counted, local, print_facts, print_table, say
@@ -34,6 +35,8 @@ def print_overview(overview: Overview, zone: tzinfo) -> None:
         else:
             say(f"{which} {version} will need a worker to go on:")
         print("  " + "\n  ".join(each.instance_ids) + more)
+        if overview.workers and each.role == "performer":
+            say(f"Or move them to the current diagram: maestro-queues instances migrate {shlex.quote(each.name)}")
 
 
 def _print_health(health: QueueHealth, zone: tzinfo) -> None:

@@ -47,18 +47,18 @@ def keeps_its_place(old: Diagram, element: str, new: Diagram, rename: Rename) ->
 def likely_renames(old: Diagram, new: Diagram) -> dict[str, str]:
     """For a person to confirm: each element that is gone, and the one new element that could be it."""
 
-    def neighbours(diagram: Diagram, node: Node) -> set[str | None]:
+    def neighbours(diagram: Diagram, node: Node) -> set[str]:
         sources = {flow.source for flow in diagram.incoming(node.id)}
-        return {*sources, *(flow.target for flow in diagram.outgoing(node.id)), node.attached_to} - {None}
+        return {*sources, *(flow.target for flow in diagram.outgoing(node.id)), *filter(None, [node.attached_to])}
 
     added = [node for node in new.nodes.values() if node.id not in old.nodes]
     found: dict[str, str] = {}
     for gone in (node for node in old.nodes.values() if node.id not in new.nodes):
-        if Renaming(found)(gone.id) in new.nodes:
+        if (rename := Renaming(found))(gone.id) in new.nodes:
             continue
         alike = [each for each in added if (each.kind, each.behaviour) == (gone.kind, gone.behaviour)]
         if len(alike) > 1:
-            alike = [each for each in alike if neighbours(new, each) & neighbours(old, gone)]
+            alike = [each for each in alike if neighbours(new, each) & set(map(rename, neighbours(old, gone)))]
         if len(alike) == 1:
             found[gone.id] = alike[0].id
     targets = list(found.values())

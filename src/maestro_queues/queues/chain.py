@@ -63,6 +63,7 @@ def next_attempt(
         "first_attempt": item.first_attempt,
         "retries_used": retries_used,
         "kept_place": item.first_attempt if queue.policy.retry_keeps_place else None,
+        "renamed_steps": item.renamed_steps,
     }
     added = Sentence("Added as attempt {attempt}, a retry of item {id}.", attempt=item.attempt + 1, id=item.id)
     [new_id] = store_rows(tx, [row], added)

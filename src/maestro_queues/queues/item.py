@@ -114,6 +114,8 @@ class Item:
     source: ItemSource | None = None
     risk_sla_date: datetime | None = None
     """Kept for Orchestrator's clients. Nothing here acts on it."""
+    renamed_steps: list[list[Any]] | None = None
+    """Read it through `renamed_steps`."""
     erased_at: datetime | None = None
 
     def is_overdue(self, now: datetime) -> bool:

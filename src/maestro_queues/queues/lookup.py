@@ -99,5 +99,6 @@ def item_from(row: Row[Any], queue: str | None = None) -> Item:
         ended_at=stored["ended_at"],
         source=source,
         risk_sla_date=stored["risk_sla_date"],
+        renamed_steps=stored["renamed_steps"],
         erased_at=stored["erased_at"],
     )

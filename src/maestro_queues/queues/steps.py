@@ -66,7 +66,8 @@ WHOLE_INSTANCE = ""
 _FIELDS = [field.name for field in fields(StepRecord)]
 _OF_CHAIN = item_steps.c.first_attempt == bindparam("chain")
 _THE_STEP = and_(_OF_CHAIN, item_steps.c.element == bindparam("step"), item_steps.c.occurrence == bindparam("visit"))
-_RECORDS = select(*(item_steps.c[name] for name in _FIELDS))
+RECORD_COLUMNS = [item_steps.c[name] for name in _FIELDS]
+_RECORDS = select(*RECORD_COLUMNS)
 _FIND = _RECORDS.where(_THE_STEP)
 _IN_ORDER = _RECORDS.where(_OF_CHAIN).order_by(item_steps.c.at, item_steps.c.element, item_steps.c.round)
 _FORGET = delete(item_steps).where(_THE_STEP)
@@ -95,12 +96,12 @@ _BEGIN = {
 
 def find_step(tx: Transaction, item: Item, element: str, occurrence: str) -> StepRecord | None:
     row = tx.execute(_FIND, {"chain": item.first_attempt, "step": element, "visit": occurrence}).first()
-    return None if row is None else _record(row)
+    return None if row is None else record_from(row)
 
 
 def steps_in_doubt(tx: Transaction, item: Item) -> list[StepRecord]:
     """Oldest first."""
-    return [_record(row) for row in tx.execute(_DOUBTS, {"chain": item.first_attempt})]
+    return [record_from(row) for row in tx.execute(_DOUBTS, {"chain": item.first_attempt})]
 
 
 def is_in_doubt(tx: Transaction, item: Item, element: str, round: int | None) -> bool:
@@ -111,7 +112,7 @@ def is_in_doubt(tx: Transaction, item: Item, element: str, round: int | None) ->
 
 def steps_needing_choice(tx: Transaction, item: Item) -> list[StepRecord]:
     """The finished steps that a new attempt may neither run again nor pass without a person's word."""
-    return [_record(row) for row in tx.execute(_IN_ORDER.where(_NEEDS_CHOICE), {"chain": item.first_attempt})]
+    return [record_from(row) for row in tx.execute(_IN_ORDER.where(_NEEDS_CHOICE), {"chain": item.first_attempt})]
 
 
 def first_needing_choice(tx: Transaction, item_ids: Collection[int]) -> int | None:
@@ -155,7 +156,7 @@ def forget_step(tx: Transaction, item: Item, element: str, occurrence: str) -> N
 
 def undo_records(tx: Transaction, item: Item) -> list[StepRecord]:
     found = _IN_ORDER.where(or_(_is(StepState.UNDOABLE), _is(StepState.UNDONE)))
-    return [_record(row) for row in tx.execute(found, {"chain": item.first_attempt})]
+    return [record_from(row) for row in tx.execute(found, {"chain": item.first_attempt})]
 
 
 def forget_undone(tx: Transaction, item: Item, elements: Collection[str], occurrence: str) -> None:
@@ -206,6 +207,7 @@ def _row(tx: Transaction, item: Item, record: StepRecord) -> dict[str, Any]:
     return own | {"first_attempt": item.first_attempt, "queue_id": item.queue_id, "at": tx.now}
 
 
-def _record(row: Row[Any]) -> StepRecord:
-    stored: dict[str, Any] = row._asdict() | {"state": StepState(row.state)}
+def record_from(row: Row[Any]) -> StepRecord:
+    """The row begins with `RECORD_COLUMNS`."""
+    stored: dict[str, Any] = dict(zip(_FIELDS, row, strict=False)) | {"state": StepState(row.state)}
     return StepRecord(**stored)

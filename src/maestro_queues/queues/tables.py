@@ -80,6 +80,8 @@ items = Table(
     # Set only on an item that was successful when it was deleted, so that rates still count it.
     Column("had_succeeded", Boolean),
     Column("risk_sla_date", Instant),
+    # On every attempt of a chain whose steps were renamed. See `renamed_steps`.
+    Column("renamed_steps", Json),
     Column("erased_at", Instant),
     CheckConstraint(
         "status IN ('new', 'in_progress', 'successful', 'failed', 'abandoned', 'retried', 'deleted')",

@@ -192,8 +192,7 @@ def _serve(tx: Transaction, run: Run, request: Request, settled: Settled) -> Non
         case AddItems():
             adds.add(tx, run, request)
         case Timer():
-            description = Sentence("a timer, until {until}", until=request.due.replace(microsecond=0))
-            waits.open_wait(tx, run, request, "timer", description, due_at=request.due)
+            waits.open_timer(tx, run, request)
             settled.next_due = min(request.due, settled.next_due or request.due)
         case SendMessage():
             if _may_run(tx, run, request, repeat_policy(nodes[request.element])):

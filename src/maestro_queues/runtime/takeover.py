@@ -188,4 +188,10 @@ def _started_steps(run: Run) -> list[Step]:
 @cache
 def _take_statement(postgres: bool, choice: str, performers: bool) -> Executable:
     chosen = among_unlocked_instances(_CHOICES[choice].limit(bindparam("count")), postgres, performers=performers)
-    return InstanceMove.TAKE.statement().where(chosen).values(worker_id=bindparam("worker")).returning(instances)
+    # A migration may have moved one to another version just before it was locked.
+    return (
+        InstanceMove.TAKE.statement()
+        .where(chosen, _OF_VERSION)
+        .values(worker_id=bindparam("worker"))
+        .returning(instances)
+    )

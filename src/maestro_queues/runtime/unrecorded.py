@@ -1,6 +1,8 @@
 """Storage format 1 kept no record of steps, only each instance's path. Infer from that which may have finished."""
 
 from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 
 from maestro_queues.diagram.effects import DECLARED_IN_DIAGRAM
 from maestro_queues.diagram.graph import Diagram
@@ -8,6 +10,7 @@ from maestro_queues.diagram.model import Behaviour
 from maestro_queues.diagram.vocabulary import OUTCOME
 from maestro_queues.queues import steps
 from maestro_queues.queues.item import Item
+from maestro_queues.queues.renamed_steps import present_id
 from maestro_queues.queues.steps import ANY_OCCURRENCE, WHOLE_INSTANCE, StepRecord, StepState
 from maestro_queues.runtime.records import InstanceRecord, get_instance
 from maestro_queues.runtime.run import Run
@@ -18,12 +21,18 @@ def note_unrecorded_steps(tx: Transaction, run: Run, item: Item, recorded: Colle
     """Replace each row that stands for a whole instance with one for each step that it may have finished."""
     diagram, entered = run.deployment.program.diagram, set()
     for instance_id in set(steps.unrecorded_instances(tx, item)) - {run.id}:
-        instance = get_instance(tx, instance_id, whole=True)
+        instance = _with_present_ids(item, get_instance(tx, instance_id, whole=True))
         unfinished = _unfinished_step(diagram, instance)
         entered |= {each for each in _steps(diagram, instance.path) if each != unfinished or each in recorded}
         steps.forget_step(tx, item, WHOLE_INSTANCE, instance_id)
     records = (StepRecord(element=each, occurrence=ANY_OCCURRENCE, state=StepState.UNRECORDED) for each in entered)
     steps.save_steps(tx, item, records)
+
+
+def _with_present_ids(item: Item, instance: InstanceRecord) -> InstanceRecord:
+    present = partial(present_id, item, since=instance.ended_at)
+    fault = instance.fault and instance.fault | {"element": present(instance.fault["element"])}
+    return replace(instance, path=list(map(present, instance.path)), fault=fault)
 
 
 def _steps(diagram: Diagram, path: list[str]) -> list[str]:

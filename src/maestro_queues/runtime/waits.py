@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, delete, func, insert, select, update
 
-from maestro_queues.engine.requests import Request, StepError
+from maestro_queues.engine.requests import Request, StepError, Timer
 from maestro_queues.queues.chain import ChainEnded, chain_outcome
 from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.lookup import attempts_of
@@ -69,6 +69,11 @@ def open_wait(tx: Transaction, run: Run, request: Request, kind: str, descriptio
     }
     tx.batch(_INSERT, _BLANK | row | values)
     run.steps.waits.add(request.id)
+
+
+def open_timer(tx: Transaction, run: Run, timer: Timer) -> None:
+    description = Sentence("a timer, until {until}", until=timer.due.replace(microsecond=0))
+    open_wait(tx, run, timer, "timer", description, due_at=timer.due)
 
 
 def close_waits(tx: Transaction, run: Run, request_ids: Iterable[str]) -> list[Any]:

@@ -1,11 +1,12 @@
 """A project together with its database."""
 
 import threading
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from maestro_queues.project.folder import Project, load_project
 from maestro_queues.queues.declare import Declaration, declare_queue
@@ -24,6 +25,9 @@ from maestro_queues.store.clock import Clock
 from maestro_queues.store.connect import parse_url
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    from maestro_queues.store.reading import Reading
 
 
 class Workspace:
@@ -80,6 +84,12 @@ class Workspace:
     def attachments(self) -> AttachmentStore:
         return AttachmentStore(lambda: self.database, self.project.name, self._attachments_location)
 
+    def reading(self) -> "AbstractContextManager[Reading]":
+        """A look at the database that makes, upgrades and stores nothing."""
+        from maestro_queues.store.reading import reading
+
+        return reading(self._url, self._clock)
+
     def queue(self, name: str) -> Queue:
         """A stored queue. One that only maestro.toml has is stored first."""
         self.require_queue(name)
@@ -119,7 +129,7 @@ class Workspace:
         if stored is None or stored.origin == "api" or stored.project == self.project.name:
             return
         if self.project.find_queue(name) is None:
-            is_own = self._is_in_own_folder
+            is_own = self.is_in_own_folder
         else:
             is_own = self._may_declare(declaration_of(self.project, name), stored)
         if not is_own:
@@ -127,7 +137,7 @@ class Workspace:
 
     def require_own_dispatcher(self, name: str, feeds: str | None) -> None:
         """Raise if another project has a dispatcher of this name for another queue. It changes nothing."""
-        if not self.is_yet_to_be_made and not self._is_in_own_folder:
+        if not self.is_yet_to_be_made and not self.is_in_own_folder:
             with self._connect().read() as tx:
                 require_free_dispatcher_name(tx, self.project, name, feeds)
 
@@ -146,7 +156,7 @@ class Workspace:
         return self._file is not None and not self._file.exists()
 
     @property
-    def _is_in_own_folder(self) -> bool:
+    def is_in_own_folder(self) -> bool:
         """Such a database moves with its project, so the folder may be renamed. A link to one elsewhere is not it."""
         return self._file is not None and self._file.resolve().is_relative_to(self.project.root)
 
@@ -188,4 +198,4 @@ class Workspace:
         return False
 
     def _may_declare(self, wanted: Declaration, stored: Queue) -> bool:
-        return self._is_in_own_folder or may_declare(wanted, stored)
+        return self.is_in_own_folder or may_declare(wanted, stored)

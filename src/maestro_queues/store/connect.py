@@ -94,7 +94,7 @@ def display(url: URL) -> str:
     return unquote(url.set(drivername=url.get_backend_name(), query=servers).render_as_string(hide_password=True))
 
 
-def open_engine(url: URL) -> Engine:
+def open_engine(url: URL, *, read_only: bool = False) -> Engine:
     if url.get_backend_name() == "sqlite":
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise Invalid(
@@ -106,7 +106,7 @@ def open_engine(url: URL) -> Engine:
         except OSError as error:
             raise DatabaseUnavailable(f"The folder for {display(url)} cannot be made: {error}") from error
         engine = create_engine(url, connect_args={"timeout": LOCK_PATIENCE_SECONDS, "isolation_level": None}, **_POOL)
-        event.listen(engine, "connect", _prepare_sqlite)
+        event.listen(engine, "connect", _only_query if read_only else _prepare_sqlite)
         return engine
     settings = {name: value for name, value in _POSTGRES_DEFAULTS.items() if name not in url.query}
     try:
@@ -119,6 +119,8 @@ def open_engine(url: URL) -> Engine:
     event.listen(engine, "connect", prepare_session)
     for name in ("rollback", "rollback_savepoint"):
         event.listen(engine, name, after_rollback)
+    if read_only:
+        return engine.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
     return engine
 
 
@@ -149,6 +151,10 @@ def _when_unlocked(connection: sqlite3.Connection, statement: str) -> None:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
                 raise
             time.sleep(0.0005)
+
+
+def _only_query(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA query_only=ON")
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -28,22 +28,27 @@ Listener = Callable[[Transaction, list[Any]], None]
 class Database:
     """Opening one brings its schema up to date. Safe to share between threads."""
 
-    def __init__(self, url: str, *, clock: Clock | None = None, listener: Listener | None = None) -> None:
-        """`listener` hears what each transaction has announced, which is how a layer reaches those above it."""
+    def __init__(
+        self, url: str, *, clock: Clock | None = None, listener: Listener | None = None, read_only: bool = False
+    ) -> None:
+        """`listener` hears what each transaction has announced, which is how a layer reaches those above it.
+
+        With `read_only`, the schema stays as it is, and the database itself refuses every write.
+        """
         self._listener = listener
         self._contended: dict[Lock, float] = {}
         self.url = parse_url(url)
         self.name = display(self.url)
         self.is_postgres = self.url.get_backend_name() == "postgresql"
         self.clock = clock or Clock()
-        self.engine = open_engine(self.url)
+        self.engine = open_engine(self.url, read_only=read_only)
         self._user = Actor.local()
         # Threads queue here rather than poll for SQLite's one write lock.
         self._writer: AbstractContextManager[Any] = nullcontext() if self.is_postgres else threading.Lock()
         try:
             with self.read() as tx:
                 up_to_date = is_up_to_date(tx)
-            if not up_to_date:
+            if not (up_to_date or read_only):
                 with self.write() as tx:
                     migrate(tx, self.name)
         except BaseException:

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from sqlalchemy import column, exc, inspect, select, table
+from sqlalchemy import Connection, column, exc, inspect, select, table
 
 from maestro_queues.errors import MaestroError
 from maestro_queues.store.connect import DatabaseUnavailable, is_outage
@@ -42,18 +42,12 @@ def is_up_to_date(tx: Transaction) -> bool:
 
 
 def migrate(tx: Transaction, database_name: str) -> None:
-    # Imported only now, as it takes longer than most commands do.
-    from alembic import command
-    from alembic.config import Config
-
     # Whoever comes second waits here, and then finds nothing left to do.
     tx.lock("migrate")
     if is_up_to_date(tx):
         return
-    config = Config(attributes={"connection": tx.connection})
-    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
     try:
-        command.upgrade(config, "head")
+        upgrade_to(tx.connection, "head")
     except (exc.ProgrammingError, exc.OperationalError) as error:
         if isinstance(error, exc.OperationalError) and is_outage(error):
             raise
@@ -61,3 +55,13 @@ def migrate(tx: Transaction, database_name: str) -> None:
             f"The tables cannot be made in {database_name}: {str(error.orig).splitlines()[0]}. "
             "Use an empty database that this user owns."
         ) from error
+
+
+def upgrade_to(connection: Connection, revision: str) -> None:
+    # Imported only now, as it takes longer than most commands do.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
+    command.upgrade(config, revision)

@@ -24,8 +24,11 @@ from maestro_queues.operations.commands.dispatching import DeliveryView, ListDis
 from maestro_queues.operations.commands.health import GetQueueHealth
 from maestro_queues.operations.commands.instances import CancelInstance
 from maestro_queues.operations.commands.items import ListNextItems
+from maestro_queues.operations.commands.migrating import MigrateInstances, MigrationReport
 from maestro_queues.operations.commands.queues import PauseQueue, ReleaseReference, ResumeQueue
 from maestro_queues.operations.commands.tasks import CompleteTask
+from maestro_queues.operations.deploys.checking import check_deploy
+from maestro_queues.operations.deploys.findings import DeployCheck
 from maestro_queues.operations.fields import LONGEST_PAGE
 from maestro_queues.operations.filters import ItemConditions
 from maestro_queues.operations.health_views import QueueHealth
@@ -62,7 +65,7 @@ class Maestro:
         """MAESTRO_QUEUES_ENV is not read, since a shell that is set up for production must not send tests there."""
         if not database_url:
             raise Invalid("A test needs a database URL of its own, so that it cannot touch the project's.")
-        self.clock = clock or Clock()
+        self.clock, self._url, self._env = clock or Clock(), database_url, env
         self._files = tempfile.TemporaryDirectory(prefix="maestro-test-", ignore_cleanup_errors=True)
         self.workspace = Workspace(
             load_project(project, env),
@@ -208,6 +211,10 @@ class Maestro:
         """End the latest instance. An item that it has not marked yet is abandoned."""
         self._run(CancelInstance, instance_id=self.instance(work).id, reason=reason)
 
+    def migrate(self, queue: str, map: Mapping[str, str] | None = None, *, dry_run: bool = False) -> MigrationReport:
+        """Move waiting instances to the diagram as its file is now, as `instances migrate` does."""
+        return self._run(MigrateInstances, queue=queue, map=map or {}, dry_run=dry_run)
+
     def pause(self, queue: str, reason: str = "") -> None:
         self._run(PauseQueue, queue=queue, reason=reason)
 
@@ -283,6 +290,11 @@ class Maestro:
     def health(self, queue: str) -> QueueHealth:
         """The figures that `status` shows."""
         return self._run(GetQueueHealth, queue=queue)
+
+    def check_deploy(self, folder: Path | str) -> DeployCheck:
+        """What deploying the project in that folder would do to this test's database."""
+        with Workspace(load_project(folder, self._env), self._url, clock=self.clock) as workspace:
+            return check_deploy(workspace)
 
     def alerts(self, **conditions: Any) -> list[AlertView]:
         """The latest that were stored, oldest first. None is ever sent."""

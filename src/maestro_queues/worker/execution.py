@@ -22,6 +22,7 @@ from maestro_queues.handlers.task import NoteKind, Task, TaskItem
 from maestro_queues.intake.source import Source, read_source
 from maestro_queues.jsondata import dumps, storable_text
 from maestro_queues.project.secrets import WITHHELD
+from maestro_queues.queues.renamed_steps import as_first_named
 from maestro_queues.runtime.attachment_store import AttachmentStore, StoredItemFiles
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import Ending
@@ -92,7 +93,9 @@ class Execution:
         self.began = time.monotonic()
         self.seconds = 0.0
         """How long the call itself took, once it has returned."""
-        item = run.item
+        item, element, occurrence = run.item, node.id, step.occurrence
+        if item is not None and item.renamed_steps:
+            element, occurrence = as_first_named(item, element, occurrence)
         self.task = Task(
             element=node.id,
             name=node.name,
@@ -113,7 +116,7 @@ class Execution:
                 if item.source is None
                 else {"dispatch": item.source.dispatch, "file": item.source.file, "row": item.source.row},
             ),
-            _work=f"{item.key if item else run.id}\n{node.id}\n{step.occurrence}",
+            _work=f"{item.key if item else run.id}\n{element}\n{occurrence}",
             _shared={
                 "vars": dict(run.engine.variables_for(step.id)),
                 "error": run.engine.error_for(step.id),

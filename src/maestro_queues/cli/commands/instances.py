@@ -73,6 +73,39 @@ def show(
 
 
 @app.command()
+def migrate(
+    queue: Annotated[str, typer.Argument(metavar="QUEUE")],
+    renames: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="OLD=NEW",
+            help="An element that was renamed. In a called process, write CALL/OLD=CALL/NEW. "
+            "OLD= says that the step is gone for good, or may run again or be left out.",
+        ),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would move, and change nothing.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask after showing what will move.")] = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+    database: DatabaseOption = None,
+) -> None:
+    """Move waiting instances to the diagram in this folder. Exits 1 if any work is left behind.
+
+    Each moves only if the validator proves, from where it stands, that it will mark its item exactly once. It keeps its
+    variables, timers, tasks, message waits and idempotency keys. Items that are postponed or have failed keep their
+    finished steps under the new ids. To roll back, run this in the old folder, with each --map the other way round.
+    """
+    from maestro_queues.cli.acting import ConfirmOptions
+    from maestro_queues.cli.migrating import migrate
+    from maestro_queues.operations.commands.migrating import parse_map
+
+    given = parse_map(renames or [])
+    with local_caller(project, database, queue) as caller:
+        migrate(caller, queue, given, ConfirmOptions(yes=yes, dry_run=dry_run, as_json=as_json))
+
+
+@app.command()
 def cancel(
     instance_id: Id,
     reason: ReasonOption = "",

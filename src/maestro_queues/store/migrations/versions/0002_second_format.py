@@ -35,6 +35,7 @@ def upgrade() -> None:
     _store_alerts()
     _attach_files()
     _keep_risk_sla_dates()
+    _log_renamed_steps()
     _store_causes()
     _remember_deleted_successes()
     _follow_sensitive_values()
@@ -75,6 +76,10 @@ def _note_erasures() -> None:
 
 def _keep_risk_sla_dates() -> None:
     op.add_column("items", sa.Column("risk_sla_date", sa.BigInteger()))
+
+
+def _log_renamed_steps() -> None:
+    op.add_column("items", sa.Column("renamed_steps", sa.Text()))
 
 
 def _attach_files() -> None:

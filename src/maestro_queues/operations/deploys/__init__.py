@@ -1,0 +1,1 @@
+"""What deploying a folder would do to the work in a live database."""

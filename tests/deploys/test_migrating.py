@@ -1,0 +1,346 @@
+"""Moving begun work to another version of its diagram, on the real runtime."""
+
+import threading
+from datetime import timedelta
+
+import pytest
+
+from maestro_queues.errors import Invalid
+from maestro_queues.runtime.migration import applying
+from maestro_queues.worker.worker import Worker
+from tests.engine import diagrams as d
+from tests.engine import elements as e
+from tests.python import diagrams as p
+from tests.runtime.projects import Signal, receive, sqlite_only
+from tests.store.freeze import KINDS
+from tests.store.test_formats import upgraded
+
+ASK = d.node("userTask", "ask")
+FORK = (d.gateway("parallel", "fork"), d.gateway("parallel", "join"))
+
+
+def deadline(name="late", text="PT2H"):
+    return d.boundary(name, "ask", d.timer(text)), f"{name} > set_failed_{len(name)} > end_{name}"
+
+
+def test_renaming_a_step_then_upgrading_and_rolling_back_strands_nothing_and_repeats_nothing(site):
+    first = ("start > reserve > ask > pay > outcome_gate", ASK, *deadline())
+    second = [part if isinstance(part, d.Xml) else part.replace("reserve", "hold") for part in first]
+    site.deploy(*first)
+    waiting, also, put_off = site.begin("A"), site.begin("B"), site.begin("C", pay="defer")
+    assert site.finish(put_off) == "new"
+    tasks, waits = site.maestro.tasks(), site.maestro.instance(also).waits
+
+    new = site.deploy(*second)
+    assert site.harm() == [("repeated_step", 3), ("stranded", 2)]
+    assert site.check().findings[1].cure.endswith("maestro-queues instances migrate work --map reserve=hold")
+    refused = new.migrate("work")
+    assert (refused.moved, refused.stayed, refused.suggested_map) == (0, 3, {"reserve": "hold"})
+    assert new.migrate("work", {"reserve": "hold"}, dry_run=True).moved == 2 and site.harm()
+    report = new.migrate("work", {"reserve": "hold"})
+    assert (report.moved, report.renamed, report.stayed, report.proofs, site.harm()) == (2, 1, 0, 1, [])
+    assert (new.tasks(), new.instance(also).waits) == (tasks, waits)
+    assert new.migrate("work", {"reserve": "hold"}).groups == []
+    assert site.finish(waiting) == "successful"
+    later = site.begin("D")
+
+    old = site.deploy(*first)
+    assert site.harm() == [("repeated_step", 3), ("stranded", 2)]
+    assert (old.migrate("work", {"hold": "reserve"}).moved, site.harm()) == (2, [])
+    old.advance(hours=1, seconds=1)
+    old.drain()
+    assert [site.finish(item) for item in (also, put_off, later)] == ["successful"] * 3
+    assert [site.steps(each) for each in "ABD"] == [["reserve", "pay"], ["reserve", "pay"], ["hold", "pay"]]
+    assert site.steps("C") == ["reserve", "pay", "pay"]
+
+
+@sqlite_only
+def test_a_step_keeps_its_idempotency_key_through_renames_postponements_and_retries(site):
+    def version(name):
+        return site.deploy(f"start > {name} > tell > outcome_gate", idempotent=[name, "tell"])
+
+    version("pay")
+    put_off, failed = site.begin("A", tell="defer", times=2), site.begin("B", tell="fail")
+    for old, new in (("pay", "remit"), ("remit", "transfer")):
+        maestro = version(new)
+        assert site.harm() == [("repeated_step", 2)]
+        assert (maestro.migrate("work", {old: new}).renamed, site.harm()) == (2, [])
+        maestro.advance(hours=2)
+        maestro.drain()
+    maestro.act(failed, "retry")
+    assert (site.finish(put_off), site.finish(failed)) == ("successful", "successful")
+    paid = {each: [entry for entry in site.ledger(each) if entry[0] != "tell"] for each in "AB"}
+    assert [step for step, _ in paid["A"] + paid["B"]] == ["pay", "remit", "transfer", "pay", "transfer"]
+    assert [len({key for _, key in entries}) for entries in paid.values()] == [1, 1]
+
+
+def test_boundary_events_come_and_go_and_other_timers_keep_their_time(site):
+    flow = ("start > ask > outcome_gate", ASK)
+    stop = (d.boundary("stop", "ask", d.message("Stop")), "stop > set_failed_1 > end_stop")
+    site.deploy(*flow, *deadline(), *stop)
+    item = site.begin()
+    [task] = site.maestro.tasks()
+    assert site.maestro.send("Stop").outcome == "delivered"
+
+    new = site.deploy(*flow, *deadline(text="PT9H"), *deadline("sooner", "PT1H"))
+    [group] = new.migrate("work").groups
+    assert group.notes == ["It no longer waits for 'stop'.", "It waits for 'sooner' too, from the move on."]
+    due = {wait.element: wait.due_at for wait in new.instance(item).waits}
+    assert due.keys() == {"ask", "late", "sooner"} and due["late"] == task.expires_at
+    assert new.tasks()[0].expires_at == due["sooner"] < new.now + timedelta(hours=1)
+
+    # The message that was never read has been kept for the next wait.
+    old = site.deploy(*flow, *stop)
+    old.migrate("work")
+    assert old.tasks()[0].expires_at is None
+    old.drain()
+    assert (old.item(item).status, old.path(item)[-1]) == ("failed", "end_stop")
+
+
+def approval(*options, **outputs):
+    outputs = {"answer": {"source": "=result.Action", "options": str(list(options)).replace("'", '"')}, **outputs}
+    return d.node("userTask", "ask", d.typed("Actions.HITL", outputs=outputs))
+
+
+def by_amount(name, target, default):
+    return d.gateway("exclusive", name, default=default), d.flow(name, target, "=vars.queueItem.amount > 100")
+
+
+PLAIN = ("start > first > ask > pay > outcome_gate", ASK)
+PAY = d.job("pay", inputs={"to": "=vars.iban"})
+BRANCHES = ("start > fork > ask > join > outcome_gate", "fork > first > join", ASK, *FORK)
+STAYING = {
+    "which the diagram no longer has": (PLAIN, ("start > first > pay > outcome_gate",)),
+    "moved into or out of a subprocess": (
+        PLAIN,
+        ("start > first > sub > pay > outcome_gate", d.subprocess("sub", "start_sub > ask > end_sub", ASK)),
+    ),
+    "is another kind of element": (PLAIN, (PLAIN[0], d.catch("ask", d.timer("PT1H")))),
+    "loops differently": (PLAIN, (PLAIN[0], d.node("userTask", "ask", d.each(count=2)))),
+    "lacks an option": ((PLAIN[0], approval("Pay", "Reject")), (PLAIN[0], approval("Pay", "Decline"))),
+    "needs the answer 'why'": ((PLAIN[0], approval("Pay")), (PLAIN[0], approval("Pay", why="=result.why"))),
+    "waits for another event": tuple((PLAIN[0], d.catch("ask", d.message(name))) for name in ("Paid", "Settled")),
+    "'first', which now lies ahead": (PLAIN, ("start > ask > first > pay > outcome_gate", ASK)),
+    "'pay', which now lies behind": (PLAIN, ("start > first > pay > ask > outcome_gate", ASK)),
+    "no value for 'iban'": (
+        PLAIN,
+        ("start > find > first > ask > pay > outcome_gate", ASK, d.assign("find", iban="PT50"), PAY),
+    ),
+    "'first', which has moved": (
+        PLAIN,
+        ("start > sub > ask > pay > outcome_gate", ASK, d.subprocess("sub", "start_sub > first > end_sub")),
+    ),
+    "could not be undone": (PLAIN, (*PLAIN, *e.undone_by("first", "release"))),
+    "wait for ever at 'join'": (
+        PLAIN,
+        ("start > fork > first > ask > join > pay > outcome_gate", "fork > more > join", ASK, *FORK),
+    ),
+    "a branch that no longer leads there": (
+        BRANCHES,
+        ("start > fork > ask > outcome_gate", "fork > first > join > end", ASK, *FORK),
+    ),
+    "a second time, at 'set_": (
+        ("start > set_successful_1 > ask > end", ASK, "start_never > outcome_gate"),
+        ("start > ask > outcome_gate", ASK),
+    ),
+    "without marking its item": (
+        PLAIN,
+        ("start > first > set_successful_1 > ask > pay > end", ASK, "start_never > outcome_gate"),
+    ),
+    "would go on at once": (
+        PLAIN,
+        (*PLAIN, d.boundary("big", "ask", e.conditional("=vars.queueItem.amount > 1")), "big > outcome_gate"),
+    ),
+}
+
+
+@sqlite_only
+@pytest.mark.parametrize("why", STAYING)
+def test_an_instance_that_could_go_wrong_stays_and_says_why(site, why):
+    before, after = STAYING[why]
+    site.deploy(*before)
+    item = site.begin(amount=5)
+    digest = site.maestro.instance(item).digest
+    [group] = site.deploy(*after).migrate("work").groups
+    assert (group.outcome, group.item_ids, site.maestro.instance(item).digest) == ("stays", [item.id], digest)
+    assert why in group.reason
+
+
+@sqlite_only
+def test_the_proof_starts_from_each_instances_variables_and_is_made_once_for_each_distinct_state(site):
+    timer = d.catch("wait", d.timer("PT1H"))
+    site.deploy("start > wait > outcome_gate", timer, settings='sensitive = ["amount"]')
+    items = [site.begin(str(amount), amount=amount) for amount in (5, 500, 7, 900, 9)]
+    # From its start this marks once, since large amounts are marked before they wait.
+    new = site.deploy(
+        *("start > one > wait > two > outcome_gate", "set_successful_1 > wait", timer),
+        *(*by_amount("one", "set_successful_1", "wait"), *by_amount("two", "end", "outcome_gate")),
+    )
+    report = new.migrate("work")
+    stays, moves = report.groups
+    assert (report.proofs, stays.item_ids, moves.count) == (2, [items[1].id, items[3].id], 3)
+    assert [step.element for step in stays.run] == ["wait", "two", "end"] and stays.run[1].values
+
+
+@sqlite_only
+def test_a_refusal_that_stands_is_proved_with_and_carried_over(site):
+    def version(step):
+        review = (
+            d.gateway("exclusive", "gate", default="end"),
+            d.flow("gate", "wait", '=vars.itemOutcome == "failure"'),
+        )
+        # Only a refusal is marked after the wait, so the proof must know that one stands.
+        return site.deploy(
+            *(f"start > {step} > gate > end", "wait > again > end_again", d.catch("wait", d.timer("PT1H")), *review),
+            *(d.gateway("exclusive", "again", default="end_again"), "start_never > outcome_gate"),
+            d.flow("again", "outcome_gate", '=vars.itemOutcome == "failure"'),
+        )
+
+    version("check")
+    item = site.begin(check="fail")
+    new = version("verify")
+    assert "'check' has refused the item" in new.migrate("work", {"check": ""}).groups[0].reason
+    assert new.migrate("work", {"check": "verify"}).moved == 1
+    new.advance(hours=2)
+    assert (site.finish(item), new.item(item).failure.reason) == ("failed", "Closed")
+
+
+@sqlite_only
+def test_loops_joins_calls_and_the_undo_log_go_over_under_new_ids(site):
+    def version(n):
+        inside = (f"start_line > book{n} > ask > end_line", ASK, *e.undone_by(f"book{n}", "unbook"))
+        main = (
+            *(f"start > fork > lines{n} > join{n} > undo > outcome_gate", f"fork > call{n} > join{n}"),
+            *(f"fork > first > join{n}", d.gateway("parallel", "fork"), d.gateway("parallel", f"join{n}")),
+            d.subprocess(f"lines{n}", *inside, d.each("=vars.queueItem.lines")),
+            *(e.call(f"call{n}", "Called"), e.throw("undo", e.compensate()), *e.GATE),
+        )
+        called = (f"start > tell{n} > paid > end", d.node("intermediateCatchEvent", "paid", receive("Paid", "A")))
+        return site.deploy(source=e.file(Main=main, Called=called))
+
+    version(1)
+    item = site.begin(lines=["x", "y", "z"])
+    site.maestro.complete(site.maestro.tasks()[0])
+    site.maestro.drain()
+    new = version(2)
+    renames = {f"{name}1": f"{name}2" for name in ("book", "undo_book", "lines", "join", "call")} | {
+        "call1/tell1": "call2/tell2"
+    }
+    assert (new.migrate("work", dry_run=True).suggested_map, new.migrate("work", renames).moved) == (renames, 1)
+    assert new.send("Paid", correlation="A").outcome == "delivered" and site.finish(item) == "successful"
+    assert sorted(site.steps()) == ["book1"] * 3 + ["call1/tell1", "first"] + ["unbook"] * 3
+
+
+@sqlite_only
+def test_each_branch_of_a_python_diagram_keeps_its_own_data(site):
+    def version(ask, *more):
+        source = p.process(
+            *(f"start > fork > one > {ask} > join > add > set_successful > end", "fork > two > join", *FORK, *more),
+            *(p.script("one", "x = 1\nhours = 'PT3H'"), p.script("two", "y = 2"), d.node("userTask", ask)),
+            p.script("add", "itemOutput = {'sum': x + y}"),
+        )
+        return site.make(source, 'language = "python"')
+
+    site.maestro = version("ask")
+    item = site.begin()
+    site.maestro = version(
+        "review", d.boundary("nudge", "review", d.timer("hours"), interrupting=False), "nudge > end_2"
+    )
+    assert site.maestro.migrate("work", {"ask": "review"}).moved == 1
+    assert [wait.element for wait in site.maestro.instance(item).waits] == ["review", "nudge"]
+    assert (site.finish(item), site.maestro.item(item).output) == ("successful", {"sum": 3})
+
+
+def test_instances_that_the_first_release_stored_move_and_finish(database_url, tmp_path, own_imports):
+    with upgraded("0001", database_url, tmp_path, "once=True") as maestro:
+        stored = {item.reference: item for item in maestro.items("work")}
+        for file in ("performer.bpmn", "handlers.py"):
+            path = tmp_path / "project" / file
+            path.write_text(path.read_text().replace('"first"', '"begin"').replace('"person"', '"clerk"'))
+        path = tmp_path / "project" / "performer.bpmn"
+        path.write_text(path.read_text().replace('== "clerk"', '== "person"'))
+        report = maestro.migrate("work", {"first": "begin", "person": "clerk"})
+        assert (report.moved, report.stayed, report.running) == (len(KINDS), 0, 1)
+        maestro.clock.advance(stored["new"].created_at + timedelta(days=2) - maestro.now)
+        maestro.complete(stored["person"])
+        maestro.send("paid")
+        maestro.drain()
+        # The instance of a worker that had died is recovered by the first that starts, and can move then.
+        assert maestro.migrate("work", {"first": "begin", "person": "clerk"}).moved == 1
+        maestro.drain()
+        for reference in set(KINDS) - {"child"}:
+            assert maestro.item(stored[reference]).output["carried"] == f"before {reference}"
+        # That release kept no record, so a step that may have finished is in doubt, under its new id too.
+        assert maestro.item(stored["postponed"]).in_doubt == "begin"
+
+
+def test_a_task_decided_or_taken_up_between_the_proof_and_the_move_is_not_lost(site, monkeypatch):
+    flow = ("start > ask > pay > again > outcome_gate", ASK, d.node("userTask", "again"))
+    old = site.deploy(*flow)
+    decided, advanced, ended = (site.begin(each) for each in "ABC")
+    old.deployments  # noqa: B018
+    new, plan_chains = site.deploy(flow[0].replace("again >", "again > tell >"), *flow[1:]), applying.plan_chains
+
+    def meanwhile(*arguments):
+        plans = plan_chains(*arguments)
+        old.complete(advanced)
+        old.drain()
+        old.complete(decided)
+        old.cancel(ended)
+        return plans
+
+    monkeypatch.setattr(applying, "plan_chains", meanwhile)
+    assert new.migrate("work").moved == 2
+    new.drain()
+    assert [site.finish(item) for item in (decided, advanced, ended)] == ["successful", "successful", "abandoned"]
+    assert site.steps("A") == site.steps("B") == ["pay", "tell"]
+
+
+def test_moving_back_and_forth_beside_workers_and_people_marks_each_item_once(site, tmp_path_factory):
+    def version(ask):
+        return site.deploy(f"start > first > {ask} > pay > outcome_gate", d.node("userTask", ask))
+
+    old = version("ask")
+    items = [old.add("work", reference=str(number)) for number in range(30)]
+    old.drain()
+    workers = [Worker(each.workspace, each.deployments) for each in (old, version("review"))]
+    over, tasks = Signal(), old.tasks()
+
+    def decide():
+        for task in tasks:
+            old.complete(task)
+        over.set()
+
+    threads = [threading.Thread(target=each) for each in (decide, *(worker.run for worker in workers))]
+    for thread in threads:
+        thread.start()
+    moved, names = 0, ["ask", "review"]
+    while not (over.is_set() and moved):
+        moved += version(names[1]).migrate("work", dict([names])).moved
+        names.reverse()
+    for worker, thread in zip(workers, threads[1:], strict=True):
+        worker.stop()
+        thread.join()
+    old.drain()
+    assert {old.item(item).status for item in items} == {"successful"}
+    assert {tuple(site.steps(item.reference)) for item in items} == {("first", "pay")}
+
+
+@sqlite_only
+def test_a_map_that_is_no_rename_is_refused(site):
+    site.deploy(*PLAIN)
+    site.begin()
+    new = site.deploy("start > begin > ask > pay > outcome_gate", ASK)
+    for given, refusal in (
+        (("frist", "begin"), "Did you mean 'first'"),
+        (("first", "bgin"), "'begin'"),
+        (("ask", "begin"), "still has"),
+    ):
+        with pytest.raises(Invalid, match=refusal):
+            new.migrate("work", dict([given]))
+    assert "has both 'first' and 'pay'" in new.migrate("work", {"first": "pay"}).groups[0].reason
+    assert new.migrate("work", {"first": ""}).groups[0].notes == [
+        "Its work at 'first' is forgotten.",
+        "The new step 'begin' lies behind it, and does not run.",
+    ]
+    assert site.harm() == []
