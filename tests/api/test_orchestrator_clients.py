@@ -90,6 +90,9 @@ def test_create_queue_takes_a_generated_schema(small_office):
     ok(client.post(path, json={"Name": "made", "SpecificDataJsonSchema": json.dumps(schema)}), 201)
     ok(add(client, "a", "made", SpecificContent={"n": 1}), 201)
     assert error(add(client, "b", "made", SpecificContent={"n": "one"}))[0] == 400
+    undeclared = json.dumps({"properties": schema["properties"]})
+    ok(client.post(path, json={"Name": "bare", "SpecificDataJsonSchema": undeclared}), 201)
+    assert error(add(client, "b", "bare", SpecificContent={"n": "one"}))[0] == 400
     schema |= {"definitions": {"x": {}}, "items": {"$ref": "#/definitions/x"}}
     assert error(client.post(path, json={"Name": "other", "SpecificDataJsonSchema": json.dumps(schema)}))[0] == 400
 
@@ -111,3 +114,35 @@ def test_a_put_of_empty_content_erases_a_finished_item(office):
     ok(finish(robot, bare, ProcessingException={"Type": "Business", "Reason": "no"}))
     read = ok(operator.get(address := f"/QueueItems({bare['Id']})"))
     assert ok(operator.put(address, json=read | {"Priority": "Low"}))["ProcessingException"]["Reason"] == "no"
+
+
+def test_a_null_erases_only_where_a_put_can_mean_nothing_else(small_office):
+    client = odata(small_office)
+    done, failed = (ok(start(client, "loose", Reference=each, SpecificContent={"a": 1})) for each in ("done", "failed"))
+    ok(finish(client, done, IsSuccessful=True))
+    ok(finish(client, failed, ProcessingException={"Type": "Business", "Reason": "no"}))
+
+    def put(item, **fields):
+        return client.put(f"/QueueItems({item['Id']})", json={"Name": "Loose", "Priority": "Normal"} | fields)
+
+    assert error(put(done))[0] == 409
+    assert ok(put(done, SpecificContent=None, Reference="done"))["SpecificContent"] == {}
+    for mistake in ({"Priority": "High"}, {"DueDate": LATER}, {"Reference": "other"}, {"Name": "cards"}):
+        assert error(put(failed, SpecificContent={}, **mistake))[0] == 400
+    changed = ok(put(failed, SpecificContent=None, Priority="High"))
+    assert (changed["SpecificContent"], changed["Priority"]) == ({"a": 1}, "High")
+    assert ok(put(failed, SpecificContent={}, Priority="High"))["SpecificContent"] == {}
+
+
+def test_what_is_not_served_says_so(small_office):
+    client = small_office.client(prefix="")
+    for method, path, status, words in (
+        ("GET", "/org/tenant/orchestrator_/odata/Folders", 404, "only the main endpoints"),
+        ("GET", "/org/tenant/odata/$metadata", 404, "only the main endpoints"),
+        ("PATCH", "/odata/QueueItems(1)", 405, "only the main endpoints"),
+        ("POST", "/org/identity_/connect/token", 404, "token create"),
+        ("POST", "/api/Account/Authenticate", 404, "token create"),
+        ("GET", "/odata/QueueItems?$apply=groupby((Status))", 400, "$apply is not supported"),
+    ):
+        answer = client.request(method, path)
+        assert (error(answer), words in answer.json()["message"]) == ((status, 1000), True)

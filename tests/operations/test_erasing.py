@@ -9,10 +9,13 @@ from sqlalchemy import inspect, text
 from maestro_queues.api.app import create_app
 from maestro_queues.console.mount import mount_console
 from maestro_queues.errors import Conflict
+from maestro_queues.runtime.effects import keep_late_result
+from maestro_queues.worker import commit
 from tests.api.server import ok, refusal, serving
 from tests.console.visitor import page, sign_in
 from tests.engine import diagrams as d
 from tests.runtime.projects import (  # noqa: F401
+    Signal,
     kept_databases,
     kind,
     own_imports,
@@ -230,6 +233,29 @@ def test_a_message_goes_with_the_item_that_waited_for_it_unless_another_needs_it
     for item in items:
         maestro.act(item, "erase")
     assert (places_with(maestro, "Planted"), places_with(maestro, "Stays")) == (set(), {"messages.payload"})
+
+
+def test_a_step_that_outlasts_the_erasure_stores_nothing(project, monkeypatch):
+    maestro = project(d.process("start > pay > set_successful"), "concurrency = 2")
+    item, heard, refused = maestro.add("work", {"name": "Planted"}, reference="A"), Signal(), Signal()
+    maestro.add("work", reference="keeps the worker going")
+    monkeypatch.setattr(commit, "keep_late_result", lambda *given: keep_late_result(*given) or heard.set())
+
+    def pay(task):
+        if task.item.id != item.id:
+            return heard.must_come()
+        maestro.act(item, "abandon")
+        maestro.act(item, "resolve", done=False, no_retry=True)
+        maestro.act(item, "erase")
+        task.log("Planted")
+        with pytest.raises(Conflict, match="has been erased"):
+            task.attach("note.txt", b"Planted")
+        refused.set()
+        return {"paid": "Planted"}
+
+    maestro.replace("pay", pay)
+    maestro.drain()
+    assert heard.is_set() and refused.is_set() and places_with(maestro, "Planted") == set()
 
 
 def test_content_stays_while_an_instance_or_a_doubt_needs_it(project):

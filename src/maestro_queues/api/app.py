@@ -88,6 +88,6 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:
-    if request.scope["path"].startswith("/odata/"):
-        return JSONResponse(*orchestrator.error_reply(error), headers_of(error))
+    if (refusal := orchestrator.not_served(request, error)) or request.scope["path"].startswith("/odata/"):
+        return JSONResponse(*orchestrator.error_reply(refusal or error), headers_of(error))
     return JSONResponse({"error": problem_of(error).model_dump()}, status_of(error), headers_of(error))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _PLAIN_KEYWORDS = frozenset(
     {"type", "enum", "format", "pattern", "minimum", "maximum", "minLength", "maxLength", "title", "description"}
 )
+_FRAGMENT_ID = re.compile(r'"\$id":"[^"#]*#[^"]')
 
 
 class BadSchema(Invalid):
@@ -86,6 +87,7 @@ def check_schema(schema: dict[str, Any], what: str) -> None:
     try:
         if not isinstance(schema.get("$schema", ""), str):
             raise SchemaError("$schema must be text")
+        schema = _with_draft(schema)
         draft: Any = validators.validator_for(schema, default=Draft202012Validator)
         draft.check_schema(schema, format_checker=FORMATS)
         root = Resource.from_contents(schema, default_specification=DRAFT202012)
@@ -99,6 +101,13 @@ def check_schema(schema: dict[str, Any], what: str) -> None:
         raise BadSchema(f"{what} has a $ref to '{error.ref}', which is not inside the schema itself.") from error
     except RecursionError as error:
         raise BadSchema(f"{what} refers to itself without end.") from error
+
+
+def _with_draft(schema: dict[str, Any]) -> dict[str, Any]:
+    """Generators give each property an `$id` such as #/properties/total, which no draft after the seventh allows."""
+    if "$schema" not in schema and _FRAGMENT_ID.search(dumps(schema)):
+        return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
+    return schema
 
 
 def _with_python_patterns(part: dict[str, Any]) -> dict[str, Any]:
@@ -143,7 +152,7 @@ def _validator(schema_text: str) -> "Validator":
             }
         return stock.VALIDATORS["properties"](validator, described, value, parent)
 
-    schema = json.loads(schema_text, object_hook=_with_python_patterns)
+    schema = _with_draft(json.loads(schema_text, object_hook=_with_python_patterns))
     stock = validators.validator_for(schema, default=Draft202012Validator)
     keywords = {"multipleOf": multiple_of, "pattern": pattern, "properties": properties}
     exact = validators.extend(stock, keywords)  # type: ignore[no-untyped-call]

@@ -20,6 +20,7 @@ from maestro_queues.queues.attachments import (
     forget_files,
     is_named,
     note_upload,
+    require_open_to_files,
 )
 from maestro_queues.queues.item import Item, Upload
 from maestro_queues.queues.lookup import get_item
@@ -121,6 +122,8 @@ class StoredItemFiles:
 
     def _queue(self) -> Queue:
         with self.store.database.read() as tx:
+            # Also before the upload, whose content would otherwise be kept for a day.
+            require_open_to_files(get_item(tx, self.item.id))
             return queue_by_id(tx, self.item.queue_id)
 
     def _attach(self, upload: Upload) -> None:

@@ -36,7 +36,7 @@ class Wire(BaseModel):
         if not isinstance(given, dict):
             return given
         spelling = _spelling(cls)
-        return {spelling.get(_folded(key), key): value for key, value in given.items() if value is not None}
+        return {spelling.get(folded_key(key), key): value for key, value in given.items() if value is not None}
 
 
 class ItemData(Wire):
@@ -87,10 +87,10 @@ def instant(text: str | None, zone: tzinfo, *, end_of_day: bool = False) -> date
     return None if not text or text.startswith(unset) else parse_instant(text, zone, end_of_day=end_of_day)
 
 
-def _folded(key: str) -> str:
+def folded_key(key: str) -> str:
     return key.lower().replace("_", "")
 
 
 @cache
 def _spelling(model: type[BaseModel]) -> dict[str, str]:
-    return {_folded(name): to_pascal(name) for name in model.model_fields}
+    return {folded_key(name): to_pascal(name) for name in model.model_fields}

@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from fastapi import Request
-from pydantic import Field
+from pydantic import Field, model_validator
 from sqlalchemy import BigInteger, ColumnElement, Select, Text, cast, or_, select, type_coerce
 
 from maestro_queues.api.caller import ApiCaller, Operator, Reader
-from maestro_queues.api.orchestrator.bodies import ItemData, Wire
+from maestro_queues.api.orchestrator.bodies import ItemData, Wire, folded_key
 from maestro_queues.api.orchestrator.definitions import by_queue_name
 from maestro_queues.api.orchestrator.filters import Property, choices
 from maestro_queues.api.orchestrator.probing import reference_as_seen, refuse_probing
@@ -44,7 +44,7 @@ from maestro_queues.queues.intervene import (
 )
 from maestro_queues.queues.item import Item, NewItem, Priority, Status
 from maestro_queues.queues.lookup import item_from, select_items
-from maestro_queues.queues.orchestrator_shape import STATUS_NAMES
+from maestro_queues.queues.orchestrator_shape import PRIORITY_NAMES, STATUS_NAMES
 from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.read_only import items
@@ -86,6 +86,18 @@ _PROPERTIES = {
 }
 
 
+class ChangedItem(ItemData):
+    content_is_null: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _notice_null_content(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        is_null = any(folded_key(key) == "specificcontent" and value is None for key, value in given.items())
+        return given | {"ContentIsNull": is_null}
+
+
 class Chosen(Wire):
     id: int
 
@@ -125,15 +137,14 @@ def get_item_processing_history(caller: Reader, request: Request, item_id: str) 
 
 
 @router.put("/QueueItems({item_id})")
-def change_queue_item(caller: Operator, item_id: str, body: ItemData) -> object:
+def change_queue_item(caller: Operator, item_id: str, body: ChangedItem) -> object:
     content = {"specific_content": body.specific_content or {}}
     wanted = body.model_copy(update=content).as_item(caller.workspace.project.zone)
 
     def change(context: Context) -> object:
         item = context.viewer.show(known_item(context, item_id))
-        # The record of an item that never had a payload, sent back as it was read, asks for no erasure.
-        is_as_read = not item.specific_data and "id" in map(str.lower, body.model_extra or ())
-        erases = body.specific_content == {} and item.status in FINISHED and not is_as_read
+        _require_same_names(item, body)
+        erases = _asks_for_erasure(item, body, wanted)
         for action in [Erase()] if erases else _differences(item, wanted, body.model_fields_set, context.tx.now):
             ActOnItem(item_id=item.id, do=action).run_in(context)
         return _record(context, item_id)
@@ -171,6 +182,32 @@ def known_item(context: Context, item_id: str) -> Item:
 
 def _record(context: Context, item_id: str) -> dict[str, Any]:
     return item_record(context.viewer.show(known_item(context, item_id)))
+
+
+def _require_same_names(shown: Item, body: ChangedItem) -> None:
+    if body.name and body.name.casefold() != shown.queue.casefold():
+        raise Invalid(f"Item {shown.id} cannot move to another queue. Add it there, and delete it here.")
+    if body.reference and body.reference.strip() != shown.reference:
+        raise Invalid(f"The Reference of item {shown.id} cannot be changed. Add a new item, and delete this one.")
+
+
+def _asks_for_erasure(shown: Item, body: ChangedItem, wanted: NewItem) -> bool:
+    """Typed clients send a null or {} for content that they do not mean to change, and an erasure is for good."""
+    # The record of an item that never had a payload, sent back as it was read.
+    is_as_read = not shown.specific_data and "id" in map(str.lower, body.model_extra or ())
+    if shown.status not in FINISHED or is_as_read:
+        return False
+    if shown.status not in Change.statuses:
+        return body.specific_content == {} or body.content_is_null
+    if body.specific_content != {}:
+        return False
+    is_other_priority = body.priority is not None and PRIORITY_NAMES[wanted.priority] != PRIORITY_NAMES[shown.priority]
+    if is_other_priority or (body.due_date is not None and wanted.deadline != shown.deadline):
+        raise Invalid(
+            "An empty SpecificContent erases the item, and a new Priority or DueDate is for retrying it. "
+            "Leave out one or the other."
+        )
+    return True
 
 
 def _differences(shown: Item, wanted: NewItem, given: set[str], now: datetime) -> Iterator[AnyAction]:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from maestro_queues.api.caller import ApiCaller
@@ -29,6 +30,8 @@ PATIENCE_SECONDS = 25.0
 DUPLICATE = "Error creating Transaction. Duplicate Reference."
 
 _PREFIX = re.compile(r"(?:/(?!api/)[^/]+/[^/]+)?(?:/orchestrator_)?(?=/odata/[A-Z])")
+_SIGN_IN = re.compile(r"/identity_?/connect/|/api/Account/Authenticate", re.IGNORECASE)
+_ADDRESS = re.compile(r"/odata\b|/orchestrator_/")
 _CODES: list[tuple[type[Exception] | tuple[type[Exception], ...], int, str]] = [
     (DuplicateReference, 1016, "DuplicateReference"),
     (MissingReference, 1850, "TransactionReferenceRequired"),
@@ -60,6 +63,23 @@ class Prefixes:
 def odata_router() -> APIRouter:
     # UiPath's own OpenAPI document describes these.
     return APIRouter(prefix="/odata", route_class=GuardedRoute, include_in_schema=False)
+
+
+def not_served(request: Request, error: Exception) -> HTTPException | None:
+    """The refusal, if no route has taken a request that is meant for Orchestrator."""
+    path = request.scope["path"]
+    if not isinstance(error, HTTPException) or error.status_code not in (404, 405) or path.startswith("/api/v1/"):
+        return None
+    if _SIGN_IN.search(path):
+        why = "There is no signing in. Send a token from `maestro-queues token create` as Authorization: Bearer."
+    elif _ADDRESS.search(path):
+        why = (
+            "Of Orchestrator's API, this server has only the main endpoints of Queues, QueueItems, QueueDefinitions, "
+            "QueueItemComments and QueueItemEvents, spelt in that letter case."
+        )
+    else:
+        return None
+    return HTTPException(error.status_code, f"{request.method} {path:.200} is not served. {why}", error.headers)
 
 
 def error_reply(error: Exception) -> tuple[dict[str, Any], int]:

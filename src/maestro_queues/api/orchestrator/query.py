@@ -38,8 +38,10 @@ class Query:
         self._options: dict[str, str] = {}
         for key, value in request.query_params.multi_items():
             option = "$" + key.lower().removeprefix("$")
-            if option in self._options or (key.startswith("$") and option not in _OPTIONS):
-                raise BadQuery(f"The option {key:.100} is repeated, or none of: {', '.join(_OPTIONS)}.")
+            if option in self._options:
+                raise BadQuery(f"The option {key:.100} is repeated.")
+            if key.startswith("$") and option not in _OPTIONS:
+                raise BadQuery(f"The option {key:.100} is not supported. These are: {', '.join(_OPTIONS)}.")
             if option in _OPTIONS and value.strip():
                 self._options[option] = value.strip()
         self.filter = Filter(self._options["$filter"], properties, zone) if "$filter" in self._options else None

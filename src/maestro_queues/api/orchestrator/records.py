@@ -22,7 +22,7 @@ _NOT_KEPT = (
 )
 ITEM_FIELDS = (
     *("Id", "Key", "UniqueKey", "RowVersion", "QueueDefinitionId", "QueueName", "OrganizationUnitId", "Reference"),
-    *("Status", "ReviewStatus", "Priority", "Progress", "RetryNumber", "AncestorId", "Robot"),
+    *("Status", "ReviewStatus", "Priority", "Progress", "RetryNumber", "AncestorId", "Robot", "Encrypted"),
     *("CreationTime", "DeferDate", "DueDate", "RiskSlaDate", "StartProcessing", "EndProcessing"),
     *("SpecificContent", "SpecificData", "Output", "OutputData", "Analytics", "AnalyticsData"),
     *("ProcessingException", "ProcessingExceptionType"),
@@ -47,6 +47,7 @@ def item_record(item: Item) -> dict[str, Any]:
         "UniqueKey": str(uuid.uuid5(uuid.UUID(item.key), str(item.attempt))),
         "RowVersion": base64.b64encode(hashlib.sha256(state).digest()[:8]).decode(),
         "OrganizationUnitId": FOLDER_ID,
+        "Encrypted": False,
         "ReviewStatus": REVIEW_NAMES[item.review],
         "Robot": item.agent and {"Id": robot_id(item.agent), "Name": item.agent, "MachineName": item.machine},
         "RiskSlaDate": iso(item.risk_sla_date),
