@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from maestro_queues.errors import Invalid
 from maestro_queues.queues import expiry
 from maestro_queues.queues.add import add_item, add_items
+from maestro_queues.queues.exclusive_keys import key_of, note_moved, set_keys
 from maestro_queues.queues.intervene import change_item, delete_item, postpone_item, retry_item
 from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.queues.mark import fail, postpone, succeed
@@ -88,12 +89,24 @@ def test_what_a_process_did_before_it_saw_the_change_is_put_right(database, befo
     stale = desk.queue
     desk.declare(exclusive_by="supplier")
     for reference in ("A1", "A2", "B1"):
-        desk.do(
-            add_item, stale, NewItem(reference=reference, specific_data={"supplier": reference[0], "bank": reference})
-        )
+        item_id = desk.add(reference, specific_data=(payload := {"supplier": reference[0], "bank": reference}))
+        # As an add leaves it that was under way during the change.
+        desk.do(set_keys, {item_id: key_of(stale.policy, payload)})
+    desk.do(note_moved, stale.id)
     assert desk.do(claim_next, stale).item.reference == "A1"
     desk.claim(reference="none")
     assert desk.claim_all() == ["B1"]
+
+
+@pytest.mark.parametrize("before", [None, "bank"])
+@pytest.mark.parametrize("late", [["A1"], ["A1", "B1"]])
+def test_an_item_from_a_process_that_has_not_seen_the_change_keeps_its_place(database, before, late):
+    desk = Desk(database, exclusive_by=before)
+    stale = desk.queue
+    desk.declare(exclusive_by="supplier")
+    desk.do(add_items, stale, [NewItem(reference=each, specific_data={"supplier": each[0]}) for each in late])
+    add(desk, "A2", "C1")
+    assert upcoming(desk) == desk.claim_all() == [*late, "C1"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import insert
+from sqlalchemy import bindparam, insert, select
 
 from maestro_queues import jsondata
 from maestro_queues.errors import Invalid, MaestroError
 from maestro_queues.queues import history, references
 from maestro_queues.queues.attachments import attach_to_new
 from maestro_queues.queues.duplicates import FirstAdded, duplicate, first_added
-from maestro_queues.queues.exclusive_keys import key_of, note_positions
+from maestro_queues.queues.exclusive_keys import key_of, note_positions, set_keys
 from maestro_queues.queues.fingerprints import fingerprint
 from maestro_queues.queues.item import NewItem, Status
 from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.payloads import APART, store_apart
-from maestro_queues.queues.queue import Queue
-from maestro_queues.queues.tables import items
+from maestro_queues.queues.queue import Queue, queue_by_id
+from maestro_queues.queues.tables import items, queues
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.keys import new_key
 from maestro_queues.store.transaction import Transaction
@@ -26,6 +26,9 @@ MAX_BATCH = 15_000
 MAX_REFERENCE = 128
 
 _INSERT = insert(items).returning(items.c.key, items.c.id)
+_POLICY = select(queues.c.policy).where(queues.c.id == bindparam("queue"))
+# The commonest add is of one item, which so needs no second statement.
+_INSERT_ONE = _INSERT.returning(_POLICY.scalar_subquery().label("policy"))
 _INHERITED = Sentence("It quotes sensitive values of the item whose performer added it.")
 
 
@@ -100,7 +103,7 @@ def add_items(tx: Transaction, queue: Queue, batch: Sequence[NewItem], *, all_or
     else:
         refused |= _hold_references(tx, queue, accepted)
     new = [entry for index, entry in accepted.items() if index not in refused]
-    ids = store_rows(tx, [new_row(tx, queue, *entry) for entry in new], Sentence("Added."))
+    ids = store_rows(tx, queue, [new_row(tx, queue, *entry) for entry in new], Sentence("Added."))
     files = ((item_id, each) for item_id, (_, item) in zip(ids, new, strict=True) for each in item.attachments)
     attach_to_new(tx, queue.id, files)
     for item_id, (_, item) in zip(ids, new, strict=True):
@@ -130,16 +133,24 @@ def new_row(tx: Transaction, queue: Queue, key: str, item: NewItem) -> dict[str,
     }
 
 
-def store_rows(tx: Transaction, rows: list[dict[str, Any]], message: Sentence) -> list[int]:
+def store_rows(tx: Transaction, queue: Queue, rows: list[dict[str, Any]], message: Sentence) -> list[int]:
     if not rows:
         return []
     stored = [row | {"own_payload": APART} for row in rows] if tx.is_postgres else rows
-    id_of = {row.key: row.id for row in tx.fetch(_INSERT, *stored)}
+    which = {"queue": queue.id}
+    inserted = tx.fetch(_INSERT, *stored) if rows[1:] else tx.fetch(_INSERT_ONE, stored[0] | which)
+    id_of = {row.key: row.id for row in inserted}
     ids = [id_of[row["key"]] for row in rows]
     if tx.is_postgres:
         store_apart(tx, zip(ids, (row["own_payload"] for row in rows), strict=True))
     for item_id in ids:
         history.record(tx, "added", message, queue_id=rows[0]["queue_id"], item_id=item_id, status=Status.NEW.value)
+    [declared] = tx.fetch(_POLICY, which) if rows[1:] else inserted
+    if declared.policy.get("exclusive_by") != queue.policy.exclusive_by:
+        # It has changed since this process read the queue, and a claim would not see these items in their place.
+        policy = queue_by_id(tx, queue.id).policy
+        rows = [row | {"exclusive_key": key_of(policy, row["own_payload"])} for row in rows]
+        set_keys(tx, {item_id: row["exclusive_key"] for item_id, row in zip(ids, rows, strict=True)})
     if "exclusive_key" in rows[0]:
         ready = [(row, item_id) for row, item_id in zip(rows, ids, strict=True) if row["readiness"] == "ready"]
         positions = ((row["exclusive_key"], row["sort_key"], row.get("kept_place") or id_) for row, id_ in ready)

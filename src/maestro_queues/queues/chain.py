@@ -66,7 +66,7 @@ def next_attempt(
         "renamed_steps": item.renamed_steps,
     }
     added = Sentence("Added as attempt {attempt}, a retry of item {id}.", attempt=item.attempt + 1, id=item.id)
-    [new_id] = store_rows(tx, [row], added)
+    [new_id] = store_rows(tx, queue, [row], added)
     history.record_move(tx, item, Move.RETRY, Sentence("Retried as item {id}.", id=new_id))
     return new_id
 

@@ -78,6 +78,8 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
     tx.execute(update(queues).where(queues.c.id == before.id).values(values))
     queue = get_queue(tx, wanted.name)
     if old.exclusive_by != new.exclusive_by:
+        # An add that is under way either commits first, or sees the change.
+        tx.lock(queue.id, Rank.REFERENCES)
         assign_keys(tx, queue)
     if reordered and new.exclusive_by:
         note_moved(tx, queue.id)

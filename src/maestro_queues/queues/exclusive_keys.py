@@ -165,8 +165,7 @@ def assign_keys(tx: Transaction, queue: Queue) -> None:
             )
         ).all():
             keys = {row.id: key_of(queue.policy, row.specific_data) for row in rows}
-            for item_id, new in keys.items():
-                tx.batch(_SET_KEY, {"item": item_id, "exclusive_key": new})
+            set_keys(tx, keys)
             if status == "new":
                 note_positions(tx, queue.id, ((keys[row.id], row.sort_key, row.place) for row in rows))
             last = max(keys)
@@ -174,8 +173,13 @@ def assign_keys(tx: Transaction, queue: Queue) -> None:
         tx.execute(delete(key_positions).where(key_positions.c.queue_id == queue.id))
 
 
+def set_keys(tx: Transaction, keys: Mapping[int, str | None]) -> None:
+    for item_id, key in keys.items():
+        tx.batch(_SET_KEY, {"item": item_id, "exclusive_key": key})
+
+
 def repair_keys(tx: Transaction, queue: Queue) -> None:
-    """Key the items that a process added before it had seen a change of `exclusive_by`. Hold the queue's lock.
+    """Key the items whose transaction was under way while `exclusive_by` changed. Hold the queue's lock.
 
     Such an item is the newest for a while and, if it is missed then, sooner or later the first. So two are looked at.
     """
