@@ -89,7 +89,7 @@ def test_upload_find_the_failure_group_fix_one_and_retry_the_rest_sample_first(p
         expect(group.get_by_role("cell", name="6", exact=True)).to_be_visible()
         group.get_by_role("link").first.click()
         click(page, "N-0")
-        expect(page.locator(".node.failed")).to_have_attribute("data-element", "set_failed")
+        expect(page.locator(".node.failed")).to_contain_text(["Post the invoice", "Set failed"])
         click(page, "Fix and retry")
         payload = page.get_by_role("textbox", name="Payload")
         payload.fill(payload.input_value().replace("6000", "600"))
@@ -176,6 +176,17 @@ def test_keys_themes_and_a_narrow_screen(page, shop):
     for path in ("", "queues/claims", "queues/claims/items", "items/1", "items/4", "tasks/1", "logs", "dispatches/1"):
         page.goto(f"{shop.url}/{path}")
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+
+    shop.failed(1, "long" * 30)
+    for path, part in (
+        ("items/4", "[data-element=per_item_action].failed"),
+        ("queues/claims/failures", "text=Retry a sample first"),
+        ("queues/claims/items", "tbody td:nth-child(4)"),
+        ("dispatches", "text=Pause"),
+    ):
+        page.goto(f"{shop.url}/{path}")
+        box = page.locator(part).first.bounding_box()
+        assert 0 <= box["x"] <= 360 - box["width"], path
 
 
 def test_editing_a_new_item_keeps_its_hidden_value(page, shop):
@@ -267,12 +278,20 @@ def test_lists_keep_themselves_current_and_an_open_entry_stays(page, shop):
     page.clock.fast_forward(5000)
     expect(page.locator("#places")).to_contain_text(re.compile(r"Inbox\s*1"))
     expect(page.locator("details[open] pre")).to_have_text("its traceback")
+    expect(page.locator("#held")).to_be_visible()
     page.locator("details[open] summary").click()
     page.clock.fast_forward(30_000)
     expect(page.locator("#entries")).to_contain_text("Second")
 
-    page.goto(f"{shop.url}/queues/claims")
     client = shop.served.client()
+    page.goto(f"{shop.url}/tasks/1")
+    page.get_by_label("Comment").fill("Mine")
+    client.post("/tasks/1/complete", json={"action": "Approve"}).raise_for_status()
+    page.clock.fast_forward(5000)
+    expect(page.locator("#heading")).to_contain_text("Approve")
+    expect(page.get_by_label("Comment")).to_have_value("Mine")
+
+    page.goto(f"{shop.url}/queues/claims")
     client.post("/queues/claims/pause", json={}).raise_for_status()
     page.reload()
     click(page, "Resume", "button")

@@ -2,6 +2,7 @@
 
 from sqlalchemy import update
 
+from maestro_queues import failure
 from maestro_queues.queues import history
 from maestro_queues.runtime.tables import instances
 from tests.console.shop import ODD_QUEUE
@@ -55,6 +56,14 @@ def test_an_item_warns_when_its_worker_is_gone(shop):
     with shop.maestro.workspace.database.write() as tx:
         tx.execute(update(instances).values(status="running", worker_id="gone"))
     assert "No live worker has this item" in text(client.get(f"/items/{item.id}"))
+
+
+def test_a_step_that_reported_a_failure_is_drawn_as_failed(shop):
+    shop.maestro.replace("per_item_action", lambda task: failure("Blocked"))
+    (item,) = shop.failed(1)
+    drawn = page(shop.client().get(f"/items/{item.id}"))
+    assert "per_item_action" in drawn.xpath("//*[@class='node failed']/@data-element")
+    assert drawn.xpath("//@data-focus") == ["per_item_action"]
 
 
 def test_an_ended_sample_is_followed_until_its_retries_end(shop):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import select
 
 from maestro_queues.console.action_forms import FORMS
+from maestro_queues.console.links import queue_address
 from maestro_queues.runtime.tables import messages
 from tests.console.shop import ODD_QUEUE, SECRET, claim
 from tests.console.visitor import follow, page, submit, text
@@ -60,7 +61,7 @@ def test_a_corrected_field_keeps_its_type_and_is_shown_before_it_is_changed(shop
     assert "another letter case" in text(send(form, "Account", "1", **{"do.set.add": "true"}))
     assert "must be a number too" in text(send(form, "amount", "12,5"))
     shown = send(send(form, "account", "45"), "account", "4500000")
-    assert 'a payload.account "0012" "4500000"' in text(shown)
+    assert 'a payload.account "0012" → "4500000"' in text(shown)
     assert [shop.maestro.item(each).specific_data for each in items] == [before] * 2
     assert "Edited 2 items" in text(submit(client, shown, "Edit 2 items"))
     assert [shop.maestro.item(each).specific_data for each in items] == [{"account": "4500000", "amount": 5}] * 2
@@ -70,7 +71,7 @@ def test_the_preview_of_a_correction_hides_sensitive_values_and_asks_the_schema(
     shop.failed(2)
     client = shop.client()
     form = client.get(f"{ACTIONS}?action=retry")
-    for path, told in (("account", '"•••" "•••"'), ("lines.0.amount", "Refused")):
+    for path, told in (("account", '"•••" → "•••"'), ("lines.0.amount", "Refused")):
         shown = submit(client, form, "Retry 2 items", **{"do.set.path": path, "do.set.value": "ten"})
         assert told in text(shown) and SECRET not in shown.text
 
@@ -119,16 +120,16 @@ def test_every_action_on_many_shows_a_before_and_after_and_has_changed_nothing_y
     shop.add("fresh")
     client, api = shop.client("admin"), shop.served.client()
     cases = {
-        "retry": ({}, "BAD-0 status failed new attempt 1 2"),
-        "sample": ({}, "BAD-0 status failed new"),
+        "retry": ({}, "BAD-0 status failed → new attempt 1 → 2"),
+        "sample": ({}, "BAD-0 status failed → new"),
         "edit": ({"do.set.path": "employee", "do.set.value": "Ana"}, '"Ana"'),
-        "postpone": ({"do.until": "2999-01-15"}, "fresh postponed until none 2999-01-15 00:00"),
-        "change": ({"do.priority": "high"}, "fresh priority normal high"),
-        "comment": ({"do.text": "Seen"}, "waits latest comment none Seen"),
-        "review": ({}, "BAD-0 review none reviewed"),
-        "abandon": ({}, "waits status in progress abandoned"),
-        "delete": ({}, "fresh status new deleted"),
-        "erase": ({}, "}]} {}"),
+        "postpone": ({"do.until": "2999-01-15"}, "fresh postponed until none → 2999-01-15 00:00"),
+        "change": ({"do.priority": "high"}, "fresh priority normal → high"),
+        "comment": ({"do.text": "Seen"}, "waits latest comment none → Seen"),
+        "review": ({}, "BAD-0 review none → reviewed"),
+        "abandon": ({}, "waits status in progress → abandoned"),
+        "delete": ({}, "fresh status new → deleted"),
+        "erase": ({}, "}]} → {}"),
     }
     assert FORMS.keys() - cases.keys() == {"fix", "resolve"}
     before = [api.get(path).json() for path in ("/queues/claims/items", "/logs", "/instances")]
@@ -225,3 +226,15 @@ def test_a_comment_or_a_run_is_made_once_and_a_refused_comment_is_kept(shop_on_e
     assert submit(client, runs, "Run now").url == submit(client, runs, "Run now").url
     refused = submit(client, form, "Add comment", comment="x" * 10_001)
     assert "the limit is 10,000" in text(refused) and "x" * 10_001 in refused.text
+
+
+def test_a_doubt_is_previewed_and_told_in_the_consoles_words(shop):
+    item, client = shop.maestro.add(ODD_QUEUE, {}, reference="paid?"), shop.client()
+    shop.served.client().post(f"{queue_address(ODD_QUEUE)}/claim", json={}).raise_for_status()
+    shop.maestro.act(item, "abandon")
+    refused = client.get(queue_address(ODD_QUEUE, "actions", action="delete"))
+    for shown in map(text, (client.get(f"/items/{item.id}"), refused)):
+        assert "then choose Resolve on the item." in shown and "--done" not in shown
+    form = client.get(queue_address(ODD_QUEUE, "actions", action="resolve"))
+    shown = text(submit(client, form, "Preview", **{"do.done": "true"}))
+    assert "in doubt about outside performer → none" in shown and shop.maestro.item(item).in_doubt

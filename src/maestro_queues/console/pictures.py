@@ -8,6 +8,7 @@ from maestro_queues.console.visit import Visit
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour
 from maestro_queues.drawing.figure import draw
+from maestro_queues.drawing.markup import tag
 from maestro_queues.drawing.overlay import Count, Overlay
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.commands.queues import QueueView
@@ -18,7 +19,6 @@ from maestro_queues.runtime.deployment import diagram_of
 from maestro_queues.runtime.versions import stored_diagram
 
 _NOTES = {
-    "refused": "It reported a failure",
     "deferred": "It put the item off",
     "reused": "It did not run: its result from an earlier attempt was used",
 }
@@ -35,6 +35,7 @@ def picture_of_run(visit: Visit, instance: InstanceView) -> Markup:
     }
     waiting = {wait.element: f"For {wait.description}" for wait in instance.waits if wait.element not in watchers}
     running = {each: "" for each in instance.active if each not in waiting and each not in watchers}
+    failed = _failures(diagram, instance)
     overlay = Overlay(
         path=instance.path,
         flows=instance.flows,
@@ -42,12 +43,15 @@ def picture_of_run(visit: Visit, instance: InstanceView) -> Markup:
         skipped=set(instance.path) - {element for element, note in instance.steps if note != "skipped"},
         running=running,
         waiting=waiting,
-        failed=_failures(diagram, instance),
+        failed=failed,
     )
-    return draw(diagram, overlay)
+    # A narrow screen is scrolled to it.
+    focus = next(iter([*waiting, *running, *reversed(failed)]), "")
+    return tag("div", draw(diagram, overlay), data_focus=focus)
 
 
 def _failures(diagram: Diagram, instance: InstanceView) -> dict[str, str]:
+    """The nearer to the cause, the later."""
     failed = {}
     entered = [diagram.nodes[each] for each in dict.fromkeys(instance.path) if each in diagram.nodes]
     if instance.mark == "failed":
@@ -65,6 +69,8 @@ def _failures(diagram: Diagram, instance: InstanceView) -> dict[str, str]:
         ]
         if len(unfinished) == 1 and any(node.behaviour is Behaviour.CATCH_ERROR for node in entered):
             failed[unfinished[0].id] = "It raised an error, which the diagram caught"
+    latest_notes = dict(instance.steps)
+    failed |= {element: "It reported a failure" for element, note in latest_notes.items() if note == "refused"}
     if instance.fault and instance.fault["element"]:
         failed[instance.fault["element"]] = instance.fault["message"]
     return failed

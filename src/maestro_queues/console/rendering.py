@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from maestro_queues.console.assets import asset_address
 from maestro_queues.console.links import address, queue_address
+from maestro_queues.console.wording import in_console_words, in_upload_words
 from maestro_queues.drawing.markup import tag
 from maestro_queues.jsondata import storable_text
 from maestro_queues.operations.mask import HIDDEN
@@ -21,14 +22,6 @@ from maestro_queues.times import describe_duration, iso
 
 _LONGEST_PAGE = 100_000_000
 _WEB_ADDRESS = re.compile(r"""(\bhttps?://[^\s<>"]*[^\s<>"'.,;:!?)])""", re.IGNORECASE)
-_OPTION = re.compile(
-    r"--column (?P<control>reference|priority|deadline|postpone)=\w*"
-    r"|--(?P<option>sheet|header-row|day-order|decimal-mark|encoding|delimiter|hidden-rows|group-by|ignore-column"
-    r"|totals|changed-duplicates)\b"
-)
-_SETTING = re.compile(r" \([^()]* in maestro\.toml\)")
-_STEP_CHOICE = re.compile(r"Choose --resume .*?in the API\)\.")
-_FORM_FIELDS = {"day-order": "Dates like 10/07/2026"}
 
 
 def render(template: str, values: dict[str, Any]) -> str:
@@ -74,21 +67,12 @@ def _linked(text: str) -> Markup:
     return Markup().join(link.format(part) if place % 2 and HIDDEN not in part else part for place, part in parts)
 
 
-def _in_form_words(text: str) -> str:
-    """A message names the option that decides. In the console, that is a field of the form."""
-
-    def field(found: re.Match[str]) -> str:
-        name = f"{found['control']}-column" if found["control"] else found["option"]
-        return f"“{_FORM_FIELDS.get(name, name.replace('-', ' ').capitalize())}”"
-
-    text = _STEP_CHOICE.sub(
-        "Under “Finished steps”, choose Resume to use their results, or Repeat to run them again.", text
-    )
-    return _OPTION.sub(field, _SETTING.sub("", text))
-
-
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _either(words: list[str]) -> str:
+    return " or ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 def pretty(value: Any) -> str:
@@ -117,10 +101,12 @@ _environment.filters |= {
     "duration": _duration,
     "percent": percent,
     "counted": counted,
+    "either": _either,
     "pretty": pretty,
     "linked": _linked,
     "glimpse": _glimpse,
-    "in_form_words": _in_form_words,
+    "in_console_words": in_console_words,
+    "in_upload_words": in_upload_words,
     "n": "{:,}".format,
     "twice": lambda name: (name, name),
     "words": lambda name: str(name).replace("_", " "),

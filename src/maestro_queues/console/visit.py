@@ -16,6 +16,7 @@ from maestro_queues.api.problems import problem_of, status_of
 from maestro_queues.console.links import address
 from maestro_queues.console.rendering import render
 from maestro_queues.console.sessions import form_key
+from maestro_queues.console.wording import in_console_words
 from maestro_queues.jsondata import checked_text
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.command import Command, Input, Result
@@ -94,7 +95,7 @@ class AnonymousVisit:
             "theme": self.request.cookies.get("maestro_theme", ""),
             "zone": self.workspace.project.zone,
             "notice": notice,
-            "error": error and problem_of(error).message,
+            "error": error and in_console_words(problem_of(error).message),
         }
         response = HTMLResponse(render(template, shared | self._frame() | values), status_of(error) if error else 200)
         if notice:

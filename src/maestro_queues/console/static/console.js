@@ -18,9 +18,15 @@ const IN_BACKGROUND = { "X-Background": "1" };
 const shown = new Map(all("[data-live]").map((region) => [region.id, region.innerHTML]));
 const SCROLLERS = ".scroll, .canvas, pre, nav";
 
+// A row must not give way to another under a pointer that is on its way to it.
+const AIMING_MS = 1500;
+let pointerMoved = -Infinity;
+document.addEventListener("pointermove", () => (pointerMoved = performance.now()));
+
 function inUse(region) {
   const selection = getSelection();
   return (
+    (one("table:hover", region) && performance.now() - pointerMoved < AIMING_MS) ||
     one(":active, :focus-visible, .menu[open], [type=checkbox]:checked", region) ||
     (region.matches("[data-still-while-open]") && one("details[open]", region)) ||
     (!selection.isCollapsed && region.contains(selection.anchorNode))
@@ -36,11 +42,13 @@ function disclosures(region) {
 function replace(region, fresh) {
   const offsets = all(SCROLLERS, region).map((each) => [each.scrollLeft, each.scrollTop]);
   const opened = new Map(disclosures(region).map(([key, each]) => [key, each.open]));
+  const focus = one("[data-focus]", region)?.dataset.focus;
   shown.set(region.id, fresh.innerHTML);
   region.replaceChildren(...fresh.childNodes);
   for (const [key, each] of disclosures(region)) each.open = opened.get(key) ?? each.open;
   if (region.matches("[data-outdates-notice]")) one("#notice")?.remove();
   all(SCROLLERS, region).forEach((each, index) => each.scrollTo(...(offsets[index] ?? [0, 0])));
+  if (one("[data-focus]", region)?.dataset.focus !== focus) showFocus();
   showTicks();
 }
 
@@ -60,6 +68,7 @@ async function refresh() {
         else replace(region, fresh);
       }
       one("#stale").hidden = true;
+      one("#held").hidden = !behind;
       if (!behind) document.body.dataset.refresh = page.body.dataset.refresh ?? "";
     } catch {
       one("#stale").hidden = false;
@@ -181,10 +190,20 @@ document.addEventListener("click", (event) =>
 );
 
 // On a narrow screen, bring what matters into view.
-for (const target of all(".canvas .node:is(.failed, .waiting, .running), nav [aria-current]")) {
-  const frame = target.closest(".canvas, nav");
+function reveal(target, frame) {
   frame.scrollLeft += target.getBoundingClientRect().x - frame.getBoundingClientRect().x - frame.clientWidth / 3;
 }
+
+function showFocus() {
+  for (const picture of all(".canvas [data-focus]")) {
+    const marked = all(".node:is(.failed, .waiting, .running)", picture);
+    // A step inside a collapsed subprocess shows on the subprocess's box.
+    const target = marked.find((node) => node.dataset.element === picture.dataset.focus) ?? marked[0];
+    if (target) reveal(target, picture.closest(".canvas"));
+  }
+}
+showFocus();
+for (const link of all("nav [aria-current]")) reveal(link, link.closest("nav"));
 
 // Keys
 
