@@ -1,5 +1,6 @@
 """Moving begun work to another version of its diagram, on the real runtime."""
 
+import re
 import threading
 from datetime import timedelta
 
@@ -7,6 +8,8 @@ import pytest
 
 from maestro_queues.errors import Invalid
 from maestro_queues.runtime.migration import applying
+from maestro_queues.runtime.recovery import recover_instances
+from maestro_queues.runtime.roster import lease_spans
 from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
 from tests.engine import elements as e
@@ -254,24 +257,36 @@ def test_each_branch_of_a_python_diagram_keeps_its_own_data(site):
 def test_instances_that_the_first_release_stored_move_and_finish(database_url, tmp_path, own_imports):
     with upgraded("0001", database_url, tmp_path, "once=True") as maestro:
         stored = {item.reference: item for item in maestro.items("work")}
-        for file in ("performer.bpmn", "handlers.py"):
-            path = tmp_path / "project" / file
-            path.write_text(path.read_text().replace('"first"', '"begin"').replace('"person"', '"clerk"'))
-        path = tmp_path / "project" / "performer.bpmn"
-        path.write_text(path.read_text().replace('== "clerk"', '== "person"'))
-        report = maestro.migrate("work", {"first": "begin", "person": "clerk"})
+        renames = {"first": "begin", "person": "clerk", "per_item_action": "pay"}
+        for path in (tmp_path / "project" / "performer.bpmn", tmp_path / "project" / "handlers.py"):
+            text = re.sub(r'(?<!== )"(\w+)"', lambda name: f'"{renames.get(name[1], name[1])}"', path.read_text())
+            path.write_text(text.replace("idempotent=True", "once=True"))
+        report = maestro.migrate("work", renames)
         assert (report.moved, report.stayed, report.running) == (len(KINDS), 0, 1)
         maestro.clock.advance(stored["new"].created_at + timedelta(days=2) - maestro.now)
+        # The instance of a worker that had died can move once it has been recovered.
+        with maestro.workspace.database.write() as tx:
+            assert recover_instances(tx, "another", [each for each, _, _ in lease_spans(tx)]) == 1
+        assert maestro.migrate("work", renames).moved == 1
         maestro.complete(stored["person"])
         maestro.send("paid")
         maestro.drain()
-        # The instance of a worker that had died is recovered by the first that starts, and can move then.
-        assert maestro.migrate("work", {"first": "begin", "person": "clerk"}).moved == 1
-        maestro.drain()
         for reference in set(KINDS) - {"child"}:
             assert maestro.item(stored[reference]).output["carried"] == f"before {reference}"
-        # That release kept no record, so a step that may have finished is in doubt, under its new id too.
-        assert maestro.item(stored["postponed"]).in_doubt == "begin"
+        # One was cut off in a step. That release kept no record for the other, whose step may have finished.
+        assert [maestro.item(stored[each]).in_doubt for each in ("running", "postponed")] == ["pay", "begin"]
+
+
+@sqlite_only
+def test_an_item_in_doubt_is_resolved_under_the_new_id(site):
+    old = site.deploy("start > pay > tell > outcome_gate")
+    item = old.add("work", reference="A")
+    old.replace("pay", lambda task: old.act(item, "abandon") and None)
+    old.drain()
+    new = site.deploy("start > remit > tell > outcome_gate")
+    assert (new.migrate("work", {"pay": "remit"}).renamed, new.item(item).in_doubt) == (1, "remit")
+    new.act(item, "resolve", done=True)
+    assert (site.finish(item), site.steps()) == ("successful", ["tell"])
 
 
 def test_a_task_decided_or_taken_up_between_the_proof_and_the_move_is_not_lost(site, monkeypatch):
@@ -296,7 +311,7 @@ def test_a_task_decided_or_taken_up_between_the_proof_and_the_move_is_not_lost(s
     assert site.steps("A") == site.steps("B") == ["pay", "tell"]
 
 
-def test_moving_back_and_forth_beside_workers_and_people_marks_each_item_once(site, tmp_path_factory):
+def test_moving_back_and_forth_beside_workers_and_people_marks_each_item_once(site):
     def version(ask):
         return site.deploy(f"start > first > {ask} > pay > outcome_gate", d.node("userTask", ask))
 
