@@ -92,7 +92,7 @@ def reloads(monkeypatch):
             rows = tx.execute(instances.select().where(instances.c.id == run.id)).all()
             versions = SimpleNamespace(served={run.deployment_id: run.deployment})
             [stored] = takeover.as_stored(tx, rows, versions, run.queue)
-            fresh = stored.restore()
+            fresh = stored.restore(tx)
             # A restored instance always asks to be advanced once more, which would be one more checkpoint.
             fresh.driver.has_work, fresh.hooks = run.driver.has_work, run.hooks
             for field in dataclasses.fields(run):

@@ -100,9 +100,9 @@ def test_the_epoch_alone_refuses_a_write_when_the_same_worker_holds_the_instance
         [fresh] = takeover.take(tx, "ready", versions, None, worker_id, 1, least=0, most=9)
 
     with pytest.raises(LeaseLost), rig.database.write() as tx:
-        save_checkpoint(tx, stale.restore(), "running", worker_id)
+        save_checkpoint(tx, stale.restore(tx), "running", worker_id)
     with rig.database.write() as tx:
-        save_checkpoint(tx, fresh.restore(), "running", worker_id)
+        save_checkpoint(tx, fresh.restore(tx), "running", worker_id)
 
 
 def test_without_a_lease_a_result_is_kept_but_no_handler_starts(rig):

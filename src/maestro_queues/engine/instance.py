@@ -8,7 +8,7 @@ from maestro_queues.engine.evaluation import iterations
 from maestro_queues.engine.expiry import task_expiry
 from maestro_queues.engine.journal import Journal
 from maestro_queues.engine.program import Program
-from maestro_queues.engine.requests import Fault, HumanTask, Request, RoutedError, StepError
+from maestro_queues.engine.requests import Fault, Request, RoutedError, StepError
 from maestro_queues.engine.snapshot import restore_snapshot, take_snapshot
 from maestro_queues.engine.tokens import Reply
 from maestro_queues.engine.trail import Trail
@@ -132,11 +132,6 @@ class Instance:
     def journal(self) -> Journal:
         """In place of snapshots, for a state that is large. An instance can have only one."""
         return Journal(self._workflow)
-
-    def task_expiries(self) -> dict[str, datetime]:
-        """When a timer will withdraw each person's task that has one, by request id."""
-        tasks = (each.id for each in self.requests.values() if isinstance(each, HumanTask))
-        return {task: due for task in tasks if (due := self.task_expiry(task))}
 
     def task_expiry(self, request_id: str) -> datetime | None:
         """When a timer will withdraw the person's task with this request."""

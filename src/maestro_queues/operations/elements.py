@@ -13,6 +13,7 @@ from maestro_queues.queues.order import POSTPONED
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.read_only import instances, waits
+from maestro_queues.runtime.saved_states import SAVED_STATE
 from maestro_queues.runtime.versions import stored_versions
 from maestro_queues.store.transaction import Transaction
 
@@ -46,7 +47,7 @@ def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) 
         passed.update(dict.fromkeys(trail.not_skipped, count))
         flows.update(dict.fromkeys(trail.flows, count))
 
-    held = select(instances.c.id, instances.c.deployment_id, instances.c.state)
+    held = select(instances.c.id, instances.c.deployment_id, SAVED_STATE)
     busy = tx.execute(
         held.where(instances.c.queue_id == queue.id, instances.c.worker_id.is_not(None)).limit(_MOST_RUNNING)
     ).all()

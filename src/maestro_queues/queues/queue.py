@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, Text, select, type_coerce, update
 
 from maestro_queues.errors import NotFound, did_you_mean
 from maestro_queues.jsondata import storable_text
@@ -16,6 +16,8 @@ from maestro_queues.queues.tables import queues
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.locks import Rank
 from maestro_queues.store.transaction import Transaction
+
+_AS_STORED = select(*(type_coerce(column, Text) for column in queues.c)).order_by(queues.c.id)
 
 
 class UnknownQueue(NotFound):
@@ -98,6 +100,11 @@ def inherit_sensitive(tx: Transaction, queue: Queue, fields: Mapping[int, Sequen
         tx.lock(queue.id, Rank.QUEUE)
         stored = {str(each): names for each, names in (queue_by_id(tx, queue.id).inherited | news).items()}
         tx.execute(update(queues).where(queues.c.id == queue.id).values(inherited=stored))
+
+
+def queues_as_stored(tx: Transaction) -> list[Any]:
+    """Only for telling whether any has changed, which takes a tenth of the time that reading them does."""
+    return tx.fetch(_AS_STORED, {})
 
 
 def _queue(row: Row[Any]) -> Queue:

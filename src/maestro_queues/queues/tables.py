@@ -180,7 +180,8 @@ item_steps = Table(
     metadata,
     Column("first_attempt", BigInteger, primary_key=True, autoincrement=False),
     Column("element", Text, primary_key=True),
-    Column("occurrence", Text, primary_key=True),
+    # In the order of its bytes, so that those with one beginning are a range.
+    Column("occurrence", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
     Column("queue_id", BigInteger, nullable=False),
     Column("state", Text, nullable=False),
     Column("round", Integer),

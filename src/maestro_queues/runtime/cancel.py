@@ -25,6 +25,7 @@ from maestro_queues.runtime.locking import lock_instances
 from maestro_queues.runtime.messages import pass_on
 from maestro_queues.runtime.moves import UNFINISHED, InstanceMove
 from maestro_queues.runtime.records import UnknownInstance, get_instance
+from maestro_queues.runtime.saved_states import SAVED_STATE, drop_entries
 from maestro_queues.runtime.tables import instances, waits
 from maestro_queues.runtime.task_endings import withdraw_tasks
 from maestro_queues.runtime.waits import lock_waits
@@ -91,7 +92,8 @@ def _holds_item(tx: Transaction, row: Row[Any]) -> bool:
 
 
 def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> None:
-    state = SavedState.parse(row.state)
+    state = SavedState.parse(tx.execute(select(SAVED_STATE).where(instances.c.id == row.id)).scalar_one())
+    drop_entries(tx, [row.id])
     kept = summary(state.trail, without_copies(state.variables))
     fault = {"kind": "stopped", "element": None, "code": "Stopped", "message": storable_text(message)}
     tx.execute(move.statement().where(instances.c.id == row.id).values(**kept, ended_at=tx.now, fault=fault))

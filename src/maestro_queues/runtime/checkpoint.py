@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic_core import to_json
 from sqlalchemy import bindparam, insert
 
 from maestro_queues.engine.trail import Trail
@@ -14,6 +13,7 @@ from maestro_queues.runtime.admission import slot_freed
 from maestro_queues.runtime.locking import lock_instances_later
 from maestro_queues.runtime.moves import InstanceMove, InstanceStatus
 from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.saved_states import drop_entries, write_state
 from maestro_queues.runtime.tables import instances
 from maestro_queues.store.transaction import Transaction
 
@@ -46,17 +46,17 @@ def check_epochs(tx: Transaction, runs: Sequence[Run]) -> None:
 def save_checkpoint(tx: Transaction, run: Run, status: InstanceStatus, worker_id: str | None = None) -> None:
     values: dict[str, Any] = {"mark": run.mark, "steps": run.progress_as_json()}
     if run.driver.unsaved or not run.stored:
-        # The item holds the payload, and its record the undo log. But after a mark, others may change both.
-        whole = run.item is None or run.mark is not None
-        snapshot = run.engine.snapshot(with_undo_log=whole, with_payload=whole)
-        # Several times faster than `dumps`, whose checks the engine has made on every value that it took in.
-        values["state"] = to_json(snapshot).decode()
+        values["state"] = write_state(tx, run)
+    if status == "waiting" and run.journal is not None:
+        values["parked_by"] = worker_id
     _write(tx, run, status, values, worker_id)
 
 
 def save_end(
     tx: Transaction, run: Run, status: InstanceStatus, fault: dict[str, Any] | None, summary: dict[str, Any]
 ) -> None:
+    if run.journal is not None:
+        drop_entries(tx, [run.id])
     _write(tx, run, status, {"mark": run.mark, "ended_at": tx.now, "fault": fault} | summary)
 
 
@@ -95,7 +95,7 @@ def _write(
             "claim": claim and claim.token,
             "dispatch_id": run.dispatch_id,
             "status": status,
-            "worker_id": worker_id,
+            "worker_id": worker_id if status == "running" else None,
             "epoch": run.epoch,
             "recoveries": 0,
             "started_at": tx.now,

@@ -13,6 +13,7 @@ from maestro_queues.queues.payloads import PAYLOAD
 from maestro_queues.queues.read_only import events, item_steps, items, queues
 from maestro_queues.runtime.provenance import RECEIVED
 from maestro_queues.runtime.read_only import closed_tasks, instances
+from maestro_queues.runtime.saved_states import SAVED_STATE
 from maestro_queues.store.transaction import Transaction
 
 _AT_ONCE = 2000
@@ -27,7 +28,7 @@ _EVENT_DATA = _ATTEMPTS.add_columns(events.c.data).join_from(items, events, even
 _LINKS = _EVENT_DATA.where(events.c.kind == RECEIVED)
 # Wherever users' data is stored for an item. Each gives the item's chain, and then the data.
 _WITH_INSTANCES = _ATTEMPTS.add_columns(
-    PAYLOAD, items.c.output, items.c.analytics, instances.c.variables, instances.c.state
+    PAYLOAD, items.c.output, items.c.analytics, instances.c.variables, SAVED_STATE
 ).outerjoin_from(items, instances, instances.c.item_id == items.c.id)
 _IN_EVENTS = _EVENT_DATA.where(events.c.data.is_not(None), events.c.kind != RECEIVED)
 _IN_TASKS = _ATTEMPTS.add_columns(closed_tasks.c.result).join_from(
@@ -109,7 +110,7 @@ def held_by(tx: Transaction, chains: Collection[int]) -> dict[int, list[Any]]:
 
 
 def held_by_instance(tx: Transaction, instance_id: str) -> list[Any]:
-    state = tx.execute(select(instances.c.state).where(instances.c.id == instance_id)).scalar()
+    state = tx.execute(select(SAVED_STATE).where(instances.c.id == instance_id)).scalar()
     return [] if state is None else SavedState.parse(state).user_values
 
 

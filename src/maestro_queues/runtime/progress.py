@@ -25,6 +25,8 @@ class Steps:
     queued: dict[str, Step] = field(default_factory=dict)
     started: set[str] = field(default_factory=set)
     waits: set[str] = field(default_factory=set)
+    more_due: bool = False
+    """Whether some of the waits are known to have answers that it has not collected."""
 
     def start(self, may_start: Callable[[Step], bool] | None = None) -> list[Step]:
         steps = list(filter(may_start, islice(self.queued.values(), max(0, FAN_OUT - len(self.started)))))

@@ -45,8 +45,10 @@ def note_result(tx: Transaction, run: Run, request_id: str, result: Any) -> None
     if run.item is None or run.queue is None or not run.queue.sensitive:
         return
     names = sensitive_names(run.queue.sensitive)
+    if not (returned := list(sensitive_fields(result, names))):
+        return
     known = set(map(dumps, sensitive_fields(run.item.specific_data, names)))
-    if new := [field for field in sensitive_fields(result, names) if dumps(field) not in known]:
+    if new := [field for field in returned if dumps(field) not in known]:
         request = run.engine.requests.get(request_id)
         message = Sentence("The step returned sensitive fields.")
         _note(tx, run, "sensitive_result", message, request.element if request else None, new)

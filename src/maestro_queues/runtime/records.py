@@ -15,10 +15,11 @@ from maestro_queues.jsondata import storable_text
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.runtime.hooks import without_copies
 from maestro_queues.runtime.moves import InstanceStatus
+from maestro_queues.runtime.saved_states import SAVED_STATE
 from maestro_queues.runtime.tables import deployments, instances, waits
 from maestro_queues.store.transaction import Transaction
 
-_STATE = ("state", "steps", "trail", "variables", "claim", "epoch", "deployment_id")
+_STATE = ("state", "steps", "parked_by", "trail", "variables", "claim", "epoch", "deployment_id")
 _SUMMARIES = select(
     *(column for column in instances.c if column.name not in _STATE),
     deployments.c.role,
@@ -120,7 +121,7 @@ def list_instances(
 
 def get_instance(tx: Transaction, instance_id: str, *, whole: bool = False) -> InstanceRecord:
     """With `whole`, an unfinished instance also shows the variables that only copy what the items hold."""
-    found = _SUMMARIES.add_columns(instances.c.state, instances.c.trail, instances.c.variables)
+    found = _SUMMARIES.add_columns(SAVED_STATE, instances.c.trail, instances.c.variables)
     row = tx.execute(found.where(instances.c.id == storable_text(instance_id))).first()
     if row is None:
         raise UnknownInstance(f"There is no instance {instance_id}.")

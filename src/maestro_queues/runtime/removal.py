@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import delete, select
 
+from maestro_queues.runtime.saved_states import drop_entries
 from maestro_queues.runtime.tables import alerts, closed_tasks, instances, lingering_steps, session_faults, waits
 from maestro_queues.runtime.waits import lock_waits
 from maestro_queues.store.transaction import Transaction
@@ -28,6 +29,7 @@ def remove_queue(tx: Transaction, queue_id: int) -> None:
     tx.execute(delete(session_faults).where(session_faults.c.queue_id == queue_id))
     lock_waits(tx)
     tx.execute(delete(waits).where(waits.c.instance_id.in_(select(instances.c.id).where(its))))
+    drop_entries(tx, select(instances.c.id).where(its))
     tx.execute(delete(instances).where(its))
     tx.execute(delete(lingering_steps).where(lingering_steps.c.queue_id == queue_id))
     tx.execute(delete(closed_tasks).where(closed_tasks.c.queue_id == queue_id))

@@ -6,6 +6,7 @@ from typing import Any
 
 from maestro_queues.diagram.effects import RepeatPolicy
 from maestro_queues.engine.instance import Instance
+from maestro_queues.engine.journal import Journal
 from maestro_queues.engine.requests import AddItems, Call, HttpCall, Request, StepError
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Item
@@ -34,6 +35,8 @@ class Run:
     """By the database's clock, for a step that runs outside any transaction."""
 
     driver: Driver = field(init=False)
+    journal: Journal | None = None
+    """Once its state is large. See `saved_states`."""
     steps: Steps = field(default_factory=Steps)
     adds: Adds = field(default_factory=Adds)
     effects: Effects = field(default_factory=Effects)

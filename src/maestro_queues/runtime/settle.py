@@ -97,6 +97,8 @@ def settle(
         if inline:
             run.advance(tx.now)
         _serve_changes(tx, run, settled)
+        if run.steps.more_due and not run.driver.answers:
+            waits.collect_due(tx, [run])
         if not (inline and run.driver.can_advance):
             break
     for request_id in unfinished_adds:
@@ -110,7 +112,7 @@ def settle(
     effects.store(tx, run, ended=False)
     if run.is_idle:
         settled.status = "waiting"
-        _park(tx, run)
+        _park(tx, run, worker_id)
     elif releasing or not (starting or run.steps.started or run.driver.can_advance):
         settled.status = "ready"
         note(
@@ -148,7 +150,6 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
         note(tx, run, "decision", said, element)
     for routed in run.engine.take_errors():
         _note_error(tx, run, routed)
-    expiries = None
     try:
         if run.deployment.program.compensates:
             compensation.record_changes(tx, run)
@@ -158,9 +159,7 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
             if not isinstance(request, HumanTask):
                 _serve(tx, run, request, settled)
             elif _may_run(tx, run, request, repeat_policy(run.deployment.program.diagram.nodes[request.element])):
-                # Once for all, since a loop may open thousands of tasks.
-                expiries = run.engine.task_expiries() if expiries is None else expiries
-                open_task(tx, run, request, expiries.get(request.id))
+                open_task(tx, run, request, run.engine.task_expiry(request.id))
     except Halt as halt:
         run.driver.stop(halt.fault)
         _serve_changes(tx, run, settled)
@@ -220,14 +219,14 @@ def _serve_message(tx: Transaction, run: Run, request: AwaitMessage | SendMessag
             )
             effects.step_served(tx, run, request, sent.as_json())
         elif messages.await_message(tx, run, request):
-            waits.collect_due(tx, [run])
+            run.steps.more_due = True
     except Invalid as error:
         effects.step_served(tx, run, request, error=StepError(code="BadMessage", message=str(error)))
 
 
-def _park(tx: Transaction, run: Run) -> None:
+def _park(tx: Transaction, run: Run, worker_id: str) -> None:
     description = waits.describe_waits(tx, run)
     if run.claim is not None and run.mark is None:
         show_wait(tx, run.claim, description)
     note(tx, run, "waiting", Sentence("Waiting for {what}.", what=description))
-    save_checkpoint(tx, run, "waiting")
+    save_checkpoint(tx, run, "waiting", worker_id)

@@ -48,7 +48,10 @@ instances = Table(
     Column("steps", CheckedJson),
     Column("trail", CheckedJson),
     Column("variables", CheckedJson),
+    # See `saved_states`.
     Column("state", Text),
+    # The worker that may still have a large, waiting instance in memory. See `parked`.
+    Column("parked_by", Text),
     CheckConstraint(
         "status IN ('ready', 'running', 'waiting', 'completed', 'faulted', 'cancelled')", name="instances_known_status"
     ),
@@ -58,6 +61,14 @@ instances = Table(
     partial_index("instances_waiting", "deployment_id", where="status = 'waiting'"),
     partial_index("instances_by_dispatch", "dispatch_id", where="dispatch_id IS NOT NULL"),
     Index("instances_by_item", "item_id"),
+)
+
+state_entries = Table(
+    "state_entries",
+    metadata,
+    Column("instance_id", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("entry", Text, nullable=False),
 )
 
 waits = Table(
@@ -86,6 +97,7 @@ waits = Table(
     Column("expires_at", Instant),
     Index("waits_unique", "instance_id", "request_id", unique=True),
     partial_index("waits_due", "deployment_id", "due_at", where="due_at IS NOT NULL"),
+    partial_index("waits_due_by_instance", "instance_id", "due_at", "id", where="due_at IS NOT NULL"),
     partial_index("waits_for_message", "message_name", "correlation", where="message_name IS NOT NULL"),
     partial_index("waits_for_item", "awaited_item", where="awaited_item IS NOT NULL"),
     partial_index("waits_for_person", "id", where="kind = 'task'"),

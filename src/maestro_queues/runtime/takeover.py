@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,6 @@ from sqlalchemy import ColumnElement, Executable, Row, Select, bindparam, select
 from maestro_queues.diagram.effects import RepeatPolicy
 from maestro_queues.engine.instance import Instance
 from maestro_queues.engine.requests import Call, HttpCall, StepError
-from maestro_queues.engine.undo_log import UndoLog
 from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.lookup import item_from, select_items
@@ -28,8 +28,9 @@ from maestro_queues.runtime.locking import among_unlocked_instances, lock_instan
 from maestro_queues.runtime.moves import InstanceMove
 from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.saved_states import IN_JOURNAL, read_state
 from maestro_queues.runtime.settle import accept
-from maestro_queues.runtime.tables import deployments, instances, waits
+from maestro_queues.runtime.tables import deployments, instances, waits, workers
 from maestro_queues.runtime.versions import Versions, identity
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.columns import constant
@@ -49,6 +50,12 @@ _CHOICES: dict[str, Select[Any]] = {
 }
 _CHOICES["chosen"] = select(instances.c.id).where(instances.c.id.in_(bindparam("ids", expanding=True)))
 _FIRST_OF = {choice: found.limit(1) for choice, found in _CHOICES.items()}
+# The worker that parked a large instance can go on with it for nothing, so others give that one a head start.
+_HEAD_START = timedelta(seconds=1)
+_ITS_WORKER = select(workers.c.id).where(workers.c.id == instances.c.parked_by, workers.c.id != bindparam("worker"))
+_CHOICES["due"] = _CHOICES["due"].where(
+    instances.c.parked_by.is_(None) | (waits.c.due_at <= bindparam("overdue")) | ~_ITS_WORKER.exists()
+)
 _HELD = select(instances).where(instances.c.worker_id == bindparam("worker"), instances.c.worker_id.is_not(None))
 
 
@@ -59,13 +66,19 @@ class Stored:
     run: Run
     state: str
     steps: dict[str, Any]
-    undo_log: UndoLog | None
 
-    def restore(self) -> Run:
-        run = self.run
-        settings = run.engine_settings(run.item)
-        engine = Instance.restore(run.deployment.program, json.loads(self.state), undo_log=self.undo_log, **settings)
+    def restore(self, tx: Transaction, parked: Run | None = None) -> Run:
+        """`parked` is the same instance as this process left it, which spares reading it back."""
+        run, item = self.run, self.run.item
+        if parked is not None:
+            run.driver, run.journal = parked.driver, parked.journal
+            run.steps, run.adds, run.effects = parked.steps, parked.adds, parked.effects
+            return run
+        snapshot = read_state(tx, run.id) if self.state == IN_JOURNAL else json.loads(self.state)
+        undo_log = None if item is None else recorded_log(tx, run.deployment, item, run.id)
+        engine = Instance.restore(run.deployment.program, snapshot, undo_log=undo_log, **run.engine_settings(item))
         run.driver = Driver(engine)
+        run.journal = engine.journal() if self.state == IN_JOURNAL else None
         run.load_progress(self.steps)
         return run
 
@@ -82,6 +95,7 @@ def take(
     for deployment_id in versions.served:
         if len(rows) < limit:
             parameters = {"deployment": deployment_id, "count": limit - len(rows), "now": tx.now, "worker": worker_id}
+            parameters["overdue"] = tx.now - _HEAD_START
             if keyed is not None:
                 if not tx.execute(_FIRST_OF[choice], parameters | which).first():
                     continue
@@ -108,7 +122,9 @@ def any_running(tx: Transaction, served: Collection[Deployment]) -> bool:
     """On any worker, and on any version of one of these diagrams."""
     running = select(instances.c.deployment_id).where(instances.c.worker_id.is_not(None))
     found = tx.execute(select(deployments.c.role, deployments.c.name).where(deployments.c.id.in_(running)))
-    return not {identity(*row) for row in found}.isdisjoint(identity(each.role, each.name) for each in served)
+    return not {identity(row.role, row.name) for row in found}.isdisjoint(
+        identity(each.role, each.name) for each in served
+    )
 
 
 def changed_hands(tx: Transaction, run: Run) -> bool:
@@ -155,8 +171,7 @@ def as_stored(tx: Transaction, rows: Collection[Row[Any]], versions: Versions, q
             mark=row.mark,
             stored=True,
         )
-        undo_log = None if item is None else recorded_log(tx, run.deployment, item, run.id)
-        stored.append(Stored(run=run, state=row.state, steps=row.steps or {}, undo_log=undo_log))
+        stored.append(Stored(run=run, state=row.state, steps=row.steps or {}))
     return stored
 
 
@@ -181,7 +196,7 @@ def resolve_interrupted(tx: Transaction, run: Run) -> None:
 
 
 def _started_steps(run: Run) -> list[Step]:
-    requests = run.engine.requests.values()
+    requests = run.engine.requests.values() if run.steps.started else ()
     return [step for step in requests if step.id in run.steps.started and isinstance(step, Call | HttpCall)]
 
 

@@ -6,6 +6,7 @@ the worker that is parking the instance: the next worker to look finds a due wai
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import Row, bindparam, delete, func, insert, select, update
@@ -35,12 +36,21 @@ _DUE = (
     .where(waits.c.instance_id.in_(bindparam("instances", expanding=True)), waits.c.due_at <= bindparam("now"))
     .order_by(waits.c.due_at, waits.c.id)
 )
-_CLOSE = (
-    delete(waits)
-    .where(waits.c.instance_id == bindparam("instance"), waits.c.request_id.in_(bindparam("requests", expanding=True)))
-    .returning(waits)
+# Every checkpoint stores the answers in hand, so an instance with thousands of them takes a few at a time.
+_COLLECTED_AT_ONCE = 50
+_FIRST_DUE = (
+    select(waits)
+    .where(waits.c.instance_id == bindparam("instance"), waits.c.due_at <= bindparam("now"))
+    .order_by(waits.c.due_at, waits.c.id)
+    .limit(_COLLECTED_AT_ONCE + 1)
 )
-_CLOSE_ANSWERED = _CLOSE.where(waits.c.due_at.is_not(None))
+_OF_REQUESTS = (
+    waits.c.instance_id == bindparam("instance"),
+    waits.c.request_id.in_(bindparam("requests", expanding=True)),
+)
+_CLOSE = delete(waits).where(*_OF_REQUESTS).returning(waits)
+# Compared as an expression, so that no planner reads the index of all of an instance's due waits.
+_CLOSE_ANSWERED = _CLOSE.where(func.coalesce(waits.c.due_at, waits.c.due_at).is_not(None))
 _UNANSWERED = waits.c.due_at.is_(None)
 _AWAITED = {
     postgres: select(waits.c.awaited_item).where(one_of(waits.c.awaited_item, "chains", postgres), _UNANSWERED)
@@ -50,7 +60,7 @@ _ANSWER = update(waits).where(waits.c.awaited_item == bindparam("chain"), _UNANS
 _NEXT = select(func.min(waits.c.due_at)).where(
     waits.c.deployment_id == bindparam("deployment"), waits.c.due_at > bindparam("now")
 )
-_DESCRIPTIONS = select(waits.c.description).where(waits.c.instance_id == bindparam("instance")).order_by(waits.c.id)
+_DESCRIPTIONS = select(waits.c.id, waits.c.description).where(*_OF_REQUESTS)
 _DESCRIBED = 3
 _CLOSED_AT_ONCE = 5000
 
@@ -121,16 +131,31 @@ def answer_item_waits(tx: Transaction, endings: Iterable[ChainEnded]) -> None:
 
 def collect_due(tx: Transaction, runs: Collection[Run]) -> list[Run]:
     """Give these instances the answers to their due waits, earliest first. Returns those that got one."""
-    by_id, woken = {run.id: run for run in runs}, {}
-    for row in tx.execute(_DUE, {"instances": list(by_id), "now": tx.now}).all() if by_id else ():
-        run = woken[row.instance_id] = by_id[row.instance_id]
-        if row.kind == "item":
-            run.driver.answers.append(_outcome_of_item(tx, run, row))
-        else:
-            answer = Answer(row.request_id, row.answer and row.answer["result"])
-            run.driver.answers.append(answer)
-            task_decided(run, answer.request_id, answer.result)
+    few = {run.id: run for run in runs if len(run.steps.waits) <= _COLLECTED_AT_ONCE}
+    found: dict[str, list[Row[Any]]] = {instance_id: [] for instance_id in few}
+    for row in tx.execute(_DUE, {"instances": list(few), "now": tx.now}) if few else ():
+        found[row.instance_id].append(row)
+    woken = {}
+    for run in runs:
+        due = found[run.id] if run.id in few else _first_due(tx, run)
+        run.steps.more_due = len(due) > _COLLECTED_AT_ONCE
+        in_hand = {answer.request_id for answer in run.driver.answers}
+        for row in (row for row in due if row.request_id not in in_hand):
+            woken[run.id] = run
+            run.driver.answers.append(_answer_of(tx, run, row))
     return list(woken.values())
+
+
+def _first_due(tx: Transaction, run: Run) -> list[Row[Any]]:
+    return list(tx.execute(_FIRST_DUE, {"instance": run.id, "now": tx.now}))
+
+
+def _answer_of(tx: Transaction, run: Run, wait: Row[Any]) -> Answer:
+    if wait.kind == "item":
+        return _outcome_of_item(tx, run, wait)
+    answer = Answer(wait.request_id, wait.answer and wait.answer["result"])
+    task_decided(run, answer.request_id, answer.result)
+    return answer
 
 
 def next_wait_due(tx: Transaction, deployment_ids: Iterable[int]) -> datetime | None:
@@ -139,7 +164,9 @@ def next_wait_due(tx: Transaction, deployment_ids: Iterable[int]) -> datetime | 
 
 
 def describe_waits(tx: Transaction, run: Run) -> Sentence:
-    first = tx.execute(_DESCRIPTIONS.limit(_DESCRIBED), {"instance": run.id}).scalars().all()
+    """Of an idle instance, whose every request is a wait."""
+    oldest = {"instance": run.id, "requests": list(islice(run.engine.requests, _DESCRIBED))}
+    first = [row.description for row in sorted(tx.execute(_DESCRIPTIONS, oldest), key=lambda row: row.id)]
     more = len(run.steps.waits) - len(first)
     return joined("; ", [*first, Sentence("and {more:,} more", more=more)] if more > 0 else first)
 

@@ -20,6 +20,7 @@ from maestro_queues.runtime.cancel import fail_instance
 from maestro_queues.runtime.checkpoint import LeaseLost, note
 from maestro_queues.runtime.dispatched_rows import source_taken
 from maestro_queues.runtime.effects import keep_late_result
+from maestro_queues.runtime.parked import ParkedRuns
 from maestro_queues.runtime.settle import Settled, accept, settle, show_progress
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.connect import is_lock_busy, is_outage
@@ -33,14 +34,21 @@ logger = logging.getLogger(__name__)
 
 class Commit:
     def __init__(
-        self, tx: Transaction, worker_id: str, *, starting: bool, releasing: bool, use_savepoints: bool
+        self,
+        tx: Transaction,
+        worker_id: str,
+        parked: ParkedRuns,
+        *,
+        starting: bool,
+        releasing: bool,
+        use_savepoints: bool,
     ) -> None:
         """With `use_savepoints`, each instance gets a savepoint, so that the one whose writes fail fails alone."""
         self.tx = tx
         self.settled: list[tuple[OwnedInstance, Settled]] = []
         self.running: Counter[Lane] = Counter()
         """How many more instances each lane holds after this commit."""
-        self._worker_id = worker_id
+        self._worker_id, self._parked = worker_id, parked
         self.starting, self._releasing, self._use_savepoints = starting, releasing, use_savepoints
 
     def reload(self, owned: OwnedInstances, lanes: Iterable[Lane]) -> None:
@@ -98,6 +106,8 @@ class Commit:
         held.use_savepoint |= self._use_savepoints
         settled = self._guarded(held) if held.use_savepoint or held.broken else self._settle(held)
         self.settled.append((held, settled))
+        if settled.status == "waiting":
+            self._parked.keep(settled.run)
         self.running[held.lane] += new - (settled.status != "running")
         if held.lane.sessions is not None and settled.status != "running":
             held.lane.sessions.release(held.run.id)
@@ -130,7 +140,7 @@ class Commit:
         return settled
 
     def _restore(self, held: OwnedInstance, stored: takeover.Stored) -> None:
-        run = stored.restore()
+        run = stored.restore(self.tx, self._parked.before(stored.run))
         if held.taken_over:
             takeover.resolve_interrupted(self.tx, run)
         else:

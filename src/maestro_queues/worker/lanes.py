@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from maestro_queues.queues.queue import list_queues
+from maestro_queues.queues.queue import list_queues, queues_as_stored
 from maestro_queues.runtime.survey import Survey, survey
 from maestro_queues.runtime.versions import discover_versions
 from maestro_queues.store.transaction import Transaction
@@ -15,6 +15,7 @@ class Lanes:
         """Those that had work or held an instance at the last poll. Whatever gives work to another brings a poll."""
         self._places = {lane: place for place, lane in enumerate(lanes)}
         self._worker_id = worker_id
+        self._stored_queues: object = None
         self._by_queue: dict[int, Lane] = {}
         self._by_version: dict[int, Lane] = {}
         self._idle_until: datetime | None = None
@@ -24,10 +25,13 @@ class Lanes:
         return min(filter(None, (self._idle_until, *(lane.next_due for lane in self.active))), default=None)
 
     def adopt_settings(self, tx: Transaction) -> None:
+        if (stored := queues_as_stored(tx)) == self._stored_queues:
+            return
         known = {queue.name.casefold(): queue for queue in list_queues(tx)}
         for lane in self._places:
             lane.adopt_settings(known)
         self._by_queue = {lane.queue.id: lane for lane in self._places if lane.is_performer and lane.queue}
+        self._stored_queues = stored
 
     def discover_versions(self, tx: Transaction) -> bool:
         """True if there was a new one."""

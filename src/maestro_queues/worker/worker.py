@@ -26,6 +26,7 @@ from maestro_queues.runtime.admission import RoomFreed
 from maestro_queues.runtime.checkpoint import LeaseLost, check_epochs
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.hooks import DEFAULT_HOOKS, Hooks
+from maestro_queues.runtime.parked import ParkedRuns
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.roster import WorkerReport
 from maestro_queues.runtime.runnable import require_runnable
@@ -93,6 +94,7 @@ class Worker:
         self._actor = Actor.local(f"worker-{os.getpid()}")
         self._inbox: SimpleQueue[Event | Literal["poll"]] = SimpleQueue()
         self._owned = OwnedInstances(workspace.attachments)
+        self._parked = ParkedRuns()
         self._pacing = Pacing()
         self._watch = WorkerWatch()
         self._lanes: list[Lane] = []
@@ -246,6 +248,7 @@ class Worker:
                 commit = Commit(
                     tx,
                     lease.worker_id,
+                    self._parked,
                     # A step stored as started, but never run, would be "outcome unknown" to the next worker.
                     starting=self._stop_by is None and term is not None,
                     releasing=releasing,
@@ -323,6 +326,7 @@ class Worker:
     def _refresh(self, tx: Transaction) -> None:
         """Catch up with other processes: an upgrade, changed settings, other diagram versions, cancelled instances."""
         stored_format(tx)
+        self._parked.expire()
         self._refresh_at = time.monotonic() + _POLL_SECONDS
         self._polled.adopt_settings(tx)
         self._sessions.attend_to_all()
@@ -346,6 +350,7 @@ class Worker:
 
     def _after_failure(self, error: Exception) -> None:
         first, self._synced_term, self._poll_at = self._synced_term is not None, None, 0.0
+        self._parked.clear()
         if isinstance(error, LockBusy):
             time.sleep(_GIVE_WAY_SECONDS)
             return

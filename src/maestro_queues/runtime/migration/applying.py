@@ -24,6 +24,7 @@ from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.migration.chains import of_chains, read_chains
 from maestro_queues.runtime.migration.planning import Move, Plan, Planner
 from maestro_queues.runtime.run import effects_under_way
+from maestro_queues.runtime.saved_states import drop_entries
 from maestro_queues.runtime.tables import instances, waits
 from maestro_queues.runtime.waits import close_waits, describe_waits, lock_waits, open_timer
 from maestro_queues.sentences import Sentence, public
@@ -92,6 +93,8 @@ def _apply(tx: Transaction, planner: Planner, plan: Plan) -> None:
 def _move(tx: Transaction, planner: Planner, move: Move) -> None:
     stored, run, whole = move.stored, move.run, move.stored.mark is not None
     state = to_json(run.engine.snapshot(with_undo_log=whole, with_payload=whole)).decode()
+    if stored.is_in_journal:
+        drop_entries(tx, [run.id])
     this = {"instance": run.id, "deployment_id": run.deployment_id}
     tx.batch(_INSTANCE, this | {"epoch": stored.epoch + 1, "state": state, "steps": _progress(planner, move)})
     tx.batch(_WAITS, this)
@@ -124,8 +127,7 @@ def _exchange_waits(tx: Transaction, move: Move) -> None:
             open_timer(tx, run, request)
         elif isinstance(request, AwaitMessage):
             messages.await_message(tx, run, request)
-    expiries = run.engine.task_expiries()
     for task in (each for each in run.engine.requests.values() if isinstance(each, HumanTask)):
-        tx.batch(_WAIT, {"instance": run.id, "request": task.id, "expires_at": expiries.get(task.id)})
+        tx.batch(_WAIT, {"instance": run.id, "request": task.id, "expires_at": run.engine.task_expiry(task.id)})
     if move.stored.status == "waiting" and run.claim is not None and run.mark is None:
         show_wait(tx, run.claim, describe_waits(tx, run))

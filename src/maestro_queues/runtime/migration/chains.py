@@ -1,6 +1,5 @@
 """What a migration reads. Its unit is a retry chain, since the chain's instances share one record of steps."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +9,7 @@ from typing import Any
 from sqlalchemy import func, or_, select
 
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.engine.saved import SavedState
+from maestro_queues.engine.saved import SavedState, read_snapshot
 from maestro_queues.engine.trail import Trail
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.lookup import item_from, select_items
@@ -18,6 +17,7 @@ from maestro_queues.queues.read_only import items
 from maestro_queues.queues.renamed_steps import records_of
 from maestro_queues.queues.steps import StepRecord
 from maestro_queues.runtime.moves import InstanceStatus
+from maestro_queues.runtime.saved_states import IN_JOURNAL, SAVED_STATE
 from maestro_queues.runtime.tables import deployments, instances
 from maestro_queues.runtime.versions import stored_diagram
 from maestro_queues.store.columns import constant
@@ -48,10 +48,11 @@ class StoredInstance:
     steps: dict[str, Any] | None
     trail: Any
     state: str | None
+    is_in_journal: bool
 
     @cached_property
     def snapshot(self) -> Any:
-        return json.loads(self.state or "{}")
+        return read_snapshot(self.state or "{}")
 
     @property
     def entered(self) -> list[str]:
@@ -109,8 +110,12 @@ def read_chains(tx: Transaction, chains: Collection[int], diagrams: StoredDiagra
         new = Chain(attempts={}, instances=[], records=records[item.first_attempt])
         found.setdefault(item.first_attempt, new).attempts[item.id] = item
     by_item = {item_id: chain for chain in found.values() for item_id in chain.attempts}
-    columns = [instances.c[name] for name in StoredInstance.__dataclass_fields__ if name != "digest"]
-    stored = select(*columns, deployments.c.digest).join(deployments, deployments.c.id == instances.c.deployment_id)
+    others = {"digest": deployments.c.digest, "state": SAVED_STATE, "is_in_journal": instances.c.state == IN_JOURNAL}
+    columns = [
+        (others[name] if name in others else instances.c[name]).label(name)
+        for name in StoredInstance.__dataclass_fields__
+    ]
+    stored = select(*columns).join_from(instances, deployments, deployments.c.id == instances.c.deployment_id)
     for row in tx.execute(stored.where(instances.c.item_id.in_(by_item)).order_by(instances.c.id)):
         by_item[row.item_id].instances.append(StoredInstance(**row._asdict()))
     found = {key: chain for key, chain in found.items() if chain.may_start_again or chain.unfinished}

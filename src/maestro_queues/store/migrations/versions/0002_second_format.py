@@ -38,6 +38,7 @@ def upgrade() -> None:
     _log_renamed_steps()
     _store_causes()
     _remember_deleted_successes()
+    _journal_large_states()
     _follow_sensitive_values()
     _note_erasures()
     _keep_payloads_apart()
@@ -166,7 +167,7 @@ def _record_steps() -> None:
         "item_steps",
         sa.Column("first_attempt", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("element", sa.Text(), nullable=False),
-        sa.Column("occurrence", sa.Text(), nullable=False),
+        sa.Column("occurrence", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
         sa.Column("queue_id", sa.BigInteger(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("round", sa.Integer()),
@@ -388,6 +389,21 @@ def _keep_closed_tasks() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("closed_tasks_pk")),
     )
     op.create_index("closed_tasks_by_item", "closed_tasks", ["item_id", "instance_id"])
+
+
+def _journal_large_states() -> None:
+    op.add_column("instances", sa.Column("parked_by", sa.Text()))
+    op.create_table(
+        "state_entries",
+        sa.Column("instance_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("entry", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("instance_id", "number", name=op.f("state_entries_pk")),
+    )
+    due = sa.text("due_at IS NOT NULL")
+    op.create_index(
+        "waits_due_by_instance", "waits", ["instance_id", "due_at", "id"], sqlite_where=due, postgresql_where=due
+    )
 
 
 def _pin_dependencies() -> None:
