@@ -181,7 +181,7 @@ def test_keys_themes_and_a_narrow_screen(page, shop):
     for path, part in (
         ("items/4", "[data-element=per_item_action].failed"),
         ("queues/claims/failures", "text=Retry a sample first"),
-        ("queues/claims/items", "tbody td:nth-child(4)"),
+        ("queues/claims/items", "tbody td.wide"),
         ("dispatches", "text=Pause"),
     ):
         page.goto(f"{shop.url}/{path}")

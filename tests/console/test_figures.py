@@ -19,6 +19,27 @@ def test_deleting_changes_no_outcome(shop_on_each_database):
     assert "Success rate 75.0%" in shown and "3 successful" in shown
 
 
+def test_retention_changes_no_rate(shop_on_each_database):
+    shop = shop_on_each_database
+    paid = [shop.add(f"paid-{number}") for number in range(3)]
+    for item in (*shop.failed(2), paid[0], shop.add("never run"))[1:]:
+        shop.maestro.act(item, "delete")
+    shop.maestro.advance(days=31)
+    api = shop.served.client()
+
+    def figures():
+        health = api.get("/status?window=40d").json()["queues"][0]
+        buckets = api.get("/queues/claims/throughput?window=40d&buckets=4").json()
+        kinds = ("successful", "business", "technical", "other")
+        ended = [[sum(each[kind] for each in some) for kind in kinds] for some in ([health["ended"]], buckets)]
+        return health["arrived"], *ended
+
+    assert figures() == (6, [3, 2, 0, 1], [3, 2, 0, 1])
+    assert api.post("/queues/claims/purge").json()["items"] == 6
+    assert figures() == (6, [3, 2, 0, 1], [3, 2, 0, 1])
+    assert api.get("/status").json()["queues"][0]["arrived"] == 0
+
+
 def test_a_stored_cause_holds_no_text_and_a_success_has_none(shop):
     shop.add("paid")
     shop.failed(2)

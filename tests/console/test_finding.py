@@ -29,9 +29,9 @@ def test_instances_say_what_they_wait_for_and_are_found(shop_on_each_database):
     shop.failed(1)
     client, instance = shop.client(), shop.maestro.instance(item)
     listed = text(submit(client, client.get("/instances"), "Filter", reference="DEAR-1", queue="claims"))
-    assert "Waits for" in listed and instance.id[-8:] in listed and "BAD-0" not in listed
+    assert "Waits for" in listed and instance.id[:18] in listed and "BAD-0" not in listed
     assert "No instances here" in text(client.get("/instances", params={"queue": ODD_QUEUE}))
-    for name in (instance.id[-8:].upper(), instance.id):
+    for name in (instance.id[:18].upper(), instance.id):
         assert "For DEAR-1" in text(client.get(f"/find?q={name}"))
     assert "No item has" in text(shop.client(queues=[ODD_QUEUE], name="odd").get(f"/find?q={instance.id}"))
 
@@ -76,3 +76,17 @@ def test_an_ended_sample_is_followed_until_its_retries_end(shop):
     shop.maestro.drain()
     ended = client.get(cancelled.url)
     assert "Under way 0" in text(ended) and "The retry:" in text(ended) and not page(ended).body.get("data-refresh")
+
+
+def test_a_small_queues_logs_and_instances_are_found_through_its_items(shop_on_each_database, monkeypatch):
+    shop = shop_on_each_database
+    shop.fill()
+    api = shop.served.client()
+    api.post("/queues/claims/pause", json={})
+    statuses = ("ready", "running", "waiting", "completed", "faulted", "cancelled")
+    addresses = ["/logs?queue=claims", "/instances?queue=claims", *(f"/instances?status={each}" for each in statuses)]
+    walked = [api.get(each).raise_for_status().json() for each in addresses]
+    monkeypatch.setattr("maestro_queues.queues.small_queues._LARGEST_SHARE", 10)
+    assert [api.get(each).json() for each in addresses] == walked
+    by_status = [each["id"] for listed in walked[2:] for each in listed["instances"]]
+    assert sorted(by_status, reverse=True) == [each["id"] for each in api.get("/instances").json()["instances"]]

@@ -18,6 +18,7 @@ from maestro_queues.jsondata import storable_text
 from maestro_queues.operations.mask import HIDDEN
 from maestro_queues.operations.throughput import percent
 from maestro_queues.sentences import in_zone
+from maestro_queues.store.keys import SHORT_KEY
 from maestro_queues.times import describe_duration, iso
 
 _LONGEST_PAGE = 100_000_000
@@ -108,6 +109,7 @@ _environment.filters |= {
     "in_console_words": in_console_words,
     "in_upload_words": in_upload_words,
     "n": "{:,}".format,
+    "short": lambda key: key[:SHORT_KEY],
     "twice": lambda name: (name, name),
     "words": lambda name: str(name).replace("_", " "),
 }

@@ -15,7 +15,7 @@ from maestro_queues.operations.forecast import at_risk
 from maestro_queues.operations.health_views import Overview, QueueHealth, Retries, WorkerView
 from maestro_queues.operations.search import matching_ids
 from maestro_queues.operations.standstill import why_nothing_moves
-from maestro_queues.operations.throughput import UNSUCCESSFUL, check_window, outcomes
+from maestro_queues.operations.throughput import ARRIVED, UNSUCCESSFUL, check_window, outcomes, removed_since
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.order import POSTPONED, READY, overdue_ranges
@@ -85,6 +85,7 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
     )
     workers = [worker for worker in roster if queue.name.casefold() in _queues_of(worker)]
     faults, live = faults_of(tx, queue.id), {worker.id for worker in workers}
+    removed = removed_since(tx, queue.id, now - window)
     health = QueueHealth(
         queue=queue.name,
         description=queue.policy.description,
@@ -101,12 +102,13 @@ def _health(tx: Transaction, queue: Queue, roster: list[WorkerRecord], window: t
         slow=slow,
         in_doubt=in_doubt,
         window=window,
-        arrived=sum(parts[1::2]),
+        arrived=sum(parts[1::2]) + removed[ARRIVED],
         ended=outcomes(
             tx,
             [queue.id],
             now - window,
             now + timedelta(microseconds=1),
+            removed,
             successes if inside else counts[Status.SUCCESSFUL] - successes,
         ),
         pace=_pace(tx, queue),

@@ -16,6 +16,7 @@ from maestro_queues.operations.search import Page, Source, reading
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.history import LOG, Event
 from maestro_queues.queues.read_only import events
+from maestro_queues.queues.small_queues import ids_in_small_queues
 from maestro_queues.runtime.read_only import instances
 from maestro_queues.store.columns import is_id
 from maestro_queues.store.transaction import Transaction
@@ -67,13 +68,16 @@ def stream_logs(
 def _entries(
     source: Source, wanted: LogFilter, cursor: int | None, newest_first: bool, reader: Principal, size: int
 ) -> Iterator[Event]:
-    # An item's or an instance's entries are found by their own index, and not by walking the primary key.
-    place = events.c.id if wanted.item_ids is None and wanted.instance_id is None else events.c.id + 0
+    is_pinpointed = wanted.item_ids is not None or wanted.instance_id is not None
     last = (LARGEST_ID if newest_first else 0) if cursor is None else cursor
     text = (wanted.text or "").lower()
     while True:
         with reading(source) as tx:
+            few = ids_in_small_queues(tx, events, wanted.queue_ids) if wanted.queue_ids and not is_pinpointed else None
+            # A few items' or an instance's entries are found by their own index, and not by walking the primary key.
+            place = events.c.id + 0 if is_pinpointed or few is not None else events.c.id
             found = select(events).where(*_conditions(tx, wanted), place < last if newest_first else place > last)
+            found = found if few is None else found.where(events.c.id.in_(few))
             rows = tx.execute(found.order_by(place.desc() if newest_first else place).limit(size)).all()
             shown = Viewer(tx, reader).show([Event.from_row(row) for row in rows])
         # Decided on the masked message, so that a search cannot confirm a guess at a sensitive value.

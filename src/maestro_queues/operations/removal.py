@@ -9,7 +9,8 @@ from sqlalchemy import delete, exists, select
 
 from maestro_queues.errors import Conflict
 from maestro_queues.intake import removal as intake_rows
-from maestro_queues.operations.tables import comments, sample_retries, sample_retry_items
+from maestro_queues.operations.tables import comments, removed_totals, sample_retries, sample_retry_items
+from maestro_queues.operations.throughput import keep_totals
 from maestro_queues.queues import history
 from maestro_queues.queues import removal as queue_rows
 from maestro_queues.queues.locking import lock_items
@@ -26,6 +27,7 @@ class QueueInUse(Conflict):
 
 def remove_chains(tx: Transaction, item_ids: Collection[int]) -> None:
     """Every attempt of each chain, which the caller has locked."""
+    keep_totals(tx, item_ids)
     intake_rows.note_removed(tx, item_ids)
     queue_rows.remove_chains(tx, item_ids)
     runtime_rows.remove_chains(tx, item_ids)
@@ -64,7 +66,7 @@ def remove_queue(tx: Transaction, queue: Queue) -> None:
     samples = select(sample_retries.c.id).where(sample_retries.c.queue_id == queue.id)
     tx.execute(samples.with_for_update(nowait=True))
     tx.execute(delete(sample_retry_items).where(sample_retry_items.c.sample_retry_id.in_(samples)))
-    for table in (comments, sample_retries):
+    for table in (comments, removed_totals, sample_retries):
         tx.execute(delete(table).where(table.c.queue_id == queue.id))
     message = Sentence("The queue '{queue}' was removed.", queue=public(queue.name))
     history.record(tx, "queue_removed", message, queue_id=None, level="WARNING")

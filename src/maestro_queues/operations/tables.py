@@ -1,4 +1,4 @@
-"""Comments, sample-first retries and stored replies."""
+"""Comments, sample-first retries, stored replies, and the totals of what retention has removed."""
 
 from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
 
@@ -74,4 +74,16 @@ receipts = Table(
     Column("item_id", BigInteger),
     Index("receipts_by_expiry", "expires_at"),
     partial_index("receipts_by_item", "item_id", where="item_id IS NOT NULL"),
+)
+
+# How many of the removed attempts had arrived, or had ended with an outcome, in the minute from `at`. See `throughput`.
+removed_totals = Table(
+    "removed_totals",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("queue_id", BigInteger, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Index("removed_totals_by_time", "queue_id", "at"),
 )

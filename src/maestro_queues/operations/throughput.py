@@ -1,12 +1,18 @@
-"""How many attempts ended, and how, in spans of time. Counted from indexes alone."""
+"""How many attempts ended, and how, in spans of time. Counted from indexes alone.
 
+Retention leaves totals by the minute behind, so a rate does not depend on what is still stored.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from itertools import pairwise
+from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, func, select
+from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, case, cast, func, insert, select
 
 from maestro_queues.errors import Invalid
+from maestro_queues.operations.tables import removed_totals
 from maestro_queues.operations.views import View
 from maestro_queues.queues.item import FailureType, Status
 from maestro_queues.queues.read_only import items, queues
@@ -14,6 +20,7 @@ from maestro_queues.store.columns import constant, microseconds
 from maestro_queues.store.transaction import Transaction
 
 MOST_BUCKETS = 400
+ARRIVED = "arrived"
 _LONGEST_WINDOW = timedelta(days=3660)
 
 _IN_SPAN = (
@@ -44,7 +51,7 @@ _EVERYTHING = _FAILURES.add_columns((_count() - _count(UNSUCCESSFUL)).label("suc
 
 
 class Bucket(View):
-    """An attempt that failed counts as a failure even if it was retried since, and deleting changes no outcome."""
+    """An attempt that failed counts as a failure even if it was retried, deleted or removed since."""
 
     start: datetime
     end: datetime
@@ -76,17 +83,51 @@ def throughput(
     ids = list(tx.execute(select(queues.c.id)).scalars() if queue_ids is None else queue_ids)
     width = timedelta(seconds=max(1, round(window.total_seconds() / buckets)))
     end = tx.now - timedelta(microseconds=microseconds(tx.now)) % width + width
-    return [outcomes(tx, ids, *span) for span in pairwise(end - width * n for n in range(buckets, -1, -1))]
+    edges = [end - width * n for n in range(buckets, -1, -1)]
+    removed: dict[int, Counter[str]] = defaultdict(Counter)
+    for at, kind, count in tx.execute(_removed(ids, edges[0], end, removed_totals.c.at, removed_totals.c.kind)):
+        removed[(at - edges[0]) // width][kind] += count
+    return [outcomes(tx, ids, *span, removed[place]) for place, span in enumerate(pairwise(edges))]
 
 
 def outcomes(
-    tx: Transaction, queue_ids: list[int], start: datetime, end: datetime, successful: int | None = None
+    tx: Transaction,
+    queue_ids: list[int],
+    start: datetime,
+    end: datetime,
+    removed: Counter[str],
+    successful: int | None = None,
 ) -> Bucket:
     """Pass the number of items that are successful now, if it is known: they are most of the work."""
     span = {"queues": queue_ids, "start": start, "end": end}
     counts = tx.execute(_EVERYTHING if successful is None else _FAILURES, span).one()._asdict()
-    successes = counts.pop("successful", successful) + counts.pop("deleted_successes")
-    return Bucket(start=start, end=end, successful=successes, **counts)
+    counts["successful"] = counts.get("successful", successful) + counts.pop("deleted_successes")
+    return Bucket(start=start, end=end, **{kind: count + removed[kind] for kind, count in counts.items()})
+
+
+def removed_since(tx: Transaction, queue_id: int, start: datetime) -> Counter[str]:
+    """By outcome, and under `ARRIVED` how many had arrived."""
+    totals = tx.execute(_removed([queue_id], start, tx.now, removed_totals.c.kind))
+    return Counter({row[0]: row[1] for row in totals})
+
+
+def _removed(queue_ids: list[int], start: datetime, end: datetime, *by: ColumnElement[Any]) -> Select[Any]:
+    c = removed_totals.c
+    total = select(*by, cast(func.sum(c.attempts), BigInteger))
+    return total.where(c.queue_id.in_(queue_ids), c.at >= start, c.at <= end).group_by(*by)
+
+
+def keep_totals(tx: Transaction, item_ids: Collection[int]) -> None:
+    """Call before these finished attempts are removed."""
+    c, totals = items.c, Counter[tuple[int, datetime, str]]()
+    outcome = case((~UNSUCCESSFUL | _DELETED_SUCCESS, "successful"), else_=func.coalesce(c.failure_type, "other"))
+    for queue_id, added, ended, kind in tx.execute(
+        select(c.queue_id, c.created_at, c.ended_at, outcome).where(c.id.in_(item_ids))
+    ):
+        totals[queue_id, added.replace(second=0, microsecond=0), ARRIVED] += 1
+        totals[queue_id, ended.replace(second=0, microsecond=0), kind] += 1
+    rows = [{"queue_id": queue, "at": at, "kind": kind, "attempts": n} for (queue, at, kind), n in totals.items()]
+    tx.execute(insert(removed_totals), rows)
 
 
 def check_window(window: timedelta) -> None:

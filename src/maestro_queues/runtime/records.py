@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 from sqlalchemy import Row, select
 
@@ -13,10 +13,13 @@ from maestro_queues.engine.trail import Note, Trail
 from maestro_queues.errors import NotFound
 from maestro_queues.jsondata import storable_text
 from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.small_queues import ids_in_small_queues
 from maestro_queues.runtime.hooks import without_copies
 from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.saved_states import SAVED_STATE
 from maestro_queues.runtime.tables import deployments, instances, waits
+from maestro_queues.store.columns import constant
+from maestro_queues.store.keys import keys_beginning
 from maestro_queues.store.transaction import Transaction
 
 _STATE = ("state", "steps", "parked_by", "trail", "variables", "claim", "epoch", "deployment_id")
@@ -26,6 +29,10 @@ _SUMMARIES = select(
     deployments.c.name,
     deployments.c.digest,
 ).join(deployments, deployments.c.id == instances.c.deployment_id)
+# Worded as the partial indexes are.
+_HAS_STATUS = {status: instances.c.status == constant(status) for status in get_args(InstanceStatus)} | {
+    "running": instances.c.worker_id.is_not(None)
+}
 
 
 class UnknownInstance(NotFound):
@@ -92,31 +99,33 @@ class InstanceRecord(InstanceSummary):
 def list_instances(
     tx: Transaction,
     *,
-    status: str | None = None,
+    status: InstanceStatus | None = None,
     queue_ids: Collection[int] | None = None,
     item_id: int | None = None,
     item_ids: Collection[int] | None = None,
-    id_ending: str | None = None,
+    id_prefix: str | None = None,
     before: str | None = None,
     limit: int | None = 100,
 ) -> list[InstanceSummary]:
     """Newest first. For the next page, pass the last id as `before`."""
-    found = _SUMMARIES.order_by(instances.c.id.desc()).limit(limit)
+    found, is_sorted_afterwards = _SUMMARIES, status in ("ready", "running", "waiting")
     if status is not None:
-        found = found.where(instances.c.status == storable_text(status))
+        found = found.where(_HAS_STATUS[status])
     if queue_ids is not None:
         found = found.where(instances.c.queue_id.in_(queue_ids))
+        if (few := ids_in_small_queues(tx, instances, queue_ids)) is not None:
+            found, is_sorted_afterwards = found.where(instances.c.id.in_(few)), True
     if item_id is not None:
         found = found.where(instances.c.item_id == item_id)
     if item_ids is not None:
         found = found.where(instances.c.item_id.in_(item_ids))
-    if id_ending is not None:
-        # By itself, this reads only the index of ids.
-        ids = instances.alias().c.id
-        found = found.where(instances.c.id.in_(select(ids).where(ids.endswith(id_ending, autoescape=True))))
+    if id_prefix is not None:
+        found = found.where(instances.c.id.between(*keys_beginning(storable_text(id_prefix))))
     if before is not None:
         found = found.where(instances.c.id < storable_text(before))
-    return [InstanceSummary(**row._asdict()) for row in tx.execute(found)]
+    # Where another index finds the few that match, no planner may walk the primary key for the sake of its order.
+    order = instances.c.id.concat("") if is_sorted_afterwards else instances.c.id
+    return [InstanceSummary(**row._asdict()) for row in tx.execute(found.order_by(order.desc()).limit(limit))]
 
 
 def get_instance(tx: Transaction, instance_id: str, *, whole: bool = False) -> InstanceRecord:

@@ -59,6 +59,7 @@ instances = Table(
     partial_index("instances_running", "queue_id", "worker_id", where="worker_id IS NOT NULL"),
     partial_index("instances_ready", "deployment_id", "id", where="status = 'ready'"),
     partial_index("instances_waiting", "deployment_id", where="status = 'waiting'"),
+    partial_index("instances_stopped", "status", "id", where="status = 'faulted' OR status = 'cancelled'"),
     partial_index("instances_by_dispatch", "dispatch_id", where="dispatch_id IS NOT NULL"),
     Index("instances_by_item", "item_id"),
 )

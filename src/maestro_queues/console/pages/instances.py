@@ -15,7 +15,7 @@ _PAGE = 50
 
 @pages.get("/instances")
 def instances_page(visit: Visit) -> Response:
-    wanted = {name: visit.given(name) for name in ("status", "queue", "reference", "id_ending")}
+    wanted = {name: visit.given(name) for name in ("status", "queue", "reference", "id_prefix")}
     found = visit.run(ListInstances, cursor=visit.given("before"), limit=_PAGE, **wanted)
     waiting = (each.id for each in found.instances if each.status == "waiting")
     return visit.page(

@@ -75,9 +75,9 @@ def find(visit: Visit) -> Response:
     if len({item.key for item in items}) == 1:
         return visit.redirect(f"/items/{items[0].id}")
     if not items and re.fullmatch(r"[0-9a-fA-F-]{8,36}", text):
-        instances = visit.run(ListInstances, id_ending=text, limit=2).instances
+        instances = visit.run(ListInstances, id_prefix=text, limit=2).instances
         if len(instances) == 1:
             return visit.redirect(f"/instances/{instances[0].id}")
         if instances:
-            return visit.redirect(address("/instances", id_ending=text))
+            return visit.redirect(address("/instances", id_prefix=text))
     return visit.page("find.html", items=items, text=text, cut=any(result.next_cursor for result in results))

@@ -27,8 +27,8 @@ class ListInstances(Query[InstancePage]):
     item_id: Id | None = None
     reference: Sought = None
     """Only those of the items with exactly this reference."""
-    id_ending: Sought = None
-    """The end of an id, such as the eight characters that the console shows."""
+    id_prefix: Sought = None
+    """The beginning of an id, such as the console shows."""
     cursor: str | None = None
     """The `next_cursor` of the page before."""
     limit: PageSize = 100
@@ -42,7 +42,7 @@ class ListInstances(Query[InstancePage]):
             status=self.status,
             queue_ids=queue_ids,
             item_ids=item_ids,
-            id_ending=self.id_ending and self.id_ending.lower(),
+            id_prefix=self.id_prefix and self.id_prefix.lower(),
             item_id=self.item_id,
             before=self.cursor,
             limit=self.limit + 1,

@@ -38,6 +38,8 @@ def upgrade() -> None:
     _log_renamed_steps()
     _store_causes()
     _remember_deleted_successes()
+    _total_removed_items()
+    _index_stopped_instances()
     _journal_large_states()
     _follow_sensitive_values()
     _note_erasures()
@@ -558,3 +560,21 @@ def _remember_deleted_successes() -> None:
     )
     columns, only = ["queue_id", "ended_at", "failure_type", "had_succeeded"], sa.text("had_succeeded IS NOT NULL")
     op.create_index("items_deleted_successes", "items", columns, sqlite_where=only, postgresql_where=only)
+
+
+def _total_removed_items() -> None:
+    op.create_table(
+        "removed_totals",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("queue_id", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("removed_totals_pk")),
+    )
+    op.create_index("removed_totals_by_time", "removed_totals", ["queue_id", "at"])
+
+
+def _index_stopped_instances() -> None:
+    stopped = sa.text("status = 'faulted' OR status = 'cancelled'")
+    op.create_index("instances_stopped", "instances", ["status", "id"], sqlite_where=stopped, postgresql_where=stopped)
