@@ -32,6 +32,7 @@ _MOVES = {
 }
 _ITEMS = "SELECT id, reference, status, attempt, retries_used, failure_reason, in_doubt, output FROM items ORDER BY id"
 _EVENTS = "SELECT item_id, instance_id, kind, status, element, agent, at FROM events ORDER BY id"
+_UNFINISHED = "SELECT id FROM instances WHERE ended_at IS NULL UNION SELECT instance_id FROM state_entries"
 _FILES = "SELECT reference, file_name, place FROM attachments JOIN items ON items.id = attachments.item_id"
 
 
@@ -42,7 +43,7 @@ def audit(tx, planned, entries, repeats, heard, store):
     event and the item of each alert that arrived. `store` is the folder of attachments.
     """
     items, events = tx.execute(text(_ITEMS)).all(), tx.execute(text(_EVENTS)).all()
-    unfinished = tx.execute(text("SELECT id FROM instances WHERE ended_at IS NULL")).scalars().all()
+    unfinished = tx.execute(text(_UNFINISHED)).scalars().all()
     chains, histories = defaultdict(list), defaultdict(list)
     for item in items:
         chains[item.reference].append(item)

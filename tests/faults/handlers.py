@@ -25,7 +25,9 @@ async def list_lines(task):
     lines = task.item.specific_data["lines"]
     await asyncio.sleep(task.item.specific_data["seconds"])
     record(HERE, task)
-    return {"lines": Random(task.instance_id).sample(lines, len(lines))}
+    # A large state is stored in another way.
+    notes = "n" * 5000 if task.item.specific_data["is_large"] else ""
+    return {"lines": Random(task.instance_id).sample(lines, len(lines)), "notes": notes}
 
 
 @handler("report", idempotent=True)

@@ -39,6 +39,7 @@ TABLES = [
     "INSERT INTO items VALUES (1, 'R0', 'retried', 1, 0, 'planned refusal', NULL, NULL),"
     f" (2, 'R0', 'successful', 2, 0, NULL, NULL, '{OUTPUT}')",
     "CREATE TABLE instances AS SELECT 'i2' id, 1 ended_at",
+    "CREATE TABLE state_entries (instance_id)",
     "CREATE TABLE events (id INTEGER PRIMARY KEY, item_id, instance_id, element, kind, status, agent, at)",
     "INSERT INTO events (item_id, instance_id, kind, status) VALUES"
     " (1, NULL, 'added', 'new'), (1, 'i1', 'claimed', 'in_progress'), (1, 'i1', 'failed', 'failed'),"
@@ -75,6 +76,7 @@ def broken(damage="SELECT 1", ledger=LEDGER, repeats=(), heard=HEARD, files=FILE
             {audit.LOST, alerts.FALSE_ALERT, attachments.MISSING_FILE, attachments.STRAY_FILE},
         ),
         ("UPDATE instances SET ended_at = NULL", {audit.IN_PROGRESS}),
+        ("INSERT INTO state_entries VALUES ('i2')", {audit.IN_PROGRESS}),
         ("UPDATE items SET in_doubt = 'pay'", {audit.IN_PROGRESS}),
         ("UPDATE items SET status = 'in_progress' WHERE id = 2", {audit.LOST, audit.IN_PROGRESS, audit.ILLEGAL}),
         ("INSERT INTO events (item_id, kind) VALUES (2, 'failed')", {audit.TWO_MARKS}),

@@ -82,12 +82,14 @@ def _payload(performer, random, slowness):
     rarity = 20 if performer.has_one_step else 1
     [troubles] = random.choices([0, 1, 2], [100 * rarity - 22, 18, 4])
     abandoned = random.random() < 0.04 / rarity
+    [seconds] = random.choices([0, 0.005, 0.1], [90, 9, 1] if performer.has_one_step else [50, 48, 2])
     return {
-        "seconds": slowness + (0.1 if abandoned else random.choices([0, 0.005, 0.1], [50, 48, 2])[0]),
+        "seconds": slowness + (0.1 if abandoned else seconds),
         "lines": lines,
         "waits": random.random() < 0.05,
         "troubles": [_trouble(performer, lines, random) for _ in range(troubles)],
         "abandoned_at": random.choice(performer.steps).id if abandoned else None,
+        "is_large": random.random() < 0.2,
         "supplier": random.choice("uvwxyz"),
         "has_invoice": not performer.has_one_step and random.random() < 0.1,
     }

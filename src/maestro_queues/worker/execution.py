@@ -154,7 +154,7 @@ class Execution:
                     self.run.queue,
                     now=self.run.advanced_at,
                     live=live,
-                    upload=None if self.run.queue is None else partial(self._store.upload, self.run.queue),
+                    upload=self.run.queue and partial(self._store.upload, self.run.queue, in_step=True),
                     cancelled=lambda: self.task.cancelled,
                 )
                 return Finished(self, Answer(request_id, None), source=source)
