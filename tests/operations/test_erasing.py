@@ -96,7 +96,7 @@ def places_with(maestro, wanted):
 
 
 def dispatched(maestro, rows):
-    (maestro.workspace.project.root / "rows.csv").write_text(rows)
+    (maestro.workspace.project.root / "rows.csv").write_text(rows, "cp1252")
     return maestro.dispatch("load")
 
 
@@ -121,7 +121,7 @@ def test_no_column_and_no_file_keeps_a_planted_value(project):
             return lambda: client.request(method, address, headers=headers, **content)
 
         # Its row is rejected, added, skipped as a duplicate, and rejected for differing from the item.
-        dispatched(maestro, "reference,name,n\nB,Planted,Planted too\nZ,Stays,bad\n")
+        dispatched(maestro, "reference,name,n\nB,Ana Plantedé,Planted too\nZ,Stays,bad\n")
         dispatch = dispatched(maestro, "reference,name,n\nA,Kept,1\nB,Planted,2\n")
         again = dispatched(maestro, "reference,name,n\nB,Planted,2\nA,Kept,1\n")
         once("/queues/work/uploads", files={"file": ("rows.csv", b"reference,name,n\nB,x,Planted\nB,Planted\n")})
@@ -166,7 +166,7 @@ def test_no_column_and_no_file_keeps_a_planted_value(project):
             *("instances.variables", "instances.fault", "item_steps.result", "comments.text", "messages.payload"),
             *("closed_tasks.details", "closed_tasks.result", "attachments.file_name", "files", "receipts.reply"),
             *("source_rows.content", "dispatch_rows.reason", "dispatches.error", "queues.paused_reason"),
-            "alerts.reason",
+            *("alerts.reason", "dispatches.warnings"),
         }
 
         erased, *_ = (maestro.act(each, "erase") for each in (item, *outside))

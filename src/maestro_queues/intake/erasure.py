@@ -72,6 +72,8 @@ def erase_copy(tx: Transaction, copy: Copy) -> None:
     theirs = dispatches.c.id.in_(having)
     tx.execute(update(dispatches).where(theirs, dispatches.c.error.is_not(None)).values(error=ERASED))
     texts = {text for row in rows for text in _fields(row).values() if len(text) >= _SHORTEST_QUOTED}
+    # The warning about an encoding shows a single word.
+    texts |= {word for text in texts for word in text.split() if not word.isascii()}
     for each in tx.execute(select(dispatches.c.id, dispatches.c.warnings).where(theirs)).all():
         if (kept := [line for line in each.warnings if not any(text in line for text in texts)]) != each.warnings:
             tx.execute(update(dispatches).where(dispatches.c.id == each.id).values(warnings=kept))

@@ -57,7 +57,7 @@ class ImportContext:
             zone=zone,
             now=now,
             schema=queue.schema,
-            sensitive=queue.policy.sensitive,
+            sensitive=queue.sensitive,
             unique=queue.policy.unique_reference != "off",
         )
 

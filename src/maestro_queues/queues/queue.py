@@ -57,15 +57,15 @@ class Queue:
 
     @cached_property
     def payload_contract(self) -> Contract:
-        return Contract(self.schema, "the payload", self.policy.sensitive)
+        return Contract(self.schema, "the payload", self.sensitive)
 
     @cached_property
     def output_contract(self) -> Contract:
-        return Contract(self.output_schema, "the output", self.policy.sensitive)
+        return Contract(self.output_schema, "the output", self.sensitive)
 
     @cached_property
     def analytics_contract(self) -> Contract:
-        return Contract(self.analytics_schema, "the analytics", self.policy.sensitive)
+        return Contract(self.analytics_schema, "the analytics", self.sensitive)
 
 
 def find_queue(tx: Transaction, name: str) -> Queue | None:
