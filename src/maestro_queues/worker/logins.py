@@ -61,6 +61,9 @@ class Login:
 
     def failed(self, slot: Hashable, error: StepFailure) -> None:
         self._own_failures[slot] += 1
+        # Ahead of the database, for the log.
+        self._shared_failures += 1
+        self._is_used_up = self._shared_failures >= self._allowed
         self.reason = str(error).partition("\n")[0][:300]
         self.unstored = "refused" if isinstance(error, BusinessError) else "failed"
         self._has_stopped = self._own_failures.total() >= self._allowed or self.unstored == "refused"
