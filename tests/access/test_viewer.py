@@ -17,7 +17,7 @@ from maestro_queues.operations.logs import LogFilter, search_logs
 from maestro_queues.operations.removal import remove_queue
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues import history
-from maestro_queues.queues.queue import queue_by_id
+from maestro_queues.queues.queue import get_queue, queue_by_id
 from maestro_queues.queues.removal import remove_chains
 from maestro_queues.queues.tables import queues
 from maestro_queues.sentences import Sentence
@@ -203,6 +203,7 @@ def test_what_the_first_format_stored_as_prose_is_shown_and_masked(database_url)
         assert item.waiting_for.endswith("of the queue '•••'")
         assert f"Waiting for {item.waiting_for}." in [event.message for event in events]
         with maestro.workspace.database.write() as tx:
-            tx.execute(update(queues).values(policy={"sensitive": ["text"]}))
+            tx.execute(update(queues).filter_by(name="work").values(policy={"sensitive": ["text"]}))
+            assert Viewer(tx, MASKED).hidden_names([get_queue(tx, "outside").id]) == {"text"}
         assert shown(maestro, maestro.history(waiting))[0].message == "Added."
         assert "ação" not in repr(shown(maestro, [(each, maestro.history(each)) for each in stored.values()]))

@@ -65,6 +65,19 @@ def _keep_payloads_apart() -> None:
 def _follow_sensitive_values() -> None:
     op.add_column("queues", sa.Column("inherited", sa.Text()))
     op.add_column("dispatches", sa.Column("may_feed", sa.Text()))
+    # A performer that was given an item's record has added to that item's queue.
+    database = op.get_bind()
+    listed = {
+        row.id: json.loads(row.policy).get("sensitive", [])
+        for row in database.execute(sa.text("SELECT id, policy FROM queues"))
+    }
+    inherited: dict[int, dict[int, list[str]]] = {}
+    for giver, data in database.execute(sa.text("SELECT queue_id, data FROM events WHERE kind = 'received'")):
+        if (receiver := json.loads(data)["queue_id"]) != giver:
+            inherited.setdefault(receiver, {})[giver] = listed.get(giver, [])
+    for receiver, fields in inherited.items():
+        note = sa.text("UPDATE queues SET inherited = :fields WHERE id = :id")
+        database.execute(note, {"id": receiver, "fields": json.dumps(fields)})
 
 
 def _note_erasures() -> None:
