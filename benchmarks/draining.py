@@ -63,7 +63,9 @@ class Site:
         self._added += count
 
         def item(n):
-            payload = {"number": n, "text": random_text()} | ({"supplier": n % suppliers} if suppliers else {})
+            payload = {"number": n, "text": random_text()} | (
+                {"supplier": f"{n % suppliers}/{suppliers}"} if suppliers else {}
+            )
             return NewItem(reference=f"N-{n}", specific_data=payload, **fields)
 
         while batch := list(map(item, islice(numbers, MAX_BATCH))):

@@ -4,7 +4,7 @@ Postponed items stay out of the claim index until they are due, so a claim never
 """
 
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -78,7 +78,7 @@ def claim_one_per_key(
     tx: Transaction,
     queue: Queue,
     count: int,
-    busy: Collection[str],
+    busy: Callable[[], Collection[str]],
     *,
     only: tuple[str, str | int] | None = None,
     abandon_at: datetime | None = None,
@@ -86,7 +86,7 @@ def claim_one_per_key(
     """Likewise, but only the first item of each key that is not busy. Hold the queue's lock."""
     if only is not None:
         exclusive_keys.repair_keys(tx, queue)
-        return _claim(tx, queue, count, only, abandon_at, busy=list(busy))
+        return _claim(tx, queue, count, only, abandon_at, busy=list(busy()))
     heads, fronts = exclusive_keys.free_heads(tx, queue, count, busy)
     if not all(exclusive_keys.is_current(queue, head.key) for head in heads):
         exclusive_keys.assign_keys(tx, queue_by_id(tx, queue.id))

@@ -8,7 +8,7 @@ those that it has read.
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, lru_cache
@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     ColumnElement,
     Executable,
+    Integer,
     Select,
-    any_,
     bindparam,
     delete,
     func,
@@ -26,6 +26,7 @@ from sqlalchemy import (
     literal_column,
     or_,
     select,
+    true,
     update,
 )
 
@@ -50,7 +51,10 @@ _SET_KEY = update(items).where(items.c.id == bindparam("item"))
 _KEY = select(func.coalesce(items.c.exclusive_key, constant(""))).where(_IN_QUEUE).limit(1)
 _FIRST_AND_NEWEST = select(
     _KEY.where(READY).order_by(*IN_ORDER).scalar_subquery(),
-    _KEY.where(items.c.status == constant("new")).order_by(items.c.id.desc()).scalar_subquery(),
+    # As a range, so that only the index by status has this order: that of ids would be read past every finished item.
+    _KEY.where(items.c.status.between(constant("new"), constant("new")))
+    .order_by(items.c.status.desc(), items.c.id.desc())
+    .scalar_subquery(),
 )
 
 
@@ -107,13 +111,19 @@ def note_moved(tx: Transaction, queue_id: int, *which: ColumnElement[bool]) -> N
 
 
 def free_heads(
-    tx: Transaction, queue: Queue, count: int, busy: Collection[str], *, due_from: datetime | None = None
+    tx: Transaction,
+    queue: Queue,
+    count: int,
+    busy_keys: Callable[[], Collection[str]],
+    *,
+    due_from: datetime | None = None,
 ) -> tuple[list[Head], dict[str, Front]]:
     """The first ready item of up to `count` keys that are not busy, in order, and what was read to find them.
 
+    `busy_keys` is called after a statement has been sent, so that both can share a round trip.
     With `due_from`, items with an earlier deadline are passed over, and what was read is not for `move_on`.
     """
-    statement, window = _front_statement(tx.is_postgres, due_from is not None), 2 * count + len(busy) + 1
+    statement, window = _front_statement(tx.is_postgres, due_from is not None), count + count // 4 + 2
     while True:
         fronts: dict[str, Front] = {}
         parameters = {"queue": queue.id, "count": window} | ({"due_from": due_from} if due_from else {})
@@ -122,6 +132,7 @@ def free_heads(
             front.rows[row_id] = Position(sort_key, place)
             if item_id is not None:
                 front.heads.add(Head(Position(*position), item_id, key))
+        busy = busy_keys()
         read = [position for front in fronts.values() for position in front.rows.values()]
         heads = sorted(min(front.heads) for key, front in fronts.items() if front.heads and key not in busy)
         if len(read) < window:
@@ -129,7 +140,7 @@ def free_heads(
         # A key that was not read may have an item anywhere after the last row that was.
         if len(heads) >= count and heads[count - 1].position <= max(read):
             return heads[:count], fronts
-        window *= 4
+        window = 4 * window + len(busy)
 
 
 def move_on(tx: Transaction, fronts: Mapping[str, Front], claimed: Collection[int]) -> None:
@@ -222,9 +233,10 @@ def _tag(name: str) -> str:
     return _digest(name, 8)
 
 
-def _first_ready(key: ColumnElement[Any], count: int, *, dated: bool = False) -> Select[Any]:
+def _first_ready(key: ColumnElement[Any], count: int, *, dated: bool = False, placed: bool = False) -> Select[Any]:
     each = items.alias("each_item")
-    first = select(each.c.id).where(each.c.queue_id == bindparam("queue"), each.c.exclusive_key == key)
+    first = select(each.c.id, *([each.c.sort_key, place_of(each).label("place")] if placed else []))
+    first = first.where(each.c.queue_id == bindparam("queue"), each.c.exclusive_key == key)
     first = first.where(each.c.readiness != constant("postponed")).order_by(each.c.sort_key, place_of(each))
     if dated:
         first = first.where(or_(each.c.deadline.is_(None), each.c.deadline >= bindparam("due_from", type_=Instant)))
@@ -235,8 +247,12 @@ def _first_ready(key: ColumnElement[Any], count: int, *, dated: bool = False) ->
 def _front_statement(postgres: bool, dated: bool) -> Executable:
     c = key_positions.c
     rows = select(c.id, c.key, c.sort_key, c.place).where(c.queue_id == bindparam("queue"))
-    front = rows.order_by(c.sort_key, c.place).limit(bindparam("count")).subquery("front")
+    count = bindparam("count", type_=Integer)
+    # A limit that PostgreSQL can see has it plan each call afresh, which takes longer than the call.
+    front = rows.order_by(c.sort_key, c.place).limit(select(count).scalar_subquery()).subquery("front")
     # Two, so that the key's row can move on to the second when the first is claimed.
-    first = _first_ready(front.c.key, 2, dated=dated)
-    among = items.c.id == any_(func.array(first.scalar_subquery())) if postgres else items.c.id.in_(first)
-    return select(front, items.c.id, items.c.sort_key, PLACE).select_from(front.outerjoin(items, among))
+    first = _first_ready(front.c.key, 2, dated=dated, placed=postgres)
+    if postgres:
+        heads = first.lateral("heads")
+        return select(front, heads).select_from(front.outerjoin(heads, true()))
+    return select(front, items.c.id, items.c.sort_key, PLACE).select_from(front.outerjoin(items, items.c.id.in_(first)))

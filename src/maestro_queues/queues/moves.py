@@ -38,7 +38,8 @@ class Move(Enum):
 
     def statement(self) -> Update:
         """An update that can only make this move. The caller says of which items, and what else changes."""
-        allowed = or_(*(items.c.status == constant(source) for source in self.sources))
+        # Compared as an expression, so that no planner reads the index of every item with the status.
+        allowed = or_(*(items.c.status.concat(constant("")) == constant(source) for source in self.sources))
         moved = update(items).where(allowed).values(status=constant(self.target))
         if self.target is not Status.NEW:
             moved = moved.values(readiness=None)

@@ -24,7 +24,7 @@ def upcoming_items(tx: Transaction, queue: Queue, count: int, busy: Collection[s
     due = tx.execute(found.where(POSTPONED, c.postpone_until <= tx.now).limit(PROMOTED_AT_ONCE if exclusive else count))
     candidates = [tuple(row) for row in due]
     if exclusive:
-        heads, _ = free_heads(tx, queue, count, busy, due_from=due_from)
+        heads, _ = free_heads(tx, queue, count, lambda: busy, due_from=due_from)
         candidates += [(*head.position, head.item_id, head.key) for head in heads]
     else:
         candidates += map(tuple, tx.execute(found.where(READY).limit(count)))

@@ -29,7 +29,7 @@ from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
 from maestro_queues.queues.starts import record_starts, starts_left
 from maestro_queues.queues.upcoming import upcoming_items
-from maestro_queues.runtime.busy_keys import Holder, key_holders, not_held_up_by
+from maestro_queues.runtime.busy_keys import Holder, busy_keys, key_holders, not_held_up_by
 from maestro_queues.runtime.tables import instances
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.locks import Rank
@@ -90,7 +90,7 @@ def admit(tx: Transaction, queue: Queue, wanted: int, *, starting: bool = False)
     """How many may resume or, with `starting`, start. The answer holds until the commit."""
     policy = queue.policy
     if policy.max_running or policy.exclusive_by or (starting and policy.rate_limit):
-        tx.lock(queue.id, Rank.QUEUE)
+        tx.lock(queue.id, Rank.QUEUE, later=True)
     for allowance in _allowances(tx, queue, starting=starting):
         wanted = min(wanted, allowance.count)
     return wanted
@@ -121,7 +121,7 @@ def has_work(tx: Transaction, queue: Queue, patience: timedelta, *, awaits_rate:
     if (first := next_due(tx, queue)) is not None and first <= tx.now:
         return True
     stuck = _stuck_holders(tx, queue)
-    if free_heads(tx, queue, 1, _busy(stuck))[0] if stuck else any_ready(tx, queue):
+    if free_heads(tx, queue, 1, lambda: _busy(stuck))[0] if stuck else any_ready(tx, queue):
         return True
     return bool(patience) and retry_due_by(tx, queue, tx.now + patience)
 
@@ -194,7 +194,7 @@ def _claim(
     if policy.after_deadline == "fail":
         expire_overdue(tx, queue)
     if count and policy.exclusive_by:
-        claims = claim_one_per_key(tx, queue, count, _busy(key_holders(tx, queue)), only=only, abandon_at=abandon_at)
+        claims = claim_one_per_key(tx, queue, count, busy_keys(tx, queue), only=only, abandon_at=abandon_at)
     else:
         claims = claim_items(tx, queue, count, only=only, abandon_at=abandon_at)
     if claims and policy.rate is not None:
@@ -231,7 +231,7 @@ def _keys_busy(tx: Transaction, queue: Queue) -> Allowance | None:
     """It names items, and never a key's value, which may be sensitive."""
     if (name := queue.policy.exclusive_by) is None or not (holders := key_holders(tx, queue)):
         return None
-    heads, fronts = free_heads(tx, queue, 1, _busy(holders))
+    heads, fronts = free_heads(tx, queue, 1, lambda: _busy(holders))
     ids = sorted({each.item_id for each in holders if each.key in fronts and fronts[each.key].heads})
     if heads or not ids:
         return None

@@ -5,12 +5,12 @@ of that is stored twice, so nothing has to release a key. The exception is a ste
 on after its instance has ended, so `lingering_steps` holds the key until the thread returns or its worker is gone.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, delete, insert, or_, select, union_all
+from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, delete, func, insert, or_, select, union_all
 
 from maestro_queues.queues.exclusive_keys import current_key
 from maestro_queues.queues.queue import Queue
@@ -22,23 +22,26 @@ from maestro_queues.store.transaction import Transaction
 _CANDIDATES = 200
 
 _QUEUE = bindparam("queue", type_=BigInteger)
+_ITEM = items.alias("holder")
 
 
-def _holding(kind: str, *conditions: ColumnElement[bool], since: Any = items.c.started_at) -> Select[Any]:
-    return select(items.c.id, items.c.exclusive_key, constant(kind).label("kind"), since).where(*conditions)
+def _holding(kind: str, item_id: Any, since: Any, *conditions: ColumnElement[bool]) -> Select[Any]:
+    # No join: one that was planned while the items were few would go on reading them all.
+    key = select(func.coalesce(_ITEM.c.exclusive_key, constant(""))).where(_ITEM.c.id == item_id).scalar_subquery()
+    return select(item_id, key.label("key"), constant(kind).label("kind"), since).where(*conditions)
 
 
-_OF_INSTANCE = (items.c.id == instances.c.item_id, instances.c.queue_id == _QUEUE)
+_OF_INSTANCE = (instances.c.item_id, instances.c.started_at, instances.c.queue_id == _QUEUE)
 _HOLDERS = union_all(
     _holding("running", *_OF_INSTANCE, instances.c.worker_id.is_not(None)),
     _holding("ready", *_OF_INSTANCE, instances.c.status == constant("ready")),
-    _holding("running", items.c.queue_id == _QUEUE, items.c.abandon_at.is_not(None)),
+    _holding("running", items.c.id, items.c.started_at, items.c.queue_id == _QUEUE, items.c.abandon_at.is_not(None)),
     _holding(
         "lingering",
-        items.c.id == lingering_steps.c.item_id,
+        lingering_steps.c.item_id,
+        lingering_steps.c.since,
         lingering_steps.c.queue_id == _QUEUE,
         lingering_steps.c.worker_id.in_(select(workers.c.id)),
-        since=lingering_steps.c.since,
     ),
 )
 _OF_WORKER = select(lingering_steps.c.id, lingering_steps.c.item_id).where(
@@ -56,9 +59,28 @@ class Holder:
 
 def key_holders(tx: Transaction, queue: Queue) -> list[Holder]:
     """One statement, so an item that passes from one kind to another is never missed."""
+    return _holders(tx, queue, tx.fetch(_HOLDERS, {"queue": queue.id}))
+
+
+def busy_keys(tx: Transaction, queue: Queue) -> Callable[[], set[str]]:
+    """Their keys, which are read with the transaction's next statement."""
+    answers: list[list[Any]] = []
+    tx.fetch_later(_HOLDERS, {"queue": queue.id}, answers.append)
+
+    def keys() -> set[str]:
+        if not answers:
+            tx.flush()
+        return {each.key for each in _holders(tx, queue, answers[0])}
+
+    return keys
+
+
+def _holders(tx: Transaction, queue: Queue, rows: list[Any]) -> list[Holder]:
+    """An item that has been removed has no key."""
     return [
         Holder(item_id, current_key(tx, queue, item_id, key) or "", kind, since)
-        for item_id, key, kind, since in tx.fetch(_HOLDERS, {"queue": queue.id})
+        for item_id, key, kind, since in rows
+        if key is not None
     ]
 
 

@@ -9,10 +9,12 @@ Any other row is written only under one of these locks, or by a transaction that
 
 import hashlib
 import time
+from collections.abc import Callable
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, any_, func
+from sqlalchemy import BigInteger, ColumnElement, Connection, Executable, Select, any_, bindparam, func, select
 
 from maestro_queues.store.connect import LockBusy
 
@@ -44,12 +46,16 @@ class Lock(NamedTuple):
     shared: bool = False
 
 
+Ask = Callable[[Executable, dict[str, int], bool], bool]
+"""Runs a statement that takes a lock, and says whether it did. The flag says that it waits, and so always does."""
+
+
 class Locks:
     """Those of one transaction."""
 
     def __init__(self, connection: Connection, contended: dict[Lock, float]) -> None:
         """`contended` is common to the process: the locks that were found busy, each with when to forget that."""
-        self._connection, self._contended = connection, contended
+        self._contended = contended
         self._needed = connection.dialect.name == "postgresql"
         self._expected: set[Lock] = set()
         self.held: frozenset[Lock] = frozenset()
@@ -58,15 +64,15 @@ class Locks:
         """This lock may be asked for late. Take it before any that comes after it."""
         self._expected.add(lock)
 
-    def take(self, lock: Lock) -> None:
+    def take(self, lock: Lock, ask: Ask) -> None:
         if not self._needed or self._has(lock):
             return
         now = time.monotonic()
         contended = {each for each, until in self._contended.copy().items() if until > now}
         for earlier in sorted(each for each in self._expected | contended if each < lock and each.rank > Rank.JOB):
             if self._is_in_order(earlier):
-                self._ask(earlier, wait=True)
-        if not (self._has(lock) or self._ask(lock, wait=self._is_in_order(lock))):
+                self._ask(ask, earlier, wait=True)
+        if not (self._has(lock) or self._ask(ask, lock, wait=self._is_in_order(lock))):
             self._contended[lock] = now + _REMEMBERED_SECONDS
             raise LockBusy
 
@@ -86,14 +92,18 @@ class Locks:
     def _is_in_order(self, lock: Lock) -> bool:
         return all(each < lock for each in self.held)
 
-    def _ask(self, lock: Lock, *, wait: bool) -> bool:
+    def _ask(self, ask: Ask, lock: Lock, *, wait: bool) -> bool:
         name = f"maestro_queues/{lock.rank.name}/{lock.key}"
         number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
-        function = f"pg_{'' if wait else 'try_'}advisory_xact_lock{'_shared' if lock.shared else ''}"
-        answer = self._connection.exec_driver_sql(f"SELECT {function}(%s::bigint)", (number,)).scalar()
-        if granted := wait or bool(answer):
+        if granted := ask(_lock_statement(wait, lock.shared), {"number": number}, wait):
             self.held |= {lock}
         return granted
+
+
+@cache
+def _lock_statement(wait: bool, shared: bool) -> Executable:
+    function = getattr(func, f"pg_{'' if wait else 'try_'}advisory_xact_lock{'_shared' if shared else ''}")
+    return select(function(bindparam("number", type_=BigInteger)))
 
 
 def among_unlocked(

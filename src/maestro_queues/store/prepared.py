@@ -31,7 +31,7 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.sql import visitors
+from sqlalchemy.sql import operators, visitors
 
 from maestro_queues.store.columns import Json
 from maestro_queues.store.postgres_session import GROUP_BYTES
@@ -122,8 +122,11 @@ class _Prepared:
         return itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
 
     @cached_property
-    def _for_set(self) -> Any:
-        return _for_a_set(self._statement, self._types).compile(dialect=self._dialect)
+    def _for_set(self) -> tuple[Any, bool]:
+        """And whether it names its rows by their primary key."""
+        statement, by_key = _for_a_set(self._statement, self._types), _by_key(self._statement, self._types)
+        narrowed = statement if by_key is None else statement.where(by_key)
+        return narrowed.compile(dialect=self._dialect), by_key is not None
 
     def each(self, rows: Sequence[Row]) -> Iterator[Sequence[Any]]:
         """Each row's values for `sql`."""
@@ -133,11 +136,11 @@ class _Prepared:
         """For PostgreSQL: each query's text and values, and whether it may keep its plan."""
         if len(rows) < (2 if self._statement.is_insert else _ROWS_AS_A_SET):
             return [(self.sql, values, True) for values in self.each(rows)]
-        compiled = self._for_set
+        compiled, by_key = self._for_set
         documents = _documents([to_json(self._stored(row)) for row in rows], GROUP_BYTES - len(compiled.string) - 400)
         values = (compiled.construct_params({"rows": document}) for document in documents)
-        # Only an insert keeps its plan: a join planned while the table was small would go on reading all of it.
-        keeps_plan = self._statement.is_insert
+        # A join that was planned while the table was small would go on reading all of it, or every pair of its rows.
+        keeps_plan = self._statement.is_insert or (by_key and len(documents[0]) < GROUP_BYTES)
         return [(compiled.string, [each[name] for name in compiled.positiontup], keeps_plan) for each in values]
 
     def _stored(self, row: Row) -> dict[str, Any]:
@@ -206,10 +209,27 @@ def _prepare(statement: Executable, keys: tuple[str, ...], postgres: bool) -> _P
     return _Prepared(statement, keys, sqlite.dialect())
 
 
+def _given(types: Mapping[str, Any]) -> Any:
+    document = func.json_to_recordset(bindparam("rows", type_=Text).cast(postgresql.JSON))
+    return document.table_valued(*(column(key, kind) for key, kind in types.items())).render_derived(with_types=True)
+
+
+def _by_key(statement: Any, types: Mapping[str, Any]) -> ColumnElement[bool] | None:
+    """For a write of one row by its primary key: a condition that leaves a set's plan no other rows to read."""
+    if statement.is_insert or len(primary_key := list(statement.table.primary_key)) != 1:
+        return None
+    where = statement.whereclause
+    for each in where.clauses if getattr(where, "operator", None) is operators.and_ else [where]:
+        if getattr(each, "operator", None) is operators.eq and each.left is primary_key[0] and each.right.key in types:
+            keys = select(_given({each.right.key: types[each.right.key]}))
+            among: ColumnElement[bool] = primary_key[0] == any_(func.array(keys.scalar_subquery()))
+            return among
+    return None
+
+
 def _for_a_set(statement: Any, types: Mapping[str, Any]) -> Any:
     """The same write, taking its parameters from the rows of one JSON document."""
-    document = func.json_to_recordset(bindparam("rows", type_=Text).cast(postgresql.JSON))
-    given = document.table_valued(*(column(key, kind) for key, kind in types.items())).render_derived(with_types=True)
+    given = _given(types)
     if isinstance(statement, Insert):
         return statement.from_select(list(types), select(given))
     if isinstance(statement, Update) and (assigned := {key: given.c[key] for key in types if key in statement.table.c}):

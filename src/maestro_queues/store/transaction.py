@@ -109,10 +109,14 @@ class Transaction:
         """An insert that skips rows which a unique index already holds."""
         return insert_new(table, self.is_postgres)
 
-    def lock(self, key: int | str, rank: Rank = Rank.JOB, *, shared: bool = False) -> None:
-        """Exclude other writers that take this lock, until the commit. See `store/locks.py` for the order."""
-        self._send()
-        self.locks.take(Lock(rank, key, shared))
+    def lock(self, key: int | str, rank: Rank = Rank.JOB, *, shared: bool = False, later: bool = False) -> None:
+        """Exclude other writers that take this lock, until the commit. See `store/locks.py` for the order.
+
+        With `later`, it may be waited for only when the next statement is sent, so it must guard nothing but those.
+        """
+        self.locks.take(Lock(rank, key, shared), self._ask_for_lock)
+        if not later:
+            self._send()
 
     def wake_workers(self) -> None:
         """Tell listeners, at the commit, that there may be work. On SQLite they notice any commit."""
@@ -132,6 +136,11 @@ class Transaction:
             self._queued, self._failure = [], None
             del self.announced[announced:]
             raise
+
+    def _ask_for_lock(self, statement: Executable, row: Row, waits: bool) -> bool:
+        if waits:
+            self._queue_after_writes(Call(statement, [row], self.is_postgres), statement)
+        return waits or bool(self.fetch(statement, row)[0][0])
 
     def _queue_after_writes(self, call: Call, statement: Executable) -> None:
         tables = tables_of(statement)
