@@ -98,8 +98,7 @@ SHAPES = {
         d.process("start > fetch > refuse > set_failed", d.node("serviceTask", "refuse", _IN_TURN))
     ),
     "a standard loop that is undone": _performer(
-        "clear > pay > undo",
-        d.assign("clear", lines="=null"),
+        "pay > undo",
         d.node("serviceTask", "pay", d.repeat("=loopCounter < vars.count")),
         *_UNDO,
     ),

@@ -67,6 +67,16 @@ def later(maestro, item):
     return maestro.attempts_of(item)[-1]
 
 
+def test_a_later_delivery_undoes_a_step_with_the_large_variables_that_it_left(shop):
+    first, second = ["a" * 2000], ["b" * 2000]
+    maestro = shop(check=[{"lines": first}, failure("Blocked")], pay=[{"lines": second}], ship=[defer()])
+    assert later(maestro, perform(maestro)).status == "failed"
+    assert [(task.element, task.vars.get("lines")) for task in maestro.calls[-2:]] == [
+        ("refund", second),
+        ("release", first),
+    ]
+
+
 def test_an_undone_step_runs_again_in_a_retry_under_a_new_key_and_needs_no_choice(shop):
     maestro = shop(declared="", ship=[failure("No stock")])
     item = perform(maestro)

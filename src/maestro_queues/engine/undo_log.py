@@ -29,6 +29,8 @@ class Finished:
     """Rises in the order of finishing, through all of an item's deliveries."""
     variables: dict[str, Any]
     """As the step left them."""
+    shared: list[str] = field(default_factory=list)
+    """In a host's record: where it keeps the large variables, which it leaves out of those."""
     lists: list[list[str]] = field(default_factory=list)
     """The lists being looped over, which are left out of those: each a variable, or a variable and its field."""
     rounds: list[list[Any]] = field(default_factory=list)

@@ -9,7 +9,21 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Insert, Row, and_, bindparam, case, delete, exists, func, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Insert,
+    Row,
+    and_,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+    update,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from maestro_queues.queues.item import Item
@@ -32,6 +46,8 @@ class StepState(StrEnum):
     UNDOABLE = "undoable"
     """Beside a finished step that has a compensation handler. Its result is what that handler will need."""
     UNDONE = "undone"
+    SHARED = "shared"
+    """No step, but a large variable that `UNDOABLE` rows refer to. Its occurrence is a digest of its result."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -155,27 +171,33 @@ def forget_step(tx: Transaction, item: Item, element: str, occurrence: str) -> N
 
 
 def undo_records(tx: Transaction, item: Item) -> list[StepRecord]:
-    found = _IN_ORDER.where(or_(_is(StepState.UNDOABLE), _is(StepState.UNDONE)))
+    found = _IN_ORDER.where(or_(_is(StepState.UNDOABLE), _is(StepState.UNDONE), _is(StepState.SHARED)))
     return [record_from(row) for row in tx.execute(found, {"chain": item.first_attempt})]
 
 
 def forget_undone(tx: Transaction, item: Item, elements: Collection[str], occurrence: str) -> None:
     """A step that has been undone, and those inside it."""
-    tx.execute(_FORGET_ALL.where(_finished_under(elements, occurrence)), {"chain": item.first_attempt})
+    tx.execute(_FORGET_ALL.where(_finished_in_range(elements)), _ranges_under(item, occurrence))
 
 
 def close_undoing(tx: Transaction, item: Item, elements: Collection[str], occurrence: str) -> None:
     """A compensation handler's steps never run again for the same work, and need nobody's choice."""
-    closed = update(item_steps).where(_OF_CHAIN, _finished_under(elements, occurrence))
+    closed = update(item_steps).where(_OF_CHAIN, _finished_in_range(elements))
     values = {"state": StepState.FINISHED.value, "once": True, "resumed": True, "position": None}
-    tx.execute(closed.values(values), {"chain": item.first_attempt})
+    tx.execute(closed.values(values), _ranges_under(item, occurrence))
 
 
-def _finished_under(elements: Collection[str], occurrence: str) -> ColumnElement[bool]:
+def _finished_in_range(elements: Collection[str]) -> ColumnElement[bool]:
     own = item_steps.c.occurrence
-    inside = (own.startswith(occurrence + separator, autoescape=True) for separator in "/:")
     finished = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST))
-    return and_(item_steps.c.element.in_(elements), finished, or_(own == occurrence, *inside))
+    named = item_steps.c.element.in_([literal(element) for element in elements])
+    return and_(named, finished, own >= bindparam("low"), own < bindparam("high"))
+
+
+def _ranges_under(item: Item, occurrence: str) -> list[dict[str, Any]]:
+    """The occurrence and those inside it, as ranges of the primary key. A pattern would read every round's row."""
+    ends = (("", "\x01"), ("/", "0"), (":", ";"))
+    return [{"chain": item.first_attempt, "low": occurrence + low, "high": occurrence + high} for low, high in ends]
 
 
 def end_running_steps(tx: Transaction, item: Item, instance_id: str) -> None:

@@ -1,5 +1,10 @@
 """Keeps what can be undone in the item's record, so that compensation holds across its deliveries and attempts."""
 
+from dataclasses import replace
+from hashlib import sha256
+
+from pydantic_core import to_json
+
 from maestro_queues.engine.undo_log import Finished, UndoLog
 from maestro_queues.queues import steps
 from maestro_queues.queues.item import Item
@@ -15,6 +20,7 @@ from maestro_queues.store.transaction import Transaction
 
 # The step's own row has its plain occurrence.
 _PREFIX = "undo "
+_LARGE_BYTES = 1024
 
 
 def inherited_log(tx: Transaction, deployment: Deployment, item: Item) -> UndoLog | None:
@@ -27,12 +33,16 @@ def recorded_log(tx: Transaction, deployment: Deployment, item: Item, instance_i
     if not deployment.program.compensates:
         return None
     finished, undone, handlers = [], [], deployment.program.diagram.compensation.handlers
-    for record in steps.undo_records(tx, item):
+    records = steps.undo_records(tx, item)
+    shared = {record.occurrence: record.result for record in records if record.state is StepState.SHARED}
+    for record in records:
         element, occurrence = record.element, record.occurrence.removeprefix(_PREFIX)
         if record.state is StepState.UNDONE:
             undone.append((element, occurrence))
-        elif element in handlers:
+        elif record.state is StepState.UNDOABLE and element in handlers:
             step = Finished(**record.result)
+            while step.shared:
+                step.variables |= shared[step.shared.pop()]
             finished.append(step if record.instance_id == instance_id else step.for_another_instance())
     log = UndoLog()
     log.inherit(finished, undone)
@@ -56,9 +66,23 @@ def record_changes(tx: Transaction, run: Run) -> None:
         if step.owed and run.mark is not None:
             # The item's next delivery may be relying on the step already.
             too_late, step.owed = element, False
-        run.effects.unwritten[row] = (StepState.UNDOABLE, step.as_json())
+        run.effects.unwritten[row] = (StepState.UNDOABLE, _without_large_values(run, step).as_json())
     if too_late is not None:
         raise Halt(too_late, "LateCompensation", f"The step '{too_late}' was not undone: its item is already marked.")
+
+
+def _without_large_values(run: Run, step: Finished) -> Finished:
+    """Each gets a row of its own, or every round of a loop would store a copy."""
+    small, rows, known = {}, [], run.effects.shared
+    for name, value in step.variables.items():
+        if name not in known or known[name][0] is not value:
+            if len(text := to_json({name: value})) < _LARGE_BYTES:
+                small[name] = value
+                continue
+            known[name] = value, sha256(text).hexdigest()
+            run.effects.unwritten[Effect(step.element, known[name][1])] = (StepState.SHARED, {name: value})
+        rows.append(known[name][1])
+    return replace(step, variables=small, shared=rows)
 
 
 def _forget(tx: Transaction, run: Run, item: Item, element: str, occurrence: str) -> None:

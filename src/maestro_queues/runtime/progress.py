@@ -105,6 +105,8 @@ class Effects:
     """Whether the earlier deliveries' record has been checked against this version of the diagram."""
     doubt_changed: bool = False
     """Within this transaction."""
+    shared: dict[str, tuple[Any, str]] = field(default_factory=dict)
+    """By variable, the large value that it last put in the record, and that row's occurrence."""
 
     def doubt(self, effect: Effect) -> None:
         self.unwritten[effect] = (StepState.IN_DOUBT, None)

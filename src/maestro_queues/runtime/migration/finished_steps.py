@@ -16,7 +16,7 @@ from maestro_queues.queues.steps import StepRecord, StepState
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.migration.chains import Chain, StoredDiagrams, StoredInstance
 
-_OF_UNDOING = (StepState.UNDOABLE, StepState.UNDONE)
+_OF_UNDOING = (StepState.UNDOABLE, StepState.UNDONE, StepState.SHARED)
 
 
 @dataclass(kw_only=True, slots=True)
