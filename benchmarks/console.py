@@ -197,7 +197,7 @@ def _copies(table, copies, last_event):
 
 
 def _copied(column, seed, n, copies, last_event):
-    value = seed[column.name]
+    value = seed[column.key]
     if isinstance(column.type, Instant):
         return cast(value, BigInteger) + n * (_DAY // copies)
     if column is instances.c.id or column is events.c.instance_id:

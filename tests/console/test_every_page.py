@@ -85,6 +85,13 @@ def test_an_empty_project_says_what_to_do_next(shop):
     assert page(answers["/queues/claims"]).xpath("//*[@data-element='review']")
 
 
+def test_a_fault_of_ours_is_not_blamed_on_the_reader(shop, monkeypatch):
+    client = shop.client()
+    monkeypatch.setattr("maestro_queues.console.pages.overview.throughput_chart", lambda visit: 1 / 0)
+    answer = client.get("/")
+    assert answer.status_code == 500 and page(answer).findtext(".//h1") == "Something went wrong"
+
+
 @pytest.mark.parametrize("value", ["%00", "9" * 5000, "-1", "%FF%0A", "0001-01-01", "²"])
 def test_nonsense_in_an_address_is_never_a_server_error(shop, value):
     client = shop.client()
@@ -92,7 +99,8 @@ def test_nonsense_in_an_address_is_never_a_server_error(shop, value):
         "/queues/claims/items": "before status id field added_after as_of reference unknown",
         "/queues/claims/actions": "action",
         "/logs": "item instance level since before queue",
-        "/instances": "status before",
+        "/instances": "status before id_prefix",
+        "/alerts": "status before event queue target",
         "/find": "q",
         "/tasks": "after",
         "/dispatches": "before",

@@ -186,10 +186,11 @@ def test_a_filtered_list_has_a_count_and_exports_its_ticks(shop, monkeypatch):
 
 def test_a_sample_first_form_that_is_sent_twice_releases_one_sample(shop_on_each_database):
     shop = shop_on_each_database
-    shop.failed(3)
+    closed, *_ = shop.failed(4)
     client = shop.client(name="ana")
     form = client.get(f"{ACTIONS}?action=sample")
-    submit(client, form, "Retry the sample", **{"do.sample": 1})
+    shop.maestro.act(closed, "abandon")
+    assert "Left alone: 1 item" in text(submit(client, form, "Retry the sample", **{"do.sample": 1}))
     assert "ana has started sample-first retry 1" in text(submit(client, form, "Retry the sample", **{"do.sample": 1}))
     assert len(shop.maestro.items("claims", "failed")) == 2
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from maestro_queues.console.assets import asset_address
 from maestro_queues.console.links import address, queue_address
-from maestro_queues.console.wording import in_console_words, in_upload_words
+from maestro_queues.console.wording import UPLOAD_LABELS, in_console_words, in_upload_words
 from maestro_queues.drawing.markup import tag
 from maestro_queues.jsondata import storable_text
 from maestro_queues.operations.mask import HIDDEN
@@ -95,6 +95,7 @@ _environment = Environment(
     auto_reload=False,
 )
 _environment.globals |= {"asset": asset_address, "address": address, "queue_address": queue_address}
+_environment.globals["upload_labels"] = UPLOAD_LABELS
 _environment.filters |= {
     "ago": _ago,
     "clock": _clock,

@@ -12,13 +12,22 @@ _CURES = {
     r"then run `items resolve \d+ --done` or `items resolve \d+ --not-done`\.": "then choose Resolve on the item.",
     r", with `items resolve`\.": ".",
 }
-_OPTION = re.compile(
-    r"--column (?P<control>reference|priority|deadline|postpone)=\w*"
-    r"|--(?P<option>sheet|header-row|day-order|decimal-mark|encoding|delimiter|hidden-rows|group-by|ignore-column"
-    r"|totals|changed-duplicates)\b"
-)
+UPLOAD_LABELS = {
+    **{f"{name}_column": f"{name.capitalize()} column" for name in ("reference", "priority", "deadline", "postpone")},
+    "day_order": "Dates like 10/07/2026",
+    "decimal_mark": "Decimal mark",
+    "sheet": "Sheet",
+    "header_row": "Header row",
+    "delimiter": "Delimiter",
+    "encoding": "Encoding",
+    "group_by": "Group rows by",
+    "ignore_column": "Ignore columns",
+    "hidden_rows": "Hidden rows",
+    "totals": "Totals and footers",
+    "changed_duplicates": "Duplicates that differ",
+}
+_OPTION = re.compile(r"--column (?P<control>\w+)=\w*|--(?P<option>[a-z]+(?:-[a-z]+)*)")
 _SETTING = re.compile(r" \([^()]* in maestro\.toml\)")
-_FORM_FIELDS = {"day-order": "Dates like 10/07/2026"}
 
 
 def in_console_words(text: str) -> str:
@@ -32,7 +41,7 @@ def in_upload_words(text: str) -> str:
     """For what is said of a file while its form is on the page."""
 
     def field(found: re.Match[str]) -> str:
-        name = f"{found['control']}-column" if found["control"] else found["option"]
-        return f"“{_FORM_FIELDS.get(name, name.replace('-', ' ').capitalize())}”"
+        name = f"{found['control']}_column" if found["control"] else found["option"].replace("-", "_")
+        return f"“{UPLOAD_LABELS[name]}”" if name in UPLOAD_LABELS else found[0]
 
     return _OPTION.sub(field, _SETTING.sub("", text))

@@ -1,6 +1,7 @@
 """Act on one item or on all that a filter matches: a count with a before-and-after, the deed, and a line for each."""
 
 import hashlib
+import re
 
 from starlette.responses import Response
 
@@ -8,12 +9,14 @@ from maestro_queues.access.roles import Right
 from maestro_queues.console.action_forms import FORMS, ActionForm, filled_in
 from maestro_queues.console.filtering import conditions, filter_in_words, filter_pairs, item_conditions
 from maestro_queues.console.links import queue_address
+from maestro_queues.console.rendering import counted
 from maestro_queues.console.routing import Pages
 from maestro_queues.console.visit import Visit
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.operations.actions import Action
 from maestro_queues.operations.commands.acting import ActOnMatches, CountEligible, PlannedAction, PreviewChanges
 from maestro_queues.operations.commands.sample_retries import StartSampleRetry
+from maestro_queues.operations.sample_first import SampleRetry
 from maestro_queues.times import iso
 
 pages = Pages()
@@ -53,7 +56,7 @@ def confirm_page(
 @pages.post("/queues/{queue}/actions", Right.OPERATE)
 def act(visit: Visit) -> Response:
     form, queue, single = _form(visit), visit.queue(), _is_single(visit)
-    counted = {"filter": conditions(visit), "as_of": visit.given("as_of")}
+    scope = {"filter": conditions(visit), "as_of": visit.given("as_of")}
     try:
         values = filled_in(visit, form.fields(single=single))
         do = {name: value for name, value in values.items() if name in form.action.model_fields}
@@ -62,9 +65,9 @@ def act(visit: Visit) -> Response:
         if (not single or "set" in values) and visit.text("previewed") != _effect(action):
             return confirm_page(visit, unseen=action)
         if form.name == "sample":
-            return visit.redirect(f"/sample-retries/{visit.run(StartSampleRetry, **counted, **values).id}")
+            return _follow(visit, visit.run(StartSampleRetry, **scope, **values))
         ids = visit.text("counted_ids").split() or None
-        report = visit.run(ActOnMatches, **counted, counted=visit.given("counted"), counted_ids=ids, do=action)
+        report = visit.run(ActOnMatches, **scope, counted=visit.given("counted"), counted_ids=ids, do=action)
     except (Invalid, Conflict) as refusal:
         return confirm_page(visit, refusal)
     if not single:
@@ -75,6 +78,13 @@ def act(visit: Visit) -> Response:
         return confirm_page(visit, Conflict(result.error), recount=True)
     notice = f"{action.past}. This is the new attempt." if result.retry_id else f"{action.told('the item')}."
     return visit.redirect(f"/items/{result.retry_id or result.item_id}", " ".join([notice, *report.warnings]))
+
+
+def _follow(visit: Visit, run: SampleRetry) -> Response:
+    shown = visit.text("counted")
+    left_alone = max(0, int(shown) - run.total) if re.fullmatch(r"[0-9]{1,18}", shown) else 0
+    notice = f"Left alone: {counted(left_alone, 'item')} that changed after the count." if left_alone else ""
+    return visit.redirect(f"/sample-retries/{run.id}", notice)
 
 
 def _effect(action: Action) -> str:

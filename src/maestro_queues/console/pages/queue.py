@@ -50,8 +50,8 @@ def failures_page(visit: Visit) -> Response:
 
 @pages.post("/queues/{queue}/pause", PauseQueue.right)
 def pause(visit: Visit) -> Response:
-    visit.run(PauseQueue, reason=visit.text("reason"))
-    return visit.redirect(queue_address(visit.part("queue")))
+    notice = "" if visit.run(PauseQueue, reason=visit.text("reason")).changed else "The queue was paused already."
+    return visit.redirect(queue_address(visit.part("queue")), notice)
 
 
 @pages.post("/queues/{queue}/resume", ResumeQueue.right)
