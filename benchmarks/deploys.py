@@ -7,6 +7,7 @@ from maestro_queues.queues.add import add_items
 from maestro_queues.queues.item import NewItem
 from maestro_queues.testing import Maestro
 from tests.engine import diagrams as d
+from tests.engine.elements import GATE
 
 SETTINGS = '[queues.work]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"\nconcurrency = 64\n'
 HANDLERS = 'from maestro_queues import handler\n\n@handler("{}", once=True)\ndef step(task): pass\n'
@@ -25,10 +26,10 @@ def measure(bench: Bench) -> list[Figure]:
 
 
 def _deploy(folder, step: str) -> None:
-    flow = f"start > {step} > ask > set_successful > end"
+    flow = f"start > {step} > ask > outcome_gate"
     (folder / "maestro.toml").write_text(SETTINGS)
     (folder / "handlers.py").write_text(HANDLERS.format(step))
-    (folder / "performer.bpmn").write_bytes(d.process(flow, d.node("userTask", "ask")))
+    (folder / "performer.bpmn").write_bytes(d.process(flow, d.node("userTask", "ask"), *GATE))
 
 
 def _seconds_each(bench: Bench, kind: str, count: int) -> dict[str, float]:

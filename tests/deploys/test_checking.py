@@ -61,6 +61,8 @@ def test_a_database_of_the_first_release_is_checked_and_not_upgraded(database_ur
     before = everything_in(database_url)
     for file in (folder / "performer.bpmn", folder / "handlers.py"):
         file.write_text(file.read_text().replace('"first"', '"begin"'))
+    preview = run("instances", "migrate", "work", "--map", "first=begin", "--dry-run", "--json", **place)[1]
+    assert (preview["moved"], preview["renamed"]) == (6, 3)
     code, found = run("deploy", "check", "--json", **place)
     assert (code, found["upgrades_from"], everything_in(database_url)) == (1, "0001", before)
     assert [(each["setting"], each["before"], each["after"]) for each in found["rules"]] == [("max_retries", 1, 0)]

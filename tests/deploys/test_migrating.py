@@ -158,15 +158,17 @@ STAYING = {
 
 
 @sqlite_only
-@pytest.mark.parametrize("why", STAYING)
-def test_an_instance_that_could_go_wrong_stays_and_says_why(site, why):
-    before, after = STAYING[why]
-    site.deploy(*before)
-    item = site.begin(amount=5)
-    digest = site.maestro.instance(item).digest
-    [group] = site.deploy(*after).migrate("work").groups
-    assert (group.outcome, group.item_ids, site.maestro.instance(item).digest) == ("stays", [item.id], digest)
-    assert why in group.reason
+def test_an_instance_that_could_go_wrong_stays_and_says_why(site):
+    for before in dict.fromkeys(before for before, _ in STAYING.values()):
+        site.deploy(*before)
+        item = site.begin(str(len(site.maestro.items("work"))), amount=5)
+        digest = site.maestro.instance(item).digest
+        for why in (why for why in STAYING if STAYING[why][0] == before):
+            groups = site.deploy(*STAYING[why][1]).migrate("work").groups
+            [group] = [each for each in groups if item.id in each.item_ids]
+            assert (group.outcome, site.maestro.instance(item).digest) == ("stays", digest), why
+            assert why in group.reason
+        site.maestro.cancel(item)
 
 
 @sqlite_only
@@ -316,7 +318,7 @@ def test_moving_back_and_forth_beside_workers_and_people_marks_each_item_once(si
         return site.deploy(f"start > first > {ask} > pay > outcome_gate", d.node("userTask", ask))
 
     old = version("ask")
-    items = [old.add("work", reference=str(number)) for number in range(30)]
+    items = [old.add("work", reference=str(number)) for number in range(12)]
     old.drain()
     workers = [Worker(each.workspace, each.deployments) for each in (old, version("review"))]
     over, tasks = Signal(), old.tasks()

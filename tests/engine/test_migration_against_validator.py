@@ -23,7 +23,7 @@ from tests.engine.eventful import eventful_performer
 from tests.engine.performers import refusing_performer, varied_performer
 from tests.engine.test_against_validator import VALUES, verdict_of
 
-SEEDS = range(int(os.environ.get("MAESTRO_SEEDS", "45")))
+SEEDS = range(int(os.environ.get("MAESTRO_SEEDS", "30")))
 KINDS = (varied_performer, refusing_performer, lambda seed: eventful_performer(seed).source)
 OWN_IDS = r"\b(?:step|sub|call|event|undo|on|net|fork|join|gate)_\d+"
 

@@ -9,16 +9,21 @@ from maestro_queues.cli.display import counted, print_json, print_named, remark,
 from maestro_queues.cli.progress import progress_bar
 from maestro_queues.operations.caller import Caller
 from maestro_queues.operations.commands.migrating import MigrateInstances, MigrationReport
+from maestro_queues.runtime.workspace import Workspace
+
+_UPGRADE = "It also upgrades the database, so stop the earlier release's workers and servers first."
 
 
-def migrate(caller: Caller, queue: str, renames: dict[str, str], options: ConfirmOptions) -> None:
+def migrate(workspace: Workspace, queue: str, renames: dict[str, str], options: ConfirmOptions) -> None:
     command = MigrateInstances.parse({"queue": queue, "map": renames, "dry_run": True})
-    report = _run(caller, command, "Proving")
+    # Opening a database of an earlier release would upgrade it, which a preview must not.
+    with workspace.reading() as reading, Workspace(workspace.project, reading.url) as seen:
+        report, warning = _run(seen, command, "Proving"), _UPGRADE if reading.is_copy else ""
     if not options.dry_run and (report.moved or report.renamed):
         if not options.as_json and not options.yes:
             _print_groups(report)
-        confirm(report.deed, report, options)
-        report = _run(caller, command.model_copy(update={"dry_run": False, "version": report.version}), "Moving")
+        confirm(report.deed, report, options, warning)
+        report = _run(workspace, command.model_copy(update={"dry_run": False, "version": report.version}), "Moving")
     elif not options.dry_run:
         report = report.model_copy(update={"dry_run": False})
     if options.as_json:
@@ -32,9 +37,9 @@ def migrate(caller: Caller, queue: str, renames: dict[str, str], options: Confir
     raise typer.Exit(1 if report.stayed or report.running else 0)
 
 
-def _run(caller: Caller, command: MigrateInstances, doing: str) -> MigrationReport:
+def _run(workspace: Workspace, command: MigrateInstances, doing: str) -> MigrationReport:
     with progress_bar(doing) as progress:
-        return command.run(replace(caller, progress=progress))
+        return command.run(replace(Caller.local(workspace), progress=progress))
 
 
 def _print_groups(report: MigrationReport) -> None:

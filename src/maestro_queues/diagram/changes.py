@@ -147,13 +147,13 @@ class Crossing:
             if step in after.ahead and not came_round:
                 found[step] = (
                     f"It has been through '{step}', which now lies ahead of it and would run again. "
-                    f"If it may, map {step}= to nothing."
+                    f"If it may, map {step}= with no new id."
                 )
         for step in self._new.compensation.handlers.keys() & self._former.keys() - set(self._at):
             if step not in self._undoable and not self._renaming.forgets(step):
                 found[step] = (
                     f"It went through '{step}' before that had a compensation handler, so it could not be undone. "
-                    f"If it need not be, map {step}= to nothing."
+                    f"If it need not be, map {step}= with no new id."
                 )
         return found
 
@@ -161,7 +161,7 @@ class Crossing:
     def _unless_entered(self) -> dict[str, str]:
         missed = self._was_ahead & self._after.behind - self._after.ahead
         return {
-            step: f"It has yet to run '{step}', which now lies behind it. If it need not, map {step}= to nothing."
+            step: f"It has yet to run '{step}', which now lies behind it. If it need not, map {step}= with no new id."
             for step in (node.id for node in self._work if node.id in missed)
         }
 

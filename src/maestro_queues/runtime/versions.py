@@ -72,8 +72,9 @@ class Versions:
             other = self.current.at_version(stored_diagram(tx, digest))
             other.require_handlers()
         except MaestroError as error:
+            cure = " Or move them, with `instances migrate`." * (self.current.role == "performer")
             logger.warning(
-                "Instances of another version of '%s' are left to other workers. %s", self.current.name, error
+                "Instances of another version of '%s' are left to other workers. %s%s", self.current.name, error, cure
             )
         else:
             self.served = self.served | {deployment_id: other}

@@ -28,6 +28,8 @@ class Reading(NamedTuple):
     format: str | None
     """None if the database is empty."""
     tx: Transaction
+    url: str
+    """Of the database that `tx` reads."""
 
     @property
     def is_copy(self) -> bool:
@@ -40,7 +42,7 @@ def reading(url: str, clock: Clock | None = None) -> Iterator[Reading]:
     if (parsed := parse_url(url)).drivername == "sqlite" and not Path(parsed.database or "").is_file():
         raise NotFound(f"There is no database at {parsed.database}. Name the live one with --database.")
     with closing(Database(url, clock=clock, read_only=True)) as live, live.read() as tx:
-        if not (found := Reading(live.name, stored_format(tx), tx)).is_copy:
+        if not (found := Reading(live.name, stored_format(tx), tx, url)).is_copy:
             yield found
             return
         with tempfile.TemporaryDirectory(prefix="maestro-check-") as folder:
@@ -48,7 +50,7 @@ def reading(url: str, clock: Clock | None = None) -> Iterator[Reading]:
             if found.format is not None:
                 _copy(tx, found.format, copy_url)
             with closing(Database(copy_url, clock=clock)) as copy, copy.read() as upgraded:
-                yield found._replace(tx=upgraded)
+                yield found._replace(tx=upgraded, url=copy_url)
 
 
 def _copy(tx: Transaction, stored: str, url: str) -> None:

@@ -13,6 +13,7 @@ from maestro_queues.operations.commands.instances import CancelInstance, GetInst
 from maestro_queues.operations.commands.items import GetItem
 from maestro_queues.operations.commands.logs import StreamLogs
 from maestro_queues.runtime.moves import InstanceStatus
+from maestro_queues.runtime.workspace import Workspace
 
 app = typer.Typer(name="instances", no_args_is_help=True)
 
@@ -101,8 +102,8 @@ def migrate(
     from maestro_queues.operations.commands.migrating import parse_map
 
     given = parse_map(renames or [])
-    with local_caller(project, database, queue) as caller:
-        migrate(caller, queue, given, ConfirmOptions(yes=yes, dry_run=dry_run, as_json=as_json))
+    with Workspace.open(project, database) as workspace:
+        migrate(workspace, queue, given, ConfirmOptions(yes=yes, dry_run=dry_run, as_json=as_json))
 
 
 @app.command()

@@ -29,7 +29,7 @@ from maestro_queues.runtime.read_only import deployments, instances
 from maestro_queues.runtime.versions import stored_diagram, stored_versions
 from maestro_queues.store.transaction import Transaction
 
-_CANCEL = "Let them finish first, or cancel them."
+_CANCEL = "let them finish first, or cancel them."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +76,9 @@ def versions_in_use(tx: Transaction) -> Iterator[VersionInUse]:
 def without_a_deployment(version: VersionInUse) -> DeployFinding:
     what = "performer for this queue" if version.role == "performer" else "such dispatcher"
     return version.finding(
-        "stranded", f"No worker could carry on its instances: {SETTINGS_FILE} has no {what}.", _CANCEL
+        "stranded",
+        f"No worker could carry on its instances: {SETTINGS_FILE} has no {what}.",
+        f"Put it back, or {_CANCEL}",
     )
 
 
@@ -86,17 +88,19 @@ def stranded(tx: Transaction, version: VersionInUse, current: Deployment) -> Ite
     try:
         old = current.at_version(stored_diagram(tx, version.digest))
         if current.role == "performer":
-            cure = f"Move them: {_migrate_command(current, [old.program.diagram])}"
+            cure = f"move them: {_migrate_command(current, [old.program.diagram])}"
         if missing := [node.id for node in old.missing_handlers()]:
             steps = ", ".join(f"'{step}'" for step in missing[:NAMED]) + " and others" * (len(missing) > NAMED)
             message = f"No worker could carry on its instances: there is no handler for {steps}."
-            yield version.finding("stranded", message, f"Put the handler back. Or: {cure}")
+            yield version.finding("stranded", message, f"Put the handler back, or {cure}")
         if old.dispatcher and old.dispatcher.queue is None and None in old.program.queue_names(old.bindings):
             message = "Its instances add items without naming a queue, and the dispatcher no longer has `queue`."
-            yield version.finding("stranded", message, cure)
+            yield version.finding("stranded", message, f"Set it, or {cure}")
         yield from _lost_bindings(version, old, current, cure)
     except MaestroError as error:
-        yield version.finding("stranded", f"No worker could load the version that its instances are on. {error}", cure)
+        yield version.finding(
+            "stranded", f"No worker could load the version that its instances are on. {error}", f"To go on, {cure}"
+        )
 
 
 def _lost_bindings(version: VersionInUse, old: Deployment, current: Deployment, cure: str) -> Iterator[DeployFinding]:
@@ -109,7 +113,7 @@ def _lost_bindings(version: VersionInUse, old: Deployment, current: Deployment, 
                 f"Its instances read the binding '{name}', which {SETTINGS_FILE} does not set, and would get {value}."
             )
             is_harm = name not in still_unset and (default is None or _sets_a_new_binding(old, current))
-            yield version.finding("binding", message, f"Set it. Or: {cure}" if is_harm else None, harm=is_harm)
+            yield version.finding("binding", message, f"Set it, or {cure}" if is_harm else None, harm=is_harm)
 
 
 def _unset_bindings(deployment: Deployment) -> dict[str, str | None]:
@@ -159,7 +163,7 @@ def repeated_steps(tx: Transaction, queue: Queue, current: Deployment) -> Iterat
             kind="repeated_step",
             name=queue.name,
             message=why_lost(step, current, same),
-            cure=f"Put the step back. Or: {command}",
+            cure=f"Put the step back, or run: {command}",
             count=counts[step],
             item_ids=named[step],
         )

@@ -152,7 +152,7 @@ def why_lost(step: str, current: Deployment, renaming: Renaming) -> str:
         change, cure = "the diagram no longer has", f"If it was renamed, map {step}=NEW."
     return (
         f"It has been through '{step}', which {change}, so a retry or a postponement could do that work again. "
-        f"{cure} If it may run again or is gone for good, map {step}= to nothing."
+        f"{cure} If it may run again or is gone for good, map {step}= with no new id."
     )
 
 
