@@ -30,7 +30,6 @@ COMMANDS = [
     for module in MODULES
     for each in vars(module).values()
     if isinstance(each, type) and issubclass(each, Command) and each.__module__ == module.__name__
-    if not each.__pydantic_generic_metadata__["origin"]
 ]
 
 

@@ -94,7 +94,9 @@ class Route:
         if not fields:
             return []
         definitions: dict[str, Any] = {name: (field.annotation, field) for name, field in fields.items()}
-        model: Any = create_model(self.command.__name__, __base__=Input, **definitions)
+        # The fields have their descriptions, and pydantic's search for this model's source would be slow and in vain.
+        config = {"use_attribute_docstrings": False}
+        model: Any = create_model(self.command.__name__, __base__=Input, __cls_kwargs__=config, **definitions)
         model.model_rebuild()
         if method in _WITHOUT_BODY:
             return [_parameter("given", Annotated[model, Query()])]

@@ -6,7 +6,8 @@ A command's fields are its options on the command line, its body or query in the
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from types import GenericAlias
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
@@ -56,6 +57,10 @@ class Command(Input, Generic[Result]):
     is_remembered: ClassVar[bool] = True
     """Whether its view may be stored, to answer a repeated request."""
 
+    def __class_getitem__(cls, result: Any) -> Any:
+        """No field has the result's type, and a model for each one, as pydantic would build, slows every start."""
+        return GenericAlias(cls, result)
+
     def run(self, caller: Caller) -> Result:
         self.authorize(caller.principal)
         return self.perform(caller)
@@ -72,8 +77,8 @@ class Command(Input, Generic[Result]):
     @classmethod
     @cache
     def result_type(cls) -> Any:
-        generics = (vars(base).get("__pydantic_generic_metadata__") for base in cls.__mro__)
-        return next(generic["args"][0] for generic in generics if generic and generic["args"])
+        bases = (base for each in cls.__mro__ for base in vars(each).get("__orig_bases__", ()))
+        return next(result for base in bases for result in get_args(base))
 
     def to_json(self, result: Result) -> Any:
         return _adapter(self.result_type()).dump_python(result, mode="json")
