@@ -75,8 +75,9 @@ class AnonymousVisit:
 
     def _cookie_name(self, purpose: str) -> str:
         # Browsers share cookies between ports, and one machine may serve several projects.
-        server = self.request.scope.get("server") or ("", "")
-        return f"maestro_{purpose}_{server[1]}"
+        # The port is the one that the browser sees, since servers behind one proxy may each listen on another.
+        port = self.request.headers.get("host", "").rpartition(":")[2]
+        return f"maestro_{purpose}_{port}" if port.isdecimal() else f"maestro_{purpose}"
 
     def redirect(self, target: str, notice: str = "") -> Response:
         response = RedirectResponse(target, 303)
