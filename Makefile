@@ -14,7 +14,7 @@ demo: .venv/.product
 # Tests start hundreds of processes, and each would compile the source again where Python is told to keep no bytecode.
 # Many tests mostly wait, so three at a time suit even two cores.
 test: .venv/.designer designer/node_modules/.installed
-	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m compileall -q -x /formats/ src tests
 	$(BIN)/pytest -n 3 --dist worksteal
 
 check: designer/node_modules/.installed
