@@ -1,19 +1,24 @@
 import gc
 import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from maestro_queues.store.database import Database
-from tests import postgres
+from tests import postgres, reuse
+from tests.program import run_forked
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+reuse.share_compiled_statements()
+reuse.copy_new_sqlite_schemas()
+# As the program does. Most objects are gone long before the collector would need to look at them.
+gc.set_threshold(20_000)
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 def pytest_collection_finish():
@@ -36,7 +41,7 @@ def postgres_programs():
 @pytest.fixture(scope="session")
 def cluster(postgres_programs):
     """Shared by every test. A test that restarts the server makes a `postgres.Cluster` of its own."""
-    with postgres.Cluster() as running:
+    with postgres.Cluster(durable=False) as running:
         yield running
 
 
@@ -56,8 +61,8 @@ def migrated_url(cluster):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
-    """An empty database, of each kind in turn. If `database` will open it anyway, its tables are copied in."""
-    is_opened = "database" in request.fixturenames
+    """An empty database, of each kind in turn. If a fixture will open it anyway, its tables are copied in."""
+    is_opened = not {"database", "rig", "shop_on_each_database"}.isdisjoint(request.fixturenames)
     if request.param == "sqlite":
         if is_opened:
             shutil.copy(request.getfixturevalue("migrated_file"), tmp_path / "queues.db")
@@ -79,12 +84,7 @@ def database(database_url):
 @pytest.fixture(scope="session")
 def cli():
     """Run the real program: `cli("status", "--project", folder)` returns the finished process."""
-
-    def run(*arguments, **options):
-        command = [sys.executable, "-m", "maestro_queues", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
-
-    return run
+    return run_forked
 
 
 @pytest.fixture
@@ -94,3 +94,14 @@ def sqlite_database(tmp_path, migrated_file):
     opened = Database(f"sqlite:///{tmp_path / 'queues.db'}")
     yield opened
     opened.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    playwright.expect.set_options(timeout=30_000)
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        (pytest.fail if os.environ.get("MAESTRO_TEST_EVERYTHING") else pytest.skip)("Chromium is not on PATH")
+    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=program, args=QUIET) as running:
+        yield running

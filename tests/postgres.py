@@ -24,9 +24,10 @@ def free_port():
 
 
 class Cluster:
-    """Use as a context manager. Commits are durable, as on a real server."""
+    """Use as a context manager. Commits are durable, as on a real server, unless that is turned off."""
 
-    def __init__(self):
+    def __init__(self, *, durable=True):
+        self._durable = durable
         self.folder = Path(tempfile.mkdtemp(prefix="maestro-postgres-"))
         self.port = free_port()
         self._programs = programs()
@@ -40,6 +41,8 @@ class Cluster:
         self.run("initdb", "-D", "data", "-U", "maestro", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         with (self.folder / "data" / "postgresql.conf").open("a") as settings:
             settings.write("listen_addresses='127.0.0.1'\nunix_socket_directories=''\nmax_connections=300\n")
+            if not self._durable:
+                settings.write("fsync=off\nfull_page_writes=off\n")
         self.start()
         return self
 

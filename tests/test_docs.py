@@ -12,6 +12,7 @@ from maestro_queues.cli.main import build_app, load_command
 from maestro_queues.project.settings import DispatcherSettings, IntakeSettings, QueueSettings, Settings
 from maestro_queues.queues.moves import Move
 from maestro_queues.runtime.moves import InstanceMove
+from tests.program import run_from_scratch
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted((ROOT / "bpmn").rglob("*.md"))]
@@ -28,7 +29,7 @@ def page(name):
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
-def test_following_the_page_word_for_word_gives_what_it_shows(cli, tmp_path, name):
+def test_following_the_page_word_for_word_gives_what_it_shows(tmp_path, name):
     folder, commands = tmp_path, 0
     for step in STEP.finditer(page(name)):
         if step["file"]:
@@ -41,7 +42,7 @@ def test_following_the_page_word_for_word_gives_what_it_shows(cli, tmp_path, nam
             if program == "cd":
                 folder /= arguments[0]
                 continue
-            done, commands = cli(*arguments, cwd=folder), commands + 1
+            done, commands = run_from_scratch(*arguments, cwd=folder), commands + 1
             pattern = ".*".join(map(re.escape, re.split(r"\.\.\.\n?", shown)))
             assert re.fullmatch(pattern, done.stderr + done.stdout, re.DOTALL) if shown else done.returncode == 0, done
     assert commands >= 2

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.program import run_from_scratch
 from tests.worker.test_services import docker_steps
 
 ROOT = Path(__file__).parent.parent
@@ -40,21 +41,21 @@ def git_url(_folder, site):
 
 
 @pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_an_installed_copy_writes_a_project_and_runs_it(cli, tmp_path, source):
+def test_an_installed_copy_writes_a_project_and_runs_it(tmp_path, source):
     site = tmp_path / "site"
     source(tmp_path, site)
     there = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     where = "from maestro_queues.bundled import bundled; print(bundled('patterns'))"
     assert subprocess.check_output([sys.executable, "-c", where], text=True, **there).startswith(str(site))
-    assert cli("init", "x", **there).returncode == 0
-    assert "3 succeeded" in cli("run", "--project", "x", **there).stdout
-    assert "CreateQueueItem" in cli("registry", "get", "Orchestrator.CreateQueueItem", **there).stdout
+    assert run_from_scratch("init", "x", **there).returncode == 0
+    assert "3 succeeded" in run_from_scratch("run", "--project", "x", **there).stdout
+    assert "CreateQueueItem" in run_from_scratch("registry", "get", "Orchestrator.CreateQueueItem", **there).stdout
     served = [
         path.relative_to(ROOT / "src") for path in (ROOT / "src").rglob("*") if path.suffix in (".html", ".css", ".js")
     ]
     assert [path for path in served if source is built_wheel and not (site / path).is_file()] == []
 
 
-def test_the_program_says_its_version(cli):
+def test_the_program_says_its_version():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
-    assert cli("--version").stdout == f"maestro-queues {declared}\n"
+    assert run_from_scratch("--version").stdout == f"maestro-queues {declared}\n"

@@ -14,7 +14,11 @@ FILES = {
     ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCE.rglob("*.py")
 }
-TREES = {name: ast.parse(path.read_text("utf-8")) for name, path in FILES.items()}
+
+
+@pytest.fixture(scope="module")
+def trees():
+    return {name: ast.parse(path.read_text("utf-8")) for name, path in FILES.items()}
 
 
 def imports_in(tree):
@@ -35,7 +39,7 @@ def test_no_modules_import_one_another_in_a_circle():
         pytest.fail(" is imported by ".join(error.args[1]))
 
 
-def test_names_are_imported_from_the_modules_that_define_them():
+def test_names_are_imported_from_the_modules_that_define_them(trees):
     passed_on = {
         module: {
             alias.asname or alias.name
@@ -43,11 +47,11 @@ def test_names_are_imported_from_the_modules_that_define_them():
             if isinstance(node, ast.ImportFrom)
             for alias in node.names
         }
-        for module, tree in TREES.items()
+        for module, tree in trees.items()
     }
     second_hand = [
         f"{importer} takes {name} from {module}"
-        for importer, tree in TREES.items()
+        for importer, tree in trees.items()
         for module, name in imports_in(tree)
         if name in passed_on[module] and f"{module}.{name}" not in FILES
     ]
@@ -64,11 +68,11 @@ def test_every_owner_of_tables_has_its_contract():
     assert protected == {f"maestro_queues.{owner}.tables": [f"maestro_queues.{owner}"] for owner in OWNERS}
 
 
-def test_no_package_writes_to_another_ones_table():
+def test_no_package_writes_to_another_ones_table(trees):
 
     assert [
         name
-        for name, tree in TREES.items()
+        for name, tree in trees.items()
         for handle in {each for module, each in imports_in(tree) if module.endswith(".read_only")}
         if re.search(
             rf"\b(insert|insert_new|update|delete)\({handle}\b|\b{handle}\.(insert|update|delete)\(", ast.unparse(tree)
@@ -76,9 +80,9 @@ def test_no_package_writes_to_another_ones_table():
     ] == []
 
 
-def test_rows_are_locked_only_where_the_lock_order_accounts_for_it():
+def test_rows_are_locked_only_where_the_lock_order_accounts_for_it(trees):
     """To lock items or instances, call the `locking` modules. Before adding to this list, read `store/locks.py`."""
-    locking = {name.partition(".")[2] for name, tree in TREES.items() if "with_for_update" in ast.unparse(tree)}
+    locking = {name.partition(".")[2] for name, tree in trees.items() if "with_for_update" in ast.unparse(tree)}
     assert locking == {
         *("store.locks", "queues.locking", "runtime.locking"),
         # These never wait.

@@ -22,7 +22,7 @@ def _offices(request, tmp_path_factory):
                 url = None
                 if kind == "postgresql":
                     cluster = request.getfixturevalue("cluster")
-                    url = cluster.create_database()
+                    url = cluster.create_database(request.getfixturevalue("migrated_url"))
                     stack.callback(cluster.drop_database, url)
                 started[kind] = stack.enter_context(office_served(tmp_path_factory.mktemp("office"), url))
             return started[kind]

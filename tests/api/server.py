@@ -4,9 +4,11 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
 from itertools import count
 
 import httpx
+from starlette.routing import Route
 
 from maestro_queues.access.roles import Role
 from maestro_queues.access.tokens import create_token
@@ -47,9 +49,17 @@ class Served:
         self.workspace.database.clock.advance(timedelta(**duration))
 
 
+@cache
+def _included_routers():
+    return {place: route for place, route in enumerate(create_app(None).routes) if not isinstance(route, Route)}
+
+
 @contextmanager
 def serving(workspace, app=None):
     app = app or create_app(workspace)
+    # FastAPI prepares each router at its first request, which takes longer than most tests. They hold no state.
+    for place, router in _included_routers().items():
+        app.routes[place] = router
     with closing(Server("127.0.0.1", 0)) as server, server.serving(app), ExitStack() as stack:
         yield Served(server.url, workspace, stack, app)
 

@@ -17,7 +17,7 @@ from maestro_queues.project.settings import SignInSettings
 from tests.api.server import ok
 from tests.approvals.office import ANSWERS
 from tests.approvals.provider import provider_served
-from tests.console.test_browser import browser, expect  # noqa: F401
+from tests.console.test_browser import expect
 from tests.console.visitor import submit, text
 from tests.runtime.projects import sqlite_only
 
@@ -71,7 +71,7 @@ def company(office, provider, monkeypatch):
 
 
 @pytest.fixture
-def phone(browser):  # noqa: F811
+def phone(browser):
     with browser.new_context(viewport={"width": 360, "height": 740}, is_mobile=True) as context:
         # The provider's page names a style sheet on the internet.
         context.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda route: route.abort())

@@ -3,8 +3,7 @@
 import os
 import re
 import shutil
-import subprocess
-import sys
+import signal
 from contextlib import contextmanager
 
 import pytest
@@ -13,49 +12,33 @@ from maestro_queues.access.tokens import revoke_token
 from maestro_queues.queues import history
 from tests.api.server import eventually
 from tests.console.shop import EXAMPLES, MARKUP, claim
+from tests.faults.launcher import Program, until
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-expect.set_options(timeout=30_000)
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+layout_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 HEADER = "reference,supplier,amount,currency,issued,purchase_order,goods_received\n"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        (pytest.fail if os.environ.get("MAESTRO_TEST_EVERYTHING") else pytest.skip)("Chromium is not on PATH")
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=program, args=QUIET) as running:
-        yield running
-
-
 @pytest.fixture
-def page(browser):
-    problems = []
-    with browser.new_context() as context:
-        opened = context.new_page()
-        opened.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        opened.on("pageerror", problems.append)
-        opened.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        opened.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request.url))
-        yield opened
-    assert problems == []
+def shop(shop_on_each_database):
+    return shop_on_each_database
 
 
 @contextmanager
-def serve(example, folder, page):
+def serve(example, folder, database_url, page):
     """Signs in with the link that it prints."""
     shutil.copytree(EXAMPLES / example, folder, ignore=shutil.ignore_patterns(".*", "__pycache__"))
-    command = [sys.executable, "-m", "maestro_queues", "serve", "--port", "0", "--project", folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            page.goto(next(found[0] for line in server.stdout if (found := re.search(r"http\S+/sign-in\S+", line))))
-            yield
-            page.close()
-        finally:
-            server.terminate()
+    server = Program(["serve", "--port", "0", "--project", folder, "--database", database_url], folder / "server")
+    try:
+        page.goto(until(lambda: re.search(r"(http\S+/sign-in\S+)\n", server.out), "the link")[1])
+        yield
+        page.close()
+    finally:
+        server.send(signal.SIGTERM)
+        server.wait()
+        print(server.log)
 
 
 def enter(page, shop, name="ana"):
@@ -69,11 +52,11 @@ def click(page, name, role="link"):
     page.get_by_role(role, name=name, exact=True).first.click()
 
 
-def test_upload_find_the_failure_group_fix_one_and_retry_the_rest_sample_first(page, tmp_path):
+def test_upload_find_the_failure_group_fix_one_and_retry_the_rest_sample_first(page, tmp_path, database_url):
     rows = [f"N-{number},Alder,{6000 + number},EUR,2026-03-02,,true\n" for number in range(6)]
     rows += ["N-ok,Alder,10,EUR,2026-03-02,,true\n", "N-bad,Alder,plenty,EUR,2026-03-02,,true\n"]
     file = {"name": "march.csv", "mimeType": "text/csv", "buffer": (HEADER + "".join(rows)).encode()}
-    with serve("invoices", tmp_path / "invoices", page):
+    with serve("invoices", tmp_path / "invoices", database_url, page):
         click(page, "Upload a file")
         page.get_by_label("File").set_input_files(file)
         click(page, "Preview", "button")
@@ -106,6 +89,7 @@ def test_upload_find_the_failure_group_fix_one_and_retry_the_rest_sample_first(p
         expect(page.get_by_role("link", name="Held back")).to_contain_text("4")
 
 
+@layout_only
 def test_a_queues_figures_fill_their_rows(page, shop):
     enter(page, shop)
     click(page, "claims")
@@ -130,8 +114,8 @@ def test_a_sample_that_succeeds_releases_the_rest(page, shop):
     assert len(shop.maestro.items("claims", "successful")) == 5
 
 
-def test_run_a_dispatcher_and_complete_a_human_task(page, tmp_path):
-    with serve("expenses", tmp_path / "expenses", page):
+def test_run_a_dispatcher_and_complete_a_human_task(page, tmp_path, database_url):
+    with serve("expenses", tmp_path / "expenses", database_url, page):
         click(page, "Dispatchers")
         click(page, "Run now", "button")
         expect(page.get_by_role("heading", level=1)).to_contain_text("3 to do")
@@ -159,6 +143,7 @@ def test_the_overview_keeps_itself_current_until_the_token_is_revoked(page, shop
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
+@layout_only
 def test_keys_themes_and_a_narrow_screen(page, shop):
     shop.fill()
     enter(page, shop)
@@ -201,11 +186,15 @@ def test_editing_a_new_item_keeps_its_hidden_value(page, shop):
     assert shop.maestro.item(item).specific_data == claim("Dinner")
 
 
-def test_an_upload_survives_a_corrected_file_and_a_lost_answer(browser, tmp_path):
+def test_an_upload_survives_a_corrected_file_and_a_lost_answer(browser, tmp_path, database_url):
     file, row = tmp_path / "march.csv", "N-1,Alder,10,EUR,2026-03-02,,true\n"
     file.write_text(HEADER + row.replace("10", "plenty"))
+    folder = tmp_path / "invoices"
     # Not the `page` fixture, since the browser reports each failed request as an error.
-    with browser.new_context() as context, serve("invoices", tmp_path / "invoices", page := context.new_page()):
+    with (
+        browser.new_context() as context,
+        serve("invoices", folder, database_url, page := context.new_page()),
+    ):
         click(page, "Upload a file")
         page.get_by_label("File").set_input_files(file)
         click(page, "Preview", "button")

@@ -1,12 +1,16 @@
-"""Imported by the server that forks programs. It builds what every worker would build at its start."""
+"""Imported by the server that forks programs. It builds what a command would build at its start."""
 
 import gc
 
-from maestro_queues.cli.main import load_command
+from maestro_queues.cli.main import COMMANDS, load_command
 from maestro_queues.expressions.expression import compile_condition
 from maestro_queues.lint.rule import all_rules
+from tests import reuse
 
-load_command("work")
+for name in COMMANDS:
+    load_command(name)
 all_rules()
 compile_condition("=vars.ready == true")
+reuse.copy_new_sqlite_schemas()
+reuse.sqlite_schema("head")
 gc.freeze()

@@ -22,8 +22,9 @@ def kept_databases(request, tmp_path_factory):
 
     def empty(kind):
         if kind not in opened:
-            file = tmp_path_factory.mktemp("kept") / "queues.db"
-            url = f"sqlite:///{file}" if kind == "sqlite" else request.getfixturevalue("cluster").create_database()
+            url = f"sqlite:///{tmp_path_factory.mktemp('kept') / 'queues.db'}"
+            if kind == "postgresql":
+                url = request.getfixturevalue("cluster").create_database(request.getfixturevalue("migrated_url"))
             opened[kind] = (url, Database(url))
         url, database = opened[kind]
         with database.write() as tx:

@@ -26,8 +26,8 @@ def sqlite_rig(tmp_path):
 
 
 @pytest.fixture
-def postgres_rig(tmp_path, cluster):
-    url = cluster.create_database()
+def postgres_rig(tmp_path, cluster, migrated_url):
+    url = cluster.create_database(migrated_url)
     with _rig(tmp_path, url) as made:
         yield made
     cluster.drop_database(url)

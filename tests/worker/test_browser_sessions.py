@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from tests.console.test_browser import QUIET
+from tests.conftest import QUIET
 from tests.engine import diagrams as d
 from tests.runtime.projects import net
 
