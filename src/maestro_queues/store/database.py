@@ -51,6 +51,8 @@ class Database:
             if not (up_to_date or read_only):
                 with self.write() as tx:
                     migrate(tx, self.name)
+                # After an ALTER or a DROP, psycopg drops every prepared statement of its session, ours too.
+                self.engine.dispose()
         except BaseException:
             self.close()
             raise
