@@ -44,13 +44,16 @@ COMMANDS = {
 def load_command(name: str) -> Any:
     from maestro_queues.cli.environment import environment_option
 
-    module = importlib.import_module(f"maestro_queues.cli.commands.{name}{'_' * keyword.iskeyword(name)}")
     parent = _plain_app()
-    parent.add_typer(module.app)
+    parent.add_typer(_import_command(name).app)
     command = typer.main.get_group(parent).commands[name]
     command.help = f"{COMMANDS[name]}\n\n{command.help or ''}".strip()
     _offer_environments(command, environment_option())
     return command
+
+
+def _import_command(name: str) -> Any:
+    return importlib.import_module(f"maestro_queues.cli.commands.{name}{'_' * keyword.iskeyword(name)}")
 
 
 def _offer_environments(command: Any, option: Any) -> None:
@@ -111,8 +114,18 @@ def set_up_process() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
+def _import_ahead(name: str) -> None:
+    """What modules make lasts until the exit, so the collector is spared looking through it, now and then."""
+    gc.disable()
+    _import_command(name)
+    gc.freeze()
+    gc.enable()
+
+
 def main() -> None:
     set_up_process()
+    if sys.argv[1:] and sys.argv[1] in COMMANDS:
+        _import_ahead(sys.argv[1])
     try:
         build_app()(prog_name="maestro-queues")
     except MaestroError as error:

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date
-from itertools import islice
+from itertools import dropwhile, islice
 
 from maestro_queues.errors import Invalid
 from maestro_queues.intake.cells import Cell
@@ -92,7 +92,7 @@ class Table:
             yield Candidate(Entry(number, item), reference, columns.group(cells), strays)
 
     def _below_header(self) -> Iterator[Row]:
-        return (row for row in self.grid.rows() if row[0] > self._header_row)
+        return dropwhile(lambda row: row[0] <= self._header_row, self.grid.rows())
 
     def _ignored_columns(self) -> set[int]:
         """By name, or by letter where a column has none."""

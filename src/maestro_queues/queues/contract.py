@@ -141,11 +141,15 @@ def _validator(schema_text: str) -> "Validator":
         def passes(inner: Any, field: Any) -> bool:
             if not (isinstance(inner, dict) and inner.keys() <= _PLAIN_KEYWORDS):
                 return False
-            checks = validator.VALIDATORS
-            return not any(
-                True for word in inner if word in checks for _ in checks[word](validator, inner[word], field, inner)
-            )
+            for word, wanted in inner.items():
+                if word == "type" and isinstance(wanted, str):
+                    if not validator.is_type(field, wanted):
+                        return False
+                elif word in checks and next(iter(checks[word](validator, wanted, field, inner)), None) is not None:
+                    return False
+            return True
 
+        checks = validator.VALIDATORS
         if isinstance(value, dict):
             described = {
                 name: inner for name, inner in described.items() if not (name in value and passes(inner, value[name]))

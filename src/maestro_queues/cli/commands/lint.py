@@ -9,9 +9,7 @@ import typer
 
 from maestro_queues.lint.files import lint_paths
 from maestro_queues.lint.formats import plain
-from maestro_queues.lint.formats.page import as_html
 from maestro_queues.lint.formats.pytest_file import as_pytest
-from maestro_queues.lint.formats.sarif import as_sarif
 from maestro_queues.lint.proof.prover import MAX_STATES
 
 app = typer.Typer()
@@ -65,10 +63,15 @@ def lint(
     if as_json or form is Format.JSON:
         output = plain.as_json(findings)
     elif form is Format.SARIF:
+        # This format and the page take long to import, and the validator runs at every save.
+        from maestro_queues.lint.formats.sarif import as_sarif
+
         output = as_sarif(findings)
     elif form is Format.PYTEST:
         output = as_pytest(findings)
     elif form is Format.HTML:
+        from maestro_queues.lint.formats.page import as_html
+
         output = as_html(checked)
     else:
         output = plain.as_github(findings) if form is Format.GITHUB else plain.as_text(findings)
