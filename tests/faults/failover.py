@@ -1,6 +1,6 @@
 """A PostgreSQL primary with a synchronous standby, behind one URL. They change places at each failover."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from tests.faults.launcher import until
 from tests.postgres import Cluster
@@ -30,8 +30,10 @@ class Pair:
         self.url = f"postgresql://maestro@{','.join(f'127.0.0.1:{each.port}' for each in self.servers)}/postgres"
         return self
 
-    def __exit__(self, *_):
-        self._stack.close()
+    def __exit__(self, failure, *_):
+        # After a failure a server may be down already, and that must not hide the cause.
+        with suppress(*[AssertionError] if failure else []):
+            self._stack.close()
 
     def restart(self, mode, meanwhile):
         self.primary.stop(mode)
@@ -41,6 +43,8 @@ class Pair:
 
     def fail_over(self, mode, meanwhile):
         """The new primary confirms no commit until the old one follows it, rewound to where they parted."""
+        # pg_rewind needs the log from the last checkpoint on, and little of it is kept.
+        self.primary.administer("CHECKPOINT")
         self.primary.stop(mode)
         meanwhile()
         self.primary, self.standby = self.standby, self.primary

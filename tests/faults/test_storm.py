@@ -14,6 +14,7 @@ from maestro_queues.runtime.workspace import Workspace
 from tests.faults import audit, effects, limits
 from tests.faults.alerts import Receiver
 from tests.faults.crew import Crew
+from tests.faults.failover import Pair
 from tests.faults.launcher import until
 from tests.faults.ledger import Ledger
 from tests.faults.performers import ONLY, one_step_performer
@@ -113,6 +114,14 @@ def test_where_operators_guess_the_harness_finds_effects_repeated_or_missing(tmp
     settings = {"items": 60, "faults": 2, "lease": 1, "slowness": 0.05, "sabotage": [OPERATORS], "kinds": [KILL]}
     reports = (run_storm(tmp_path_factory.mktemp("storm"), "sqlite", seed=seed, **settings) for seed in range(8))
     assert any({effects.REPEATED, effects.MISSING} & report.broken.keys() for report in reports)
+
+
+def test_the_old_primary_becomes_the_standby_however_much_it_has_logged(postgres_programs):
+    with Pair() as pair:
+        for number in range(4):
+            pair.primary.administer(f"CREATE TABLE t{number} AS SELECT pg_switch_wal()")
+        pair.fail_over("immediate", lambda: None)
+        assert pair.standby.administer("SELECT FROM t3 WHERE pg_is_in_recovery()").rowcount == 1
 
 
 def test_a_deadlock_is_counted(cluster):
