@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,18 +21,15 @@ def run_from_scratch(*arguments, **options):
 def run_forked(*arguments, cwd=".", env=os.environ, input=""):
     """With its imports done beforehand, since they are most of what a short command costs."""
     with tempfile.TemporaryDirectory() as folder:
-        program = Program(arguments, Path(folder, "program"), partial(_enter, Path(cwd).resolve(), dict(env), input))
+        program = Program(arguments, Path(folder, "program"), partial(_enter, Path(cwd).resolve(), input), env)
         try:
             return subprocess.CompletedProcess(arguments, program.wait(), program.out, program.log)
         finally:
             program.kill()
 
 
-def _enter(folder, variables, text):
+def _enter(folder, text):
     os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(variables)
-    time.tzset()
     reading, writing = os.pipe()
     os.dup2(reading, 0)
     sys.stdin = os.fdopen(0, encoding="utf-8")

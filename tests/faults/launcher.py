@@ -3,12 +3,13 @@
 They are forked from a server that has imported the package, which spares each a second of start-up.
 """
 
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import signal
 import sys
 import time
-from contextlib import suppress
+from contextlib import chdir, suppress
+from functools import cache
 from pathlib import Path
 from unittest.mock import ANY
 
@@ -18,7 +19,7 @@ _FORKS.set_forkserver_preload(
         *(f"maestro_queues.{name}" for name in ("cli.main", "cli.working", "lint", "worker")),
         *("alembic.command", "alembic.config", "psycopg", "sqlalchemy.dialects.postgresql.psycopg", "pytest"),
         *(f"maestro_queues.operations.alerts.{name}" for name in ("sending", "watching", "webhook")),
-        *("httpcore", "tests.faults.warm"),
+        *("httpcore", "bs4", "jsonschema", "openpyxl", "tests.faults.launcher", "tests.faults.warm"),
     ]
 )
 PATIENCE_SECONDS = 90
@@ -33,14 +34,23 @@ def until(condition, what="the condition", patience=PATIENCE_SECONDS):
     return value
 
 
+@cache
+def _start_fork_server():
+    # It finds this package only in its working directory, which a test may have changed.
+    with chdir(Path(__file__).parents[2]):
+        multiprocessing.forkserver.ensure_running()
+
+
 class Program:
     """`maestro-queues ARGUMENTS`, writing to `stem`.out and `stem`.log. `prepare` is called in it first."""
 
-    def __init__(self, arguments, stem, prepare=None):
+    def __init__(self, arguments, stem, prepare=None, env=os.environ):
+        _start_fork_server()
         self._out, self._log = Path(f"{stem}.out"), Path(f"{stem}.log")
         self._out.touch()
         self._log.touch()
-        self._process = _FORKS.Process(target=_main, args=(list(map(str, arguments)), self._out, self._log, prepare))
+        given = (list(map(str, arguments)), dict(env), self._out, self._log, prepare)
+        self._process = _FORKS.Process(target=_main, args=given)
         self._process.start()
         self.pid, self.name = self._process.pid, Path(stem).name
 
@@ -114,11 +124,14 @@ def without_fencing():
     takeover.held_ids = lambda *_: ANY
 
 
-def _main(arguments, out, log, prepare):
+def _main(arguments, env, out, log, prepare):
     from maestro_queues.cli.main import main
 
     for descriptor, path in ((1, out), (2, log)):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), descriptor)
+    os.environ.clear()
+    os.environ.update(env)
+    time.tzset()
     sys.argv = ["maestro-queues", *arguments]
     if prepare is not None:
         prepare()
