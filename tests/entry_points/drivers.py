@@ -11,6 +11,7 @@ from maestro_queues.cli.commands.logs import CONDITIONS
 from maestro_queues.cli.item_actions import ACTION_OPTIONS, SAMPLE_OPTIONS
 from maestro_queues.cli.main import load_command
 from maestro_queues.cli.selecting import FILTERS
+from maestro_queues.console.wording import in_console_words
 from maestro_queues.errors import MaestroError
 from tests.console.visitor import csrf, page, submit
 
@@ -203,11 +204,16 @@ def _entries(lines):
 
 
 def _per_item(report):
-    return {each["item_id"]: each["error"] for each in report["items"]}
+    return {each["item_id"]: _cure(each["error"]) for each in report["items"]}
 
 
 def _linked_item(row):
     return int(re.fullmatch(r"/items/(\d+)", row.xpath(".//a/@href")[0])[1])
+
+
+def _cure(error):
+    """Where the others name a command, the console names its button."""
+    return error and in_console_words(error)
 
 
 def _unless_refused(response):

@@ -77,7 +77,7 @@ def has_cause_key(tx: Transaction, queue_ids: Collection[int] | None, key: str) 
 def _known_keys(tx: Transaction) -> dict[tuple[int, str], str]:
     """They hold for one database, and while its queues hide the same fields."""
     hidden = tx.execute(select(queues.c.key, queues.c.policy).order_by(queues.c.id))
-    return _keys_under(repr([(key, policy["sensitive"]) for key, policy in hidden]), tx.now.date())
+    return _keys_under(repr([(row.key, row.policy["sensitive"]) for row in hidden]), tx.now.date())
 
 
 @lru_cache(maxsize=2)

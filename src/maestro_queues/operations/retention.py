@@ -83,8 +83,8 @@ def count_expired(tx: Transaction, queue: Queue, as_of: datetime | None = None) 
     of_chain = or_(each.c.id == chains.c.first_attempt, each.c.first_attempt == chains.c.first_attempt)
     earlier = select(each.c.status).join_from(chains, each, of_chain).where(each.c.id != chains.c.id)
     both = union_all(last, earlier).subquery()
-    tallies = select(both.c.status, func.count()).group_by(both.c.status)
-    return Counter({Status(status): count for status, count in tx.execute(tallies)})
+    tallies = select(both.c.status, func.count().label("size")).group_by(both.c.status)
+    return Counter({Status(row.status): row.size for row in tx.execute(tallies)})
 
 
 def count_expired_dispatches(tx: Transaction, queue: Queue) -> int:

@@ -6,10 +6,12 @@ Retention leaves totals by the minute behind, so a rate does not depend on what 
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import datetime, timedelta
+from functools import reduce
 from itertools import pairwise
+from operator import add
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, case, cast, func, insert, select
+from sqlalchemy import BigInteger, ColumnElement, Select, Subquery, bindparam, case, cast, func, insert, select, true
 
 from maestro_queues.errors import Invalid
 from maestro_queues.operations.tables import removed_totals
@@ -37,17 +39,21 @@ _OUTCOMES = {
 }
 
 
-def _count(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
-    return select(func.count()).where(*_IN_SPAN, *conditions).scalar_subquery()
+def _by_outcome(among: ColumnElement[bool]) -> Subquery:
+    """In one pass over the index that holds them."""
+    counts = (func.count().filter(each).label(name) for name, each in _OUTCOMES.items())
+    return select(*counts).where(*_IN_SPAN, among).subquery()
 
 
 _DELETED_SUCCESS = items.c.had_succeeded.is_not(None)
+_UNSUCCESSFUL, _DELETED = _by_outcome(UNSUCCESSFUL), _by_outcome(_DELETED_SUCCESS)
 _FAILURES = select(
-    *((_count(UNSUCCESSFUL, each) - _count(_DELETED_SUCCESS, each)).label(name) for name, each in _OUTCOMES.items()),
-    _count(_DELETED_SUCCESS).label("deleted_successes"),
-)
+    *((_UNSUCCESSFUL.c[name] - _DELETED.c[name]).label(name) for name in _OUTCOMES),
+    reduce(add, _DELETED.c).label("deleted_successes"),
+).join_from(_UNSUCCESSFUL, _DELETED, true())
 # No index holds successes alone, since every item would pay for it. They are what is left of all that ended.
-_EVERYTHING = _FAILURES.add_columns((_count() - _count(UNSUCCESSFUL)).label("successful"))
+_ENDED = select(func.count()).where(*_IN_SPAN).scalar_subquery()
+_EVERYTHING = _FAILURES.add_columns((_ENDED - reduce(add, _UNSUCCESSFUL.c)).label("successful"))
 
 
 class Bucket(View):
@@ -85,8 +91,8 @@ def throughput(
     end = tx.now - timedelta(microseconds=microseconds(tx.now)) % width + width
     edges = [end - width * n for n in range(buckets, -1, -1)]
     removed: dict[int, Counter[str]] = defaultdict(Counter)
-    for at, kind, count in tx.execute(_removed(ids, edges[0], end, removed_totals.c.at, removed_totals.c.kind)):
-        removed[(at - edges[0]) // width][kind] += count
+    for row in tx.execute(_removed(ids, edges[0], end, removed_totals.c.at, removed_totals.c.kind)):
+        removed[(row.at - edges[0]) // width][row.kind] += row.attempts
     return [outcomes(tx, ids, *span, removed[place]) for place, span in enumerate(pairwise(edges))]
 
 
@@ -108,12 +114,12 @@ def outcomes(
 def removed_since(tx: Transaction, queue_id: int, start: datetime) -> Counter[str]:
     """By outcome, and under `ARRIVED` how many had arrived."""
     totals = tx.execute(_removed([queue_id], start, tx.now, removed_totals.c.kind))
-    return Counter({row[0]: row[1] for row in totals})
+    return Counter({row.kind: row.attempts for row in totals})
 
 
 def _removed(queue_ids: list[int], start: datetime, end: datetime, *by: ColumnElement[Any]) -> Select[Any]:
     c = removed_totals.c
-    total = select(*by, cast(func.sum(c.attempts), BigInteger))
+    total = select(*by, cast(func.sum(c.attempts), BigInteger).label("attempts"))
     return total.where(c.queue_id.in_(queue_ids), c.at >= start, c.at <= end).group_by(*by)
 
 
@@ -121,11 +127,10 @@ def keep_totals(tx: Transaction, item_ids: Collection[int]) -> None:
     """Call before these finished attempts are removed."""
     c, totals = items.c, Counter[tuple[int, datetime, str]]()
     outcome = case((~UNSUCCESSFUL | _DELETED_SUCCESS, "successful"), else_=func.coalesce(c.failure_type, "other"))
-    for queue_id, added, ended, kind in tx.execute(
-        select(c.queue_id, c.created_at, c.ended_at, outcome).where(c.id.in_(item_ids))
-    ):
-        totals[queue_id, added.replace(second=0, microsecond=0), ARRIVED] += 1
-        totals[queue_id, ended.replace(second=0, microsecond=0), kind] += 1
+    going = select(c.queue_id, c.created_at, c.ended_at, outcome.label("kind")).where(c.id.in_(item_ids))
+    for row in tx.execute(going):
+        for moment, kind in ((row.created_at, ARRIVED), (row.ended_at, row.kind)):
+            totals[row.queue_id, moment.replace(second=0, microsecond=0), kind] += 1
     rows = [{"queue_id": queue, "at": at, "kind": kind, "attempts": n} for (queue, at, kind), n in totals.items()]
     tx.execute(insert(removed_totals), rows)
 
