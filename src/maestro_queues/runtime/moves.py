@@ -40,5 +40,5 @@ class InstanceMove(Enum):
         if self.target != "running":
             moved = moved.values(worker_id=None)
         if self.target not in UNFINISHED:
-            moved = moved.values(state=None, steps=None)
+            moved = moved.values(claim=None, state=None, steps=None)
         return moved
