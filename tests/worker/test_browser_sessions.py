@@ -1,7 +1,5 @@
 """A robot that drives Chromium through Playwright, against a small ERP on loopback."""
 
-import os
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
@@ -82,14 +80,12 @@ def erp():
         server.shutdown()
 
 
-def test_a_browser_logs_in_once_per_session_and_a_wrong_password_touches_no_item(cli, erp, tmp_path):
-    if (program := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        (pytest.fail if os.environ.get("MAESTRO_TEST_EVERYTHING") else pytest.skip)("Chromium is not on PATH")
+def test_a_browser_logs_in_once_per_session_and_a_wrong_password_touches_no_item(chromium, cli, erp, tmp_path):
     url, seen = erp
     (tmp_path / "performer.bpmn").write_bytes(d.performer(net()))
     (tmp_path / "handlers.py").write_text(HANDLERS)
     (tmp_path / "maestro.toml").write_text(
-        f"bindings = {{ url = '{url}', chromium = '{program}', password = {{ file = 'password' }} }}\n"
+        f"bindings = {{ url = '{url}', chromium = '{chromium}', password = {{ file = 'password' }} }}\n"
         "[queues.q]\nperformer = 'performer.bpmn'\nhandlers = 'handlers.py'"
     )
     cli("add", "q", "-", input="reference\nA\nB\nEXPIRED\nC\n", cwd=tmp_path)
