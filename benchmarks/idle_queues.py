@@ -36,7 +36,10 @@ def perform(task):
     pass
 """
 _LIMITS = 'max_running = 2\nrate_limit = "10/1m"\nexclusive_by = "vendor"\nhours = "Mon-Fri 08:00-18:00"\n'
-_KINDS = {"": 'handlers = "handlers.py"\n', " with limits and sessions": f'handlers = "sessions.py"\n{_LIMITS}'}
+_KINDS = {
+    "idle queues": 'handlers = "handlers.py"\n',
+    "idle queues with limits and sessions": f'handlers = "sessions.py"\n{_LIMITS}',
+}
 
 
 def measure(bench):
@@ -46,7 +49,7 @@ def measure(bench):
         contenders = {name: partial(_wake_up, bench, kind, count, _KINDS[name], idle[name]) for name in _KINDS}
         seconds = bench.medians({"none": partial(_wake_up, bench, kind, 0, "", None)} | contenders)
         for name in _KINDS:
-            beside = f"beside {count} idle queues{name}"
+            beside = f"beside {count} {name}"
             note = f"{seconds[name] * 1000:.1f} against {seconds['none'] * 1000:.1f} ms of the worker's CPU"
             figures += [
                 Figure(

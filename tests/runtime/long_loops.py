@@ -3,22 +3,25 @@
 from dataclasses import dataclass
 from unittest.mock import patch
 
+from maestro_queues.store.keys import new_key
 from maestro_queues.testing import Maestro
 from tests.engine import diagrams as d
 from tests.engine import elements as e
 from tests.python import diagrams as py
 
 HANDLERS = """
-from maestro_queues import defer, failure, handler
+from pathlib import Path
+from maestro_queues import failure, handler
 
 @handler("fetch")
 def fetch(task):
-    lines = [{{"id": n, "amount": 12.5, "sku": "ABC-123" + "x" * {padding}}} for n in range({rounds})]
-    return {{"lines": lines, "count": {rounds}}}
+    rounds, padding = map(int, Path(__file__).with_name("size.txt").read_text().split())
+    lines = [{"id": n, "amount": 12.5, "sku": "ABC-123" + "x" * padding} for n in range(rounds)]
+    return {"lines": lines, "count": rounds}
 
 @handler("pay")
 def pay(task):
-    return {{"paid": task.idempotency_key}}
+    return {"paid": task.idempotency_key}
 
 @handler("refund")
 def refund(task): ...
@@ -32,7 +35,7 @@ def child(task): ...
 """
 _IN_TURN, _AT_ONCE = d.each("=vars.lines", sequential=True), d.each("=vars.lines")
 _RESULTS = d.variables(d.variable("results", "array"))
-_CHILD = {"ItemData": {"Reference": '="K" + iterator.loopCounter', "SpecificContent": {"n": 1}}}
+_CHILD = {"ItemData": {"Reference": '=metadata.InstanceId + "-" + iterator.loopCounter', "SpecificContent": {"n": 1}}}
 _UNDO = (e.throw("undo", e.compensate()), *e.undone_by("pay", "refund"))
 
 
@@ -42,8 +45,7 @@ class Shape:
     is_dispatcher: bool = False
     language: str = "maestro"
 
-    def project(self, folder, url, rounds, padding=0):
-        """With one item, unless it is a dispatcher."""
+    def project(self, folder, url):
         role = 'dispatchers.work]\nqueue = "children"\ndiagram' if self.is_dispatcher else "queues.work]\nperformer"
         language = 'language = "python"\n' if self.language == "python" else ""
         (folder / "maestro.toml").write_text(
@@ -52,19 +54,19 @@ class Shape:
         )
         (folder / "loop.bpmn").write_bytes(self.diagram)
         (folder / "child.bpmn").write_bytes(d.process("start > child > set_successful"))
-        (folder / "handlers.py").write_text(HANDLERS.format(rounds=rounds, padding=padding))
+        (folder / "handlers.py").write_text(HANDLERS)
         maestro = Maestro(folder, url)
         with patch("maestro_queues.lint.checking.lint_performer", return_value=[]):
             assert maestro.deployments
         return maestro
 
-    def run(self, maestro):
-        """Returns the instance, which must have completed."""
-        work = maestro.dispatch("work") if self.is_dispatcher else maestro.add("work", reference="A")
+    def run(self, maestro, rounds, padding=0):
+        """One instance, which must complete."""
+        (maestro.workspace.project.root / "size.txt").write_text(f"{rounds} {padding}")
+        work = maestro.dispatch("work") if self.is_dispatcher else maestro.add("work", reference=new_key())
         maestro.drain()
         instance = maestro.instance(work)
         assert instance.status == "completed", instance.fault
-        return instance
 
 
 def _add(type, *children):

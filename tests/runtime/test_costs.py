@@ -61,9 +61,9 @@ def test_a_loop_does_not_write_or_read_its_list_in_every_round(
     kind, name, kept_databases, tmp_path, own_imports, monkeypatch
 ):
     shape, rounds, padding = SHAPES[name], 24, 1000
-    with shape.project(tmp_path, kept_databases(kind), rounds, padding) as maestro:
+    with shape.project(tmp_path, kept_databases(kind)) as maestro:
         with counting(monkeypatch) as counts:
-            shape.run(maestro)
+            shape.run(maestro, rounds, padding)
         assert entries(maestro) == 0
     # The first few checkpoints write it whole, and so does the end.
     assert 0 < sum(size > rounds * padding for size in counts.statements) <= 10
