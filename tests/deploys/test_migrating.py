@@ -2,14 +2,19 @@
 
 import re
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import text
 
 from maestro_queues.errors import Invalid
+from maestro_queues.runtime import takeover
 from maestro_queues.runtime.migration import applying
 from maestro_queues.runtime.recovery import recover_instances
 from maestro_queues.runtime.roster import lease_spans
+from maestro_queues.runtime.versions import Versions
 from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
 from tests.engine import elements as e
@@ -112,7 +117,24 @@ def by_amount(name, target, default):
 PLAIN = ("start > first > ask > pay > outcome_gate", ASK)
 PAY = d.job("pay", inputs={"to": "=vars.iban"})
 BRANCHES = ("start > fork > ask > join > outcome_gate", "fork > first > join", ASK, *FORK)
+SIGN = d.node("userTask", "sign")
+# The timer leads back, so whatever lies between `again` and `ask` is both behind and ahead.
+CHASED = (ASK, SIGN, d.gateway("exclusive", "again"), d.boundary("late", "ask", d.timer("P2D")), "late > again")
+TWO_PEOPLE = ("start > again > ask > sign > pay > outcome_gate", *CHASED)
+BY_RISK = (d.gateway("exclusive", "gate", default="pay"), d.flow("gate", "sign", "=vars.risky"), "sign > pay", SIGN)
+
+
+def decided_by(**people):
+    return PLAIN[0], d.node("userTask", "ask", d.typed("Actions.HITL", context=people))
+
+
 STAYING = {
+    "new step 'sign' lies behind": (PLAIN, ("start > first > sign > ask > pay > outcome_gate", ASK, SIGN)),
+    "'sign', which now lies behind": (TWO_PEOPLE, ("start > again > sign > ask > pay > outcome_gate", *CHASED)),
+    "new step 'screen' lies behind": (TWO_PEOPLE, (TWO_PEOPLE[0].replace("> ask", "> screen > ask"), *CHASED)),
+    "no value for 'risky'": (PLAIN, ("start > first > ask > gate > pay > outcome_gate", ASK, *BY_RISK)),
+    "excludes other people": (decided_by(assignee="clerks"), decided_by(assignee="clerks", exclude="ana")),
+    "names or excludes": (decided_by(assignee="clerks"), decided_by(assignee="directors")),
     "which the diagram no longer has": (PLAIN, ("start > first > pay > outcome_gate",)),
     "moved into or out of a subprocess": (
         PLAIN,
@@ -169,6 +191,41 @@ def test_an_instance_that_could_go_wrong_stays_and_says_why(site):
             assert (group.outcome, site.maestro.instance(item).digest) == ("stays", digest), why
             assert why in group.reason
         site.maestro.cancel(item)
+
+
+@sqlite_only
+def test_each_round_of_a_loop_is_judged_by_where_it_stands_itself(site):
+    def version(order):
+        lines = d.subprocess("lines", f"start_line > {order} > end_line", ASK, SIGN, d.each(count=2))
+        return site.deploy("start > lines > outcome_gate", lines)
+
+    old = version("ask > pay > sign")
+    item = site.begin()
+    old.complete(old.tasks()[0])
+    old.drain()
+    # One round has paid, and the other has not.
+    assert "'pay', which now lies ahead" in version("ask > sign > pay").migrate("work").groups[0].reason
+    assert "'pay', which now lies behind" in version("pay > ask > sign").migrate("work").groups[0].reason
+    assert version("ask > pay > sign > tell").migrate("work").moved == 1
+    site.finish(item)
+    assert (site.finish(item), sorted(site.steps())) == ("successful", ["pay", "pay", "tell", "tell"])
+
+
+@sqlite_only
+def test_a_kept_reply_follows_its_renamed_wait(site):
+    def version(wait):
+        reply = d.node("intermediateCatchEvent", wait, receive("Paid", "A"))
+        return site.deploy(f"start > pay > {wait} > tell > outcome_gate", reply)
+
+    old = version("paid")
+    item = site.begin(tell="defer")
+    old.send("Paid", correlation="A")
+    old.drain()
+    new = version("settled")
+    assert site.harm() == [("repeated_step", 1)]
+    assert (new.migrate("work", {"paid": "settled"}).renamed, site.harm()) == (1, [])
+    new.advance(hours=2)
+    assert (site.finish(item), site.steps()) == ("successful", ["pay", "tell", "tell"])
 
 
 @sqlite_only
@@ -313,6 +370,37 @@ def test_a_task_decided_or_taken_up_between_the_proof_and_the_move_is_not_lost(s
     assert site.steps("A") == site.steps("B") == ["pay", "tell"]
 
 
+@pytest.mark.parametrize("kind", ["postgresql"])
+def test_a_worker_does_not_take_an_instance_that_was_moved_after_its_statement_began(site, monkeypatch):
+    old = site.deploy("start > ask > pay > outcome_gate", ASK)
+    item = site.begin()
+    with old.workspace.database.write() as tx:
+        versions = Versions(tx, *old.deployments)
+    old.complete(item)
+    new = site.deploy("start > ask > remit > outcome_gate", ASK)
+    # The statement has its snapshot by the time that it waits for this lock, and has locked no row yet.
+    held_up = text("(SELECT true FROM pg_advisory_xact_lock_shared(20))")
+    statement = takeover._take_statement(True, "due", True).where(held_up)
+    waiters = text("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 20 AND NOT granted")
+
+    def take():
+        with old.workspace.database.write() as tx:
+            return takeover.take(tx, "due", versions, None, "earlier", 1)
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor() as pool, new.workspace.database.read() as holder:
+        patch.setattr(takeover, "_take_statement", lambda *_: statement)
+        holder.execute(text("SELECT pg_advisory_lock(20)"))
+        try:
+            taken = pool.submit(take)
+            while not (holder.execute(waiters).scalar() or taken.done()):
+                time.sleep(0.01)
+            assert new.migrate("work").moved == 1
+        finally:
+            holder.execute(text("SELECT pg_advisory_unlock(20)"))
+        assert taken.result() == []
+    assert (site.finish(item), site.steps()) == ("successful", ["remit"])
+
+
 def test_moving_back_and_forth_beside_workers_and_people_marks_each_item_once(site):
     def version(ask):
         return site.deploy(f"start > first > {ask} > pay > outcome_gate", d.node("userTask", ask))
@@ -356,7 +444,8 @@ def test_a_map_that_is_no_rename_is_refused(site):
         with pytest.raises(Invalid, match=refusal):
             new.migrate("work", dict([given]))
     assert "has both 'first' and 'pay'" in new.migrate("work", {"first": "pay"}).groups[0].reason
-    assert new.migrate("work", {"first": ""}).groups[0].notes == [
+    assert "map begin= with no new id" in new.migrate("work", {"first": ""}).groups[0].reason
+    assert new.migrate("work", {"first": "", "begin": ""}).groups[0].notes == [
         "Its work at 'first' is forgotten.",
         "The new step 'begin' lies behind it, and does not run.",
     ]

@@ -1,6 +1,6 @@
 """Where the tokens of a begun instance stand, as the engine tells it to the validator."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 Firings = tuple[tuple[str, int | None], ...]
@@ -29,11 +29,13 @@ class Body(NamedTuple):
     closed: bool = False
     """An event subprocess has interrupted it."""
 
-    def every_place(self) -> Iterator[Place]:
+    def standpoints(self) -> set[frozenset[str]]:
+        """The elements that hold tokens, taking one round of each loop at a time. Each round has its own past."""
+        found = {frozenset[str]()}
         for place in self.places:
-            yield place
-            for body in filter(None, place.bodies):
-                yield from body.every_place()
+            inside = {each for body in filter(None, place.bodies) for each in body.standpoints()} or {frozenset()}
+            found = {others | each | {place.element} for others in found for each in inside}
+        return found
 
 
 class Situation(NamedTuple):

@@ -154,7 +154,7 @@ class Execution:
                     self.run.queue,
                     now=self.run.advanced_at,
                     live=live,
-                    upload=self.run.queue and partial(self._store.upload, self.run.queue, in_step=True),
+                    upload=partial(self._store.upload, self.run.queue, in_step=True) if self.run.queue else None,
                     cancelled=lambda: self.task.cancelled,
                 )
                 return Finished(self, Answer(request_id, None), source=source)

@@ -98,7 +98,7 @@ class MigrateInstances(Command[MigrationReport]):
 
     queue: str
     map: dict[ElementId, ElementId] = Field(default_factory=dict, max_length=1000, examples=[{}])
-    """For each element that was renamed, its new id. An empty one says that what the step did may be forgotten."""
+    """For each element that was renamed, its new id. An empty one accepts the risk that was named for a step."""
     dry_run: bool = False
     version: str | None = None
     """From a dry run. The move is refused if the diagram has changed since."""
@@ -150,7 +150,7 @@ class MigrateInstances(Command[MigrationReport]):
         )
 
     def _check_map(self, tx: Transaction, current: Diagram, digests: list[str]) -> None:
-        unseen, known = set(self.map), set[str]()
+        unseen, known = self.map.keys() - current.nodes.keys(), set(current.nodes)
         for digest in digests:
             if unseen:
                 known.update(stored_diagram(tx, digest).nodes)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from maestro_queues.diagram.changes import Renaming, acts, keeps_its_place
+from maestro_queues.diagram.effects import awaits_reply
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.engine.migration import renamed_step
 from maestro_queues.engine.undo_log import Finished
@@ -75,7 +76,12 @@ class FinishedSteps:
                 in_place.add(step)
                 if (renamed := self._renaming(step)) != step:
                     changes.renames[step] = renamed
-            elif step in recorded or (acts(old.nodes[element]) and self._may_be_there(old, rename(element))):
+            elif (
+                step in recorded
+                or (acts(old.nodes[element]) and self._may_be_there(old, rename(element)))
+                # A later delivery would wait for a reply that has come already.
+                or (awaits_reply(old.nodes[element]) and any(each.element == step for each in chain.records))
+            ):
                 around = (present(each.id) for each in old.ancestors(element))
                 if any(map(self._renaming.forgets, (step, *around))):
                     changes.renames[step] = ""

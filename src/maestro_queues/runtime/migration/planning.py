@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from typing import Literal
 
-from maestro_queues.diagram.changes import Crossing, Renaming
+from maestro_queues.diagram.changes import Renaming
+from maestro_queues.diagram.crossing import Crossing, Risk
 from maestro_queues.engine.counterparts import CannotMove, Counterparts
 from maestro_queues.engine.migration import Moved, move_instance
 from maestro_queues.engine.program import load_program
@@ -23,6 +25,7 @@ from maestro_queues.runtime.run import Run
 
 Outcome = Literal["moves", "stays", "running"]
 
+_RISKS_TOLD = 3
 _FLAWS = {
     "unmarked": "It could end at '{}' without marking its item.",
     "double": "It could mark its item a second time, at '{}'.",
@@ -92,13 +95,13 @@ class Planner:
             proof = self._resumptions.prove(move.moved.situation, marked=move.stored.mark is not None)
             if (flawed := _flawed(plan, proof)) is not None:
                 return flawed
-            crossing, engine = self._crossing(move), move.moved.instance
-            set_variables = {key for names in move.moved.situation.names for key in _set_in(names["vars"])}
-            if obstacle := next(crossing.obstacles(set(engine.trail.not_skipped), set_variables), None):
-                return plan.stay(obstacle)
+            risks = self._risks(move)
+            if open_risks := [each for each in risks if not self.renaming.forgets(each.step)]:
+                texts = (f"{each.text} To accept that, map {each.step}= with no new id." for each in open_risks)
+                return plan.stay(" ".join(islice(texts, _RISKS_TOLD)))
+            plan.notes += (each.text for each in risks)
             plan.notes += (f"It no longer waits for '{each}'." for each in move.moved.dropped)
             plan.notes += (f"It waits for '{each}' too, from the move on." for each in move.moved.armed)
-            plan.notes += (f"The new step '{each}' lies behind it, and does not run." for each in crossing.passed_over)
         plan.notes += (f"Its work at '{old}' is forgotten." for old, new in plan.steps.renames.items() if not new)
         return plan
 
@@ -137,11 +140,15 @@ class Planner:
         except MaestroError as error:
             return f"Its version can no longer be loaded. {error}"
 
-    def _crossing(self, move: Move) -> Crossing:
-        digest, at = move.stored.digest, frozenset(each.element for each in move.moved.situation.root.every_place())
-        if (digest, at) not in self._crossings:
-            self._crossings[digest, at] = Crossing(self.diagrams[digest], self._diagram, self.renaming, at)
-        return self._crossings[digest, at]
+    def _risks(self, move: Move) -> list[Risk]:
+        digest, situation, found = move.stored.digest, move.moved.situation, list[Risk]()
+        entered = set(move.moved.instance.trail.not_skipped)
+        with_values = {key for names in situation.names for key, value in names["vars"].items() if value is not None}
+        for at in sorted(situation.root.standpoints(), key=sorted):
+            if (digest, at) not in self._crossings:
+                self._crossings[digest, at] = Crossing(self.diagrams[digest], self._diagram, self.renaming, at)
+            found += self._crossings[digest, at].risks(entered, with_values)
+        return list(dict.fromkeys(found))
 
 
 def why_lost(step: str, current: Deployment, renaming: Renaming) -> str:
@@ -151,13 +158,9 @@ def why_lost(step: str, current: Deployment, renaming: Renaming) -> str:
     else:
         change, cure = "the diagram no longer has", f"If it was renamed, map {step}=NEW."
     return (
-        f"It has been through '{step}', which {change}, so a retry or a postponement could do that work again. "
+        f"It has been through '{step}', which {change}, so a retry or a postponement could repeat it. "
         f"{cure} If it may run again or is gone for good, map {step}= with no new id."
     )
-
-
-def _set_in(variables: dict[str, object]) -> list[str]:
-    return [key for key, value in variables.items() if value is not None]
 
 
 def _flawed(plan: Plan, proof: Proof) -> Plan | None:
