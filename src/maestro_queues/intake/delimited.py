@@ -12,7 +12,7 @@ from maestro_queues.intake.cells import Cell
 from maestro_queues.intake.grid import MOST_COLUMNS, Grid, Row, filled
 from maestro_queues.intake.header import HEAD_ROWS, HeaderFinder
 from maestro_queues.intake.problems import BadFile, quoted
-from maestro_queues.intake.text import is_tidy, read_lines, tidy
+from maestro_queues.intake.text import read_lines, tidy
 
 # In the order that wins a tie: a comma is the likeliest to be part of a value.
 _DELIMITERS = "\t;,|"
@@ -69,7 +69,7 @@ def _rows(path: Path, encoding: str, delimiter: str, *, strict: bool) -> Iterato
         ):
             if len(record) > MOST_COLUMNS:
                 raise BadFile(f"row {number} has {len(record):,} cells, and the limit is {MOST_COLUMNS:,}.")
-            cells: list[Cell] = list(map(str.strip if _is_plain("".join(record)) else _text, record))
+            cells: list[Cell] = [cell.strip() if cell.isascii() and "=" not in cell else _text(cell) for cell in record]
             # Old exporters end a file with Ctrl-Z.
             if any(cells) and cells != ["\x1a"] and not _is_ruler(record):
                 yield number, cells
@@ -87,11 +87,6 @@ def _is_ruler(record: list[str]) -> bool:
         return False
     line = "".join(record)
     return _RULER.fullmatch(line) is not None and any(stroke * 3 in line for stroke in "-=_")
-
-
-def _is_plain(text: str) -> bool:
-    """Whether `_text` would only strip it. Asked of a whole row, since a file is read several times."""
-    return "=" not in text and (text.isascii() or is_tidy(text))
 
 
 def _text(cell: str) -> str:

@@ -59,8 +59,3 @@ def read_pieces(path: Path, encoding: str, size: int) -> Iterator[str]:
 def tidy(text: str) -> str:
     """Without what the eye cannot see: surrounding space, and macOS's way of storing accents."""
     return unicodedata.normalize("NFC", text.strip().strip("\ufeff\u200b"))
-
-
-def is_tidy(text: str) -> bool:
-    """If so, `tidy` only strips spaces from it, or from any part of it."""
-    return "\ufeff" not in text and "\u200b" not in text and unicodedata.is_normalized("NFC", text)
