@@ -125,6 +125,21 @@ def test_whatever_a_waiting_instance_needs_and_the_folder_has_lost_is_named(site
     assert (finding.kind, finding.name) == ("cannot_start", "load") and "'fetch' has no handler" in finding.message
 
 
+def test_a_binding_that_is_dropped_under_an_unchanged_diagram_is_harm_until_a_worker_starts_without_it(site):
+    declared = d.tag("u:bindings", d.tag("u:binding", id="erp", name="erp", default="test.example"))
+    flow = (declared, "start > post > outcome_gate", d.job("post", inputs={"to": "=bindings.erp"}))
+    site.deploy(*flow, settings='bindings = { erp = "erp.example", unread = "x" }')
+    site.begin()
+    site.deploy(*flow, settings='bindings = { erp = "other.example" }')
+    assert site.check().findings == []
+
+    site.deploy(*flow)
+    [finding] = site.check().findings
+    assert finding.harm and "no longer sets the binding 'erp'" in finding.message
+    site.begin("B")
+    assert site.check().findings == []
+
+
 @sqlite_only
 def test_each_entry_point_previews_and_moves_alike(site, run):
     def version(step, amount):

@@ -90,3 +90,32 @@ def test_a_check_that_nobody_decides_goes_to_the_controllers(maestro, maestro_pr
     paid = maestro.item(invoice)
     assert (paid.attempt, paid.output) == (2, {"payment": "P-C-301", "checked_by": "fay", "released_by": "erik"})
     assert capsys.readouterr().out.count("for C-301") == 1
+
+
+def test_open_approvals_go_through_a_rename_and_its_rollback_and_are_paid_once(maestro, maestro_project, capsys):
+    def deploy(renames):
+        for path in map(maestro_project.joinpath, ("performer.bpmn", "settle.bpmn", "handlers.py")):
+            text = path.read_text("utf-8")
+            for old, new in renames.items():
+                text = re.sub(rf'(id=|Ref=|@handler\()"{old.split("/")[-1]}"', rf'\1"{new.split("/")[-1]}"', text)
+            path.write_text(text, "utf-8")
+        assert maestro.check_deploy(maestro_project).harm
+        report = maestro.migrate("invoices", renames)
+        assert (report.stayed, maestro.check_deploy(maestro_project).harm) == (0, False)
+        maestro._loaded = None  # As when the workers are restarted.
+        return report.moved
+
+    invoice = dropped(maestro, maestro_project)["C-301"]
+    renames = {"check": "review", "match": "compare", "settle/pay": "settle/remit"}
+    assert deploy(renames) == 2
+    maestro.complete(invoice, "Approve", as_="carla", in_groups=["finance"])
+    maestro.drain()
+    maestro.complete(invoice, "Approve", as_="erik", in_groups=["directors"])
+    maestro.drain()
+    # It has been paid, and its advice has failed. The retry asks nobody again.
+    assert deploy({new: old for old, new in renames.items()}) == 1
+    maestro.advance(minutes=1)
+    maestro.drain()
+    assert maestro.item(invoice).output == {"payment": "P-C-301", "checked_by": "carla", "released_by": "erik"}
+    paid = payments(capsys.readouterr().out)
+    assert len(paid) == len(set(paid)) == 4

@@ -23,6 +23,8 @@ deployments = Table(
     Column("name", Text, nullable=False),
     Column("digest", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
+    # The names that the last worker to start had values for, whichever version was its own. For `deploy check`.
+    Column("bindings", Json),
     Index("deployments_unique", "role", "name", "digest", unique=True),
     sqlite_autoincrement=True,
 )

@@ -2,7 +2,7 @@
 
 import logging
 
-from sqlalchemy import exists, or_, select
+from sqlalchemy import exists, or_, select, update
 
 from maestro_queues.diagram.calls import relink
 from maestro_queues.diagram.dependencies import Dependencies
@@ -45,6 +45,19 @@ def stored_versions(tx: Transaction, role: Role, name: str) -> dict[int, str]:
     return {row.id: row.digest for row in rows if identity(role, row.name) == identity(role, name)}
 
 
+def bindings_in_use(tx: Transaction, deployment: Deployment) -> list[str]:
+    """The names that were set for this performer or dispatcher when a worker last started."""
+    its = deployments.c.id.in_(stored_versions(tx, deployment.role, deployment.name))
+    return next(filter(None, tx.execute(select(deployments.c.bindings).where(its)).scalars()), [])
+
+
+def _note_bindings(tx: Transaction, current: Deployment) -> None:
+    if (names := sorted(current.bindings)) != bindings_in_use(tx, current):
+        tx.lock(0, Rank.VERSIONS)
+        its = deployments.c.id.in_(stored_versions(tx, current.role, current.name))
+        tx.execute(update(deployments).where(its).values(bindings=names))
+
+
 def identity(role: Role, name: str) -> tuple[Role, str]:
     """A performer has its queue's name, whose letter case may have changed since it was stored."""
     return role, name.casefold() if role == "performer" else name
@@ -63,6 +76,7 @@ class Versions:
     def __init__(self, tx: Transaction, current: Deployment) -> None:
         self.current = current
         self.current_id = register(tx, current)
+        _note_bindings(tx, current)
         self.served = {self.current_id: current}
         self._seen = {self.current_id}
 

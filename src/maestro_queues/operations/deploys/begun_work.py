@@ -26,7 +26,7 @@ from maestro_queues.runtime.migration.chains import (
 from maestro_queues.runtime.migration.finished_steps import FinishedSteps
 from maestro_queues.runtime.migration.planning import why_lost
 from maestro_queues.runtime.read_only import deployments, instances
-from maestro_queues.runtime.versions import stored_diagram, stored_versions
+from maestro_queues.runtime.versions import bindings_in_use, stored_diagram, stored_versions
 from maestro_queues.store.transaction import Transaction
 
 _CANCEL = "let them finish first, or cancel them."
@@ -96,33 +96,54 @@ def stranded(tx: Transaction, version: VersionInUse, current: Deployment) -> Ite
         if old.dispatcher and old.dispatcher.queue is None and None in old.program.queue_names(old.bindings):
             message = "Its instances add items without naming a queue, and the dispatcher no longer has `queue`."
             yield version.finding("stranded", message, f"Set it, or {cure}")
-        yield from _lost_bindings(version, old, current, cure)
+        yield from _lost_bindings(version, old, current, _dropped(tx, old), cure)
     except MaestroError as error:
         yield version.finding(
             "stranded", f"No worker could load the version that its instances are on. {error}", f"To go on, {cure}"
         )
 
 
-def _lost_bindings(version: VersionInUse, old: Deployment, current: Deployment, cure: str) -> Iterator[DeployFinding]:
-    """The database does not keep bindings, so this can only tell which of those that are read would have no value."""
-    still_unset = _unset_bindings(current)
-    for name, default in _unset_bindings(old).items():
-        if name not in still_unset or default is None:
+def dropped_bindings(tx: Transaction, current: Deployment) -> Iterator[DeployFinding]:
+    """A default, such as a test system's address, would quietly take the place of such a one."""
+    for name, default in _dropped(tx, current).items():
+        value = "no value" if default is None else "its default"
+        yield DeployFinding(
+            kind="binding",
+            role=current.role,
+            name=current.name,
+            message=f"{SETTINGS_FILE} no longer sets the binding '{name}', so the diagram would get {value}.",
+            cure="Set it, even if the default is what you mean. Check that --env is the workers' own.",
+        )
+
+
+def _dropped(tx: Transaction, deployment: Deployment) -> dict[str, str | None]:
+    before = _unset_bindings(deployment, bindings_in_use(tx, deployment))
+    return {name: each for name, each in _unset_bindings(deployment, deployment.bindings).items() if name not in before}
+
+
+def _lost_bindings(
+    version: VersionInUse, old: Deployment, current: Deployment, dropped: Collection[str], cure: str
+) -> Iterator[DeployFinding]:
+    """One that is not known to be dropped may have gone in an earlier deploy, or been set under format 1."""
+    still_unset = _unset_bindings(current, current.bindings)
+    for name, default in _unset_bindings(old, old.bindings).items():
+        if name not in still_unset or (default is None and name not in dropped):
             value = "no value" if default is None else "their diagram's default"
             message = (
                 f"Its instances read the binding '{name}', which {SETTINGS_FILE} does not set, and would get {value}."
             )
-            is_harm = name not in still_unset and (default is None or _sets_a_new_binding(old, current))
+            was_set = name in dropped or default is None or _sets_a_new_binding(old, current)
+            is_harm = name not in still_unset and was_set
             yield version.finding("binding", message, f"Set it, or {cure}" if is_harm else None, harm=is_harm)
 
 
-def _unset_bindings(deployment: Deployment) -> dict[str, str | None]:
-    """Those that it reads and that the settings leave to the diagram, each with its default."""
+def _unset_bindings(deployment: Deployment, given: Collection[str]) -> dict[str, str | None]:
+    """Those that it reads and that are not given, each with its default."""
     found = {}
     for process in deployment.program.diagram.processes:
         for key in {key for site in process.analysis.sites for key in site.keys_read("bindings")}:
             declared = process.bindings.get(key)
-            if deployment.bindings.keys().isdisjoint({key, declared and declared.name}):
+            if {key, declared and declared.name}.isdisjoint(given):
                 found[(declared and declared.name) or key] = (declared and declared.default) or None
     return dict(sorted(found.items()))
 

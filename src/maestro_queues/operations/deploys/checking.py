@@ -63,6 +63,8 @@ class _Check:
                 yield DeployFinding(
                     kind="cannot_start", role=role, name=name, message=f"No worker would start. {error}"
                 )
+        for deployment in self._deployments.values():
+            yield from begun_work.dropped_bindings(self._tx, deployment)
         for queue in self._stored.values():
             if queue.origin == "project" and self._is_own(queue):
                 yield from self._left_unserved(queue)

@@ -36,6 +36,7 @@ def upgrade() -> None:
     _attach_files()
     _keep_risk_sla_dates()
     _log_renamed_steps()
+    _name_the_bindings_in_use()
     _store_causes()
     _remember_deleted_successes()
     _total_removed_items()
@@ -92,6 +93,10 @@ def _note_erasures() -> None:
 
 def _keep_risk_sla_dates() -> None:
     op.add_column("items", sa.Column("risk_sla_date", sa.BigInteger()))
+
+
+def _name_the_bindings_in_use() -> None:
+    op.add_column("deployments", sa.Column("bindings", sa.Text()))
 
 
 def _log_renamed_steps() -> None:
