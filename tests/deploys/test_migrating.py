@@ -434,7 +434,7 @@ def test_moving_back_and_forth_beside_workers_and_people_marks_each_item_once(si
 @sqlite_only
 def test_a_map_that_is_no_rename_is_refused(site):
     site.deploy(*PLAIN)
-    site.begin()
+    item = site.begin()
     new = site.deploy("start > begin > ask > pay > outcome_gate", ASK)
     for given, refusal in (
         (("frist", "begin"), "Did you mean 'first'"),
@@ -449,4 +449,6 @@ def test_a_map_that_is_no_rename_is_refused(site):
         "Its work at 'first' is forgotten.",
         "The new step 'begin' lies behind it, and does not run.",
     ]
+    [logged] = [event.message for event in new.history(item) if event.kind == "migrated"]
+    assert "'begin' lies behind it" in logged
     assert site.harm() == []

@@ -78,7 +78,7 @@ def _carry_out(tx: Transaction, planner: Planner, plans: dict[int, Plan]) -> Ite
 def _apply(tx: Transaction, planner: Planner, plan: Plan) -> None:
     item, renames = plan.chain.latest, plan.steps.renames
     for move in plan.moves:
-        _move(tx, planner, move)
+        _move(tx, planner, move, plan.notes)
     for before, after in plan.steps.records:
         rewrite_record(tx, item, before, after)
     log_renames(tx, plan.chain.attempts.values(), sorted(renames.items()))
@@ -90,7 +90,7 @@ def _apply(tx: Transaction, planner: Planner, plan: Plan) -> None:
         history.record(tx, "steps_renamed", message, queue_id=item.queue_id, item_id=item.id)
 
 
-def _move(tx: Transaction, planner: Planner, move: Move) -> None:
+def _move(tx: Transaction, planner: Planner, move: Move, notes: list[str]) -> None:
     stored, run, whole = move.stored, move.run, move.stored.mark is not None
     state = to_json(run.engine.snapshot(with_undo_log=whole, with_payload=whole)).decode()
     if stored.is_in_journal:
@@ -105,7 +105,8 @@ def _move(tx: Transaction, planner: Planner, move: Move) -> None:
         _exchange_waits(tx, move)
     versions = {"old": stored.digest, "new": planner.current.program.diagram.digest}
     shown = {name: public(digest[:SHORT_DIGEST]) for name, digest in versions.items()}
-    note(tx, run, "migrated", Sentence("Moved from version {old} of the diagram to {new}.", **shown))
+    shown["notes"] = public("".join(f" {each}" for each in notes))
+    note(tx, run, "migrated", Sentence("Moved from version {old} of the diagram to {new}.{notes}", **shown))
 
 
 def _progress(planner: Planner, move: Move) -> dict[str, Any]:
