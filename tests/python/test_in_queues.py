@@ -110,7 +110,7 @@ def test_no_python_runs_while_its_thread_has_a_transaction(project):
     steps = script("sum", "x = 1", each(count="1 + 1")), script("act", "import os", spiff(postScript="y = 2"))
     maestro = project(performer("sum > act", *steps), PYTHON, handlers=watching)
     writers = set()
-    event.listen(maestro.workspace.database.engine, "checkout", lambda *_: writers.add(threading.get_ident()))
+    event.listen(maestro.workspace.database.engine, "begin", lambda *_: writers.add(threading.get_ident()))
     assert perform(maestro).status == "successful"
     threads = maestro.deployments[0].handlers.script_engine.environment.threads
     assert len(threads) == 7 and writers and writers.isdisjoint(threads)

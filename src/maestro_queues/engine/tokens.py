@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from SpiffWorkflow.task import Task, TaskState
 
@@ -103,8 +103,10 @@ class Token(Task):
 
     def touch(self) -> None:
         """Have the journal save it again, with all that holds it. Call this on changing any but the stepping token."""
-        touched, token = self.top.touched, cast("Token | None", self)
-        while touched is not None and token is not None and token.id not in touched:
+        if (touched := self.top.touched) is None:
+            return
+        token: Token | None = self
+        while token is not None and token.id not in touched:
             touched.add(token.id)
             # A scope's root has the id -1 - its host's.
             token = self.top.live.get(token._parent if token._parent > 0 else -1 - token._parent)

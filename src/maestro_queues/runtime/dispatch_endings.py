@@ -15,12 +15,19 @@ def follow_dispatches(tx: Transaction, facts: Sequence[Any]) -> tuple[list[int],
 
     Its locks are the last in the order, so nothing that follows it may wait for another.
     """
-    fed = [fact.dispatch_id for fact in facts if isinstance(fact, FeedingEnded)]
-    ended = [fact.item for fact in facts if isinstance(fact, ChainEnded)]
+    fed, ended, reopened = [], [], set()
+    for fact in facts:
+        if isinstance(fact, ChainEnded) and fact.item.source is not None:
+            ended.append(fact.item)
+        elif isinstance(fact, ChainReopened) and fact.item.source is not None:
+            reopened.add(fact.item.source.dispatch)
+        elif isinstance(fact, FeedingEnded):
+            fed.append(fact.dispatch_id)
+    if not (fed or ended or reopened):
+        return [], []
     ended_chains = {item.first_attempt for item in ended}
     claimed = (item for fact in facts if isinstance(fact, ItemsClaimed) for item in fact.items)
     running = _dispatches_of(item for item in claimed if item.first_attempt not in ended_chains)
-    reopened = _dispatches_of(fact.item for fact in facts if isinstance(fact, ChainReopened))
     return fed, finish_dispatches(tx, {*fed, *_dispatches_of(ended)} - running, reopened)
 
 

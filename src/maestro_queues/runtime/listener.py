@@ -14,7 +14,8 @@ from maestro_queues.store.transaction import Transaction
 def hear(tx: Transaction, facts: list[Any], project: Project | None = None) -> None:
     if endings := [fact for fact in facts if isinstance(fact, ChainEnded)]:
         items_ended(tx, endings)
-    offer_room(tx, [fact for fact in tx.announced if isinstance(fact, RoomFreed)])
+    if freed := [fact for fact in tx.announced if isinstance(fact, RoomFreed)]:
+        offer_room(tx, freed)
     fed, finished = follow_dispatches(tx, facts)
     if project is not None and project.settings.alerts:
         store_alerts_of(tx, project, facts, fed, finished)

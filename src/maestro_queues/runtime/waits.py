@@ -110,6 +110,8 @@ def lock_waits(tx: Transaction) -> None:
 
 def look_for_item_waits(tx: Transaction) -> None:
     """With the next statement, find which of the items ended so far nothing awaits. The commit then need not ask."""
+    if not tx.is_postgres:
+        return
     if chains := list(_maybe_awaited(tx, (fact for fact in tx.announced if isinstance(fact, ChainEnded)))):
 
         def note(rows: list[Any]) -> None:

@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from typing import Any
+
+from sqlalchemy import Connection
 
 from maestro_queues.store.clock import Clock
 from maestro_queues.store.connect import (
@@ -45,6 +47,8 @@ class Database:
         self._user = Actor.local()
         # Threads queue here rather than poll for SQLite's one write lock.
         self._writer: AbstractContextManager[Any] = nullcontext() if self.is_postgres else threading.Lock()
+        self._kept: list[Connection] = []
+        """SQLite's writers take turns, so they hand one connection on, which spares each commit the pool."""
         try:
             with self.read() as tx:
                 up_to_date = is_up_to_date(tx)
@@ -58,6 +62,8 @@ class Database:
             raise
 
     def close(self) -> None:
+        with suppress(IndexError):
+            self._kept.pop().close()
         self.engine.dispose()
 
     @contextmanager
@@ -76,21 +82,28 @@ class Database:
         PostgreSQL ends the transaction if this process falls silent for `stall_limit`,
         so that a frozen worker cannot hold its row locks for ever.
         """
-        with self._outages(), self._writer, self.engine.connect() as connection:
-            if self.is_postgres:
-                before_transaction(connection, stall_limit)
-            with connection.begin():
+        with self._outages(), self._writer:
+            connection = self._kept.pop() if self._kept else self.engine.connect()
+            try:
                 if self.is_postgres:
-                    begin_on_postgres(connection, stall_limit)
-                else:
-                    begin_on_sqlite(connection, writing=True)
-                transaction = Transaction(
-                    connection, self.clock, actor or self._user, Locks(connection, self._contended)
-                )
-                yield transaction
-                if transaction.announced and self._listener is not None:
-                    self._listener(transaction, transaction.announced)
-                transaction.finish()
+                    before_transaction(connection, stall_limit)
+                with connection.begin():
+                    if self.is_postgres:
+                        begin_on_postgres(connection, stall_limit)
+                    else:
+                        begin_on_sqlite(connection, writing=True)
+                    tx = Transaction(connection, self.clock, actor or self._user, Locks(connection, self._contended))
+                    yield tx
+                    if tx.announced and self._listener is not None:
+                        self._listener(tx, tx.announced)
+                    tx.finish()
+            except BaseException:
+                connection.close()
+                raise
+            if self.is_postgres:
+                connection.close()
+            else:
+                self._kept.append(connection)
 
     @contextmanager
     def _outages(self) -> Iterator[None]:

@@ -78,13 +78,16 @@ class Locks:
 
     def may_wait_for_rows(self, rank: Rank) -> bool:
         """Call before each statement that locks rows of this rank. If it answers no, the statement must not wait."""
+        if not self._needed:
+            return True
         in_order = self._is_in_order(Lock(rank))
         self.note_rows(rank)
         return in_order
 
     def note_rows(self, rank: Rank) -> None:
         """Call before a statement that locks rows of this rank and skips the busy ones."""
-        self.held |= {Lock(rank)}
+        if self._needed:
+            self.held |= {Lock(rank)}
 
     def _has(self, lock: Lock) -> bool:
         return lock in self.held or lock._replace(shared=False) in self.held

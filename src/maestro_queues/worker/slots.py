@@ -47,12 +47,12 @@ class Slots:
         else:
             self._suspect_seen = None
         for lane in self._lanes.active:
-            if free(lane) > 0:
-                self._admit(commit, lane, lane.resume(commit.tx, self._worker_id, free(lane)))
+            if (slots := free(lane)) > 0:
+                self._admit(commit, lane, lane.resume(commit.tx, self._worker_id, slots))
         if self._on_probation(commit, owned, 1):
             return False
         for lane in self._lanes.active:
-            for run in lane.claim(commit.tx, free(lane)) if free(lane) > 0 else ():
+            for run in lane.claim(commit.tx, slots) if (slots := free(lane)) > 0 else ():
                 commit.include(OwnedInstance(run=run, lane=lane), new=True)
         return any(free(lane) > 0 and lane.may_have_work for lane in self._lanes.active)
 
