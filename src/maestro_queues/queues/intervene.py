@@ -94,6 +94,11 @@ def abandon_item(tx: Transaction, item_id: int, reason: str = "") -> None:
     end_chain(tx, queue, item, Status.ABANDONED)
 
 
+def queues_with_outside_claims(tx: Transaction) -> list[Queue]:
+    ids = select(items.c.queue_id).where(items.c.abandon_at.is_not(None)).distinct().order_by(items.c.queue_id)
+    return [queue_by_id(tx, queue_id) for queue_id in tx.execute(ids).scalars().all()]
+
+
 def abandon_silent(tx: Transaction, queue: Queue, limit: int = 200) -> int:
     """One bounded pass over items whose outside performer has said nothing for `abandon_after`."""
     silent = select(items.c.id).where(items.c.queue_id == queue.id, items.c.abandon_at <= tx.now)

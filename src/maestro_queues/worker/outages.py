@@ -7,8 +7,7 @@ run out although their holders are healthy. So whoever judges first makes sure t
 import time
 from datetime import datetime, timedelta
 
-from maestro_queues.queues.intervene import abandon_silent, grant_grace
-from maestro_queues.queues.queue import list_queues
+from maestro_queues.queues.intervene import abandon_silent, grant_grace, queues_with_outside_claims
 from maestro_queues.runtime.roster import lease_spans
 from maestro_queues.store.database import Database
 from maestro_queues.store.transaction import Actor, Transaction
@@ -47,7 +46,7 @@ class RobotWatch:
             # An outage of the database, a frozen server and a step of the clock all show as a gap between passes.
             now, abandoned = tx.now, 0
             gap = None if self._last_pass is None else now - self._last_pass
-            for queue in list_queues(tx):
+            for queue in queues_with_outside_claims(tx):
                 patience = queue.policy.abandon_after
                 if gap is None or gap > max(_SHORTEST_OUTAGE, min(patience / 4, _LONGEST_HICCUP)):
                     grant_grace(tx, queue, now + min(patience, max(_GRACE, gap or _GRACE)))
