@@ -135,7 +135,7 @@ def test_a_worker_archives_everything_that_it_removes(project, tmp_path):
             for table in whole_schema().sorted_tables
             if tx.execute(select(func.count()).select_from(table)).scalar()
         }
-    assert left == {"queues", "held_references", "deployments", "diagrams"}
+    assert left == {"queues", "held_references", "deployments", "diagrams", "shared_texts", "removed_totals"}
 
 
 def test_an_item_stays_while_its_instance_goes_on_after_the_mark(project):

@@ -13,6 +13,10 @@ from maestro_queues.engine.trail import SavedTrail, Trail
 
 FORMAT = 2
 
+_BARE_SNAPSHOT = {"format", "diagram", "counters", "variables", "path", "flows", "scope", "without_payload", "tokens"}
+_BARE_TOKEN = {"id", "spec", "state", "parent", "occurrence", "request"}
+_BARE_CALL = {"kind": Call.__name__, "id": "1"}
+
 SavedCarried = list[int]
 """A refusal's index among those that stand, and the token's `Stage`."""
 
@@ -91,6 +95,17 @@ def read_snapshot(text: str) -> dict[str, Any]:
         for token_id in gone:
             del tokens[token_id]
     return snapshot | {"tokens": [tokens[token_id] for token_id in sorted(tokens)]}
+
+
+def is_bare_start(snapshot: dict[str, Any]) -> bool:
+    """Whether it has gone straight to a first handler, and holds nothing that did not come from the diagram."""
+    return (
+        len(snapshot["path"]) == 2
+        and snapshot.keys() <= _BARE_SNAPSHOT
+        and snapshot["scope"].keys() == {"visits"}
+        and all(value is None for value in snapshot["variables"].values())
+        and all(token.keys() <= _BARE_TOKEN and token.get("request") == _BARE_CALL for token in snapshot["tokens"])
+    )
 
 
 class SavedState:

@@ -1,5 +1,6 @@
 """Where a run has been: the elements entered, the flows taken, and a note on each step that did not simply run."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NotRequired, Self, TypedDict
@@ -29,6 +30,10 @@ class Trail:
     def load(cls, saved: SavedTrail) -> Self:
         notes = {int(index): note for index, note in saved.get("notes", {}).items()}
         return cls(list(saved["path"]), set(saved["flows"]), notes)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls.load(json.loads(text))
 
     def save(self) -> SavedTrail:
         saved: SavedTrail = {"path": self.path.copy(), "flows": sorted(self.flows)}

@@ -1,10 +1,9 @@
 """Counts on each element of a queue's diagram."""
 
-import json
 from collections import Counter
 from typing import Any
 
-from sqlalchemy import Row, Text, func, select, type_coerce
+from sqlalchemy import Row, func, select
 
 from maestro_queues.engine.saved import SavedState
 from maestro_queues.engine.trail import Trail
@@ -13,7 +12,7 @@ from maestro_queues.queues.order import POSTPONED
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.read_only import instances, waits
-from maestro_queues.runtime.saved_states import SAVED_STATE
+from maestro_queues.runtime.saved_states import SAVED_STATE, SAVED_TRAIL
 from maestro_queues.runtime.versions import stored_versions
 from maestro_queues.store.transaction import Transaction
 
@@ -43,7 +42,7 @@ def element_counts(tx: Transaction, queue: Queue, *, limit: int = LATEST_ENDED) 
     finished = _latest_finished(tx, queue, limit)
     passed, flows = Counter[str](), Counter[str]()
     for text, count in Counter(row.trail for row in finished).items():
-        trail = Trail.load(json.loads(text))
+        trail = Trail.parse(text)
         passed.update(dict.fromkeys(trail.not_skipped, count))
         flows.update(dict.fromkeys(trail.flows, count))
 
@@ -73,6 +72,6 @@ def _latest_finished(tx: Transaction, queue: Queue, limit: int) -> list[Row[Any]
     ended = own.where(items.c.ended_at.is_not(None)).order_by(items.c.ended_at.desc())
     postponed = own.where(POSTPONED).order_by(items.c.postpone_until.desc())
     ids = [*tx.execute(ended).scalars(), *tx.execute(postponed).scalars()]
-    found = select(c.id, c.deployment_id, type_coerce(c.trail, Text).label("trail"), c.fault)
+    found = select(c.id, c.deployment_id, SAVED_TRAIL, c.fault)
     found = found.where(c.item_id.in_(ids), c.ended_at.is_not(None)).order_by(c.ended_at.desc())
     return list(tx.execute(found.limit(limit)))

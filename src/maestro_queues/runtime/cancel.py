@@ -94,7 +94,7 @@ def _holds_item(tx: Transaction, row: Row[Any]) -> bool:
 def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> None:
     state = SavedState.parse(tx.execute(select(SAVED_STATE).where(instances.c.id == row.id)).scalar_one())
     drop_entries(tx, [row.id])
-    kept = summary(state.trail, without_copies(state.variables))
+    kept = summary(tx, row.deployment_id, state.trail, without_copies(state.variables))
     fault = {"kind": "stopped", "element": None, "code": "Stopped", "message": storable_text(message)}
     tx.execute(move.statement().where(instances.c.id == row.id).values(**kept, ended_at=tx.now, fault=fault))
     lock_waits(tx)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic_core import to_json
 from sqlalchemy import bindparam, insert
 
 from maestro_queues.engine.trail import Trail
@@ -14,6 +15,7 @@ from maestro_queues.runtime.locking import lock_instances_later
 from maestro_queues.runtime.moves import InstanceMove, InstanceStatus
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.saved_states import drop_entries, write_state
+from maestro_queues.runtime.shared_texts import share
 from maestro_queues.runtime.tables import instances
 from maestro_queues.store.transaction import Transaction
 
@@ -60,9 +62,9 @@ def save_end(
     _write(tx, run, status, {"mark": run.mark, "ended_at": tx.now, "fault": fault} | summary)
 
 
-def summary(trail: Trail, variables: dict[str, Any]) -> dict[str, Any]:
+def summary(tx: Transaction, deployment_id: int, trail: Trail, variables: dict[str, Any]) -> dict[str, Any]:
     """What is kept of a finished instance's state."""
-    return {"trail": trail.save(), "variables": variables}
+    return {"trail": share(tx, deployment_id, to_json(trail.save()).decode()), "variables": variables}
 
 
 def note(tx: Transaction, run: Run, kind: str, message: str, element: str | None = None, level: Level = "INFO") -> None:

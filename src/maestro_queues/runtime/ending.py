@@ -37,7 +37,7 @@ def end_instance(tx: Transaction, run: Run) -> Marked | None:
     effects.store(tx, run, ended=True)
     if run.dispatch_id is not None:
         _end_dispatch(tx, run, run.dispatch_id, fault)
-    kept = summary(engine.trail, run.hooks.kept_variables(engine.variables))
+    kept = summary(tx, run.deployment_id, engine.trail, run.hooks.kept_variables(engine.variables))
     save_end(tx, run, "faulted" if fault else "completed", _as_json(fault) if fault else None, kept)
     return marked
 

@@ -16,7 +16,7 @@ from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.small_queues import ids_in_small_queues
 from maestro_queues.runtime.hooks import without_copies
 from maestro_queues.runtime.moves import InstanceStatus
-from maestro_queues.runtime.saved_states import SAVED_STATE
+from maestro_queues.runtime.saved_states import SAVED_STATE, SAVED_TRAIL
 from maestro_queues.runtime.tables import deployments, instances, waits
 from maestro_queues.store.columns import constant
 from maestro_queues.store.keys import keys_beginning
@@ -130,7 +130,7 @@ def list_instances(
 
 def get_instance(tx: Transaction, instance_id: str, *, whole: bool = False) -> InstanceRecord:
     """With `whole`, an unfinished instance also shows the variables that only copy what the items hold."""
-    found = _SUMMARIES.add_columns(SAVED_STATE, instances.c.trail, instances.c.variables)
+    found = _SUMMARIES.add_columns(SAVED_STATE, SAVED_TRAIL, instances.c.variables)
     row = tx.execute(found.where(instances.c.id == storable_text(instance_id))).first()
     if row is None:
         raise UnknownInstance(f"There is no instance {instance_id}.")
@@ -145,7 +145,7 @@ def get_instance(tx: Transaction, instance_id: str, *, whole: bool = False) -> I
 
 def _progress(tx: Transaction, row: Row[Any], whole: bool) -> dict[str, Any]:
     if row.state is None:
-        trail, variables, active = Trail.load(row.trail), row.variables, []
+        trail, variables, active = Trail.parse(row.trail), row.variables, []
     else:
         state = SavedState.parse(row.state)
         trail, active = state.trail, state.active

@@ -1,7 +1,8 @@
-"""Where an unfinished instance's state is stored.
+"""Where an unfinished instance's state is stored, and a finished one's trail.
 
 A small state is written whole into the instance's row at every checkpoint. For a large one that would make a loop cost
 the square of its length. So its row holds only `IN_JOURNAL`, and each checkpoint adds an entry to `state_entries`.
+A first state that says nothing of its item is among the `shared_texts`, as are most trails.
 """
 
 from collections.abc import Collection
@@ -10,8 +11,9 @@ from typing import Any
 from pydantic_core import to_json
 from sqlalchemy import Select, case, delete, func, select
 
-from maestro_queues.engine.saved import read_snapshot
+from maestro_queues.engine.saved import is_bare_start, read_snapshot
 from maestro_queues.runtime.run import Run
+from maestro_queues.runtime.shared_texts import KEY_PREFIX, share, unshared
 from maestro_queues.runtime.tables import instances, state_entries
 from maestro_queues.store.transaction import Transaction, insert_new
 
@@ -25,10 +27,17 @@ _INSERTS = {postgres: insert_new(state_entries, postgres) for postgres in (False
 _ENTRIES = select(func.aggregate_strings(state_entries.c.entry, "\n")).where(
     state_entries.c.instance_id == instances.c.id
 )
-SAVED_STATE = case((instances.c.state == IN_JOURNAL, _ENTRIES.scalar_subquery()), else_=instances.c.state).label(
-    "state"
-)
+SAVED_STATE = case(
+    (instances.c.state == IN_JOURNAL, _ENTRIES.scalar_subquery()), else_=unshared(instances.c.state)
+).label("state")
 """An instance's whole state, for `SavedState.parse`. It is read in one statement, so no checkpoint can come between."""
+SAVED_TRAIL = unshared(instances.c.trail).label("trail")
+"""A finished instance's trail, for `Trail.parse`."""
+
+
+def is_elsewhere(stored: str) -> bool:
+    """Whether what an instance's row holds only stands for its state, which `read_state` gives."""
+    return stored == IN_JOURNAL or stored.startswith(KEY_PREFIX)
 
 
 def read_state(tx: Transaction, instance_id: str) -> dict[str, Any]:
@@ -41,7 +50,9 @@ def write_state(tx: Transaction, run: Run) -> str:
     whole = run.item is None or run.mark is not None
     if run.journal is None:
         # Several times faster than `dumps`, whose checks the engine has made on every value that it took in.
-        state = to_json(run.engine.snapshot(with_undo_log=whole, with_payload=whole))
+        state = to_json(snapshot := run.engine.snapshot(with_undo_log=whole, with_payload=whole))
+        if not run.stored and is_bare_start(snapshot):
+            return share(tx, run.deployment_id, state.decode())
         if len(state) < _LARGE_BYTES or run.engine.requests_made <= _FEW_REQUESTS:
             return state.decode()
         run.journal = run.engine.journal()

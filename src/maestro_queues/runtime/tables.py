@@ -48,7 +48,8 @@ instances = Table(
     Column("ended_at", Instant),
     Column("fault", Json),
     Column("steps", CheckedJson),
-    Column("trail", CheckedJson),
+    # Read `SAVED_TRAIL`, as it may be shared.
+    Column("trail", Text),
     Column("variables", CheckedJson),
     # See `saved_states`.
     Column("state", Text),
@@ -64,6 +65,15 @@ instances = Table(
     partial_index("instances_stopped", "status", "id", where="status = 'faulted' OR status = 'cancelled'"),
     partial_index("instances_by_dispatch", "dispatch_id", where="dispatch_id IS NOT NULL"),
     Index("instances_by_item", "item_id"),
+)
+
+shared_texts = Table(
+    "shared_texts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("deployment_id", BigInteger, nullable=False),
+    Column("content", Text, nullable=False),
+    Index("shared_texts_by_deployment", "deployment_id"),
 )
 
 state_entries = Table(

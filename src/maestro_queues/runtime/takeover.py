@@ -28,7 +28,7 @@ from maestro_queues.runtime.locking import among_unlocked_instances, lock_instan
 from maestro_queues.runtime.moves import InstanceMove
 from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.run import Run
-from maestro_queues.runtime.saved_states import IN_JOURNAL, read_state
+from maestro_queues.runtime.saved_states import IN_JOURNAL, is_elsewhere, read_state
 from maestro_queues.runtime.settle import accept
 from maestro_queues.runtime.tables import deployments, instances, waits, workers
 from maestro_queues.runtime.versions import Versions, identity
@@ -74,7 +74,7 @@ class Stored:
             run.driver, run.journal = parked.driver, parked.journal
             run.steps, run.adds, run.effects = parked.steps, parked.adds, parked.effects
             return run
-        snapshot = read_state(tx, run.id) if self.state == IN_JOURNAL else json.loads(self.state)
+        snapshot = read_state(tx, run.id) if is_elsewhere(self.state) else json.loads(self.state)
         undo_log = None if item is None else recorded_log(tx, run.deployment, item, run.id)
         engine = Instance.restore(run.deployment.program, snapshot, undo_log=undo_log, **run.engine_settings(item))
         run.driver = Driver(engine)

@@ -17,7 +17,7 @@ from maestro_queues.queues.read_only import items
 from maestro_queues.queues.renamed_steps import records_of
 from maestro_queues.queues.steps import StepRecord
 from maestro_queues.runtime.moves import InstanceStatus
-from maestro_queues.runtime.saved_states import IN_JOURNAL, SAVED_STATE
+from maestro_queues.runtime.saved_states import IN_JOURNAL, SAVED_STATE, SAVED_TRAIL
 from maestro_queues.runtime.tables import deployments, instances
 from maestro_queues.runtime.versions import stored_diagram
 from maestro_queues.store.columns import constant
@@ -56,7 +56,7 @@ class StoredInstance:
 
     @property
     def entered(self) -> list[str]:
-        return (SavedState(self.snapshot).trail if self.ended_at is None else Trail.load(self.trail)).not_skipped
+        return (SavedState(self.snapshot).trail if self.ended_at is None else Trail.parse(self.trail)).not_skipped
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +110,12 @@ def read_chains(tx: Transaction, chains: Collection[int], diagrams: StoredDiagra
         new = Chain(attempts={}, instances=[], records=records[item.first_attempt])
         found.setdefault(item.first_attempt, new).attempts[item.id] = item
     by_item = {item_id: chain for chain in found.values() for item_id in chain.attempts}
-    others = {"digest": deployments.c.digest, "state": SAVED_STATE, "is_in_journal": instances.c.state == IN_JOURNAL}
+    others = {
+        "digest": deployments.c.digest,
+        "state": SAVED_STATE,
+        "trail": SAVED_TRAIL,
+        "is_in_journal": instances.c.state == IN_JOURNAL,
+    }
     columns = [
         (others[name] if name in others else instances.c[name]).label(name)
         for name in StoredInstance.__dataclass_fields__

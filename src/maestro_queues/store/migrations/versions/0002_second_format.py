@@ -45,6 +45,7 @@ def upgrade() -> None:
     _follow_sensitive_values()
     _note_erasures()
     _keep_payloads_apart()
+    _share_texts()
 
 
 def _name_the_order_columns() -> None:
@@ -61,6 +62,17 @@ def _keep_payloads_apart() -> None:
         sa.Column("content", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("item_id", name=op.f("payloads_pk")),
     )
+
+
+def _share_texts() -> None:
+    op.create_table(
+        "shared_texts",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("deployment_id", sa.BigInteger(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("shared_texts_pk")),
+    )
+    op.create_index("shared_texts_by_deployment", "shared_texts", ["deployment_id"])
 
 
 def _follow_sensitive_values() -> None:
