@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from maestro_queues.project import load_project
+from maestro_queues.queues.locking import lock_items
 from maestro_queues.runtime import takeover
 from maestro_queues.runtime.checkpoint import LeaseLost, save_checkpoint
 from maestro_queues.runtime.deployment import load_performer
@@ -144,6 +145,7 @@ def test_reading_instances_back_waits_for_a_commit_still_in_flight(postgres_rig)
 
     reader = threading.Thread(target=read_back)
     with rig.database.write() as in_flight:
+        lock_items(in_flight)
         in_flight.connection.exec_driver_sql("UPDATE instances SET mark = 'successful'")
         reader.start()
         until(lambda: seen or rig.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, Select, select
+from sqlalchemy import ColumnElement, Select, select
 
 from maestro_queues.queues.tables import items
 from maestro_queues.store.locks import Lock, Rank, among_unlocked
@@ -19,9 +19,9 @@ def lock_items(tx: Transaction, *conditions: ColumnElement[bool]) -> list[int]:
     return [row.id for row in rows]
 
 
-def locking_items(found: Select[Any], *also: FromClause, wait: bool) -> Select[Any]:
-    """For a statement that is prepared. It locks each item, and then its rows in the tables of `also`."""
-    return found.order_by(items.c.id).with_for_update(of=[items, *also], nowait=not wait)
+def locking_items(found: Select[Any], *, wait: bool) -> Select[Any]:
+    """For a statement that is prepared."""
+    return found.order_by(items.c.id).with_for_update(of=items, nowait=not wait)
 
 
 def among_unlocked_items(column: ColumnElement[Any], chosen: Select[Any], postgres: bool) -> ColumnElement[bool]:
