@@ -104,7 +104,8 @@ def _claim(
 ) -> list[Claim]:
     if not count:
         return []
-    token = secrets.token_hex(16)
+    # Only an outside performer's must be hard to guess. A worker's tells one item's deliveries apart.
+    token = secrets.token_hex(8 if abandon_at is None else 16)
     holder = {"claim": token, "agent": tx.actor.agent, "machine": tx.actor.machine, "abandon_at": abandon_at}
     which = {"queue": queue.id, "count": count, **({"wanted": only[1]} if only else {}), **more}
     if in_time := queue.policy.after_deadline == "fail":

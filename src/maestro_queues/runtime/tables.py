@@ -59,7 +59,7 @@ instances = Table(
         "status IN ('ready', 'running', 'waiting', 'completed', 'faulted', 'cancelled')", name="instances_known_status"
     ),
     CheckConstraint("(status = 'running') = (worker_id IS NOT NULL)", name="instances_running_has_worker"),
-    partial_index("instances_running", "queue_id", "worker_id", where="worker_id IS NOT NULL"),
+    partial_index("instances_running", "queue_id", where="worker_id IS NOT NULL"),
     partial_index("instances_ready", "deployment_id", "id", where="status = 'ready'"),
     partial_index("instances_waiting", "deployment_id", where="status = 'waiting'"),
     partial_index("instances_stopped", "status", "id", where="status = 'faulted' OR status = 'cancelled'"),

@@ -46,6 +46,8 @@ def upgrade() -> None:
     _note_erasures()
     _keep_payloads_apart()
     _share_texts()
+    _leave_room_for_updates()
+    _narrow_the_running_index()
 
 
 def _name_the_order_columns() -> None:
@@ -73,6 +75,21 @@ def _share_texts() -> None:
         sa.PrimaryKeyConstraint("key", name=op.f("shared_texts_pk")),
     )
     op.create_index("shared_texts_by_deployment", "shared_texts", ["deployment_id"])
+
+
+def _leave_room_for_updates() -> None:
+    """An update that stays on its page logs only what differs. One that leaves it logs the whole row, and a lock."""
+    if op.get_bind().dialect.name == "postgresql":
+        # A page's items are claimed together and then marked together, and both versions outgrow the first.
+        op.execute("ALTER TABLE items SET (fillfactor = 35)")
+        op.execute("ALTER TABLE instances SET (fillfactor = 60)")
+
+
+def _narrow_the_running_index() -> None:
+    """No search could use the worker's id, which came second."""
+    op.drop_index("instances_running", "instances")
+    running = sa.text("worker_id IS NOT NULL")
+    op.create_index("instances_running", "instances", ["queue_id"], sqlite_where=running, postgresql_where=running)
 
 
 def _follow_sensitive_values() -> None:
