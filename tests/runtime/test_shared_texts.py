@@ -1,13 +1,16 @@
 """What instances have in common is stored once, is read back whole, and holds nothing of any item's."""
 
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
 
+from maestro_queues.runtime.cancel import cancel_instance
 from maestro_queues.runtime.records import get_instance
 from maestro_queues.runtime.shared_texts import MOST_PER_DEPLOYMENT, share
 from maestro_queues.runtime.tables import instances, shared_texts
+from maestro_queues.runtime.takeover import as_stored
 from tests.engine import diagrams as d
 from tests.runtime.projects import perform, sqlite_only
 
@@ -19,25 +22,47 @@ def stored(database):
 
 def test_later_instances_store_only_keys_and_read_as_the_first_does(project):
     maestro = project(d.process("start > pay > set_successful > end"))
-    database, states, running = maestro.workspace.database, [], []
+    database, rows, running = maestro.workspace.database, [], []
 
     def pay(task):
         with database.read() as tx:
             row = tx.execute(select(instances).where(instances.c.item_id == task.item.id)).one()
-            states.append(row.state)
+            rows.append(row)
             running.append(get_instance(tx, row.id, whole=True))
 
     maestro.replace("pay", pay)
-    ended = [maestro.instance(perform(maestro, {"note": name}, reference=name)) for name in ("Ada", "Bob")]
+    ended = [maestro.instance(perform(maestro, {"note": name}, reference=name)) for name in ("Ada", "Bob", "Cy")]
     with database.read() as tx:
-        trail = tx.execute(select(instances.c.trail).where(instances.c.id == ended[1].id)).scalar()
-    assert stored(database).keys() == {states[1], trail}
+        trail = tx.execute(select(instances.c.trail).where(instances.c.id == ended[2].id)).scalar()
+    assert stored(database).keys() == {rows[2].state, rows[2].steps, trail}
     assert [(each.active, each.variables["queueItem"]) for each in running] == [
         (["pay"], {"note": "Ada"}),
         (["pay"], {"note": "Bob"}),
+        (["pay"], {"note": "Cy"}),
     ]
-    assert ended[0].path == ended[1].path == ["start", "pay", "set_successful", "end"]
-    assert ended[0].flows == ended[1].flows != []
+    assert ended[0].path == ended[2].path == ["start", "pay", "set_successful", "end"]
+    assert ended[0].flows == ended[2].flows != []
+
+
+def test_a_step_that_is_cut_off_in_a_shared_state_is_in_doubt(project):
+    maestro = project(d.process("start > pay > set_successful > end"))
+    database, rows = maestro.workspace.database, []
+
+    def pay(task):
+        if task.item.reference == "cut off":
+            with database.write() as tx:
+                rows.append(tx.execute(select(instances).where(instances.c.item_id == task.item.id)).one())
+                [found] = as_stored(tx, rows, SimpleNamespace(served={rows[0].deployment_id: None}), None)
+                rows.append(found)
+                cancel_instance(tx, rows[0].id)
+
+    maestro.replace("pay", pay)
+    for reference in ("first", "second"):
+        perform(maestro, reference=reference)
+    item = perform(maestro, reference="cut off")
+    assert {rows[0].state, rows[0].steps} <= stored(database).keys()
+    assert rows[1].steps["started"] == ["1"]
+    assert (item.status, item.in_doubt, maestro.instance(item).path) == ("abandoned", "pay", ["start", "pay"])
 
 
 @sqlite_only

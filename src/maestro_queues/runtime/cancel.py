@@ -25,7 +25,7 @@ from maestro_queues.runtime.locking import lock_instances
 from maestro_queues.runtime.messages import pass_on
 from maestro_queues.runtime.moves import UNFINISHED, InstanceMove
 from maestro_queues.runtime.records import UnknownInstance, get_instance
-from maestro_queues.runtime.saved_states import SAVED_STATE, drop_entries
+from maestro_queues.runtime.saved_states import SAVED_STATE, drop_entries, read_steps
 from maestro_queues.runtime.tables import instances, waits
 from maestro_queues.runtime.task_endings import withdraw_tasks
 from maestro_queues.runtime.waits import lock_waits
@@ -108,7 +108,7 @@ def _stop(tx: Transaction, row: Row[Any], move: InstanceMove, message: str) -> N
         tx, move.target, message, queue_id=row.queue_id, item_id=row.item_id, instance_id=row.id, level="WARNING"
     )
     if row.item_id is not None:
-        cut_off_stored(tx, get_item(tx, row.item_id), row.id, row.steps or {})
+        cut_off_stored(tx, get_item(tx, row.item_id), row.id, read_steps(tx, row.steps))
         if row.worker_id is not None and (queue := queue_by_id(tx, row.queue_id)).policy.exclusive_by:
             note_lingering(tx, queue, row.worker_id, [row.item_id])
     tx.wake_workers()

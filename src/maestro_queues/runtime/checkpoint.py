@@ -14,7 +14,7 @@ from maestro_queues.runtime.admission import slot_freed
 from maestro_queues.runtime.locking import lock_instances_later
 from maestro_queues.runtime.moves import InstanceMove, InstanceStatus
 from maestro_queues.runtime.run import Run
-from maestro_queues.runtime.saved_states import drop_entries, write_state
+from maestro_queues.runtime.saved_states import drop_entries, write_state, write_steps
 from maestro_queues.runtime.shared_texts import share
 from maestro_queues.runtime.tables import instances
 from maestro_queues.store.transaction import Transaction
@@ -46,9 +46,10 @@ def check_epochs(tx: Transaction, runs: Sequence[Run]) -> None:
 
 
 def save_checkpoint(tx: Transaction, run: Run, status: InstanceStatus, worker_id: str | None = None) -> None:
-    values: dict[str, Any] = {"mark": run.mark, "steps": run.progress_as_json()}
+    values: dict[str, Any] = {"mark": run.mark}
     if run.driver.unsaved or not run.stored:
         values["state"] = write_state(tx, run)
+    values["steps"] = write_steps(tx, run, values.get("state"))
     if status == "waiting" and run.journal is not None:
         values["parked_by"] = worker_id
     _write(tx, run, status, values, worker_id)

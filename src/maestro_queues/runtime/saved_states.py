@@ -5,6 +5,7 @@ the square of its length. So its row holds only `IN_JOURNAL`, and each checkpoin
 A first state that says nothing of its item is among the `shared_texts`, as are most trails.
 """
 
+import json
 from collections.abc import Collection
 from typing import Any
 
@@ -13,7 +14,7 @@ from sqlalchemy import Select, case, delete, func, select
 
 from maestro_queues.engine.saved import is_bare_start, read_snapshot
 from maestro_queues.runtime.run import Run
-from maestro_queues.runtime.shared_texts import KEY_PREFIX, share, unshared
+from maestro_queues.runtime.shared_texts import KEY_PREFIX, share, shared_text, unshared
 from maestro_queues.runtime.tables import instances, state_entries
 from maestro_queues.store.transaction import Transaction, insert_new
 
@@ -61,6 +62,19 @@ def write_state(tx: Transaction, run: Run) -> str:
         drop_entries(tx, [run.id])
     tx.batch(_INSERTS[tx.is_postgres], {"instance_id": run.id, "number": entry.number, "entry": entry.text})
     return IN_JOURNAL
+
+
+def write_steps(tx: Transaction, run: Run, state: str | None) -> dict[str, Any] | str:
+    """Returns what the instance's row must hold beside this state. Steps are shared only where their state is."""
+    steps = run.progress_as_json()
+    if state and state.startswith(KEY_PREFIX) and steps.keys() <= {"started", "effects"}:
+        stored = share(tx, run.deployment_id, to_json(steps).decode())
+        return stored if stored.startswith(KEY_PREFIX) else steps
+    return steps
+
+
+def read_steps(tx: Transaction, stored: dict[str, Any] | str | None) -> dict[str, Any]:
+    return json.loads(shared_text(tx, stored)) if isinstance(stored, str) else stored or {}
 
 
 def drop_entries(tx: Transaction, instance_ids: Collection[str] | Select[Any]) -> None:

@@ -48,6 +48,10 @@ def share(tx: Transaction, deployment_id: int, text: str) -> str:
     return known.keys.get(text, text)
 
 
+def shared_text(tx: Transaction, key: str) -> str:
+    return str(tx.execute(select(shared_texts.c.content).where(shared_texts.c.key == key)).scalar_one())
+
+
 def unshared(column: ColumnElement[str]) -> ColumnElement[str]:
     """The text that a column of `instances` holds or stands for."""
     content = select(shared_texts.c.content).where(shared_texts.c.key == column).correlate(instances)

@@ -47,6 +47,7 @@ instances = Table(
     Column("started_at", Instant, nullable=False),
     Column("ended_at", Instant),
     Column("fault", Json),
+    # Read it with `read_steps`, as it may be a shared text's key.
     Column("steps", CheckedJson),
     # Read `SAVED_TRAIL`, as it may be shared.
     Column("trail", Text),

@@ -28,7 +28,7 @@ from maestro_queues.runtime.locking import among_unlocked_instances, lock_instan
 from maestro_queues.runtime.moves import InstanceMove
 from maestro_queues.runtime.progress import Step
 from maestro_queues.runtime.run import Run
-from maestro_queues.runtime.saved_states import IN_JOURNAL, is_elsewhere, read_state
+from maestro_queues.runtime.saved_states import IN_JOURNAL, is_elsewhere, read_state, read_steps
 from maestro_queues.runtime.settle import accept
 from maestro_queues.runtime.tables import deployments, instances, waits, workers
 from maestro_queues.runtime.versions import Versions, identity
@@ -171,7 +171,7 @@ def as_stored(tx: Transaction, rows: Collection[Row[Any]], versions: Versions, q
             mark=row.mark,
             stored=True,
         )
-        stored.append(Stored(run=run, state=row.state, steps=row.steps or {}))
+        stored.append(Stored(run=run, state=row.state, steps=read_steps(tx, row.steps)))
     return stored
 
 

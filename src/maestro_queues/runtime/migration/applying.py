@@ -111,7 +111,7 @@ def _move(tx: Transaction, planner: Planner, move: Move, notes: list[str]) -> No
 
 def _progress(planner: Planner, move: Move) -> dict[str, Any]:
     """A step that was cut off when its worker died is still that step."""
-    progress, effects = move.stored.steps or {}, {}
+    progress, effects = move.stored.steps, {}
     for request_id, effect in effects_under_way(progress).items():
         element = planner.renaming(effect.element)
         effects[request_id] = effect._replace(element=element, position=planner.current.positions[element])
@@ -120,7 +120,7 @@ def _progress(planner: Planner, move: Move) -> dict[str, Any]:
 
 def _exchange_waits(tx: Transaction, move: Move) -> None:
     run = move.run
-    run.load_progress(move.stored.steps or {})
+    run.load_progress(move.stored.steps)
     run.steps.waits.update(move.moved.withdrawn)
     messages.pass_on(tx, close_waits(tx, run, move.moved.withdrawn))
     for request in run.engine.take_changes()[0]:

@@ -17,7 +17,7 @@ from maestro_queues.queues.read_only import items
 from maestro_queues.queues.renamed_steps import records_of
 from maestro_queues.queues.steps import StepRecord
 from maestro_queues.runtime.moves import InstanceStatus
-from maestro_queues.runtime.saved_states import IN_JOURNAL, SAVED_STATE, SAVED_TRAIL
+from maestro_queues.runtime.saved_states import IN_JOURNAL, SAVED_STATE, SAVED_TRAIL, read_steps
 from maestro_queues.runtime.tables import deployments, instances
 from maestro_queues.runtime.versions import stored_diagram
 from maestro_queues.store.columns import constant
@@ -45,7 +45,7 @@ class StoredInstance:
     claim: str
     mark: str | None
     ended_at: datetime | None
-    steps: dict[str, Any] | None
+    steps: dict[str, Any]
     trail: Any
     state: str | None
     is_in_journal: bool
@@ -122,7 +122,8 @@ def read_chains(tx: Transaction, chains: Collection[int], diagrams: StoredDiagra
     ]
     stored = select(*columns).join_from(instances, deployments, deployments.c.id == instances.c.deployment_id)
     for row in tx.execute(stored.where(instances.c.item_id.in_(by_item)).order_by(instances.c.id)):
-        by_item[row.item_id].instances.append(StoredInstance(**row._asdict()))
+        fields: dict[str, Any] = row._asdict() | {"steps": read_steps(tx, row.steps)}
+        by_item[row.item_id].instances.append(StoredInstance(**fields))
     found = {key: chain for key, chain in found.items() if chain.may_start_again or chain.unfinished}
     diagrams.load(tx, [each.digest for chain in found.values() for each in chain.instances])
     return found
