@@ -27,6 +27,7 @@ from tests.engine import diagrams as d
 FORMATS = Path(__file__).parent / "formats"
 KINDS = ("timer", "message", "person", "child", "backoff", "loop")
 SETTINGS = """\
+project = "frozen"
 message_ttl = "36000d"
 
 [queues.work]
@@ -34,6 +35,10 @@ performer = "performer.bpmn"
 handlers = "handlers.py"
 max_retries = 1
 retry_delay = "1h"
+
+[queues.payments]
+performer = "payments.bpmn"
+handlers = "handlers.py"
 
 [queues.outside]
 
@@ -43,15 +48,15 @@ queue = "outside"
 source = "rows.csv"
 """
 HANDLERS = """\
-from maestro_queues import defer, failure, handler, success
+from maestro_queues import TechnicalError, defer, failure, handler, success
 
 
-@handler("first")
+@handler("first", idempotent=True)
 def first(task):
     return {"kind": task.item.reference, "carried": f"before {task.item.reference}"}
 
 
-@handler("backoff")
+@handler("backoff", idempotent=True)
 def backoff(task):
     pass
 
@@ -65,6 +70,25 @@ def last(task):
     if task.item.reference == "postponed" and not task.item.postponements:
         return defer("1h")
     return success({"carried": task.vars["carried"], "payload": task.item.specific_data})
+
+
+@handler("pay", once=True)
+def pay(task):
+    if task.item.reference == "in doubt":
+        raise TechnicalError("The bank did not answer", code="OutcomeUnknown")
+    return {"voucher": f"V {task.item.reference}"}
+
+
+@handler("check_line", idempotent=True)
+def check_line(task):
+    return {"last_line": task.iterator["loopCounter"]}
+
+
+@handler("confirm", idempotent=True)
+def confirm(task):
+    if task.item.reference == "paid" and not task.item.postponements:
+        return defer("1h")
+    return success({"voucher": task.vars["voucher"], "last_line": task.vars["last_line"]})
 """
 
 
@@ -94,6 +118,26 @@ def performer():
             d.gateway("parallel", "join"),
             d.catch("nap", d.timer("PT1H")),
         ),
+        *outcome_gate(),
+    )
+
+
+def payments():
+    """For the record of steps, a doubt, and a state that is large enough to be stored as its changes."""
+    return d.process(
+        d.variables(*map(d.variable, ("voucher", "last_line", "itemOutcome"))),
+        "start > pay > check_line > size > confirm > outcome_gate > set_successful > end_succeeded",
+        d.node("serviceTask", "check_line", d.each("=vars.queueItem.lines", sequential=True)),
+        d.gateway("exclusive", "size", default="confirm"),
+        d.flow("size", "approve", "=vars.last_line > 0"),
+        d.node("userTask", "approve"),
+        "approve > confirm",
+        *outcome_gate(),
+    )
+
+
+def outcome_gate():
+    return (
         d.gateway("exclusive", "outcome_gate", default="set_successful"),
         d.flow("outcome_gate", "set_failed", '=vars.itemOutcome == "failure"'),
         d.flow("outcome_gate", "postpone", '=vars.itemOutcome == "defer"'),
@@ -109,6 +153,8 @@ def populate(maestro, dump):
     maestro.add("outside", reference="claimed")
     for reference in (*KINDS, "successful", "failed", "retried", "postponed"):
         maestro.add("work", {"text": "ação", "amount": 1520.75}, reference=reference)
+    for reference, lines in (("paid", 1), ("in doubt", 1), ("large", 8)):
+        maestro.add("payments", {"lines": [f"line {n} " * 100 for n in range(lines)]}, reference=reference)
     maestro.drain()
     abandoned, deleted = (maestro.add("work", reference=reference) for reference in ("abandoned", "deleted"))
     with database.write() as tx:
@@ -138,6 +184,11 @@ def dump_postgres(url):
     return "".join(line for line in text.splitlines(True) if line.strip() and not line.startswith(("--", "\\", "SET ")))
 
 
+def save(path, dump):
+    # A failure's traceback names the files of this checkout.
+    path.write_text(dump.replace(f"{FORMATS.parents[2]}/", ""), "utf-8")
+
+
 if __name__ == "__main__":
     folder = FORMATS / known_formats()[-1]
     folder.mkdir()
@@ -145,11 +196,12 @@ if __name__ == "__main__":
     (folder / "handlers.py").write_text(HANDLERS)
     (folder / "rows.csv").write_text("reference,amount\ndispatched,1\nclaimed,2\n")
     (folder / "performer.bpmn").write_bytes(performer())
+    (folder / "payments.bpmn").write_bytes(payments())
     (folder / "dispatcher.bpmn").write_bytes(d.process("start > fetch_source > bulk_add > end_queued"))
     anybody = patch.object(Actor, "local", lambda agent=None: Actor(agent="worker" if agent else "ana", machine="vm-1"))
     with anybody, tempfile.TemporaryDirectory() as scratch, postgres.Cluster() as cluster:
         file, url = Path(scratch, "queues.db"), cluster.create_database()
         with Maestro(folder, f"sqlite:///{file}") as maestro:
-            (folder / "sqlite.sql").write_text(populate(maestro, lambda: dump_sqlite(file)), "utf-8")
+            save(folder / "sqlite.sql", populate(maestro, lambda: dump_sqlite(file)))
         with Maestro(folder, url) as maestro:
-            (folder / "postgresql.sql").write_text(populate(maestro, lambda: dump_postgres(url)), "utf-8")
+            save(folder / "postgresql.sql", populate(maestro, lambda: dump_postgres(url)))

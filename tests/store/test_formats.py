@@ -17,10 +17,12 @@ from maestro_queues.queues.item import Status
 from maestro_queues.queues.mark import succeed
 from maestro_queues.queues.references import DuplicateReference
 from maestro_queues.runtime.admission import claim_next
-from maestro_queues.store.migrate import VERSION_TABLE
+from maestro_queues.store.migrate import VERSION_TABLE, known_formats
 from maestro_queues.testing.maestro import Maestro
 from tests.schema import whole_schema
 from tests.store.freeze import FORMATS, KINDS
+
+FROZEN = sorted(folder.name for folder in FORMATS.iterdir())
 
 
 def load(folder, url):
@@ -42,7 +44,7 @@ def upgraded(number, url, folder, declaration="idempotent=True"):
     return Maestro(handlers.parent, url)
 
 
-@pytest.mark.parametrize("number", sorted(folder.name for folder in FORMATS.iterdir()))
+@pytest.mark.parametrize("number", FROZEN)
 @pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_stored_work_is_finished(number, database_url, tmp_path):
     with upgraded(number, database_url, tmp_path) as maestro:
@@ -91,3 +93,25 @@ def test_stored_work_is_finished(number, database_url, tmp_path):
         ]
         with pytest.raises(DuplicateReference):
             maestro.add("work", reference="successful")
+
+
+@pytest.mark.parametrize("number", FROZEN[1:])
+def test_stored_payments_are_not_made_again(number, database_url, tmp_path):
+    with upgraded(number, database_url, tmp_path) as maestro:
+        paid, doubtful, large = maestro.items("payments")
+        payments = maestro.replace("pay", returns={"voucher": "again"})
+        maestro.clock.advance(paid.created_at + timedelta(days=2) - maestro.now)
+        maestro.act(doubtful, "resolve", done=True, result={"voucher": "V by hand"})
+        maestro.complete(large)
+        maestro.drain("payments")
+
+        assert payments == []
+        assert [maestro.item(item).output for item in (paid, doubtful, large)] == [
+            {"voucher": "V paid", "last_line": 0},
+            {"voucher": "V by hand", "last_line": 0},
+            {"voucher": "V large", "last_line": 7},
+        ]
+
+
+def test_every_format_is_frozen():
+    assert list(known_formats()) == FROZEN
