@@ -12,6 +12,7 @@ from tests.faults.launcher import Program, without_fencing
 from tests.faults.workload import SECRET, SECRET_NAME
 
 WORKERS = 4
+LASTING = "the first worker"
 
 _STUCK_SECONDS = 60
 _LATEST_ENTRIES = 30
@@ -57,9 +58,11 @@ class Crew:
         self._troubled[worker] = (time.monotonic() + seconds, partial(worker.limit_files, None))
 
     def note_memory(self):
-        for worker in self.workers:
-            if worker.pid in self._working and (megabytes := worker.megabytes):
-                self.memory.setdefault(worker.name, []).append(megabytes)
+        # The first goes by its place, since it is replaced if the database is down when it starts.
+        others = {worker.name: worker for worker in self.workers[1:] if worker.pid in self._working}
+        for name, worker in ({LASTING: self.workers[0]} | others).items():
+            if megabytes := worker.megabytes:
+                self.memory.setdefault(name, []).append(megabytes)
 
     def stop(self):
         for worker in self.workers:

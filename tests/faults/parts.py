@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from tests.faults.crew import LASTING
 from tests.faults.storm import Report, run_storm
 
 UNFINISHED = "parts that the harness could not finish"
@@ -65,8 +66,8 @@ def _run(options, part, sending):
 
 def _describe_memory(memory):
     """The worker that lives throughout, at each fifth of the run, and the largest size of each other."""
-    lines, peaks = [], [max(sizes) for name, sizes in memory.items() if name != "worker-0"]
-    if sizes := memory.get("worker-0"):
+    lines, peaks = [], [max(sizes) for name, sizes in memory.items() if name != LASTING]
+    if sizes := memory.get(LASTING):
         fifths = ", ".join(f"{sizes[(len(sizes) - 1) * fifth // 5]:.0f}" for fifth in range(6))
         lines.append(f"MB of the worker that lived throughout: {fifths}")
     if peaks:

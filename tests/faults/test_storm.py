@@ -13,7 +13,7 @@ from sqlalchemy import text
 from maestro_queues.runtime.workspace import Workspace
 from tests.faults import audit, effects, limits
 from tests.faults.alerts import Receiver
-from tests.faults.crew import Crew
+from tests.faults.crew import LASTING, Crew
 from tests.faults.failover import Pair
 from tests.faults.launcher import until
 from tests.faults.ledger import Ledger
@@ -66,7 +66,7 @@ def test_marks_are_true_and_no_effect_is_repeated_through_every_kind_of_fault(ki
 
     assert report.broken == {}
     assert sorted(report.faults.elements()) == sorted(kinds)
-    assert report.memory["worker-0"]
+    assert report.memory[LASTING]
     assert [name for name in MUST_HAPPEN if not report.happened.get(name)] == []
 
 
