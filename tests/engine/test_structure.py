@@ -16,10 +16,11 @@ def imports():
     return {module: graph.find_modules_directly_imported_by(module) & modules for module in modules}
 
 
-def test_only_the_loader_knows_the_element_specs():
+def test_only_loading_and_moving_know_the_element_specs():
     specs = f"{PACKAGE}.specs"
     knowing = {module for module, used in imports().items() if any(each.startswith(specs) for each in used)}
-    assert {module for module in knowing if not module.startswith(specs)} == {f"{PACKAGE}.wiring", f"{PACKAGE}.program"}
+    outermost = {f"{PACKAGE}.{name}" for name in ("wiring", "program", "counterparts", "situation", "migration")}
+    assert {module for module in knowing if not module.startswith(specs)} == outermost
 
 
 def test_every_export_is_documented():
