@@ -37,7 +37,6 @@ faults: .venv/.development
 	$(BIN)/python -m tests.faults
 
 bench: .venv/.development .venv-peers/.installed
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement benchmarks/release-requirements.txt
 	$(BIN)/python -m benchmarks $(TOPICS)
 
 .venv/.product: pyproject.toml requirements-dev.txt
