@@ -115,3 +115,11 @@ def test_keys_are_distinct_uuids():
     keys = {new_key() for _ in range(1000)}
     assert len(keys) == 1000
     assert {(UUID(key).version, str(UUID(key)) == key) for key in keys} == {(7, True)}
+
+
+def test_closing_a_new_sqlite_database_leaves_no_connection_open(tmp_path):
+    database = Database(f"sqlite:///{tmp_path / 'new.db'}")
+    with database.write():
+        assert (tmp_path / "new.db-wal").exists()
+    database.close()
+    assert [path.name for path in tmp_path.iterdir()] == ["new.db"]

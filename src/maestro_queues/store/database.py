@@ -56,12 +56,13 @@ class Database:
                 with self.write() as tx:
                     migrate(tx, self.name)
                 # After an ALTER or a DROP, psycopg drops every prepared statement of its session, ours too.
-                self.engine.dispose()
+                self.close()
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
+        """Its connections. A later transaction opens another."""
         with suppress(IndexError):
             self._kept.pop().close()
         self.engine.dispose()
