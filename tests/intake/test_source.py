@@ -90,3 +90,12 @@ def test_rejects_from_files_of_different_notations_read_as_one_file(database, tm
         {"nota": "A", "amount": 1520.75, "issued": "2026-07-25"},
         {"nota": "B", "amount": 10.5, "issued": "2026-07-26"},
     ]
+
+
+def test_a_warning_quotes_no_field_that_another_queue_hides(tmp_path):
+    project_with(tmp_path, "a.csv")
+    with (tmp_path / "maestro.toml").open("a") as settings:
+        settings.write('[queues.payroll]\nsensitive = ["surname"]')
+    (tmp_path / "a.csv").write_bytes("nota;surname;city\nA;Conceição;Maceió\n".encode("windows-1252"))
+    [warning] = read_source(load_project(tmp_path), "load", None).report.warnings
+    assert "Maceió" in warning and "Conceição" not in warning

@@ -107,6 +107,9 @@ def read_source(
     section, names = project.dispatcher(dispatcher), source_names(project, dispatcher)
     settings = intake_settings(project, queue.name if queue else section.queue or "", dispatcher)
     context = ImportContext.for_queue(queue, settings, project.zone, now)
+    # The diagram may add these rows to any queue, so no message may quote a field that one of them hides.
+    elsewhere = (name for each in project.settings.queues.values() for name in each.sensitive)
+    context = replace(context, sensitive=(*context.sensitive, *elsewhere))
     source = Source(files=[], warnings=[] if names else [f"No file matches '{section.source}'."])
     paths, labelled = {project.root / name: name for name in names}, is_pattern(project, str(section.source))
     still = wait_until_still(paths, section.settle, cancelled) if live else {path: version_of(path) for path in paths}
