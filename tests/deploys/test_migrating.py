@@ -452,3 +452,14 @@ def test_a_map_that_is_no_rename_is_refused(site):
     [logged] = [event.message for event in new.history(item) if event.kind == "migrated"]
     assert "'begin' lies behind it" in logged
     assert site.harm() == []
+
+
+@sqlite_only
+def test_a_new_step_behind_a_token_that_a_boundary_started_keeps_the_instance(site):
+    reminder = (d.boundary("remind", "ask", d.timer("PT1H"), interrupting=False), d.node("userTask", "chase"))
+    old = site.deploy(*PLAIN, *reminder, "remind > chase > end_chased")
+    site.begin()
+    old.advance(hours=1, seconds=1)
+    old.drain()
+    report = site.deploy(*PLAIN, *reminder, "remind > notify > chase > end_chased").migrate("work")
+    assert report.moved == 0 and "The new step 'notify' lies behind it" in report.groups[0].reason

@@ -46,7 +46,9 @@ class _Course:
         def following(element: str) -> list[str]:
             onward = [each.id for each in diagram.leads_to(element)]
             if element in self._at:
-                onward = [each for each in onward if element in holders and diagram.nodes[each].scope != scope(element)]
+                # A token that is still here can have started others only inside it, or on its border.
+                inside = [each for each in onward if element in holders and scope(each) != scope(element)]
+                onward = inside + [each.id for each in diagram.boundaries(element) if not each.interrupting]
             for each in onward:
                 before.setdefault(each, []).append(element)
             return onward
