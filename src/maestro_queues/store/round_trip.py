@@ -122,14 +122,16 @@ class _Pipeline:
 
     def _add(self, query: _Query) -> int:
         kept = self._prepared if query.keeps_plan else None
+        # psycopg 3.2 takes no other kind of sequence.
+        values = list(query.values)
         if kept is None:
-            self._pgconn.send_query_params(query.sql.encode(), query.values)
+            self._pgconn.send_query_params(query.sql.encode(), values)
         else:
             if (name := _name_of(query.sql)) not in kept:
                 self._pgconn.send_prepare(name, query.sql.encode())
                 self._expected += 1
                 kept.add(name)
-            self._pgconn.send_query_prepared(name, query.values)
+            self._pgconn.send_query_prepared(name, values)
         self._expected += 1
         return self._expected - 1
 
