@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from maestro_queues.store.database import Database
 from tests import postgres, reuse
@@ -13,6 +14,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules are loaded, so its examples would depend on earlier tests.
+providers.HypothesisProvider._local_constants = providers.Constants()
 reuse.share_compiled_statements()
 reuse.copy_new_sqlite_schemas()
 # As the program does. Most objects are gone long before the collector would need to look at them.

@@ -6,7 +6,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+_RESERVED = []
 
 
 def programs():
@@ -18,9 +21,15 @@ def programs():
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free while its server is down: the system gives out only higher ones, and other tests skip it."""
+    for port in range(21_000, 32_000):
+        with suppress(OSError), ExitStack() as stack, socket.socket() as probe:
+            # Holding its UDP twin reserves it, until this process ends.
+            stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+            probe.bind(("127.0.0.1", port))
+            _RESERVED.append(stack.pop_all())
+            return port
+    raise OSError("No port is free.")
 
 
 class Cluster:

@@ -1,14 +1,17 @@
 import json
+import os
 import re
 import shlex
-import subprocess
-import sys
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import pytest
 from sqlalchemy import func, select
 
+from maestro_queues.intake import importing
 from maestro_queues.queues.tables import items
+from tests.faults.launcher import Program
 
 ROOT = Path(__file__).parents[2]
 
@@ -62,6 +65,12 @@ def test_a_mistake_gets_one_message_and_changes_nothing(cli, project, arguments,
     assert not (project / ".maestro").exists()
 
 
+def dying_in_the_second_batch(folder):
+    os.chdir(folder)
+    advance, batches = importing.advance_cursor, count()
+    importing.advance_cursor = lambda *arguments: os._exit(9) if next(batches) else advance(*arguments)
+
+
 def test_killed_halfway_and_run_again_leaves_one_item_per_row(cli, project, database, database_url):
     def counts():
         with database.read() as tx:
@@ -70,11 +79,8 @@ def test_killed_halfway_and_run_again_leaves_one_item_per_row(cli, project, data
     rows = 20_000
     (project / "big.csv").write_text("reference\n" + "".join(f"R{n}\n" for n in range(rows)))
     arguments = ["add", "events", "big.csv", "--database", database_url, "--json"]
-    with subprocess.Popen([sys.executable, "-m", "maestro_queues", *arguments], cwd=project) as first:
-        while not counts()[0]:
-            with pytest.raises(subprocess.TimeoutExpired):
-                first.wait(0.01)
-        first.kill()
+    first = Program(arguments, project / "first", partial(dying_in_the_second_batch, project))
+    assert first.wait() and not first.log
     report = json.loads(cli(*arguments, cwd=project).stdout)
     assert 0 < report["added"] < rows == report["added"] + report["duplicates"]
     assert counts() == (rows, rows)

@@ -6,12 +6,13 @@ from datetime import timedelta
 
 import httpx
 import pytest
+from sqlalchemy import select
 
 from maestro_queues import BusinessError, TechnicalError
 from maestro_queues.client import Client, Refused, Unreachable
 from maestro_queues.client.claimed import AlreadyMarked
-from maestro_queues.queues.intervene import abandon_item, abandon_silent
-from maestro_queues.queues.queue import get_queue
+from maestro_queues.queues.intervene import abandon_item
+from maestro_queues.queues.tables import items
 from tests.api.conftest import _offices, small_office  # noqa: F401
 from tests.api.server import eventually
 
@@ -149,13 +150,18 @@ def test_heartbeats_keep_a_slow_item_and_stop_at_its_mark(client, office, monkey
     beats = []
     losing(monkeypatch, lambda request: request.url.path.endswith("heartbeat") and beats.append(1))
     added = client.add("brief", {}, reference="a")
+    others = set(threading.enumerate())
+
+    def time_allowed():
+        with office.workspace.database.read() as tx:
+            row = tx.execute(select(items).where(items.c.id == item.id)).one()
+        return row.abandon_at - row.started_at
+
     with client.claim("brief") as item:
-        eventually(lambda: len(beats) > 4)
-        with office.workspace.database.write() as tx:
-            assert abandon_silent(tx, get_queue(tx, "brief")) == 0
+        eventually(lambda: len(beats) > 4 and time_allowed() > timedelta(seconds=2))
         item.succeed()
     assert outcome(client, added) == ("successful", None)
-    eventually(lambda: not any(thread.name.startswith("heartbeat-") for thread in threading.enumerate()))
+    eventually(lambda: not any(thread.name.startswith("heartbeat-") for thread in {*threading.enumerate()} - others))
 
 
 def test_a_lost_item_is_noticed_and_left_alone(client, office):

@@ -10,12 +10,18 @@ from maestro_queues.operations.retention import purge_all_expired
 from maestro_queues.queues.doubt import InDoubt
 from maestro_queues.queues.resolve import NotInDoubt
 from tests.engine import diagrams as d
-from tests.runtime.projects import Signal, kinds, net, perform, sqlite_only
+from tests.runtime.projects import PATIENCE, Signal, kinds, net, perform, sqlite_only
 from tests.runtime.test_effects import NOW, RETRIES, declared, in_turn, performer, recorded
+from tests.timeouts import time_out_only
+
+
+@pytest.fixture(autouse=True)
+def _only_first_attempts_time_out(monkeypatch):
+    time_out_only(lambda task: task.item.attempt == 1, monkeypatch.setattr)
 
 
 def until_cancelled(task):
-    give_up = time.monotonic() + 3
+    give_up = time.monotonic() + PATIENCE
     while not task.cancelled and time.monotonic() < give_up:
         time.sleep(0.005)
     return {"voucher": "late"}

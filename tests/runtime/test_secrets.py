@@ -14,9 +14,11 @@ from maestro_queues.runtime.deployment import CannotDeploy
 from maestro_queues.store.columns import metadata
 from maestro_queues.testing.staging import stage
 from maestro_queues.testing.trial import Trial
+from maestro_queues.worker.execution import Finished
+from maestro_queues.worker.owned import OwnedInstances
 from maestro_queues.worker.worker import Worker
 from tests.engine import diagrams as d
-from tests.runtime.projects import net, perform, sqlite_only
+from tests.runtime.projects import Signal, net, perform, sqlite_only
 from tests.runtime.test_http import JSON, server  # noqa: F401
 
 VALUE = 'Zq7vault/p@ss "x"'
@@ -148,25 +150,28 @@ def test_a_request_that_cannot_be_built_fails_without_quoting_it(project, server
 
 
 @sqlite_only
-def test_a_handlers_inputs_may_use_it_and_a_late_result_is_kept_without_it(project):
+def test_a_handlers_inputs_may_use_it_and_a_late_result_is_kept_without_it(project, monkeypatch):
     handlers = """
-    import threading, time
-    ended = threading.Event()
+    import time
 
     @handler("post", timeout=0.05)
     def post(task):
         while not task.cancelled:
             time.sleep(0.01)
-        threading.Timer(0.02, ended.set).start()
         return {"late": task.inputs["key"], "length": len(task.inputs["key"])}
-
-    @handler("after")
-    def after(task):
-        ended.wait(30)
     """
+    ended, receive = Signal(), OwnedInstances.receive
+
+    def watch(owned, event):
+        receive(owned, event)
+        if isinstance(event, Finished):
+            ended.set()
+
+    monkeypatch.setattr(OwnedInstances, "receive", watch)
     parts = d.job("post", inputs={"key": "=bindings.password"}), d.boundary("caught", "post", d.error())
     diagram = d.process("start > post > set_successful", "caught > after > set_failed", *parts)
     maestro = project(diagram, top=TOP, handlers=handlers)
+    maestro.replace("after", lambda task: ended.must_come())
     perform(maestro)
     stored = everything_stored(maestro).replace("\\", "").replace(" ", "")
     assert f'"late":"[secret]","length":{len(VALUE)}' in stored

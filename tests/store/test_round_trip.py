@@ -93,7 +93,7 @@ def test_a_client_that_freezes_in_a_pipeline_loses_its_locks(database, url, monk
     def freezing(pipeline):
         calls.append(pipeline)
         if len(calls) == freezes_at:
-            until(is_free, "the server to end the transaction", patience=10)
+            until(is_free, "the server to end the transaction")
         sync(pipeline)
 
     with pytest.raises(DatabaseUnavailable), database.write(stall_limit=timedelta(milliseconds=100)) as tx:

@@ -125,6 +125,7 @@ def test_without_a_lease_a_result_is_kept_but_no_handler_starts(rig):
     # Had 'pay' been stored as started, its outcome would now be unknown.
     worker.kill()
     rig.sql("ALTER TABLE out_of_reach RENAME TO workers")
+    rig.deploy("first > pay")
     rig.drain()
     assert rig.count("successful") == 2
     assert rig.steps("A") == ["first", "first returned", "pay"]

@@ -11,6 +11,7 @@ from maestro_queues.runtime.admission import claim_next
 from maestro_queues.runtime.cancel import abandon_item
 from tests.engine import diagrams as d
 from tests.faults.launcher import until
+from tests.timeouts import time_out_only
 
 
 def add(rig, *references, **payload):
@@ -75,12 +76,16 @@ def test_an_instance_keeps_its_key_through_a_recovery_and_an_item_in_doubt_does_
     assert (rig.item("B1").in_doubt, rig.item("B2").status) == ("pay", "successful")
 
 
+def timing_out_only_a1():
+    time_out_only(lambda task: task.item.reference == "A1")
+
+
 @pytest.mark.parametrize("step", ["timed", "pay"])
 def test_a_step_that_is_cut_off_keeps_its_key_until_it_returns(rig, step):
     rig.deploy(step, concurrency=2, exclusive_by="supplier")
     add(rig, "A1", **{step: "hold"})
     add(rig, "A2")
-    rig.work()
+    rig.work(prepare=timing_out_only_a1)
     rig.await_step("A1", step)
     if step == "pay":
         with rig.database.write() as tx:

@@ -117,7 +117,8 @@ def test_pauses_double_and_a_drain_gives_up_on_a_process_that_keeps_dying(monkey
     with supervised("os._exit(3)", drain=True) as group:
         group.start()
         group.run()
-    assert [each.rpartition(" in ")[2] for each in caplog.messages] == ["0.01 s.", "0.02 s.", "0.03 s."]
+    said = [message for logger, _, message in caplog.record_tuples if logger == supervisor.__name__]
+    assert [each.rpartition(" in ")[2] for each in said] == ["0.01 s.", "0.02 s.", "0.03 s."]
     [problem] = group.problems
     assert "exited with code 3. It has died 4 times in a row" in problem
 

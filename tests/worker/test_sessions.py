@@ -9,10 +9,12 @@ import pytest
 
 from maestro_queues.errors import Invalid
 from maestro_queues.runtime.deployment import CannotDeploy
+from maestro_queues.worker.execution import Execution
 from maestro_queues.worker.worker import Worker
 from tests.api.server import eventually
 from tests.engine import diagrams as d
 from tests.runtime.projects import PATIENCE, kept_databases, kind, net, own_imports, perform, project, sqlite_only  # noqa: F401
+from tests.timeouts import time_out_only
 
 # ruff: noqa: F811
 
@@ -51,6 +53,7 @@ def post(task):
         raise ConnectionError("The session is gone")
     return failure("No", technical=reference == "SHAKY") if reference in ("REFUSED", "SHAKY") else success()
 """
+HANG = "while not (HERE / 'go').exists(): time.sleep(0.02)"
 
 
 def code(resource="", handler="", rest=None):
@@ -101,7 +104,8 @@ def test_a_session_is_kept_until_a_technical_failure_and_closed_before_the_next(
 
 
 @sqlite_only
-def test_after_a_time_out_the_next_items_get_a_new_session_and_the_old_one_is_closed(project, events):
+def test_after_a_time_out_the_next_items_get_a_new_session_and_the_old_one_is_closed(project, events, monkeypatch):
+    time_out_only(lambda task: task.item.reference == "SLOW", monkeypatch.setattr)
     maestro = project(handlers=code(handler="timeout=0.5"))
     add(maestro, "A", "SLOW", "C", "D")
     maestro.drain()
@@ -185,20 +189,26 @@ def test_one_broken_machine_does_not_stop_the_others(project, events, tmp_path):
 
 @sqlite_only
 @pytest.mark.parametrize(
-    ("body", "reason"),
+    ("body", "timeout", "reason"),
     [
-        ("raise BusinessError('Refused')", "after 1 attempt: Refused"),
-        ("time.sleep(0.5)", "after 2 attempts: Opening it took longer than 0.05s"),
-        ("raise SystemExit(3)", "after 2 attempts: SystemExit"),
-        ("return; yield", "didn't yield"),
+        ("raise BusinessError('Refused')", 60, "after 1 attempt: Refused"),
+        (
+            HANG,
+            0.05,
+            "after 2 attempts: Opening it took longer than 0.05s",
+        ),
+        ("raise SystemExit(3)", 60, "after 2 attempts: SystemExit"),
+        ("return; yield", 60, "didn't yield"),
     ],
 )
-def test_however_opening_fails_a_drain_ends_and_says_why(project, body, reason):
-    declared = f'@resource("erp", attempts=2, retry_delay=0.01, timeout=0.05)\ndef erp():\n    {body}\n'
+def test_however_opening_fails_a_drain_ends_and_says_why(project, monkeypatch, tmp_path, body, timeout, reason):
+    monkeypatch.setattr("maestro_queues.worker.session._HUNG_SECONDS", 0)
+    declared = f'@resource("erp", attempts=2, retry_delay=0.01, timeout={timeout})\ndef erp():\n    {body}\n'
     maestro = project(handlers=PRELUDE + declared + POST.format(options=""))
     add(maestro, "A")
     worker = Worker(maestro.workspace, maestro.deployments)
     worker.run(drain=True)
+    (tmp_path / "go").touch()
     assert reason in worker.given_up[0]
     assert statuses(maestro) == ["new"]
 
@@ -227,20 +237,32 @@ def pay(task):
 
 
 @sqlite_only
-def test_parallel_steps_take_turns_with_the_session_and_their_time_outs_wait(project, events):
+def test_parallel_steps_take_turns_with_the_session_and_their_time_outs_wait(project, events, monkeypatch):
     rest = """
-@handler("a", timeout=1.2)
-@handler("b", timeout=1.2)
-@handler("c", timeout=1.2)
+@handler("a", timeout="1h")
+@handler("b", timeout="1h")
+@handler("c", timeout="1h")
 def step(task):
-    time.sleep(0.45)
+    assert freed.wait(30)
     task.resources["erp"].execute("select 1")
     record("step")
 
 @handler("free", resources=[])
 def free(task):
     record("free")
+    freed.set()
+
+freed = threading.Event()
 """
+    make = Execution.__init__
+
+    def timed_from_here(execution, *arguments):
+        make(execution, *arguments)
+        if execution.timeout is not None:
+            done_before.append(events().count("step"))
+
+    done_before = []
+    monkeypatch.setattr(Execution, "__init__", timed_from_here)
     branches = [f"fork > {each} > join" for each in ("a", "b", "c", "free")]
     gateways = [d.gateway("parallel", "fork"), d.gateway("parallel", "join")]
     maestro = project(
@@ -248,6 +270,7 @@ def free(task):
     )
     assert perform(maestro).status == "successful"
     assert events() == ["open", "free", "step", "step", "step", "close"]
+    assert done_before == [0, 1, 2]
 
 
 @sqlite_only
