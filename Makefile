@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Node comes from requirements-dev.txt.
 NPM := cd designer && PATH="$(CURDIR)/$(BIN):$$PATH" npm
 
-.PHONY: demo test check lowest faults bench
+.PHONY: demo test check lowest lowest-postgres faults bench
 
 # The example has bad rows on purpose, and `run` reports rejected rows with exit code 1.
 demo: .venv/.product
@@ -25,13 +25,18 @@ check: designer/node_modules/.installed
 	$(BIN)/maestro-queues lint --strict bpmn patterns
 	$(NPM) run --silent check
 
-# The starter project, on the lowest versions that pyproject.toml allows.
+# The starter project, on the lowest versions that pyproject.toml allows. The extras come last, as it must not need them.
 lowest: .venv/.development
 	$(BIN)/python -m uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/python -m uv pip install --quiet --python .venv-lowest --resolution lowest-direct --requirement pyproject.toml .
 	.venv-lowest/bin/maestro-queues init .venv-lowest/starter
 	.venv-lowest/bin/maestro-queues lint --strict .venv-lowest/starter
 	.venv-lowest/bin/maestro-queues run --project .venv-lowest/starter | grep "3 succeeded"
+	$(BIN)/python -m uv pip install --quiet --python .venv-lowest --resolution lowest-direct --requirement pyproject.toml --all-extras
+	.venv-lowest/bin/python -c "import boto3, maestro_queues.client.robocorp, maestro_queues.console.openid, maestro_queues.operations.alerts.notifier"
+
+lowest-postgres: lowest
+	$(BIN)/python -m tests.lowest .venv-lowest/bin/maestro-queues run --project .venv-lowest/starter | grep "3 succeeded"
 
 faults: .venv/.development
 	$(BIN)/python -m tests.faults
