@@ -88,6 +88,8 @@ def test_what_a_process_did_before_it_saw_the_change_is_put_right(database, befo
     desk = Desk(database, exclusive_by=before)
     stale = desk.queue
     desk.declare(exclusive_by="supplier")
+    # The first claim takes up the notice of the change. What follows must be put right without it.
+    assert desk.claim() is None
     for reference in ("A1", "A2", "B1"):
         item_id = desk.add(reference, specific_data=(payload := {"supplier": reference[0], "bank": reference}))
         # As an add leaves it that was under way during the change.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Executable, Text, bindparam, exists, func, or_, select, update
 
 from maestro_queues.errors import Conflict
-from maestro_queues.queues import exclusive_keys
+from maestro_queues.queues import exclusive_keys, key_changes
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.locking import among_unlocked_items, locking_items
 from maestro_queues.queues.lookup import ITEM_COLUMNS, UnknownItem, item_from, select_items
@@ -85,11 +85,17 @@ def claim_one_per_key(
 ) -> list[Claim]:
     """Likewise, but only the first item of each key that is not busy. Hold the queue's lock."""
     if only is not None:
+        if key_changes.follow_notice(tx, queue.id):
+            exclusive_keys.assign_keys(tx, queue_by_id(tx, queue.id))
         exclusive_keys.repair_keys(tx, queue)
         return _claim(tx, queue, count, only, abandon_at, busy=list(busy()))
     heads, fronts = exclusive_keys.free_heads(tx, queue, count, busy)
-    if not all(exclusive_keys.is_current(queue, head.key) for head in heads):
+    if any(map(key_changes.is_notice, fronts)) or not all(exclusive_keys.is_current(queue, each.key) for each in heads):
+        key_changes.follow_notice(tx, queue.id)
         exclusive_keys.assign_keys(tx, queue_by_id(tx, queue.id))
+        # An item that has its key only now may stand before those that were read.
+        heads, fronts = exclusive_keys.free_heads(tx, queue, count, busy)
+        fronts = {key: front for key, front in fronts.items() if not key_changes.is_notice(key)}
         heads = [head for head in heads if exclusive_keys.is_current(queue, head.key)]
     wanted = ("heads", [head.item_id for head in heads])
     claims = _claim(tx, queue, len(heads), wanted, abandon_at, keys=[f"{head.key}{head.item_id}" for head in heads])

@@ -12,6 +12,7 @@ from maestro_queues.queues import history
 from maestro_queues.queues.contract import check_schema
 from maestro_queues.queues.exclusive_keys import assign_keys, note_moved
 from maestro_queues.queues.item import Priority, Status
+from maestro_queues.queues.key_changes import leave_notice
 from maestro_queues.queues.locking import locking_items
 from maestro_queues.queues.order import sort_key
 from maestro_queues.queues.queue import Queue, find_queue, get_queue
@@ -78,9 +79,11 @@ def declare_queue(tx: Transaction, wanted: Declaration) -> Queue:
     tx.execute(update(queues).where(queues.c.id == before.id).values(values))
     queue = get_queue(tx, wanted.name)
     if old.exclusive_by != new.exclusive_by:
-        # An add that is under way either commits first, or sees the change.
+        # An add of unique references either commits first, or sees the change. The notice is for all others.
         tx.lock(queue.id, Rank.REFERENCES)
         assign_keys(tx, queue)
+        if new.exclusive_by:
+            leave_notice(tx, queue.id)
     if reordered and new.exclusive_by:
         note_moved(tx, queue.id)
     if before.project != queue.project:

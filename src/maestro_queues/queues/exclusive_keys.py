@@ -190,7 +190,7 @@ def set_keys(tx: Transaction, keys: Mapping[int, str | None]) -> None:
 
 
 def repair_keys(tx: Transaction, queue: Queue) -> None:
-    """Key the items whose transaction was under way while `exclusive_by` changed. Hold the queue's lock.
+    """Key the items that `assign_keys` has passed over. Hold the queue's lock.
 
     Such an item is the newest for a while and, if it is missed then, sooner or later the first. So two are looked at.
     """
