@@ -82,6 +82,37 @@ def test_a_step_keeps_its_idempotency_key_through_renames_postponements_and_retr
     assert [len({key for _, key in entries}) for entries in paid.values()] == [1, 1]
 
 
+def test_a_new_step_with_a_renamed_steps_old_id_has_a_key_of_its_own(site):
+    def deploy(*steps):
+        return site.deploy(f"start > {' > '.join(steps)} > tell > outcome_gate", idempotent=[*steps, "tell"])
+
+    def deliver(maestro):
+        maestro.advance(hours=2)
+        maestro.drain()
+
+    deploy("pay")
+    item = site.begin(tell="defer", times=2)
+    with pytest.raises(Invalid, match="If a new step has taken the id 'pay', give it another"):
+        deploy("remit", "pay").migrate("work", {"pay": "remit"})
+    deploy("remit").migrate("work", {"pay": "remit"})
+    deliver(deploy("remit", "pay"))
+    deploy("remit", "fee").migrate("work", {"pay": "fee"})
+    deliver(deploy("remit", "fee", "pay"))
+    assert site.maestro.item(item).status == "successful"
+    steps, keys = zip(*(entry for entry in site.ledger() if entry[0] != "tell"), strict=True)
+    assert steps == ("pay", "remit", "pay", "remit", "fee", "pay")
+    assert [keys.index(key) for key in keys] == [0, 0, 2, 0, 2, 5]
+
+
+def test_an_idempotent_step_that_was_renamed_without_a_move_does_not_run_under_a_new_key(site):
+    site.deploy("start > pay > tell > outcome_gate", idempotent=["pay", "tell"])
+    item = site.begin(tell="defer")
+    maestro = site.deploy("start > remit > tell > outcome_gate", idempotent=["remit", "tell"])
+    maestro.advance(hours=2)
+    maestro.drain()
+    assert "'pay' has finished" in maestro.item(item).failure.reason and site.steps() == ["pay", "tell"]
+
+
 def test_boundary_events_come_and_go_and_other_timers_keep_their_time(site):
     flow = ("start > ask > outcome_gate", ASK)
     stop = (d.boundary("stop", "ask", d.message("Stop")), "stop > set_failed_1 > end_stop")

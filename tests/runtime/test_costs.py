@@ -101,8 +101,8 @@ def test_a_large_state_is_read_whole_and_goes_on_after_a_restart_and_a_lost_comm
     with maestro.workspace.database.read() as tx:
         assert all(f"voucher-{n}" in str(held_by(tx, [item.id])) for n in range(10))
 
-    def fail_once(tx, run, answer, ending):
-        accept(tx, run, answer, ending)
+    def fail_once(tx, run, answer, *rest):
+        accept(tx, run, answer, *rest)
         if answer.result == {"paid": "voucher-15"} and not failures:
             failures.append(answer)
             raise DatabaseUnavailable("It is down.")

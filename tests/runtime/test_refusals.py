@@ -10,7 +10,7 @@ from sqlalchemy import update
 
 from maestro_queues import failure, success
 from maestro_queues.console.pictures import picture_of_run
-from maestro_queues.queues.tables import items
+from maestro_queues.queues.tables import item_steps, items
 from tests.engine import diagrams as d
 from tests.runtime.projects import perform, sqlite_only
 
@@ -123,6 +123,8 @@ def test_loop_keys_follow_their_elements_unless_the_item_began_with_others(proje
     if begun_earlier:
         with maestro.workspace.database.write() as tx:
             tx.execute(update(items).values(keys_by_position=True))
+            # The first release kept no record of steps.
+            tx.execute(item_steps.delete())
     maestro.advance(timedelta(hours=2))
     maestro.drain()
     first, second, again = [json.loads(line)[1] for line in logged(maestro, item) if line.startswith('["L')]

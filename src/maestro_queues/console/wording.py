@@ -9,6 +9,12 @@ _CURES = {
     r"Retry the item with --resume to go on past it, or with --repeat to run it again\.": (
         "Retry the item. Under “Finished steps”, choose Resume to go on past it, or Repeat to run it again."
     ),
+    r"If so, retry the item with --resume\. If it is work still to do, retry with --repeat\.": (
+        "If so, retry the item with Resume under “Finished steps”. If it is work still to do, choose Repeat."
+    ),
+    r"with --resume if they were worked on earlier, or with --repeat if .*?in the API\)\.": (
+        "and under “Finished steps” choose Resume if they were worked on earlier, or Repeat if they are still to do."
+    ),
     r"then run `items resolve \d+ --done` or `items resolve \d+ --not-done`\.": "then choose Resolve on the item.",
     r", with `items resolve`\.": ".",
 }

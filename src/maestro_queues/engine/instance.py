@@ -9,6 +9,7 @@ from maestro_queues.engine.expiry import task_expiry
 from maestro_queues.engine.journal import Journal
 from maestro_queues.engine.program import Program
 from maestro_queues.engine.requests import Fault, Request, RoutedError, StepError
+from maestro_queues.engine.round_keys import LoopPass, RoundAliases
 from maestro_queues.engine.snapshot import restore_snapshot, take_snapshot
 from maestro_queues.engine.tokens import Reply
 from maestro_queues.engine.trail import Trail
@@ -45,6 +46,7 @@ class Instance:
         start: str | None = None,
         always: Collection[str] = (),
         keys_by_position: bool = False,
+        round_aliases: RoundAliases | None = None,
         undo_log: UndoLog | None = None,
     ) -> Self:
         """A new instance that has run nothing yet.
@@ -52,12 +54,15 @@ class Instance:
         `message` chooses its start event, or `start` does: an id or "timer".
         `always` holds the ids of the clean-up steps, which run even after a refusal.
         `keys_by_position` is for an item that release 0.1.0 began, whose loops must keep the keys they had.
+        `round_aliases` gives some elements of its loops the keys of earlier ones.
         `undo_log` holds what earlier runs for the same work have left for compensation to undo.
         """
         workflow = MaestroWorkflow(
             program, metadata=metadata, bindings=bindings, zone=zone, always=always, deserializing=True
         )
         workflow.keys_by_position = keys_by_position
+        if round_aliases:
+            workflow.round_aliases = round_aliases
         if undo_log is not None:
             workflow.undo_log = undo_log
         workflow.start(inputs or {}, message, start)
@@ -114,6 +119,11 @@ class Instance:
         """What became of the errors that steps raised since the last call."""
         errors, self._workflow.errors = self._workflow.errors, []
         return errors
+
+    def take_loop_passes(self) -> list[LoopPass]:
+        """The multi-instance loops that have begun since the last call."""
+        passes, self._workflow.loop_passes = self._workflow.loop_passes, []
+        return passes
 
     def take_undo_changes(self) -> dict[Key, Finished | None]:
         """Since the last call: the steps that have become undoable or are to be undone, and as None those undone."""

@@ -145,6 +145,7 @@ def _rename(saved: dict[str, Any], counterparts: Counterparts) -> None:
     saved["path"] = [rename(element) for element in saved["path"]]
     saved["flows"] = [flows[flow] for flow in saved["flows"] if flow in flows]
     rename_keys(saved, "loop_steps")
+    rename_keys(saved, "round_aliases", rename)
     for refusal in saved.get("refusals", ()):
         refusal["element"] = rename(refusal["element"])
         rename_keys(refusal, "skipped")

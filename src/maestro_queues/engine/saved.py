@@ -74,6 +74,7 @@ class Snapshot(SavedTrail):
     refusals: NotRequired[list[SavedRefusal]]
     unrefused: NotRequired[dict[str, Any]]
     keys_by_position: NotRequired[bool]
+    round_aliases: NotRequired[dict[str, dict[str, dict[str, str]]]]
     loop_steps: NotRequired[dict[str, int]]
     without_payload: NotRequired[bool]
     """The variable `queueItem` is saved as null, and stands for the item's payload."""

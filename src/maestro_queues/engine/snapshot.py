@@ -81,6 +81,8 @@ class Saver:
             state["unrefused"] = workflow.refusals.unrefused.copy()
         if workflow.keys_by_position:
             state["keys_by_position"] = True
+        if workflow.round_aliases:
+            state["round_aliases"] = workflow.round_aliases
         if workflow.loop_steps:
             state["loop_steps"] = workflow.loop_steps.copy()
         if workflow.program.compensates and (with_undo_log or workflow.undo_log.changed):
@@ -159,6 +161,7 @@ def restore_snapshot(
         workflow.data[ITEM] = payload
     workflow.trail = Trail.load(state)
     workflow.keys_by_position = state["format"] == 1 or "keys_by_position" in state
+    workflow.round_aliases = state.get("round_aliases", {})
     workflow.loop_steps = dict(state.get("loop_steps", {}))
     if "undo_log" in state:
         workflow.undo_log.load(state["undo_log"])

@@ -31,6 +31,7 @@ from maestro_queues.engine.requests import (
     RunScript,
     Timer,
 )
+from maestro_queues.engine.round_keys import LoopPass, RoundAliases
 from maestro_queues.engine.routing import deadlock_fault, incident_fault, route_error, runaway_fault
 from maestro_queues.engine.scope import Scope
 from maestro_queues.engine.tokens import STEP_LIMIT, Reply, Token
@@ -92,6 +93,8 @@ class MaestroWorkflow(Scope, BpmnWorkflow):
         self.refusals = Refusals(self.data)
         self.errors: list[RoutedError] = []
         self.decided: list[tuple[str, Fired]] = []
+        self.loop_passes: list[LoopPass] = []
+        self.round_aliases: RoundAliases = {}
         self.steps = self.last_token = self.last_request = 0
         self.loop_steps: dict[str, int] = {}
         """By multi-instance loop, the steps that its longest run is allowed on top of the step limit."""

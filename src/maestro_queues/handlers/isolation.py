@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from contextlib import closing, suppress
 from contextvars import copy_context
 from dataclasses import replace
@@ -71,7 +71,7 @@ class Child:
             replace(task, _note=None, _files=None),
         )
         with closing(FileRelay(task._files)) as relay:
-            return self._ask(order, task._note, relay)
+            return self._ask(order, task, relay)
 
     def open(self, resource: Resource, slot: Slot, redactor: "Redactor | None") -> None:
         self._ask(("open", resource.origin, resource.name, slot, redactor))
@@ -103,7 +103,7 @@ class Child:
     def _ask(
         self,
         order: tuple[Any, ...],
-        note: Callable[[NoteKind, str], None] | None = None,
+        task: Task | None = None,
         relay: FileRelay | None = None,
     ) -> Any:
         process = self._process
@@ -113,8 +113,10 @@ class Child:
             if not line.endswith(b"\n"):
                 break
             match json.loads(line):
-                case ["note", kind, text] if note is not None:
-                    note(kind, text)
+                case ["note", kind, text] if task is not None and task._note is not None:
+                    task._note(kind, text)
+                case ["read_key"] if task is not None:
+                    task._has_read_key = True
                 case ["files", *question]:
                     try:
                         if relay is None:
@@ -188,6 +190,8 @@ class _Server:
             with capturing_logs(), hiding_secrets(task._redactor):
                 return invoke(function, task, self._run)
         finally:
+            if task._has_read_key:
+                self._send("read_key")
             # A thread that it left behind must not write to the next item's log or files.
             with self._asking:
                 task._note = None

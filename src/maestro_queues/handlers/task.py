@@ -54,6 +54,7 @@ class Task:
     _note: Callable[[NoteKind, str], None] | None = field(default=None, repr=False)
     _redactor: "Redactor | None" = field(default=None, repr=False)
     _files: ItemFiles | None = field(default=None, repr=False)
+    _has_read_key: bool = field(default=False, repr=False)
     resources: Resources = field(default_factory=Resources, repr=False)
     """What its slot has open, by name. These are no copies."""
     cancelled: bool = False
@@ -96,9 +97,10 @@ class Task:
         error: dict[str, Any] | None = _copy(self._shared["error"])
         return error
 
-    @cached_property
+    @property
     def idempotency_key(self) -> str:
         """The same for this step of this item through recoveries, retries and postponements."""
+        self._has_read_key = True
         return hashlib.sha256(self._work.encode()).hexdigest()[:32]
 
     @property

@@ -140,7 +140,8 @@ StepChoice = Annotated[
     Field(
         title="Finished steps",
         description="Needed if a step that is neither idempotent nor once has finished: "
-        "resume uses its result, and repeat runs it again.",
+        "resume uses its result, and repeat runs it again. If the item stopped at a list that has changed, it answers "
+        "only that: resume takes the elements in question for earlier ones, and repeat for work still to do.",
     ),
 ]
 

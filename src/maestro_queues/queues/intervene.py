@@ -17,6 +17,7 @@ from maestro_queues.queues.exclusive_keys import key_of, note_moved
 from maestro_queues.queues.item import Item, Priority, Status
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.loop_lists import settle_lists, unclear_lists
 from maestro_queues.queues.moves import IllegalMove, Move
 from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.payloads import replace_payloads
@@ -74,7 +75,18 @@ def _require_retriable(tx: Transaction, item: Item, finished_steps: FinishedStep
         require_no_choice(tx, item)
 
 
+def require_clear_lists(tx: Transaction, item: Item) -> None:
+    """What a changed list means differs from item to item, so one choice for many does not answer it."""
+    if lists := unclear_lists(tx, item):
+        raise ChoiceNeeded(
+            f"The list of {_labels(lists)} has changed for item {item.id}, whose failure names the elements. "
+            "Retry this item by itself, with --resume if they were worked on earlier, or with --repeat if they are "
+            "still to do (finished_steps, in the API)."
+        )
+
+
 def require_no_choice(tx: Transaction, item: Item) -> None:
+    require_clear_lists(tx, item)
     if steps := steps_needing_choice(tx, item):
         raise ChoiceNeeded(
             f"Item {item.id} has finished steps that are neither idempotent nor once: {_labels(steps)}. "
@@ -207,6 +219,13 @@ def review_item(tx: Transaction, item_id: int, review: Review | None) -> None:
 
 
 def _decide_about_steps(tx: Transaction, item: Item, choice: FinishedSteps) -> None:
+    if lists := unclear_lists(tx, item):
+        # The choice answers only what was asked. To call one line new work must not repeat every other.
+        meaning = public("worked on earlier" if choice == "resume" else "still to do")
+        wording = "In the list of {loops}, the elements in question count as {meaning}."
+        _note(tx, item, f"{choice}_chosen", Sentence(wording, loops=public(_labels(lists)), meaning=meaning))
+        settle_lists(tx, item, choice)
+        return
     if steps := steps_needing_choice(tx, item):
         wording = "The retry uses the results of: {steps}." if choice == "resume" else "The retry repeats: {steps}."
         _note(tx, item, f"{choice}_chosen", Sentence(wording, steps=public(_labels(steps))))

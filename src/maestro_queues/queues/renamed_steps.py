@@ -27,8 +27,12 @@ def as_first_named(item: Item, element: str, occurrence: str) -> tuple[str, str]
     """What a step's idempotency key is made from."""
 
     def first(name: str) -> str:
-        for old, new, _ in reversed(item.renamed_steps or ()):
-            name = old if name == new else name
+        for number, (old, new, _) in reversed(list(enumerate(item.renamed_steps or ()))):
+            if name == new:
+                name = old
+            elif name == old and new:
+                # A later step has taken the id that another gave up here, and must not take that one's keys too.
+                return f"{name}#{number}"
         return name
 
     return first(element), renamed_occurrence(occurrence, first)

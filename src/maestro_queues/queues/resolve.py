@@ -11,6 +11,7 @@ from maestro_queues.queues.doubt import MAY_BE_IN_DOUBT, OUTSIDE_PERFORMER, desc
 from maestro_queues.queues.intervene import retry_item
 from maestro_queues.queues.item import Item, Status
 from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.loop_lists import settle_lists
 from maestro_queues.queues.moves import Move
 from maestro_queues.queues.queue import queue_by_id
 from maestro_queues.queues.steps import StepRecord, StepState, forget_steps, save_steps, steps_in_doubt
@@ -44,6 +45,8 @@ def resolve_item(
     save_steps(tx, item, [replace(doubt, state=state, resumed=done, result=result)])
     if refresh_doubt(tx, item) is not None or not retry or item.status is Status.SUCCESSFUL:
         return None
+    # The person has spoken of a step, and not of a list that has changed.
+    settle_lists(tx, item, None)
     return retry_item(tx, item.id, finished_steps="resume")
 
 

@@ -1,7 +1,7 @@
 """The record of what an item's steps have done, along its whole chain of deliveries and attempts.
 
-Only steps that may not simply run again are recorded. A step that raised, refused or deferred has no row,
-or one that says it is not done.
+Only steps that may not simply run again, or may only under the same key, are recorded. A step that raised, refused or
+deferred has no row, or one that says it is not done.
 """
 
 from collections.abc import Collection, Iterable
@@ -43,6 +43,12 @@ class StepState(StrEnum):
     """It did not finish, or a person has said that it took no effect."""
     UNRECORDED = "unrecorded"
     """It may have finished under a release that kept no record. The row stands for every occurrence."""
+    KEY_USED = "key_used"
+    """An idempotent step took effect, or may have. It runs again, but must not do so under another key."""
+    LISTED = "listed"
+    """No step, but a loop's list. See `loop_lists`."""
+    LIST_UNCLEAR = "list_unclear"
+    """A list that has changed so that a person must say which of its elements have been worked on."""
     UNDOABLE = "undoable"
     """Beside a finished step that has a compensation handler. Its result is what that handler will need."""
     UNDONE = "undone"
@@ -95,6 +101,7 @@ def _is(state: StepState) -> ColumnElement[bool]:
 
 
 _DOUBTS = _IN_ORDER.where(_is(StepState.IN_DOUBT))
+_TOOK_EFFECT = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST), _is(StepState.KEY_USED))
 _NEEDS_CHOICE = or_(_is(StepState.RESULT_LOST), and_(_is(StepState.FINISHED), ~item_steps.c.once))
 
 
@@ -140,9 +147,8 @@ def first_needing_choice(tx: Transaction, item_ids: Collection[int]) -> int | No
 
 def recorded_positions(tx: Transaction, item: Item) -> list[tuple[str, str | None]]:
     """Each recorded element, with the position at which it finished, if it did and that is known."""
-    finished = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST))
     found = (
-        select(item_steps.c.element, case((finished, item_steps.c.position)).label("position"))
+        select(item_steps.c.element, case((_TOOK_EFFECT, item_steps.c.position)).label("position"))
         .where(_OF_CHAIN)
         .distinct()
     )
@@ -189,9 +195,8 @@ def close_undoing(tx: Transaction, item: Item, elements: Collection[str], occurr
 
 def _finished_in_range(elements: Collection[str]) -> ColumnElement[bool]:
     own = item_steps.c.occurrence
-    finished = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST))
     named = item_steps.c.element.in_([literal(element) for element in elements])
-    return and_(named, finished, own >= bindparam("low"), own < bindparam("high"))
+    return and_(named, _TOOK_EFFECT, own >= bindparam("low"), own < bindparam("high"))
 
 
 def _ranges_under(item: Item, occurrence: str) -> list[dict[str, Any]]:

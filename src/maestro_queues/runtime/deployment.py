@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 from maestro_queues.diagram.behaviour import is_named
 from maestro_queues.diagram.calls import link
+from maestro_queues.diagram.changes import acts
 from maestro_queues.diagram.dependencies import Folder, split_reference
 from maestro_queues.diagram.effects import RepeatPolicy, repeat_policy
 from maestro_queues.diagram.graph import Diagram
-from maestro_queues.diagram.model import Behaviour, Node
+from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.diagram.replies import kept_replies
 from maestro_queues.diagram.secret_uses import misplaced_secrets
@@ -95,6 +96,17 @@ class Deployment:
     @cached_property
     def retried_steps(self) -> frozenset[str]:
         return steps_tried_again(self.program.diagram)
+
+    @cached_property
+    def steps_in_loops(self) -> dict[str, list[str]]:
+        """By multi-instance loop, its steps that may act, if it has any. In a Python diagram, any element may."""
+        diagram = self.program.diagram
+        found: dict[str, list[str]] = {}
+        for step in (node for node in diagram.nodes.values() if acts(node) or diagram.language == "python"):
+            for holder in (step, *diagram.ancestors(step.id)):
+                if isinstance(holder.loop, MultiInstance):
+                    found.setdefault(holder.id, []).append(step.id)
+        return found
 
     @cached_property
     def replies(self) -> dict[str, frozenset[str]]:

@@ -54,14 +54,22 @@ def may_overlap(run: Run) -> bool:
     return run.item is not None and (is_later_delivery(run.item) or run.mark in ("failed", "postponed"))
 
 
-def step_ended(tx: Transaction, run: Run, answer: Answer, ending: Ending = Ending.ANSWERED) -> None:
+def step_ended(
+    tx: Transaction, run: Run, answer: Answer, ending: Ending = Ending.ANSWERED, *, used_key: bool = True
+) -> None:
+    if (repeatable := run.effects.idempotent.get(answer.request_id)) is not None:
+        if ending is Ending.CUT_OFF or (
+            used_key and (ending is Ending.RESULT_LOST or _finished(run, repeatable, answer))
+        ):
+            run.effects.key_used(answer.request_id)
+        del run.effects.idempotent[answer.request_id]
     if (effect := run.effects.open.pop(answer.request_id, None)) is None:
         return
     if ending is Ending.CUT_OFF:
         _record_doubt(tx, run, effect)
     elif ending is Ending.RESULT_LOST:
         run.effects.unwritten[effect] = (StepState.RESULT_LOST, None)
-    elif answer.error is None and not run.deployment.program.is_refusal(effect.element, answer.result):
+    elif _finished(run, effect, answer):
         run.effects.unwritten[effect] = (StepState.FINISHED, answer.result)
     else:
         _record_not_done(run, effect)
@@ -80,6 +88,7 @@ def step_withdrawn(tx: Transaction, run: Run, request_id: str, *, began: bool) -
         step_ended(tx, run, Answer(request_id), Ending.CUT_OFF)
     elif (effect := run.effects.open.pop(request_id, None)) is not None:
         _record_not_done(run, effect)
+    run.effects.idempotent.pop(request_id, None)
 
 
 def task_decided(run: Run, request_id: str, result: Any) -> None:
@@ -151,6 +160,8 @@ def cut_off_stored(tx: Transaction, item: Item, instance_id: str, progress: dict
     """An instance is being stopped from outside. The caller then closes the item, and calls `refresh_doubt`."""
     under_way = effects_under_way(progress).values()
     steps.save_steps(tx, item, (effect.record(StepState.IN_DOUBT, instance_id) for effect in under_way))
+    repeatable = effects_under_way(progress, "idempotent").values()
+    steps.save_steps(tx, item, (effect.record(StepState.KEY_USED, instance_id) for effect in repeatable))
     steps.end_running_steps(tx, item, instance_id)
     for effect in under_way:
         _note_cut_off(tx, item, instance_id, effect)
@@ -185,6 +196,10 @@ def _has_live_predecessor(tx: Transaction, run: Run, item: Item) -> bool:
     chain = select(items.c.id).where(or_(items.c.id == item.first_attempt, items.c.first_attempt == item.first_attempt))
     alive = (instances.c.item_id.in_(chain), instances.c.id != run.id, instances.c.ended_at.is_(None))
     return tx.execute(select(instances.c.id).where(*alive).limit(1)).first() is not None
+
+
+def _finished(run: Run, effect: Effect, answer: Answer) -> bool:
+    return answer.error is None and not run.deployment.program.is_refusal(effect.element, answer.result)
 
 
 def _record_not_done(run: Run, effect: Effect) -> None:

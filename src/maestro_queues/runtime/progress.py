@@ -96,6 +96,8 @@ class Effect(NamedTuple):
 class Effects:
     open: dict[str, Effect] = field(default_factory=dict)
     """By request: those that have been let through, and have no answer yet."""
+    idempotent: dict[str, Effect] = field(default_factory=dict)
+    """Likewise for idempotent steps that may be safe to run again only under the same key."""
     unwritten: dict[Effect, tuple[StepState, Any]] = field(default_factory=dict)
     """Held back until the end of the transaction, since an item that succeeds in it needs no record."""
     recorded: bool = False
@@ -107,6 +109,10 @@ class Effects:
     """Within this transaction."""
     shared: dict[str, tuple[Any, str]] = field(default_factory=dict)
     """By variable, the large value that it last put in the record, and that row's occurrence."""
+
+    def key_used(self, request_id: str) -> None:
+        if (effect := self.idempotent.get(request_id)) is not None:
+            self.unwritten[effect] = (StepState.KEY_USED, None)
 
     def doubt(self, effect: Effect) -> None:
         self.unwritten[effect] = (StepState.IN_DOUBT, None)

@@ -32,7 +32,10 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
     if (item := run.item) is None:
         return None
     if policy is RepeatPolicy.IDEMPOTENT:
-        return _check_idempotent(tx, run, item, request) if item.attempt > 1 else None
+        earlier = _check_idempotent(tx, run, item, request) if item.attempt > 1 else None
+        if earlier is None and run.watch_key(request) and is_later_delivery(item) and not run.effects.reviewed:
+            _check_diagram_unchanged(tx, run, item, request.element)
+        return earlier
     effect = run.effect_of(request, policy)
     overlaps = may_overlap(run)
     if overlaps or run.effects.had_doubt or request.element in run.deployment.retried_steps:

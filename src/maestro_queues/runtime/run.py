@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from maestro_queues.diagram.effects import RepeatPolicy
+from maestro_queues.diagram.effects import READING_METHODS, RepeatPolicy
 from maestro_queues.engine.instance import Instance
 from maestro_queues.engine.journal import Journal
-from maestro_queues.engine.requests import AddItems, Call, HttpCall, Request, StepError
+from maestro_queues.engine.requests import AddItems, Call, HttpCall, HumanTask, Request, StepError
 from maestro_queues.queues.claim import Claim
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.orchestrator_shape import orchestrator_record
@@ -77,6 +77,21 @@ class Run:
         position, round = self.deployment.positions[request.element], self.engine.round_of(request.id)
         return Effect(request.element, request.occurrence, round, position, policy is RepeatPolicy.ONCE)
 
+    def watch_key(self, request: Request) -> bool:
+        """For an idempotent step. False if nothing that it does can depend on its id or its round's element."""
+        round = self.engine.round_of(request.id)
+        is_http = isinstance(request, HttpCall)
+        has_key = isinstance(request, Call) or (is_http and self.deployment.handler_of(request.element) is not None)
+        only_asks = isinstance(request, HumanTask) or (
+            isinstance(request, HttpCall) and request.method.upper() in READING_METHODS
+        )
+        if only_asks or not (has_key or round):
+            return False
+        # Apart from the step's own row, which it has if it is ever declared otherwise.
+        occurrence, position = f"{request.occurrence}:key", self.deployment.positions[request.element]
+        self.effects.idempotent[request.id] = Effect(request.element, occurrence, round, position)
+        return True
+
     def progress_as_json(self) -> dict[str, Any]:
         adds, effects, started = self.adds, self.effects, self.steps.started
         progress = {
@@ -89,6 +104,11 @@ class Run:
             "source_spoiled": adds.source_spoiled,
             "source_report": adds.source_report,
             "effects": {each: effects.open[each] for each in (*started, *adds.feeding) if each in effects.open},
+            "idempotent": {
+                each: effect
+                for each in (*started, *adds.feeding)
+                if (effect := effects.idempotent.get(each)) is not None and effect.round
+            },
             "recorded": effects.recorded,
             "had_doubt": effects.had_doubt,
             "reviewed": effects.reviewed,
@@ -110,6 +130,7 @@ class Run:
         )
         self.effects = Effects(
             open=effects_under_way(progress),
+            idempotent=effects_under_way(progress, "idempotent"),
             recorded="recorded" in progress,
             had_doubt="had_doubt" in progress,
             reviewed="reviewed" in progress,
@@ -126,8 +147,10 @@ class Run:
                 self.effects.open.pop(request.id, None)
                 if self.claim and (policy := self.deployment.policy_of(request)) is not RepeatPolicy.IDEMPOTENT:
                     self.effects.open[request.id] = self.effect_of(request, policy)
+                elif self.claim:
+                    self.watch_key(request)
 
 
-def effects_under_way(progress: dict[str, Any]) -> dict[str, Effect]:
+def effects_under_way(progress: dict[str, Any], part: str = "effects") -> dict[str, Effect]:
     """Those that would be cut off if the instance were stopped as it is stored."""
-    return {request_id: Effect(*effect) for request_id, effect in progress.get("effects", {}).items()}
+    return {request_id: Effect(*effect) for request_id, effect in progress.get(part, {}).items()}

@@ -27,6 +27,7 @@ from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import Ending
 from maestro_queues.runtime.ending import end_instance
 from maestro_queues.runtime.human_tasks import open_task
+from maestro_queues.runtime.loop_lists import check_list
 from maestro_queues.runtime.marks import apply_mark
 from maestro_queues.runtime.moves import InstanceStatus
 from maestro_queues.runtime.progress import Step
@@ -56,7 +57,7 @@ class Settled:
     """The earliest of the timers that it has just set."""
 
 
-def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending) -> None:
+def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending, used_key: bool = True) -> None:
     """Take a step's result. One that is late, or stored already, is dropped."""
     if answer.request_id not in run.steps.started:
         return
@@ -65,7 +66,7 @@ def accept(tx: Transaction, run: Run, answer: Answer, ending: Ending) -> None:
     if run.deployment.program.compensates and answer.error is None:
         run.engine.expect(answer.request_id, answer.result)
         run.driver.unsaved = True
-    effects.step_ended(tx, run, answer, ending)
+    effects.step_ended(tx, run, answer, ending, used_key=used_key)
     note_result(tx, run, answer.request_id, answer.result)
 
 
@@ -153,6 +154,8 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
     try:
         if run.deployment.program.compensates:
             compensation.record_changes(tx, run)
+        for loop in run.engine.take_loop_passes():
+            check_list(tx, run, loop)
         for request in changes.opened:
             if request.id not in run.engine.requests:
                 continue

@@ -23,6 +23,7 @@ from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.compensation import inherited_log
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.driver import Driver
+from maestro_queues.runtime.loop_lists import inherited_aliases
 from maestro_queues.runtime.ownership import find_or_create_queue
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import instances
@@ -66,6 +67,7 @@ def start_performers(
             deployment.program,
             inputs={**(inputs or {}), "queueItem": given},
             keys_by_position=deployment.program.loops_over_lists and has_keys_by_position(tx, item),
+            round_aliases=inherited_aliases(tx, deployment, item),
             undo_log=inherited_log(tx, deployment, item),
             **settings,
         )

@@ -185,6 +185,7 @@ def resolve_interrupted(tx: Transaction, run: Run) -> None:
         if run.deployment.policy_of(step) is RepeatPolicy.IDEMPOTENT:
             message = Sentence("The step was interrupted. It is idempotent, so it runs again.")
             note(tx, run, "interrupted", message, step.element)
+            run.effects.key_used(step.id)
             run.steps.restart([step])
             continue
         message = Sentence(

@@ -124,7 +124,7 @@ class Commit:
             element = event.execution.step.element
             if isinstance(event, Finished):
                 answer = event.answer if event.source is None else source_taken(tx, run, event.answer, event.source)
-                accept(tx, run, answer, event.ending)
+                accept(tx, run, answer, event.ending, event.execution.used_key)
             elif event.kind == "progress":
                 show_progress(tx, run, event.text, element)
             else:

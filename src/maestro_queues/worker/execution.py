@@ -189,6 +189,11 @@ class Execution:
         texts.append(dumps([schemas, run.item and run.item.specific_data]))
         return name in _OUR_FIELDS or any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for text in texts)
 
+    @property
+    def used_key(self) -> bool:
+        """Whether the target system may know the work by its key. A request with no handler is known by its content."""
+        return self._handler is None or self.task._has_read_key
+
     def cancel(self) -> None:
         """A child process is killed and a coroutine cancelled. A thread can only be told."""
         self.task.cancelled = True

@@ -5,9 +5,6 @@ costs the same however many rounds there are. A round starts with the refusal th
 with another round's. The token that leaves the loop carries the worst of them all.
 """
 
-import hashlib
-import json
-from collections import Counter
 from typing import Any, cast
 
 from maestro_queues.diagram.literals import typed
@@ -16,7 +13,9 @@ from maestro_queues.engine.element import Element, Loading
 from maestro_queues.engine.evaluation import names_at
 from maestro_queues.engine.failures import StepFailed
 from maestro_queues.engine.refusals import Carried, Stage, beside_others, still_standing
+from maestro_queues.engine.round_keys import LoopPass, keys_by_value, with_aliases
 from maestro_queues.engine.tokens import STEP_LIMIT, Reply, Token
+from maestro_queues.engine.undoing import round_keys
 from maestro_queues.expressions.errors import EvaluationError
 from maestro_queues.expressions.values import describe
 
@@ -92,6 +91,8 @@ class EachLoop(Loop):
             token.internal_data["own"] = {variable: outer.get(variable) for variable in self.private}
         if not count:
             return self.resume(token, None)
+        own, keys = self._name_rounds(token)
+        token.top.loop_passes.append(LoopPass(self.bpmn_id, token.occurrence, own, keys, round_keys(token)[::-1]))
         for index in range(min(count, self.width)):
             self._start(token, index)
         return None
@@ -110,13 +111,19 @@ class EachLoop(Loop):
             self._start(token, index)
 
     def _start(self, token: Token, index: int) -> None:
-        items = token.internal_data["items"]
-        if items is None or token.top.keys_by_position:
-            key = str(index)
+        keys = token.round_keys or self._name_rounds(token)[1]
+        self.start_round(token, keys[index], token.carried).internal_data["index"] = index
+
+    def _name_rounds(self, token: Token) -> tuple[list[str], list[str]]:
+        """The elements' own keys, and those that their rounds take."""
+        items, top = token.internal_data["items"], token.top
+        if items is None or top.keys_by_position:
+            own = [str(index) for index in range(token.internal_data["count"])]
         else:
-            token.round_keys = token.round_keys or _keys_by_value(items)
-            key = token.round_keys[index]
-        self.start_round(token, key, token.carried).internal_data["index"] = index
+            own = keys_by_value(items)
+        aliases = top.round_aliases.get(self.bpmn_id, {}).get(token.occurrence)
+        token.round_keys = with_aliases(own, aliases) if aliases else own
+        return own, token.round_keys
 
     def resume(self, token: Token, result: Any) -> bool:
         gathered, count = token.internal_data["gathered"], token.internal_data["count"]
@@ -151,26 +158,6 @@ class EachLoop(Loop):
         }
         spelt = {prefix + name: value for name, value in counts.items() for prefix in ("numberOf", "nrOf")}
         return self.enough.holds({**names_at(ended), **spelt})
-
-
-def _keys_by_value(items: list[Any]) -> list[str]:
-    """A digest of each element, and how many equal ones came before it. The list may differ in the next attempt."""
-    seen: Counter[str] = Counter()
-    keys = []
-    for item in items:
-        digest = hashlib.sha256(json.dumps(_canonical(item), sort_keys=True).encode()).hexdigest()[:24]
-        keys.append(f"{digest}-{seen[digest]}")
-        seen[digest] += 1
-    return keys
-
-
-def _canonical(value: Any) -> Any:
-    """100.0 from one reading of a ledger is the same element as 100 from the next."""
-    if isinstance(value, dict):
-        return {key: _canonical(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_canonical(each) for each in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _waits(node: Node) -> bool:

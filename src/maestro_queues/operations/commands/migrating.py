@@ -161,7 +161,11 @@ class MigrateInstances(Command[MigrationReport]):
             if new and new not in current.nodes:
                 raise Invalid(f"{current.name} has no element '{new}'.{did_you_mean(new, current.nodes)}")
             if new and old in current.nodes:
-                raise Invalid(f"{current.name} still has '{old}'. Map only an element that was renamed, as OLD=NEW.")
+                raise Invalid(
+                    f"{current.name} still has '{old}'. Map only an element that was renamed, as OLD=NEW. "
+                    f"If a new step has taken the id '{old}', give it another before any worker starts, "
+                    "or it would count as the old one."
+                )
 
 
 def parse_map(pairs: Iterable[str]) -> dict[str, str]:

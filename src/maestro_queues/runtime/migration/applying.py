@@ -81,7 +81,8 @@ def _apply(tx: Transaction, planner: Planner, plan: Plan) -> None:
         _move(tx, planner, move, plan.notes)
     for before, after in plan.steps.records:
         rewrite_record(tx, item, before, after)
-    log_renames(tx, plan.chain.attempts.values(), sorted(renames.items()))
+    # A forgotten step first, since another may take its id.
+    log_renames(tx, plan.chain.attempts.values(), sorted(renames.items(), key=lambda each: (bool(each[1]), each)))
     if item.in_doubt in renames:
         refresh_doubt(tx, item)
     if renames:
@@ -111,11 +112,14 @@ def _move(tx: Transaction, planner: Planner, move: Move, notes: list[str]) -> No
 
 def _progress(planner: Planner, move: Move) -> dict[str, Any]:
     """A step that was cut off when its worker died is still that step."""
-    progress, effects = move.stored.steps, {}
-    for request_id, effect in effects_under_way(progress).items():
-        element = planner.renaming(effect.element)
-        effects[request_id] = effect._replace(element=element, position=planner.current.positions[element])
-    return progress | {"effects": effects} if effects else progress
+    progress = move.stored.steps
+    renamed: dict[str, dict[str, Any]] = {}
+    for part in ("effects", "idempotent"):
+        for request_id, effect in effects_under_way(progress, part).items():
+            element = planner.renaming(effect.element)
+            position = planner.current.positions[element]
+            renamed.setdefault(part, {})[request_id] = effect._replace(element=element, position=position)
+    return progress | renamed
 
 
 def _exchange_waits(tx: Transaction, move: Move) -> None:
