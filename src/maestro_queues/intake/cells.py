@@ -134,6 +134,8 @@ class CellReader:
         if self.notation is None or cell == "":
             return as_text(cell)
         respell = isinstance(cell, str) and (mark is not None or self.notation.is_doubtful(cell))
+        if isinstance(cell, str) and not respell:
+            return cell
         if self.notation is self._dates:
             return self._moment(cell).isoformat() if respell or isinstance(cell, float) else as_text(cell)
         if isinstance(code := as_code(cell), str) and code is not cell and code.isdigit():

@@ -3,6 +3,7 @@
 Such rows may be far apart, so a source that has any is spooled whole before its first entry is given out.
 """
 
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -18,6 +19,8 @@ from maestro_queues.project.field_names import fold
 from maestro_queues.queues.fingerprints import differences, fingerprint
 from maestro_queues.queues.item import NewItem, Priority
 from maestro_queues.sentences import Sentence, public
+
+_BUCKETS = 64
 
 
 class Candidate(NamedTuple):
@@ -43,9 +46,17 @@ def combine(
         candidates = _Grouping(context, context.settings.group_by).of(candidates)
     if context.settings.changed_duplicates == "skip":
         return (candidate.entry._replace(may_differ=True) for candidate in candidates)
-    if context.unique and (context.settings.group_by or any(Spool((each, None) for each in references).shared_keys())):
+    if context.unique and (context.settings.group_by or _may_repeat(references)):
         return _without_conflicts(candidates)
     return (candidate.entry for candidate in candidates)
+
+
+def _may_repeat(references: Iterable[str | None]) -> bool:
+    """By their hashes, which take eight bytes a row. A set of them all would take eight times as much."""
+    buckets = [array("q") for _ in range(_BUCKETS)]
+    for hashed in map(hash, filter(None, references)):
+        buckets[hashed % _BUCKETS].append(hashed)
+    return any(len(set(bucket)) < len(bucket) for bucket in buckets)
 
 
 def _key(entry: Entry, name: str | None) -> str | None:

@@ -90,5 +90,5 @@ def _is_ruler(record: list[str]) -> bool:
 
 
 def _text(cell: str) -> str:
-    protected = _PROTECTED.fullmatch(cell.strip())
+    protected = "=" in cell and _PROTECTED.fullmatch(cell.strip())
     return tidy(protected[1] if protected else cell)

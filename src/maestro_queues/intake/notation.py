@@ -63,7 +63,8 @@ class Notation(Generic[Value]):
         return bool(self._proofs) and self._doubt is None
 
     def is_doubtful(self, text: str) -> bool:
-        return len(set(self.ambiguity.readings(text).values())) == 2
+        readings = self.ambiguity.readings(text)
+        return len(readings) == 2 and len(set(readings.values())) == 2
 
     def settle(self, column: str, *, hidden: bool) -> None:
         def show(sample: tuple[int, str]) -> Sentence:
