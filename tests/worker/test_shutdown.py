@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from maestro_queues.cli import main
 from maestro_queues.runtime.roster import live_workers
 from tests.faults.launcher import until
 
@@ -39,10 +40,32 @@ def test_releases_after_the_grace_period_are_not_recoveries(rig):
         worker = rig.work()
         rig.await_step("A", "safe", times)
         worker.send(signal.SIGTERM)
-        assert worker.wait() == 0
+        assert worker.wait() == 0 and "in doubt" not in worker.log
     rig.let_go()
     rig.drain()
     assert rig.story("A") == ["added", "claimed", *["released", "interrupted"] * 4, "succeeded"]
+
+
+def test_a_stop_names_the_steps_that_it_leaves_in_doubt(sqlite_rig):
+    rig = sqlite_rig
+    rig.deploy("pay", grace="0s")
+    rig.add("A", pay="hold")
+    worker = rig.work()
+    rig.await_step("A", "pay")
+    worker.send(signal.SIGTERM)
+    assert worker.wait() == 0 and "cut off the step 'pay' of item 1, which will be in doubt" in worker.log
+    rig.drain()
+    assert rig.item("A").in_doubt == "pay"
+
+
+def interrupted_while_it_loads():
+    main._import_command = lambda _: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def test_ctrl_c_before_the_command_is_loaded_shows_no_traceback(sqlite_rig):
+    program = sqlite_rig.start("work", prepare=interrupted_while_it_loads)
+    assert (program.wait(), program.log) == (130, "")
 
 
 def test_a_second_signal_stops_at_once_and_the_step_is_not_run_again(rig):

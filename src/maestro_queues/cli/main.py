@@ -124,10 +124,13 @@ def _import_ahead(name: str) -> None:
 
 def main() -> None:
     set_up_process()
-    if sys.argv[1:] and sys.argv[1] in COMMANDS:
-        _import_ahead(sys.argv[1])
     try:
+        if sys.argv[1:] and sys.argv[1] in COMMANDS:
+            _import_ahead(sys.argv[1])
         build_app()(prog_name="maestro-queues")
     except MaestroError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        # As Typer does, once the command is loaded.
+        sys.exit(130)

@@ -1,5 +1,6 @@
 """The instances that a worker holds, with the steps running for them and the results not stored yet."""
 
+import logging
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from maestro_queues.runtime.settle import Settled
 from maestro_queues.runtime.takeover import Stored
 from maestro_queues.worker.execution import Execution, Finished, Noted
 from maestro_queues.worker.lane import Lane
+
+logger = logging.getLogger(__name__)
 
 _REPORTED_STEPS = 20
 
@@ -96,6 +99,8 @@ class OwnedInstances:
             self.keep_late(earlier.pending_results)
             self.drop(earlier)
         if settled.status != "running":
+            if settled.status == "ready":
+                _warn_of_cut_off_steps(held)
             self.drop(held)
             return
         self.by_id[run.id] = held
@@ -163,6 +168,18 @@ def late_results(events: Iterable[Finished | Noted]) -> list[Finished]:
     """Those that would tell a person whether an effect took place."""
     finished = (event for event in events if isinstance(event, Finished))
     return [event for event in finished if event.execution.effect is not None and event.ending is not Ending.CUT_OFF]
+
+
+def _warn_of_cut_off_steps(held: OwnedInstance) -> None:
+    """Nothing else tells of them until another worker takes the instance."""
+    for execution in held.executions.values():
+        if execution.effect is not None and execution.step.id in held.run.steps.started:
+            logger.warning(
+                "The stop has cut off the step '%s' of item %s, which will be in doubt. "
+                "A longer shutdown_grace would let it finish.",
+                execution.step.element,
+                held.run.item_id,
+            )
 
 
 def _advance(run: Run, now: datetime) -> Advanced:
