@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -30,13 +31,26 @@ def write_archive(root: Path, kind: str, now: datetime, records: Iterable[dict[s
     return path
 
 
-def archive_attachment(root: Path, files: Files, attachment: Attachment) -> dict[str, Any]:
-    """Copy its content, and return its part of the item's record."""
-    file = f"attachments/{attachment.sha256}"
+def copy_attachment(root: Path, files: Files, attachment: Attachment) -> None:
+    """Call it outside any transaction, since the store may be slow."""
     try:
-        if not (root / file).exists():
+        if not has_attachment(root, attachment):
             with files.open(attachment.place) as content:
-                write_whole(root / file, content)
+                write_whole(root / _file_of(attachment), content)
     except (OSError, FilesUnavailable) as error:
         raise CannotArchive(f"The archive in {root} cannot be written, so nothing was removed: {error}") from error
-    return {"name": attachment.file_name, "size": attachment.size, "sha256": attachment.sha256, "file": file}
+
+
+def has_attachment(root: Path, attachment: Attachment) -> bool:
+    # Unlike Path.exists, this never raises. Writing then says what is wrong with the folder.
+    return os.path.exists(root / _file_of(attachment))  # noqa: PTH110
+
+
+def attachment_record(attachment: Attachment) -> dict[str, Any]:
+    """Its part of the item's record."""
+    described = {"name": attachment.file_name, "size": attachment.size, "sha256": attachment.sha256}
+    return described | {"file": _file_of(attachment)}
+
+
+def _file_of(attachment: Attachment) -> str:
+    return f"attachments/{attachment.sha256}"

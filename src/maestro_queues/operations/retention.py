@@ -7,7 +7,7 @@ never removed. The archive is on disk before the commit, so a crash in between r
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -18,7 +18,7 @@ from sqlalchemy import ColumnElement, Select, exists, func, or_, select, union_a
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake.dispatches import get_dispatch
 from maestro_queues.intake.removal import expired_dispatches
-from maestro_queues.operations.archive import archive_attachment, write_archive
+from maestro_queues.operations.archive import attachment_record, copy_attachment, has_attachment, write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
 from maestro_queues.operations.fields import LARGEST_ID
@@ -28,19 +28,19 @@ from maestro_queues.operations.tables import sample_retries, sample_retry_items
 from maestro_queues.operations.views import DispatchView, EventView, InstanceView, ItemView, RecordView
 from maestro_queues.project.folder import Project
 from maestro_queues.queues import history
-from maestro_queues.queues.attachments import attachments_of
+from maestro_queues.queues.attachments import Attachment, attachments_of
 from maestro_queues.queues.history import Event
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import item_from, select_items
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import events, items
+from maestro_queues.runtime.attachment_store import AttachmentStore
 from maestro_queues.runtime.held_values import CHAIN
 from maestro_queues.runtime.read_only import instances, waits
 from maestro_queues.runtime.records import get_instance
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.database import Database
-from maestro_queues.store.files import files_at
 from maestro_queues.store.transaction import Actor, Transaction
 
 CHAINS_AT_ONCE = 200
@@ -94,27 +94,48 @@ def count_expired_dispatches(tx: Transaction, queue: Queue) -> int:
 
 
 def purge_expired(tx: Transaction, project: Project, queue: Queue, as_of: datetime | None = None) -> Purged:
-    """One bounded pass."""
+    """One bounded pass. It leaves the items whose files `archive_files` has yet to copy."""
     if queue.policy.retention is None or not retention_applies(project, queue):
         return Purged()
-    settings, cutoff = project.find_queue(queue.name), _cutoff(tx, queue.policy.retention, as_of)
-    archive = project.root / settings.archive if settings and settings.archive else None
+    archive, cutoff = _archive_of(project, queue), _cutoff(tx, queue.policy.retention, as_of)
     tx.lock(f"retention/{queue.id}")
     return Purged(
-        items=_purge_items(tx, project, queue, cutoff, archive),
+        items=_purge_items(tx, queue, cutoff, archive),
         dispatches=_purge_dispatches(tx, queue, cutoff, archive),
     )
 
 
+def archive_files(store: AttachmentStore, project: Project, queue: Queue, as_of: datetime | None = None) -> bool:
+    """Copy the files of the items that the next pass would remove. False if they have none to archive."""
+    if queue.policy.retention is None or (archive := _archive_of(project, queue)) is None:
+        return False
+    with store.database.read() as tx:
+        attachments = attachments_of(tx, _oldest_expired(tx, queue, _cutoff(tx, queue.policy.retention, as_of)))
+    for each in attachments:
+        copy_attachment(archive, store.files, each)
+    return bool(attachments)
+
+
 def purge_all_expired(
-    database: Database, project: Project, queue: Queue, *, as_of: datetime | None = None, actor: Actor | None = None
+    database: Database,
+    project: Project,
+    queue: Queue,
+    *,
+    store: AttachmentStore | None = None,
+    as_of: datetime | None = None,
+    actor: Actor | None = None,
 ) -> Purged:
-    """Pass after pass, each in a transaction of its own. With `as_of`, only what had expired by then."""
+    """Pass after pass, each in a transaction of its own. With `as_of`, only what had expired by then.
+
+    Without the `store`, items stay whose files are to be archived.
+    """
     require_retention(queue)
     if not retention_applies(project, queue):
         raise Conflict(f"The queue '{queue.name}' has its retention from another maestro.toml. Purge it from there.")
     total = Purged()
     while True:
+        if store is not None:
+            archive_files(store, project, queue, as_of)
         with database.write(actor) as tx:
             purged = purge_expired(tx, project, queue, as_of)
             if purged != Purged():
@@ -124,6 +145,11 @@ def purge_all_expired(
         if not purged.more:
             return total
         time.sleep(BREATH_SECONDS)
+
+
+def _archive_of(project: Project, queue: Queue) -> Path | None:
+    settings = project.find_queue(queue.name)
+    return project.root / settings.archive if settings and settings.archive else None
 
 
 def _cutoff(tx: Transaction, retention: timedelta, as_of: datetime | None) -> datetime:
@@ -149,18 +175,24 @@ def _expired(queue: Queue, cutoff: datetime) -> Select[Any]:
     return select(CHAIN).select_from(items).where(*ended, items.c.in_doubt.is_(None), *(~keeper for keeper in keepers))
 
 
-def _purge_items(tx: Transaction, project: Project, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
-    oldest = _expired(queue, cutoff).order_by(items.c.ended_at).limit(CHAINS_AT_ONCE)
-    if not (chains := tx.execute(oldest).scalars().all()):
+def _oldest_expired(tx: Transaction, queue: Queue, cutoff: datetime) -> Sequence[int]:
+    return tx.execute(_expired(queue, cutoff).order_by(items.c.ended_at).limit(CHAINS_AT_ONCE)).scalars().all()
+
+
+def _purge_items(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:
+    if not (chains := _oldest_expired(tx, queue, cutoff)):
         return 0
     lock_items(tx, _attempts_of(chains))
     # Asked again under the locks: one may have been retried or awaited meanwhile.
     still = _expired(queue, cutoff).where(_attempts_of(chains))
-    if not (chains := tx.execute(still).scalars().all()):
+    chains = tx.execute(still).scalars().all()
+    attachments = attachments_of(tx, chains) if archive else []
+    uncopied = {each.first_attempt for each in attachments if archive and not has_attachment(archive, each)}
+    if not (chains := [chain for chain in chains if chain not in uncopied]):
         return 0
     ids = tx.execute(select(items.c.id).where(_attempts_of(chains))).scalars().all()
     if archive is not None:
-        write_archive(archive, "items", tx.now, _item_records(tx, ids, _archived_files(tx, project, chains, archive)))
+        write_archive(archive, "items", tx.now, _item_records(tx, ids, attachments))
     remove_chains(tx, ids)
     return len(ids)
 
@@ -169,18 +201,11 @@ def _attempts_of(chains: Collection[int]) -> ColumnElement[bool]:
     return or_(items.c.id.in_(chains), items.c.first_attempt.in_(chains))
 
 
-def _archived_files(tx: Transaction, project: Project, chains: Collection[int], archive: Path) -> dict[int, list[Any]]:
-    """By item."""
-    archived: dict[int, list[Any]] = defaultdict(list)
-    if attachments := attachments_of(tx, chains):
-        files = files_at(project.attachments_location)
-        for each in attachments:
-            archived[each.item_id].append(archive_attachment(archive, files, each))
-    return archived
-
-
-def _item_records(tx: Transaction, ids: Collection[int], attachments: dict[int, list[Any]]) -> Iterator[dict[str, Any]]:
-    parts: dict[int, dict[str, list[Any]]] = defaultdict(lambda: {"events": [], "comments": [], "instances": []})
+def _item_records(tx: Transaction, ids: Collection[int], attachments: list[Attachment]) -> Iterator[dict[str, Any]]:
+    kinds = ("events", "comments", "instances", "attachments")
+    parts: dict[int, dict[str, list[Any]]] = defaultdict(lambda: {kind: [] for kind in kinds})
+    for each in attachments:
+        parts[each.item_id]["attachments"].append(attachment_record(each))
     for row in tx.execute(select(events).where(events.c.item_id.in_(ids)).order_by(events.c.id)):
         parts[row.item_id]["events"].append(_json(tx, EventView, Event.from_row(row)))
     for comment in list_comments(tx, item_ids=ids):
@@ -188,7 +213,7 @@ def _item_records(tx: Transaction, ids: Collection[int], attachments: dict[int, 
     for row in tx.execute(select(instances.c.id, instances.c.item_id).where(instances.c.item_id.in_(ids))).all():
         parts[row.item_id]["instances"].append(_json(tx, InstanceView, get_instance(tx, row.id)))
     for row in tx.execute(select_items().where(items.c.id.in_(ids)).order_by(items.c.id)):
-        yield _json(tx, ItemView, item_from(row)) | parts[row.id] | {"attachments": attachments.get(row.id, [])}
+        yield _json(tx, ItemView, item_from(row)) | parts[row.id]
 
 
 def _purge_dispatches(tx: Transaction, queue: Queue, cutoff: datetime, archive: Path | None) -> int:

@@ -168,11 +168,10 @@ def due_files(tx: Transaction, project: str, feeding: Select[Any], limit: int) -
     return list(tx.execute(due).scalars())
 
 
-def forget_files(tx: Transaction, keys: Collection[str]) -> dict[str, str]:
-    """Returns each one's place. Delete those that nothing names before the commit, while no upload can begin."""
+def forget_file(tx: Transaction, key: str) -> str | None:
+    """Returns its place. If nothing names that, delete it before the commit, while no upload can begin."""
     tx.lock("attachments")
-    gone = delete(loose_files).where(loose_files.c.key.in_(keys)).returning(loose_files.c.key, loose_files.c.place)
-    return {row.key: row.place for row in tx.execute(gone)}
+    return tx.execute(delete(loose_files).filter_by(key=key).returning(loose_files.c.place)).scalar()
 
 
 def is_named(tx: Transaction, place: str) -> bool:

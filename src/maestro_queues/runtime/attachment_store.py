@@ -17,7 +17,7 @@ from maestro_queues.queues.attachments import (
     attach,
     attachments_of,
     due_files,
-    forget_files,
+    forget_file,
     is_named,
     note_upload,
     require_open_to_files,
@@ -34,8 +34,8 @@ _Result = TypeVar("_Result")
 
 _OUTAGE_PAUSE_SECONDS = 0.2
 _PIECE = 256 * 1024
-# Few, since SQLite's other writers wait while they are deleted.
 _SWEPT_AT_ONCE = 20
+_SWEEP_SECONDS = 0.1
 _FEEDING = select(dispatches.c.id).where(dispatches.c.ended_at.is_(None))
 
 
@@ -85,13 +85,24 @@ class AttachmentStore:
         """One bounded pass. Returns how many loose files it has dealt with."""
         with self.database.read() as tx:
             keys = due_files(tx, self._project, _FEEDING, _SWEPT_AT_ONCE)
-        if keys:
-            with self.database.write() as tx:
-                for key, place in forget_files(tx, keys).items():
-                    self.files.delete_partial(place, key)
-                    if not is_named(tx, place):
-                        self.files.delete(place)
+        left = list(keys)
+        while left:
+            self._delete_some(self.files, left)
+            if left:
+                time.sleep(_SWEEP_SECONDS)
         return len(keys)
+
+    def _delete_some(self, files: Files, keys: list[str]) -> None:
+        """Takes them off the list. Not for long, since uploads and SQLite's other writers wait meanwhile."""
+        with self.database.write() as tx:
+            until = time.monotonic() + _SWEEP_SECONDS
+            while keys:
+                if (place := forget_file(tx, key := keys.pop())) is not None:
+                    files.delete_partial(place, key)
+                    if not is_named(tx, place):
+                        files.delete(place)
+                if time.monotonic() > until:
+                    return
 
     def sweep_all(self) -> None:
         while self.sweep():

@@ -5,10 +5,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from maestro_queues.operations.archive import CannotArchive
-from maestro_queues.operations.retention import purge_expired, retention_applies
+from maestro_queues.operations.retention import archive_files, purge_expired, retention_applies
 from maestro_queues.operations.sample_first import advance_sample_retries
 from maestro_queues.queues.queue import list_queues
 from maestro_queues.runtime.messages import expire_messages
@@ -21,6 +22,7 @@ from maestro_queues.worker.outages import RobotWatch
 logger = logging.getLogger(__name__)
 
 _BACKLOG_PAUSE_SECONDS = 0.05
+_SLOW_EXIT_SECONDS = 30.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,24 +33,35 @@ class Duty:
     run: Callable[[], int]
     at_exit: bool = False
     """Whether it makes one more pass when the work is over."""
+    is_slow: bool = False
+    """Whether it may wait long for another system. It then has its own thread, so that it holds up nothing."""
 
 
 class Duties:
-    """Runs every duty once on entry, and then on a thread until the exit."""
+    """Runs every duty once on entry, and then on a thread until the exit. A slow one is only started on entry."""
 
     def __init__(self, duties: Sequence[Duty]) -> None:
-        self._due = dict.fromkeys(duties, 0.0)
+        self._due = {duty: 0.0 for duty in duties if not duty.is_slow}
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._repeat, name="maestro-duties", daemon=True)
+        self._slow = [
+            threading.Thread(target=self._repeat_slow, args=[duty], name="maestro-slow-duty", daemon=True)
+            for duty in duties
+            if duty.is_slow
+        ]
 
     def __enter__(self) -> Self:
         self._run_due()
-        self._thread.start()
+        for thread in (self._thread, *self._slow):
+            thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopped.set()
         self._thread.join(2)
+        # Where only short drains run, this is the time that such a duty has.
+        for thread in self._slow:
+            thread.join(_SLOW_EXIT_SECONDS)
         for duty in self._due:
             if duty.at_exit:
                 attempt(duty)
@@ -56,6 +69,10 @@ class Duties:
     def _repeat(self) -> None:
         while not self._stopped.wait(max(0, min(self._due.values()) - time.monotonic())):
             self._run_due()
+
+    def _repeat_slow(self, duty: Duty) -> None:
+        while not self._stopped.wait(_BACKLOG_PAUSE_SECONDS if attempt(duty) else duty.every):
+            pass
 
     def _run_due(self) -> None:
         for duty, due in self._due.items():
@@ -87,24 +104,29 @@ def housekeeping(workspace: Workspace, actor: Actor) -> list[Duty]:
     def follow_samples() -> int:
         return advance_sample_retries(database, stall_limit=stall_limit)
 
-    def purge() -> int:
+    def purge(*, with_files: bool = False) -> int:
         with database.read() as tx:
             retained = [queue for queue in list_queues(tx) if retention_applies(workspace.project, queue)]
         more = 0
         for queue in retained:
             try:
+                if with_files and not archive_files(workspace.attachments, workspace.project, queue):
+                    continue
                 with database.write(actor, stall_limit=stall_limit) as tx:
                     more += purge_expired(tx, workspace.project, queue).more
             except CannotArchive as error:
                 logger.error("%s", error)
         return more
 
-    return [
+    duties = [
         Duty(name="expire messages", every=60, run=expire),
         Duty(name="follow sample-first retries", every=0.5, run=follow_samples),
         Duty(name="apply retention", every=300, run=purge),
         Duty(name="delete unused attachments", every=60, run=workspace.attachments.sweep),
     ]
+    if any(queue.archive for queue in workspace.project.settings.queues.values()):
+        duties.append(Duty(name="archive files", every=300, run=partial(purge, with_files=True), is_slow=True))
+    return duties
 
 
 def server_duties(workspace: Workspace, actor: Actor) -> list[Duty]:

@@ -277,6 +277,13 @@ class PurgeExpired(Command[Purged]):
                 raise Conflict(f"The count was {self.items:,}, and is now {due:,}. Nothing was removed.")
         workspace = caller.workspace
         workspace.require_own(queue.name, "purge it")
-        purged = purge_all_expired(workspace.database, workspace.project, queue, as_of=self.as_of, actor=caller.actor)
+        purged = purge_all_expired(
+            workspace.database,
+            workspace.project,
+            queue,
+            store=workspace.attachments,
+            as_of=self.as_of,
+            actor=caller.actor,
+        )
         caller.workspace.attachments.sweep_all()
         return purged
