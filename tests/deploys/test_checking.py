@@ -9,7 +9,7 @@ from sqlalchemy import MetaData, select
 from maestro_queues.api.app import create_app
 from maestro_queues.cli.main import load_command
 from maestro_queues.console.mount import mount_console
-from maestro_queues.errors import NotFound
+from maestro_queues.errors import Invalid, NotFound
 from maestro_queues.store.connect import open_engine, parse_url
 from tests.api.server import ok, serving
 from tests.console.shop import Shop
@@ -119,10 +119,14 @@ def test_whatever_a_waiting_instance_needs_and_the_folder_has_lost_is_named(site
         ("stranded", "load"),
     }
     assert "'call/pay'" in messages["stranded", "work"] and "'erp'" in messages["binding", "work"]
+    [dispatchers] = [each for each in site.check().findings if each.name == "load"]
+    assert len(dispatchers.instance_ids) == 1 and dispatchers.cure.endswith("maestro-queues instances cancel ID")
 
     version("erp", "pay", other, dispatcher=dispatcher)
     [finding] = site.check().findings
     assert (finding.kind, finding.name) == ("cannot_start", "load") and "'fetch' has no handler" in finding.message
+    with pytest.raises(Invalid, match="'load' is a dispatcher, whose instances cannot be moved"):
+        site.maestro.migrate("load")
 
 
 def test_a_binding_that_is_dropped_under_an_unchanged_diagram_is_harm_until_a_worker_starts_without_it(site):

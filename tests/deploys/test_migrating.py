@@ -353,6 +353,7 @@ def test_instances_that_the_first_release_stored_move_and_finish(database_url, t
             path.write_text(text.replace("idempotent=True", "once=True"))
         report = maestro.migrate("work", renames)
         assert (report.moved, report.stayed, report.running) == (len(KINDS), 0, 1)
+        assert "If that worker has died, first start another" in report.summary
         maestro.clock.advance(stored["new"].created_at + timedelta(days=2) - maestro.now)
         # The instance of a worker that had died can move once it has been recovered.
         with maestro.workspace.database.write() as tx:

@@ -89,7 +89,9 @@ class MigrationReport(View):
         done = self.deed.replace("move", "Moved", 1).replace("rename", "renamed", 1)
         parts = [f"This would {self.deed}. Nothing was changed." if self.dry_run else f"{done}."]
         parts += [f"{_counted(self.stayed, 'item')} cannot move."] * bool(self.stayed)
-        parts += [f"A worker has {_counted(self.running, 'item')} in hand: run this again later."] * bool(self.running)
+        if self.running:
+            parts.append(f"A worker has {_counted(self.running, 'item')} in hand: run this again later.")
+            parts.append("If that worker has died, first start another, which frees them.")
         return " ".join(parts)
 
 
@@ -107,6 +109,11 @@ class MigrateInstances(Command[MigrationReport]):
 
     def perform(self, caller: Caller) -> MigrationReport:
         workspace = caller.workspace
+        if self.queue in workspace.project.settings.dispatchers and workspace.project.find_queue(self.queue) is None:
+            raise Invalid(
+                f"'{self.queue}' is a dispatcher, whose instances cannot be moved. "
+                "Keep their handlers until they have finished, or end them with `instances cancel`."
+            )
         with caller.read() as context:
             queue = context.queue(self.queue)
             hides_values = bool(context.viewer.hidden_names())

@@ -29,7 +29,7 @@ from maestro_queues.runtime.read_only import deployments, instances
 from maestro_queues.runtime.versions import bindings_in_use, stored_diagram, stored_versions
 from maestro_queues.store.transaction import Transaction
 
-_CANCEL = "let them finish first, or cancel them."
+_CANCEL = "let them finish first, or end each with: maestro-queues instances cancel ID"
 
 
 @dataclass(frozen=True, kw_only=True)
