@@ -44,6 +44,13 @@ def finish():
 def twice():
     for amount in (1, 1, 2):
         workitems.outputs.create({"id": "INV-1", "amount": amount})
+
+@task
+def receipt():
+    with workitems.inputs.current:
+        output = workitems.outputs.create({}, save=False)
+        output.add_file("tasks.py", "12:30.txt")
+        output.save()
 """
 
 
@@ -54,7 +61,7 @@ def site(tmp_path):
         yield running
 
 
-def run(site, task, **settings):
+def run(site, task, exits=0, **settings):
     settings |= {"URL": site.url, "TOKEN": site.token("robot")}
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("RC_", "ROBOT_"))}
     environment |= {f"MAESTRO_QUEUES_{name}": value for name, value in settings.items()}
@@ -62,7 +69,7 @@ def run(site, task, **settings):
     command = [sys.executable, "-m", "robocorp.tasks", "run", "tasks.py", "-t", task]
     folder = site.workspace.project.root
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=100)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == exits, done.stdout + done.stderr
 
 
 def items(site, queue):
@@ -101,3 +108,11 @@ def test_a_repeated_output_is_skipped_and_one_that_differs_fails_its_input(site)
     assert [(each["reference"], each["specific_data"]["amount"]) for each in items(site, "next")] == [("INV-1", 1)]
     [failed] = items(site, "outside")
     assert failed["failure"]["type"] == "business" and "Output item 3 was refused" in failed["failure"]["reason"]
+
+
+def test_an_input_is_not_retried_after_we_have_refused_a_file_of_its_output(site):
+    with Client(site.url, site.token()) as client:
+        client.add("outside", {}, reference="a")
+    run(site, "receipt", exits=1, INPUT_QUEUE="outside", OUTPUT_QUEUE="next")
+    [failed] = items(site, "outside")
+    assert (failed["status"], failed["failure"]["type"]) == ("failed", "technical")

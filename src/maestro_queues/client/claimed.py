@@ -10,7 +10,7 @@ from maestro_queues.attachable import Content
 from maestro_queues.client.connection import ClaimLost, Connection, Refused, Unreachable, logger
 from maestro_queues.client.files import attached_files, send_file
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.handlers.attached import AttachedFiles
+from maestro_queues.handlers.attached import AttachedFiles, TroubleWatch
 from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN, BusinessError, defer
 from maestro_queues.jsondata import bounded, storable_text
 
@@ -43,24 +43,29 @@ class ClaimedItem:
         self.is_lost = False
         """True once the server has said that the item is no longer this performer's. Long work should look."""
         self._connection, self._token = connection, claim["token"]
+        self._troubles: list[str] = []
+        self._watch = TroubleWatch(self._troubles.append)
         self._over = threading.Event()
         self._keep_alive(claim)
 
     def progress(self, text: str) -> None:
         """Raises ClaimLost if the item has been taken away."""
-        self._post("progress", {"progress": storable_text(text)})
+        with self._watch.over("Its progress was not stored"):
+            self._post("progress", {"progress": storable_text(text)})
 
     @property
     def attachments(self) -> AttachedFiles:
         """The item's files by name, those of earlier attempts included."""
-        return attached_files(self._connection, self.id, self._token)
+        return self._watch.reading(lambda: attached_files(self._connection, self.id, self._token))
 
     def attach(self, name: str, content: Content) -> None:
         """Store bytes, a Path's file or an open file with the item, in place of any of this name."""
-        send_file(self._connection, f"/items/{self.id}/attachments", name, content, self._token)
+        with self._watch.over(f"The attachment {name} was not stored"):
+            send_file(self._connection, f"/items/{self.id}/attachments", name, content, self._token)
 
     def detach(self, name: str) -> None:
-        self._post("detach", {"name": name})
+        with self._watch.over(f"The attachment {name} was not removed"):
+            self._post("detach", {"name": name})
 
     def succeed(self, output: Any = None, *, analytics: Any = None) -> dict[str, Any]:
         """Returns what became of the item, as the other marks do: `{status, failure, retry_id}`."""
@@ -72,7 +77,7 @@ class ClaimedItem:
         return self._mark("succeed", body)
 
     def fail(self, reason: str, *, detail: str = "", technical: bool = False) -> dict[str, Any]:
-        """Only a technical failure is retried."""
+        """Only a technical failure is retried, and none after a call for the item's files or progress has raised."""
         return self._fail("technical" if technical else "business", reason, detail)
 
     def postpone(
@@ -119,6 +124,8 @@ class ClaimedItem:
         self._fail("technical", reason, "".join(traceback.format_exception(error)), retry=not was_cut_off)
 
     def _fail(self, kind: str, reason: str, detail: str = "", *, retry: bool = True) -> dict[str, Any]:
+        if self._troubles and kind == "technical":
+            retry, detail = False, f"It is not retried, as its work may have been done. {self._troubles[0]}\n{detail}"
         reason, detail = storable_text(reason or "No reason was given."), storable_text(detail, _MOST_DETAIL)
         return self._mark("fail", {"type": kind, "reason": reason, "detail": detail, "retry": retry})
 

@@ -6,6 +6,7 @@ Output items wait here until their input is done, so that work which fails halfw
 import os
 import tempfile
 import uuid
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -100,9 +101,11 @@ class Adapter(BaseAdapter):
     def add_file(self, item_id: str, name: str, content: bytes) -> None:
         if (item := self._item(item_id)).claimed:
             item.claimed.attach(name, content)
-        elif len(content) > LARGEST_FILE:
-            raise AttachmentTooLarge
-        else:
+            return
+        reserved = next(iter(self._items.values())).claimed
+        with reserved._watch.over(f"The output's file {name} was not stored") if reserved else nullcontext():
+            if len(content) > LARGEST_FILE:
+                raise AttachmentTooLarge
             item.files[checked_name(name)] = path = Path(self._folder.name, uuid.uuid4().hex)
             path.write_bytes(content)
 

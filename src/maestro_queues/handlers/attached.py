@@ -1,8 +1,9 @@
 """An item's files, as a handler or an outside performer sees them."""
 
 import shutil
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -50,6 +51,28 @@ class AttachedFiles(dict[str, AttachedFile]):
 
     def __missing__(self, name: str) -> NoReturn:
         raise KeyError(f"The item has no attachment '{name}'.{did_you_mean(name, self)}")
+
+
+class TroubleWatch:
+    """Reports what goes wrong with an item's files. It may come after the work's effect, which must not be repeated."""
+
+    def __init__(self, report: Callable[[str], object]) -> None:
+        self._report = report
+
+    @contextmanager
+    def over(self, consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._report(f"{consequence}: {error}")
+            raise
+
+    def reading(self, find: Callable[[], AttachedFiles]) -> AttachedFiles:
+        with self.over("The attachments were not listed"):
+            files = find().values()
+        return AttachedFiles(
+            replace(each, open=self.over(f"The attachment {each.name} was not read")(each.open)) for each in files
+        )
 
 
 def files_of(item: ItemFiles) -> AttachedFiles:

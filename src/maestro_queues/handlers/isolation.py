@@ -27,7 +27,7 @@ from maestro_queues.handlers.loading import load_handlers
 from maestro_queues.handlers.opening import OpenResources
 from maestro_queues.handlers.outcomes import BusinessError, StepFailure, TechnicalError
 from maestro_queues.handlers.resources import Resource, Slot
-from maestro_queues.handlers.task import NoteKind, Task
+from maestro_queues.handlers.task import Report, Task
 from maestro_queues.stop_signals import STOP_SIGNALS
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Child:
                         if relay is None:
                             raise MaestroError("The step has ended, so its item's files are out of reach.")
                         self._tell(("reply", relay.answer(*question), None))
-                    except (MaestroError, OSError) as error:
+                    except Exception as error:
                         self._tell(("reply", None, (type(error).__name__, str(error))))
                 case ["result", result]:
                     return result
@@ -169,7 +169,7 @@ class _Server:
             os._exit(1)
 
     def _call(self, origin: Any, element: str | None, type: str | None, resources: tuple[str, ...], task: Task) -> Any:
-        def note(kind: NoteKind, text: str) -> None:
+        def note(kind: Report, text: str) -> None:
             self._send("note", kind, text)
 
         def ask(*question: str) -> Any:
@@ -219,7 +219,9 @@ class _Server:
         return self._runner.run(coroutine, context=copy_context())
 
     def _send(self, *message: Any) -> None:
-        sys.stdout.flush()
+        # A full disk under the worker's log must not fail the handler.
+        with suppress(OSError):
+            sys.stdout.flush()
         with self._sending:
             print(json.dumps(message), file=self._answers, flush=True)
 

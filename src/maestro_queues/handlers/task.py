@@ -6,11 +6,11 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from maestro_queues.attachable import Content, opened
-from maestro_queues.handlers.attached import AttachedFiles, ItemFiles, files_of
+from maestro_queues.handlers.attached import AttachedFiles, ItemFiles, TroubleWatch, files_of
 from maestro_queues.handlers.hiding import without_secrets
 from maestro_queues.handlers.resources import Resources
 from maestro_queues.jsondata import dumps
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 LogLevel = Literal["INFO", "WARNING", "ERROR", "SUCCESS"]
 NoteKind = LogLevel | Literal["progress"]
+Report = NoteKind | Literal["file_trouble"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ class Task:
     _item: TaskItem | None = field(repr=False)
     _work: str = field(repr=False)
     _shared: dict[str, Any] = field(repr=False)
-    _note: Callable[[NoteKind, str], None] | None = field(default=None, repr=False)
+    _note: Callable[[Report, str], None] | None = field(default=None, repr=False)
     _redactor: "Redactor | None" = field(default=None, repr=False)
     _files: ItemFiles | None = field(default=None, repr=False)
     _has_read_key: bool = field(default=False, repr=False)
@@ -106,11 +107,11 @@ class Task:
     @property
     def attachments(self) -> AttachedFiles:
         """The item's files by name, those of earlier attempts included."""
-        return files_of(self._item_files)
+        return self._watch.reading(partial(files_of, self._item_files))
 
     def attach(self, name: str, content: Content) -> None:
         """Store bytes, a Path's file or an open file with the item. It stays even if the step then fails."""
-        with opened(content) as file:
+        with self._watch.over(f"The attachment {name} was not stored"), opened(content) as file:
             if not self._redactor:
                 self._item_files.attach(name, file)
                 return
@@ -118,6 +119,10 @@ class Task:
             warning = f"The attachment {name} held a secret's value, which is stored as [secret]."
             with without_secrets(file, self._redactor, cache(lambda: self.log(warning, "WARNING"))) as safe:
                 self._item_files.attach(name, safe)
+
+    @property
+    def _watch(self) -> TroubleWatch:
+        return TroubleWatch(lambda text: self._note and self._note("file_trouble", text))
 
     @property
     def _item_files(self) -> ItemFiles:
@@ -132,10 +137,11 @@ class Task:
 
     def log(self, message: str, level: LogLevel = "INFO") -> None:
         """Add a line to the item's log. Python's `logging` reaches it too."""
-        if level not in get_args(LogLevel):
-            raise ValueError(f"The level must be one of {', '.join(get_args(LogLevel))}, not {level!r}.")
-        if self._note is not None:
-            self._note(level, str(message))
+        if self._note is None:
+            return
+        # A wrong level must not fail a step that has had its effect.
+        known = next((each for each in get_args(LogLevel) if each == str(level).upper()), None)
+        self._note(known or "INFO", str(message) if known else f"{level}: {message}")
 
 
 def _copy(value: Any) -> Any:

@@ -3,7 +3,8 @@
 import hashlib
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, TypeVar
@@ -24,10 +25,12 @@ from maestro_queues.queues.attachments import (
 )
 from maestro_queues.queues.item import Item, Upload
 from maestro_queues.queues.lookup import get_item
+from maestro_queues.queues.pause import pause_queue
 from maestro_queues.queues.queue import Queue, queue_by_id
+from maestro_queues.sentences import Sentence
 from maestro_queues.store.connect import DatabaseUnavailable
 from maestro_queues.store.database import Database
-from maestro_queues.store.files import S3, Files, files_at, s3_library
+from maestro_queues.store.files import S3, Files, FilesUnavailable, files_at, s3_library
 from maestro_queues.store.keys import new_key
 
 _Result = TypeVar("_Result")
@@ -36,6 +39,7 @@ _OUTAGE_PAUSE_SECONDS = 0.2
 _PIECE = 256 * 1024
 _SWEPT_AT_ONCE = 20
 _SWEEP_SECONDS = 0.1
+_STORE_FAILED = "The store of attachments failed, which left item {id} in doubt. Mend it, and resume the queue."
 _FEEDING = select(dispatches.c.id).where(dispatches.c.ended_at.is_(None))
 
 
@@ -115,17 +119,38 @@ class StoredItemFiles:
 
     store: AttachmentStore
     item: Item
+    has_store_failed: bool = False
 
     def entries(self) -> list[tuple[str, int, str]]:
         return [(each.file_name, each.size, each.place) for each in _through_outages(self._attachments)]
 
     def open(self, place: str) -> IO[bytes]:
-        return self.store.files.open(place)
+        with self._using_store():
+            return self.store.files.open(place)
 
     def attach(self, name: str, content: IO[bytes]) -> None:
-        upload = self.store.upload(_through_outages(self._queue), name, content, in_step=True)
+        with self._using_store():
+            upload = self.store.upload(_through_outages(self._queue), name, content, in_step=True)
         # After a lost confirmation, the second try finds the same file attached, and changes nothing.
         _through_outages(lambda: self._attach(upload))
+
+    def pause_if_store_failed(self) -> None:
+        """For a step that is in doubt over its files. Every item that followed would be, too."""
+
+        def pause() -> None:
+            with self.store.database.write() as tx:
+                pause_queue(tx, queue_by_id(tx, self.item.queue_id), Sentence(_STORE_FAILED, id=self.item.id))
+
+        if self.has_store_failed:
+            _through_outages(pause)
+
+    @contextmanager
+    def _using_store(self) -> Iterator[None]:
+        try:
+            yield
+        except (FilesUnavailable, OSError):
+            self.has_store_failed = True
+            raise
 
     def _attachments(self) -> list[Attachment]:
         with self.store.database.read() as tx:
@@ -143,7 +168,7 @@ class StoredItemFiles:
 
 
 def _through_outages(transaction: Callable[[], _Result]) -> _Result:
-    """A step that raises is taken to have done nothing. One that has paid, and attaches the receipt, must not raise."""
+    """The worker waits for the database anyway, and a step that raised instead would be in doubt."""
     while True:
         try:
             return transaction()

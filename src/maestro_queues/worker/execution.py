@@ -18,7 +18,7 @@ from maestro_queues.handlers.declaration import Handler
 from maestro_queues.handlers.invoke import invoke
 from maestro_queues.handlers.isolation import Child, HandlerCrashed
 from maestro_queues.handlers.outcomes import OUTCOME_UNKNOWN, BusinessError, StepFailure
-from maestro_queues.handlers.task import NoteKind, Task, TaskItem
+from maestro_queues.handlers.task import NoteKind, Report, Task, TaskItem
 from maestro_queues.intake.source import Source, read_source
 from maestro_queues.jsondata import dumps, storable_text
 from maestro_queues.project.secrets import WITHHELD
@@ -80,6 +80,7 @@ class Execution:
         """None for a step that may run again, or that has no item."""
         self.session: Session | None = None
         self._notes = 0
+        self._file_trouble: str | None = None
         self._interrupt: Callable[[], object] | None = None
         deployment = run.deployment
         node = deployment.program.diagram.nodes[step.element]
@@ -96,6 +97,7 @@ class Execution:
         item, element, occurrence = run.item, node.id, step.occurrence
         if item is not None and item.renamed_steps:
             element, occurrence = as_first_named(item, element, occurrence)
+        self._files = None if item is None else StoredItemFiles(store, item)
         self.task = Task(
             element=node.id,
             name=node.name,
@@ -124,13 +126,15 @@ class Execution:
                 **_arguments(step),
             },
             _note=self._note,
-            _files=None if item is None else StoredItemFiles(store, item),
+            _files=self._files,
             _redactor=self._redactor or None,
         )
 
     def __call__(self) -> Finished:
         called = time.monotonic()
         finished = self._perform()
+        if self._file_trouble is not None:
+            finished = self._after_file_trouble(finished)
         if self._redactor and finished.source is None:
             finished = replace(finished, answer=self._without_secrets(finished.answer))
         self.seconds = time.monotonic() - called
@@ -167,6 +171,20 @@ class Execution:
             return Finished(self, Answer(request_id, reply))
         except Exception as error:
             return self._failed(_step_error(error), self._ending_of(error))
+
+    def _after_file_trouble(self, finished: Finished) -> Finished:
+        """We stopped the handler halfway, perhaps after its effect. Unless it finished even so, nobody can tell."""
+        answer, deployment = finished.answer, self.run.deployment
+        may_repeat = deployment.policy_of(self.step) is RepeatPolicy.IDEMPOTENT
+        has_finished = answer.error is None and not deployment.program.is_refusal(self.step.element, answer.result)
+        if may_repeat or has_finished or self._files is None or finished.ending is not Ending.ANSWERED:
+            return finished
+        self._files.pause_if_store_failed()
+        said = (
+            f"{answer.error.message}\n{answer.error.detail}" if answer.error else f"It returned {dumps(answer.result)}"
+        )
+        message = f"The step may have taken effect before it failed over a file. {self._file_trouble}"
+        return self._failed(StepError(code=OUTCOME_UNKNOWN, message=message, detail=said), Ending.CUT_OFF)
 
     def _without_secrets(self, answer: Answer) -> Answer:
         """Everything that a step says passes through here or `_note` before it is stored."""
@@ -236,7 +254,10 @@ class Execution:
         if self.task.cancelled:
             interrupt()
 
-    def _note(self, kind: NoteKind, text: str) -> None:
+    def _note(self, kind: Report, text: str) -> None:
+        if kind == "file_trouble":
+            self._file_trouble = self._file_trouble or storable_text(self._redactor.text(text))
+            kind = "WARNING"
         self._notes += 1
         if self._notes < _NOTES_PER_STEP:
             self._post(Noted(self, kind, storable_text(self._redactor.text(text))))
