@@ -171,6 +171,11 @@ class Instance:
         return self._workflow.requests
 
     @property
+    def has_refusal(self) -> bool:
+        """Whether a step has refused or deferred, and nothing has overruled it."""
+        return bool(self._workflow.refusals.standing)
+
+    @property
     def requests_made(self) -> int:
         return self._workflow.last_request
 

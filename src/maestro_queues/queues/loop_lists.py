@@ -9,11 +9,11 @@ from dataclasses import replace
 from sqlalchemy import select
 
 from maestro_queues.queues.item import Item
-from maestro_queues.queues.steps import RECORD_COLUMNS, StepRecord, StepState, record_from, save_steps
+from maestro_queues.queues.steps import RECORD_COLUMNS, TOOK_EFFECT, StepRecord, StepState, record_from, save_steps
 from maestro_queues.queues.tables import item_steps
 from maestro_queues.store.transaction import Transaction
 
-_MAY_HAVE_ACTED = (StepState.RUNNING, StepState.FINISHED, StepState.RESULT_LOST, StepState.IN_DOUBT, StepState.KEY_USED)
+_MAY_HAVE_ACTED = (*TOOK_EFFECT, StepState.RUNNING, StepState.IN_DOUBT)
 
 
 def recorded_lists(tx: Transaction, item: Item) -> list[StepRecord]:

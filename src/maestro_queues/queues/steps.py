@@ -39,6 +39,8 @@ class StepState(StrEnum):
     RESULT_LOST = "result_lost"
     """It finished, but its result could not be stored."""
     IN_DOUBT = "in_doubt"
+    CAUGHT = "caught"
+    """It was cut off, and the diagram took that in hand. It is in doubt only if it is reached again."""
     NOT_DONE = "not_done"
     """It did not finish, or a person has said that it took no effect."""
     UNRECORDED = "unrecorded"
@@ -101,7 +103,9 @@ def _is(state: StepState) -> ColumnElement[bool]:
 
 
 _DOUBTS = _IN_ORDER.where(_is(StepState.IN_DOUBT))
-_TOOK_EFFECT = or_(_is(StepState.FINISHED), _is(StepState.RESULT_LOST), _is(StepState.KEY_USED))
+TOOK_EFFECT = (StepState.FINISHED, StepState.RESULT_LOST, StepState.KEY_USED, StepState.CAUGHT)
+"""Or may have, though the item is not in doubt."""
+_TOOK_EFFECT = or_(*map(_is, TOOK_EFFECT))
 _NEEDS_CHOICE = or_(_is(StepState.RESULT_LOST), and_(_is(StepState.FINISHED), ~item_steps.c.once))
 
 

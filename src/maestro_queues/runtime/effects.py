@@ -22,6 +22,7 @@ from maestro_queues.queues.item import Item
 from maestro_queues.queues.lookup import is_erased
 from maestro_queues.queues.read_only import items
 from maestro_queues.queues.steps import StepRecord, StepState
+from maestro_queues.runtime import caught_doubts
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.progress import Effect
@@ -57,6 +58,8 @@ def may_overlap(run: Run) -> bool:
 def step_ended(
     tx: Transaction, run: Run, answer: Answer, ending: Ending = Ending.ANSWERED, *, used_key: bool = True
 ) -> None:
+    if run.effects.inquiries:
+        caught_doubts.step_answered(run, answer)
     if (repeatable := run.effects.idempotent.get(answer.request_id)) is not None:
         if ending is Ending.CUT_OFF or (
             used_key and (ending is Ending.RESULT_LOST or _finished(run, repeatable, answer))
@@ -89,6 +92,7 @@ def step_withdrawn(tx: Transaction, run: Run, request_id: str, *, began: bool) -
     elif (effect := run.effects.open.pop(request_id, None)) is not None:
         _record_not_done(run, effect)
     run.effects.idempotent.pop(request_id, None)
+    caught_doubts.step_withdrawn(run, request_id)
 
 
 def task_decided(run: Run, request_id: str, result: Any) -> None:
@@ -112,7 +116,7 @@ def error_caught_by_name(tx: Transaction, run: Run, element: str, occurrence: st
     write_pending(tx, run)
     record = steps.find_step(tx, run.item, element, occurrence)
     if record is not None and record.state is StepState.IN_DOUBT:
-        run.effects.unwritten[Effect(element, occurrence, record.round)] = (StepState.NOT_DONE, None)
+        caught_doubts.begin_inquiry(run, Effect(element, occurrence, record.round, record.position, record.once))
         run.effects.doubt_changed = True
         message = Sentence("The diagram catches this very error, so '{step}' is not in doubt.", step=public(element))
         note(tx, run, "doubt_caught", message, element)
@@ -130,6 +134,8 @@ def open_doubt(tx: Transaction, run: Run) -> StepRecord | None:
 
 def item_marked(run: Run) -> None:
     """From here on the item may get another instance, which must not start a step that this one has in hand."""
+    if run.effects.inquiries:
+        caught_doubts.item_marked(run)
     if run.mark != "successful":
         run.effects.unwritten |= dict.fromkeys(run.effects.open.values(), (StepState.RUNNING, None))
 

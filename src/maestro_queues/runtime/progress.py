@@ -93,6 +93,18 @@ class Effect(NamedTuple):
 
 
 @dataclass(slots=True)
+class Inquiry:
+    """An error path that is finding out whether a cut-off step took effect. See `caught_doubts`."""
+
+    asker: str | None = None
+    """The first step on that path."""
+    request_id: str | None = None
+    is_unanswered: bool = False
+    has_other_cause: bool = False
+    """Something else has happened for which the item may fail or be postponed."""
+
+
+@dataclass(slots=True)
 class Effects:
     open: dict[str, Effect] = field(default_factory=dict)
     """By request: those that have been let through, and have no answer yet."""
@@ -103,6 +115,7 @@ class Effects:
     recorded: bool = False
     """Whether this instance has written to its item's record."""
     had_doubt: bool = False
+    inquiries: dict[Effect, Inquiry] = field(default_factory=dict)
     reviewed: bool = False
     """Whether the earlier deliveries' record has been checked against this version of the diagram."""
     doubt_changed: bool = False

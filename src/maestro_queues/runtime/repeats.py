@@ -91,6 +91,10 @@ def _reusable_record(tx: Transaction, run: Run, item: Item, effect: Effect) -> S
         run.effects.doubt(effect)
         message = f"The step '{label}' may have finished under release 0.1.0, which kept no record of it."
         raise Halt(element, "InDoubt", f"{message} It was not run again.")
+    if record is not None and record.state is StepState.CAUGHT:
+        run.effects.doubt(effect)
+        message = f"The step '{label}' was cut off earlier, and the path that caught that did not rule out its effect."
+        raise Halt(element, "InDoubt", f"{message} It was not run again.")
     if record is None or record.state is StepState.NOT_DONE:
         return None
     if record.state in (StepState.RUNNING, StepState.IN_DOUBT):

@@ -15,7 +15,7 @@ from maestro_queues.queues.queue import Queue
 from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.driver import Answer, Driver
 from maestro_queues.runtime.hooks import DEFAULT_HOOKS, Hooks
-from maestro_queues.runtime.progress import Adds, Effect, Effects, Steps
+from maestro_queues.runtime.progress import Adds, Effect, Effects, Inquiry, Steps
 
 
 @dataclass(kw_only=True, eq=False, slots=True)
@@ -111,6 +111,7 @@ class Run:
             },
             "recorded": effects.recorded,
             "had_doubt": effects.had_doubt,
+            "inquiries": [[effect, asdict(inquiry)] for effect, inquiry in effects.inquiries.items()],
             "reviewed": effects.reviewed,
         }
         return {name: value for name, value in progress.items() if value}
@@ -133,6 +134,7 @@ class Run:
             idempotent=effects_under_way(progress, "idempotent"),
             recorded="recorded" in progress,
             had_doubt="had_doubt" in progress,
+            inquiries={Effect(*effect): Inquiry(**inquiry) for effect, inquiry in progress.get("inquiries", ())},
             reviewed="reviewed" in progress,
         )
         answered = {answer.request_id for answer in answers}

@@ -21,7 +21,7 @@ from maestro_queues.engine.requests import (
 )
 from maestro_queues.errors import Invalid
 from maestro_queues.queues.mark import Marked, report_progress, show_wait
-from maestro_queues.runtime import adds, compensation, effects, messages, waits
+from maestro_queues.runtime import adds, caught_doubts, compensation, effects, messages, waits
 from maestro_queues.runtime.checkpoint import note, save_checkpoint
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.effects import Ending
@@ -155,10 +155,13 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
         if run.deployment.program.compensates:
             compensation.record_changes(tx, run)
         for loop in run.engine.take_loop_passes():
+            caught_doubts.loop_began(run)
             check_list(tx, run, loop)
         for request in changes.opened:
             if request.id not in run.engine.requests:
                 continue
+            if run.effects.inquiries:
+                caught_doubts.step_reached(run, request)
             if not isinstance(request, HumanTask):
                 _serve(tx, run, request, settled)
             elif _may_run(tx, run, request, repeat_policy(run.deployment.program.diagram.nodes[request.element])):
@@ -169,6 +172,7 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
 
 
 def _note_error(tx: Transaction, run: Run, routed: RoutedError) -> None:
+    caught_doubts.error_routed(run)
     if routed.named:
         effects.error_caught_by_name(tx, run, routed.element, routed.occurrence)
     if routed.secondary:

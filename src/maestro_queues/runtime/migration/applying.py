@@ -23,6 +23,7 @@ from maestro_queues.runtime import messages
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.migration.chains import of_chains, read_chains
 from maestro_queues.runtime.migration.planning import Move, Plan, Planner
+from maestro_queues.runtime.progress import Effect
 from maestro_queues.runtime.run import effects_under_way
 from maestro_queues.runtime.saved_states import drop_entries
 from maestro_queues.runtime.tables import instances, waits
@@ -113,12 +114,17 @@ def _move(tx: Transaction, planner: Planner, move: Move, notes: list[str]) -> No
 def _progress(planner: Planner, move: Move) -> dict[str, Any]:
     """A step that was cut off when its worker died is still that step."""
     progress = move.stored.steps
-    renamed: dict[str, dict[str, Any]] = {}
+    renamed: dict[str, Any] = {}
     for part in ("effects", "idempotent"):
         for request_id, effect in effects_under_way(progress, part).items():
             element = planner.renaming(effect.element)
             position = planner.current.positions[element]
             renamed.setdefault(part, {})[request_id] = effect._replace(element=element, position=position)
+    for saved, inquiry in progress.get("inquiries", ()):
+        effect, asker = Effect(*saved), inquiry["asker"]
+        if (element := planner.renaming(effect.element)) in planner.current.positions:
+            effect = effect._replace(element=element, position=planner.current.positions[element])
+        renamed.setdefault("inquiries", []).append([effect, inquiry | {"asker": asker and planner.renaming(asker)}])
     return progress | renamed
 
 
