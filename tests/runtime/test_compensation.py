@@ -204,7 +204,8 @@ def test_a_python_handler_sees_a_none_and_nothing_later(project):
     )
     maestro = project(diagram, PYTHON, handlers=LEDGER)
     perform(maestro, {"n": 7})
-    assert ledger_of(maestro) == [(2, "F2", False, 7), (1, None, False, 7)]
+    # The rounds run side by side, so either may finish last and be undone first.
+    assert sorted(ledger_of(maestro)) == [(1, None, False, 7), (2, "F2", False, 7)]
 
 
 @sqlite_only
