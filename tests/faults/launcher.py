@@ -11,7 +11,6 @@ import time
 from contextlib import chdir, suppress
 from functools import cache
 from pathlib import Path
-from unittest.mock import ANY
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
@@ -121,7 +120,7 @@ def without_fencing():
     Transaction.batch = lambda *arguments, unless=None, **options: batch(*arguments, **options)
     worker.check_epochs = lambda *_: None
     Lease.term = 1
-    takeover.held_ids = lambda *_: ANY
+    takeover.held_ids_later = lambda *_: None
 
 
 def _main(arguments, env, out, log, prepare):

@@ -1,7 +1,7 @@
 """A worker takes stored instances: released or recovered ones, and those whose wait is over."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -57,6 +57,7 @@ _CHOICES["due"] = _CHOICES["due"].where(
     instances.c.parked_by.is_(None) | (waits.c.due_at <= bindparam("overdue")) | ~_ITS_WORKER.exists()
 )
 _HELD = select(instances).where(instances.c.worker_id == bindparam("worker"), instances.c.worker_id.is_not(None))
+_HELD_IDS = _HELD.with_only_columns(instances.c.id)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -145,8 +146,8 @@ def held_by(tx: Transaction, worker_id: str) -> list[Row[Any]]:
     return list(tx.execute(_HELD, {"worker": worker_id}))
 
 
-def held_ids(tx: Transaction, worker_id: str) -> set[str]:
-    return set(tx.execute(_HELD.with_only_columns(instances.c.id), {"worker": worker_id}).scalars())
+def held_ids_later(tx: Transaction, worker_id: str, then: Callable[[set[str]], None]) -> None:
+    tx.fetch_later(_HELD_IDS, {"worker": worker_id}, lambda rows: then({row.id for row in rows}))
 
 
 def as_stored(tx: Transaction, rows: Collection[Row[Any]], versions: Versions, queue: Queue | None) -> list[Stored]:

@@ -22,7 +22,7 @@ AWAITS_A_WORKER = or_(
     exists().where(_ITS, instances.c.status == constant("ready")),
     exists().where(_ITS, instances.c.status == constant("waiting")),
 )
-_AWAITED = select(deployments).where(AWAITS_A_WORKER)
+_AWAITED = select(deployments.c.id, deployments.c.role, deployments.c.name, deployments.c.digest).where(AWAITS_A_WORKER)
 
 
 def register(tx: Transaction, deployment: Deployment) -> int:
@@ -98,7 +98,7 @@ def discover_versions(tx: Transaction, known: list[Versions]) -> bool:
     """Load the other versions that have unfinished instances. True if there was a new one."""
     by_name = {identity(versions.current.role, versions.current.name): versions for versions in known}
     found = False
-    for row in tx.execute(_AWAITED).all():
+    for row in tx.fetch(_AWAITED, {}):
         versions = by_name.get(identity(row.role, row.name))
         if versions is not None and row.id not in versions._seen:
             versions._consider(tx, row.id, row.digest)

@@ -3,13 +3,14 @@
 from functools import cache
 from pathlib import Path
 
-from sqlalchemy import Connection, column, exc, inspect, select, table
+from sqlalchemy import Connection, Text, column, exc, inspect, select, table
 
 from maestro_queues.errors import MaestroError
 from maestro_queues.store.connect import DatabaseUnavailable, is_outage
 from maestro_queues.store.transaction import Transaction
 
 VERSION_TABLE = "maestro_format"
+_FORMAT = select(column("version_num", Text)).select_from(table(VERSION_TABLE))
 _SCRIPTS = Path(__file__).parent / "migrations"
 
 
@@ -28,7 +29,15 @@ def stored_format(tx: Transaction) -> str | None:
     """The database's format, or None if it is empty. Raises if this release does not know it."""
     if not inspect(tx.connection).has_table(VERSION_TABLE):
         return None
-    found: str | None = tx.execute(select(column("version_num")).select_from(table(VERSION_TABLE))).scalar()
+    return _known(tx.execute(_FORMAT).scalar())
+
+
+def check_format_later(tx: Transaction) -> None:
+    """If a later release has upgraded the database since it was opened, this or the next statement raises."""
+    tx.fetch_later(_FORMAT, {}, lambda rows: _known(rows[0].version_num))
+
+
+def _known(found: str | None) -> str | None:
     if found is not None and found not in known_formats():
         raise NewerDatabase(
             f"The database has format {found}, and this release of maestro-queues knows formats up to "

@@ -37,7 +37,7 @@ from maestro_queues.store.columns import Json
 from maestro_queues.store.postgres_session import GROUP_BYTES
 
 Row = Mapping[str, Any]
-Then = Callable[[int, list[Any]], None]
+Then = Callable[[int, list[Any]], object]
 
 # From this many rows on, one update for all of them beats one each, although it must be planned each time.
 _ROWS_AS_A_SET = 3

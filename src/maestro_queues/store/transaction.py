@@ -77,7 +77,7 @@ class Transaction:
         self._send()
         return found
 
-    def fetch_later(self, statement: Executable, row: Row, then: Callable[[list[Any]], None]) -> None:
+    def fetch_later(self, statement: Executable, row: Row, then: Callable[[list[Any]], object]) -> None:
         """Spare PostgreSQL a round trip: the statement goes with the next one, and before it, or before the next lock.
 
         `then` is given its rows. If that raises, the transaction cannot commit, though later statements may have run.

@@ -59,6 +59,9 @@ class OwnedInstances:
         """Of steps that were cut off. Kept until a commit has put them in their items' history."""
         self._lanes: dict[Execution, Lane] = {}
         self._deadlines: dict[Execution, float] = {}
+        self._started_by: dict[Execution, datetime] = {}
+        """The time of the commit that started each running step."""
+        self._last_ended_of: datetime | None = None
 
     @property
     def next_deadline(self) -> float:
@@ -67,6 +70,11 @@ class OwnedInstances:
     @property
     def running_steps(self) -> int:
         return len(self._lanes)
+
+    @property
+    def expects_more(self) -> bool:
+        """Whether a step that started together with the last one to end is still running."""
+        return self._last_ended_of in self._started_by.values()
 
     def receive(self, event: Event) -> None:
         if isinstance(event, Advanced):
@@ -79,6 +87,7 @@ class OwnedInstances:
         if isinstance(event, Finished):
             self._lanes.pop(execution).step_ended(event)
             self._deadlines.pop(execution, None)
+            self._last_ended_of = self._started_by.pop(execution)
         self._route(event)
 
     def expire(self) -> bool:
@@ -111,7 +120,7 @@ class OwnedInstances:
             execution = held.executions[step.id] = Execution(
                 run, step, held.lane.loop, held.lane.deliver, held.lane.bindings, self._attachments
             )
-            self._lanes[execution] = held.lane
+            self._lanes[execution], self._started_by[execution] = held.lane, now
             if execution.timeout is not None:
                 self._deadlines[execution] = execution.began + execution.timeout.total_seconds()
             held.lane.start_step(execution)

@@ -8,11 +8,10 @@ its commits by itself.
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
-from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
@@ -36,7 +35,7 @@ from maestro_queues.runtime.start import start_or_join
 from maestro_queues.runtime.versions import Versions
 from maestro_queues.runtime.workspace import Workspace
 from maestro_queues.store.connect import DatabaseUnavailable, LockBusy
-from maestro_queues.store.migrate import NewerDatabase, stored_format
+from maestro_queues.store.migrate import NewerDatabase, check_format_later
 from maestro_queues.store.transaction import Actor, Transaction
 from maestro_queues.store.watch import watching
 from maestro_queues.worker.bindings import Bindings
@@ -214,13 +213,11 @@ class Worker:
         """Wait until there is a reason to commit, and take what has arrived."""
         owned = self._owned
         until = min(self._poll_at, owned.next_deadline, self._stop_by or float("inf"))
-        with suppress(Empty):
-            pause = 0 if owned.unsettled or self._more_to_admit else until - time.monotonic()
-            self._more_to_admit = False
-            first = self._inbox.get(timeout=pause) if pause > 0 else self._inbox.get_nowait()
-            results = self._pacing.results_per_commit(owned.running_steps)
-            # Only what is there now: a handler that logs without end must not put off the commit.
-            for event in chain([first], (self._inbox.get_nowait() for _ in range(self._inbox.qsize()))):
+        if owned.unsettled or self._more_to_admit:
+            until, self._more_to_admit = 0.0, False
+        share, results = self._pacing.results_per_commit(owned.running_steps), 0
+        while True:
+            for event in self._arrivals(until):
                 if isinstance(event, str):
                     self._poll_at = 0.0
                     continue
@@ -228,10 +225,20 @@ class Worker:
                 if isinstance(event, Finished):
                     self._pacing.step_took(event.execution.seconds)
                     # A step whose result is here has not timed out, so every result is taken before any is failed.
-                    if (results := results - 1) <= 0 and owned.next_deadline > time.monotonic():
+                    if (results := results + 1) >= share and owned.next_deadline > time.monotonic():
                         return
+                    until = time.monotonic() + self._pacing.seconds_for_one_more(results)
+            if not (0 < results < share and owned.expects_more and time.monotonic() < until):
+                break
         if owned.expire():
             self._lease.beat_now()
+
+    def _arrivals(self, until: float) -> Iterator[Event | Literal["poll"]]:
+        with suppress(Empty):
+            yield self._inbox.get(timeout=max(0, until - time.monotonic()))
+            # Only what is there now: a handler that logs without end must not put off the commit.
+            for _ in range(self._inbox.qsize()):
+                yield self._inbox.get_nowait()
 
     def _commit(self, drain: bool, patience: timedelta) -> bool:
         """True when the work is over."""
@@ -325,13 +332,18 @@ class Worker:
 
     def _refresh(self, tx: Transaction) -> None:
         """Catch up with other processes: an upgrade, changed settings, other diagram versions, cancelled instances."""
-        stored_format(tx)
+        # These two share the next statement's round trip, since every slot that comes free waits meanwhile.
+        check_format_later(tx)
+        if self._owned.by_id:
+            takeover.held_ids_later(tx, self._lease.worker_id, self._compare_with_owned)
         self._parked.expire()
         self._refresh_at = time.monotonic() + _POLL_SECONDS
         self._polled.adopt_settings(tx)
         self._sessions.attend_to_all()
         self._discover(tx)
-        if self._owned.by_id and takeover.held_ids(tx, self._lease.worker_id) != self._owned.by_id.keys():
+
+    def _compare_with_owned(self, stored: set[str]) -> None:
+        if stored != self._owned.by_id.keys():
             self._synced_term = None
 
     def _discover(self, tx: Transaction) -> None:
