@@ -94,7 +94,9 @@ async def answer(
         response = await run_in_threadpool(_error_page, visit, error)
     finally:
         await visit.form.close()
-    response.headers.update(HEADERS)
+    # An attachment brings a stricter policy of its own.
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
     return response
 
 
