@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from maestro_queues.project.settings import QueuePolicy
 from maestro_queues.project.working_calendar import WorkingCalendar, parse_hours, parse_until
+from maestro_queues.times import BadTime
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -49,6 +50,20 @@ def test_hours_follow_the_clocks_through_daylight_saving():
 def test_the_next_working_day_is_after_easter(hours, expected):
     calendar = WorkingCalendar(zone=BERLIN, hours=hours, holidays=("de",))
     assert parse_until("Next working day", UTC, utc("2026-04-02 03:00"), calendar) == utc(f"2026-{expected}")
+
+
+@pytest.mark.parametrize(
+    ("now", "expected"),
+    [("01-05 22:30", "01-06"), ("01-06 02:00", "01-06"), ("01-06 12:00", "01-07"), ("01-10 02:00", "01-12")],
+)
+def test_after_midnight_the_next_working_day_of_a_night_shift_is_that_evening(now, expected):
+    calendar = WorkingCalendar(zone=BERLIN, hours="Mon-Fri 22:00-06:00")
+    assert calendar.next_working_day(utc(f"2026-{now}")) == utc(f"2026-{expected} 21:00")
+
+
+def test_other_words_for_the_next_working_day_are_answered_with_the_right_ones():
+    with pytest.raises(BadTime, match='or "next working day"'):
+        parse_until("next business day", UTC, utc("2026-04-02 03:00"), WorkingCalendar(zone=BERLIN))
 
 
 def test_holidays_may_be_one_region_or_a_list_with_dates():

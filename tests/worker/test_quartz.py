@@ -18,6 +18,9 @@ from maestro_queues.worker.timetable import Cron
         ("0 0 7 15 * ?", "Wed 15"),
         ("0 0 7 * * MON#2", "Mon 13"),
         ("0 7 * * 2-6", "Tue 7"),
+        ("0 7 * * sat-sun", "Sun 5, Sat 11, Sun 12"),
+        ("0 0 7 * * MON-SUN", "Sun 5, Mon 6, Tue 7"),
+        ("0 0 7 ? * 7-1,4", "Sun 5, Wed 8, Sat 11, Sun 12"),
     ],
 )
 def test_an_expression_with_a_question_mark_is_quartz(text, days):

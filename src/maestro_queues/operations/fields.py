@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from maestro_queues.errors import Invalid
 from maestro_queues.jsondata import checked_text
-from maestro_queues.project.working_calendar import is_next_working_day
+from maestro_queues.project import working_calendar
+from maestro_queues.project.working_calendar import WorkingCalendar
 from maestro_queues.times import BadTime, parse_duration, parse_instant, parse_when
 
 LARGEST_ID = 2**63 - 1
@@ -114,7 +116,9 @@ Reason = Annotated[Text, Field(title="Reason", description="Why. It is kept in t
 When = Annotated[str, BeforeValidator(_time_as_text), _time(parse_when)]
 """A time, or a duration from now."""
 Until = Annotated[
-    str, BeforeValidator(_time_as_text), _time(lambda text, *rest: is_next_working_day(text) or parse_when(text, *rest))
+    str,
+    BeforeValidator(_time_as_text),
+    _time(lambda text, zone, now: working_calendar.parse_until(text, zone, now, WorkingCalendar(zone=ZoneInfo("UTC")))),
 ]
 """A time, a duration from now, or the next working day."""
 Past = Annotated[str, BeforeValidator(_time_as_text), _time(parse_past)]

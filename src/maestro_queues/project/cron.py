@@ -3,6 +3,8 @@
 import re
 
 _DAY_NUMBER = re.compile(r"(?<![/#0-9])[0-9]+")
+# In the last field. Sunday is 0, so MON-SUN would run backwards.
+_UP_TO_SUNDAY = re.compile(r"\b([1-6]|MON|TUE|WED|THU|FRI|SAT)-(?:SUN|0)\b(?=\S*\s*$)", re.IGNORECASE)
 _DAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 
 
@@ -10,13 +12,13 @@ def as_cron(text: str) -> str:
     """The same times in cron's own terms. Raises ValueError, with the cure."""
     fields = text.split()
     if "?" in text:
-        return _from_quartz(fields)
-    if len(fields) == 6 and _DAY_NUMBER.search(fields[5]):
+        text = _from_quartz(fields)
+    elif len(fields) == 6 and _DAY_NUMBER.search(fields[5]):
         raise ValueError(
             f"'{text}' numbers its weekdays, and Monday is 1 in cron but 2 in Quartz. Use names, such as MON-FRI: "
             f"{', '.join(_DAYS)}."
         )
-    return text
+    return _UP_TO_SUNDAY.sub(r"\1-7", text)
 
 
 def _from_quartz(fields: list[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -53,7 +54,11 @@ class WorkingCalendar:
 
     def next_working_day(self, moment: datetime) -> datetime | None:
         """When work begins on the first working day after this one. Without hours, those are Monday to Friday."""
-        return next((start for start, _ in self._shifts(self._date(moment) + _DAY, self.hours or "Mon-Fri")), None)
+        hours, today = self.hours or "Mon-Fri", self._date(moment)
+        since_yesterday = takewhile(lambda shift: self._date(shift[0]) < today, self._shifts(today - _DAY, hours))
+        # A night belongs to the day on which it begins.
+        first = today if any(moment < end for _, end in since_yesterday) else today + _DAY
+        return next((start for start, _ in self._shifts(first, hours) if start > moment), None)
 
     def _shifts(self, first: date, hours: str) -> Iterator[tuple[datetime, datetime]]:
         shifts = parse_hours(hours)
@@ -87,7 +92,12 @@ def is_next_working_day(value: object) -> bool:
 def parse_until(value: object, zone: tzinfo, now: datetime, calendar: WorkingCalendar) -> datetime:
     """The end of a postponement: an instant, a duration from `now`, or the next working day."""
     if not is_next_working_day(value):
-        return parse_when(value, zone, now)
+        try:
+            return parse_when(value, zone, now)
+        except BadTime as error:
+            raise BadTime(
+                f'{error} A postponement may also be a duration such as 2h, or "next working day".'
+            ) from error
     if (moment := calendar.next_working_day(now)) is None:
         raise BadTime("The queue's hours and holidays leave no working day in the next ten years.")
     return moment
