@@ -143,3 +143,12 @@ def test_the_command_line_adds_rows_with_their_files_and_attaches_and_downloads(
     assert run("items", "download", 1, "--to", "out").returncode == 0
     assert {path.name: path.read_text() for path in (tmp_path / "out").iterdir()} == {"a.pdf": "A", "b.csv": rows}
     assert "exists already" in run("items", "download", 1, "a.pdf", "--to", "out").stderr
+
+
+def test_an_upload_s_rows_that_name_a_file_are_rejected_with_cures_that_work(site):
+    api, file = site.client(), {"file": ("rows.csv", b"reference,pdf\na,a.pdf\nb,\n")}
+    report = ok(api.post("/queues/work/uploads", files=file))
+    [rejected] = report["rejected"]
+    assert report["added"] == 1 and "to `maestro-queues add`. To add it without the file, ignore" in rejected["reason"]
+    file = {"file": ("rows.csv", b"reference,pdf\na,a.pdf\n")}
+    assert ok(api.post("/queues/work/uploads", files=file, params={"ignore_column": "pdf"}))["added"] == 1

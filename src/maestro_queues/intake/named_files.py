@@ -17,7 +17,7 @@ Uploader = Callable[[str, IO[bytes]], Upload]
 
 _NO_FOLDER = (
     "it names a file to attach (`attach`), and an upload or a pipe has no folder to take that from. "
-    "Give the source to the dispatcher or to `maestro-queues add`, or ignore the column."
+    "Give the source to the dispatcher or to `maestro-queues add`. To add it without the file, ignore the column."
 )
 
 
