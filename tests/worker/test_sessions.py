@@ -160,7 +160,7 @@ def stopped(maestro):
 
 
 @sqlite_only
-def test_a_worker_that_starts_later_logs_in_only_when_those_that_failed_have_left(project, events, tmp_path):
+def test_a_worker_that_starts_later_makes_no_attempt_after_a_refusal_until_a_person_says_so(project, events, tmp_path):
     (tmp_path / "down").touch()
     maestro = project(handlers=code().replace("PermissionError", "BusinessError"))
     add(maestro, "A")
@@ -171,6 +171,7 @@ def test_a_worker_that_starts_later_logs_in_only_when_those_that_failed_have_lef
             assert events() == ["open"]
             (tmp_path / "down").unlink()
             first.stop()
+            maestro.resume("work")
             eventually(lambda: statuses(maestro) == ["successful"])
 
 
@@ -231,6 +232,7 @@ def pay(task):
         maestro.drain()
     assert (maestro.instance(item).status, maestro.health("work").standstill.code) == ("ready", "no_session")
     (tmp_path / "down").unlink()
+    maestro.resume("work")
     maestro.drain()
     assert (statuses(maestro), events().count("pay")) == (["successful"], 1)
     assert maestro.health("work").session_faults == []
@@ -346,7 +348,7 @@ def test_a_drain_exits_1_and_status_and_try_say_why(project, cli, tmp_path, even
     cli("add", "work", "-", input="reference\nA\n", cwd=tmp_path)
     drained = cli("work", "--drain", cwd=tmp_path)
     assert (drained.returncode, "Error: work: The resource 'erp' cannot be opened" in drained.stderr) == (1, True)
-    assert "Wrong password. Mend that, and then start a worker." in cli("status", cwd=tmp_path).stdout
+    assert "Wrong password. No worker tries again" in cli("status", cwd=tmp_path).stdout
     fake = 'import sqlite3, maestro_queues\nerp = maestro_queues.resource("erp")(lambda: sqlite3.connect(":memory:"))'
     (tmp_path / "fakes.py").write_text(fake)
     assert "Mark: successful" in cli("try", "performer.bpmn", "--resources", "fakes.py", cwd=tmp_path).stdout

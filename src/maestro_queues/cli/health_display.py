@@ -46,6 +46,7 @@ def _print_health(health: QueueHealth, zone: tzinfo) -> None:
     slow = f"in progress for over {describe_duration(health.slow_after)}"
     rate = "" if ended.success_rate is None else f" ({percent(ended.success_rate)})"
     is_explained = health.standstill is not None and health.standstill.code == "no_session"
+    faults = dict.fromkeys(fault.with_cure(health.queue) for fault in health.session_faults)
     say(health.queue)
     print_facts(
         {
@@ -63,7 +64,7 @@ def _print_health(health: QueueHealth, zone: tzinfo) -> None:
                 {"cured": retries.cured, "failed again": retries.failed_again, "to come": retries.pending}
             ),
             "Drains in": (drain and f"{describe_duration(drain)}, at {health.pace * 60:,.1f} items a minute") or None,
-            "Sessions": None if is_explained else " ".join(dict.fromkeys(f.sentence for f in health.session_faults)),
+            "Sessions": None if is_explained else " ".join(faults),
             "Not moving": health.standstill and health.standstill.sentence,
         }
     )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from maestro_queues.handlers.invoke import Await, as_failure, wait_for
 from maestro_queues.handlers.resources import Resource, Resources, Slot, takes
+from maestro_queues.handlers.unreachable import UNREACHABLE, is_unreachable
 
 if TYPE_CHECKING:
     from maestro_queues.project.redaction import Redactor
@@ -31,7 +32,10 @@ class OpenResources:
             made = resource.function() if takes(resource.function, 0) else resource.function(slot)
             self.values[resource.name] = self._enter(resource.name, made)
         except BaseException as error:
-            raise as_failure(error, self._redactor) from None
+            failure = as_failure(error, self._redactor)
+            if is_unreachable(error):
+                failure.code = UNREACHABLE
+            raise failure from None
 
     def close(self) -> None:
         """Last first. Nothing is raised at a `yield`, so the lines after it need no `finally`."""

@@ -14,6 +14,7 @@ from maestro_queues.operations.mask import WITHHOLD
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.queues.queue import Pause
 from maestro_queues.runtime.read_only import instances
+from maestro_queues.runtime.session_faults import faults_of
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import describe_duration
 
@@ -34,6 +35,8 @@ def dispatcher_health(
         if queue_ids is not None and (last is None or last.queue_id not in queue_ids):
             continue
         troubles, pause = [*_held_back(tx, name), *_unmoved(tx, name)], shown_pause(viewer, pauses.get(name))
+        logins = {each.with_cure(name, of_queue=False): each.gave_up for each in faults_of(tx, name).values()}
+        troubles += [Trouble(code="no_session", sentence=why, needs_attention=lost) for why, lost in logins.items()]
         if pause is not None:
             sentence = (
                 f"It was paused by {pause.by} {_ago(tx, pause.at)} ago{': ' + pause.reason if pause.reason else '.'}"

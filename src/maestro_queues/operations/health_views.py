@@ -149,7 +149,7 @@ class WorkerView(View):
     """The longest-running few."""
 
 
-TroubleCode = Literal["faulted", "held_back", "not_moved", "paused"]
+TroubleCode = Literal["faulted", "held_back", "not_moved", "no_session", "paused"]
 
 
 class Trouble(View):

@@ -13,6 +13,7 @@ _TROUBLES = {
     "faulted": "1 while the dispatcher's last run is one that faulted.",
     "held_back": "1 while a firing waits for an earlier run to end.",
     "not_moved": "1 while a file cannot be moved out of the drop folder.",
+    "no_session": "1 while the dispatcher's resource cannot be opened.",
     "paused": "1 while the dispatcher is paused.",
 }
 _PER_QUEUE: dict[str, tuple[str, Callable[[QueueHealth], float | None]]] = {

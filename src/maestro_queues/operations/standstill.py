@@ -1,7 +1,5 @@
 """Why is nothing moving? One sentence, with the cure."""
 
-import shlex
-
 from sqlalchemy import select
 
 from maestro_queues.operations.health_views import QueueHealth, Standstill, StandstillCode
@@ -28,11 +26,8 @@ def why_nothing_moves(
     if faults and len(faults) >= len(workers) and (health.ready or health.running or _has_answered_waits(tx, queue)):
         if workers and (trying := next((fault for fault in faults if not fault.gave_up), None)):
             return _calm("no_session", trying.sentence)
-        which = "the workers" if len(workers) > 1 else "the worker"
-        again = f"restart {which} or run `maestro-queues queues resume {shlex.quote(queue.name)}`"
-        return _stuck(
-            "no_session", f"{faults[-1].sentence} Mend that, and then {again if workers else 'start a worker'}."
-        )
+        sentence = faults[-1].with_cure(queue.name)
+        return _stuck("no_session", sentence if faults[-1].gave_up else f"{sentence} {_NO_WORKER}")
     unattended = queue.has_performer and all(worker.stopping for worker in workers)
     allowance = holding_back(tx, queue) if health.ready else closed(tx, queue)
     if allowance and allowance.until and (health.ready or _has_answered_waits(tx, queue)):

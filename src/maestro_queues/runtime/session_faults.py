@@ -1,16 +1,27 @@
-"""Why a worker cannot open a queue's sessions. It outlasts the worker, so that `status` can explain a failed drain."""
+"""Why a worker cannot open its sessions. It outlasts the worker, so that `status` can explain a failed drain."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from maestro_queues.queues import history
-from maestro_queues.queues.queue import queue_by_id
+from maestro_queues.queues.queue import find_queue
 from maestro_queues.runtime.login_attempts import forgive_attempts
 from maestro_queues.runtime.tables import session_faults, workers
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
+
+NOT_REACHED = "The system was not reached. "
+"""Begins the reason of a failure that does not count against an account."""
+
+Subject = int | str
+"""Whose sessions they are: a queue's, by its id, or a dispatcher's, by its name."""
+
+_FAULTS = session_faults.c
+# A dispatcher need not have a queue. Its rows have this id, and its name in front of the worker's.
+_NO_QUEUE = 0
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -26,46 +37,79 @@ class SessionFault:
     def sentence(self) -> str:
         tried = f"{self.attempts:,} attempt{'s' * (self.attempts != 1)}"
         then = f"stopped trying after {tried}" if self.gave_up else f"will try again after {tried}"
+        if self.gave_up and self._is_unreachable:
+            then = f"put it off after {tried}"
         return f"The resource '{self.resource}' cannot be opened, and the worker {then}: {self.reason.rstrip('.')}."
 
+    def with_cure(self, name: str, *, of_queue: bool = True) -> str:
+        if not self.gave_up:
+            return self.sentence
+        if self._is_unreachable:
+            return f"{self.sentence} A new worker tries again, and one that stays up does so every five minutes."
+        resume = f"`maestro-queues {'queues' if of_queue else 'dispatchers'} resume {shlex.quote(name)}`"
+        return (
+            f"{self.sentence} No worker tries again, since that could lock an account. "
+            f"Mend the cause and run {resume}, or start the workers with another secret."
+        )
 
-def store_fault(tx: Transaction, queue_id: int, worker_id: str, fault: SessionFault | None) -> None:
-    key = {"queue_id": queue_id, "worker_id": worker_id}
+    @property
+    def _is_unreachable(self) -> bool:
+        return self.reason.startswith(NOT_REACHED)
+
+
+def store_fault(tx: Transaction, subject: Subject, worker_id: str, fault: SessionFault | None) -> None:
+    key = _key(subject, worker_id)
     tx.execute(delete(session_faults).filter_by(**key))
     if fault is not None:
         tx.execute(insert(session_faults), key | asdict(fault) | {"resumed": False})
-    if fault is not None and fault.gave_up and not fault.sessions:
+    if fault is not None and fault.gave_up and not fault.sessions and isinstance(subject, int):
         # No item has a part in it, and secrets were taken out.
         message = Sentence("{fault}", fault=public(fault.sentence))
-        history.record(tx, "no_session", message, queue_id=queue_id, level="ERROR")
+        history.record(tx, "no_session", message, queue_id=subject, level="ERROR")
 
 
-def faults_of(tx: Transaction, queue_id: int) -> dict[str, SessionFault]:
+def faults_of(tx: Transaction, subject: Subject) -> dict[str, SessionFault]:
     """By worker, live or not."""
-    its = select(session_faults).filter_by(queue_id=queue_id, resumed=False).order_by(session_faults.c.worker_id)
+    its = select(session_faults).filter_by(resumed=False).where(_of(subject)).order_by(_FAULTS.worker_id)
     names = [each.name for each in fields(SessionFault)]
     return {row.worker_id: SessionFault(**{name: getattr(row, name) for name in names}) for row in tx.execute(its)}
 
 
-def forget_departed(tx: Transaction, queue_names: Iterable[str]) -> None:
-    """A new worker makes attempts of its own."""
-    alive = select(workers.c.id).where(workers.c.expires_at >= tx.now)
-    departed, names = session_faults.c.worker_id.not_in(alive), {name.casefold() for name in queue_names}
-    for queue_id in sorted(set(tx.execute(select(session_faults.c.queue_id).where(departed)).scalars())):
-        if queue_by_id(tx, queue_id).name.casefold() in names:
-            tx.execute(delete(session_faults).where(departed, session_faults.c.queue_id == queue_id))
+def forget_departed(tx: Transaction, queues: Iterable[str], dispatchers: Iterable[str]) -> None:
+    """A new worker reports for itself."""
+    if tx.execute(select(_FAULTS.queue_id).limit(1)).first() is None:
+        return
+    alive = tx.execute(select(workers.c.id).where(workers.c.expires_at >= tx.now)).scalars().all()
+    found = filter(None, (find_queue(tx, name) for name in queues))
+    subjects: list[Subject] = [*sorted(queue.id for queue in found), *sorted(dispatchers)]
+    for subject in subjects:
+        kept = [_key(subject, worker_id)["worker_id"] for worker_id in alive]
+        tx.execute(delete(session_faults).where(_of(subject), _FAULTS.worker_id.not_in(kept)))
 
 
-def ask_to_try_again(tx: Transaction, queue_id: int) -> bool:
+def ask_to_try_again(tx: Transaction, subject: Subject, project: str | None) -> bool:
     """False if no worker had failed."""
-    if not (resources := {fault.resource for fault in faults_of(tx, queue_id).values()}):
+    if not (resources := {fault.resource for fault in faults_of(tx, subject).values()}):
         return False
-    forgive_attempts(tx, queue_by_id(tx, queue_id).project, resources)
-    tx.execute(update(session_faults).filter_by(queue_id=queue_id).values(resumed=True))
-    history.record(tx, "resumed", Sentence("Workers will try again to open their sessions."), queue_id=queue_id)
+    forgive_attempts(tx, project, resources)
+    tx.execute(update(session_faults).where(_of(subject)).values(resumed=True))
+    if isinstance(subject, int):
+        history.record(tx, "resumed", Sentence("Workers will try again to open their sessions."), queue_id=subject)
     tx.wake_workers()
     return True
 
 
-def is_asked_to_try_again(tx: Transaction, queue_id: int, worker_id: str) -> bool:
-    return bool(tx.execute(select(session_faults.c.resumed).filter_by(queue_id=queue_id, worker_id=worker_id)).scalar())
+def is_asked_to_try_again(tx: Transaction, subject: Subject, worker_id: str) -> bool:
+    return bool(tx.execute(select(_FAULTS.resumed).filter_by(**_key(subject, worker_id))).scalar())
+
+
+def _key(subject: Subject, worker_id: str) -> dict[str, int | str]:
+    if isinstance(subject, int):
+        return {"queue_id": subject, "worker_id": worker_id}
+    return {"queue_id": _NO_QUEUE, "worker_id": f"{subject}\n{worker_id}"}
+
+
+def _of(subject: Subject) -> ColumnElement[bool]:
+    if isinstance(subject, int):
+        return _FAULTS.queue_id == subject
+    return (_FAULTS.queue_id == _NO_QUEUE) & _FAULTS.worker_id.startswith(f"{subject}\n", autoescape=True)

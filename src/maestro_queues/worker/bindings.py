@@ -40,10 +40,11 @@ class Bindings:
             known = self._by_deployment[deployment, process] = by_name | dict(by_id)
         return known
 
-    def secrets_of(self, deployment: Deployment) -> frozenset[str]:
-        found: list[str] = []
-        replace_secrets(deployment.written_bindings, lambda secret: found.append(self._values[secret]))
-        return frozenset(found)
+    def secrets_of(self, deployment: Deployment) -> tuple[str, ...]:
+        """In the order of their sources."""
+        found: set[Secret] = set()
+        replace_secrets(deployment.written_bindings, found.add)
+        return tuple(self._values[secret] for secret in sorted(found, key=Secret.model_dump_json))
 
     def _read(self, deployment: Deployment, name: str, secret: Secret) -> str:
         if not self._read_secrets:

@@ -1,14 +1,17 @@
 """A worker's part in its lanes' sessions: open one where there is work for it, and store why one does not open."""
 
+import logging
 from collections.abc import Iterable, Sequence
 
-from maestro_queues.runtime.session_faults import SessionFault, is_asked_to_try_again, store_fault
+from maestro_queues.runtime.session_faults import SessionFault, Subject, is_asked_to_try_again, store_fault
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.lane import Lane
 from maestro_queues.worker.logins import Logins
 from maestro_queues.worker.owned import OwnedInstances
 from maestro_queues.worker.sessions import Sessions
+
+logger = logging.getLogger(__name__)
 
 
 class SessionKeeper:
@@ -23,11 +26,18 @@ class SessionKeeper:
         self._wanted: list[Lane] = []
         self._stored: dict[Lane, SessionFault | None] = {}
         self._unconfirmed: dict[Lane, SessionFault | None] = {}
+        logins.recall(worker_id)
+        for problem in self.given_up:
+            logger.warning("%s", problem)
 
     @property
     def given_up(self) -> list[str]:
         faults = ((lane, sessions.fault) for lane, sessions in self._lanes)
-        return [f"{lane.name}: {fault.sentence}" for lane, fault in faults if fault is not None and fault.gave_up]
+        return [
+            f"{lane.name}: {fault.with_cure(lane.name, of_queue=lane.is_performer)}"
+            for lane, fault in faults
+            if fault is not None and fault.gave_up
+        ]
 
     def attend_to(self, active: Iterable[Lane]) -> None:
         """Before these lanes take work."""
@@ -52,7 +62,9 @@ class SessionKeeper:
         """At the end of a transaction, when the open sessions have been given all the work that they can take."""
         self._wanted, self._polling = [], polling or self._attends_to_all
         for lane, sessions in self._lanes if self._attends_to_all else self._attended:
-            if lane.is_performer and lane.queue is not None:
+            if not lane.is_performer:
+                self._store_fault(commit.tx, lane, lane.name, self._polling)
+            elif lane.queue is not None:
                 self._store_fault(commit.tx, lane, lane.queue.id, self._polling)
             if commit.starting and sessions.may_open(lane.slots_in_service()):
                 held = sum(each.lane is lane for each in self._owned.by_id.values()) + commit.running[lane]
@@ -74,6 +86,7 @@ class SessionKeeper:
 
     def close(self) -> bool:
         """False if a session has not finished closing."""
+        self._logins.keep_up(self._worker_id, polling=False)
         for _, sessions in self._lanes:
             sessions.close()
         closed = [sessions.wait_until_closed() for _, sessions in self._lanes]
@@ -82,10 +95,10 @@ class SessionKeeper:
     def _held_by(self, lane: Lane) -> set[str]:
         return {instance_id for instance_id, held in self._owned.by_id.items() if held.lane is lane}
 
-    def _store_fault(self, tx: Transaction, lane: Lane, queue_id: int, polling: bool) -> None:
+    def _store_fault(self, tx: Transaction, lane: Lane, subject: Subject, polling: bool) -> None:
         assert lane.sessions is not None
-        if polling and self._stored.get(lane) and is_asked_to_try_again(tx, queue_id, self._worker_id):
+        if polling and self._stored.get(lane) and is_asked_to_try_again(tx, subject, self._worker_id):
             lane.sessions.start_over()
         if (fault := lane.sessions.fault) != self._stored.get(lane) or lane in self._unconfirmed:
-            store_fault(tx, queue_id, self._worker_id, fault)
+            store_fault(tx, subject, self._worker_id, fault)
             self._unconfirmed[lane] = fault

@@ -152,7 +152,7 @@ class Worker:
         database, length = self._workspace.database, self._workspace.project.settings.lease
         write = partial(database.write, self._actor, stall_limit=length / 2)
         with database.write(self._actor) as tx:
-            logins = Logins(write, tx.now, retries=self._hooks.retries_logins)
+            logins = Logins(write, retries=self._hooks.retries_logins)
             # Every worker takes the queues' locks in one order.
             for deployment in sorted(self._deployments, key=lambda each: (each.role, each.name)):
                 versions = Versions(tx, deployment)
@@ -167,7 +167,8 @@ class Worker:
                 )
                 self._lanes.append(lane)
                 stack.callback(lane.close)
-            forget_departed(tx, [lane.name for lane in self._lanes if lane.is_performer])
+            performers = [lane.name for lane in self._lanes if lane.is_performer]
+            forget_departed(tx, performers, [lane.name for lane in self._lanes if not lane.is_performer])
         lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
         self._polled = Lanes(self._lanes, lease.worker_id)
         self._slots = Slots(self._polled, lease.worker_id, length.total_seconds())

@@ -43,7 +43,7 @@ def pause(
 
 @app.command()
 def resume(name: Name, project: ProjectOption = HERE, database: DatabaseOption = None) -> None:
-    """Let it run again. One firing makes up for all that it missed."""
+    """Let it run, and log in, again. One firing makes up for all that it missed."""
     with local_caller(project, database) as caller:
         caller.run(ResumeDispatcher, dispatcher=name)
     say(f"The dispatcher '{name}' is resumed.")

@@ -25,6 +25,7 @@ from maestro_queues.runtime.deployment import Deployment, load_dispatcher
 from maestro_queues.runtime.messages import send_message
 from maestro_queues.runtime.records import get_instance
 from maestro_queues.runtime.roster import live_workers
+from maestro_queues.runtime.session_faults import ask_to_try_again
 from maestro_queues.runtime.start import Started, start_dispatcher
 
 
@@ -90,12 +91,13 @@ class PauseDispatcher(Update[DispatcherView]):
 
 
 class ResumeDispatcher(Update[DispatcherView]):
-    """One firing makes up for all that the pause has missed."""
+    """One firing makes up for all that the pause has missed. Workers that gave up on its resources try again."""
 
     dispatcher: str
 
     def apply(self, context: Context) -> DispatcherView:
         resume_dispatcher(context.tx, self.dispatcher, _queue_id(context, self.dispatcher))
+        ask_to_try_again(context.tx, self.dispatcher, context.project.name)
         return next(each for each in ListDispatchers().answer(context) if each.name == self.dispatcher)
 
 

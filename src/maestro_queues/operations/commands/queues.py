@@ -205,7 +205,7 @@ class ResumeQueue(Update[PauseResult]):
     def apply(self, context: Context) -> PauseResult:
         queue = context.queue(self.queue)
         was_paused = resume_queue(context.tx, queue, self.reason)
-        return PauseResult(paused=False, changed=ask_to_try_again(context.tx, queue.id) or was_paused)
+        return PauseResult(paused=False, changed=ask_to_try_again(context.tx, queue.id, queue.project) or was_paused)
 
 
 class StatusChange(View):
