@@ -13,7 +13,7 @@ HANDLERS = 'from maestro_queues import handler\n\nperform = handler("per_item_ac
 
 @pytest.mark.parametrize(
     ("step", "commit", "expected"),
-    [(0.00005, 0.001, 64), (0.05, 0.003, 4), (0.05, 0.02, 22), (60, 0.001, 1), (0.05, 0, 1)],
+    [(0.00005, 0.001, 64), (0.05, 0.003, 5), (0.05, 0.02, 22), (60, 0.001, 1), (0.05, 0, 1)],
     ids=["quick handlers", "slow handlers", "a slow disk", "very slow handlers", "a coarse clock"],
 )
 def test_results_are_spread_over_commits_as_far_as_handlers_are_slow_beside_them(step, commit, expected):
@@ -31,7 +31,7 @@ def test_the_slow_first_commits_are_soon_forgotten():
         pacing.step_took(0.05)
     for seconds in (0.08, 0.04, 0.003):
         pacing.commit_took(seconds)
-    assert pacing.results_per_commit(64) == 4
+    assert pacing.results_per_commit(64) == 5
 
 
 def test_a_commit_waits_less_the_more_slots_it_keeps_idle_and_never_long():

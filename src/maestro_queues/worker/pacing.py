@@ -8,7 +8,7 @@ A slot's round is one step and one commit. So the running steps are divided amon
 
 import math
 
-_MARGIN = 1.05
+_MARGIN = 1.15
 """The writing thread also needs time between its commits."""
 _WEIGHT_OF_LATEST = 0.1
 _FIRST_COMMITS = 10

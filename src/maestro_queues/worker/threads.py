@@ -2,12 +2,16 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 _Result = TypeVar("_Result")
+
+_LONGEST_YIELD_SECONDS = 0.002
+_SHORTEST_SLEEP_SECONDS = 0.00005
 
 
 class Threads(Generic[_Result]):
@@ -29,6 +33,12 @@ class Threads(Generic[_Result]):
             self._count += 1
             threading.Thread(target=self._serve, name=f"{self._name}-{self._count}", daemon=True).start()
         self._jobs.put(job)
+
+    def let_jobs_begin(self) -> None:
+        """A job cannot begin without Python's global lock, which a caller that goes on computing would keep."""
+        give_up = time.monotonic() + _LONGEST_YIELD_SECONDS
+        while not self._jobs.empty() and time.monotonic() < give_up:
+            time.sleep(_SHORTEST_SLEEP_SECONDS)
 
     def close(self) -> None:
         for _ in range(self._count):

@@ -8,12 +8,11 @@ its commits by itself.
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
-from queue import Empty, SimpleQueue
-from typing import Any, Literal
+from typing import Any
 
 from maestro_queues.handlers.hiding import hiding_secrets
 from maestro_queues.handlers.invoke import capturing_logs
@@ -42,13 +41,13 @@ from maestro_queues.worker.bindings import Bindings
 from maestro_queues.worker.commit import Commit
 from maestro_queues.worker.dispatcher_log import DispatcherLog
 from maestro_queues.worker.duties import Duties, Duty, housekeeping
-from maestro_queues.worker.execution import Finished
+from maestro_queues.worker.inbox import Inbox
 from maestro_queues.worker.lane import Lane
 from maestro_queues.worker.lanes import Lanes
 from maestro_queues.worker.lease import Lease
 from maestro_queues.worker.logins import Logins
 from maestro_queues.worker.outages import WorkerWatch
-from maestro_queues.worker.owned import Event, OwnedInstances
+from maestro_queues.worker.owned import OwnedInstances
 from maestro_queues.worker.pacing import Pacing
 from maestro_queues.worker.schedules import fire_schedules, schedules_of
 from maestro_queues.worker.session_keeper import SessionKeeper
@@ -91,10 +90,10 @@ class Worker:
         self._hooks, self._process_index = hooks, process_index
         self._schedules = schedules_of(deployments)
         self._actor = Actor.local(f"worker-{os.getpid()}")
-        self._inbox: SimpleQueue[Event | Literal["poll"]] = SimpleQueue()
         self._owned = OwnedInstances(workspace.attachments)
         self._parked = ParkedRuns()
         self._pacing = Pacing()
+        self._inbox = Inbox(self._owned, self._pacing)
         self._watch = WorkerWatch()
         self._lanes: list[Lane] = []
         self._stop_by: float | None = None
@@ -116,7 +115,7 @@ class Worker:
         """Claim no more, let running steps finish for a while, and release the rest. Safe in a signal handler."""
         grace = self._workspace.project.settings.shutdown_grace if grace is None else grace
         self._stop_by = min(self._stop_by or float("inf"), time.monotonic() + grace.total_seconds())
-        self._wake()
+        self._inbox.wake()
 
     def run(
         self,
@@ -159,7 +158,7 @@ class Worker:
                 lane = Lane(
                     versions,
                     self._concurrency,
-                    self._inbox.put,
+                    self._inbox.post,
                     self._hooks,
                     self._bindings,
                     logins,
@@ -169,7 +168,7 @@ class Worker:
                 stack.callback(lane.close)
             performers = [lane.name for lane in self._lanes if lane.is_performer]
             forget_departed(tx, performers, [lane.name for lane in self._lanes if not lane.is_performer])
-        lease = self._lease = Lease(database, self._actor, length, self._report, self._wake)
+        lease = self._lease = Lease(database, self._actor, length, self._report, self._inbox.wake)
         self._polled = Lanes(self._lanes, lease.worker_id)
         self._slots = Slots(self._polled, lease.worker_id, length.total_seconds())
         self._sessions = SessionKeeper(self._lanes, self._owned, logins, lease.worker_id)
@@ -184,7 +183,7 @@ class Worker:
                     )
         recovery = Duty(name="recover", every=min(_POLL_SECONDS, length.total_seconds() / 4), run=self._recover)
         stack.enter_context(capturing_logs())
-        stack.enter_context(watching(database, self._wake))
+        stack.enter_context(watching(database, self._inbox.wake))
         duties = [recovery, *housekeeping(self._workspace, self._actor)]
         if self._schedules and not drain:
             fire = partial(fire_schedules, database, self._schedules, self._actor)
@@ -199,9 +198,6 @@ class Worker:
             duties.append(Duty(name="move files", every=_POLL_SECONDS / 2, run=move, at_exit=True))
         stack.enter_context(Duties(duties))
 
-    def _wake(self) -> None:
-        self._inbox.put("poll")
-
     def _is_stopped(self) -> bool:
         if self._stop_by is None:
             return False
@@ -211,35 +207,14 @@ class Worker:
         return self._synced_term is not None and not self._owned.by_id
 
     def _receive(self) -> None:
-        """Wait until there is a reason to commit, and take what has arrived."""
-        owned = self._owned
-        until = min(self._poll_at, owned.next_deadline, self._stop_by or float("inf"))
-        if owned.unsettled or self._more_to_admit:
+        until = min(self._poll_at, self._owned.next_deadline, self._stop_by or float("inf"))
+        if self._owned.unsettled or self._more_to_admit:
             until, self._more_to_admit = 0.0, False
-        share, results = self._pacing.results_per_commit(owned.running_steps), 0
-        while True:
-            for event in self._arrivals(until):
-                if isinstance(event, str):
-                    self._poll_at = 0.0
-                    continue
-                owned.receive(event)
-                if isinstance(event, Finished):
-                    self._pacing.step_took(event.execution.seconds)
-                    # A step whose result is here has not timed out, so every result is taken before any is failed.
-                    if (results := results + 1) >= share and owned.next_deadline > time.monotonic():
-                        return
-                    until = time.monotonic() + self._pacing.seconds_for_one_more(results)
-            if not (0 < results < share and owned.expects_more and time.monotonic() < until):
-                break
-        if owned.expire():
+        woken, timed_out = self._inbox.receive(self._polled.active, until)
+        if woken:
+            self._poll_at = 0.0
+        if timed_out:
             self._lease.beat_now()
-
-    def _arrivals(self, until: float) -> Iterator[Event | Literal["poll"]]:
-        with suppress(Empty):
-            yield self._inbox.get(timeout=max(0, until - time.monotonic()))
-            # Only what is there now: a handler that logs without end must not put off the commit.
-            for _ in range(self._inbox.qsize()):
-                yield self._inbox.get_nowait()
 
     def _commit(self, drain: bool, patience: timedelta) -> bool:
         """True when the work is over."""
