@@ -201,7 +201,8 @@ def test_a_batch_outlasts_lost_answers_and_gives_back_what_it_has_not_reached(cl
     assert [each["status"] for each in marked] == ["successful", "new", "successful"]
     stored = [client.get_item(each) for each in ids]
     assert [each["status"] for each in stored] == ["successful", "failed", "new", "successful", "failed", "new", "new"]
-    assert [len(each["history"]) for each in stored] == [3] * 7
+    assert [len(each["history"]) for each in stored] == [3, 3, 3, 3, 4, 3, 3]
+    assert [each["id"] for each in stored if each["in_doubt"]] == [ids[4]]
     assert [each for each in sent.values() if each != "marks"] == ["claims", "postpone", "claims"]
 
 

@@ -11,6 +11,7 @@ from maestro_queues.operations.fields import Until, When
 from maestro_queues.project.working_calendar import parse_until
 from maestro_queues.queues import mark
 from maestro_queues.queues.claim import Claim
+from maestro_queues.queues.doubt import doubt_outside_work
 from maestro_queues.queues.item import Failure, FailureType
 from maestro_queues.queues.mark import Marked
 from maestro_queues.queues.queue import Queue
@@ -50,11 +51,14 @@ class Failed(Mark):
     reason: str = Field(min_length=1, examples=["Customer is blocked"])
     detail: str = ""
     retry: bool = True
-    """False rules out an automatic retry, for a technical failure whose work may have been done."""
+    """False says that the work may have been done. The item is then in doubt, until a person resolves it."""
 
     def apply(self, tx: Transaction, queue: Queue, claim: Claim, zone: ZoneInfo) -> Marked:
         reason, detail = jsondata.storable_text(self.reason), jsondata.storable_text(self.detail, 100_000)
-        return mark.fail(tx, queue, claim, Failure(type=self.type, reason=reason, detail=detail), retry=self.retry)
+        marked = mark.fail(tx, queue, claim, Failure(type=self.type, reason=reason, detail=detail), retry=self.retry)
+        if not self.retry:
+            doubt_outside_work(tx, claim.item)
+        return marked
 
     def in_short(self) -> tuple[str, Any]:
         return "failed", jsondata.storable_text(self.reason)

@@ -77,13 +77,15 @@ class ClaimedItem:
         return self._mark("succeed", body)
 
     def fail(self, reason: str, *, detail: str = "", technical: bool = False) -> dict[str, Any]:
-        """Only a technical failure is retried, and none after a call for the item's files or progress has raised."""
+        """Only a technical failure is retried. After a call for its files or progress has raised, it is in doubt."""
         return self._fail("technical" if technical else "business", reason, detail)
 
     def postpone(
         self, until: date | timedelta | str | None = None, *, deadline: date | timedelta | str | None = None
     ) -> dict[str, Any]:
         """Offer the item again at a time, after a while (`"2h"`), or after the queue's `postpone_for`."""
+        if self._troubles:
+            return self._fail("technical", "The item was not postponed, as its work may have been done.")
         when = defer(until, deadline=deadline)
         return self._mark("postpone", {"until": when["postponeUntil"], "deadline": when["postponeDeadline"]})
 
@@ -124,7 +126,7 @@ class ClaimedItem:
         self._fail("technical", reason, "".join(traceback.format_exception(error)), retry=not was_cut_off)
 
     def _fail(self, kind: str, reason: str, detail: str = "", *, retry: bool = True) -> dict[str, Any]:
-        if self._troubles and kind == "technical":
+        if self._troubles:
             retry, detail = False, f"It is not retried, as its work may have been done. {self._troubles[0]}\n{detail}"
         reason, detail = storable_text(reason or "No reason was given."), storable_text(detail, _MOST_DETAIL)
         return self._mark("fail", {"type": kind, "reason": reason, "detail": detail, "retry": retry})

@@ -56,7 +56,7 @@ def refresh_doubt(tx: Transaction, item: Item) -> StepRecord | None:
 
 
 def doubt_outside_work(tx: Transaction, item: Item) -> None:
-    """The item has just been abandoned in an outside performer's hands."""
+    """The item has just been abandoned in an outside performer's hands, or failed by one that cannot tell."""
     save_steps(tx, item, [StepRecord(element=OUTSIDE_PERFORMER, occurrence="", state=StepState.IN_DOUBT)])
     refresh_doubt(tx, item)
 

@@ -24,7 +24,7 @@ class Move(Enum):
     POSTPONE = ("postponed", (Status.IN_PROGRESS, Status.NEW), Status.NEW)
     ABANDON = ("abandoned", (Status.NEW, Status.IN_PROGRESS, Status.FAILED), Status.ABANDONED)
     RETRY = ("retried", (Status.FAILED, Status.ABANDONED), Status.RETRIED)
-    CONFIRM = ("confirmed", (Status.ABANDONED,), Status.SUCCESSFUL)
+    CONFIRM = ("confirmed", (Status.FAILED, Status.ABANDONED), Status.SUCCESSFUL)
     DELETE = (
         "deleted",
         (Status.NEW, Status.SUCCESSFUL, Status.FAILED, Status.ABANDONED, Status.RETRIED),

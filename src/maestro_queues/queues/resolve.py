@@ -70,7 +70,8 @@ def _confirm_outside_work(tx: Transaction, item: Item, output: Any) -> None:
     if output is not None:
         queue.output_contract.check(output)
     Move.CONFIRM.require(item)
-    tx.execute(Move.CONFIRM.statement().where(items.c.id == item.id).values(output=output, in_doubt=None, review=None))
+    cleared = dict.fromkeys(("in_doubt", "review", "failure_type", "failure_reason", "failure_detail", "failure_cause"))
+    tx.execute(Move.CONFIRM.statement().where(items.c.id == item.id).values(output=output, **cleared))
     history.record_move(tx, item, Move.CONFIRM, Sentence("Successful, on a person's word."))
     forget_steps(tx, item)
     end_chain(tx, queue, item, Status.SUCCESSFUL)
