@@ -1,10 +1,14 @@
 """Trouble with an item's files may come after a step's effect, so it never leads to a second run."""
 
+from functools import partial
+from operator import itemgetter
+
 import pytest
 
 from maestro_queues.client import Client
 from maestro_queues.runtime.attachment_store import StoredItemFiles
 from maestro_queues.store.files import FolderFiles
+from tests.api.server import ok
 from tests.attachments.project import served
 from tests.runtime.projects import kept_databases, kind, own_imports, project, sqlite_only  # noqa: F401
 
@@ -116,18 +120,37 @@ def test_no_log_level_stops_a_step(pay):
     assert logged == [("WARNING", "a"), ("INFO", "DEBUG: b"), ("INFO", "40: c")]
 
 
-def test_an_outside_performer_s_item_is_not_retried_either(tmp_path, database_url):
+def test_so_is_an_outside_performer_s_item(tmp_path, database_url):
     with served(tmp_path, database_url) as site, Client(site.url, site.token(), patience=0) as client:
         troubles = [
             lambda item: item.attach("receipt.txt", b"paid"),
             lambda item: item.attach("12:30.png", b"x"),
             lambda item: item.attachments["invoice.pdf"].read_bytes(),
         ]
+        endings = [lambda item: item.postpone("0s"), lambda item: item.fail("No receipt")]
+        troubles += [partial(passing_on, troubles[0], ending) for ending in endings]
         for number in range(len(troubles)):
             client.add("outside", {}, reference=str(number), attachments={"invoice.pdf": b"A"})
         site.workspace.attachments.files = FolderFiles(tmp_path / "handlers.py")
         for trouble in troubles:
             with client.claim("outside") as item:
                 trouble(item)
-            assert client.get_item(item.id)["status"] == "failed"
+            assert itemgetter("status", "in_doubt")(client.get_item(item.id)) == ("failed", "outside performer")
         assert client.claim("outside") is None
+        act = partial(site.client().post, f"/items/{item.id}/actions")
+        assert act(json={"action": "retry"}).status_code == 409
+        ok(act(json={"action": "resolve", "done": True}))
+        assert itemgetter("status", "in_doubt", "failure")(client.get_item(item.id)) == ("successful", None, None)
+
+
+def passing_on(trouble, ending, item):
+    try:
+        trouble(item)
+    except Exception:
+        ending(item)
+
+
+@sqlite_only
+def test_the_rest_of_a_refusal_is_not_quoted_where_nothing_could_mask_it(pay):
+    _, item, _ = pay(ATTACH, "return failure('No receipt', detail='Try later') | {'iban': 'DE89'}", store="broken")
+    assert item.failure.detail == "No receipt\nTry later"

@@ -84,3 +84,55 @@ def test_a_person_who_is_asked_must_have_answered(project, answered, in_doubt, t
         maestro.advance(hours=hours)
         maestro.drain()
     assert (maestro.item(item).in_doubt, len(payments)) == (in_doubt, times)
+
+
+@sqlite_only
+def test_an_answer_about_an_earlier_payment_does_not_rule_out_a_later_one(project):
+    handlers = declared(pay="once=True", ask="once=True", confirm="idempotent=True")
+    maestro = project(performer("pay > confirm", *asking("set_failed")), RETRIES, handlers=handlers)
+    payments = maestro.replace("pay", in_turn(LOST, LOST))
+    maestro.replace("ask", in_turn(UNPAID, PAID))
+    assert (perform(maestro).in_doubt, len(payments)) == ("pay", 2)
+
+
+@sqlite_only
+def test_a_reminder_that_postpones_the_item_is_no_answer(project):
+    person = d.node("userTask", "clerk", d.typed("Actions.HITL", outputs={"paid": "=result.paid"}))
+    late = (d.boundary("late", "clerk", d.timer("PT1H"), interrupting=False), "late > postpone")
+    maestro, item, payments = run(project, performer("pay > confirm", person, *late, *asking("pay", ask="clerk")), None)
+    for hours in (2, 48):
+        maestro.advance(hours=hours)
+        maestro.drain()
+    assert (maestro.item(item).in_doubt, len(payments)) == ("pay", 1)
+
+
+@sqlite_only
+@pytest.mark.parametrize("way_back", ["retry", "flow"])
+def test_a_later_error_that_leads_back_is_no_answer(project, way_back):
+    again = [d.retry(2, "PT0S", retryAllErrors=True)] * (way_back == "retry")
+    book = d.node("endEvent", "book", d.error("NoLedger"))
+    both = d.subprocess("both", *again, "start_in > pay > end_in", book, *asking("pay", "book"))
+    drawn = [d.boundary("down", "both", d.error()), "down > both"] * (way_back == "flow")
+    _, item, payments = run(project, performer("both > confirm", both, *drawn), PAID)
+    assert (item.in_doubt, len(payments)) == ("pay", 1)
+
+
+@sqlite_only
+def test_lines_that_are_cut_off_side_by_side_each_get_their_own_answer(project):
+    line = d.subprocess(
+        "line", d.each("=vars.queueItem.lines"), "start_line > pay > end_line", *asking("pay", "end_line")
+    )
+    maestro = project(performer("line", line), RETRIES, handlers=HANDLERS)
+    lines = {"a": in_turn(LOST), "b": in_turn(LOST)}
+    payments = maestro.replace("pay", lambda task: lines[task.iterator["item"]](task))
+    maestro.replace("ask", lambda task: {"paid": False})
+    assert (perform(maestro, {"lines": ["a", "b"]}).status, len(payments)) == ("successful", 4)
+
+
+@sqlite_only
+@pytest.mark.parametrize(("answer", "times"), [(PAID, 1), (UNPAID, 2)])
+def test_a_catch_around_a_subprocess_may_lead_straight_back_into_it(project, answer, times):
+    both = d.subprocess("both", "start_in > pay > end_in")
+    catch = (d.boundary("lost", "both", d.error("OutcomeUnknown")), *asking("both")[1:])
+    _, item, payments = run(project, performer("both > confirm", both, *catch), answer)
+    assert (item.status, len(payments)) == ("successful", times)

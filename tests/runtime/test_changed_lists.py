@@ -6,12 +6,14 @@ import pytest
 
 from maestro_queues import TechnicalError, defer, failure
 from maestro_queues.access.principal import UNRESTRICTED
+from maestro_queues.api.app import create_app
 from maestro_queues.console.wording import in_console_words
 from maestro_queues.operations.actions import Retry
 from maestro_queues.operations.bulk import act_on_matches
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.sample_first import start_sample_retry
 from maestro_queues.queues.intervene import ChoiceNeeded
+from tests.api.server import ok, serving
 from tests.engine import diagrams as d
 from tests.engine import elements as e
 from tests.python import diagrams as py
@@ -112,6 +114,23 @@ def test_the_question_is_not_answered_by_a_retry_that_did_not_see_it(project):
     assert maestro.item(bill.item).id == bill.item.id
     assert act_on_matches(workspace.database, ItemFilter(id=(bill.item.id,)), retry, reader=UNRESTRICTED).done == 1
     assert "repeat_chosen" in kinds(maestro, bill.item)
+
+
+@sqlite_only
+def test_nor_by_one_that_names_several_items_in_orchestrator_s_way(project):
+    bill = invoice(project, "ab")
+    bill.retry("Ab")
+    other = perform(bill.maestro, {"lines": "no list"}, reference="B")
+    with serving(bill.maestro.workspace, create_app(bill.maestro.workspace)) as site:
+
+        def refused(*items):
+            chosen = {"queueItems": [{"Id": each.id} for each in items], "status": "Retried", "FinishedSteps": "repeat"}
+            return ok(site.client(prefix="/odata").post("/QueueItems/UiPathODataSvc.SetItemReviewStatus", json=chosen))[
+                "FailedItems"
+            ]
+
+        assert refused(bill.item, other) == [bill.item.id]
+        assert refused(bill.item) == []
 
 
 @sqlite_only
@@ -281,3 +300,20 @@ def test_a_python_diagrams_loop_is_checked_too(project):
     bill = Invoice(project(diagram, 'language = "python"', handlers=declared(pay=ONCE)), "ab")
     assert bill.retry("Ab") == ("asks", "a")
     assert bill.retry(choice="resume") == ("successful", "ab")
+
+
+@sqlite_only
+def test_a_list_that_was_put_back_leaves_no_choice_behind(project):
+    bill = invoice(project, "ab")
+    assert bill.retry("B") == ("asks", "a")
+    assert bill.retry("ab", "resume", accepts=1) == ("failed", "a")
+    assert bill.retry("B") == ("asks", "a")
+
+
+@sqlite_only
+def test_an_idempotent_step_that_failed_over_a_file_may_have_used_its_key(project):
+    maestro = project(performer("pay", PAY), handlers=declared(pay=IDEMPOTENT))
+    calls = maestro.replace("pay", lambda task: task.attach(f"{task.idempotency_key}:receipt", b"paid"))
+    item = maestro.act(perform(maestro, {"lines": ["a"]}), "retry", set={"lines": ["A"]})
+    maestro.drain()
+    assert "has changed" in maestro.item(item).failure.reason and len(calls) == 1

@@ -5,6 +5,7 @@ from sqlalchemy import Engine, event, func, select
 
 from maestro_queues import TechnicalError, defer, failure, success
 from maestro_queues.access.principal import UNRESTRICTED
+from maestro_queues.console.wording import in_console_words
 from maestro_queues.operations.filters import ItemFilter
 from maestro_queues.operations.sample_first import start_sample_retry
 from maestro_queues.queues.intervene import ChoiceNeeded
@@ -231,9 +232,14 @@ def test_a_later_delivery_does_not_start_a_step_that_an_earlier_one_is_still_run
 
 @sqlite_only
 @pytest.mark.parametrize(
-    "changed", [("pay_now > confirm",), ("all > confirm", d.subprocess("all", "start_in > pay > end_in"))]
+    ("changed", "now", "times"),
+    [
+        (("pay_now > confirm",), "pay_now", 0),
+        (("pay_now > confirm",), "", 1),
+        (("all > confirm", d.subprocess("all", "start_in > pay > end_in")), "", 1),
+    ],
 )
-def test_a_finished_step_that_was_renamed_or_moved_stops_the_item_once(project, changed):
+def test_a_finished_step_that_was_renamed_or_moved_stops_the_item_until_it_is_mapped(project, changed, now, times):
     maestro, _ = paying(project, "once=True", defer("1h"))
     item = perform(maestro)
     maestro = project(performer(*changed), RETRIES, handlers=declared(pay="once=True", pay_now="once=True", confirm=""))
@@ -241,9 +247,16 @@ def test_a_finished_step_that_was_renamed_or_moved_stops_the_item_once(project, 
     maestro.drain()
     item = maestro.item(item)
     assert (item.status, item.attempt) == ("failed", 1) and "'pay'" in item.failure.reason
-    maestro.act(item, "retry")
+    assert "--map" in item.failure.reason and "--map" not in in_console_words(item.failure.reason)
+    payments = maestro.replace("pay_now" if len(changed) == 1 else "pay", lambda task: None)
+    for choice in (None, "resume", "repeat"):
+        maestro.act(maestro.item(item), "retry", finished_steps=choice)
+        maestro.drain()
+        assert (maestro.item(item).failure.reason, payments) == (item.failure.reason, [])
+    assert maestro.migrate("work", {"pay": now}).renamed == 1
+    maestro.act(maestro.item(item), "retry")
     maestro.drain()
-    assert maestro.item(item).status == "successful"
+    assert (maestro.item(item).status, len(payments)) == ("successful", times)
 
 
 def add_step(effect, kind="Orchestrator.CreateQueueItem"):

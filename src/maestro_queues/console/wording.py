@@ -15,6 +15,9 @@ _CURES = {
     r"with --resume if they were worked on earlier, or with --repeat if .*?in the API\)\.": (
         "and under “Finished steps” choose Resume if they were worked on earlier, or Repeat if they are still to do."
     ),
+    r"run `instances migrate`, with --map \S+ if it was renamed, or with --map \S+ if it is gone or may run again\.": (
+        "use “Move instances”, under the queue's Settings, to say what has become of it."
+    ),
     r"then run `items resolve \d+ --done` or `items resolve \d+ --not-done`\.": "then choose Resolve on the item.",
     r", with `items resolve`\.": ".",
 }

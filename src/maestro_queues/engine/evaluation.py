@@ -57,6 +57,11 @@ def iterations(start: Token, inside: Token | None = None) -> Iterable[tuple[str 
         token = token.workflow.host
 
 
+def round_number(token: Token) -> int | None:
+    """In its innermost multi-instance loop, counting from 1."""
+    return next((loop["loopCounter"] + 1 for _, loop in iterations(token)), None)
+
+
 class Condition:
     """A test that steers a token. One that cannot be evaluated is an incident, which no handler catches."""
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from maestro_queues.engine.evaluation import iterations
+from maestro_queues.engine.evaluation import round_number
 from maestro_queues.engine.expiry import task_expiry
 from maestro_queues.engine.journal import Journal
 from maestro_queues.engine.program import Program
@@ -155,7 +155,7 @@ class Instance:
     def round_of(self, request_id: str) -> int | None:
         """Which round of its innermost multi-instance loop the step with this request is in, counting from 1."""
         token = self._workflow.askers.get(request_id)
-        return next((loop["loopCounter"] + 1 for _, loop in iterations(token)), None) if token else None
+        return round_number(token) if token else None
 
     def error_for(self, request_id: str) -> dict[str, Any] | None:
         """The caught error, if the step with this request is on an error path."""

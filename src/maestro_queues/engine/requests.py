@@ -34,6 +34,7 @@ class RoutedError:
     """It was taken by a catch that names its very code, rather than by a catch-all or by nothing."""
     secondary: bool
     """It shows in no mark: an earlier error or a refusal had settled the item's fate, or a clean-up step refused."""
+    round: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from maestro_queues.diagram.model import Behaviour
+from maestro_queues.engine.evaluation import round_number
 from maestro_queues.engine.failures import Incident, error_object
 from maestro_queues.engine.loop_keys import task_ends
 from maestro_queues.engine.requests import Fault, Mark, RoutedError, StepError
@@ -24,7 +25,12 @@ def route_error(failed: Token, raised: StepError) -> Fault | None:
 
     def record(*, named: bool = False) -> None:
         routed = RoutedError(
-            element=element, occurrence=failed.occurrence, error=raised, named=named, secondary=settled
+            element=element,
+            occurrence=failed.occurrence,
+            error=raised,
+            named=named,
+            secondary=settled,
+            round=round_number(failed),
         )
         failed.top.errors.append(routed)
 

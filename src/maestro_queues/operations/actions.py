@@ -33,6 +33,7 @@ from maestro_queues.queues.intervene import (
     change_item,
     delete_item,
     postpone_item,
+    require_clear_lists,
     retry_item,
     review_item,
 )
@@ -95,6 +96,9 @@ class Action(Input):
     def with_fixed_times(self, zone: tzinfo, now: datetime) -> Self:
         """Its times as instants, so that "2h" is the same for every item."""
         return self
+
+    def require_fit_for_many(self, tx: Transaction, item: Item) -> None:
+        """Refuses an item about which a person must decide by itself. For a request that reaches several."""
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int | None:
         """Returns the id of the attempt that it adds, if any."""
@@ -160,6 +164,10 @@ class Retry(Correction):
     needs_certainty = needs_content = True
     # Someone closed these on purpose, perhaps after doing the work by hand.
     only_if_asked = (Status.ABANDONED,)
+
+    def require_fit_for_many(self, tx: Transaction, item: Item) -> None:
+        if self.finished_steps and item.status in self.statuses:
+            require_clear_lists(tx, item)
 
     def apply(self, tx: Transaction, item: Item, mask: Mask) -> int:
         Move.RETRY.require(item)

@@ -14,7 +14,7 @@ from sqlalchemy import select
 
 from maestro_queues.access.principal import Principal
 from maestro_queues.errors import Conflict, Invalid, NotFound
-from maestro_queues.operations.actions import Action, ActionResult, AddComment, Retry, act_on_locked
+from maestro_queues.operations.actions import Action, ActionResult, AddComment, act_on_locked
 from maestro_queues.operations.causes import in_parts
 from maestro_queues.operations.comments import has_commented
 from maestro_queues.operations.conditions import changes_since, statuses_of
@@ -23,7 +23,6 @@ from maestro_queues.operations.search import count_and_name, count_items, matchi
 from maestro_queues.operations.viewer import Viewer
 from maestro_queues.operations.views import View
 from maestro_queues.queues.history import Event
-from maestro_queues.queues.intervene import require_clear_lists
 from maestro_queues.queues.lookup import get_item
 from maestro_queues.queues.read_only import events
 from maestro_queues.store.columns import is_id
@@ -147,8 +146,8 @@ def _act_on_some(
             continue
         try:
             item = get_item(tx, item_id)
-            if isinstance(action, Retry) and action.finished_steps and len(wanted.id or ()) != 1:
-                require_clear_lists(tx, item)
+            if len(wanted.id or ()) != 1:
+                action.require_fit_for_many(tx, item)
             results.append(act_on_locked(tx, item, action, masks[item_id]))
         except (Conflict, Invalid, NotFound) as refusal:
             results.append(ActionResult(item_id=item_id, reference=shown.reference, done=False, error=str(refusal)))

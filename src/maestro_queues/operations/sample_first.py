@@ -25,7 +25,7 @@ from maestro_queues.operations.tables import sample_retries
 from maestro_queues.operations.tables import sample_retry_items as members
 from maestro_queues.operations.views import View
 from maestro_queues.queues import history
-from maestro_queues.queues.intervene import FinishedSteps, require_clear_lists, require_no_choice
+from maestro_queues.queues.intervene import FinishedSteps, require_no_choice
 from maestro_queues.queues.item import Status
 from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.lookup import get_item
@@ -290,7 +290,7 @@ def _release(tx: Transaction, run: Row[Any]) -> int:
         try:
             if member.item_id not in unchanged:
                 raise Conflict(f"Item {member.item_id} has changed since it was chosen.")
-            require_clear_lists(tx, get_item(tx, member.item_id))
+            retry.require_fit_for_many(tx, get_item(tx, member.item_id))
             change = {
                 "state": "released",
                 "retry_id": act(tx, member.item_id, retry, reader=MASKED).retry_id,

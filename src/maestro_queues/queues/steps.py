@@ -215,11 +215,6 @@ def end_running_steps(tx: Transaction, item: Item, instance_id: str) -> None:
     tx.execute(own.values(state=StepState.NOT_DONE.value), {"chain": item.first_attempt})
 
 
-def forget_positions(tx: Transaction, item: Item, elements: Collection[str]) -> None:
-    moved = update(item_steps).where(_OF_CHAIN, item_steps.c.element.in_(elements))
-    tx.execute(moved.values(position=None), {"chain": item.first_attempt})
-
-
 def forget_steps(tx: Transaction, item: Item) -> None:
     """The work has succeeded, so nothing will ask again."""
     tx.batch(_FORGET_ALL, {"chain": item.first_attempt})

@@ -5,7 +5,7 @@ refuses, or if the diagram then goes straight back, fails the item or postpones 
 answer, the step may have taken effect: its row stays `CAUGHT`, and to reach it again puts the item in doubt.
 """
 
-from maestro_queues.engine.requests import Mark, Progress, Request, Timer
+from maestro_queues.engine.requests import Mark, Progress, Request, RoutedError, Timer
 from maestro_queues.queues.steps import StepState
 from maestro_queues.runtime.driver import Answer
 from maestro_queues.runtime.progress import Effect, Inquiry
@@ -24,8 +24,8 @@ def step_reached(run: Run, request: Request) -> None:
     round = run.engine.round_of(request.id)
     for effect, inquiry in list(run.effects.inquiries.items()):
         if (request.element, request.occurrence) == (effect.element, effect.occurrence):
-            _close(run, effect, not_done=not inquiry.is_unanswered)
-        elif round is not None and effect.round not in (None, round):
+            _close(run, effect, not_done=not _lacks_answer(run, inquiry))
+        elif _is_another_round(effect, round):
             inquiry.has_other_cause = True
         elif inquiry.asker in (None, request.element) and run.engine.error_for(request.id) is not None:
             inquiry.asker, inquiry.request_id = request.element, request.id
@@ -43,14 +43,18 @@ def step_answered(run: Run, answer: Answer) -> None:
             inquiry.is_unanswered = answer.error is not None
 
 
-def step_withdrawn(run: Run, request_id: str) -> None:
+def step_not_heard(run: Run, request_id: str) -> None:
+    """It was withdrawn, or given its stored result, which tells of an earlier try."""
     for inquiry in run.effects.inquiries.values():
         inquiry.is_unanswered |= inquiry.request_id == request_id
 
 
-def error_routed(run: Run) -> None:
-    for inquiry in run.effects.inquiries.values():
+def error_routed(run: Run, routed: RoutedError) -> None:
+    """Only the asking step may fail and be tried again. After any other error, no way back is a straight one."""
+    for effect, inquiry in list(run.effects.inquiries.items()):
         inquiry.has_other_cause = True
+        if routed.element != inquiry.asker and not _is_another_round(effect, routed.round):
+            _close(run, effect, not_done=False)
 
 
 def loop_began(run: Run) -> None:
@@ -62,8 +66,16 @@ def loop_began(run: Run) -> None:
 
 def item_marked(run: Run) -> None:
     for effect, inquiry in list(run.effects.inquiries.items()):
-        is_the_cause = run.mark != "successful" and not (inquiry.has_other_cause or inquiry.is_unanswered)
+        is_the_cause = run.mark != "successful" and not (inquiry.has_other_cause or _lacks_answer(run, inquiry))
         _close(run, effect, not_done=is_the_cause)
+
+
+def _lacks_answer(run: Run, inquiry: Inquiry) -> bool:
+    return inquiry.is_unanswered or inquiry.request_id in run.engine.requests
+
+
+def _is_another_round(effect: Effect, round: int | None) -> bool:
+    return round is not None and effect.round not in (None, round)
 
 
 def _close(run: Run, effect: Effect, *, not_done: bool) -> None:

@@ -92,7 +92,7 @@ def step_withdrawn(tx: Transaction, run: Run, request_id: str, *, began: bool) -
     elif (effect := run.effects.open.pop(request_id, None)) is not None:
         _record_not_done(run, effect)
     run.effects.idempotent.pop(request_id, None)
-    caught_doubts.step_withdrawn(run, request_id)
+    caught_doubts.step_not_heard(run, request_id)
 
 
 def task_decided(run: Run, request_id: str, result: Any) -> None:

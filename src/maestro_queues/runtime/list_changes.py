@@ -74,7 +74,12 @@ class ListChange:
         present, loop = set(keys), self._loop
         keeps_all = keeps_all or not self._unknown
         earlier = [key for key in self._history.known if key not in present and (keeps_all or key in progress)]
-        aliases = self._history.aliases | dict(zip(loop.own_keys, keys, strict=True))
+        # Once a key has gone to another value, as when the list is put back, the earlier choice no longer holds.
+        aliases = {
+            own: key
+            for own, key in self._history.aliases.items()
+            if key not in present or digest_of(own) == digest_of(key)
+        } | dict(zip(loop.own_keys, keys, strict=True))
         return ListHistory(last=keys, earlier=earlier, aliases={own: key for own, key in aliases.items() if own != key})
 
     def _gone(self, progress: Progress) -> list[str]:

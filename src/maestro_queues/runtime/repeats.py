@@ -10,6 +10,7 @@ from maestro_queues.queues.form_schema import COMPLETED_BY
 from maestro_queues.queues.item import Item
 from maestro_queues.queues.steps import ANY_OCCURRENCE, WHOLE_INSTANCE, StepRecord, StepState
 from maestro_queues.runtime.assignment import Decider
+from maestro_queues.runtime.caught_doubts import step_not_heard
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.effects import SUBJECT, is_later_delivery, may_overlap, subject_of, write_pending
 from maestro_queues.runtime.progress import Effect
@@ -46,7 +47,7 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
         if finished is not None and isinstance(request, HumanTask):
             finished = _standing_decision(tx, run, item, request, finished)
         if finished is not None:
-            return reused(tx, run, finished)
+            return reused(tx, run, request, finished)
     # Asking a person takes no effect by itself: only the decision is recorded.
     if not isinstance(request, HumanTask):
         if overlaps and not steps.begin_step(tx, item, effect.record(StepState.RUNNING, run.id)):
@@ -75,7 +76,7 @@ def _check_idempotent(tx: Transaction, run: Run, item: Item, request: Request) -
     """It has a record only if it was declared idempotent after it ran."""
     record = steps.find_step(tx, item, request.element, request.occurrence)
     if record is not None and record.resumed and not isinstance(request, HumanTask):
-        return reused(tx, run, record)
+        return reused(tx, run, request, record)
     if record is not None and record.state is not StepState.RUNNING:
         steps.forget_step(tx, item, request.element, request.occurrence)
     return None
@@ -120,16 +121,17 @@ def _check_diagram_unchanged(tx: Transaction, run: Run, item: Item, element: str
         note_unrecorded_steps(tx, run, item, {name for name, _ in recorded})
     today = run.deployment.positions
     if moved := [name for name, position in recorded if position is not None and today.get(name) != position]:
-        steps.forget_positions(tx, item, moved)
         message = (
             f"The step '{moved[0]}' has finished for this item, but the diagram has changed and no longer has it in "
-            f"the same place, so the instance stopped at '{element}'. If the step was renamed or moved, a retry will "
-            "run it again: put it back first."
+            f"the same place, so the instance stopped at '{element}'. So will a retry, until you put the step back or "
+            f"run `instances migrate`, with --map {moved[0]}=NEW if it was renamed, or with --map {moved[0]}= if it "
+            "is gone or may run again."
         )
         raise Halt(element, "DiagramChanged", message)
 
 
-def reused(tx: Transaction, run: Run, record: StepRecord) -> StepRecord:
+def reused(tx: Transaction, run: Run, request: Request, record: StepRecord) -> StepRecord:
+    step_not_heard(run, request.id)
     message = Sentence("The step '{step}' finished earlier, so its result is used.", step=public(record.label))
     note(tx, run, "reused", message, record.element)
     return record

@@ -32,7 +32,7 @@ def earlier_reply(tx: Transaction, run: Run, wait: AwaitMessage) -> StepRecord |
         return None
     write_pending(tx, run)
     record = find_step(tx, item, wait.element, _occurrence(wait))
-    return record and reused(tx, run, record)
+    return record and reused(tx, run, wait, record)
 
 
 def _occurrence(wait: AwaitMessage) -> str:

@@ -172,7 +172,7 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
 
 
 def _note_error(tx: Transaction, run: Run, routed: RoutedError) -> None:
-    caught_doubts.error_routed(run)
+    caught_doubts.error_routed(run, routed)
     if routed.named:
         effects.error_caught_by_name(tx, run, routed.element, routed.occurrence)
     if routed.secondary:

@@ -175,16 +175,14 @@ class Execution:
     def _after_file_trouble(self, finished: Finished) -> Finished:
         """We stopped the handler halfway, perhaps after its effect. Unless it finished even so, nobody can tell."""
         answer, deployment = finished.answer, self.run.deployment
-        may_repeat = deployment.policy_of(self.step) is RepeatPolicy.IDEMPOTENT
         has_finished = answer.error is None and not deployment.program.is_refusal(self.step.element, answer.result)
-        if may_repeat or has_finished or self._files is None or finished.ending is not Ending.ANSWERED:
+        if has_finished or self._files is None or finished.ending is not Ending.ANSWERED:
             return finished
+        if deployment.policy_of(self.step) is RepeatPolicy.IDEMPOTENT:
+            return replace(finished, ending=Ending.CUT_OFF)
         self._files.pause_if_store_failed()
-        said = (
-            f"{answer.error.message}\n{answer.error.detail}" if answer.error else f"It returned {dumps(answer.result)}"
-        )
         message = f"The step may have taken effect before it failed over a file. {self._file_trouble}"
-        return self._failed(StepError(code=OUTCOME_UNKNOWN, message=message, detail=said), Ending.CUT_OFF)
+        return self._failed(StepError(code=OUTCOME_UNKNOWN, message=message, detail=_own_words(answer)), Ending.CUT_OFF)
 
     def _without_secrets(self, answer: Answer) -> Answer:
         """Everything that a step says passes through here or `_note` before it is stored."""
@@ -277,6 +275,14 @@ class Execution:
             code = OUTCOME_UNKNOWN if error.code == "HttpError" else error.code
             error = replace(error, code=code, repeatable=False)
         return Finished(self, Answer(self.step.id, error=error), ending)
+
+
+def _own_words(answer: Answer) -> str:
+    """Not a whole result: it is dropped, so nothing could mask the sensitive values that only it holds."""
+    if answer.error is not None:
+        return f"{answer.error.message}\n{answer.error.detail}"
+    refusal = answer.result if isinstance(answer.result, dict) else {}
+    return "\n".join(str(refusal[name]) for name in ("failureReason", "failureDetail") if refusal.get(name))
 
 
 def _step_error(error: Exception) -> StepError:

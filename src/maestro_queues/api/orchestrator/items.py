@@ -260,9 +260,13 @@ def _each(caller: ApiCaller, chosen: Sequence[Chosen], action: AnyAction) -> obj
     def apply(context: Context) -> object:
         failed = {}
         # In one order, so that two of these cannot deadlock.
-        for item_id in sorted({each.id for each in chosen}):
+        ids = sorted({each.id for each in chosen})
+        for item_id in ids:
             try:
-                ActOnItem(item_id=context.item(item_id).id, do=action).run_in(context)
+                item = context.item(item_id)
+                if len(ids) > 1:
+                    action.require_fit_for_many(context.tx, item)
+                ActOnItem(item_id=item.id, do=action).run_in(context)
             except (NotFound, Conflict, Invalid) as error:
                 failed[item_id] = context.viewer.refusal(error)
         return {"Success": not failed, "Message": next(iter(failed.values()), None), "FailedItems": list(failed)}
