@@ -1,6 +1,7 @@
 """A loop whose list changes between deliveries pays each line once, or asks a person."""
 
 import time
+from itertools import zip_longest
 
 import pytest
 
@@ -29,21 +30,29 @@ each_way = pytest.mark.parametrize(("kind", "words"), [("sqlite", ONCE), ("sqlit
 class Invoice:
     """One item whose lines are letters, and a bank that drops a key that it has seen."""
 
-    def __init__(self, maestro, lines, accepts=1):
+    def __init__(self, maestro, lines, accepts=1, *, reference="A", drain=True):
         """The bank goes down after `accepts` payments, until the next retry."""
         self.maestro, self.payments, self.accepts = maestro, {}, accepts
         maestro.replace("pay", self.pay)
-        self.item = perform(maestro, {"lines": list(lines)})
+        self.item = maestro.add("work", {"lines": list(lines)}, reference=reference)
+        if drain:
+            self._drain()
 
     def pay(self, task):
         if task.idempotency_key not in self.payments and len(self.payments) >= self.accepts:
             raise TechnicalError("The bank is down")
         self.payments.setdefault(task.idempotency_key, task.iterator["item"])
 
-    def retry(self, lines=None, choice=None, accepts=99):
+    def retry(self, *asked, **named):
+        self.ask_for_retry(*asked, **named)
+        return self._drain()
+
+    def ask_for_retry(self, lines=None, choice=None, accepts=99):
         self.accepts = accepts
         correction = {} if lines is None else {"set": {"lines": list(lines)}}
         self.maestro.act(self.item, "retry", finished_steps=choice, **correction)
+
+    def _drain(self):
         self.maestro.drain()
         self.item = self.maestro.item(self.item)
         return self.outcome
@@ -55,6 +64,27 @@ class Invoice:
         return "asks" if asks else self.item.status, "".join(map(str, self.payments.values()))
 
 
+class Invoices:
+    """Many cases in one queue, since a drain costs more than an item. Each bank goes down after one payment."""
+
+    def __init__(self, maestro, lists):
+        self.maestro = maestro
+        self.bills = [Invoice(maestro, lines, reference=str(number), drain=False) for number, lines in enumerate(lists)]
+        maestro.replace("pay", lambda task: self.bills[int(task.item.reference)].pay(task))
+        self._drain()
+
+    def retry(self, lists=None, choices=None):
+        for bill, lines, choice in zip_longest(self.bills, lists or (), choices or ()):
+            bill.ask_for_retry(lines, choice)
+        return self._drain()
+
+    def _drain(self):
+        self.maestro.drain()
+        for bill in self.bills:
+            bill.item = self.maestro.item(bill.item)
+        return [bill.outcome for bill in self.bills]
+
+
 def invoice(project, lines, words=ONCE, accepts=1, **settings):
     return Invoice(project(performer("pay", PAY), handlers=declared(pay=words), **settings), lines, accepts)
 
@@ -62,7 +92,7 @@ def invoice(project, lines, words=ONCE, accepts=1, **settings):
 @each_way
 def test_the_ordinary_changes_need_nobody(project, words):
     maestro = project(performer("pay", PAY), handlers=declared(pay=words))
-    for before, after, paid in (
+    before, after, paid = zip(
         ("abc", "abc", "abc"),
         ("abc", "bc", "abc"),
         ("abc", "cba", "acb"),
@@ -72,17 +102,16 @@ def test_the_ordinary_changes_need_nobody(project, words):
         ("aab", "baa", "aba"),
         ("ab", "aab", "aab"),
         ("abb", "ab", "ab"),
-    ):
-        bill = Invoice(maestro, before)
-        assert bill.retry(after) == ("successful", paid), (before, after)
-        maestro.release("work", "A")
+        strict=True,
+    )
+    assert Invoices(maestro, before).retry(after) == [("successful", each) for each in paid]
     assert recorded(maestro) == 0
 
 
 @each_way
 def test_a_change_with_two_meanings_pays_nothing_until_a_person_has_chosen(project, words):
     maestro = project(performer("pay", PAY), handlers=declared(pay=words))
-    for before, after, asked, resumed, repeated in (
+    before, after, asked, resumed, repeated = zip(
         ("ab", "Ab", "element 1 (of 2)", "ab", "aAb"),
         ("ab", "AB", "element 1 (of 2)", "aB", "aAB"),
         ("abc", "cbA", "element 3 (of 3)", "acb", "acbA"),
@@ -90,12 +119,14 @@ def test_a_change_with_two_meanings_pays_nothing_until_a_person_has_chosen(proje
         ("aa", "a", "element 1 (of 1)", "a", "aa"),
         ("aaab", "baa", "element 2 (of 3)", "aba", "abaa"),
         ("aa", "Aa", "element 1 (of 2)", "aa", "aAa"),
-    ):
-        for choice, paid in (("resume", resumed), ("repeat", repeated)):
-            bill = Invoice(maestro, before)
-            assert bill.retry(after) == ("asks", "a") and asked in bill.item.failure.reason, (before, after)
-            assert bill.retry(choice=choice) == ("successful", paid), (before, after, choice)
-            maestro.release("work", "A")
+        strict=True,
+    )
+    twice = Invoices(maestro, before * 2)
+    assert set(twice.retry(after * 2)) == {("asks", "a")}
+    for bill, words in zip(twice.bills, asked * 2, strict=True):
+        assert words in bill.item.failure.reason
+    choices = ["resume"] * len(before) + ["repeat"] * len(before)
+    assert twice.retry(choices=choices) == [("successful", paid) for paid in resumed + repeated]
 
 
 @sqlite_only
