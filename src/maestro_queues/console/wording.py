@@ -12,6 +12,9 @@ _CURES = {
     r"If so, retry the item with --resume\. If it is work still to do, retry with --repeat\.": (
         "If so, retry the item with Resume under “Finished steps”. If it is work still to do, choose Repeat."
     ),
+    r"the same work, retry the item with --resume\. If all are new, retry with --repeat\.": (
+        "the same work, retry the item with Resume under “Finished steps”. If all are new, choose Repeat."
+    ),
     r"with --resume if they were worked on earlier, or with --repeat if .*?in the API\)\.": (
         "and under “Finished steps” choose Resume if they were worked on earlier, or Repeat if they are still to do."
     ),

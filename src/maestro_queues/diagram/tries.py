@@ -1,5 +1,6 @@
 """Where one instance can come to a step again under the same key, so that it is another try and not new work."""
 
+from maestro_queues.diagram.changes import acts
 from maestro_queues.diagram.graph import Diagram
 from maestro_queues.diagram.model import Behaviour, MultiInstance, Node, StandardLoop
 
@@ -35,6 +36,16 @@ def _is_in_a_cycle(diagram: Diagram, node: Node) -> bool:
         return isinstance(each.loop, StandardLoop) or each.id in diagram.downstream(following)
 
     return any(map(comes_round, (node, *diagram.ancestors(node.id))))
+
+
+def steps_that_come_round(diagram: Diagram) -> frozenset[str]:
+    """Those in a loop or a cycle. Only a run can tell whether their rounds are new work."""
+    steps = (node for node in diagram.nodes.values() if acts(node) or diagram.language == "python")
+    return frozenset(
+        node.id
+        for node in steps
+        if any(each.loop for each in (node, *diagram.ancestors(node.id))) or _is_in_a_cycle(diagram, node)
+    )
 
 
 def steps_tried_again(diagram: Diagram) -> frozenset[str]:

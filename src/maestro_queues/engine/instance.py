@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from maestro_queues.engine.evaluation import round_number
 from maestro_queues.engine.expiry import task_expiry
 from maestro_queues.engine.journal import Journal
+from maestro_queues.engine.loop_keys import is_in_numbered_round
 from maestro_queues.engine.program import Program
 from maestro_queues.engine.requests import Fault, Request, RoutedError, StepError
 from maestro_queues.engine.round_keys import LoopPass, RoundAliases
@@ -156,6 +157,9 @@ class Instance:
         """Which round of its innermost multi-instance loop the step with this request is in, counting from 1."""
         token = self._workflow.askers.get(request_id)
         return round_number(token) if token else None
+
+    def is_in_numbered_round(self, request_id: str) -> bool:
+        return is_in_numbered_round(self._workflow.askers[request_id])
 
     def error_for(self, request_id: str) -> dict[str, Any] | None:
         """The caught error, if the step with this request is on an error path."""

@@ -8,7 +8,7 @@ record of the try that did. And so does a subprocess, whose next try must find t
 """
 
 from maestro_queues.diagram.graph import reachable
-from maestro_queues.diagram.model import Behaviour
+from maestro_queues.diagram.model import Behaviour, MultiInstance
 from maestro_queues.engine.tokens import Token
 
 _FINISH_LAST = (Behaviour.HANDLER, Behaviour.HTTP, Behaviour.HUMAN, Behaviour.SUBPROCESS)
@@ -45,6 +45,18 @@ def task_ends(token: Token, *, completed: bool) -> None:
         return
     if not (completed and _got_through(token)) and not _success_comes_round(token):
         token.workflow.forget_visit(token)
+
+
+def is_in_numbered_round(token: Token) -> bool:
+    """Whether only a number tells this visit from the next. Within a round over a list, the element does."""
+    holder: Token | None = token
+    while holder is not None:
+        if loop := holder.task_spec.node.loop:
+            return not (isinstance(loop, MultiInstance) and loop.collection)
+        if _success_comes_round(holder):
+            return True
+        holder = holder.workflow.host
+    return False
 
 
 def _success_comes_round(token: Token) -> bool:

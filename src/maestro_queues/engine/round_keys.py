@@ -28,10 +28,14 @@ def keys_by_value(items: list[Any]) -> list[str]:
     seen: Counter[str] = Counter()
     keys = []
     for item in items:
-        digest = hashlib.sha256(json.dumps(_canonical(item), sort_keys=True).encode()).hexdigest()[:24]
+        digest = value_digest(item)
         keys.append(f"{digest}-{seen[digest]}")
         seen[digest] += 1
     return keys
+
+
+def value_digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(_canonical(value), sort_keys=True).encode()).hexdigest()[:24]
 
 
 def digest_of(key: str) -> str:

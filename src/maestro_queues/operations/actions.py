@@ -144,8 +144,8 @@ StepChoice = Annotated[
     Field(
         title="Finished steps",
         description="Needed if a step that is neither idempotent nor once has finished: "
-        "resume uses its result, and repeat runs it again. If the item stopped at a list that has changed, it answers "
-        "only that: resume takes the elements in question for earlier ones, and repeat for work still to do.",
+        "resume uses its result, and repeat runs it again. If the item stopped at a changed list or round, it answers "
+        "only that: resume takes what is in question for earlier work, and repeat for work still to do.",
     ),
 ]
 

@@ -11,6 +11,7 @@ from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.queues import history, references
 from maestro_queues.queues.add import check_payload
 from maestro_queues.queues.chain import ChainReopened, end_chain, next_attempt, retry_or_end
+from maestro_queues.queues.changed_rounds import changed_rounds, settle_rounds
 from maestro_queues.queues.doubt import doubt_outside_work, refresh_doubt, require_no_doubt
 from maestro_queues.queues.erasure import require_not_erased
 from maestro_queues.queues.exclusive_keys import key_of, note_moved
@@ -78,11 +79,15 @@ def _require_retriable(tx: Transaction, item: Item, finished_steps: FinishedStep
 def require_clear_lists(tx: Transaction, item: Item) -> None:
     """What a changed list means differs from item to item, so one choice for many does not answer it."""
     if lists := unclear_lists(tx, item):
-        raise ChoiceNeeded(
-            f"The list of {_labels(lists)} has changed for item {item.id}, whose failure names the elements. "
-            "Retry this item by itself, with --resume if they were worked on earlier, or with --repeat if they are "
-            "still to do (finished_steps, in the API)."
-        )
+        change = f"The list of {_labels(lists)} has changed for item {item.id}, whose failure names the elements."
+    elif rounds := changed_rounds(tx, item):
+        change = f"The finished rounds of {_labels(rounds)} are now given other data for item {item.id}."
+    else:
+        return
+    raise ChoiceNeeded(
+        f"{change} Retry this item by itself, with --resume if they were worked on earlier, or with --repeat if they "
+        "are still to do (finished_steps, in the API)."
+    )
 
 
 def require_no_choice(tx: Transaction, item: Item) -> None:
@@ -219,12 +224,17 @@ def review_item(tx: Transaction, item_id: int, review: Review | None) -> None:
 
 
 def _decide_about_steps(tx: Transaction, item: Item, choice: FinishedSteps) -> None:
+    meaning = public("worked on earlier" if choice == "resume" else "still to do")
+    # The choice answers only what was asked. To call one line new work must not repeat every other.
     if lists := unclear_lists(tx, item):
-        # The choice answers only what was asked. To call one line new work must not repeat every other.
-        meaning = public("worked on earlier" if choice == "resume" else "still to do")
         wording = "In the list of {loops}, the elements in question count as {meaning}."
         _note(tx, item, f"{choice}_chosen", Sentence(wording, loops=public(_labels(lists)), meaning=meaning))
         settle_lists(tx, item, choice)
+        return
+    if rounds := changed_rounds(tx, item):
+        wording = "The rounds of {steps} count as {meaning}."
+        _note(tx, item, f"{choice}_chosen", Sentence(wording, steps=public(_labels(rounds)), meaning=meaning))
+        settle_rounds(tx, item, choice)
         return
     if steps := steps_needing_choice(tx, item):
         wording = "The retry uses the results of: {steps}." if choice == "resume" else "The retry repeats: {steps}."

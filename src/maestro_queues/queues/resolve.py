@@ -7,6 +7,7 @@ from maestro_queues import jsondata
 from maestro_queues.errors import Conflict
 from maestro_queues.queues import history
 from maestro_queues.queues.chain import end_chain
+from maestro_queues.queues.changed_rounds import settle_rounds
 from maestro_queues.queues.doubt import MAY_BE_IN_DOUBT, OUTSIDE_PERFORMER, describe_step, refresh_doubt
 from maestro_queues.queues.intervene import retry_item
 from maestro_queues.queues.item import Item, Status
@@ -47,6 +48,7 @@ def resolve_item(
         return None
     # The person has spoken of a step, and not of a list that has changed.
     settle_lists(tx, item, None)
+    settle_rounds(tx, item, None)
     return retry_item(tx, item.id, finished_steps="resume")
 
 

@@ -1,9 +1,10 @@
 """A diagram in its role, with the handlers and settings that it runs with."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import CodeType
 from typing import Any, Literal
 
 from maestro_queues.diagram.behaviour import is_named
@@ -16,7 +17,7 @@ from maestro_queues.diagram.model import Behaviour, MultiInstance, Node
 from maestro_queues.diagram.reader import read_diagram
 from maestro_queues.diagram.replies import kept_replies
 from maestro_queues.diagram.secret_uses import misplaced_secrets
-from maestro_queues.diagram.tries import steps_tried_again
+from maestro_queues.diagram.tries import steps_that_come_round, steps_tried_again
 from maestro_queues.engine.program import Program, load_program
 from maestro_queues.engine.requests import Call, HttpCall, RunScript
 from maestro_queues.errors import Invalid, did_you_mean
@@ -98,6 +99,10 @@ class Deployment:
         return steps_tried_again(self.program.diagram)
 
     @cached_property
+    def repeating_steps(self) -> frozenset[str]:
+        return steps_that_come_round(self.program.diagram)
+
+    @cached_property
     def steps_in_loops(self) -> dict[str, list[str]]:
         """By multi-instance loop, its steps that may act, if it has any. In a Python diagram, any element may."""
         diagram = self.program.diagram
@@ -132,6 +137,12 @@ class Deployment:
         if node.behaviour not in (Behaviour.HANDLER, Behaviour.HTTP) or self.reads_source(node):
             return None
         return self.handlers.find(node.id, node.name, node.type)
+
+    def texts_in(self, element: str) -> set[str]:
+        """The string constants in a step's handler, among which are the variables and fields that it reads."""
+        handler = self.handler_of(element)
+        codes = _codes(handler.function) if handler else ()
+        return {each for code in codes for each in code.co_consts if isinstance(each, str)}
 
     def resources_of(self, handler: Handler) -> tuple[str, ...]:
         """A dispatcher often shares its file with a performer, and must not log in for that alone."""
@@ -255,7 +266,13 @@ def is_bound(handlers: Handlers, node: Node) -> bool:
 
 
 def _mentions_resources(function: Any) -> bool:
+    return any("resources" in code.co_names for code in _codes(function))
+
+
+def _codes(function: Any) -> Iterator[CodeType]:
+    """Its own, and that of the functions and comprehensions inside it."""
     code = function if inspect.iscode(function) else getattr(inspect.unwrap(function), "__code__", None)
-    if code is None:
-        return False
-    return "resources" in code.co_names or any(map(_mentions_resources, filter(inspect.iscode, code.co_consts)))
+    if code is not None:
+        yield code
+        for inner in filter(inspect.iscode, code.co_consts):
+            yield from _codes(inner)

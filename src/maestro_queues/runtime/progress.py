@@ -122,6 +122,8 @@ class Effects:
     """Within this transaction."""
     shared: dict[str, tuple[Any, str]] = field(default_factory=dict)
     """By variable, the large value that it last put in the record, and that row's occurrence."""
+    digests: dict[str, tuple[Any, str]] = field(default_factory=dict)
+    """By name, the value that a numbered round was last given, and its digest."""
 
     def key_used(self, request_id: str) -> None:
         if (effect := self.idempotent.get(request_id)) is not None:

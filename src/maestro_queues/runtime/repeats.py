@@ -13,6 +13,7 @@ from maestro_queues.runtime.assignment import Decider
 from maestro_queues.runtime.caught_doubts import step_not_heard
 from maestro_queues.runtime.checkpoint import note
 from maestro_queues.runtime.effects import SUBJECT, is_later_delivery, may_overlap, subject_of, write_pending
+from maestro_queues.runtime.numbered_rounds import is_numbered, keep_given, matches_given
 from maestro_queues.runtime.progress import Effect
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.unrecorded import note_unrecorded_steps
@@ -39,6 +40,7 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
         return earlier
     effect = run.effect_of(request, policy)
     overlaps = may_overlap(run)
+    numbered = not isinstance(request, HumanTask) and is_numbered(run, request)
     if overlaps or run.effects.had_doubt or request.element in run.deployment.retried_steps:
         write_pending(tx, run)
         if is_later_delivery(item) and not run.effects.reviewed:
@@ -47,13 +49,28 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
         if finished is not None and isinstance(request, HumanTask):
             finished = _standing_decision(tx, run, item, request, finished)
         if finished is not None:
+            if numbered:
+                _check_same_round(tx, run, item, request)
             return reused(tx, run, request, finished)
     # Asking a person takes no effect by itself: only the decision is recorded.
     if not isinstance(request, HumanTask):
         if overlaps and not steps.begin_step(tx, item, effect.record(StepState.RUNNING, run.id)):
             raise _still_running(effect)
         run.effects.open[request.id] = effect
+    if numbered:
+        keep_given(run, item, request)
     return None
+
+
+def _check_same_round(tx: Transaction, run: Run, item: Item, request: Request) -> None:
+    if not matches_given(tx, run, item, request):
+        message = (
+            f"A round of '{request.element}' has finished for this item, but is now given other data. Its rounds are "
+            "known only by their numbers, so this may be other work, and it was not passed. "
+            "If they are the same work, retry the item with --resume. If all are new, retry with --repeat. "
+            "That uses the same idempotency keys again. If neither is right, put the data back as it was, and resume."
+        )
+        raise Halt(request.element, "RoundChanged", message)
 
 
 def _standing_decision(tx: Transaction, run: Run, item: Item, task: HumanTask, record: StepRecord) -> StepRecord | None:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import wraps
 from typing import Any
 
 from maestro_queues.diagram.calls import relink
@@ -75,6 +76,7 @@ class Substitutes:
                 self._keep(error)
                 raise
 
+        @wraps(function, updated=())
         def call(task: Task) -> Any:
             calls.append(task)
             try:
