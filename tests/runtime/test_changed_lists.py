@@ -348,3 +348,15 @@ def test_an_idempotent_step_that_failed_over_a_file_may_have_used_its_key(projec
     item = maestro.act(perform(maestro, {"lines": ["a"]}), "retry", set={"lines": ["A"]})
     maestro.drain()
     assert "has changed" in maestro.item(item).failure.reason and len(calls) == 1
+
+
+@sqlite_only
+def test_a_renamed_loop_that_has_stopped_its_item_can_still_be_mapped(project):
+    bill = invoice(project, "ab")
+    renamed = performer("remit", d.node("serviceTask", "remit", IN_TURN))
+    bill.maestro = project(renamed, handlers=declared(remit=ONCE))
+    bill.maestro.replace("remit", bill.pay)
+    assert bill.retry("Ab") == ("failed", "a") and "--map" in bill.item.failure.reason
+    assert bill.maestro.migrate("work", {"pay": "remit"}).renamed == 1
+    assert bill.retry() == ("asks", "a")
+    assert bill.retry(choice="resume") == ("successful", "ab")

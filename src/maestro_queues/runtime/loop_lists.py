@@ -11,7 +11,7 @@ from maestro_queues.runtime.deployment import Deployment
 from maestro_queues.runtime.effects import may_overlap, write_pending
 from maestro_queues.runtime.list_changes import ListChange, ListHistory, Progress
 from maestro_queues.runtime.progress import Effect
-from maestro_queues.runtime.repeats import Halt
+from maestro_queues.runtime.repeats import Halt, check_diagram_unchanged
 from maestro_queues.runtime.run import Run
 from maestro_queues.store.transaction import Transaction
 
@@ -38,6 +38,8 @@ def check_list(tx: Transaction, run: Run, loop: LoopPass) -> None:
     row, record = Effect(loop.element, loop.occurrence + _SUFFIX), None
     if may_overlap(run) or loop.element in run.deployment.retried_steps:
         write_pending(tx, run)
+        # First, or a renamed loop would start a list of its own, in the place that its earlier one must move to.
+        check_diagram_unchanged(tx, run, item, loop.element)
         record = steps.find_step(tx, item, row.element, row.occurrence)
     if record is None:
         run.effects.unwritten[row] = (StepState.LISTED, {"history": ListHistory(last=loop.keys).as_json()})

@@ -35,16 +35,15 @@ def check_repeat(tx: Transaction, run: Run, request: Request, policy: RepeatPoli
         return None
     if policy is RepeatPolicy.IDEMPOTENT:
         earlier = _check_idempotent(tx, run, item, request) if item.attempt > 1 else None
-        if earlier is None and run.watch_key(request) and is_later_delivery(item) and not run.effects.reviewed:
-            _check_diagram_unchanged(tx, run, item, request.element)
+        if earlier is None and run.watch_key(request):
+            check_diagram_unchanged(tx, run, item, request.element)
         return earlier
     effect = run.effect_of(request, policy)
     overlaps = may_overlap(run)
     numbered = not isinstance(request, HumanTask) and is_numbered(run, request)
     if overlaps or run.effects.had_doubt or request.element in run.deployment.retried_steps:
         write_pending(tx, run)
-        if is_later_delivery(item) and not run.effects.reviewed:
-            _check_diagram_unchanged(tx, run, item, request.element)
+        check_diagram_unchanged(tx, run, item, request.element)
         finished = _reusable_record(tx, run, item, effect)
         if finished is not None and isinstance(request, HumanTask):
             finished = _standing_decision(tx, run, item, request, finished)
@@ -130,8 +129,10 @@ def _reusable_record(tx: Transaction, run: Run, item: Item, effect: Effect) -> S
     raise Halt(element, "RepeatedEffect", f"{message} {_how_to_declare(run, effect)} {choose}")
 
 
-def _check_diagram_unchanged(tx: Transaction, run: Run, item: Item, element: str) -> None:
+def check_diagram_unchanged(tx: Transaction, run: Run, item: Item, element: str) -> None:
     """Once per delivery, before its first effect. A step that was renamed or moved would not find its record."""
+    if run.effects.reviewed or not is_later_delivery(item):
+        return
     run.effects.reviewed = True
     recorded = steps.recorded_positions(tx, item)
     if any(name == WHOLE_INSTANCE for name, _ in recorded):
