@@ -226,7 +226,9 @@ def test_a_deferred_statement_comes_before_anything_else_and_can_refuse_the_comm
         raise LookupError
 
     with pytest.raises(LookupError), database.write() as tx:
-        tx.fetch_later(select(items.c.status).where(items.c.id == bindparam("item")), {"item": claim.item.id}, refuse)
+        tx.fetch_later(
+            select(items.c.status).where(items.c.id == bindparam("item")), {"item": claim.item.id}, then=refuse
+        )
         with suppress(LookupError):
             if next_ == "lock":
                 tx.lock(desk.queue.id, Rank.QUEUE)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from maestro_queues.records import read_only_record
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class StepError:
@@ -37,7 +39,7 @@ class RoutedError:
     round: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class Request:
     id: str
     """Unique within the instance, never reused, and the same after a restore."""
@@ -50,7 +52,7 @@ class Request:
     """
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class Call(Request):
     """Run a Python handler. A bare task takes a dict of variables or None; a typed one takes its `result`."""
 
@@ -63,7 +65,7 @@ class Call(Request):
     """Set in place of `inputs` and `settings` if they use a secret. See `Program.with_secrets`."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class RunScript(Call):
     """Run a Python script that may have an effect. The result is what `Program.run_script` gives."""
 
@@ -72,7 +74,7 @@ class RunScript(Call):
     """`idempotent` or `once`, if its author declared either."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class HttpCall(Request):
     """Send one HTTP request. The result is `{"statusCode", "headers", "body"}`."""
 
@@ -85,7 +87,7 @@ class HttpCall(Request):
     """Set in place of all but `method` if the request uses a secret. See `Program.with_secrets`."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class Mark(Request):
     """Mark the instance's item. A mark does not throw: the host always completes it, and judges its values."""
 
@@ -113,12 +115,12 @@ class Fault:
     """Set when an earlier error or a refusal had settled the item's fate. Mark it so, and not by this fault."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class Progress(Request):
     text: str
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class AddItems(Request):
     """Add source items to a queue.
 
@@ -137,14 +139,14 @@ class AddItems(Request):
     """What the innermost multi-instance element is at, when one item is added. It may know its row in a file."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class Timer(Request):
     """Complete this once `due` has passed. Timer events and the back-off of `uipath:retry` both use it."""
 
     due: datetime
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class AwaitMessage(Request):
     """The result is the payload of a message with this name and correlation."""
 
@@ -152,14 +154,14 @@ class AwaitMessage(Request):
     correlation: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class SendMessage(Request):
     name: str
     correlation: str | None = None
     payload: Any = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class HumanTask(Request):
     """The result is a dict of the person's answers, with `Action`, `CompletedBy` and `CompletedAt`."""
 

@@ -5,7 +5,6 @@ Postponed items stay out of the claim index until they are due, so a claim never
 
 import secrets
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from maestro_queues.queues.moves import Move
 from maestro_queues.queues.order import IN_ORDER, PLACE, POSTPONED, READY
 from maestro_queues.queues.queue import Queue, queue_by_id
 from maestro_queues.queues.tables import items, queues
+from maestro_queues.records import read_only_record
 from maestro_queues.store.columns import constant, is_id
 from maestro_queues.store.locks import Rank
 from maestro_queues.store.prepared import one_of
@@ -41,7 +41,7 @@ class StaleClaim(Conflict):
         super().__init__(message)
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class Claim:
     item: Item
     token: str
@@ -116,7 +116,7 @@ def _claim(
     which = {"queue": queue.id, "count": count, **({"wanted": only[1]} if only else {}), **more}
     if in_time := queue.policy.after_deadline == "fail":
         which["now"] = tx.now
-    statement = _claim_statement(tx.is_postgres, only and only[0], "busy" in more, in_time)
+    statement = _claim_statement(tx.is_postgres, only and only[0], "busy" in more, in_time, count == 1)
     tx.locks.note_rows(Rank.ITEMS)
     rows = tx.fetch(statement, which | holder | {"started_at": tx.now})
     rows.sort(key=lambda row: (row.sort_key, row.kept_place or row.id))
@@ -179,7 +179,7 @@ def _lock_statement(postgres: bool, wait: bool) -> Executable:
 
 
 @cache
-def _claim_statement(postgres: bool, narrowed_by: str | None, by_key: bool, in_time: bool) -> Executable:
+def _claim_statement(postgres: bool, narrowed_by: str | None, by_key: bool, in_time: bool, one: bool) -> Executable:
     first = select(items.c.id).where(_IN_QUEUE, READY, NOT_PAUSED).order_by(*IN_ORDER)
     key = items.c.exclusive_key
     if by_key:
@@ -197,7 +197,13 @@ def _claim_statement(postgres: bool, narrowed_by: str | None, by_key: bool, in_t
         first = first.where(items.c[narrowed_by] == bindparam("wanted"))
     if in_time:
         first = first.where(or_(items.c.deadline.is_(None), items.c.deadline >= bindparam("now")))
-    chosen = among_unlocked_items(items.c.id, first.limit(bindparam("count")).correlate(None), postgres)
+    first = first.limit(bindparam("count")).correlate(None)
+    # For `IN`, SQLite makes two temporary tables.
+    chosen = (
+        items.c.id == first.scalar_subquery()
+        if one and not postgres
+        else among_unlocked_items(items.c.id, first, postgres)
+    )
     return Move.CLAIM.statement().where(chosen).values(progress=None).returning(*ITEM_COLUMNS)
 
 

@@ -5,6 +5,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from maestro_queues.records import read_only_record
+
 
 class Status(StrEnum):
     NEW = "new"
@@ -76,7 +78,7 @@ class NewItem:
     """What it quotes of the sensitive values that the performer which adds it has had in hand."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class Item:
     id: int
     key: str

@@ -1,6 +1,5 @@
 """How a claim ends: Successful, Failed or Postponed. Each write names the claim, so only one can land."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +17,7 @@ from maestro_queues.queues.moves import Move
 from maestro_queues.queues.order import queue_position
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.tables import items
+from maestro_queues.records import read_only_record
 from maestro_queues.sentences import Sentence
 from maestro_queues.store.transaction import Transaction
 from maestro_queues.times import iso
@@ -30,7 +30,7 @@ _MAX_DETAIL = 100_000
 _SUCCESSFUL = Sentence("Successful.")
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@read_only_record
 class Marked:
     """What became of the item, which is not always what was asked."""
 

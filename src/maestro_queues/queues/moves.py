@@ -36,6 +36,9 @@ class Move(Enum):
         self.sources = sources
         self.target = target
 
+    # Enum's own is written in Python, and moves are looked up for every item.
+    __hash__ = object.__hash__
+
     def statement(self) -> Update:
         """An update that can only make this move. The caller says of which items, and what else changes."""
         # Compared as an expression, so that no planner reads the index of every item with the status.

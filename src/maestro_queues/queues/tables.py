@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text, text
 
-from maestro_queues.store.columns import Id, Instant, Json, SentenceJson, metadata, partial_index
+from maestro_queues.store.columns import CheckedJson, Id, Instant, Json, SentenceJson, metadata, partial_index
 
 queues = Table(
     "queues",
@@ -61,8 +61,8 @@ items = Table(
     Column("failure_reason", Text),
     # The long values come last: SQLite reads a row from its start, and stops at the last column asked for.
     Column("failure_detail", Text),
-    Column("output", Json),
-    Column("analytics", Json),
+    Column("output", CheckedJson),
+    Column("analytics", CheckedJson),
     # Read `payloads.PAYLOAD`, as it may stand apart.
     Column("specific_data", Json, key="own_payload", nullable=False),
     Column("in_doubt", Text),

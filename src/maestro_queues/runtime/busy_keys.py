@@ -65,7 +65,7 @@ def key_holders(tx: Transaction, queue: Queue) -> list[Holder]:
 def busy_keys(tx: Transaction, queue: Queue) -> Callable[[], set[str]]:
     """Their keys, which are read with the transaction's next statement."""
     answers: list[list[Any]] = []
-    tx.fetch_later(_HOLDERS, {"queue": queue.id}, answers.append)
+    tx.fetch_later(_HOLDERS, {"queue": queue.id}, then=answers.append)
 
     def keys() -> set[str]:
         if not answers:

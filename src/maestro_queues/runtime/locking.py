@@ -10,7 +10,7 @@ from maestro_queues.queues.locking import among_unlocked_items, locking_items
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime.tables import instances
 from maestro_queues.store.locks import Rank, among_unlocked
-from maestro_queues.store.prepared import one_of
+from maestro_queues.store.prepared import id_rows, one_of, with_id
 from maestro_queues.store.transaction import Transaction
 
 _ITS_ITEM = items.c.id == instances.c.item_id
@@ -18,7 +18,8 @@ _ITS_ITEM = items.c.id == instances.c.item_id
 
 def lock_instances(tx: Transaction, item_ids: Mapping[str, int | None]) -> dict[str, int]:
     """Given each instance's item, if it has one. Returns their epochs, which now hold until the commit."""
-    return {row.id: row.epoch for read, ids in _locks(tx, item_ids) for row in tx.fetch(read, {"ids": ids})}
+    found = (tx.fetch(read, *id_rows(ids, tx.is_postgres)) for read, ids in _locks(tx, item_ids))
+    return {row.id: row.epoch for rows in found for row in rows}
 
 
 def lock_instances_later(
@@ -26,7 +27,7 @@ def lock_instances_later(
 ) -> None:
     """Likewise, but with the transaction's next statement. `check` is given ids, and the `id` and `epoch` found."""
     for read, ids in _locks(tx, item_ids):
-        tx.fetch_later(read, {"ids": ids}, partial(check, ids))
+        tx.fetch_later(read, *id_rows(ids, tx.is_postgres), then=partial(check, ids))
 
 
 def among_unlocked_instances(chosen: Select[Any], postgres: bool, *, performers: bool) -> ColumnElement[bool]:
@@ -45,7 +46,7 @@ def _locks(tx: Transaction, item_ids: Mapping[str, int | None]) -> Iterator[tupl
         wait = tx.locks.may_wait_for_rows(Rank.ITEMS)
         if tx.is_postgres:
             # By itself: a statement that has waited for a lock still sees other tables as they were before.
-            tx.fetch_later(_locking_items(wait), {"ids": [item_ids[each] for each in performers]}, lambda _: None)
+            tx.fetch_later(_locking_items(wait), {"ids": [item_ids[each] for each in performers]}, then=lambda _: None)
         yield _epochs(tx.is_postgres), performers
     if dispatchers := [each for each, item_id in item_ids.items() if item_id is None]:
         yield _locking_dispatchers(tx.is_postgres, tx.locks.may_wait_for_rows(Rank.DISPATCHERS)), dispatchers
@@ -53,7 +54,7 @@ def _locks(tx: Transaction, item_ids: Mapping[str, int | None]) -> Iterator[tupl
 
 @cache
 def _epochs(postgres: bool) -> Select[Any]:
-    return select(instances.c.id, instances.c.epoch).where(one_of(instances.c.id, "ids", postgres))
+    return select(instances.c.id, instances.c.epoch).where(with_id(instances.c.id, postgres))
 
 
 @cache

@@ -131,7 +131,7 @@ def settle(
 
 
 def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
-    changes = run.driver.take_changes()
+    engine, changes = run.engine, run.driver.take_changes()
     if run.steps.waits:
         waits.close_waits(tx, run, changes.answered)
         unused = waits.close_waits(tx, run, changes.withdrawn)
@@ -146,26 +146,26 @@ def _serve_changes(tx: Transaction, run: Run, settled: Settled) -> None:
         if request_id in run.steps.started:
             run.steps.started.remove(request_id)
             settled.stop.append(request_id)
-    for element, fired in run.engine.take_decisions():
+    for element, fired in engine.take_decisions():
         said = Sentence("In the decision '{name}', {rules}.", name=public(fired.decision), rules=public(fired))
         note(tx, run, "decision", said, element)
-    for routed in run.engine.take_errors():
+    for routed in engine.take_errors():
         _note_error(tx, run, routed)
     try:
         if run.deployment.program.compensates:
             compensation.record_changes(tx, run)
-        for loop in run.engine.take_loop_passes():
+        for loop in engine.take_loop_passes():
             caught_doubts.loop_began(run)
             check_list(tx, run, loop)
         for request in changes.opened:
-            if request.id not in run.engine.requests:
+            if request.id not in engine.requests:
                 continue
             if run.effects.inquiries:
                 caught_doubts.step_reached(run, request)
             if not isinstance(request, HumanTask):
                 _serve(tx, run, request, settled)
             elif _may_run(tx, run, request, repeat_policy(run.deployment.program.diagram.nodes[request.element])):
-                open_task(tx, run, request, run.engine.task_expiry(request.id))
+                open_task(tx, run, request, engine.task_expiry(request.id))
     except Halt as halt:
         run.driver.stop(halt.fault)
         _serve_changes(tx, run, settled)

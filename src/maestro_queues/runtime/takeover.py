@@ -147,7 +147,7 @@ def held_by(tx: Transaction, worker_id: str) -> list[Row[Any]]:
 
 
 def held_ids_later(tx: Transaction, worker_id: str, then: Callable[[set[str]], None]) -> None:
-    tx.fetch_later(_HELD_IDS, {"worker": worker_id}, lambda rows: then({row.id for row in rows}))
+    tx.fetch_later(_HELD_IDS, {"worker": worker_id}, then=lambda rows: then({row.id for row in rows}))
 
 
 def as_stored(tx: Transaction, rows: Collection[Row[Any]], versions: Versions, queue: Queue | None) -> list[Stored]:

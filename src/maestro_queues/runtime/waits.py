@@ -23,7 +23,7 @@ from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.tables import waits
 from maestro_queues.sentences import Sentence, joined
 from maestro_queues.store.locks import Rank
-from maestro_queues.store.prepared import one_of
+from maestro_queues.store.prepared import id_rows, with_id
 from maestro_queues.store.transaction import Transaction
 
 ITEM_REMOVED = StepError(code="QueueItemFailed", message="Retention has removed the item.")
@@ -53,7 +53,7 @@ _CLOSE = delete(waits).where(*_OF_REQUESTS).returning(waits)
 _CLOSE_ANSWERED = _CLOSE.where(func.coalesce(waits.c.due_at, waits.c.due_at).is_not(None))
 _UNANSWERED = waits.c.due_at.is_(None)
 _AWAITED = {
-    postgres: select(waits.c.awaited_item).where(one_of(waits.c.awaited_item, "chains", postgres), _UNANSWERED)
+    postgres: select(waits.c.awaited_item).where(with_id(waits.c.awaited_item, postgres), _UNANSWERED)
     for postgres in (False, True)
 }
 _ANSWER = update(waits).where(waits.c.awaited_item == bindparam("chain"), _UNANSWERED)
@@ -117,14 +117,14 @@ def look_for_item_waits(tx: Transaction) -> None:
         def note(rows: list[Any]) -> None:
             tx.checked.update(("not awaited", chain) for chain in set(chains) - {row.awaited_item for row in rows})
 
-        tx.fetch_later(_AWAITED[tx.is_postgres], {"chains": chains}, note)
+        tx.fetch_later(_AWAITED[tx.is_postgres], *id_rows(chains, tx.is_postgres), then=note)
 
 
 def answer_item_waits(tx: Transaction, endings: Iterable[ChainEnded]) -> None:
     """No wait can be missed: whoever opens one locks its item, as this transaction has."""
     if not (by_chain := _maybe_awaited(tx, endings)):
         return
-    for chain in {row.awaited_item for row in tx.fetch(_AWAITED[tx.is_postgres], {"chains": list(by_chain)})}:
+    for (chain,) in set(tx.fetch(_AWAITED[tx.is_postgres], *id_rows(by_chain, tx.is_postgres))):
         lock_waits(tx)
         answer = chain_outcome(by_chain[chain].item, by_chain[chain].status)
         tx.batch(_ANSWER, {"chain": chain, "due_at": tx.now, "answer": answer})

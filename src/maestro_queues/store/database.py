@@ -45,6 +45,7 @@ class Database:
         self.clock = clock or Clock()
         self.engine = open_engine(self.url, read_only=read_only)
         self._user = Actor.local()
+        self._outages = _Outages(self.name)
         # Threads queue here rather than poll for SQLite's one write lock.
         self._writer: AbstractContextManager[Any] = nullcontext() if self.is_postgres else threading.Lock()
         self._kept: list[Connection] = []
@@ -69,7 +70,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._outages(), self.engine.connect() as connection, connection.begin():
+        with self._outages, self.engine.connect() as connection, connection.begin():
             if self.is_postgres:
                 begin_on_postgres(connection)
             else:
@@ -83,7 +84,7 @@ class Database:
         PostgreSQL ends the transaction if this process falls silent for `stall_limit`,
         so that a frozen worker cannot hold its row locks for ever.
         """
-        with self._outages(), self._writer:
+        with self._outages, self._writer:
             connection = self._kept.pop() if self._kept else self.engine.connect()
             try:
                 if self.is_postgres:
@@ -106,15 +107,21 @@ class Database:
             else:
                 self._kept.append(connection)
 
-    @contextmanager
-    def _outages(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if is_lock_busy(error):
-                raise LockBusy from error
-            if not is_outage(error):
-                raise
-            cause = getattr(error, "orig", error)
-            reason = str(cause).strip().partition("\n")[0].rstrip(".")
-            raise DatabaseUnavailable(f"The database {self.name} cannot be used: {reason}.") from error
+
+class _Outages:
+    """Raises our own errors in place of the driver's, for a busy lock and for an outage."""
+
+    def __init__(self, database_name: str) -> None:
+        self._name = database_name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if not isinstance(error, Exception):
+            return
+        if is_lock_busy(error):
+            raise LockBusy from error
+        if is_outage(error):
+            reason = str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")
+            raise DatabaseUnavailable(f"The database {self._name} cannot be used: {reason}.") from error

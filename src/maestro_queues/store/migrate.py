@@ -34,7 +34,7 @@ def stored_format(tx: Transaction) -> str | None:
 
 def check_format_later(tx: Transaction) -> None:
     """If a later release has upgraded the database since it was opened, this or the next statement raises."""
-    tx.fetch_later(_FORMAT, {}, lambda rows: _known(rows[0].version_num))
+    tx.fetch_later(_FORMAT, {}, then=lambda rows: _known(rows[0].version_num))
 
 
 def _known(found: str | None) -> str | None:

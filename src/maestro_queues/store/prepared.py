@@ -5,7 +5,7 @@ statements cost more than the database's own.
 """
 
 from collections import namedtuple
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any
@@ -67,7 +67,7 @@ def send(connection: Connection, calls: Sequence[Call], *, commit: bool = False)
             sql = call.prepared.sql
             changed, found = next(outcomes)
             if call.then is not None:
-                call.then(changed, call.prepared.read(found))
+                call.then(changed, found and call.prepared.read(found))
         sql = "COMMIT"
         next(outcomes, None)
     except dialect.loaded_dbapi.Error as error:
@@ -91,6 +91,15 @@ def one_of(column: ColumnElement[Any], parameter: str, postgres: bool) -> Column
         return column.in_(select(func.json_each(values).table_valued("value").c.value))
     each = func.json_array_elements_text(values.cast(postgresql.JSON)).cast(column.type)
     return column == any_(func.array(select(each).scalar_subquery()))
+
+
+def with_id(column: ColumnElement[Any], postgres: bool) -> ColumnElement[bool]:
+    """For a read of the rows that have some ids, which `id_rows` gives. SQLite is quicker if it is asked for each."""
+    return one_of(column, "ids", postgres) if postgres else column == bindparam("one")
+
+
+def id_rows(ids: Iterable[int | str], postgres: bool) -> list[Row]:
+    return [{"ids": list(ids)}] if postgres else [{"one": each} for each in ids]
 
 
 class _Prepared:
@@ -130,7 +139,7 @@ class _Prepared:
 
     def each(self, rows: Sequence[Row]) -> Iterator[Sequence[Any]]:
         """Each row's values for `sql`."""
-        return map(self._in_order, map(self._stored, rows))
+        return map(self._in_order, map(self._stored, rows) if self._constants or self._writers else rows)
 
     def queries(self, rows: Sequence[Row]) -> list[tuple[str, Sequence[Any], bool]]:
         """For PostgreSQL: each query's text and values, and whether it may keep its plan."""
@@ -152,7 +161,7 @@ class _Prepared:
 
     def read(self, found: Sequence[Sequence[Any]]) -> list[Any]:
         if not self._readers:
-            return [self.shape._make(row) for row in found]
+            return list(map(self.shape._make, found))
         rows = []
         for row in found:
             values = list(row)

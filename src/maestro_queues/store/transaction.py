@@ -70,19 +70,19 @@ class Transaction:
         """What a statement returns for each of these rows. See `prepared.Call` for the terms."""
         if not rows:
             return []
-        if any(row.keys() != rows[0].keys() for row in rows[1:]):
+        if len(rows) > 1 and any(row.keys() != rows[0].keys() for row in rows):
             raise TypeError(f"The rows of one statement must have the same keys: {statement}")
         found: list[Any] = []
         self._queue_after_writes(Call(statement, rows, self.is_postgres, lambda _, got: found.extend(got)), statement)
         self._send()
         return found
 
-    def fetch_later(self, statement: Executable, row: Row, then: Callable[[list[Any]], object]) -> None:
+    def fetch_later(self, statement: Executable, *rows: Row, then: Callable[[list[Any]], object]) -> None:
         """Spare PostgreSQL a round trip: the statement goes with the next one, and before it, or before the next lock.
 
         `then` is given its rows. If that raises, the transaction cannot commit, though later statements may have run.
         """
-        self._queue_after_writes(Call(statement, [row], self.is_postgres, lambda _, got: then(got)), statement)
+        self._queue_after_writes(Call(statement, rows, self.is_postgres, lambda _, got: then(got)), statement)
         if not self.is_postgres:
             self._send()
 
@@ -147,7 +147,8 @@ class Transaction:
         if self.is_postgres:
             # Writes that are checked go now too, so that the commit need not wait for their answers.
             tables = tables.union(*(tables_of(write) for write, _, unless in self._batches if unless is not None))
-        self._queue([batch for batch in self._batches if tables & tables_of(batch[0])])
+        if self._batches:
+            self._queue([batch for batch in self._batches if tables & tables_of(batch[0])])
         self._queued.append(call)
 
     def _queue(self, batches: Collection[_Batch]) -> None:

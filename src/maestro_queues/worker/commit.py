@@ -6,7 +6,7 @@ instances back, and offers them the same results again. Those that an unconfirme
 
 import logging
 import traceback
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 from maestro_queues.engine.requests import HttpCall
@@ -46,7 +46,7 @@ class Commit:
         """With `use_savepoints`, each instance gets a savepoint, so that the one whose writes fail fails alone."""
         self.tx = tx
         self.settled: list[tuple[OwnedInstance, Settled]] = []
-        self.running: Counter[Lane] = Counter()
+        self.running: dict[Lane, int] = defaultdict(int)
         """How many more instances each lane holds after this commit."""
         self._worker_id, self._parked = worker_id, parked
         self.starting, self._releasing, self._use_savepoints = starting, releasing, use_savepoints

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Literal, NamedTuple
 
@@ -51,8 +50,10 @@ class Inbox:
                 return Received(woken, timed_out=owned.expire())
 
     def _arrivals(self, until: float) -> Iterator[Event | Literal["poll"]]:
-        with suppress(Empty):
+        try:
             yield self._events.get(timeout=max(0, until - time.monotonic()))
-            # Only what is there now: a handler that logs without end must not put off the commit.
-            for _ in range(self._events.qsize()):
-                yield self._events.get_nowait()
+        except Empty:
+            return
+        # Only what is there now: a handler that logs without end must not put off the commit.
+        for _ in range(self._events.qsize()):
+            yield self._events.get_nowait()

@@ -36,8 +36,10 @@ class Pacing:
             self._commit_seconds += (min(seconds, 2 * usual) - usual) * _WEIGHT_OF_LATEST
 
     def results_per_commit(self, running: int) -> int:
+        if running <= 1:
+            return 1
         commits_per_round = (1 + self._step_seconds / self._commit_seconds) / _MARGIN
-        return max(1, math.ceil(running / max(1, math.floor(commits_per_round))))
+        return math.ceil(running / max(1, math.floor(commits_per_round)))
 
     def seconds_for_one_more(self, results: int) -> float:
         """How long a commit that has only these results waits for another.

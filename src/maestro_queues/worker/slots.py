@@ -6,7 +6,7 @@ worker. But no suspect is recovered beside another: a slow, innocent one would l
 """
 
 import time
-from collections import Counter
+from collections import defaultdict
 
 from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.takeover import Stored
@@ -26,7 +26,9 @@ class Slots:
     def fill(self, commit: Commit, owned: OwnedInstances) -> bool:
         """True if slots are still free and there may be more work, since what was taken ended at once."""
         look_for_item_waits(commit.tx)
-        held_before = Counter(held.lane for held in owned.by_id.values())
+        held_before: dict[Lane, int] = defaultdict(int)
+        for held in owned.by_id.values():
+            held_before[held.lane] += 1
 
         def free(lane: Lane) -> int:
             return lane.capacity() - held_before[lane] - commit.running[lane]
@@ -38,7 +40,7 @@ class Slots:
             now = time.monotonic()
             self._suspect_seen = self._suspect_seen or now
             overdue = now - self._suspect_seen > self._caution
-            if not overdue and len(owned.by_id) + commit.running.total():
+            if not overdue and len(owned.by_id) + sum(commit.running.values()):
                 return False
             for lane in suspicious:
                 if free(lane) > 0 and self._admit(commit, lane, lane.take_suspect(commit.tx, self._worker_id)):
@@ -64,9 +66,10 @@ class Slots:
         return bool(taken)
 
     def _on_probation(self, commit: Commit, owned: OwnedInstances, recoveries: int) -> bool:
-        if self._probation:
-            now, running = time.monotonic(), _running(commit, owned)
-            self._probation = [(run, end) for run, end in self._probation if end > now and run.id in running]
+        if not self._probation:
+            return False
+        now, running = time.monotonic(), _running(commit, owned)
+        self._probation = [(run, end) for run, end in self._probation if end > now and run.id in running]
         return any(run.recoveries >= recoveries for run, _ in self._probation)
 
 
