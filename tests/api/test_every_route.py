@@ -219,6 +219,78 @@ def test_a_limited_token_neither_sees_nor_changes_another_queue(site):
     assert stored(site) == before
 
 
+def test_no_route_of_ours_passes_over_what_it_does_not_read(site):
+    admin, before = site.client(prefix=""), stored(site)
+    for route in site.routes:
+        if not route.is_api or route.path.startswith("/odata/"):
+            continue
+        path, content = paths_of(route, site.theirs)[0], content_for(site, route)
+        requests = [content | {"params": {"dryrun": "true"}}]
+        if "files" in content:
+            requests.append(content | {"data": {"dryrun": "true"}})
+        elif not route.path.endswith("/lint"):
+            requests.append({"json": (content.get("json") or {}) | {"dryrun": True}})
+        for request in requests:
+            assert "'dryrun'" in ok(admin.request(route.method, path, **request), 422)["error"]["message"], route
+    assert stored(site) == before
+
+
+def test_every_object_in_a_body_refuses_unknown_fields(site):
+    document, seen = site.app.openapi(), set()
+
+    def walk(part):
+        if isinstance(part, dict):
+            if (name := part.get("$ref", "").rpartition("/")[2]) and name not in seen:
+                seen.add(name)
+                schema = document["components"]["schemas"][name]
+                assert "properties" not in schema or schema.get("additionalProperties") is False, name
+                walk(schema)
+            part = list(part.values())
+        for inner in part if isinstance(part, list) else ():
+            walk(inner)
+
+    for methods in document["paths"].values():
+        walk([each.get("requestBody", {}).get("content", {}).get("application/json") for each in methods.values()])
+    assert len(seen) > 30
+
+
+FILE = ("file", ("a.csv", b"reference\nnew\n"))
+
+
+@pytest.mark.parametrize(
+    ("address", "content", "message"),
+    [
+        (
+            "POST /queues/orders/uploads",
+            {"files": [FILE], "data": {"dry_run": "true"}},
+            "query, as in ?dry_run=",
+        ),
+        ("POST /queues/orders/uploads", {"files": [FILE], "data": {"dry-run": "true"}}, "Did you mean 'dry_run'?"),
+        ("POST /queues/orders/uploads?dry_run=true&dry_run=false", {"files": [FILE]}, "dry_run: It takes one"),
+        ("POST /queues/orders/uploads", {"files": [FILE, FILE]}, "file: It takes one value"),
+        ("POST /queues/orders/attachments?name=b.csv", {"files": [FILE]}, "Send it in the form."),
+        ("POST /queues/orders/claim?reference=other", {}, "Send it in the JSON body."),
+        ("POST /queues/orders/purge?items=0", {}, "Send it in the JSON body."),
+        ("DELETE /queues/orders", {"json": {"items": 0}}, "Send it in the query"),
+        ("DELETE /queues/orders", {"data": {"items": 0}}, "takes no body. Its fields go in the query: items."),
+        ("GET /queues/orders/items", {"json": {"status": "failed"}}, "Send it in the query"),
+        ("GET /queues/orders/items?queue=payroll", {}, "Send it in the path."),
+    ],
+)
+def test_a_field_in_the_wrong_place_is_refused_with_the_right_one(site, address, content, message):
+    admin, before = site.client(), stored(site)
+    assert message in ok(admin.request(*address.split(), **content), 422)["error"]["message"]
+    assert stored(site) == before
+
+
+def test_an_empty_body_and_a_repeated_list_are_still_taken(site):
+    admin = site.client()
+    for body in (b"", b"{}", b"null", b"{ }"):
+        ok(admin.post("/dispatchers/load-payroll/resume", content=body))
+    files = {"file": ("a.csv", b"reference,a,b\nnew,1,2\n")}
+    ok(admin.post("/queues/orders/uploads?dry_run=true&ignore_column=a&ignore_column=b", files=files))
+
+
 def test_a_route_that_names_no_right_cannot_be_made():
     with pytest.raises(TypeError, match="must take one Reader"):
         APIRouter(route_class=GuardedRoute).get("/open")(lambda: None)

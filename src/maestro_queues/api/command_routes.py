@@ -5,7 +5,7 @@ import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, Path, Query, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import create_model
 from pydantic.alias_generators import to_snake
@@ -38,20 +38,13 @@ class Route:
         method, path = self.address.split()
         in_path = re.findall(r"{(\w+)}", path)
 
-        def refuse_repeats(request: Request) -> None:
-            # FastAPI keeps the last value of a repeated key. The command must see them all, to refuse them.
-            query = request.query_params
-            if repeated := {key: values for key in query if len(values := query.getlist(key)) > 1}:
-                self.command.parse(repeated | request.path_params)
-
-        def endpoint(caller: ApiCaller, repeats: None, given: Any = None, **values: Any) -> Response:
+        def endpoint(caller: ApiCaller, given: Any = None, **values: Any) -> Response:
             if given is not None:
                 values |= {self.body: given} if self.body else given.given()
             return self._answer(caller, self.command.parse(values))
 
         parameters = [
             _parameter("caller", Annotated[ApiCaller, Depends(Needs(self.command.right))]),
-            _parameter("repeats", Annotated[None, Depends(refuse_repeats)]),
             *(_parameter(name, self._path_type(name)) for name in in_path),
             *self._other_fields(method, in_path),
         ]

@@ -3,9 +3,10 @@
 import hashlib
 import time
 from collections.abc import Callable, Coroutine
+from functools import cached_property
 from typing import Any
 
-from fastapi import APIRouter, Request, Response, params
+from fastapi import APIRouter, Depends, Request, Response, params
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
@@ -15,6 +16,7 @@ from maestro_queues.access.tokens import Unauthenticated, digest, verify_token
 from maestro_queues.api import bodies
 from maestro_queues.api.caller import ApiCaller, Needs
 from maestro_queues.api.problems import ErrorReply, Malformed
+from maestro_queues.api.unread import Places
 from maestro_queues.operations.idempotency import IdempotencyRecord
 from maestro_queues.runtime.workspace import Workspace
 
@@ -33,12 +35,21 @@ def api_router(*tags: str, prefix: str = "/api/v1") -> APIRouter:
         prefix=prefix,
         tags=list(tags),
         route_class=GuardedRoute,
+        dependencies=[Depends(_refuse_unread)],
         responses=refusals,
         generate_unique_id_function=lambda route: route.name,
     )
 
 
+async def _refuse_unread(request: Request) -> None:
+    await request.scope["route"].places.refuse_unread(request)
+
+
 class GuardedRoute(APIRoute):
+    @cached_property
+    def places(self) -> Places:
+        return Places(self)
+
     @property
     def right(self) -> Right:
         declared = [each.call.right for each in self.dependant.dependencies if isinstance(each.call, Needs)]
