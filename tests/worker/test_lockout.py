@@ -1,6 +1,7 @@
 """Failed logins outlast their workers, so that a drain from cron cannot lock an account."""
 
 import socket
+from datetime import timedelta
 
 import pytest
 from sqlalchemy import select
@@ -10,11 +11,12 @@ from maestro_queues.operations.commands.dispatching import ResumeDispatcher
 from maestro_queues.operations.commands.health import GetStatus
 from maestro_queues.runtime.deployment import CannotDeploy
 from maestro_queues.runtime.tables import login_attempts
+from maestro_queues.worker.logins import Login
 from maestro_queues.worker.worker import Worker
 from tests.api.server import eventually
 from tests.engine import diagrams as d
 from tests.runtime.projects import kept_databases, kind, own_imports, project, sqlite_only  # noqa: F401
-from tests.worker.test_sessions import add, code, events, statuses, working  # noqa: F401
+from tests.worker.test_sessions import PRELUDE, add, code, events, statuses, working  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -78,7 +80,10 @@ def test_or_until_the_secret_has_changed(failing, events, tmp_path, monkeypatch)
     monkeypatch.setenv("ERP_PASSWORD", "this-years")
     (tmp_path / "down").unlink()
     assert (drain(maestro), statuses(maestro), maestro.health("work").session_faults) == ("", ["successful"], [])
-    # Nothing is derived from a password that works, or kept of those that it has replaced.
+    # Nothing is derived from a password that works, or kept for long of those that it has replaced.
+    maestro.clock.advance(timedelta(days=31))
+    add(maestro, "B")
+    drain(maestro)
     with maestro.workspace.database.read() as tx:
         assert tx.execute(select(login_attempts.c.secrets)).scalars().all() == ['{"env":"ERP_PASSWORD"}']
 
@@ -169,3 +174,89 @@ def test_a_dispatcher_s_login_is_held_back_and_resumed_likewise(failing, events,
     run(maestro, ResumeDispatcher, dispatcher="load")
     assert maestro.dispatch("load").report.added == 1
     assert run(maestro, GetStatus).dispatchers[0].troubles == []
+
+
+EACH_ITS_OWN = """
+@resource("erp", retry_delay="10ms")
+def erp(slot):
+    account = f"{slot.bindings.get('user', 'robot')}{slot.number}"
+    record(account)
+    if account in (HERE / "wrong").read_text():
+        tried.set()
+        time.sleep(ANSWER_SECONDS)
+        raise PermissionError("Wrong password")
+
+tried = threading.Event()
+
+@handler("per_item_action")
+def post(task):
+    if task.item.reference.startswith("AWAIT"):
+        assert tried.wait(30)
+        tried.clear()
+"""
+
+
+def with_accounts(project, tmp_path, wrong, settings, answer_seconds=0):
+    (tmp_path / "wrong").write_text(wrong)
+    return project(settings=settings, handlers=PRELUDE + EACH_ITS_OWN.replace("ANSWER_SECONDS", str(answer_seconds)))
+
+
+@sqlite_only
+@pytest.mark.parametrize("answer_seconds", [0, 0.2], ids=["at once", "after the work is done"])
+def test_one_slot_s_login_does_not_give_another_more_attempts(project, events, tmp_path, answer_seconds):
+    maestro = with_accounts(project, tmp_path, "robot2", "concurrency = 2", answer_seconds)
+    for run_number in range(5):
+        add(maestro, f"AWAIT{run_number}", f"B{run_number}")
+        problem = drain(maestro)
+    assert events().count("robot2") == 3
+    assert "after 3 attempts: PermissionError: Wrong password (slot 2)." in problem
+    assert "(slot 2)" in maestro.health("work").standstill.sentence
+
+
+OTHER = '\n[queues.other]\nperformer = "performer.bpmn"\nhandlers = "handlers.py"\nbindings.user = "clerk"\n'
+
+
+def drain_only(maestro, queue):
+    maestro.add(queue, reference=str(len(maestro.items(queue))))
+    worker = Worker(maestro.workspace, [each for each in maestro.deployments if each.name == queue])
+    worker.run(drain=True)
+    return " ".join(worker.given_up)
+
+
+def test_nor_does_another_queue_s(project, events, tmp_path, monkeypatch):
+    monkeypatch.setattr("maestro_queues.worker.logins.Login._pause_after", lambda login, failures: 0)
+    maestro = with_accounts(project, tmp_path, "clerk1", OTHER)
+    failed = Login.failed
+
+    def fail_and_stop(login, *details):
+        """As a worker does whose time is up before its next attempt."""
+        failed(login, *details)
+        login._has_stopped = True
+
+    monkeypatch.setattr(Login, "failed", fail_and_stop)
+    for _ in range(4):
+        drain_only(maestro, "other")
+        drain_only(maestro, "work")
+    assert events() == ["clerk1", "robot1", "clerk1", "robot1", "clerk1"]
+
+
+def test_resuming_one_queue_gives_no_more_attempts_to_another_s_password(project, events, tmp_path, monkeypatch):
+    monkeypatch.setattr("maestro_queues.worker.credentials._PASSES", 1)
+    for name in ("ERP_PASSWORD", "CLERK_PASSWORD"):
+        monkeypatch.setenv(name, "last-years")
+    maestro = with_accounts(project, tmp_path, "robot1 clerk1", SECRET + OTHER + SECRET.replace("ERP", "CLERK"))
+    assert drain_only(maestro, "work") and drain_only(maestro, "other")
+    (tmp_path / "wrong").write_text("clerk1")
+    maestro.resume("work")
+    assert not drain_only(maestro, "work") and drain_only(maestro, "other")
+    assert events().count("clerk1") == 3
+
+
+@sqlite_only
+def test_a_good_password_on_the_same_machine_gives_a_wrong_one_no_more_attempts(failing, events, monkeypatch):
+    maestro = failing(f"if os.environ['ERP_PASSWORD'] == 'last-years': raise {WRONG}")
+    for password in ("last-years", "its-own", "last-years"):
+        monkeypatch.setenv("ERP_PASSWORD", password)
+        add(maestro, str(len(statuses(maestro))))
+        assert bool(drain(maestro)) == (password == "last-years")
+    assert events().count("open") == 4

@@ -1,11 +1,11 @@
 """The attempts of all workers to open a resource. An attempt is stored before it is made, so none goes uncounted.
 
-Failures outlast their workers. Each has a digest of the secrets that it was made with, on a second line of `secrets`.
+Failures outlast their workers. Further lines of `secrets` hold the digest of each one's secrets, and its slot.
 """
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
@@ -13,9 +13,12 @@ from sqlalchemy import ColumnElement, delete, insert, select, update
 from maestro_queues.runtime.tables import login_attempts, workers
 from maestro_queues.store.transaction import Transaction
 
-State = Literal["opening", "opened", "failed", "refused"]
+State = Literal["opening", "opened", "failed", "failed_earlier", "refused"]
+"""`failed_earlier`: another slot has logged in since, perhaps to another account."""
 
 _ATTEMPTS = login_attempts.c
+# Secrets that seem replaced may still be another worker's.
+_REPLACED_SECRETS_KEPT = timedelta(days=30)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,20 +35,22 @@ class Attempt(NamedTuple):
     machine: str
     reason: str
     at: datetime
-    digest: str
+    digest: str = ""
+    slot: str = ""
+    """Empty unless it has failed by itself."""
 
     @property
     def has_failed(self) -> bool:
-        return self.state in ("failed", "refused")
+        return self.state in ("failed", "failed_earlier", "refused")
 
 
 def attempts_on(tx: Transaction, account: Account) -> list[Attempt]:
     """Oldest first, whatever the values of the secrets were."""
     found = select(login_attempts).filter_by(project=account.project, resource=account.resource).order_by(_ATTEMPTS.at)
-    rows = ((row, row.secrets.partition("\n")) for row in tx.execute(found))
+    rows = ((row, row.secrets.split("\n", 2)) for row in tx.execute(found))
     return [
-        Attempt(row.id, row.state, row.machine, row.reason, row.at, digest)
-        for row, (sources, _, digest) in rows
+        Attempt(row.id, row.state, row.machine, row.reason, row.at, *made_with)
+        for row, (sources, *made_with) in rows
         if sources == account.secrets
     ]
 
@@ -69,31 +74,41 @@ def begin_attempt(tx: Transaction, account: Account, worker_id: str) -> None:
 
 
 def end_attempt(
-    tx: Transaction, account: Account, worker_id: str, state: State, reason: str, digests: Collection[str]
+    tx: Transaction, account: Account, worker_id: str, state: State, *, reason: str, digests: Collection[str], slot: str
 ) -> None:
     """`digests` fit the worker's secrets. An attempt that is still `opening` leaves no trace."""
     own = asdict(account) | {"worker_id": worker_id, "state": "opening"}
     if state == "opened":
-        # Systems count the failures in a row. Another machine's other secrets may be for another account.
-        outdated = [
-            each.id
-            for each in attempts_on(tx, account)
-            if each.state != "opening" and (each.digest in digests or each.machine == tx.actor.machine)
-        ]
-        tx.execute(delete(login_attempts).where(_ATTEMPTS.id.in_(outdated)))
+        _note_success(tx, account, digests, slot)
     if state == "opening":
         tx.execute(delete(login_attempts).filter_by(**own))
     else:
-        secrets = account.secrets if state == "opened" else f"{account.secrets}\n{max(digests)}"
+        secrets = account.secrets if state == "opened" else f"{account.secrets}\n{max(digests)}\n{slot}"
         ended = {"state": state, "reason": reason, "secrets": secrets, "at": tx.now}
         tx.execute(update(login_attempts).filter_by(**own).values(ended))
     tx.wake_workers()
 
 
-def forgive_attempts(tx: Transaction, project: str | None, resources: set[str]) -> None:
+def _note_success(tx: Transaction, account: Account, digests: Collection[str], slot: str) -> None:
+    """Systems count an account's failures in a row. Other slots and other secrets may be for other accounts."""
+    outdated, earlier = [], []
+    for each in attempts_on(tx, account):
+        if each.digest not in digests:
+            if each.machine == tx.actor.machine and tx.now - each.at > _REPLACED_SECRETS_KEPT:
+                outdated.append(each.id)
+        elif each.state != "opening" and each.slot in (slot, ""):
+            outdated.append(each.id)
+        elif each.state == "failed":
+            earlier.append(each.id)
+    tx.execute(delete(login_attempts).where(_ATTEMPTS.id.in_(outdated)))
+    if earlier:
+        tx.execute(update(login_attempts).where(_ATTEMPTS.id.in_(earlier)).values(state="failed_earlier"))
+
+
+def forgive_attempts(tx: Transaction, account: Account) -> None:
     lock_attempts(tx)
-    ended = (_ATTEMPTS.resource.in_(resources), _ATTEMPTS.state != "opening")
-    tx.execute(delete(login_attempts).filter_by(project=project).where(*ended))
+    ended = [each.id for each in attempts_on(tx, account) if each.state != "opening"]
+    tx.execute(delete(login_attempts).where(_ATTEMPTS.id.in_(ended)))
 
 
 def lock_attempts(tx: Transaction) -> None:

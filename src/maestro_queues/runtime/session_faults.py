@@ -1,14 +1,15 @@
 """Why a worker cannot open its sessions. It outlasts the worker, so that `status` can explain a failed drain."""
 
 import shlex
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, Row, delete, insert, select, update
 
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import find_queue
-from maestro_queues.runtime.login_attempts import forgive_attempts
+from maestro_queues.runtime.login_attempts import Account, forgive_attempts
 from maestro_queues.runtime.tables import session_faults, workers
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
@@ -57,11 +58,13 @@ class SessionFault:
         return self.reason.startswith(NOT_REACHED)
 
 
-def store_fault(tx: Transaction, subject: Subject, worker_id: str, fault: SessionFault | None) -> None:
+def store_fault(tx: Transaction, subject: Subject, worker_id: str, fault: SessionFault | None, secrets: str) -> None:
+    """`secrets` are those of its `Account`. They are kept on a second line of `resource`."""
     key = _key(subject, worker_id)
     tx.execute(delete(session_faults).filter_by(**key))
     if fault is not None:
-        tx.execute(insert(session_faults), key | asdict(fault) | {"resumed": False})
+        stored = asdict(fault) | {"resource": f"{fault.resource}\n{secrets}", "resumed": False}
+        tx.execute(insert(session_faults), key | stored)
     if fault is not None and fault.gave_up and not fault.sessions and isinstance(subject, int):
         # No item has a part in it, and secrets were taken out.
         message = Sentence("{fault}", fault=public(fault.sentence))
@@ -70,9 +73,16 @@ def store_fault(tx: Transaction, subject: Subject, worker_id: str, fault: Sessio
 
 def faults_of(tx: Transaction, subject: Subject) -> dict[str, SessionFault]:
     """By worker, live or not."""
-    its = select(session_faults).filter_by(resumed=False).where(_of(subject)).order_by(_FAULTS.worker_id)
-    names = [each.name for each in fields(SessionFault)]
-    return {row.worker_id: SessionFault(**{name: getattr(row, name) for name in names}) for row in tx.execute(its)}
+    return {
+        row.worker_id: SessionFault(
+            resource=row.resource.partition("\n")[0],
+            reason=row.reason,
+            attempts=row.attempts,
+            gave_up=row.gave_up,
+            sessions=row.sessions,
+        )
+        for row in _standing(tx, subject)
+    }
 
 
 def forget_departed(tx: Transaction, queues: Iterable[str], dispatchers: Iterable[str]) -> None:
@@ -89,9 +99,11 @@ def forget_departed(tx: Transaction, queues: Iterable[str], dispatchers: Iterabl
 
 def ask_to_try_again(tx: Transaction, subject: Subject, project: str | None) -> bool:
     """False if no worker had failed."""
-    if not (resources := {fault.resource for fault in faults_of(tx, subject).values()}):
+    if not (resources := {row.resource for row in _standing(tx, subject)}):
         return False
-    forgive_attempts(tx, project, resources)
+    # Only its own: nobody has said that another queue's password is mended.
+    for resource, _, secrets in (each.partition("\n") for each in resources):
+        forgive_attempts(tx, Account(project=project or "", resource=resource, secrets=secrets))
     tx.execute(update(session_faults).where(_of(subject)).values(resumed=True))
     if isinstance(subject, int):
         history.record(tx, "resumed", Sentence("Workers will try again to open their sessions."), queue_id=subject)
@@ -101,6 +113,11 @@ def ask_to_try_again(tx: Transaction, subject: Subject, project: str | None) -> 
 
 def is_asked_to_try_again(tx: Transaction, subject: Subject, worker_id: str) -> bool:
     return bool(tx.execute(select(_FAULTS.resumed).filter_by(**_key(subject, worker_id))).scalar())
+
+
+def _standing(tx: Transaction, subject: Subject) -> Sequence[Row[Any]]:
+    its = select(session_faults).filter_by(resumed=False).where(_of(subject))
+    return tx.execute(its.order_by(_FAULTS.worker_id)).all()
 
 
 def _key(subject: Subject, worker_id: str) -> dict[str, int | str]:

@@ -210,8 +210,15 @@ class Lane:
         has_item = self._may_claim and self.queue.pause is None and any_ready(tx, self.queue)
         return (has_begun or has_item) and holding_back(tx, self.queue, starting=not has_begun) is None
 
+    @property
+    def is_logging_in(self) -> bool:
+        return self.sessions is not None and self.sessions.is_opening
+
     def is_drained(self, tx: Transaction, patience: timedelta) -> bool:
         """Whether nothing is ready: no instance, no answered wait and no item."""
+        if self.is_logging_in:
+            # Without the answer, a wrong password would go uncounted.
+            return False
         if self._handed_over or (self.sessions is not None and self.sessions.is_lost) or self._is_closed(tx):
             return True
         queue = get_queue(tx, self.name) if self.is_performer else None

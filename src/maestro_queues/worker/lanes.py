@@ -50,7 +50,7 @@ class Lanes:
 
     def with_work(self, tx: Transaction) -> set[Lane]:
         """All that have anything to do, now or later."""
-        return self._mentioned(survey(tx, self._worker_id))
+        return self._mentioned(survey(tx, self._worker_id)) | {lane for lane in self._places if lane.is_logging_in}
 
     def _mentioned(self, found: Survey) -> set[Lane]:
         queues = (*found.ready_items, *found.postponed_items, *found.lingering_steps)

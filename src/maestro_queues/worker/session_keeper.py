@@ -100,5 +100,5 @@ class SessionKeeper:
         if polling and self._stored.get(lane) and is_asked_to_try_again(tx, subject, self._worker_id):
             lane.sessions.start_over()
         if (fault := lane.sessions.fault) != self._stored.get(lane) or lane in self._unconfirmed:
-            store_fault(tx, subject, self._worker_id, fault)
+            store_fault(tx, subject, self._worker_id, fault, lane.sessions.secret_sources)
             self._unconfirmed[lane] = fault

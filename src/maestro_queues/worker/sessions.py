@@ -7,6 +7,7 @@ a login that fails touches no item, and no step waits for a session while its ti
 import logging
 import time
 from collections.abc import Callable, Collection
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -20,7 +21,7 @@ from maestro_queues.runtime.run import Run
 from maestro_queues.runtime.session_faults import SessionFault
 from maestro_queues.worker.bindings import Bindings
 from maestro_queues.worker.execution import Execution, Finished
-from maestro_queues.worker.logins import Logins
+from maestro_queues.worker.logins import Logins, SlotId
 from maestro_queues.worker.session import Need, Session
 from maestro_queues.worker.threads import AsyncLoop
 
@@ -50,7 +51,9 @@ class Sessions:
         self._loop, self._deliver, self._first_slot = loop, deliver, first_slot
         credentials = bindings.secrets_of(deployment)
         self._turns = logins
-        self._logins = {each.name: logins.of(each, _account(deployment, each), credentials) for each, _ in self._needs}
+        self.secret_sources = _secret_sources(deployment)
+        account = partial(Account, project=deployment.project.name, secrets=self.secret_sources)
+        self._logins = {each.name: logins.of(each, account(resource=each.name), credentials) for each, _ in self._needs}
         self._idle_seconds = min(need.resource.idle for need in self._needs).total_seconds()
         self._open: list[Session] = []
         self._opening: Session | None = None
@@ -183,7 +186,7 @@ class Sessions:
         return all(session.is_closed for session in self._closing)
 
     def _opened(self, session: Session, failure: tuple[Resource, StepFailure] | None) -> None:
-        self._opening, slot = None, (self._name, session.number)
+        self._opening, slot = None, SlotId(self._name, session.number)
         for login in self._logins.values():
             login.is_busy, login.unstored = False, "opening"
         if failure is None:
@@ -219,7 +222,7 @@ def _uses_session(run: Run, step: Step) -> bool:
     return handler is not None and bool(run.deployment.resources_of(handler))
 
 
-def _account(deployment: Deployment, resource: Resource) -> Account:
+def _secret_sources(deployment: Deployment) -> str:
     sources: set[str] = set()
     replace_secrets(deployment.written_bindings, lambda secret: sources.add(secret.model_dump_json(exclude_none=True)))
-    return Account(project=deployment.project.name, resource=resource.name, secrets=" ".join(sorted(sources)))
+    return " ".join(sorted(sources))
