@@ -6,17 +6,26 @@ import subprocess
 import sys
 
 import pytest
+from sqlalchemy import update
 from typer.testing import CliRunner
 
 from maestro_queues.cli import commands
 from maestro_queues.cli.main import COMMANDS, build_app
 from maestro_queues.errors import MaestroError
 from maestro_queues.operations.caller import Caller
+from maestro_queues.operations.client_queues import change_queue
 from maestro_queues.operations.commands.queues import CreateQueue, DeleteQueue
 from maestro_queues.operations.sample_first import advance_sample_retries
+from maestro_queues.project.folder import load_project
+from maestro_queues.queues.declare import Declaration
+from maestro_queues.queues.queue import get_queue
+from maestro_queues.queues.tables import queues
+from maestro_queues.runtime.roster import live_workers
+from tests.api.server import eventually
 from tests.engine import diagrams as d
 from tests.operations.counter import with_review
 from tests.runtime.projects import kept_databases, kind, own_imports, project, sqlite_only  # noqa: F401
+from tests.worker.test_sessions import working
 
 STEERING = "\x1b]0;owned\x07[red]x[/red]\r\x9b"
 
@@ -267,6 +276,58 @@ def test_a_queue_is_deleted_only_after_its_count_is_confirmed(office):
         DeleteQueue(queue="spare", items=1).run(caller)
     assert maestro.run("queues", "delete", "spare", "--yes") == "Deleted the queue spare and 2 items.\n"
     assert [each["queue"] for each in maestro.run("queues", "list", "--json")] == ["work"]
+
+
+def without_the_queue(tmp_path, top=""):
+    (tmp_path / "maestro.toml").write_text(f"{top}\n[queues.other]\n")
+
+
+def test_a_queue_that_was_taken_out_of_the_settings_is_deleted_once_nothing_uses_it(office, tmp_path):
+    wait = d.catch("later", d.timer("PT1H"))
+    maestro = office(d.process("start > set_successful > later", wait))
+    item = maestro.add("work", reference="a")
+
+    def refusal():
+        with pytest.raises(MaestroError) as raised:
+            maestro.run("queues", "delete", "work", "--yes")
+        return str(raised.value)
+
+    assert "is declared in maestro.toml. To delete it, first take it out" in refusal()
+    maestro.drain()
+    without_the_queue(tmp_path, 'project = "another"')
+    assert f"belongs to the project '{maestro.workspace.project.name}'" in refusal()
+    without_the_queue(tmp_path)
+    assert f"`instances cancel {maestro.instance(item).id}`" in refusal()
+    maestro.run("instances", "cancel", maestro.instance(item).id)
+    with working(maestro):
+        eventually(lambda: "work" in drained_queues(maestro))
+        assert "still drains the queue" in refusal()
+    assert maestro.run("queues", "delete", "work", "--dry-run", "--json") == {"queue": "work", "items": 1}
+    assert maestro.run("queues", "delete", "work", "--yes") == "Deleted the queue work and 1 item.\n"
+    assert [each["queue"] for each in maestro.run("queues", "list", "--json")] == ["other"]
+
+
+def drained_queues(maestro):
+    with maestro.workspace.database.read() as tx:
+        return [name for worker in live_workers(tx) for name in worker.report.queues]
+
+
+@sqlite_only
+def test_a_queue_without_a_recorded_owner_is_adopted_before_it_is_deleted(office, tmp_path):
+    maestro = office()
+    maestro.workspace.queue("work")
+    with maestro.workspace.database.write() as tx:
+        tx.execute(update(queues).values(project=None))
+    declared = (tmp_path / "maestro.toml").read_text()
+    without_the_queue(tmp_path)
+    with pytest.raises(MaestroError, match="queues adopt work"):
+        maestro.run("queues", "delete", "work", "--yes")
+    (tmp_path / "maestro.toml").write_text(declared)
+    maestro.run("queues", "adopt", "work")
+    without_the_queue(tmp_path)
+    with pytest.raises(MaestroError, match="no longer has it"), maestro.workspace.database.write() as tx:
+        change_queue(tx, load_project(tmp_path), get_queue(tx, "work"), Declaration(name="work"))
+    maestro.run("queues", "delete", "work", "--yes")
 
 
 @sqlite_only

@@ -1,13 +1,14 @@
 """Queues that clients make. Their schemas come from outside, and are held to what is cheap to check."""
 
 import re
+import shlex
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from maestro_queues import jsondata
 from maestro_queues.errors import Conflict, Invalid
-from maestro_queues.project.folder import SETTINGS_FILE
+from maestro_queues.project.folder import SETTINGS_FILE, Project
 from maestro_queues.project.settings import Name
 from maestro_queues.queues.contract import BadSchema
 from maestro_queues.queues.declare import Declaration, declare_queue
@@ -44,14 +45,31 @@ def create_queue(tx: Transaction, wanted: Declaration) -> Queue:
     return _declare(tx, wanted)
 
 
-def change_queue(tx: Transaction, queue: Queue, wanted: Declaration) -> Queue:
-    require_made_by_client(queue)
+def change_queue(tx: Transaction, project: Project, queue: Queue, wanted: Declaration) -> Queue:
+    if queue.origin != "api":
+        require_undeclared(project, queue, "Change it there.")
+        raise DeclaredInProject(
+            f"The queue '{queue.name}' came from {SETTINGS_FILE}, which no longer has it. To change it, put it back."
+        )
     return _declare(tx, wanted)
 
 
-def require_made_by_client(queue: Queue) -> None:
-    if queue.origin != "api":
-        raise DeclaredInProject(f"The queue '{queue.name}' is declared in {SETTINGS_FILE}. Change it there.")
+def require_undeclared(project: Project, queue: Queue, cure: str) -> None:
+    """Raise unless a client made the queue, or this project has taken it out of its settings."""
+    if queue.origin == "api":
+        return
+    if queue.project not in (None, project.name):
+        raise DeclaredInProject(
+            f"The queue '{queue.name}' belongs to the project '{queue.project}', and is changed or deleted only from "
+            f'there. If this is that project, write project = "{queue.project}" at the top of {SETTINGS_FILE}.'
+        )
+    if project.find_queue(queue.name) is not None:
+        raise DeclaredInProject(f"The queue '{queue.name}' is declared in {SETTINGS_FILE}. {cure}")
+    if queue.project is None:
+        raise DeclaredInProject(
+            f"The queue '{queue.name}' came from some project's {SETTINGS_FILE} before owners were recorded. If it is "
+            f"this one's, declare it again and run `maestro-queues queues adopt {shlex.quote(queue.name)}`. {cure}"
+        )
 
 
 def _declare(tx: Transaction, wanted: Declaration) -> Queue:

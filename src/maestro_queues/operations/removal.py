@@ -17,6 +17,8 @@ from maestro_queues.queues.locking import lock_items
 from maestro_queues.queues.queue import Queue
 from maestro_queues.queues.read_only import items
 from maestro_queues.runtime import removal as runtime_rows
+from maestro_queues.runtime.read_only import instances
+from maestro_queues.runtime.roster import live_workers
 from maestro_queues.sentences import Sentence, public
 from maestro_queues.store.transaction import Transaction
 
@@ -49,10 +51,23 @@ def require_removable(tx: Transaction, queue: Queue) -> None:
         raise QueueInUse(f"The queue '{queue.name}' has items in doubt. Resolve them first, with `items resolve`.")
     if tx.execute(select(exists().where(its, items.c.status.in_(("new", "in_progress"))))).scalar():
         raise QueueInUse(f"The queue '{queue.name}' has unfinished items. Finish or delete them first.")
+    # An instance may go on after it has marked its item.
+    going_on = select(instances.c.id).where(instances.c.queue_id == queue.id, instances.c.ended_at.is_(None))
+    if queue.origin == "project" and (instance_id := tx.execute(going_on.limit(1)).scalar()):
+        raise QueueInUse(
+            f"The queue '{queue.name}' has unfinished instances. Declare it again to let them finish, or cancel "
+            f"each, as in `instances cancel {instance_id}`."
+        )
+    for worker in live_workers(tx):
+        if queue.name.casefold() in map(str.casefold, worker.report.queues):
+            raise QueueInUse(
+                f"A worker on {worker.machine} still drains the queue '{queue.name}', so its maestro.toml declared it. "
+                "Stop that worker, or restart it without the queue."
+            )
 
 
 def remove_queue(tx: Transaction, queue: Queue) -> None:
-    """For a queue without a performer. Raises if it has unfinished items, and the caller must then roll back."""
+    """Raises if the queue is in use, and the caller must then roll back."""
     tx.lock("declare")
     tx.lock(f"retention/{queue.id}")
     lock_items(tx, items.c.queue_id == queue.id)

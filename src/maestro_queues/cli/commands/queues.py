@@ -112,7 +112,7 @@ def delete(
     project: ProjectOption = HERE,
     database: DatabaseOption = None,
 ) -> None:
-    """Remove a queue that was made over HTTP, with its finished items and its history."""
+    """Remove a queue that maestro.toml does not declare, with its finished items and its history."""
     with local_caller(project, database, name) as caller:
         found = caller.run(PreviewQueueDeletion, queue=name)
         what = f"the queue {found.queue} and {counted(found.items, 'item')}"

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field, ValidationError, computed_field, crea
 from maestro_queues.access.roles import Right
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.operations.caller import Caller, Context
-from maestro_queues.operations.client_queues import change_queue, create_queue, require_made_by_client
+from maestro_queues.operations.client_queues import change_queue, create_queue, require_undeclared
 from maestro_queues.operations.command import Command, Input, Query, Update
 from maestro_queues.operations.commands.items import CountItems
 from maestro_queues.operations.fields import Reason, Text
@@ -118,7 +118,8 @@ class ReplaceQueueSettings(QueueRules, Update[QueueView]):
 
     def apply(self, context: Context) -> QueueView:
         queue = context.queue(self.queue)
-        return context.show(QueueView, change_queue(context.tx, queue, self.declaration(context, queue.name)))
+        wanted = self.declaration(context, queue.name)
+        return context.show(QueueView, change_queue(context.tx, context.project, queue, wanted))
 
 
 class QueueContents(View):
@@ -136,13 +137,13 @@ class PreviewQueueDeletion(Query[QueueContents]):
 
     def answer(self, context: Context) -> QueueContents:
         queue = context.queue(self.queue)
-        require_made_by_client(queue)
+        require_undeclared(context.project, queue, "To delete it, first take it out of that file.")
         require_removable(context.tx, queue)
         return QueueContents(queue=queue.name, items=CountItems(queue=queue.name).answer(context))
 
 
 class DeleteQueue(Update[None]):
-    """Remove a queue that was made over HTTP, with its finished items and its history. None may be unfinished."""
+    """Remove a queue that maestro.toml does not declare, with its items and its history. None may be unfinished."""
 
     queue: str
     items: int | None = Field(default=None, ge=0)
