@@ -50,6 +50,7 @@ class Route:
         ]
         # FastAPI learns what a route takes only from its signature.
         vars(endpoint)["__signature__"] = inspect.Signature(parameters)
+        vars(endpoint)["command"] = self.command
         is_file = self.command.result_type() is Export
         router.add_api_route(
             path,

@@ -26,10 +26,16 @@ class Places:
             _FORM if is_form else _JSON: _types_of(route.dependant.body_params),
         }
         self._takes_body = route.body_field is not None or "requestBody" in (route.openapi_extra or {})
+        self._command = getattr(route.endpoint, "command", None)
 
     async def refuse_unread(self, request: Request) -> None:
         if request.scope["query_string"]:
-            self._check(_QUERY, request.query_params.multi_items())
+            query = request.query_params
+            repeated = {name: values for name in self._types[_QUERY] if len(values := query.getlist(name)) > 1}
+            if repeated and self._command is not None:
+                # For its own refusal, which is the same at every entry point.
+                self._command.parse(repeated | request.path_params)
+            self._check(_QUERY, query.multi_items())
         if _FORM in self._types:
             self._check(_FORM, (await request.form()).multi_items())
         elif not self._takes_body and (body := (await request.body()).strip()) not in _EMPTY_BODIES:
@@ -40,13 +46,12 @@ class Places:
                 raise Invalid(f"This route takes no body. {cure or 'Leave it out.'}")
 
     def _check(self, place: str, given: Iterable[tuple[str, object]]) -> None:
-        types, seen = self._types[place], set()
-        for name, _ in given:
+        types, first = self._types[place], dict[str, object]()
+        for name, value in given:
             if name not in types:
                 raise Invalid(self._explain(name[:80], place))
-            if name in seen and not _is_list(types[name]):
+            if first.setdefault(name, value) != value and not _is_list(types[name]):
                 raise Invalid(f"{name}: It takes one value, and {place} has several.")
-            seen.add(name)
 
     def _explain(self, name: str, place: str) -> str:
         homes = {each: home for home, types in self._types.items() for each in types}
