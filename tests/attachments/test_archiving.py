@@ -5,7 +5,9 @@ import threading
 
 import pytest
 
+from maestro_queues.operations.archive import CannotArchive
 from maestro_queues.operations.retention import purge_all_expired
+from maestro_queues.queues.attachments import attachments_of
 from maestro_queues.runtime.attachment_store import StoredItemFiles
 from maestro_queues.store.files import FolderFiles
 from maestro_queues.store.transaction import Actor
@@ -64,3 +66,23 @@ def test_an_item_that_gets_a_file_meanwhile_goes_only_with_that_file(maestro, tm
 
     assert (purge(), maestro.items("work")) == (1, [item])
     assert (purge(), archived(tmp_path)) == (1, [b"a", b"b", b"late"])
+
+
+def test_a_lost_file_keeps_only_its_own_item_until_that_is_erased(maestro, tmp_path, caplog):
+    workspace, [item, _] = maestro.workspace, maestro.items("work")
+    with workspace.database.read() as tx:
+        [lost] = attachments_of(tx, [item.id])
+    workspace.attachments.files.delete(lost.place)
+    with pytest.raises(CannotArchive, match=f"cannot be archived: {item.id}. .* `items erase`"):
+        purge_all_expired(workspace.database, workspace.project, workspace.queue("work"), store=workspace.attachments)
+
+    def tidy():
+        with Duties(housekeeping(workspace, Actor.local("worker"))):
+            pass
+
+    tidy()
+    assert (maestro.items("work"), archived(tmp_path)) == ([item], [b"b"])
+    assert f"cannot be archived: {item.id}." in caplog.text
+    maestro.act(item, "erase")
+    tidy()
+    assert maestro.items("work") == []

@@ -11,7 +11,7 @@ from typing import Any
 from maestro_queues.errors import MaestroError
 from maestro_queues.operations.export import json_line
 from maestro_queues.queues.attachments import Attachment
-from maestro_queues.store.files import Files, FilesUnavailable, write_whole
+from maestro_queues.store.files import ContentMissing, Files, FilesUnavailable, write_whole
 from maestro_queues.store.keys import new_key
 
 
@@ -31,14 +31,23 @@ def write_archive(root: Path, kind: str, now: datetime, records: Iterable[dict[s
     return path
 
 
-def copy_attachment(root: Path, files: Files, attachment: Attachment) -> None:
-    """Call it outside any transaction, since the store may be slow."""
-    try:
-        if not has_attachment(root, attachment):
-            with files.open(attachment.place) as content:
-                write_whole(root / _file_of(attachment), content)
-    except (OSError, FilesUnavailable) as error:
-        raise CannotArchive(f"The archive in {root} cannot be written, so nothing was removed: {error}") from error
+def copy_attachments(root: Path, files: Files, attachments: Iterable[Attachment]) -> None:
+    """Call it outside any transaction, since the store may be slow. A lost file does not hold up the others."""
+    lost: dict[int, ContentMissing] = {}
+    for each in attachments:
+        try:
+            if not has_attachment(root, each):
+                with files.open(each.place) as content:
+                    write_whole(root / _file_of(each), content)
+        except ContentMissing as error:
+            lost[each.item_id] = error
+        except (OSError, FilesUnavailable) as error:
+            raise CannotArchive(f"The archive in {root} cannot be written, so nothing was removed: {error}") from error
+    if lost:
+        raise CannotArchive(
+            f"These items stay, since a file of theirs cannot be archived: {', '.join(map(str, lost))}. "
+            f"{next(iter(lost.values()))} If it is gone for good, run `items erase` on the item."
+        )
 
 
 def has_attachment(root: Path, attachment: Attachment) -> bool:

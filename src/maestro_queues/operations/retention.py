@@ -18,7 +18,7 @@ from sqlalchemy import ColumnElement, Select, exists, func, or_, select, union_a
 from maestro_queues.errors import Conflict, Invalid
 from maestro_queues.intake.dispatches import get_dispatch
 from maestro_queues.intake.removal import expired_dispatches
-from maestro_queues.operations.archive import attachment_record, copy_attachment, has_attachment, write_archive
+from maestro_queues.operations.archive import attachment_record, copy_attachments, has_attachment, write_archive
 from maestro_queues.operations.bulk import BREATH_SECONDS
 from maestro_queues.operations.comments import list_comments
 from maestro_queues.operations.fields import LARGEST_ID
@@ -111,8 +111,7 @@ def archive_files(store: AttachmentStore, project: Project, queue: Queue, as_of:
         return False
     with store.database.read() as tx:
         attachments = attachments_of(tx, _oldest_expired(tx, queue, _cutoff(tx, queue.policy.retention, as_of)))
-    for each in attachments:
-        copy_attachment(archive, store.files, each)
+    copy_attachments(archive, store.files, attachments)
     return bool(attachments)
 
 
