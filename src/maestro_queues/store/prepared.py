@@ -110,6 +110,7 @@ class _Prepared:
         # Plain names: those of columns are a subclass of str, which is many times slower to write as JSON.
         binds = {str(name): bind for bind, name in self._compiled.bind_names.items()}
         self._types = {key: binds[key].type for key in keys}
+        self._short_names = {key: str(place) for place, key in enumerate(keys)}
         self._writers = [
             (key, kind.process_bind_param) for key, kind in self._types.items() if isinstance(kind, TypeDecorator)
         ]
@@ -133,7 +134,8 @@ class _Prepared:
     @cached_property
     def _for_set(self) -> tuple[Any, bool]:
         """And whether it names its rows by their primary key."""
-        statement, by_key = _for_a_set(self._statement, self._types), _by_key(self._statement, self._types)
+        given = _given(self._types, self._short_names)
+        statement, by_key = _for_a_set(self._statement, given), _by_key(self._statement, given)
         narrowed = statement if by_key is None else statement.where(by_key)
         return narrowed.compile(dialect=self._dialect), by_key is not None
 
@@ -146,7 +148,7 @@ class _Prepared:
         if len(rows) < (2 if self._statement.is_insert else _ROWS_AS_A_SET):
             return [(self.sql, values, True) for values in self.each(rows)]
         compiled, by_key = self._for_set
-        documents = _documents([to_json(self._stored(row)) for row in rows], GROUP_BYTES - len(compiled.string) - 400)
+        documents = _documents(list(map(self._as_json, rows)), GROUP_BYTES - len(compiled.string) - 400)
         values = (compiled.construct_params({"rows": document}) for document in documents)
         # A join that was planned while the table was small would go on reading all of it, or every pair of its rows.
         keeps_plan = self._statement.is_insert or (by_key and len(documents[0]) < GROUP_BYTES)
@@ -158,6 +160,15 @@ class _Prepared:
             if (value := values[key]) is not None:
                 values[key] = write(value, self._dialect)
         return values
+
+    def _as_json(self, row: Row) -> bytes:
+        """As short as it can be, since reading it is a good part of the server's work. What is left out is null."""
+        names = self._short_names
+        document = {names[key]: value for key, value in row.items() if value is not None}
+        for key, write in self._writers:
+            if (name := names[key]) in document:
+                document[name] = write(document[name], self._dialect)
+        return to_json(document)
 
     def read(self, found: Sequence[Sequence[Any]]) -> list[Any]:
         if not self._readers:
@@ -218,34 +229,40 @@ def _prepare(statement: Executable, keys: tuple[str, ...], postgres: bool) -> _P
     return _Prepared(statement, keys, sqlite.dialect())
 
 
-def _given(types: Mapping[str, Any]) -> Any:
+def _given(types: Mapping[str, Any], names: Mapping[str, str]) -> Any:
+    """The rows of one JSON document, in which each key has another name."""
     document = func.json_to_recordset(bindparam("rows", type_=Text).cast(postgresql.JSON))
-    return document.table_valued(*(column(key, kind) for key, kind in types.items())).render_derived(with_types=True)
+    rows = document.table_valued(*(column(names[key], types[key]) for key in types)).render_derived(with_types=True)
+    return select(*(rows.c[names[key]].label(key) for key in types)).cte("given")
 
 
-def _by_key(statement: Any, types: Mapping[str, Any]) -> ColumnElement[bool] | None:
+def _by_key(statement: Any, given: Any) -> ColumnElement[bool] | None:
     """For a write of one row by its primary key: a condition that leaves a set's plan no other rows to read."""
     if statement.is_insert or len(primary_key := list(statement.table.primary_key)) != 1:
         return None
     where = statement.whereclause
     for each in where.clauses if getattr(where, "operator", None) is operators.and_ else [where]:
-        if getattr(each, "operator", None) is operators.eq and each.left is primary_key[0] and each.right.key in types:
-            keys = select(_given({each.right.key: types[each.right.key]}))
+        if (
+            getattr(each, "operator", None) is operators.eq
+            and each.left is primary_key[0]
+            and each.right.key in given.c
+        ):
+            keys = select(given.c[each.right.key]).correlate(None)
             among: ColumnElement[bool] = primary_key[0] == any_(func.array(keys.scalar_subquery()))
             return among
     return None
 
 
-def _for_a_set(statement: Any, types: Mapping[str, Any]) -> Any:
-    """The same write, taking its parameters from the rows of one JSON document."""
-    given = _given(types)
+def _for_a_set(statement: Any, given: Any) -> Any:
+    """The same write, taking its parameters from the given rows."""
     if isinstance(statement, Insert):
-        return statement.from_select(list(types), select(given))
-    if isinstance(statement, Update) and (assigned := {key: given.c[key] for key in types if key in statement.table.c}):
+        return statement.from_select(given.c.keys(), select(given))
+    assigned = {key: value for key, value in given.c.items() if key in statement.table.c}
+    if isinstance(statement, Update) and assigned:
         statement = statement.values(assigned)
 
     def from_document(element: Any, **_: Any) -> Any:
-        if isinstance(element, BindParameter) and element.key in types:
+        if isinstance(element, BindParameter) and element.key in given.c:
             return given.c[element.key]
         # Left as it is, or the traversal would copy the document once for each use.
         return element if getattr(element, "table", None) is given else None
