@@ -85,7 +85,9 @@ def test_or_until_the_secret_has_changed(failing, events, tmp_path, monkeypatch)
     add(maestro, "B")
     drain(maestro)
     with maestro.workspace.database.read() as tx:
-        assert tx.execute(select(login_attempts.c.secrets)).scalars().all() == ['{"env":"ERP_PASSWORD"}']
+        assert tx.execute(select(login_attempts.c.secrets, login_attempts.c.digest)).all() == [
+            ('{"env":"ERP_PASSWORD"}', "")
+        ]
 
 
 @sqlite_only

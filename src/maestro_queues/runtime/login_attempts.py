@@ -1,6 +1,6 @@
 """The attempts of all workers to open a resource. An attempt is stored before it is made, so none goes uncounted.
 
-Failures outlast their workers. Further lines of `secrets` hold the digest of each one's secrets, and its slot.
+Failures outlast their workers.
 """
 
 from collections.abc import Collection
@@ -17,6 +17,7 @@ State = Literal["opening", "opened", "failed", "failed_earlier", "refused"]
 """`failed_earlier`: another slot has logged in since, perhaps to another account."""
 
 _ATTEMPTS = login_attempts.c
+_ANYONES = {"digest": "", "slot": ""}
 # Secrets that seem replaced may still be another worker's.
 _REPLACED_SECRETS_KEPT = timedelta(days=30)
 
@@ -35,8 +36,8 @@ class Attempt(NamedTuple):
     machine: str
     reason: str
     at: datetime
-    digest: str = ""
-    slot: str = ""
+    digest: str
+    slot: str
     """Empty unless it has failed by itself."""
 
     @property
@@ -46,13 +47,8 @@ class Attempt(NamedTuple):
 
 def attempts_on(tx: Transaction, account: Account) -> list[Attempt]:
     """Oldest first, whatever the values of the secrets were."""
-    found = select(login_attempts).filter_by(project=account.project, resource=account.resource).order_by(_ATTEMPTS.at)
-    rows = ((row, row.secrets.split("\n", 2)) for row in tx.execute(found))
-    return [
-        Attempt(row.id, row.state, row.machine, row.reason, row.at, *made_with)
-        for row, (sources, *made_with) in rows
-        if sources == account.secrets
-    ]
+    found = select(*(_ATTEMPTS[name] for name in Attempt._fields)).filter_by(**asdict(account)).order_by(_ATTEMPTS.at)
+    return [Attempt(*row) for row in tx.execute(found)]
 
 
 def close_abandoned(tx: Transaction, account: Account) -> None:
@@ -65,11 +61,11 @@ def close_abandoned(tx: Transaction, account: Account) -> None:
     rows = tx.execute(abandoned.returning(_ATTEMPTS.worker_id, _ATTEMPTS.machine, _ATTEMPTS.at)).mappings().all()
     if rows and not tx.execute(of_account.filter_by(state="opened")).rowcount:
         outcome = {"state": "failed", "reason": "Its worker stopped before it had opened"}
-        tx.execute(insert(login_attempts), asdict(account) | dict(rows[0]) | outcome)
+        tx.execute(insert(login_attempts), asdict(account) | _ANYONES | dict(rows[0]) | outcome)
 
 
 def begin_attempt(tx: Transaction, account: Account, worker_id: str) -> None:
-    own = {"worker_id": worker_id, "machine": tx.actor.machine}
+    own = {"worker_id": worker_id, "machine": tx.actor.machine} | _ANYONES
     tx.execute(insert(login_attempts), asdict(account) | own | {"state": "opening", "reason": "", "at": tx.now})
 
 
@@ -83,8 +79,8 @@ def end_attempt(
     if state == "opening":
         tx.execute(delete(login_attempts).filter_by(**own))
     else:
-        secrets = account.secrets if state == "opened" else f"{account.secrets}\n{max(digests)}\n{slot}"
-        ended = {"state": state, "reason": reason, "secrets": secrets, "at": tx.now}
+        made_with = _ANYONES if state == "opened" else {"digest": max(digests), "slot": slot}
+        ended = {"state": state, "reason": reason, "at": tx.now} | made_with
         tx.execute(update(login_attempts).filter_by(**own).values(ended))
     tx.wake_workers()
 

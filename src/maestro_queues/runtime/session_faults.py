@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, delete, insert, select, update
+from sqlalchemy import Row, delete, insert, select, update
 
 from maestro_queues.queues import history
 from maestro_queues.queues.queue import find_queue
@@ -21,8 +21,6 @@ Subject = int | str
 """Whose sessions they are: a queue's, by its id, or a dispatcher's, by its name."""
 
 _FAULTS = session_faults.c
-# A dispatcher need not have a queue. Its rows have this id, and its name in front of the worker's.
-_NO_QUEUE = 0
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -59,11 +57,11 @@ class SessionFault:
 
 
 def store_fault(tx: Transaction, subject: Subject, worker_id: str, fault: SessionFault | None, secrets: str) -> None:
-    """`secrets` are those of its `Account`. They are kept on a second line of `resource`."""
-    key = _key(subject, worker_id)
+    """`secrets` are those of its `Account`."""
+    key = _of(subject) | {"worker_id": worker_id}
     tx.execute(delete(session_faults).filter_by(**key))
     if fault is not None:
-        stored = asdict(fault) | {"resource": f"{fault.resource}\n{secrets}", "resumed": False}
+        stored = asdict(fault) | {"secrets": secrets, "resumed": False}
         tx.execute(insert(session_faults), key | stored)
     if fault is not None and fault.gave_up and not fault.sessions and isinstance(subject, int):
         # No item has a part in it, and secrets were taken out.
@@ -75,7 +73,7 @@ def faults_of(tx: Transaction, subject: Subject) -> dict[str, SessionFault]:
     """By worker, live or not."""
     return {
         row.worker_id: SessionFault(
-            resource=row.resource.partition("\n")[0],
+            resource=row.resource,
             reason=row.reason,
             attempts=row.attempts,
             gave_up=row.gave_up,
@@ -87,24 +85,23 @@ def faults_of(tx: Transaction, subject: Subject) -> dict[str, SessionFault]:
 
 def forget_departed(tx: Transaction, queues: Iterable[str], dispatchers: Iterable[str]) -> None:
     """A new worker reports for itself."""
-    if tx.execute(select(_FAULTS.queue_id).limit(1)).first() is None:
+    if tx.execute(select(_FAULTS.id).limit(1)).first() is None:
         return
     alive = tx.execute(select(workers.c.id).where(workers.c.expires_at >= tx.now)).scalars().all()
     found = filter(None, (find_queue(tx, name) for name in queues))
     subjects: list[Subject] = [*sorted(queue.id for queue in found), *sorted(dispatchers)]
     for subject in subjects:
-        kept = [_key(subject, worker_id)["worker_id"] for worker_id in alive]
-        tx.execute(delete(session_faults).where(_of(subject), _FAULTS.worker_id.not_in(kept)))
+        tx.execute(delete(session_faults).filter_by(**_of(subject)).where(_FAULTS.worker_id.not_in(alive)))
 
 
 def ask_to_try_again(tx: Transaction, subject: Subject, project: str | None) -> bool:
     """False if no worker had failed."""
-    if not (resources := {row.resource for row in _standing(tx, subject)}):
+    if not (resources := {(row.resource, row.secrets) for row in _standing(tx, subject)}):
         return False
     # Only its own: nobody has said that another queue's password is mended.
-    for resource, _, secrets in (each.partition("\n") for each in resources):
+    for resource, secrets in resources:
         forgive_attempts(tx, Account(project=project or "", resource=resource, secrets=secrets))
-    tx.execute(update(session_faults).where(_of(subject)).values(resumed=True))
+    tx.execute(update(session_faults).filter_by(**_of(subject)).values(resumed=True))
     if isinstance(subject, int):
         history.record(tx, "resumed", Sentence("Workers will try again to open their sessions."), queue_id=subject)
     tx.wake_workers()
@@ -112,21 +109,13 @@ def ask_to_try_again(tx: Transaction, subject: Subject, project: str | None) -> 
 
 
 def is_asked_to_try_again(tx: Transaction, subject: Subject, worker_id: str) -> bool:
-    return bool(tx.execute(select(_FAULTS.resumed).filter_by(**_key(subject, worker_id))).scalar())
+    return bool(tx.execute(select(_FAULTS.resumed).filter_by(**_of(subject), worker_id=worker_id)).scalar())
 
 
 def _standing(tx: Transaction, subject: Subject) -> Sequence[Row[Any]]:
-    its = select(session_faults).filter_by(resumed=False).where(_of(subject))
+    its = select(session_faults).filter_by(**_of(subject), resumed=False)
     return tx.execute(its.order_by(_FAULTS.worker_id)).all()
 
 
-def _key(subject: Subject, worker_id: str) -> dict[str, int | str]:
-    if isinstance(subject, int):
-        return {"queue_id": subject, "worker_id": worker_id}
-    return {"queue_id": _NO_QUEUE, "worker_id": f"{subject}\n{worker_id}"}
-
-
-def _of(subject: Subject) -> ColumnElement[bool]:
-    if isinstance(subject, int):
-        return _FAULTS.queue_id == subject
-    return (_FAULTS.queue_id == _NO_QUEUE) & _FAULTS.worker_id.startswith(f"{subject}\n", autoescape=True)
+def _of(subject: Subject) -> dict[str, Any]:
+    return {"queue_id" if isinstance(subject, int) else "dispatcher": subject}

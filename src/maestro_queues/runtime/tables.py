@@ -153,13 +153,17 @@ messages = Table(
     Index("messages_by_expiry", "expires_at"),
 )
 
-# For each worker that fails to open a queue's resources, the latest failure.
+# For each worker that fails to open the resources of a queue or a dispatcher, the latest failure.
 session_faults = Table(
     "session_faults",
     metadata,
-    Column("queue_id", BigInteger, primary_key=True, autoincrement=False),
-    Column("worker_id", Text, primary_key=True),
+    Column("id", Id, primary_key=True),
+    Column("queue_id", BigInteger),
+    Column("dispatcher", Text),
+    Column("worker_id", Text, nullable=False),
     Column("resource", Text, nullable=False),
+    # As in `login_attempts`.
+    Column("secrets", Text, nullable=False),
     Column("reason", Text, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("gave_up", Boolean, nullable=False),
@@ -175,7 +179,11 @@ login_attempts = Table(
     Column("id", Id, primary_key=True),
     Column("project", Text, nullable=False),
     Column("resource", Text, nullable=False),
+    # Where they are read from.
     Column("secrets", Text, nullable=False),
+    # These two are empty but on a failure. See `worker/credentials.py` for the digest.
+    Column("digest", Text, nullable=False),
+    Column("slot", Text, nullable=False),
     Column("worker_id", Text, nullable=False),
     Column("machine", Text, nullable=False),
     Column("state", Text, nullable=False),

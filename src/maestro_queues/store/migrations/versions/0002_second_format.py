@@ -462,20 +462,23 @@ def _pin_dependencies() -> None:
 def _keep_session_faults() -> None:
     op.create_table(
         "session_faults",
-        sa.Column("queue_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("queue_id", sa.BigInteger()),
+        sa.Column("dispatcher", sa.Text()),
         sa.Column("worker_id", sa.Text(), nullable=False),
         sa.Column("resource", sa.Text(), nullable=False),
+        sa.Column("secrets", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("gave_up", sa.Boolean(), nullable=False),
         sa.Column("sessions", sa.Integer(), nullable=False),
         sa.Column("resumed", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("queue_id", "worker_id", name=op.f("session_faults_pk")),
+        sa.PrimaryKeyConstraint("id", name=op.f("session_faults_pk")),
     )
 
 
 def _count_login_attempts() -> None:
-    texts = ("project", "resource", "secrets", "worker_id", "machine", "state", "reason")
+    texts = ("project", "resource", "secrets", "digest", "slot", "worker_id", "machine", "state", "reason")
     op.create_table(
         "login_attempts",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
