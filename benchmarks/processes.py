@@ -6,29 +6,34 @@ from benchmarks.draining import Site
 from benchmarks.harness import Figure
 from benchmarks.throughput import peer_rate
 
+# Together they hold as many items as one of pgqueuer's batches.
+_WIDE = "2 processes of 250 slots"
+
 
 def measure(bench):
     count = bench.size(10_000)
 
-    def ours(**options):
+    def ours(concurrency=64, **options):
         with Site(bench, "PostgreSQL") as site:
-            return site.drain(count, concurrency=64, **options)
+            return site.drain(count, concurrency=concurrency, **options)
 
     rates = bench.medians(
         {
             "2 processes": partial(ours, processes=2),
+            _WIDE: partial(ours, 250, processes=2),
             "one process": ours,
             "DBOS": partial(peer_rate, bench, count, "dbos", "PostgreSQL"),
             "pgqueuer": partial(peer_rate, bench, count, "pgqueuer", "PostgreSQL"),
         }
     )
-    two = rates.pop("2 processes")
+    two, wide = rates.pop("2 processes"), rates.pop(_WIDE)
+    pairs = [*(("2 processes", two, name) for name in rates), (_WIDE, wide, "pgqueuer")]
     return [
         Figure(
-            name=f"2 processes, PostgreSQL, against {name}",
-            value=two / rate,
+            name=f"{case}, PostgreSQL, against {other}",
+            value=rate / rates[other],
             unit="×",
-            note=f"{two:,.0f} against {rate:,.0f} items/s",
+            note=f"{rate:,.0f} against {rates[other]:,.0f} items/s",
         )
-        for name, rate in rates.items()
+        for case, rate, other in pairs
     ]

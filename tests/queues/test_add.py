@@ -34,6 +34,13 @@ def test_a_payload_comes_back_as_it_went_in(database):
     assert (item.status, item.priority, item.attempt) == ("new", "normal", 1)
 
 
+def test_a_payload_at_the_limits_comes_back_as_it_went_in(database):
+    desk = Desk(database)
+    numbers = [2**14_000 - 1, -(2**63) - 1, 5e-324, 1.7976931348623157e308, 0.1 + 0.2, 1e22, 1.0, -0.0]
+    payload = {"numbers": numbers, "text": '\x01\x7f\u2028"\\u0000\U0010ffff', "deep": nested(63)}
+    assert repr(desk.item(desk.add("A", specific_data=payload)).specific_data) == repr(payload)
+
+
 @pytest.mark.parametrize(
     ("item", "cause"),
     [

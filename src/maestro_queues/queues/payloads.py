@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, delete, func, insert, select, update
 
 from maestro_queues.queues.tables import items, payloads
-from maestro_queues.store.columns import Json, constant
+from maestro_queues.store.columns import BoundedJson, constant
 from maestro_queues.store.transaction import Transaction
 
 # No payload is anything but an object.
@@ -23,7 +23,7 @@ _APART = select(payloads.c.content).where(payloads.c.item_id == items.c.id).corr
 _OWN = func.nullif(items.c.own_payload, constant("false"))
 _INSERT = insert(payloads)
 
-PAYLOAD: ColumnElement[Any] = func.coalesce(_OWN, _APART, type_=Json).label("specific_data")
+PAYLOAD: ColumnElement[Any] = func.coalesce(_OWN, _APART, type_=BoundedJson).label("specific_data")
 """For a statement on `items`."""
 
 

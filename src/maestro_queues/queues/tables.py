@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Index, Integer, Table, Text, text
 
-from maestro_queues.store.columns import CheckedJson, Id, Instant, Json, SentenceJson, metadata, partial_index
+from maestro_queues.store.columns import BoundedJson, Id, Instant, Json, SentenceJson, metadata, partial_index
 
 queues = Table(
     "queues",
@@ -61,10 +61,10 @@ items = Table(
     Column("failure_reason", Text),
     # The long values come last: SQLite reads a row from its start, and stops at the last column asked for.
     Column("failure_detail", Text),
-    Column("output", CheckedJson),
-    Column("analytics", CheckedJson),
+    Column("output", BoundedJson),
+    Column("analytics", BoundedJson),
     # Read `payloads.PAYLOAD`, as it may stand apart.
-    Column("specific_data", Json, key="own_payload", nullable=False),
+    Column("specific_data", BoundedJson, key="own_payload", nullable=False),
     Column("in_doubt", Text),
     # On the first attempt of a chain that release 0.1.0 began, whose idempotency keys must stay as they were.
     Column("keys_by_position", Boolean),
@@ -134,7 +134,7 @@ payloads = Table(
     "payloads",
     metadata,
     Column("item_id", Id, primary_key=True, autoincrement=False),
-    Column("content", Json, nullable=False),
+    Column("content", BoundedJson, nullable=False),
 )
 
 # Where each key of `exclusive_by` stands in its queue, at the earliest. See `exclusive_keys`.

@@ -48,7 +48,7 @@ class Attempt(NamedTuple):
 def attempts_on(tx: Transaction, account: Account) -> list[Attempt]:
     """Oldest first, whatever the values of the secrets were."""
     found = select(*(_ATTEMPTS[name] for name in Attempt._fields)).filter_by(**asdict(account)).order_by(_ATTEMPTS.at)
-    return [Attempt(*row) for row in tx.execute(found)]
+    return list(map(Attempt._make, tx.execute(found)))
 
 
 def close_abandoned(tx: Transaction, account: Account) -> None:

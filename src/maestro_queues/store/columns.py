@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
@@ -95,6 +95,15 @@ class CheckedJson(Json):
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
         return None if value is None else to_json(value).decode()
+
+
+class BoundedJson(Json):
+    """For values that have passed `bounded`. It reads them several times faster, but only 200 levels deep."""
+
+    cache_ok = True
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else from_json(value, cache_strings="keys")
 
 
 class SentenceJson(Json):

@@ -33,7 +33,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql import operators, visitors
 
-from maestro_queues.store.columns import Json
+from maestro_queues.store.columns import CheckedJson
 from maestro_queues.store.postgres_session import GROUP_BYTES
 
 Row = Mapping[str, Any]
@@ -86,7 +86,7 @@ def tables_of(statement: Any) -> frozenset[str]:
 
 def one_of(column: ColumnElement[Any], parameter: str, postgres: bool) -> ColumnElement[bool]:
     """`IN`, for a prepared statement: its text is the same however long the list in the parameter is."""
-    values = bindparam(parameter, type_=Json)
+    values = bindparam(parameter, type_=CheckedJson)
     if not postgres:
         return column.in_(select(func.json_each(values).table_valued("value").c.value))
     each = func.json_array_elements_text(values.cast(postgresql.JSON)).cast(column.type)
